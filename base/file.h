@@ -1,0 +1,21 @@
+/* Whole files. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/*
+ * Replaces the file at once, or leaves it as it was. A symbolic link is followed and the old file's mode is kept.
+ * "-" is standard output; it, devices and pipes are written in place.
+ */
+MUST_USE struct error *file_write_atomically(const char *path, const void *bytes, size_t size);
+/* Says now, before long work, whether file_write_atomically() could create the file. */
+MUST_USE struct error *file_check_writable(const char *path);
+/* Appends the file's bytes as they are. Works in /proc and /sys. */
+MUST_USE struct error *file_read(const char *path, struct buffer *content);
+/* Returns 0 or an errno. */
+int file_write_all(int descriptor, const void *bytes, size_t size);
+/* Whether both paths exist and lead to one file. */
+bool file_is_same(const char *a, const char *b);
+/* The part after the last slash. */
+const char *path_base_name(const char *path);

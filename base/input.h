@@ -1,0 +1,29 @@
+/* A stream of bytes from a file, a pipe or standard input ("-"), with gzip or zstd around it removed. */
+#pragma once
+
+#include "base/error.h"
+
+struct input;
+
+struct byte_span {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* A directory or an empty file is an error. */
+MUST_USE struct error *input_open(const char *path, struct input **input);
+/* Borrows the bytes. */
+MUST_USE struct error *input_open_memory(const char *name, const void *bytes, size_t size, struct input **input);
+void input_destroy(struct input *input);
+
+/* For messages: the path, or "standard input". */
+const char *input_name(const struct input *input);
+/* Shows at least `wanted` unread bytes, fewer only at the end. They stay valid until the next peek or line. */
+MUST_USE struct error *input_peek(struct input *input, size_t wanted, struct byte_span *span);
+/* Consumes bytes that the last peek showed. */
+void input_advance(struct input *input, size_t size);
+
+/* Declares the rest to be text: a BOM goes, and UTF-16 becomes UTF-8. Does nothing to other bytes, or a second time. */
+MUST_USE struct error *input_decode_text(struct input *input);
+/* The next line, NUL-terminated, writable and without its LF or CRLF. *line is NULL at the end. */
+MUST_USE struct error *input_line(struct input *input, char **line, size_t *length);

@@ -1,0 +1,96 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+struct short_text text_of_count(uint64_t count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    struct short_text result = {0};
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from > 0 && (length - from) % 3 == 0)
+            result.text[to++] = ',';
+        result.text[to++] = digits[from];
+    }
+    return result;
+}
+
+struct short_text text_of_share(double share)
+{
+    if (share > 0 && share < 0.0005)
+        return (struct short_text){"<0.1%"};
+    if (share < 1 && share >= 0.9995)
+        return (struct short_text){">99.9%"};
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%.1f%%", share * 100);
+    return result;
+}
+
+const char *text_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), suffix_length = strlen(suffix);
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+size_t text_character_length(const char *text)
+{
+    const uint8_t *bytes = (const uint8_t *)text;
+    if (bytes[0] < 0x80)
+        return bytes[0] ? 1 : 0;
+    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
+        return 0;
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    uint32_t code = bytes[0] & (0x7fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3f);
+    }
+    bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
+    return overlong || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff) ? 0 : length;
+}
+
+void text_append_printable(struct buffer *buffer, const char *text)
+{
+    while (*text) {
+        const uint8_t *bytes = (const uint8_t *)text;
+        size_t length = text_character_length(text);
+        bool control = bytes[0] < 0x20 || bytes[0] == 0x7f || (length == 2 && bytes[0] == 0xc2 && bytes[1] < 0xa0);
+        if (length == 0 || control) {
+            buffer_format(buffer, "\\x%02x", bytes[0]);
+            length = 1;
+        } else {
+            buffer_append(buffer, text, length);
+        }
+        text += length;
+    }
+}
+
+void text_append_shell_word(struct buffer *buffer, const char *text)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
+    if (*text && text[strspn(text, plain)] == 0) {
+        buffer_text(buffer, text);
+        return;
+    }
+    buffer_u8(buffer, '\'');
+    for (; *text; text++) {
+        if (*text == '\'')
+            buffer_text(buffer, "'\\''");
+        else
+            buffer_append(buffer, text, 1);
+    }
+    buffer_u8(buffer, '\'');
+}

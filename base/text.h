@@ -1,0 +1,23 @@
+/* Small conversions for messages. Results are returned by value, so they can stand inside a printf call. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct short_text {
+    char text[32];
+};
+
+/* 41207 as "41,207". */
+struct short_text text_of_count(uint64_t count);
+/* A share from 0 to 1 as "12.5%". Nothing short of none or all rounds to 0% or 100%. */
+struct short_text text_of_share(double share);
+/* "s" unless the count is 1. */
+const char *text_plural(uint64_t count);
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+/* The length of the valid UTF-8 character at the start of this NUL-terminated text, or 0. */
+size_t text_character_length(const char *text);
+/* Appends text with control characters and invalid UTF-8 as \xNN, so that it cannot steer a terminal. */
+void text_append_printable(struct buffer *buffer, const char *text);
+/* Appends text as one word of a shell command, quoted if it has to be. */
+void text_append_shell_word(struct buffer *buffer, const char *text);

@@ -1,0 +1,63 @@
+/* Growable arrays. All zeros is an empty vector. The macros evaluate their vector argument more than once. */
+#pragma once
+
+#include "base/memory.h"
+
+#define VECTOR(type)                                                                                                   \
+    struct {                                                                                                           \
+        __typeof__(type) *items;                                                                                       \
+        size_t count, capacity;                                                                                        \
+    }
+
+__attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+void vector_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
+
+/* Makes room for `extra` more items. */
+#define VECTOR_RESERVE(vector, extra)                                                                                  \
+    ((vector)->items && (vector)->capacity - (vector)->count >= (extra)                                                \
+         ? (void)0                                                                                                     \
+         : (void)((vector)->items = vector_grow((vector)->items, &(vector)->capacity,                                  \
+                                                add_saturating((vector)->count, extra), sizeof *(vector)->items)))
+
+/* Variadic so that the item can be a compound literal. */
+#define VECTOR_PUSH(vector, ...)                                                                                       \
+    do {                                                                                                               \
+        __typeof__(*(vector)->items) pushed_item = __VA_ARGS__;                                                        \
+        VECTOR_RESERVE(vector, 1);                                                                                     \
+        (vector)->items[(vector)->count++] = pushed_item;                                                              \
+    } while (0)
+
+#define VECTOR_LAST(vector) (&(vector)->items[(vector)->count - 1])
+#define VECTOR_SORT(vector, compare) vector_sort((vector)->items, (vector)->count, sizeof *(vector)->items, compare)
+#define VECTOR_DEINIT(vector) (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
+
+/* Declares `item` as a pointer to each item in turn. The vector must not grow meanwhile. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */
+#define VECTOR_EACH(item, vector)                                                                                      \
+    for (__typeof__(*(vector)->items) *item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+typedef VECTOR(uint64_t) u64_vector;
+typedef VECTOR(char *) string_vector;     /* owns its strings */
+typedef VECTOR(const char *) string_list; /* borrows its strings */
+
+/* Sorts, and drops repeats. */
+void u64_vector_sort_unique(u64_vector *vector);
+void u64_vector_deinit(u64_vector *vector);
+void string_vector_deinit(string_vector *vector);
+
+/* In items sorted by the uint64_t that each begins with, how many have one that is at most `key`. */
+static inline size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (*(const uint64_t *)((const char *)items + middle * item_size) <= key)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+#define VECTOR_COUNT_UP_TO(vector, key)                                                                                \
+    sorted_count_up_to((vector)->items, (vector)->count, sizeof *(vector)->items, key)

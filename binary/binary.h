@@ -1,0 +1,48 @@
+/* An ELF file's identity, segments and symbols. Addresses are link-time addresses. Safe to read from many threads. */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/error.h"
+#include "base/input.h"
+
+struct binary;
+
+/* A function in the symbol table. One without a size reaches to the next symbol or the end of its section. */
+struct symbol {
+    uint64_t start, end;
+    const char *name;
+    bool local;
+};
+
+/* Zero is the default. */
+struct binary_options {
+    struct warnings *warnings;
+};
+
+/* Fails, naming what the file is instead, unless it is an ELF executable or shared library. */
+MUST_USE struct error *binary_open(const char *path, const struct binary_options *options, struct binary **binary);
+void binary_destroy(struct binary *binary);
+/* Reads only the build ID, cheaply. Its size is 0 if there is none or the file is unreadable. */
+struct build_id binary_read_build_id(const char *path);
+
+const char *binary_path(const struct binary *binary);
+const struct build_id *binary_build_id(const struct binary *binary);
+uint16_t binary_machine(const struct binary *binary); /* EM_* */
+/* An executable, PIE or not, as against a library. */
+bool binary_is_program(const struct binary *binary);
+
+/* False unless the offset lies in an executable segment. */
+bool binary_address_of_offset(const struct binary *binary, uint64_t offset, uint64_t *address);
+/* The bytes from an address to the end of its executable section. Size 0 outside code. */
+struct byte_span binary_code_at(const struct binary *binary, uint64_t address);
+
+/* The function symbol that covers an address, or NULL. */
+const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t address);
+/* Whether the symbol table defines this name, as code or data. */
+bool binary_defines(const struct binary *binary, const char *name);
+bool binary_has_section(const struct binary *binary, const char *name);
+/*
+ * The stretch of code around an address that can be decoded from its start: its symbol, else the gap between
+ * symbols within its section (a PLT, stripped code). False outside code.
+ */
+bool binary_code_extent(const struct binary *binary, uint64_t address, uint64_t *start, uint64_t *end);

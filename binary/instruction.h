@@ -1,0 +1,33 @@
+/* Machine instructions, as far as control flow goes: one interface over a decoder for each architecture. */
+#pragma once
+
+#include "base/error.h"
+
+enum instruction_kind {
+    INSTRUCTION_PLAIN,
+    INSTRUCTION_PADDING, /* a no-op */
+    INSTRUCTION_CONDITIONAL,
+    INSTRUCTION_JUMP,
+    INSTRUCTION_INDIRECT_JUMP,
+    INSTRUCTION_CALL,
+    INSTRUCTION_INDIRECT_CALL,
+    INSTRUCTION_RETURN,
+    INSTRUCTION_TRAP,    /* never goes on: ud2, int3, hlt */
+    INSTRUCTION_INVALID, /* bytes that do not decode; its size is the least step */
+};
+
+struct instruction {
+    uint64_t address;
+    uint64_t target; /* of a direct branch or call */
+    uint8_t size;
+    enum instruction_kind kind;
+};
+
+/* One for each thread. */
+struct decoder;
+
+/* Fails for an architecture without a decoder. */
+MUST_USE struct error *decoder_create(uint16_t elf_machine, struct decoder **decoder);
+void decoder_destroy(struct decoder *decoder);
+/* size is at least 1. */
+struct instruction decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address);

@@ -1,0 +1,52 @@
+/* The source map: from address intervals to line, discriminator and inline frame, for chosen functions only. */
+#pragma once
+
+#include "binary/binary.h"
+
+struct address_range {
+    uint64_t start, end;
+};
+
+/* A function, or one inlined copy of a function. */
+struct source_frame {
+    const struct source_frame *caller; /* NULL unless inlined */
+    const char *name;                  /* linkage name, else plain name, else "" */
+    const char *file;                  /* where it is declared; NULL if unknown */
+    uint32_t declaration_line;
+    const char *call_file; /* these three give the call site in the caller */
+    uint32_t call_line, call_discriminator;
+};
+
+struct source_interval {
+    uint64_t start, end;
+    const struct source_frame *frame; /* the innermost */
+    const char *file;
+    uint32_t line, discriminator; /* the discriminator as stored; line 0 is kept */
+};
+
+/* A function with code, as the debug info describes it. */
+struct source_function {
+    const struct source_frame *frame;
+    uint64_t entry;                           /* where calls land, as against the start of a cold part */
+    const char *producer;                     /* its unit's compiler; "" if unknown */
+    VECTOR(struct address_range) ranges;      /* sorted and disjoint */
+    VECTOR(struct source_interval) intervals; /* sorted and disjoint; code without a line-table row has none */
+};
+
+struct source_map {
+    VECTOR(struct source_function *) functions; /* sorted by entry */
+    struct source_map_storage *storage;
+};
+
+bool binary_has_debug_info(const struct binary *binary);
+
+/*
+ * Describes each function that holds one of the sorted addresses, whole, and decodes no other unit. The result does
+ * not depend on `jobs`, and its strings last until the map or the binary ends. Without debug info it is empty.
+ */
+MUST_USE struct error *source_map_build(struct source_map *map, const struct binary *binary, const uint64_t *addresses,
+                                        size_t count, size_t jobs, struct warnings *warnings);
+/* NULL if no described function holds the address. */
+const struct source_function *source_map_function_at(const struct source_map *map, uint64_t address);
+const struct source_interval *source_function_interval_at(const struct source_function *function, uint64_t address);
+void source_map_deinit(struct source_map *map);

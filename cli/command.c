@@ -1,0 +1,37 @@
+#include "cli/command.h"
+
+#include "cli/help.h"
+#include "cli/options.h"
+#include "cli/print.h"
+
+static const struct command *running;
+
+int command_usage_error(struct error *error)
+{
+    error_detail(error, "See 'hotfeed %s%s--help'.", running ? running->name : "", running ? " " : "");
+    return print_error(error, STATUS_USAGE);
+}
+
+int command_failure_status(void)
+{
+    return running && running->runs_program ? STATUS_OWN_FAILURE : STATUS_FAILURE;
+}
+
+int command_main(const struct command *command, char *const *arguments)
+{
+    running = command;
+    AUTO_FREE void *settings = memory_zeroed(1, command->settings_size);
+    string_list operands = {0};
+    bool wants_help = false;
+    struct error *error = options_parse(command, arguments, settings, &operands, &wants_help);
+    int status = STATUS_SUCCESS;
+    if (error)
+        status = command_usage_error(error);
+    else if (wants_help)
+        help_print_command(command);
+    else
+        status = command->run(settings, operands);
+    options_release(command, settings);
+    VECTOR_DEINIT(&operands);
+    return status;
+}

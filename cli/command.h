@@ -1,0 +1,72 @@
+/* A command is a table: the parser and --help both read it. */
+#pragma once
+
+#include "base/error.h"
+
+enum exit_status {
+    STATUS_SUCCESS = 0,
+    STATUS_FAILURE = 1,
+    STATUS_USAGE = 2,
+    STATUS_GATE_NOT_MET = 3,
+    /* For commands that pass on another program's status. */
+    STATUS_OWN_FAILURE = 125,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+/* Each names the type of the field that it fills. A field stays zero unless its option is given. */
+enum option_type {
+    OPTION_FLAG,     /* bool */
+    OPTION_TEXT,     /* const char * */
+    OPTION_LIST,     /* string_list; may be repeated */
+    OPTION_COUNT,    /* uint64_t, from least to most */
+    OPTION_NUMBER,   /* double, from least to most */
+    OPTION_DURATION, /* double: seconds, or a number with ms, s, m, h or d; from least to most */
+    OPTION_CHOICE,   /* an enum: the position in choices */
+};
+
+/* A table of these ends with one that has no help. */
+struct command_option {
+    const char *name; /* without dashes */
+    char letter;      /* or 0 */
+    enum option_type type;
+    size_t field;      /* offset in the group's struct */
+    const char *value; /* as in "FILE" */
+    const char *help;
+    double least, most;         /* most: 0 for no limit */
+    const char *const *choices; /* ends with NULL */
+};
+
+/* Options that several commands can share. */
+struct option_group {
+    const char *title;
+    const struct command_option *options;
+    size_t field; /* offset of the group's struct in the command's settings */
+};
+
+enum {
+    MOST_OPTION_GROUPS = 6
+};
+
+struct command {
+    const char *name;
+    const char *summary;     /* one line */
+    const char *usage;       /* what follows the name; one form a line */
+    const char *description; /* paragraphs, wrapped when printed */
+    const char *examples;    /* printed as they are */
+    struct option_group groups[MOST_OPTION_GROUPS];
+    size_t settings_size;
+    bool runs_program; /* the first operand ends the options, and failure is STATUS_OWN_FAILURE */
+    /* operands.items ends with a NULL. Returns the exit status. */
+    int (*run)(void *settings, string_list operands);
+};
+
+/* Ends with NULL. */
+extern const struct command *const all_commands[];
+
+/* Parses the arguments after the command's name, and runs it. */
+int command_main(const struct command *command, char *const *arguments);
+/* Prints the error with a pointer to the running command's help, and returns STATUS_USAGE. */
+int command_usage_error(struct error *error);
+/* What the running command exits with when it fails. */
+int command_failure_status(void);

@@ -1,0 +1,46 @@
+#include "cli/command.h"
+#include "cli/help.h"
+#include "cli/print.h"
+#include "cli/version.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+static void stop_for_lack_of_memory(void)
+{
+    fputs("hotfeed: error: out of memory\n  Raise the memory limit, or use a smaller input.\n", stderr);
+    _exit(command_failure_status());
+}
+
+static int dispatch(char *const *arguments)
+{
+    if (!arguments[0]) {
+        help_print_overview(stderr);
+        return STATUS_USAGE;
+    }
+    if (strcmp(arguments[0], "--version") == 0) {
+        print_result("hotfeed %s", hotfeed_version);
+        return STATUS_SUCCESS;
+    }
+    bool help =
+        strcmp(arguments[0], "help") == 0 || strcmp(arguments[0], "--help") == 0 || strcmp(arguments[0], "-h") == 0;
+    const char *name = arguments[help];
+    if (!name) {
+        help_print_overview(stdout);
+        return STATUS_SUCCESS;
+    }
+    for (const struct command *const *command = all_commands; *command; command++)
+        if (strcmp((*command)->name, name) == 0)
+            return command_main(*command, help ? (char *[]){"--help", NULL} : arguments + 1);
+    return command_usage_error(error_new("unknown command '%s'", name));
+}
+
+int main(int argc, char **argv)
+{
+    memory_on_exhaustion(stop_for_lack_of_memory);
+    int status = dispatch(argv + (argc > 0));
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return print_error(error_from_errno(errno, "cannot write standard output"), command_failure_status());
+    return status;
+}

@@ -1,0 +1,22 @@
+/* What `record` and `profile` share: their options, and one recording from start to summary. */
+#pragma once
+
+#include "cli/command.h"
+#include "collect/event_plan.h"
+
+struct recorder_settings {
+    struct event_request events;
+};
+
+extern const struct command_option recorder_options[];
+
+struct recorder_outcome {
+    int status;    /* what to exit with; 0 after Ctrl-C, SIGTERM or --duration */
+    bool has_file; /* a complete recording was written, so `status` is the command's own */
+};
+
+/* Finds wrong usage, before anything runs. */
+MUST_USE struct error *recorder_check(const struct recorder_settings *settings, string_list command);
+/* Records into `path`, and prints its own errors, warnings and summary. If `temporary`, they do not name the file. */
+struct recorder_outcome recorder_run(const struct recorder_settings *settings, string_list command, const char *path,
+                                     bool temporary);

@@ -1,0 +1,105 @@
+/* The sample, and the records around it: borrowed views, the same whether they came from a ring, a file or text. */
+#pragma once
+
+#include "base/build_id.h"
+
+/* How an event's samples were made. */
+enum sample_source {
+    SOURCE_TIMER,    /* addresses only: clocks, cycles and other counters */
+    SOURCE_HARDWARE, /* branch stacks from the CPU */
+    SOURCE_SOFTWARE, /* branch stacks computed ahead: a software event with branch stacks, which no kernel gives */
+};
+
+static inline const char *sample_source_name(enum sample_source source)
+{
+    return source == SOURCE_HARDWARE ? "hardware" : source == SOURCE_SOFTWARE ? "software" : "timer";
+}
+
+/* What triggered samples. Text tells little more than the name, and the rest is then 0. */
+struct event {
+    size_t index; /* in recording_info.events */
+    const char *name;
+    enum sample_source source;
+    uint32_t type; /* as in perf_event_attr; PERF_TYPE_MAX if unknown */
+    uint64_t config;
+    uint64_t period, frequency; /* at most one is set */
+    uint64_t branch_filter;     /* branch_sample_type */
+    uint8_t precision;          /* precise_ip */
+    bool has_call_chains;
+    bool measures_time; /* cycles or a clock, so its samples show where time went */
+};
+
+/* Laid out as perf_branch_entry, so that stacks are read in place. */
+struct branch {
+    uint64_t from, to, flags;
+};
+
+enum {
+    BRANCH_MISPREDICTED = 1,
+    BRANCH_PREDICTED = 2,
+    BRANCH_CYCLES_SHIFT = 4,       /* 16 bits */
+    BRANCH_SPECULATION_SHIFT = 24, /* 2 bits; 1 is the wrong path */
+};
+
+/* A call-chain frame as text names it. Either string may be NULL. */
+struct frame_name {
+    const char *symbol, *path;
+};
+
+enum {
+    PID_UNKNOWN = -2,
+    PID_KERNEL = -1
+};
+
+struct sample {
+    const struct event *event;
+    int32_t pid, tid;
+    uint32_t cpu;
+    bool in_kernel;
+    uint64_t ip;
+    uint64_t period; /* how much of the event it stands for; at least 1 */
+
+    const struct branch *branches; /* newest first, as stored */
+    size_t branch_count;
+    const uint64_t *chain; /* leaf first, with perf's PERF_CONTEXT_* markers */
+    size_t chain_count;
+    const struct frame_name *chain_names; /* text only: one for each of chain */
+    const char *command;                  /* text only */
+
+    uint64_t data_address, data_source, latency; /* memory samples */
+};
+
+/* Memory that holds code. */
+struct mapping {
+    int32_t pid, tid; /* PID_KERNEL for the kernel and its modules */
+    uint64_t start, length, offset;
+    const char *path;
+    struct build_id build_id; /* only if this record holds one: see recording_info.build_ids */
+    uint64_t inode;           /* 0 if unknown */
+    bool executable;
+};
+
+struct task_change {
+    int32_t pid, tid, parent_pid, parent_tid; /* parents: forks only */
+    const char *command;                      /* execs and renames only */
+};
+
+enum record_kind {
+    RECORD_END,
+    RECORD_SAMPLE,
+    RECORD_MAPPING,
+    RECORD_FORK,
+    RECORD_EXEC,
+    RECORD_RENAME,
+    RECORD_EXIT,
+};
+
+struct record {
+    enum record_kind kind;
+    uint64_t time; /* nanoseconds; 0 if unknown */
+    union {
+        struct sample sample;
+        struct mapping mapping;
+        struct task_change task;
+    };
+};

@@ -1,0 +1,72 @@
+/* The profile: the tree of functions, lines and inlined calls that compilers read. */
+#pragma once
+
+#include "base/error.h"
+#include "base/interner.h"
+
+/* Readers refuse deeper trees, so code may recurse over one. */
+enum {
+    PROFILE_MOST_INLINE_DEPTH = 1000
+};
+
+enum profile_kind {
+    PROFILE_LINES,
+    PROFILE_PROBES,
+    PROFILE_FLOW_SENSITIVE,
+};
+
+/* A line, counted from the function's declaration, or a probe's number. */
+struct location {
+    uint32_t offset, discriminator;
+};
+
+struct call_target {
+    const char *name;
+    uint64_t count;
+};
+
+struct profile_line {
+    struct location at;
+    uint64_t count;
+    VECTOR(struct call_target) targets; /* in no order */
+};
+
+struct inlined_call {
+    struct location at;
+    struct function_profile *callee;
+};
+
+struct function_profile {
+    const char *name;
+    uint64_t total, head;
+    VECTOR(struct profile_line) lines;   /* sorted by location */
+    VECTOR(struct inlined_call) inlined; /* sorted by location, then name */
+};
+
+/* All zeros is an empty line profile. Every name in it is interned in `names`. */
+struct profile {
+    enum profile_kind kind;
+    VECTOR(struct function_profile *) functions;
+    string_list symbols; /* the symbol list: functions with code, sampled or not */
+    struct interner names;
+    MAP(struct function_by_name {
+        uint64_t name, unused_key;
+        struct function_profile *function;
+    })
+    by_name;
+};
+
+/* These four find or add, and copy the name. A line moves when its function gets another. */
+struct function_profile *profile_function(struct profile *profile, const char *name);
+struct function_profile *profile_inlined(struct profile *profile, struct function_profile *caller, struct location at,
+                                         const char *name);
+struct profile_line *profile_line(struct function_profile *function, struct location at);
+struct call_target *profile_target(struct profile *profile, struct profile_line *line, const char *name);
+
+/* NULL if there is none. */
+struct function_profile *profile_find(const struct profile *profile, const char *name);
+/* Adds each count of `other`, times `weight` and rounded. */
+void profile_add(struct profile *profile, const struct profile *other, double weight);
+/* The sum of the functions' totals. */
+uint64_t profile_total(const struct profile *profile);
+void profile_deinit(struct profile *profile);

@@ -1,0 +1,24 @@
+/* Profiles as files. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/input.h"
+#include "convert/profile.h"
+
+enum profile_format {
+    FORMAT_EXTBINARY,
+    FORMAT_TEXT,
+};
+
+/* Zero is the default. */
+struct profile_file_options {
+    enum profile_format format;
+};
+
+/* Appends the file's bytes. Equal profiles give equal bytes, in whatever order they were built. */
+MUST_USE struct error *profile_file_write(const struct profile *profile, const struct profile_file_options *options,
+                                          struct buffer *bytes);
+/* Whether an input holds a profile, going by its first bytes. Consumes none, and leaves perf.data undecoded. */
+MUST_USE struct error *profile_file_detect(struct input *input, bool *is_profile);
+/* Reads any format into an empty profile. `format` may be NULL. */
+MUST_USE struct error *profile_file_read(struct input *input, struct profile *profile, enum profile_format *format);

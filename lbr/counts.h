@@ -1,0 +1,97 @@
+/* Counts: what recordings say about each binary, as raw integers that add up exactly and need no debug info. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/build_id.h"
+#include "base/error.h"
+#include "base/map.h"
+#include "collect/recording.h"
+
+enum module_kind {
+    MODULE_FILE,     /* places are file offsets */
+    MODULE_UNMAPPED, /* places are addresses: text without mmap lines, which holds link-time addresses */
+    MODULE_KERNEL,   /* the kernel or one of its modules */
+    MODULE_OTHER,    /* anonymous memory, the vDSO and the like */
+};
+
+/* A binary as it was recorded: one for each build ID or, where there is none, each path. */
+struct module {
+    enum module_kind kind;
+    const char *path; /* the first under which it was seen, without " (deleted)" */
+    struct build_id build_id;
+};
+
+/* The samples of one event, taken one way. Only counts of one series are on one scale. */
+struct series {
+    struct event event;
+    uint64_t samples, branch_entries; /* as stored */
+    uint64_t period_sum;
+};
+
+/* The other end of a branch that enters or leaves a module. */
+#define PLACE_OUTSIDE UINT64_MAX
+
+/* Straight-line code that ran: the places of its first and last instructions. */
+struct range_count {
+    uint64_t first, last, count;
+};
+
+struct branch_count {
+    uint64_t from, to, count, mispredicted, cycles;
+};
+
+struct address_count {
+    uint64_t place, unused_key, count, period_sum, latency_sum;
+};
+
+/* One series' counts in one module, as one program ran it. */
+struct tally {
+    const struct module *module;
+    const struct module *program; /* the process's main executable; NULL if unknown */
+    const struct series *series;
+    uint64_t samples, period_sum;        /* of those whose IP is here */
+    uint64_t range_total;                /* the sum over ranges */
+    MAP(struct range_count) ranges;      /* first <= last */
+    MAP(struct branch_count) branches;   /* listed in the modules of both ends */
+    MAP(struct address_count) addresses; /* sample IPs */
+};
+
+enum drop_reason {
+    /* Of samples. */
+    DROP_UNMAPPED_SAMPLE,
+    /* Of branch entries. */
+    DROP_ZERO_ENTRY,
+    DROP_WRONG_PATH,
+    DROP_DOUBLED_ENTRY,
+    /* Of ranges. */
+    DROP_UNMAPPED_RANGE,
+    DROP_SPLIT_RANGE, /* its ends lie in different modules */
+    DROP_BACKWARD_RANGE,
+    DROP_OVERSIZED_RANGE,
+    DROP_REASON_COUNT,
+};
+
+/* All zeros is empty. */
+struct counts {
+    VECTOR(struct module *) modules;
+    VECTOR(struct series *) series;
+    VECTOR(struct tally *) tallies;
+    uint64_t samples, branch_entries, ranges; /* all that were read, dropped or not */
+    uint64_t dropped[DROP_REASON_COUNT];
+    struct recording_losses losses;
+    uint64_t duration; /* nanoseconds, summed over recordings */
+    struct arena arena;
+};
+
+/* Reads a recording to its end and adds it. Afterwards every map is sorted by key. */
+MUST_USE struct error *counts_add_recording(struct counts *counts, struct recording *recording);
+void counts_deinit(struct counts *counts);
+
+struct drop_description {
+    uint64_t count, out_of;
+    const char *key;    /* for JSON: "backward_ranges" */
+    const char *unit;   /* "samples", "branch entries" or "ranges" */
+    const char *reason; /* completes "12% of ranges ...": "run backwards" */
+};
+
+struct drop_description counts_describe_drop(const struct counts *counts, enum drop_reason reason);

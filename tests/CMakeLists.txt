@@ -1,0 +1,33 @@
+hotfeed_dependency(cmocka cmocka.h libcmocka-dev)
+# The system's Python comes first, because that is the one for which the distribution installs pytest.
+find_program(HOTFEED_PYTHON python3 HINTS /usr/bin REQUIRED)
+set(environment HOTFEED=$<TARGET_FILE:hotfeed> HOTFEED_TOOLS=${CMAKE_CURRENT_BINARY_DIR}
+                HOTFEED_SHARED=${PROJECT_SOURCE_DIR}/../shared PYTHONDONTWRITEBYTECODE=1)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support})
+target_link_libraries(test_support PUBLIC hotfeed_cli dep::cmocka)
+
+# Each file in tools/ is a program that the command-line tests run.
+file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
+foreach(source ${tools})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+endforeach()
+
+file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${units})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME unit/${name} COMMAND ${name})
+  set_tests_properties(unit/${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME_WE)
+  add_test(NAME cli/${name} COMMAND ${HOTFEED_PYTHON} -m pytest -q -rs -p no:cacheprovider ${script})
+  set_tests_properties(cli/${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
+endforeach()

@@ -3,6 +3,14 @@
 
 #include "base/error.h"
 
+enum {
+    INPUT_LONGEST_LINE = 16 << 20,
+    /* Limits on compressed input. Recordings shrink some 10 to 100 times. */
+    INPUT_UNCHECKED_BYTES = 256 << 20, /* past this size, it may not grow more than INPUT_MOST_EXPANSION times */
+    INPUT_MOST_EXPANSION = 1000,
+    INPUT_MOST_PEEKED = 1 << 30,
+};
+
 struct input;
 
 struct byte_span {
@@ -18,6 +26,8 @@ void input_destroy(struct input *input);
 
 /* For messages: the path, or "standard input". */
 const char *input_name(const struct input *input);
+/* Whether reading has come to the end of compressed data that was not finished. What it held has been given. */
+bool input_was_cut(const struct input *input);
 /* Shows at least `wanted` unread bytes, fewer only at the end. They stay valid until the next peek or line. */
 MUST_USE struct error *input_peek(struct input *input, size_t wanted, struct byte_span *span);
 /* Consumes bytes that the last peek showed. */
@@ -27,3 +37,5 @@ void input_advance(struct input *input, size_t size);
 MUST_USE struct error *input_decode_text(struct input *input);
 /* The next line, NUL-terminated, writable and without its LF or CRLF. *line is NULL at the end. */
 MUST_USE struct error *input_line(struct input *input, char **line, size_t *length);
+/* Whether the last line given ended the input without a line feed, as a line that was cut does. */
+bool input_line_was_open(const struct input *input);

@@ -1,0 +1,290 @@
+#include "binary/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void start_libelf(void)
+{
+    elf_version(EV_CURRENT);
+}
+
+static struct error *explain_other_file(const char *path, const char *start, size_t size)
+{
+    static const struct {
+        const char *magic, *kind;
+    } kinds[] = {
+        {"#!", "a script"},          {"PERFILE2", "a recording"},         {"!<arch>", "a static library"},
+        {"BC\xc0\xde", "bitcode"},   {"MZ", "a Windows program"},         {"\xcf\xfa\xed\xfe", "a macOS program"},
+        {"\x1f\x8b", "a gzip file"}, {"\x28\xb5\x2f\xfd", "a zstd file"},
+    };
+    const char *kind = size ? NULL : "empty";
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (size >= strlen(kinds[i].magic) && memcmp(start, kinds[i].magic, strlen(kinds[i].magic)) == 0)
+            kind = kinds[i].kind;
+    struct error *error = kind ? error_new("%s is %s, not an ELF executable or shared library", path, kind)
+                               : error_new("%s is not an ELF executable or shared library", path);
+    return error_detail(error, "Name the linked program or library that ran.");
+}
+
+static struct error *explain_damage(const struct binary *binary, const char *what)
+{
+    return error_detail(error_new("%s is cut short or damaged: %s", binary->path, what), "Copy or build it again.");
+}
+
+static struct error *open_elf(struct binary *binary)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libelf);
+
+    /* Without O_NONBLOCK, a named pipe would make this wait for a writer. */
+    binary->descriptor = open(binary->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    if (binary->descriptor < 0 || fstat(binary->descriptor, &status) != 0)
+        return error_from_errno(errno, "cannot open %s", binary->path);
+    if (!S_ISREG(status.st_mode))
+        return error_new("%s is %s, not an ELF executable or shared library", binary->path,
+                         S_ISDIR(status.st_mode) ? "a directory" : "a pipe or device");
+
+    char start[EI_NIDENT];
+    ssize_t size = pread(binary->descriptor, start, sizeof start, 0);
+    if (size < 0)
+        return error_from_errno(errno, "cannot read %s", binary->path);
+    if (size < SELFMAG || memcmp(start, ELFMAG, SELFMAG) != 0)
+        return explain_other_file(binary->path, start, (size_t)size);
+
+    binary->elf = elf_begin(binary->descriptor, ELF_C_READ_MMAP, NULL);
+    if (!binary->elf || elf_kind(binary->elf) != ELF_K_ELF)
+        return explain_damage(binary, "its ELF header is unreadable");
+    return NULL;
+}
+
+static struct build_id read_build_id(Elf *elf)
+{
+    const void *bytes = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    return size > 0 ? build_id_from(bytes, (size_t)size) : (struct build_id){0};
+}
+
+static bool image_holds(const struct binary *binary, uint64_t offset, uint64_t size)
+{
+    return offset <= binary->image.size && size <= binary->image.size - offset;
+}
+
+static struct error *read_header(struct binary *binary)
+{
+    GElf_Ehdr header;
+    binary->image.bytes = (const uint8_t *)elf_rawfile(binary->elf, &binary->image.size);
+    if (!binary->image.bytes || !gelf_getehdr(binary->elf, &header))
+        return explain_damage(binary, "its ELF header is unreadable");
+    if (header.e_ident[EI_DATA] != ELFDATA2LSB)
+        return error_new("%s is for a big-endian machine, which hotfeed does not support", binary->path);
+    if (header.e_type != ET_EXEC && header.e_type != ET_DYN) {
+        const char *kind = header.e_type == ET_REL    ? "an object file"
+                           : header.e_type == ET_CORE ? "a core dump"
+                                                      : "an unknown kind of ELF file";
+        return error_detail(error_new("%s is %s, not an executable or shared library", binary->path, kind),
+                            "Name the linked program or library that ran.");
+    }
+    if (!image_holds(binary, header.e_shoff, (uint64_t)header.e_shnum * header.e_shentsize))
+        return explain_damage(binary, "its section table lies past its end");
+    binary->machine = header.e_machine;
+    binary->is_program = header.e_type == ET_EXEC;
+    return NULL;
+}
+
+/* An interpreter proves nothing, since libc names one too. Linkers give DT_DEBUG to executables only. */
+static bool dynamic_marks_program(const struct binary *binary, const GElf_Phdr *segment)
+{
+    if (!image_holds(binary, segment->p_offset, segment->p_filesz))
+        return false;
+    Elf_Data *data = elf_getdata_rawchunk(binary->elf, (int64_t)segment->p_offset, segment->p_filesz, ELF_T_DYN);
+    GElf_Dyn entry;
+    for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++)
+        if (entry.d_tag == DT_DEBUG || (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE)))
+            return true;
+    return false;
+}
+
+static struct error *add_region(const struct binary *binary, code_regions *regions, uint64_t address, uint64_t offset,
+                                uint64_t size)
+{
+    if (size == 0)
+        return NULL;
+    if (!image_holds(binary, offset, size) || size > UINT64_MAX - address)
+        return explain_damage(binary, "its code lies past its end");
+    VECTOR_PUSH(regions, (struct code_region){address, address + size, offset});
+    return NULL;
+}
+
+static struct error *read_segments(struct binary *binary)
+{
+    size_t count = 0;
+    if (elf_getphdrnum(binary->elf, &count) != 0)
+        return explain_damage(binary, "its segment table is unreadable");
+    for (size_t i = 0; i < count; i++) {
+        GElf_Phdr segment;
+        if (!gelf_getphdr(binary->elf, (int)i, &segment))
+            return explain_damage(binary, "its segment table is unreadable");
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))
+            TRY(add_region(binary, &binary->segments, segment.p_vaddr, segment.p_offset, segment.p_filesz));
+        if (segment.p_type == PT_DYNAMIC && dynamic_marks_program(binary, &segment))
+            binary->is_program = true;
+    }
+    return NULL;
+}
+
+static int compare_regions(const void *a, const void *b)
+{
+    return compare_u64(((const struct code_region *)a)->start, ((const struct code_region *)b)->start);
+}
+
+static struct error *read_sections(struct binary *binary)
+{
+    size_t count = 0;
+    size_t names = 0;
+    if (elf_getshdrnum(binary->elf, &count) != 0 || elf_getshdrstrndx(binary->elf, &names) != 0)
+        return explain_damage(binary, "its section table is unreadable");
+    for (size_t i = 0; i < count; i++) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(elf_getscn(binary->elf, i), &header))
+            return explain_damage(binary, "its section table is unreadable");
+        const char *name = elf_strptr(binary->elf, names, header.sh_name);
+        VECTOR_PUSH(&binary->sections, (struct section){name ? name : "", header});
+        if ((header.sh_flags & SHF_EXECINSTR) && (header.sh_flags & SHF_ALLOC) && header.sh_type != SHT_NOBITS)
+            TRY(add_region(binary, &binary->code, header.sh_addr, header.sh_offset, header.sh_size));
+    }
+    if (count == 0)
+        VECTOR_EACH(segment, &binary->segments)
+            VECTOR_PUSH(&binary->code, *segment);
+    VECTOR_SORT(&binary->code, compare_regions);
+    return NULL;
+}
+
+static struct error *load(struct binary *binary)
+{
+    TRY(open_elf(binary));
+    TRY(read_header(binary));
+    TRY(read_segments(binary));
+    TRY(read_sections(binary));
+    binary->build_id = read_build_id(binary->elf);
+    binary->symbols = symbol_table_create(binary);
+    return NULL;
+}
+
+static struct binary *binary_create(const char *path)
+{
+    struct binary *binary = NEW(struct binary);
+    binary->path = string_copy(path);
+    binary->descriptor = -1;
+    return binary;
+}
+
+struct error *binary_open(const char *path, const struct binary_options *options, struct binary **binary)
+{
+    *binary = binary_create(path);
+    struct error *error = load(*binary);
+    if (error) {
+        binary_destroy(*binary);
+        *binary = NULL;
+    } else if (options && (*binary)->code.count == 0 && binary_has_section(*binary, ".text")) {
+        warnings_add(options->warnings, error_detail(error_new("%s holds no code", path),
+                                                     "It may be a separate debug file. Name the binary that ran."));
+    }
+    return error;
+}
+
+void binary_destroy(struct binary *binary)
+{
+    if (!binary)
+        return;
+    symbol_table_destroy(binary->symbols);
+    VECTOR_DEINIT(&binary->sections);
+    VECTOR_DEINIT(&binary->segments);
+    VECTOR_DEINIT(&binary->code);
+    elf_end(binary->elf);
+    if (binary->descriptor >= 0)
+        close(binary->descriptor);
+    free(binary->path);
+    free(binary);
+}
+
+struct build_id binary_read_build_id(const char *path)
+{
+    struct binary *binary = binary_create(path);
+    struct error *error = open_elf(binary);
+    struct build_id id = error ? (struct build_id){0} : read_build_id(binary->elf);
+    error_destroy(error);
+    binary_destroy(binary);
+    return id;
+}
+
+const char *binary_path(const struct binary *binary)
+{
+    return binary->path;
+}
+
+const struct build_id *binary_build_id(const struct binary *binary)
+{
+    return &binary->build_id;
+}
+
+uint16_t binary_machine(const struct binary *binary)
+{
+    return binary->machine;
+}
+
+bool binary_is_program(const struct binary *binary)
+{
+    return binary->is_program;
+}
+
+/* Exact bounds, not whole pages: segments that share a page of the file lie at different addresses. */
+bool binary_address_of_offset(const struct binary *binary, uint64_t offset, uint64_t *address)
+{
+    VECTOR_EACH(segment, &binary->segments) {
+        if (offset >= segment->offset && offset - segment->offset < segment->end - segment->start) {
+            *address = segment->start + (offset - segment->offset);
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct code_region *binary_region_at(const struct binary *binary, uint64_t address)
+{
+    size_t count = VECTOR_COUNT_UP_TO(&binary->code, address);
+    return count && address < binary->code.items[count - 1].end ? &binary->code.items[count - 1] : NULL;
+}
+
+struct byte_span binary_code_at(const struct binary *binary, uint64_t address)
+{
+    const struct code_region *region = binary_region_at(binary, address);
+    if (!region)
+        return (struct byte_span){0};
+    return (struct byte_span){binary->image.bytes + region->offset + (address - region->start), region->end - address};
+}
+
+const struct section *binary_section(const struct binary *binary, const char *name)
+{
+    VECTOR_EACH(section, &binary->sections)
+        if (strcmp(section->name, name) == 0)
+            return section;
+    return NULL;
+}
+
+struct byte_span binary_section_bytes(const struct binary *binary, const struct section *section)
+{
+    const GElf_Shdr *header = &section->header;
+    if (header->sh_type == SHT_NOBITS || !image_holds(binary, header->sh_offset, header->sh_size))
+        return (struct byte_span){0};
+    return (struct byte_span){binary->image.bytes + header->sh_offset, header->sh_size};
+}
+
+bool binary_has_section(const struct binary *binary, const char *name)
+{
+    return binary_section(binary, name) != NULL;
+}

@@ -1,0 +1,60 @@
+/* The inside of a binary, for the files of this folder only. */
+#pragma once
+
+#include "binary/binary.h"
+
+#include <gelf.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Machine code that the file holds. */
+struct code_region {
+    uint64_t start, end;
+    uint64_t offset;
+};
+typedef VECTOR(struct code_region) code_regions;
+
+struct section {
+    const char *name;
+    GElf_Shdr header;
+};
+
+struct symbol_entry {
+    struct symbol symbol;
+    const struct symbol_entry *outer; /* an earlier symbol that covers this one's start */
+    uint64_t reach;                   /* the highest end of this symbol and all before it */
+    uint8_t rank;                     /* among aliases, the lowest is kept */
+};
+
+/* Sorted on first use, since many binaries are opened only to be identified. */
+struct symbol_table {
+    Elf_Data *entries; /* NULL if there is no table */
+    size_t count;
+    struct byte_span names;
+    pthread_mutex_t lock;
+    atomic_bool ready;
+    VECTOR(struct symbol_entry) sorted;
+};
+
+struct binary {
+    char *path;
+    int descriptor;
+    Elf *elf;
+    struct byte_span image;
+    struct build_id build_id;
+    uint16_t machine;
+    bool is_program;
+    VECTOR(struct section) sections;
+    code_regions segments; /* the executable ones */
+    code_regions code;     /* executable sections, else segments; sorted */
+    struct symbol_table *symbols;
+};
+
+const struct section *binary_section(const struct binary *binary, const char *name);
+/* As stored. Size 0 if the file does not hold them. */
+struct byte_span binary_section_bytes(const struct binary *binary, const struct section *section);
+/* NULL outside code. */
+const struct code_region *binary_region_at(const struct binary *binary, uint64_t address);
+
+struct symbol_table *symbol_table_create(const struct binary *binary);
+void symbol_table_destroy(struct symbol_table *table);

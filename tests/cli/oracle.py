@@ -1,0 +1,52 @@
+"""Exact branch stacks from the single-step tracer, and what LLVM's own tools make of them."""
+
+import platform
+import re
+from pathlib import Path
+
+import pytest
+from support import PROGRAMS, TOOLS, run
+
+PROFILING_FLAGS = ("-gline-tables-only", "-fdebug-info-for-profiling")
+
+needs_tracer = pytest.mark.skipif(platform.machine() != "x86_64", reason="the single-step tracer is for x86-64")
+
+
+def build(output, source, *flags, compiler=None):
+    """Compiles a file of tests/programs at -O2. Without a compiler it is clang-19, with the flags for profiling."""
+    source = PROGRAMS / source
+    default = ["clang++-19" if source.suffix == ".cpp" else "clang-19", *PROFILING_FLAGS]
+    language = ["-std=c++20"] if source.suffix == ".cpp" else []
+    run(*([compiler] if compiler else default), "-O2", "-Wl,--build-id", *language, source, *flags, "-o", output)
+    return Path(output)
+
+
+def trace(output, *command, depth=32, stride=None, call_chains=False):
+    """Writes a perf.data. With the default stride, each range that the command ran is in exactly one stack."""
+    options = ["-d", depth, *(["-s", stride] if stride else []), *(["-g"] if call_chains else [])]
+    run(TOOLS / "step_tracer", "-o", output, *options, *command)
+    return Path(output)
+
+
+def perf_script(output, perf_data, fields="ip,brstack", mmap_lines=True):
+    options = ["--show-mmap-events"] if mmap_lines else []
+    Path(output).write_text(run("perf", "script", "-i", perf_data, "-F", fields, *options).stdout)
+    return Path(output)
+
+
+def profgen(output, binary, recording, *options):
+    """Writes llvm-profgen's text profile of a perf.data or of `perf script` text."""
+    kind = "perfdata" if Path(recording).read_bytes().startswith(b"PERFILE2") else "perfscript"
+    run("llvm-profgen-19", f"--binary={binary}", f"--{kind}={recording}", "--format=text", f"--output={output}", *options)
+    return Path(output)
+
+
+def profdata_text(profile):
+    """Any LLVM sample profile, as llvm-profdata reads it and writes it back as text."""
+    return run("llvm-profdata-19", "merge", "--sample", "--text", profile, "-o", "-").stdout
+
+
+def overlap(base, other):
+    """The whole-program similarity of two sample profiles, in percent."""
+    report = run("llvm-profdata-19", "overlap", "--sample", base, other).stdout
+    return float(re.search(r"Whole program profile similarity: ([\d.]+)%", report)[1])

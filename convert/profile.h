@@ -43,17 +43,18 @@ struct function_profile {
     VECTOR(struct inlined_call) inlined; /* sorted by location, then name */
 };
 
+struct function_by_name {
+    uint64_t name, unused_key;
+    struct function_profile *function;
+};
+
 /* All zeros is an empty line profile. Every name in it is interned in `names`. */
 struct profile {
     enum profile_kind kind;
     VECTOR(struct function_profile *) functions;
     string_list symbols; /* the symbol list: functions with code, sampled or not */
     struct interner names;
-    MAP(struct function_by_name {
-        uint64_t name, unused_key;
-        struct function_profile *function;
-    })
-    by_name;
+    MAP(struct function_by_name) by_name;
 };
 
 /* These four find or add, and copy the name. A line moves when its function gets another. */

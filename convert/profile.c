@@ -1,0 +1,170 @@
+#include "convert/profile.h"
+
+#include <math.h>
+#include <string.h>
+
+static uint64_t location_key(struct location at)
+{
+    return (uint64_t)at.offset << 32 | at.discriminator;
+}
+
+static struct function_profile *function_create(const char *interned_name)
+{
+    struct function_profile *function = NEW(struct function_profile);
+    function->name = interned_name;
+    return function;
+}
+
+static void function_destroy(struct function_profile *function)
+{
+    VECTOR_EACH(line, &function->lines)
+        VECTOR_DEINIT(&line->targets);
+    VECTOR_EACH(call, &function->inlined)
+        function_destroy(call->callee);
+    VECTOR_DEINIT(&function->lines);
+    VECTOR_DEINIT(&function->inlined);
+    free(function);
+}
+
+struct function_profile *profile_function(struct profile *profile, const char *name)
+{
+    size_t number = interner_add(&profile->names, name, strlen(name));
+    struct function_by_name *entry = MAP_PUT(&profile->by_name, number, 0);
+    if (!entry->function) {
+        entry->function = function_create(profile->names.entries.items[number].bytes);
+        VECTOR_PUSH(&profile->functions, entry->function);
+    }
+    return entry->function;
+}
+
+struct function_profile *profile_find(const struct profile *profile, const char *name)
+{
+    size_t number = interner_find(&profile->names, name, strlen(name));
+    const struct function_by_name *entry = MAP_FIND(&profile->by_name, number, 0);
+    return entry ? entry->function : NULL;
+}
+
+struct function_profile *profile_inlined(struct profile *profile, struct function_profile *caller, struct location at,
+                                         const char *name)
+{
+    size_t low = 0;
+    for (size_t high = caller->inlined.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        const struct inlined_call *call = &caller->inlined.items[middle];
+        int order = compare_u64(location_key(call->at), location_key(at));
+        if (!order)
+            order = strcmp(call->callee->name, name);
+        if (!order)
+            return call->callee;
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    VECTOR_RESERVE(&caller->inlined, 1);
+    struct inlined_call *place = &caller->inlined.items[low];
+    memmove(place + 1, place, (caller->inlined.count++ - low) * sizeof *place);
+    *place = (struct inlined_call){.at = at, .callee = function_create(interner_string(&profile->names, name))};
+    return place->callee;
+}
+
+struct profile_line *profile_line(struct function_profile *function, struct location at)
+{
+    size_t low = 0;
+    for (size_t high = function->lines.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        int order = compare_u64(location_key(function->lines.items[middle].at), location_key(at));
+        if (!order)
+            return &function->lines.items[middle];
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    VECTOR_RESERVE(&function->lines, 1);
+    struct profile_line *place = &function->lines.items[low];
+    memmove(place + 1, place, (function->lines.count++ - low) * sizeof *place);
+    *place = (struct profile_line){.at = at};
+    return place;
+}
+
+struct call_target *profile_target(struct profile *profile, struct profile_line *line, const char *name)
+{
+    const char *interned = interner_string(&profile->names, name);
+    VECTOR_EACH(target, &line->targets)
+        if (target->name == interned)
+            return target;
+    VECTOR_PUSH(&line->targets, (struct call_target){.name = interned});
+    return VECTOR_LAST(&line->targets);
+}
+
+static void add_weighted(uint64_t *sum, uint64_t count, double weight)
+{
+    /* A long double holds every count exactly, which a double would not. */
+    long double scaled = roundl((long double)count * weight);
+    if (scaled > 0)
+        *sum = add_saturating(*sum, scaled >= (long double)UINT64_MAX ? UINT64_MAX : (uint64_t)scaled);
+}
+
+static void function_add(struct profile *profile, struct function_profile *function,
+                         const struct function_profile *other, double weight)
+{
+    add_weighted(&function->total, other->total, weight);
+    add_weighted(&function->head, other->head, weight);
+    VECTOR_EACH(other_line, &other->lines) {
+        struct profile_line *line = profile_line(function, other_line->at);
+        add_weighted(&line->count, other_line->count, weight);
+        VECTOR_EACH(target, &other_line->targets)
+            add_weighted(&profile_target(profile, line, target->name)->count, target->count, weight);
+    }
+    VECTOR_EACH(call, &other->inlined)
+        function_add(profile, profile_inlined(profile, function, call->at, call->callee->name), call->callee, weight);
+}
+
+static void symbols_add(struct profile *profile, const string_list *symbols)
+{
+    if (!symbols->count)
+        return;
+    struct listed_name {
+        uint64_t address, unused_key;
+    };
+    MAP(struct listed_name) listed = {0};
+    VECTOR_EACH(name, &profile->symbols)
+        MAP_PUT(&listed, (uintptr_t)*name, 0);
+    VECTOR_EACH(name, symbols) {
+        const char *interned = interner_string(&profile->names, *name);
+        size_t before = listed.count;
+        MAP_PUT(&listed, (uintptr_t)interned, 0);
+        if (listed.count > before)
+            VECTOR_PUSH(&profile->symbols, interned);
+    }
+    MAP_DEINIT(&listed);
+}
+
+void profile_add(struct profile *profile, const struct profile *other, double weight)
+{
+    if (!profile->functions.count)
+        profile->kind = other->kind;
+    VECTOR_EACH(function, &other->functions)
+        function_add(profile, profile_function(profile, (*function)->name), *function, weight);
+    symbols_add(profile, &other->symbols);
+}
+
+uint64_t profile_total(const struct profile *profile)
+{
+    uint64_t total = 0;
+    VECTOR_EACH(function, &profile->functions)
+        total = add_saturating(total, (*function)->total);
+    return total;
+}
+
+void profile_deinit(struct profile *profile)
+{
+    VECTOR_EACH(function, &profile->functions)
+        function_destroy(*function);
+    VECTOR_DEINIT(&profile->functions);
+    VECTOR_DEINIT(&profile->symbols);
+    MAP_DEINIT(&profile->by_name);
+    interner_deinit(&profile->names);
+    *profile = (struct profile){0};
+}

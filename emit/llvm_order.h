@@ -1,0 +1,11 @@
+/* The order in which LLVM's writers list things: by count, largest first, then by name. */
+#pragma once
+
+#include "convert/profile.h"
+
+typedef VECTOR(const struct function_profile *) function_list;
+typedef VECTOR(struct call_target) target_list;
+
+/* Both replace the list's content. */
+void llvm_order_functions(const struct profile *profile, function_list *functions);
+void llvm_order_targets(const struct profile_line *line, target_list *targets);

@@ -1,0 +1,17 @@
+/* LLVM's text format for sample profiles. It has no room for the symbol list or the profile's kind. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/input.h"
+#include "convert/profile.h"
+
+enum {
+    LLVM_MOST_LINE_OFFSET = 0xffff
+};
+
+/* Gives the bytes that llvm-profdata would. Fails on a name or a line offset that the format cannot hold. */
+MUST_USE struct error *llvm_text_write(const struct profile *profile, struct buffer *bytes);
+/* Whether text that starts with these bytes is a profile. */
+bool llvm_text_detect(struct byte_span start);
+/* What is listed twice is summed. */
+MUST_USE struct error *llvm_text_read(struct input *input, struct profile *profile);

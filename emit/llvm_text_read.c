@@ -1,0 +1,203 @@
+#include "emit/llvm_text.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+struct text_reader {
+    struct profile *profile;
+    VECTOR(struct function_profile *) open; /* the function, then the inlined calls around the current line */
+};
+
+/* Consumes a decimal number. Fails, without moving, if there is none or it is over `most`. */
+static bool take_number(char **text, uint64_t most, uint64_t *value)
+{
+    char *next = *text;
+    for (*value = 0; *next >= '0' && *next <= '9'; next++)
+        if (__builtin_mul_overflow(*value, 10, value) || __builtin_add_overflow(*value, *next - '0', value))
+            return false;
+    if (next == *text || *value > most)
+        return false;
+    *text = next;
+    return true;
+}
+
+/* Cuts ":NUMBER" off the end of a name, which may hold colons itself. */
+static bool cut_count(char *text, uint64_t *count)
+{
+    char *colon = strrchr(text, ':');
+    if (!colon || colon == text)
+        return false;
+    *colon++ = '\0';
+    return take_number(&colon, UINT64_MAX, count) && !*colon;
+}
+
+static bool take_location(char **text, struct location *at)
+{
+    uint64_t offset = 0, discriminator = 0;
+    if (!take_number(text, LLVM_MOST_LINE_OFFSET, &offset))
+        return false;
+    if (**text == '.') {
+        ++*text;
+        if (!take_number(text, UINT32_MAX, &discriminator))
+            return false;
+    }
+    if (!text_starts_with(*text, ": "))
+        return false;
+    *text += 1 + strspn(*text + 1, " ");
+    *at = (struct location){.offset = (uint32_t)offset, .discriminator = (uint32_t)discriminator};
+    return true;
+}
+
+/* Consumes "NAME:COUNT" and returns the name, or NULL. It ends at the first colon that a whole number follows. */
+static const char *take_target(char **text, uint64_t *count)
+{
+    char *name = *text;
+    for (char *colon = strchr(name + 1, ':'); colon; colon = strchr(colon + 1, ':')) {
+        char *rest = colon + 1;
+        if (take_number(&rest, UINT64_MAX, count) && (!*rest || *rest == ' ')) {
+            *colon = '\0';
+            *text = rest;
+            return name;
+        }
+    }
+    return NULL;
+}
+
+/* Drops trailing blanks, and says whether anything but a comment is left. */
+static bool trim_to_content(char *line, size_t length)
+{
+    while (length && (line[length - 1] == ' ' || line[length - 1] == '\r'))
+        line[--length] = '\0';
+    return length && line[strspn(line, " ")] != '#';
+}
+
+static struct error *read_header(struct text_reader *reader, char *text)
+{
+    uint64_t total = 0, head = 0;
+    if (!cut_count(text, &head) || !cut_count(text, &total))
+        return error_new("expected 'NAME:TOTAL:HEAD'");
+    if (*text == '[')
+        return error_new("context-sensitive profiles are not supported");
+    struct function_profile *function = profile_function(reader->profile, text);
+    function->total = add_saturating(function->total, total);
+    function->head = add_saturating(function->head, head);
+    reader->open.count = 0;
+    VECTOR_PUSH(&reader->open, function);
+    return NULL;
+}
+
+static struct error *read_targets(struct profile *profile, struct profile_line *line, char *text)
+{
+    while (*(text += strspn(text, " "))) {
+        uint64_t count = 0;
+        const char *name = take_target(&text, &count);
+        if (!name)
+            return error_new("expected a call target as 'NAME:COUNT'");
+        struct call_target *target = profile_target(profile, line, name);
+        target->count = add_saturating(target->count, count);
+    }
+    return NULL;
+}
+
+static struct error *read_inlined(struct text_reader *reader, struct location at, char *text)
+{
+    uint64_t total = 0;
+    if (!cut_count(text, &total))
+        return error_new("expected a count below 2^64, or an inlined call as 'NAME:TOTAL'");
+    if (reader->open.count > PROFILE_MOST_INLINE_DEPTH)
+        return error_new("calls are inlined more than %d deep", PROFILE_MOST_INLINE_DEPTH);
+    struct function_profile *callee = profile_inlined(reader->profile, *VECTOR_LAST(&reader->open), at, text);
+    callee->total = add_saturating(callee->total, total);
+    VECTOR_PUSH(&reader->open, callee);
+    return NULL;
+}
+
+static struct error *read_line(struct text_reader *reader, char *text)
+{
+    size_t depth = strspn(text, " ");
+    text += depth;
+    if (*text == '\t')
+        return error_new("profiles are indented with spaces, not tabs");
+    if (!depth)
+        return read_header(reader, text);
+    if (!reader->open.count)
+        return error_new("expected 'NAME:TOTAL:HEAD' before the first indented line");
+    if (text_starts_with(text, "!CFGChecksum:"))
+        return error_new("pseudo-probe profiles are not supported");
+    if (text_starts_with(text, "!Attributes:"))
+        return error_new("context-sensitive profiles are not supported");
+    struct location at;
+    if (!take_location(&text, &at))
+        return error_new("expected 'OFFSET[.DISCRIMINATOR]: ', with an offset up to %d", LLVM_MOST_LINE_OFFSET);
+    reader->open.count = MIN_OF(reader->open.count, depth);
+
+    uint64_t count = 0;
+    char *rest = text;
+    if (!take_number(&rest, UINT64_MAX, &count) || (*rest && *rest != ' '))
+        return read_inlined(reader, at, text);
+    struct profile_line *line = profile_line(*VECTOR_LAST(&reader->open), at);
+    line->count = add_saturating(line->count, count);
+    return read_targets(reader->profile, line, rest);
+}
+
+static struct error *read_lines(struct text_reader *reader, struct input *input)
+{
+    for (size_t number = 1;; number++) {
+        char *text = NULL;
+        size_t length = 0;
+        TRY(input_line(input, &text, &length));
+        if (!text)
+            return NULL;
+        struct error *error = NULL;
+        if (strlen(text) != length)
+            error = error_new("a NUL byte has no place in a text profile");
+        else if (trim_to_content(text, length))
+            error = read_line(reader, text);
+        if (error)
+            return error_context(error, "%s, line %zu", input_name(input), number);
+    }
+}
+
+struct error *llvm_text_read(struct input *input, struct profile *profile)
+{
+    struct text_reader reader = {.profile = profile};
+    struct error *error = read_lines(&reader, input);
+    VECTOR_DEINIT(&reader.open);
+    return error;
+}
+
+static bool starts_body(char *text)
+{
+    if (*text++ != ' ')
+        return false;
+    struct location at;
+    uint64_t count = 0;
+    if (*text == '!')
+        return true;
+    text += strspn(text, " ");
+    /* perf script's "SECONDS.FRACTION: PERIOD EVENT: ..." starts alike, but does not end in a count. */
+    return take_location(&text, &at) && (cut_count(text, &count) || (take_number(&text, UINT64_MAX, &count) && !*text));
+}
+
+/* A header is not enough, since any line that ends in a time of day looks like one: what follows must fit too. */
+bool llvm_text_detect(struct byte_span start)
+{
+    AUTO_FREE char *copy = memory_zeroed(start.size + 1, 1);
+    if (start.size)
+        memcpy(copy, start.bytes, start.size);
+    bool has_header = false;
+    for (char *rest = copy; rest;) {
+        char *line = strsep(&rest, "\n");
+        uint64_t count = 0;
+        if (!trim_to_content(line, strlen(line)))
+            continue;
+        if (*line == ' ')
+            return has_header && starts_body(line);
+        for (int field = 0; field < 2; field++)
+            if (!cut_count(line, &count))
+                return false;
+        has_header = true;
+    }
+    return has_header;
+}

@@ -1,0 +1,89 @@
+#include "emit/llvm_order.h"
+#include "emit/llvm_text.h"
+
+#include <string.h>
+
+struct text_writer {
+    struct buffer *bytes;
+    target_list targets;
+};
+
+/* Much faster than printf, and numbers are most of the file. */
+static void put_number(struct buffer *bytes, uint64_t value)
+{
+    char digits[20];
+    size_t first = sizeof digits;
+    do
+        digits[--first] = (char)('0' + value % 10);
+    while (value /= 10);
+    buffer_append(bytes, digits + first, sizeof digits - first);
+}
+
+static struct error *put_name_and_count(struct buffer *bytes, const char *name, uint64_t count)
+{
+    if (!*name || strchr(" #[", *name) || strchr(name, '\n'))
+        return error_detail(error_new("a text profile cannot hold the function name '%s'", name),
+                            "Use the extbinary format.");
+    buffer_text(bytes, name);
+    buffer_u8(bytes, ':');
+    put_number(bytes, count);
+    return NULL;
+}
+
+static struct error *put_location(struct buffer *bytes, size_t depth, struct location at)
+{
+    if (at.offset > LLVM_MOST_LINE_OFFSET)
+        return error_new("a text profile cannot hold the line offset %u", at.offset);
+    for (size_t i = 0; i < depth; i++)
+        buffer_u8(bytes, ' ');
+    put_number(bytes, at.offset);
+    if (at.discriminator) {
+        buffer_u8(bytes, '.');
+        put_number(bytes, at.discriminator);
+    }
+    buffer_append(bytes, ": ", 2);
+    return NULL;
+}
+
+static struct error *put_line(struct text_writer *writer, const struct profile_line *line, size_t depth)
+{
+    TRY(put_location(writer->bytes, depth, line->at));
+    put_number(writer->bytes, line->count);
+    llvm_order_targets(line, &writer->targets);
+    VECTOR_EACH(target, &writer->targets) {
+        buffer_u8(writer->bytes, ' ');
+        TRY(put_name_and_count(writer->bytes, target->name, target->count));
+    }
+    buffer_u8(writer->bytes, '\n');
+    return NULL;
+}
+
+static struct error *put_function(struct text_writer *writer, const struct function_profile *function, size_t depth)
+{
+    TRY(put_name_and_count(writer->bytes, function->name, function->total));
+    if (!depth) {
+        buffer_u8(writer->bytes, ':');
+        put_number(writer->bytes, function->head);
+    }
+    buffer_u8(writer->bytes, '\n');
+    VECTOR_EACH(line, &function->lines)
+        TRY(put_line(writer, line, depth + 1));
+    VECTOR_EACH(call, &function->inlined) {
+        TRY(put_location(writer->bytes, depth + 1, call->at));
+        TRY(put_function(writer, call->callee, depth + 1));
+    }
+    return NULL;
+}
+
+struct error *llvm_text_write(const struct profile *profile, struct buffer *bytes)
+{
+    struct text_writer writer = {.bytes = bytes};
+    function_list functions = {0};
+    llvm_order_functions(profile, &functions);
+    struct error *error = NULL;
+    for (size_t i = 0; i < functions.count && !error; i++)
+        error = put_function(&writer, functions.items[i], 0);
+    VECTOR_DEINIT(&functions);
+    VECTOR_DEINIT(&writer.targets);
+    return error;
+}

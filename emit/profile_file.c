@@ -1,0 +1,83 @@
+#include "emit/profile_file.h"
+
+#include "emit/llvm_extbinary.h"
+#include "emit/llvm_text.h"
+
+#include <string.h>
+
+enum {
+    MAGIC_BYTES = 16,
+    TEXT_START_BYTES = 1 << 18, /* room for comments and one very long name */
+    READ_BYTES = 1 << 16,
+};
+
+struct error *profile_file_write(const struct profile *profile, const struct profile_file_options *options,
+                                 struct buffer *bytes)
+{
+    if (profile->kind == PROFILE_PROBES)
+        return error_new("pseudo-probe profiles are not supported");
+    if (options->format == FORMAT_TEXT)
+        return llvm_text_write(profile, bytes);
+    llvm_extbinary_write(profile, bytes);
+    return NULL;
+}
+
+static bool is_perf_data(struct byte_span start)
+{
+    return start.size >= 8 && (!memcmp(start.bytes, "PERFILE2", 8) || !memcmp(start.bytes, "2ELIFREP", 8));
+}
+
+static struct error *detect_format(struct input *input, bool *is_profile, enum profile_format *format)
+{
+    struct byte_span start;
+    *is_profile = false;
+    *format = FORMAT_EXTBINARY;
+    TRY(input_peek(input, MAGIC_BYTES, &start));
+    *is_profile = llvm_extbinary_detect(start);
+    if (*is_profile || is_perf_data(start))
+        return NULL;
+
+    *format = FORMAT_TEXT;
+    TRY(input_decode_text(input));
+    TRY(input_peek(input, TEXT_START_BYTES, &start));
+    if (start.size >= TEXT_START_BYTES) {
+        const uint8_t *last_line_end = memrchr(start.bytes, '\n', TEXT_START_BYTES);
+        start.size = last_line_end ? (size_t)(last_line_end - start.bytes) : 0;
+    }
+    *is_profile = llvm_text_detect(start);
+    return NULL;
+}
+
+struct error *profile_file_detect(struct input *input, bool *is_profile)
+{
+    enum profile_format format;
+    return detect_format(input, is_profile, &format);
+}
+
+static struct error *read_extbinary(struct input *input, struct profile *profile)
+{
+    CLEANUP(buffer_deinit) struct buffer file = {0};
+    for (;;) {
+        struct byte_span span;
+        TRY(input_peek(input, READ_BYTES, &span));
+        if (!span.size)
+            break;
+        buffer_append(&file, span.bytes, span.size);
+        input_advance(input, span.size);
+    }
+    struct error *error = llvm_extbinary_read((struct byte_span){file.items, file.count}, profile);
+    return error_context(error, "%s", input_name(input));
+}
+
+struct error *profile_file_read(struct input *input, struct profile *profile, enum profile_format *format)
+{
+    bool is_profile = false;
+    enum profile_format found;
+    TRY(detect_format(input, &is_profile, &found));
+    if (!is_profile)
+        return error_detail(error_new("%s is not a sample profile", input_name(input)),
+                            "'hotfeed profile' makes one from a program, and 'hotfeed convert' from a recording.");
+    if (format)
+        *format = found;
+    return found == FORMAT_TEXT ? llvm_text_read(input, profile) : read_extbinary(input, profile);
+}

@@ -40,6 +40,7 @@ enum {
     FEATURE_BUILD_ID = 2,
     MISC_BUILD_ID_SIZE = 1 << 15,
     BUILD_ID_BYTES = 20,
+    INTEL_TAKEN_BRANCHES = 0x20c4,
 };
 
 enum step_kind {
@@ -236,9 +237,9 @@ static void write_stack(struct tracer *tracer)
 static void write_file(const struct tracer *tracer)
 {
     struct perf_event_attr attr = {
-        .type = PERF_TYPE_HARDWARE,
+        .type = PERF_TYPE_RAW,
         .size = sizeof attr,
-        .config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
+        .config = INTEL_TAKEN_BRANCHES, /* perf takes the generic branch event with period 1 for BTS */
         .sample_period = tracer->stride,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
                        PERF_SAMPLE_BRANCH_STACK | (tracer->call_chains ? PERF_SAMPLE_CALLCHAIN : 0),

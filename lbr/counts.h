@@ -10,11 +10,14 @@
 enum module_kind {
     MODULE_FILE,     /* places are file offsets */
     MODULE_UNMAPPED, /* places are addresses: text without mmap lines, which holds link-time addresses */
-    MODULE_KERNEL,   /* the kernel or one of its modules */
-    MODULE_OTHER,    /* anonymous memory, the vDSO and the like */
+    MODULE_KERNEL,   /* the kernel or one of its modules; places count from the start of its mapping */
+    MODULE_OTHER,    /* anonymous memory, the vDSO and the like; places as for the kernel */
 };
 
-/* A binary as it was recorded: one for each build ID or, where there is none, each path. */
+/*
+ * A binary as it was recorded: one for each build ID or, where there is none, each path. The kernel's path ends in the
+ * symbol at its place 0, as in "[kernel.kallsyms]_text".
+ */
 struct module {
     enum module_kind kind;
     const char *path; /* the first under which it was seen, without " (deleted)" */
@@ -71,20 +74,40 @@ enum drop_reason {
     DROP_REASON_COUNT,
 };
 
+/* For counts_tally(), which finds a tally by three keys in two steps. */
+struct tally_group {
+    uint64_t program, series;
+};
+
+struct tally_by_key {
+    uint64_t module, group;
+    struct tally *tally;
+};
+
 /* All zeros is empty. */
 struct counts {
-    VECTOR(struct module *) modules;
-    VECTOR(struct series *) series;
+    VECTOR(struct module *) modules; /* all that were mapped, sampled or not */
+    VECTOR(struct series *) series;  /* those with samples; event.index is the position here */
     VECTOR(struct tally *) tallies;
     uint64_t samples, branch_entries, ranges; /* all that were read, dropped or not */
     uint64_t dropped[DROP_REASON_COUNT];
     struct recording_losses losses;
     uint64_t duration; /* nanoseconds, summed over recordings */
     struct arena arena;
+    MAP(struct tally_group) tally_groups;
+    MAP(struct tally_by_key) tally_index;
 };
 
-/* Reads a recording to its end and adds it. Afterwards every map is sorted by key. */
+/* Reads a recording to its end and adds it, or on an error adds nothing. Afterwards every map is sorted by key. */
 MUST_USE struct error *counts_add_recording(struct counts *counts, struct recording *recording);
+/* Adds `other` and leaves it empty. Equal modules and series become one, and every map is sorted by key. */
+void counts_absorb(struct counts *counts, struct counts *other);
+/* The series that this event's samples belong to, or NULL. */
+struct series *counts_find_series(const struct counts *counts, const struct event *event);
+/* Finds or adds. */
+struct tally *counts_tally(struct counts *counts, const struct module *module, const struct module *program,
+                           const struct series *series);
+void counts_remove_tallies(struct counts *counts);
 void counts_deinit(struct counts *counts);
 
 struct drop_description {

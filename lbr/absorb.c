@@ -1,0 +1,162 @@
+/* Adds counts to counts. This is the one place that decides which modules and series are the same. */
+#include "base/buffer.h"
+#include "base/interner.h"
+#include "lbr/counts.h"
+
+#include <string.h>
+
+/* From a module or series of the absorbed counts to its equal. */
+struct counterpart {
+    uint64_t original, unused_key;
+    const void *equal;
+};
+typedef MAP(struct counterpart) counterparts;
+
+static void add_to(uint64_t *sum, uint64_t amount)
+{
+    *sum = add_saturating(*sum, amount);
+}
+
+static size_t number_module(struct interner *identities, const struct module *module)
+{
+    struct buffer key = {0};
+    buffer_u8(&key, (uint8_t)module->kind);
+    buffer_u8(&key, module->build_id.size != 0);
+    if (module->build_id.size) {
+        /* As perf.data may have stored it: cut, or padded with zeros. */
+        size_t size = MIN_OF(module->build_id.size, BUILD_ID_PERF_BYTES);
+        buffer_append(&key, module->build_id.bytes, size);
+        buffer_zeros(&key, BUILD_ID_PERF_BYTES - size);
+    }
+    /* The kernel's places count from the symbol that its path names. */
+    bool names_symbol = module->kind == MODULE_KERNEL && module->path[0] == '[';
+    if (!module->build_id.size || names_symbol)
+        buffer_text(&key, module->path);
+    size_t number = interner_add(identities, key.items, key.count);
+    buffer_deinit(&key);
+    return number;
+}
+
+static void absorb_modules(struct counts *counts, const struct counts *other, counterparts *equals)
+{
+    struct interner identities = {0};
+    VECTOR_EACH(module, &counts->modules)
+        number_module(&identities, *module);
+    VECTOR_EACH(module, &other->modules) {
+        size_t number = number_module(&identities, *module);
+        if (number == counts->modules.count) {
+            struct module *copy = ARENA_NEW(&counts->arena, struct module);
+            *copy = **module;
+            copy->path = arena_string(&counts->arena, copy->path);
+            VECTOR_PUSH(&counts->modules, copy);
+        }
+        MAP_PUT(equals, (uintptr_t)*module, 0)->equal = counts->modules.items[number];
+    }
+    interner_deinit(&identities);
+}
+
+static const char *name_of(const struct event *event)
+{
+    return event->name ? event->name : "";
+}
+
+struct series *counts_find_series(const struct counts *counts, const struct event *event)
+{
+    VECTOR_EACH(series, &counts->series) {
+        const struct event *known = &(*series)->event;
+        if (known->source == event->source && known->type == event->type && known->config == event->config &&
+            known->period == event->period && known->frequency == event->frequency &&
+            known->branch_filter == event->branch_filter && strcmp(name_of(known), name_of(event)) == 0)
+            return *series;
+    }
+    return NULL;
+}
+
+static struct series *absorb_series(struct counts *counts, const struct series *other)
+{
+    struct series *series = counts_find_series(counts, &other->event);
+    if (!series) {
+        series = ARENA_NEW(&counts->arena, struct series);
+        series->event = other->event;
+        series->event.index = counts->series.count;
+        series->event.name = arena_string(&counts->arena, name_of(&other->event));
+        VECTOR_PUSH(&counts->series, series);
+    }
+    series->event.has_call_chains |= other->event.has_call_chains;
+    add_to(&series->samples, other->samples);
+    add_to(&series->branch_entries, other->branch_entries);
+    add_to(&series->period_sum, other->period_sum);
+    return series;
+}
+
+/* For maps whose entries are a key followed by nothing but sums. */
+static void absorb_map(struct map *map, struct map *other, size_t entry_size)
+{
+    if (map->count < other->count) {
+        struct map smaller = *map;
+        *map = *other;
+        *other = smaller;
+    }
+    size_t words = entry_size / sizeof(uint64_t);
+    for (size_t i = 0; i < other->count; i++) {
+        const uint64_t *entry = (const uint64_t *)other->items + i * words;
+        uint64_t *sums = map_put(map, entry_size, entry[0], entry[1]);
+        for (size_t word = 2; word < words; word++)
+            add_to(&sums[word], entry[word]);
+    }
+    map_deinit(other);
+}
+
+static void absorb_tally(struct tally *tally, struct tally *other)
+{
+    add_to(&tally->samples, other->samples);
+    add_to(&tally->period_sum, other->period_sum);
+    add_to(&tally->range_total, other->range_total);
+    absorb_map(&tally->ranges.untyped, &other->ranges.untyped, sizeof(struct range_count));
+    absorb_map(&tally->branches.untyped, &other->branches.untyped, sizeof(struct branch_count));
+    absorb_map(&tally->addresses.untyped, &other->addresses.untyped, sizeof(struct address_count));
+}
+
+static void absorb_totals(struct counts *counts, const struct counts *other)
+{
+    add_to(&counts->samples, other->samples);
+    add_to(&counts->branch_entries, other->branch_entries);
+    add_to(&counts->ranges, other->ranges);
+    add_to(&counts->duration, other->duration);
+    for (size_t i = 0; i < DROP_REASON_COUNT; i++)
+        add_to(&counts->dropped[i], other->dropped[i]);
+    add_to(&counts->losses.lost_samples, other->losses.lost_samples);
+    add_to(&counts->losses.throttles, other->losses.throttles);
+    add_to(&counts->losses.skipped_lines, other->losses.skipped_lines);
+    add_to(&counts->losses.damaged_records, other->losses.damaged_records);
+    counts->losses.cut_short |= other->losses.cut_short;
+}
+
+static const void *equal_of(const counterparts *equals, const void *original)
+{
+    const struct counterpart *found = MAP_FIND(equals, (uintptr_t)original, 0);
+    return found ? found->equal : NULL;
+}
+
+void counts_absorb(struct counts *counts, struct counts *other)
+{
+    counterparts equals = {0};
+    absorb_modules(counts, other, &equals);
+    VECTOR_EACH(series, &other->series)
+        MAP_PUT(&equals, (uintptr_t)*series, 0)->equal = absorb_series(counts, *series);
+    VECTOR_EACH(each, &other->tallies) {
+        struct tally *tally = *each;
+        absorb_tally(counts_tally(counts, equal_of(&equals, tally->module), equal_of(&equals, tally->program),
+                                  equal_of(&equals, tally->series)),
+                     tally);
+    }
+    absorb_totals(counts, other);
+    MAP_DEINIT(&equals);
+    counts_deinit(other);
+
+    VECTOR_EACH(tally, &counts->tallies) {
+        MAP_SORT(&(*tally)->ranges);
+        MAP_SORT(&(*tally)->branches);
+        MAP_SORT(&(*tally)->addresses);
+    }
+}

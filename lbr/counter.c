@@ -1,0 +1,127 @@
+#include "lbr/counter.h"
+
+#include "lbr/stacks.h"
+
+struct counter {
+    struct processes processes;
+    struct stack_counter stacks;
+    struct counts counts;                 /* its modules and series may still turn out equal */
+    VECTOR(struct series *) event_series; /* by event index; NULL before the event's first sample */
+    bool has_mappings;
+    struct module unmapped;
+    struct address_space flat, empty; /* what samples see until there is a mapping */
+};
+
+struct counter *counter_create(void)
+{
+    struct counter *counter = NEW(struct counter);
+    counter->unmapped = (struct module){.kind = MODULE_UNMAPPED, .path = "[unmapped]"};
+    /* Address 0 stands for an end that the hardware withheld. */
+    address_space_map(&counter->flat, &(struct region){.start = 1, .end = UINT64_MAX, .module = &counter->unmapped});
+    return counter;
+}
+
+static struct series *series_of(struct counter *counter, const struct event *event)
+{
+    while (counter->event_series.count <= event->index)
+        VECTOR_PUSH(&counter->event_series, NULL);
+    struct series **series = &counter->event_series.items[event->index];
+    if (!*series) {
+        *series = ARENA_NEW(&counter->counts.arena, struct series);
+        (*series)->event = *event;
+    }
+    return *series;
+}
+
+static void count_address(struct counts *counts, const struct view *view, const struct series *series,
+                          const struct sample *sample)
+{
+    const struct region *region = view_find(view, sample->ip);
+    if (!region) {
+        counts->dropped[DROP_UNMAPPED_SAMPLE]++;
+        return;
+    }
+    struct tally *tally = counts_tally(counts, region->module, view_program(view, region), series);
+    tally->samples++;
+    tally->period_sum = add_saturating(tally->period_sum, sample->period);
+    struct address_count *address = MAP_PUT(&tally->addresses, sample->ip + region->bias, 0);
+    address->count++;
+    address->period_sum = add_saturating(address->period_sum, sample->period);
+    address->latency_sum = add_saturating(address->latency_sum, sample->latency);
+}
+
+static void count_sample(struct counter *counter, const struct sample *sample)
+{
+    struct series *series = series_of(counter, sample->event);
+    series->samples++;
+    series->branch_entries += sample->branch_count;
+    series->period_sum = add_saturating(series->period_sum, sample->period);
+    counter->counts.samples++;
+    counter->counts.branch_entries += sample->branch_count;
+
+    struct view view = counter->has_mappings ? processes_view(&counter->processes, sample)
+                                             : (struct view){.user = &counter->flat, .kernel = &counter->empty};
+    count_address(&counter->counts, &view, series, sample);
+    stack_counter_add(&counter->stacks, &counter->counts, &view, series, sample);
+}
+
+/* The recording has mappings after all, so the samples before the first one lay outside them. */
+static void drop_early_samples(struct counter *counter)
+{
+    struct counts *counts = &counter->counts;
+    stack_counter_flush(&counter->stacks, counts);
+    counts_remove_tallies(counts);
+    counts->dropped[DROP_UNMAPPED_SAMPLE] = counts->samples;
+    counts->dropped[DROP_UNMAPPED_RANGE] = counts->ranges;
+    counts->dropped[DROP_BACKWARD_RANGE] = counts->dropped[DROP_OVERSIZED_RANGE] = 0;
+}
+
+void counter_add(struct counter *counter, const struct record *record)
+{
+    if (record->kind == RECORD_SAMPLE) {
+        count_sample(counter, &record->sample);
+        return;
+    }
+    if (record->kind == RECORD_MAPPING && !counter->has_mappings) {
+        drop_early_samples(counter);
+        counter->has_mappings = true;
+    }
+    processes_apply(&counter->processes, record);
+}
+
+void counter_finish(struct counter *counter, const struct recording_info *info, struct counts *counts)
+{
+    struct counts *own = &counter->counts;
+    stack_counter_flush(&counter->stacks, own);
+    stack_counter_deinit(&counter->stacks);
+
+    module_table_settle(&counter->processes.modules, info);
+    VECTOR_EACH(mapped, &counter->processes.modules.modules)
+        VECTOR_PUSH(&own->modules, &(*mapped)->module);
+    if (!counter->has_mappings && own->tallies.count)
+        VECTOR_PUSH(&own->modules, &counter->unmapped);
+
+    for (size_t i = 0; i < counter->event_series.count; i++) {
+        struct series *series = counter->event_series.items[i];
+        if (series && i < info->events.count)
+            series->event = *info->events.items[i];
+        if (series)
+            VECTOR_PUSH(&own->series, series);
+    }
+    own->losses = info->losses;
+    if (info->last_sample_time > info->first_sample_time)
+        own->duration = info->last_sample_time - info->first_sample_time;
+    counts_absorb(counts, own);
+}
+
+void counter_destroy(struct counter *counter)
+{
+    if (!counter)
+        return;
+    processes_deinit(&counter->processes);
+    stack_counter_deinit(&counter->stacks);
+    counts_deinit(&counter->counts);
+    VECTOR_DEINIT(&counter->event_series);
+    address_space_deinit(&counter->flat);
+    free(counter);
+}

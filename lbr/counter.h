@@ -1,0 +1,12 @@
+/* Turns the records of one recording, in time order, into counts. */
+#pragma once
+
+#include "lbr/counts.h"
+
+struct counter;
+
+struct counter *counter_create(void);
+void counter_add(struct counter *counter, const struct record *record);
+/* Adds the result to `counts`, once. Build IDs and event names are settled only here, as files store them last. */
+void counter_finish(struct counter *counter, const struct recording_info *info, struct counts *counts);
+void counter_destroy(struct counter *counter);

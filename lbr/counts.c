@@ -1,0 +1,66 @@
+#include "lbr/counts.h"
+
+struct tally *counts_tally(struct counts *counts, const struct module *module, const struct module *program,
+                           const struct series *series)
+{
+    const struct tally_group *group = MAP_PUT(&counts->tally_groups, (uintptr_t)program, (uintptr_t)series);
+    uint64_t group_number = (uint64_t)(group - counts->tally_groups.items);
+    struct tally_by_key *entry = MAP_PUT(&counts->tally_index, (uintptr_t)module, group_number);
+    if (!entry->tally) {
+        entry->tally = ARENA_NEW(&counts->arena, struct tally);
+        entry->tally->module = module;
+        entry->tally->program = program;
+        entry->tally->series = series;
+        VECTOR_PUSH(&counts->tallies, entry->tally);
+    }
+    return entry->tally;
+}
+
+void counts_remove_tallies(struct counts *counts)
+{
+    VECTOR_EACH(tally, &counts->tallies) {
+        MAP_DEINIT(&(*tally)->ranges);
+        MAP_DEINIT(&(*tally)->branches);
+        MAP_DEINIT(&(*tally)->addresses);
+    }
+    VECTOR_DEINIT(&counts->tallies);
+    MAP_DEINIT(&counts->tally_groups);
+    MAP_DEINIT(&counts->tally_index);
+}
+
+void counts_deinit(struct counts *counts)
+{
+    counts_remove_tallies(counts);
+    VECTOR_DEINIT(&counts->modules);
+    VECTOR_DEINIT(&counts->series);
+    arena_deinit(&counts->arena);
+    *counts = (struct counts){0};
+}
+
+struct drop_description counts_describe_drop(const struct counts *counts, enum drop_reason reason)
+{
+    static const struct {
+        const char *key, *reason;
+    } words[DROP_REASON_COUNT] = {
+        [DROP_UNMAPPED_SAMPLE] = {"unmapped_samples", "lie outside every mapping"},
+        [DROP_ZERO_ENTRY] = {"zero_entries", "are empty"},
+        [DROP_WRONG_PATH] = {"wrong_path_entries", "are from a mispredicted path"},
+        [DROP_DOUBLED_ENTRY] = {"doubled_entries", "were stored twice"},
+        [DROP_UNMAPPED_RANGE] = {"unmapped_ranges", "lie outside every mapping"},
+        [DROP_SPLIT_RANGE] = {"split_ranges", "start and end in different mappings"},
+        [DROP_BACKWARD_RANGE] = {"backward_ranges", "run backwards"},
+        [DROP_OVERSIZED_RANGE] = {"oversized_ranges", "span more than 1 MiB"},
+    };
+    bool of_samples = reason < DROP_ZERO_ENTRY, of_ranges = reason >= DROP_UNMAPPED_RANGE;
+    return (struct drop_description){
+        .count = counts->dropped[reason],
+        .out_of = of_samples  ? counts->samples
+                  : of_ranges ? counts->ranges
+                              : counts->branch_entries,
+        .key = words[reason].key,
+        .unit = of_samples  ? "samples"
+                : of_ranges ? "ranges"
+                            : "branch entries",
+        .reason = words[reason].reason,
+    };
+}

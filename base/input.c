@@ -52,6 +52,18 @@ static size_t read_memory(struct byte_span *memory, uint8_t *bytes, size_t room)
     return size;
 }
 
+static struct error *read_source(struct input *input, uint8_t *bytes, size_t room, size_t *size)
+{
+    if (input->filter)
+        TRY(input->filter->read(input->filter, bytes, room, size));
+    else if (input->descriptor >= 0)
+        TRY(read_descriptor(input, bytes, room, size));
+    else
+        *size = read_memory(&input->memory, bytes, room);
+    input->ended = *size == 0;
+    return NULL;
+}
+
 /* Bytes keep their stream position's alignment, so that records can be read in place. */
 static void make_room(struct input *input)
 {
@@ -74,14 +86,8 @@ static struct error *read_more(struct input *input)
     make_room(input);
     uint8_t *bytes = input->window + input->end;
     size_t room = MIN_OF(input->capacity - input->end - 1, WINDOW_SIZE), size = 0;
-    if (input->filter)
-        TRY(input->filter->read(input->filter, bytes, room, &size));
-    else if (input->descriptor >= 0)
-        TRY(read_descriptor(input, bytes, room, &size));
-    else
-        size = read_memory(&input->memory, bytes, room);
+    TRY(read_source(input, bytes, room, &size));
     input->end += size;
-    input->ended = size == 0;
     return NULL;
 }
 
@@ -96,6 +102,19 @@ struct error *input_peek(struct input *input, size_t wanted, struct byte_span *s
 void input_advance(struct input *input, size_t size)
 {
     input->start += MIN_OF(size, input->end - input->start);
+}
+
+struct error *input_read(struct input *input, void *bytes, size_t room, size_t *size)
+{
+    *size = 0;
+    /* Filters count on having some room, so small reads go through the window. */
+    if (input->start == input->end && !input->ended && room >= LEAST_ROOM)
+        return read_source(input, bytes, room, size);
+    struct byte_span span;
+    TRY(input_peek(input, 1, &span));
+    *size = read_memory(&span, bytes, room);
+    input_advance(input, *size);
+    return NULL;
 }
 
 /* What the input was becomes the filter's source. */

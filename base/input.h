@@ -32,6 +32,8 @@ bool input_was_cut(const struct input *input);
 MUST_USE struct error *input_peek(struct input *input, size_t wanted, struct byte_span *span);
 /* Consumes bytes that the last peek showed. */
 void input_advance(struct input *input, size_t size);
+/* Consumes up to `room` bytes into the caller's memory, sparing large reads a copy. *size is 0 only at the end. */
+MUST_USE struct error *input_read(struct input *input, void *bytes, size_t room, size_t *size);
 
 /* Declares the rest to be text: a BOM goes, and UTF-16 becomes UTF-8. Does nothing to other bytes, or a second time. */
 MUST_USE struct error *input_decode_text(struct input *input);

@@ -1,0 +1,106 @@
+#include "collect/perf_data/order.h"
+
+/*
+ * How much may wait. A file without rounds was either sorted by its writer or is a series of rings, each in order and
+ * 512 KiB by default. Rings show themselves well within the smallest window, which then widens.
+ */
+enum {
+    WINDOW_WHILE_SORTED = 8 << 20,
+    WINDOW_WITHOUT_ROUNDS = 64 << 20,
+    WINDOW_WITH_ROUNDS = 512 << 20,
+};
+
+static bool is_before(const struct waiting_record *a, const struct waiting_record *b)
+{
+    return a->time != b->time ? a->time < b->time : a->sequence < b->sequence;
+}
+
+static void heap_push(struct time_order *order, struct waiting_record record)
+{
+    VECTOR_RESERVE(&order->heap, 1);
+    struct waiting_record *heap = order->heap.items;
+    size_t hole = order->heap.count++;
+    for (; hole && is_before(&record, &heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
+        heap[hole] = heap[(hole - 1) / 2];
+    heap[hole] = record;
+}
+
+static void heap_drop_first(struct time_order *order)
+{
+    struct waiting_record *heap = order->heap.items;
+    size_t count = --order->heap.count;
+    size_t hole = 0;
+    for (size_t child = 1; child < count; child = 2 * hole + 1) {
+        if (child + 1 < count && is_before(&heap[child + 1], &heap[child]))
+            child++;
+        if (!is_before(&heap[child], &heap[count]))
+            break;
+        heap[hole] = heap[child];
+        hole = child;
+    }
+    heap[hole] = heap[count];
+}
+
+static void line_drop_first(struct time_order *order)
+{
+    size_t left = order->line.count - ++order->line_start;
+    if (left > order->line_start)
+        return;
+    for (size_t i = 0; i < left; i++)
+        order->line.items[i] = order->line.items[order->line_start + i];
+    order->line.count = left;
+    order->line_start = 0;
+}
+
+void time_order_add(struct time_order *order, uint64_t time, const uint8_t *bytes, struct chunk *chunk)
+{
+    struct waiting_record record = {.time = time, .sequence = order->added++, .bytes = bytes, .chunk = chunk};
+    if (time >= order->newest) {
+        order->newest = time;
+        VECTOR_PUSH(&order->line, record);
+    } else {
+        order->has_disorder = true;
+        heap_push(order, record);
+    }
+}
+
+void time_order_end_round(struct time_order *order)
+{
+    order->has_rounds = true;
+    order->safe_until = order->newest_at_round;
+    order->newest_at_round = order->newest;
+}
+
+void time_order_end(struct time_order *order)
+{
+    order->safe_until = UINT64_MAX;
+}
+
+static size_t window_bytes(const struct time_order *order)
+{
+    if (!order->has_disorder)
+        return WINDOW_WHILE_SORTED;
+    return order->has_rounds ? WINDOW_WITH_ROUNDS : WINDOW_WITHOUT_ROUNDS;
+}
+
+bool time_order_take(struct time_order *order, size_t bytes_held, struct waiting_record *record)
+{
+    const struct waiting_record *oldest = order->line.count ? &order->line.items[order->line_start] : NULL;
+    bool from_heap = order->heap.count && (!oldest || is_before(order->heap.items, oldest));
+    if (from_heap)
+        oldest = order->heap.items;
+    if (!oldest || (oldest->time > order->safe_until && bytes_held <= window_bytes(order)))
+        return false;
+    *record = *oldest;
+    if (from_heap)
+        heap_drop_first(order);
+    else
+        line_drop_first(order);
+    return true;
+}
+
+void time_order_deinit(struct time_order *order)
+{
+    VECTOR_DEINIT(&order->line);
+    VECTOR_DEINIT(&order->heap);
+}

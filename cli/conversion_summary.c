@@ -1,0 +1,77 @@
+#include "cli/conversion_summary.h"
+
+#include "base/text.h"
+#include "cli/print.h"
+#include "convert/coverage.h"
+#include "convert/ranking.h"
+
+#include <string.h>
+
+static const double HOT_PROGRAM_SHARE = 0.01;
+
+static void print_source(const struct conversion *conversion)
+{
+    const struct scale *scale = &conversion->scale;
+    if (scale->from_stacks)
+        print_detail("source:  %s branch stacks, %s sample%s with %s branches", sample_source_name(scale->source),
+                     text_of_count(scale->samples).text, text_plural(scale->samples),
+                     text_of_count(conversion->counts->branch_entries).text);
+    else
+        print_detail("source:  timer, %s sample%s without branch stacks, so counts are estimates",
+                     text_of_count(scale->samples).text, text_plural(scale->samples));
+}
+
+static void print_losses(const struct counts *counts)
+{
+    const struct recording_losses *losses = &counts->losses;
+    if (losses->lost_samples)
+        print_detail("lost:    %s of samples (%s) while recording",
+                     text_of_share(share_of(losses->lost_samples, losses->lost_samples + counts->samples)).text,
+                     text_of_count(losses->lost_samples).text);
+    if (losses->throttles)
+        print_detail("lost:    the kernel throttled sampling %s time%s", text_of_count(losses->throttles).text,
+                     text_plural(losses->throttles));
+    if (losses->damaged_records)
+        print_detail("skipped: %s damaged record%s", text_of_count(losses->damaged_records).text,
+                     text_plural(losses->damaged_records));
+    if (losses->skipped_lines)
+        print_detail("skipped: %s line%s that held no record", text_of_count(losses->skipped_lines).text,
+                     text_plural(losses->skipped_lines));
+}
+
+void summary_print_profile(const struct conversion *conversion, const struct selection *selection,
+                           const struct profile *profile, const char *path)
+{
+    CLEANUP(buffer_deinit) struct buffer binaries = {0};
+    VECTOR_EACH(subject, &selection->subjects)
+        buffer_format(&binaries, "%s%s", binaries.count ? ", " : "", binary_path((*subject)->binary));
+    print_note("wrote %s: %s function%s of %s", strcmp(path, "-") ? path : "standard output",
+               text_of_count(profile->functions.count).text, text_plural(profile->functions.count),
+               buffer_as_string(&binaries));
+    print_source(conversion);
+    CLEANUP(coverage_deinit) struct coverage coverage = {0};
+    coverage_measure(&coverage, conversion, selection);
+    print_detail("mapped:  %s of %s", text_of_share(coverage.mapped).text, coverage.unit);
+    VECTOR_EACH(gap, &coverage.gaps)
+        print_detail("dropped: %s of %s %s", text_of_share(gap->share).text, gap->unit, gap->reason);
+    print_losses(conversion->counts);
+}
+
+void summary_print_other_programs(const struct conversion *conversion, const struct selection *selection)
+{
+    const struct module *chosen = selection->subjects.items[0]->program;
+    if (!chosen)
+        return;
+    CLEANUP(ranking_deinit) ranking programs = rank_programs(conversion);
+    VECTOR_EACH(program, &programs)
+        if (program->module != chosen && program->share >= HOT_PROGRAM_SHARE)
+            print_detail("not in:  %s (%s) is another program; --output-dir writes a profile for each",
+                         program->module->path, text_of_share(program->share).text);
+}
+
+void summary_print_next_step(const char *path)
+{
+    CLEANUP(buffer_deinit) struct buffer word = {0};
+    text_append_shell_word(&word, strcmp(path, "-") ? path : "PROFILE");
+    print_detail("next:    clang -O2 $(hotfeed flags --compiler clang --use %s) ...", buffer_as_string(&word));
+}

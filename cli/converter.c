@@ -1,0 +1,180 @@
+#include "cli/converter.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/conversion_summary.h"
+#include "cli/inputs.h"
+#include "cli/print.h"
+#include "convert/ranking.h"
+#include "convert/selection.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define FIELD(name) offsetof(struct converter_settings, name)
+
+static const char *const formats[] = {[FORMAT_EXTBINARY] = "extbinary", [FORMAT_TEXT] = "text", NULL};
+
+const struct command_option converter_options[] = {
+    {.name = "output",
+     .letter = 'o',
+     .type = OPTION_TEXT,
+     .field = FIELD(output),
+     .value = "FILE",
+     .help = "Where to write the profile; - is standard output."},
+    {.name = "output-dir",
+     .type = OPTION_TEXT,
+     .field = FIELD(output_directory),
+     .value = "DIR",
+     .help = "Write a profile for each program, as DIR/NAME.prof."},
+    {.name = "binary",
+     .type = OPTION_LIST,
+     .field = FIELD(binaries),
+     .value = "ELF",
+     .help =
+         "A binary to cover, with debug info; may be repeated. By default: the hottest program and its own libraries."},
+    {.name = "format",
+     .type = OPTION_CHOICE,
+     .field = FIELD(file.format),
+     .value = "FORMAT",
+     .choices = formats,
+     .help = "extbinary (default) or text: LLVM's sample profile formats."},
+    {0},
+};
+
+struct converter {
+    const struct converter_settings *settings;
+    struct conversion conversion;
+    struct warnings warnings;
+    string_vector written;
+};
+
+struct error *converter_check(const struct converter_settings *settings)
+{
+    if (!settings->output && !settings->output_directory)
+        return error_new("no output is named: give -o FILE, or --output-dir DIR");
+    if (settings->output && settings->output_directory)
+        return error_new("-o and --output-dir exclude each other");
+    return NULL;
+}
+
+static struct error *check_not_among(const char *output, string_list paths)
+{
+    VECTOR_EACH(path, &paths)
+        if (file_is_same(output, *path))
+            return error_detail(error_new("the output %s is also an input", output), "Give -o another name.");
+    return NULL;
+}
+
+struct error *converter_check_output(const struct converter_settings *settings, string_list inputs)
+{
+    if (settings->output) {
+        TRY(check_not_among(settings->output, inputs));
+        TRY(check_not_among(settings->output, settings->binaries));
+        return file_check_writable(settings->output);
+    }
+    if (mkdir(settings->output_directory, 0777) != 0 && errno != EEXIST)
+        return error_from_errno(errno, "cannot create %s", settings->output_directory);
+    AUTO_FREE char *trial = string_format("%s/NAME.prof", settings->output_directory);
+    return file_check_writable(trial);
+}
+
+static struct error *write_profile(struct converter *converter, struct selection *selection, const char *path)
+{
+    VECTOR_EACH(subject, &selection->subjects)
+        if (file_is_same(path, binary_path((*subject)->binary)))
+            return error_detail(error_new("the output %s is the profiled binary", path), "Give -o another name.");
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    TRY(conversion_run(&converter->conversion, selection, &profile));
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    TRY(profile_file_write(&profile, &converter->settings->file, &bytes));
+    TRY(file_write_atomically(path, bytes.items, bytes.count));
+    print_warnings(&converter->warnings);
+    summary_print_profile(&converter->conversion, selection, &profile, path);
+    VECTOR_PUSH(&converter->written, string_copy(path));
+    return NULL;
+}
+
+static struct error *write_one(struct converter *converter)
+{
+    const struct converter_settings *settings = converter->settings;
+    CLEANUP(selection_deinit) struct selection selection = {0};
+    VECTOR_EACH(path, &settings->binaries)
+        TRY(select_binary(&selection, &converter->conversion, *path));
+    if (settings->binaries.count == 0)
+        TRY(select_hottest_program(&selection, &converter->conversion));
+    TRY(write_profile(converter, &selection, settings->output));
+    summary_print_other_programs(&converter->conversion, &selection);
+    return NULL;
+}
+
+/* Two programs with one base name get NAME.prof and NAME.2.prof. */
+static struct error *write_into_directory(struct converter *converter, struct selection *selection, const char *program)
+{
+    const char *directory = converter->settings->output_directory, *name = path_base_name(program);
+    AUTO_FREE char *path = string_format("%s/%s.prof", directory, name);
+    size_t number = 1;
+    VECTOR_EACH(taken, &converter->written) {
+        if (strcmp(*taken, path) == 0) {
+            free(path);
+            path = string_format("%s/%s.%zu.prof", directory, name, ++number);
+        }
+    }
+    return write_profile(converter, selection, path);
+}
+
+static struct error *write_each_binary(struct converter *converter)
+{
+    VECTOR_EACH(path, &converter->settings->binaries) {
+        CLEANUP(selection_deinit) struct selection selection = {0};
+        TRY(select_binary(&selection, &converter->conversion, *path));
+        TRY(write_into_directory(converter, &selection, *path));
+    }
+    return NULL;
+}
+
+static struct error *write_each_program(struct converter *converter)
+{
+    CLEANUP(ranking_deinit) ranking programs = rank_programs(&converter->conversion);
+    VECTOR_EACH(program, &programs) {
+        CLEANUP(selection_deinit) struct selection selection = {0};
+        struct error *error = select_program(&selection, &converter->conversion, program->module);
+        if (!error)
+            error = write_into_directory(converter, &selection, program->module->path);
+        if (error && error->system_code && selection.subjects.count)
+            return error;
+        if (error && module_is_system_program(program->module))
+            string_vector_deinit(&error->details);
+        warnings_add(&converter->warnings,
+                     error_context(error, "no profile for %s (%s)", path_base_name(program->module->path),
+                                   text_of_share(program->share).text));
+    }
+    if (converter->written.count)
+        return NULL;
+    return error_detail(error_new("no recorded program could be given a profile"),
+                        "Build with the flags from 'hotfeed flags', or pass the binaries with --binary.");
+}
+
+static struct error *convert(struct converter *converter, struct counts *counts, string_list inputs)
+{
+    const struct converter_settings *settings = converter->settings;
+    TRY(inputs_count(inputs, counts, &converter->warnings));
+    TRY(conversion_init(&converter->conversion, counts, &settings->conversion, &converter->warnings));
+    if (settings->output)
+        return write_one(converter);
+    return settings->binaries.count ? write_each_binary(converter) : write_each_program(converter);
+}
+
+struct error *converter_run(const struct converter_settings *settings, string_list inputs)
+{
+    CLEANUP(counts_deinit) struct counts counts = {0};
+    struct converter converter = {.settings = settings};
+    struct error *error = convert(&converter, &counts, inputs);
+    print_warnings(&converter.warnings);
+    if (!error)
+        summary_print_next_step(converter.written.items[0]);
+    string_vector_deinit(&converter.written);
+    conversion_deinit(&converter.conversion);
+    return error;
+}

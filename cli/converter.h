@@ -1,0 +1,22 @@
+/* What `convert` and `profile` share: their options, and the way from recordings to profile files. */
+#pragma once
+
+#include "cli/command.h"
+#include "convert/conversion.h"
+#include "emit/profile_file.h"
+
+struct converter_settings {
+    const char *output, *output_directory;
+    string_list binaries;
+    struct profile_file_options file;
+    struct conversion_options conversion;
+};
+
+extern const struct command_option converter_options[];
+
+/* Finds wrong usage. */
+MUST_USE struct error *converter_check(const struct converter_settings *settings);
+/* Finds, before any long work, an output that cannot be written or that would replace one of `inputs`. */
+MUST_USE struct error *converter_check_output(const struct converter_settings *settings, string_list inputs);
+/* Writes the profiles, and prints warnings and the summary. */
+MUST_USE struct error *converter_run(const struct converter_settings *settings, string_list inputs);

@@ -1,0 +1,121 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/converter.h"
+#include "cli/print.h"
+#include "cli/recorder.h"
+#include "convert/selection.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+struct profile_settings {
+    struct recorder_settings recorder;
+    struct converter_settings converter;
+    bool allow_failure;
+    const char *recording;
+};
+
+static const struct command_option options[] = {
+    {.name = "allow-failure",
+     .type = OPTION_FLAG,
+     .field = offsetof(struct profile_settings, allow_failure),
+     .help = "Write the profile even if the command fails. Its exit status is still passed on."},
+    {.name = "save-recording",
+     .type = OPTION_TEXT,
+     .field = offsetof(struct profile_settings, recording),
+     .value = "FILE",
+     .help = "Keep the recording, as perf.data."},
+    {0},
+};
+
+static struct error *check_usage(const struct profile_settings *settings, string_list command)
+{
+    TRY(converter_check(&settings->converter));
+    const char *output = settings->converter.output, *recording = settings->recording;
+    if (recording && (strcmp(recording, "-") == 0 || (output && strcmp(recording, output) == 0)))
+        return error_new("--save-recording needs a file of its own");
+    return recorder_check(&settings->recorder, command);
+}
+
+/* A long training run should not end in an error that could be seen before it. */
+static struct error *check_files(const struct converter_settings *settings)
+{
+    TRY(converter_check_output(settings, (string_list){0}));
+    VECTOR_EACH(path, &settings->binaries) {
+        /* The command may be the build that makes it. */
+        if (access(*path, F_OK) != 0)
+            continue;
+        struct binary *binary;
+        TRY(select_open_binary(*path, &settings->conversion.binaries, &binary));
+        binary_destroy(binary);
+    }
+    return NULL;
+}
+
+/* *keep says that the recording is worth another try at converting. */
+static int record_and_convert(const struct profile_settings *settings, string_list command, const char *recording,
+                              bool *keep)
+{
+    struct recorder_outcome outcome = recorder_run(&settings->recorder, command, recording, !settings->recording);
+    if (!outcome.has_file)
+        return outcome.status;
+    if (outcome.status != STATUS_SUCCESS && !settings->allow_failure)
+        return print_error(
+            error_detail(error_new("the command failed with status %d, so no profile was written", outcome.status),
+                         "A failed run is seldom typical. Mend it, or pass --allow-failure."),
+            outcome.status);
+    struct error *error = converter_run(&settings->converter, (string_list){.items = &recording, .count = 1});
+    if (!error)
+        return outcome.status;
+    *keep = error->system_code != 0 || settings->converter.binaries.count > 0;
+    if (*keep)
+        error_detail(error, "The recording is kept for 'hotfeed convert': %s", recording);
+    return print_error(error, STATUS_OWN_FAILURE);
+}
+
+static int run(void *untyped, string_list command)
+{
+    const struct profile_settings *settings = untyped;
+    struct error *error = check_usage(settings, command);
+    if (error)
+        return command_usage_error(error);
+    error = check_files(&settings->converter);
+    if (error)
+        return print_error(error, STATUS_OWN_FAILURE);
+    bool keep = false;
+    if (settings->recording)
+        return record_and_convert(settings, command, settings->recording, &keep);
+
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent ? parent : "/tmp";
+    AUTO_FREE char *directory = string_format("%s/hotfeed-XXXXXX", parent);
+    if (!mkdtemp(directory))
+        return print_error(error_detail(error_from_errno(errno, "cannot create a directory in %s", parent),
+                                        "Set TMPDIR, or pass --save-recording FILE."),
+                           STATUS_OWN_FAILURE);
+    AUTO_FREE char *recording = string_format("%s/perf.data", directory);
+    int status = record_and_convert(settings, command, recording, &keep);
+    if (!keep) {
+        unlink(recording);
+        rmdir(directory);
+    }
+    return status;
+}
+
+const struct command profile_command = {
+    .name = "profile",
+    .summary = "Run a program and write its profile",
+    .usage = "[OPTION]... -o OUT -- COMMAND [ARGUMENT]...\n[OPTION]... -o OUT -p PID",
+    .description =
+        "Records and converts in one step. Give the command a few seconds of typical work. It keeps its input, "
+        "output and exit status. If it fails, the old profile stays; Ctrl-C, SIGTERM and --duration are normal ends.",
+    .examples = "hotfeed profile -o app.prof -- ./app typical-input\n"
+                "hotfeed profile -o server.prof -p 4242 --duration 30",
+    .groups = {{"Options", options, 0},
+               {"Converting", converter_options, offsetof(struct profile_settings, converter)},
+               {"Recording", recorder_options, offsetof(struct profile_settings, recorder)}},
+    .settings_size = sizeof(struct profile_settings),
+    .runs_program = true,
+    .run = run,
+};

@@ -1,0 +1,82 @@
+#include "convert/code_counts.h"
+
+static uint64_t address_of(const struct binary *binary, const struct module *module, uint64_t place)
+{
+    uint64_t address = place;
+    if (place == PLACE_OUTSIDE ||
+        (module->kind != MODULE_UNMAPPED && !binary_address_of_offset(binary, place, &address)))
+        return PLACE_OUTSIDE;
+    return binary_code_at(binary, address).size ? address : PLACE_OUTSIDE;
+}
+
+static void add_scaled(uint64_t *sum, double weight, uint64_t count)
+{
+    *sum = add_saturating(*sum, scale_count(weight, count));
+}
+
+static void add_stacks(struct code_counts *code, const struct binary *binary, const struct tally *tally, double weight)
+{
+    VECTOR_EACH(range, &tally->ranges) {
+        uint64_t first = address_of(binary, tally->module, range->first);
+        uint64_t last = address_of(binary, tally->module, range->last);
+        bool inside = first <= last && last != PLACE_OUTSIDE;
+        add_scaled(inside ? &MAP_PUT(&code->ranges, first, last)->count : &code->outside_code, weight, range->count);
+    }
+    VECTOR_EACH(branch, &tally->branches) {
+        uint64_t from = address_of(binary, tally->module, branch->from);
+        uint64_t to = address_of(binary, tally->module, branch->to);
+        if (from == PLACE_OUTSIDE && to == PLACE_OUTSIDE)
+            continue;
+        struct branch_count *sum = MAP_PUT(&code->branches, from, to);
+        add_scaled(&sum->count, weight, branch->count);
+        add_scaled(&sum->mispredicted, weight, branch->mispredicted);
+        add_scaled(&sum->cycles, weight, branch->cycles);
+    }
+}
+
+static void add_addresses(struct code_counts *code, const struct binary *binary, const struct tally *tally,
+                          double weight)
+{
+    VECTOR_EACH(sampled, &tally->addresses) {
+        uint64_t address = address_of(binary, tally->module, sampled->place);
+        bool inside = address != PLACE_OUTSIDE;
+        add_scaled(inside ? &MAP_PUT(&code->addresses, address, 0)->count : &code->outside_code, weight,
+                   sampled->count);
+    }
+}
+
+void code_counts_add(struct code_counts *code, const struct binary *binary, const struct module *module,
+                     const struct module *program, const struct counts *counts, const struct scale *scale)
+{
+    VECTOR_EACH(tally, &counts->tallies) {
+        double weight = tally_belongs(*tally, module, program) ? scale_weight(scale, (*tally)->series) : 0;
+        if (weight > 0 && scale->from_stacks)
+            add_stacks(code, binary, *tally, weight);
+        else if (weight > 0)
+            add_addresses(code, binary, *tally, weight);
+    }
+}
+
+void code_counts_list_addresses(const struct code_counts *code, u64_vector *addresses)
+{
+    VECTOR_EACH(range, &code->ranges) {
+        VECTOR_PUSH(addresses, range->first);
+        VECTOR_PUSH(addresses, range->last);
+    }
+    VECTOR_EACH(branch, &code->branches) {
+        VECTOR_PUSH(addresses, branch->from);
+        VECTOR_PUSH(addresses, branch->to);
+    }
+    VECTOR_EACH(sampled, &code->addresses)
+        VECTOR_PUSH(addresses, sampled->place);
+    u64_vector_sort_unique(addresses);
+    if (addresses->count && *VECTOR_LAST(addresses) == PLACE_OUTSIDE)
+        addresses->count--;
+}
+
+void code_counts_deinit(struct code_counts *code)
+{
+    MAP_DEINIT(&code->ranges);
+    MAP_DEINIT(&code->branches);
+    MAP_DEINIT(&code->addresses);
+}

@@ -1,0 +1,25 @@
+/* One binary's counts at its link-time addresses, on one scale. All zeros is empty. */
+#pragma once
+
+#include "binary/binary.h"
+#include "convert/scale.h"
+
+struct code_counts {
+    MAP(struct range_count) ranges;
+    MAP(struct branch_count) branches; /* either end may be PLACE_OUTSIDE */
+    MAP(struct address_count) addresses;
+    uint64_t outside_code; /* ranges, or without stacks samples, that are not in the binary's code */
+};
+
+/* Adds the tallies of one module, as `binary` lays it out. */
+void code_counts_add(struct code_counts *code, const struct binary *binary, const struct module *module,
+                     const struct module *program, const struct counts *counts, const struct scale *scale);
+/* Appends every address that the counts name, and sorts them. */
+void code_counts_list_addresses(const struct code_counts *code, u64_vector *addresses);
+void code_counts_deinit(struct code_counts *code);
+
+/* A NULL program stands for all. */
+static inline bool tally_belongs(const struct tally *tally, const struct module *module, const struct module *program)
+{
+    return tally->module == module && (!program || tally->program == program);
+}

@@ -1,0 +1,58 @@
+/* Counts and binaries to a profile. */
+#pragma once
+
+#include "convert/hot_code.h"
+#include "convert/profile.h"
+
+/* Zero is the default. */
+struct conversion_options {
+    uint64_t jobs;
+    struct binary_options binaries;
+};
+
+/* What all steps of one conversion share. */
+struct conversion {
+    const struct counts *counts;
+    struct scale scale;
+    struct conversion_options options;
+    struct warnings *warnings;
+};
+
+/* A binary, matched with what was recorded of it. */
+struct subject {
+    struct binary *binary;
+    VECTOR(const struct module *) modules;
+    const struct module *program; /* only this program's runs count; NULL for all */
+    struct hot_code hot;
+};
+
+/* Why a module is not in the profile. */
+enum omission {
+    OMIT_NOT_CHOSEN,
+    OMIT_NO_DEBUG_INFO,
+    OMIT_UNUSABLE, /* its file is gone, or is another build */
+};
+
+struct omitted_module {
+    uint64_t module, unused_key;
+    enum omission why;
+};
+
+/* The binaries that go into one profile. All zeros is empty. */
+struct selection {
+    VECTOR(struct subject *) subjects;
+    MAP(struct omitted_module) omitted;
+};
+
+MUST_USE struct error *conversion_init(struct conversion *conversion, const struct counts *counts,
+                                       const struct conversion_options *options, struct warnings *warnings);
+void conversion_deinit(struct conversion *conversion);
+
+/* Fails, with the cause, if the profile would be empty. */
+MUST_USE struct error *conversion_run(const struct conversion *conversion, struct selection *selection,
+                                      struct profile *profile);
+
+/* Decodes the code that the subject's modules touch, in place of any decoded before. */
+MUST_USE struct error *subject_decode(struct subject *subject, const struct conversion *conversion);
+void subject_destroy(struct subject *subject);
+void selection_deinit(struct selection *selection);

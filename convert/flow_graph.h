@@ -1,0 +1,54 @@
+/* The flow graph: one function's instructions, blocks and edges, with their counts. */
+#pragma once
+
+#include "binary/instruction.h"
+#include "binary/source_map.h"
+#include "lbr/counts.h"
+
+struct flow_instruction {
+    struct instruction decoded;
+    uint64_t executions; /* from branch stacks, or estimated from samples */
+    uint64_t samples;
+    bool starts_block;
+};
+
+/* A call does not end a block. */
+struct flow_block {
+    size_t first, end; /* instructions */
+};
+
+struct flow_edge {
+    size_t from, to; /* blocks */
+    uint64_t count;
+    bool falls_through;
+};
+
+struct flow_graph {
+    const char *name;                     /* from the debug info, else the symbol table, else NULL */
+    const struct source_function *source; /* NULL without debug info */
+    uint64_t entry;
+    struct address_range extent; /* its code, if there is no source */
+
+    VECTOR(struct flow_instruction) instructions; /* sorted */
+    VECTOR(struct flow_block) blocks;             /* these two are empty until flow_graph_find_blocks() */
+    VECTOR(struct flow_edge) edges;               /* sorted by from */
+    VECTOR(struct branch_count) branches;         /* taken from here, to anywhere; sorted */
+    uint64_t entry_count;                         /* branches to the entry, from anywhere */
+    uint64_t amount;                              /* the ranges or samples that were counted here */
+};
+
+enum range_verdict {
+    RANGE_COUNTED,
+    RANGE_OFF_BOUNDARY, /* an end is not the start of an instruction */
+    RANGE_IMPOSSIBLE,   /* it passes over a jump, a call or a return, or out of the function */
+};
+
+void flow_graph_decode(struct flow_graph *graph, const struct binary *binary, struct decoder *decoder);
+/* The instruction that starts at this address, or NULL. */
+struct flow_instruction *flow_graph_instruction_at(const struct flow_graph *graph, uint64_t address);
+/* Sets the executions from ranges, and says what became of each. */
+void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count *ranges, size_t count,
+                             enum range_verdict *verdicts);
+/* Splits at branches and at their targets, recorded ones included. Edges get what `branches` and executions say. */
+void flow_graph_find_blocks(struct flow_graph *graph);
+void flow_graph_deinit(struct flow_graph *graph);

@@ -1,0 +1,170 @@
+#include "convert/hot_code.h"
+
+#include "base/parallel.h"
+
+struct graph_work {
+    VECTOR(struct range_count) ranges;
+    enum range_verdict *verdicts;
+};
+
+struct builder {
+    struct hot_code *hot;
+    struct graph_work *work;   /* for each graph */
+    struct decoder **decoders; /* for each worker */
+};
+
+/* Names the code around an address: its function in the debug info, or failing that its extent. */
+static bool identify(const struct hot_code *hot, uint64_t address, struct flow_graph *graph)
+{
+    *graph = (struct flow_graph){.source = source_map_function_at(&hot->source, address)};
+    return graph->source || binary_code_extent(hot->binary, address, &graph->extent.start, &graph->extent.end);
+}
+
+struct flow_graph *hot_code_graph_at(const struct hot_code *hot, uint64_t address)
+{
+    struct flow_graph key;
+    if (address == PLACE_OUTSIDE || !identify(hot, address, &key))
+        return NULL;
+    const struct graph_number *found = MAP_FIND(&hot->numbers, (uintptr_t)key.source, key.extent.start);
+    return found ? &hot->graphs.items[found->number] : NULL;
+}
+
+static void add_graph(struct hot_code *hot, uint64_t address)
+{
+    struct flow_graph graph;
+    if (!identify(hot, address, &graph) || MAP_FIND(&hot->numbers, (uintptr_t)graph.source, graph.extent.start))
+        return;
+    const struct symbol *symbol = graph.source ? NULL : binary_symbol_at(hot->binary, address);
+    graph.name = graph.source ? graph.source->frame->name : symbol ? symbol->name : NULL;
+    graph.entry = graph.source ? graph.source->entry : graph.extent.start;
+    MAP_PUT(&hot->numbers, (uintptr_t)graph.source, graph.extent.start)->number = hot->graphs.count;
+    VECTOR_PUSH(&hot->graphs, graph);
+}
+
+static void hand_out_ranges(struct builder *builder, const struct code_counts *counts)
+{
+    struct hot_code *hot = builder->hot;
+    VECTOR_EACH(range, &counts->ranges) {
+        const struct flow_graph *graph = hot_code_graph_at(hot, range->first);
+        if (graph)
+            VECTOR_PUSH(&builder->work[graph - hot->graphs.items].ranges, *range);
+        else
+            hot->fit.outside_code += range->count;
+    }
+}
+
+static struct error *decode_and_count(void *context, size_t index, size_t worker)
+{
+    struct builder *builder = context;
+    struct flow_graph *graph = &builder->hot->graphs.items[index];
+    struct graph_work *work = &builder->work[index];
+    if (!builder->decoders[worker])
+        TRY(decoder_create(binary_machine(builder->hot->binary), &builder->decoders[worker]));
+    flow_graph_decode(graph, builder->hot->binary, builder->decoders[worker]);
+    work->verdicts = memory_zeroed(work->ranges.count, sizeof *work->verdicts);
+    flow_graph_count_ranges(graph, work->ranges.items, work->ranges.count, work->verdicts);
+    return NULL;
+}
+
+static struct flow_instruction *instruction_at(const struct hot_code *hot, uint64_t address, struct flow_graph **graph)
+{
+    *graph = hot_code_graph_at(hot, address);
+    return *graph ? flow_graph_instruction_at(*graph, address) : NULL;
+}
+
+static void record_verdict(struct code_fit *fit, enum range_verdict verdict, uint64_t count)
+{
+    uint64_t *sum = verdict == RANGE_COUNTED      ? &fit->counted
+                    : verdict == RANGE_IMPOSSIBLE ? &fit->impossible
+                                                  : &fit->off_boundary;
+    *sum = add_saturating(*sum, count);
+    fit->distinct++;
+    fit->distinct_off_boundary += verdict == RANGE_OFF_BOUNDARY;
+}
+
+static void sum_verdicts(struct hot_code *hot, const struct graph_work *work)
+{
+    for (size_t i = 0; i < work->ranges.count; i++) {
+        const struct range_count *range = &work->ranges.items[i];
+        enum range_verdict verdict = work->verdicts[i];
+        struct flow_graph *graph;
+        /* One graph cannot tell a bad end from a good one in another function. */
+        if (verdict == RANGE_OFF_BOUNDARY && instruction_at(hot, range->first, &graph) &&
+            instruction_at(hot, range->last, &graph))
+            verdict = RANGE_IMPOSSIBLE;
+        record_verdict(&hot->fit, verdict, range->count);
+    }
+}
+
+static int compare_branches(const void *left, const void *right)
+{
+    const struct branch_count *a = left, *b = right;
+    return a->from != b->from ? compare_u64(a->from, b->from) : compare_u64(a->to, b->to);
+}
+
+static void count_branches(struct hot_code *hot, const struct code_counts *counts)
+{
+    struct flow_graph *graph;
+    VECTOR_EACH(branch, &counts->branches) {
+        if (instruction_at(hot, branch->from, &graph))
+            VECTOR_PUSH(&graph->branches, *branch);
+        graph = hot_code_graph_at(hot, branch->to);
+        if (graph && graph->entry == branch->to)
+            graph->entry_count = add_saturating(graph->entry_count, branch->count);
+    }
+    VECTOR_EACH(each, &hot->graphs)
+        VECTOR_SORT(&each->branches, compare_branches);
+}
+
+static void count_samples(struct hot_code *hot, const struct code_counts *counts)
+{
+    VECTOR_EACH(sampled, &counts->addresses) {
+        struct flow_graph *graph;
+        struct flow_instruction *instruction = instruction_at(hot, sampled->place, &graph);
+        record_verdict(&hot->fit, instruction ? RANGE_COUNTED : RANGE_OFF_BOUNDARY, sampled->count);
+        if (instruction) {
+            instruction->samples = sampled->count;
+            graph->amount = add_saturating(graph->amount, sampled->count);
+        }
+    }
+}
+
+struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, const struct code_counts *counts,
+                             size_t jobs, struct warnings *warnings)
+{
+    *hot = (struct hot_code){.binary = binary, .fit.outside_code = counts->outside_code};
+    CLEANUP(u64_vector_deinit) u64_vector addresses = {0};
+    code_counts_list_addresses(counts, &addresses);
+    TRY(source_map_build(&hot->source, binary, addresses.items, addresses.count, jobs, warnings));
+    VECTOR_EACH(address, &addresses)
+        add_graph(hot, *address);
+
+    size_t workers = parallel_workers(jobs);
+    AUTO_FREE struct graph_work *work = memory_zeroed(hot->graphs.count, sizeof *work);
+    AUTO_FREE struct decoder **decoders = memory_zeroed(workers, sizeof *decoders);
+    struct builder builder = {.hot = hot, .work = work, .decoders = decoders};
+    hand_out_ranges(&builder, counts);
+    struct error *error = parallel_for(hot->graphs.count, workers, decode_and_count, &builder);
+    for (size_t i = 0; i < workers; i++)
+        if (decoders[i])
+            decoder_destroy(decoders[i]);
+    for (size_t i = 0; i < hot->graphs.count; i++) {
+        if (!error)
+            sum_verdicts(hot, &work[i]);
+        VECTOR_DEINIT(&work[i].ranges);
+        free(work[i].verdicts);
+    }
+    TRY(error_context(error, "%s", binary_path(binary)));
+    count_branches(hot, counts);
+    count_samples(hot, counts);
+    return NULL;
+}
+
+void hot_code_deinit(struct hot_code *hot)
+{
+    VECTOR_EACH(graph, &hot->graphs)
+        flow_graph_deinit(graph);
+    VECTOR_DEINIT(&hot->graphs);
+    MAP_DEINIT(&hot->numbers);
+    source_map_deinit(&hot->source);
+}

@@ -1,0 +1,149 @@
+#include "convert/line_profile.h"
+
+#include "base/text.h"
+#include "convert/discriminator.h"
+
+#include <string.h>
+
+/* Where a source frame's counts go. */
+struct frame_node {
+    uint64_t frame, unused_key;
+    struct function_profile *function; /* NULL if the frame is left out */
+    uint64_t total;                    /* of the frame's own instructions */
+};
+
+struct builder {
+    struct profile *profile;
+    const struct hot_code *hot;
+    MAP(struct frame_node) nodes;
+};
+
+/* Cuts a suffix only if nothing but its number follows. */
+static void cut_suffix(char *name, const char *suffix)
+{
+    char *dot = strrchr(name, '.');
+    size_t length = strlen(suffix);
+    if (dot && (size_t)(dot + 1 - name) >= length && memcmp(dot + 1 - length, suffix, length) == 0)
+        *(dot + 1 - length) = 0;
+}
+
+static char *canonical_name(const char *name)
+{
+    char *copy = string_copy(name);
+    cut_suffix(copy, ".llvm.");
+    cut_suffix(copy, ".part.");
+    return copy;
+}
+
+/* Unrelated functions share these names, so their counts would mislead. */
+static bool is_ambiguous(const char *name)
+{
+    return !*name || text_starts_with(name, "__cxx_global_var_init") || text_starts_with(name, "__tls_init");
+}
+
+static struct location location_in(const struct source_frame *frame, uint32_t line, uint32_t discriminator)
+{
+    return (struct location){(line - frame->declaration_line) & 0xffff, discriminator_base(discriminator)};
+}
+
+static struct frame_node *node_of(struct builder *builder, const struct source_frame *frame)
+{
+    struct frame_node *node = MAP_FIND(&builder->nodes, (uintptr_t)frame, 0);
+    if (node)
+        return node;
+    AUTO_FREE char *name = canonical_name(frame->name);
+    struct function_profile *caller = frame->caller ? node_of(builder, frame->caller)->function : NULL;
+    node = MAP_PUT(&builder->nodes, (uintptr_t)frame, 0);
+    if (is_ambiguous(name))
+        return node;
+    if (caller)
+        node->function = profile_inlined(builder->profile, caller,
+                                         location_in(frame->caller, frame->call_line, frame->call_discriminator), name);
+    else if (!frame->caller)
+        node->function = profile_function(builder->profile, name);
+    return node;
+}
+
+/* Code without a row in the line table stands on line 0. */
+static struct source_interval interval_at(const struct source_function *source, uint64_t address)
+{
+    const struct source_interval *interval = source_function_interval_at(source, address);
+    return interval ? *interval
+                    : (struct source_interval){.start = address, .end = address + 1, .frame = source->frame};
+}
+
+/* Lines that never ran are written too: 0 means cold, where no line would mean unknown. */
+static void add_body(struct builder *builder, const struct flow_graph *graph)
+{
+    const struct flow_instruction *next = graph->instructions.items, *end = next + graph->instructions.count;
+    while (next < end) {
+        struct source_interval interval = interval_at(graph->source, next->decoded.address);
+        struct frame_node *node = node_of(builder, interval.frame);
+        uint64_t most = 0;
+        for (; next < end && next->decoded.address < interval.end; next++) {
+            most = MAX_OF(most, next->executions);
+            node->total = add_saturating(node->total, multiply_saturating(next->executions, next->decoded.size));
+        }
+        if (!node->function)
+            continue;
+        struct profile_line *line =
+            profile_line(node->function, location_in(interval.frame, interval.line, interval.discriminator));
+        line->count = MAX_OF(line->count, multiply_saturating(most, discriminator_factor(interval.discriminator)));
+    }
+}
+
+static void add_call(struct builder *builder, const struct flow_graph *graph, const struct branch_count *branch)
+{
+    const struct flow_graph *callee = hot_code_graph_at(builder->hot, branch->to);
+    if (!callee || !callee->source || callee->entry != branch->to || !*callee->name)
+        return;
+    struct source_interval interval = interval_at(graph->source, branch->from);
+    struct function_profile *caller = node_of(builder, interval.frame)->function;
+    if (!caller)
+        return;
+    struct profile_line *line =
+        profile_line(caller, location_in(interval.frame, interval.line, interval.discriminator));
+    AUTO_FREE char *name = canonical_name(callee->name);
+    struct call_target *target = profile_target(builder->profile, line, name);
+    target->count = add_saturating(target->count, branch->count);
+    uint64_t calls = 0;
+    VECTOR_EACH(each, &line->targets)
+        calls = add_saturating(calls, each->count);
+    line->count = MAX_OF(line->count, calls);
+}
+
+static void add_graph(struct builder *builder, const struct flow_graph *graph)
+{
+    if (graph->amount)
+        add_body(builder, graph);
+    VECTOR_EACH(branch, &graph->branches)
+        add_call(builder, graph, branch);
+    struct function_profile *function = graph->entry_count ? node_of(builder, graph->source->frame)->function : NULL;
+    if (function)
+        function->head = add_saturating(function->head, graph->entry_count);
+}
+
+/* A frame's total takes in all that is inlined into it. Callers come before their callees in the map. */
+static void add_totals(struct builder *builder)
+{
+    for (size_t i = builder->nodes.count; i-- > 0;) {
+        const struct frame_node *node = &builder->nodes.items[i];
+        const struct source_frame *caller = ((const struct source_frame *)node->frame)->caller;
+        if (node->function)
+            node->function->total = add_saturating(node->function->total, node->total);
+        if (caller) {
+            struct frame_node *above = node_of(builder, caller);
+            above->total = add_saturating(above->total, node->total);
+        }
+    }
+}
+
+void line_profile_build(struct profile *profile, const struct hot_code *hot)
+{
+    struct builder builder = {.profile = profile, .hot = hot};
+    VECTOR_EACH(graph, &hot->graphs)
+        if (graph->source)
+            add_graph(&builder, graph);
+    add_totals(&builder);
+    MAP_DEINIT(&builder.nodes);
+}

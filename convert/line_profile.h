@@ -1,0 +1,8 @@
+/* From instruction counts to counts by source line, by the rules of llvm-profgen. */
+#pragma once
+
+#include "convert/hot_code.h"
+#include "convert/profile.h"
+
+/* The profile must be empty: a line takes the largest count of its instructions, not their sum. */
+void line_profile_build(struct profile *profile, const struct hot_code *hot);

@@ -1,0 +1,88 @@
+#include "convert/ranking.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+enum {
+    MOST_NAMED = 3
+};
+
+const char *module_name(const struct module *module)
+{
+    return module->kind == MODULE_UNMAPPED || !module->path ? "code without mmap records" : module->path;
+}
+
+static int hotter_first(const void *left, const void *right)
+{
+    const struct ranked_module *a = left, *b = right;
+    return a->amount != b->amount ? compare_u64(b->amount, a->amount)
+                                  : strcmp(module_name(a->module), module_name(b->module));
+}
+
+static ranking rank(const struct conversion *conversion, bool by_program, const struct module *program)
+{
+    MAP(struct address_count) sums = {0};
+    uint64_t total = 0;
+    VECTOR_EACH(item, &conversion->counts->tallies) {
+        const struct tally *tally = *item;
+        const struct module *key = by_program ? tally->program : tally->module;
+        uint64_t amount = scale_amount(&conversion->scale, tally);
+        total = add_saturating(total, amount);
+        if (amount && key && (!program || tally->program == program))
+            MAP_PUT(&sums, (uintptr_t)key, 0)->count += amount;
+    }
+    ranking result = {0};
+    VECTOR_EACH(sum, &sums)
+        VECTOR_PUSH(&result,
+                    (struct ranked_module){(const struct module *)sum->place, sum->count, share_of(sum->count, total)});
+    MAP_DEINIT(&sums);
+    VECTOR_SORT(&result, hotter_first);
+    return result;
+}
+
+ranking rank_modules(const struct conversion *conversion, const struct module *program)
+{
+    return rank(conversion, false, program);
+}
+
+ranking rank_programs(const struct conversion *conversion)
+{
+    return rank(conversion, true, NULL);
+}
+
+void ranking_deinit(ranking *modules)
+{
+    VECTOR_DEINIT(modules);
+}
+
+struct error *ranking_detail(struct error *error, const struct conversion *conversion)
+{
+    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, NULL);
+    for (size_t i = 0; i < MIN_OF(modules.count, MOST_NAMED); i++)
+        error_detail(error, "hot: %s (%s)", module_name(modules.items[i].module),
+                     text_of_share(modules.items[i].share).text);
+    return error;
+}
+
+/* With merged /usr, one file can be recorded under either name. */
+static bool matches_below_root_or_usr(const struct module *module, const char *pattern, int flags)
+{
+    if (module->kind != MODULE_FILE)
+        return false;
+    return fnmatch(pattern, module->path + (text_starts_with(module->path, "/usr/") ? strlen("/usr") : 0), flags) == 0;
+}
+
+bool module_is_system_library(const struct module *module)
+{
+    /* Other folders below lib/ belong to applications. */
+    return matches_below_root_or_usr(module, "/lib*/*.so*", FNM_PATHNAME) ||
+           matches_below_root_or_usr(module, "/lib/*-linux-*/*.so*", 0);
+}
+
+bool module_is_system_program(const struct module *module)
+{
+    return matches_below_root_or_usr(module, "/bin/*", 0) || matches_below_root_or_usr(module, "/sbin/*", 0) ||
+           matches_below_root_or_usr(module, "/lib*/*", 0);
+}

@@ -1,0 +1,291 @@
+#include "convert/selection.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "convert/ranking.h"
+
+#include <string.h>
+
+/* In another build about a quarter of x86 addresses start an instruction, by chance. */
+static const double LEAST_FIT = 0.95, LEAST_DISTINCT_FIT = 0.90;
+/* With fewer distinct places than this, a stranger can fit by chance. */
+enum {
+    LEAST_EVIDENCE = 8
+};
+/* Below this share, a library is not worth a warning and a named binary is as good as idle. */
+static const double NOTABLE_SHARE = 0.01;
+
+static struct error *no_debug_info(const char *path)
+{
+    return error_detail(error_new("%s has no debug info", path),
+                        "Samples cannot be mapped to source lines without it. Build with the flags from "
+                        "'hotfeed flags --compiler clang', and do not strip the binary.");
+}
+
+static struct error *wrong_binary(const struct binary *binary, const struct ranked_module *recorded,
+                                  const struct conversion *conversion)
+{
+    struct error *error = error_new("%s is not the binary that was recorded", binary_path(binary));
+    error_detail(error, "recorded: %s, build ID %s, %s of %s samples", recorded->module->path,
+                 build_id_format(&recorded->module->build_id).text, text_of_share(recorded->share).text,
+                 text_of_count(conversion->scale.samples).text);
+    error_detail(error, "given:    build ID %s",
+                 binary_build_id(binary)->size ? build_id_format(binary_build_id(binary)).text : "none");
+    return error_detail(error, "Pass the recorded build with --binary, or record again.");
+}
+
+static double fit_share(const struct subject *subject)
+{
+    const struct code_fit *fit = &subject->hot.fit;
+    uint64_t good = fit->counted + fit->impossible;
+    /* Without mappings, the samples of every other binary are in the same module. */
+    uint64_t foreign = subject->modules.items[0]->kind == MODULE_UNMAPPED ? 0 : fit->outside_code;
+    return share_of(good, good + fit->off_boundary + foreign);
+}
+
+static bool fits(const struct subject *subject)
+{
+    const struct code_fit *fit = &subject->hot.fit;
+    return fit_share(subject) >= LEAST_FIT &&
+           share_of(fit->distinct - fit->distinct_off_boundary, fit->distinct) >= LEAST_DISTINCT_FIT;
+}
+
+static const char *unit_of(const struct conversion *conversion)
+{
+    return conversion->scale.from_stacks ? "ranges" : "samples";
+}
+
+static struct error *misfit(const struct subject *subject, const struct conversion *conversion)
+{
+    const struct code_fit *fit = &subject->hot.fit;
+    struct error *error = error_new("%s is not the binary that was recorded", binary_path(subject->binary));
+    double share = MIN_OF(fit_share(subject), share_of(fit->distinct - fit->distinct_off_boundary, fit->distinct));
+    error_detail(error, "There is no build ID to compare, and only %s of the %s in %s fall on its instructions.",
+                 text_of_share(share).text, unit_of(conversion), module_name(subject->modules.items[0]));
+    if (subject->modules.items[0]->kind == MODULE_UNMAPPED)
+        error_detail(error, "For a PIE or a library, the text must come from 'perf script --show-mmap-events'.");
+    return error_detail(error, "Pass the recorded build with --binary, or record again.");
+}
+
+static void warn_of_match_by_fit(const struct subject *subject, const struct conversion *conversion)
+{
+    struct error *warning = error_new("%s was matched to %s without a build ID: %s of the %s fall on its instructions",
+                                      binary_path(subject->binary), module_name(subject->modules.items[0]),
+                                      text_of_share(fit_share(subject)).text, unit_of(conversion));
+    if (binary_build_id(subject->binary)->size == 0)
+        error_detail(warning, "Link with -Wl,--build-id to make the match certain.");
+    warnings_add(conversion->warnings, warning);
+}
+
+static struct error *decode_as(struct subject *subject, const struct conversion *conversion,
+                               const struct module *module)
+{
+    subject->modules.count = 0;
+    VECTOR_PUSH(&subject->modules, module);
+    return subject_decode(subject, conversion);
+}
+
+static bool has_name_of(const struct module *module, const struct binary *binary)
+{
+    return module->kind == MODULE_FILE &&
+           (strcmp(path_base_name(module->path), path_base_name(binary_path(binary))) == 0 ||
+            file_is_same(module->path, binary_path(binary)));
+}
+
+static bool could_be(const struct module *module, const struct binary *binary)
+{
+    return (module->kind == MODULE_FILE || module->kind == MODULE_UNMAPPED) &&
+           (module->build_id.size == 0 || binary_build_id(binary)->size == 0);
+}
+
+/* Leaves the subject's modules empty if none fits. *refusal then says why the likeliest did not. */
+static struct error *match_by_fit(struct subject *subject, const struct conversion *conversion, const ranking *modules,
+                                  bool same_name, struct error **refusal)
+{
+    VECTOR_EACH(ranked, modules) {
+        const struct module *module = ranked->module;
+        if (!could_be(module, subject->binary) || has_name_of(module, subject->binary) != same_name)
+            continue;
+        TRY(decode_as(subject, conversion, module));
+        bool likely = same_name || ranked == modules->items;
+        if (fits(subject) && (likely || subject->hot.fit.distinct >= LEAST_EVIDENCE)) {
+            warn_of_match_by_fit(subject, conversion);
+            return NULL;
+        }
+        if (likely && !*refusal)
+            *refusal = misfit(subject, conversion);
+    }
+    subject->modules.count = 0;
+    return NULL;
+}
+
+static struct error *explain_no_match(const struct subject *subject, const struct conversion *conversion,
+                                      const ranking *modules)
+{
+    VECTOR_EACH(ranked, modules)
+        if (has_name_of(ranked->module, subject->binary) && !could_be(ranked->module, subject->binary))
+            return wrong_binary(subject->binary, ranked, conversion);
+    bool was_mapped = false;
+    VECTOR_EACH(module, &conversion->counts->modules)
+        was_mapped |= build_id_matches(&(*module)->build_id, binary_build_id(subject->binary));
+    struct error *error =
+        was_mapped
+            ? error_new("%s was idle: it has no samples in the recording", binary_path(subject->binary))
+            : error_new("%s is not a binary that was recorded: no sample has its build ID (%s)",
+                        binary_path(subject->binary),
+                        binary_build_id(subject->binary)->size ? build_id_format(binary_build_id(subject->binary)).text
+                                                               : "none");
+    return error_detail(ranking_detail(error, conversion), "Pass a hot file with --binary, or record again.");
+}
+
+static struct error *match(struct subject *subject, const struct conversion *conversion)
+{
+    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, NULL);
+    double share = 0;
+    VECTOR_EACH(ranked, &modules) {
+        if (build_id_matches(&ranked->module->build_id, binary_build_id(subject->binary))) {
+            VECTOR_PUSH(&subject->modules, ranked->module);
+            share += ranked->share;
+        }
+    }
+    if (subject->modules.count && share < NOTABLE_SHARE)
+        warnings_add(conversion->warnings,
+                     ranking_detail(error_new("%s was nearly idle, with %s of the %s", binary_path(subject->binary),
+                                              text_of_share(share).text, unit_of(conversion)),
+                                    conversion));
+    if (subject->modules.count)
+        return subject_decode(subject, conversion);
+
+    struct error *refusal = NULL;
+    struct error *error = match_by_fit(subject, conversion, &modules, true, &refusal);
+    if (!error && !subject->modules.count)
+        error = match_by_fit(subject, conversion, &modules, false, &refusal);
+    if (error || subject->modules.count) {
+        error_destroy(refusal);
+        return error;
+    }
+    return refusal ? refusal : explain_no_match(subject, conversion, &modules);
+}
+
+struct error *select_open_binary(const char *path, const struct binary_options *options, struct binary **binary)
+{
+    TRY(binary_open(path, options, binary));
+    if (binary_has_debug_info(*binary))
+        return NULL;
+    binary_destroy(*binary);
+    *binary = NULL;
+    return no_debug_info(path);
+}
+
+static bool is_selected(const struct selection *selection, const struct module *module)
+{
+    VECTOR_EACH(subject, &selection->subjects)
+        VECTOR_EACH(other, &(*subject)->modules)
+            if (*other == module && module->kind != MODULE_UNMAPPED)
+                return true;
+    return false;
+}
+
+struct error *select_binary(struct selection *selection, const struct conversion *conversion, const char *path)
+{
+    VECTOR_EACH(earlier, &selection->subjects)
+        if (file_is_same(binary_path((*earlier)->binary), path))
+            return NULL;
+    struct subject *subject = NEW(struct subject);
+    struct error *error = select_open_binary(path, &conversion->options.binaries, &subject->binary);
+    if (!error)
+        error = match(subject, conversion);
+    /* A second copy of one binary must not double its counts. */
+    if (error || !subject->modules.count || is_selected(selection, subject->modules.items[0]))
+        subject_destroy(subject);
+    else
+        VECTOR_PUSH(&selection->subjects, subject);
+    return error;
+}
+
+static struct error *open_recorded(struct subject *subject, const struct conversion *conversion,
+                                   const struct ranked_module *recorded, enum omission *why)
+{
+    const struct module *module = recorded->module;
+    *why = OMIT_UNUSABLE;
+    TRY(error_detail(binary_open(module->path, &conversion->options.binaries, &subject->binary),
+                     "The recording names this file. If it is elsewhere now, pass it with --binary."));
+    if (module->build_id.size && !build_id_matches(&module->build_id, binary_build_id(subject->binary)))
+        return wrong_binary(subject->binary, recorded, conversion);
+    if (!binary_has_debug_info(subject->binary)) {
+        *why = OMIT_NO_DEBUG_INFO;
+        return no_debug_info(module->path);
+    }
+    TRY(decode_as(subject, conversion, module));
+    if (module->build_id.size)
+        return NULL;
+    if (!fits(subject))
+        return misfit(subject, conversion);
+    warn_of_match_by_fit(subject, conversion);
+    return NULL;
+}
+
+struct error *select_program(struct selection *selection, const struct conversion *conversion,
+                             const struct module *program)
+{
+    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, program);
+    CLEANUP(warnings_deinit) struct warnings problems = {0};
+    VECTOR_EACH(ranked, &modules) {
+        const struct module *module = ranked->module;
+        if (module->kind != MODULE_FILE || (module != program && module_is_system_library(module)))
+            continue;
+        struct subject *subject = NEW(struct subject);
+        subject->program = program;
+        enum omission why;
+        struct error *error = open_recorded(subject, conversion, ranked, &why);
+        if (!error) {
+            VECTOR_PUSH(&selection->subjects, subject);
+            continue;
+        }
+        subject_destroy(subject);
+        MAP_PUT(&selection->omitted, (uintptr_t)module, 0)->why = why;
+        if (module == program && why == OMIT_UNUSABLE && !module_is_system_program(program))
+            return error;
+        if (ranked->share >= NOTABLE_SHARE || module == program)
+            warnings_add(&problems, error);
+        else
+            error_destroy(error);
+    }
+    if (selection->subjects.count == 0 && problems.list.count == 0)
+        return error_detail(ranking_detail(error_new("no sample fell in a program's own code"), conversion),
+                            "Give the program a few seconds of real work, or name a system library with --binary.");
+    struct error *cause = NULL;
+    VECTOR_EACH(problem, &problems.list) {
+        if (selection->subjects.count == 0 && !cause)
+            cause = *problem;
+        else
+            warnings_add(conversion->warnings, *problem);
+    }
+    problems.list.count = 0;
+    return cause;
+}
+
+struct error *select_hottest_program(struct selection *selection, const struct conversion *conversion)
+{
+    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, NULL);
+    if (modules.count && modules.items[0].module->kind == MODULE_UNMAPPED)
+        return error_detail(error_new("the recording does not say which binary ran: it has no mmap records"),
+                            "Pass the binary with --binary, or use 'perf script --show-mmap-events'.");
+    CLEANUP(ranking_deinit) ranking programs = rank_programs(conversion);
+    if (programs.count == 0)
+        return select_program(selection, conversion, NULL);
+    struct error *first_error = NULL;
+    VECTOR_EACH(program, &programs) {
+        struct error *error = select_program(selection, conversion, program->module);
+        if (!error || !module_is_system_program(program->module)) {
+            error_destroy(first_error);
+            return programs.count > 1 ? ranking_detail(error, conversion) : error;
+        }
+        selection_deinit(selection);
+        if (first_error)
+            error_destroy(error);
+        else
+            first_error = error;
+    }
+    return first_error;
+}

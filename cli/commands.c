@@ -1,6 +1,9 @@
 /* The commands, in the order that --help lists them. */
 #include "cli/command.h"
 
+extern const struct command flags_command;
+
 const struct command *const all_commands[] = {
+    &flags_command,
     NULL,
 };

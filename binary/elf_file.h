@@ -56,5 +56,11 @@ struct byte_span binary_section_bytes(const struct binary *binary, const struct 
 /* NULL outside code. */
 const struct code_region *binary_region_at(const struct binary *binary, uint64_t address);
 
+/* Linkers point the debug info of code that they discarded at 0, -1, -2, or another place outside the code. */
+static inline bool binary_kept_code_at(const struct binary *binary, uint64_t address)
+{
+    return address != 0 && binary_region_at(binary, address);
+}
+
 struct symbol_table *symbol_table_create(const struct binary *binary);
 void symbol_table_destroy(struct symbol_table *table);

@@ -3,6 +3,10 @@
 
 #include "binary/binary.h"
 
+enum {
+    SOURCE_MOST_INLINE_DEPTH = 900
+};
+
 struct address_range {
     uint64_t start, end;
 };
@@ -20,8 +24,8 @@ struct source_frame {
 struct source_interval {
     uint64_t start, end;
     const struct source_frame *frame; /* the innermost */
-    const char *file;
-    uint32_t line, discriminator; /* the discriminator as stored; line 0 is kept */
+    const char *file;                 /* NULL if unknown: as in LLVM, code without a line-table row is on line 0 */
+    uint32_t line, discriminator;     /* the discriminator as stored; line 0 is kept */
 };
 
 /* A function with code, as the debug info describes it. */
@@ -30,7 +34,7 @@ struct source_function {
     uint64_t entry;                           /* where calls land, as against the start of a cold part */
     const char *producer;                     /* its unit's compiler; "" if unknown */
     VECTOR(struct address_range) ranges;      /* sorted and disjoint */
-    VECTOR(struct source_interval) intervals; /* sorted and disjoint; code without a line-table row has none */
+    VECTOR(struct source_interval) intervals; /* sorted and disjoint; they cover the ranges */
 };
 
 struct source_map {
@@ -42,7 +46,8 @@ bool binary_has_debug_info(const struct binary *binary);
 
 /*
  * Describes each function that holds one of the sorted addresses, whole, and decodes no other unit. The result does
- * not depend on `jobs`, and its strings last until the map or the binary ends. Without debug info it is empty.
+ * not depend on `jobs`, and its strings last until the map or the binary ends. Without debug info it is empty. A
+ * unit that cannot be read is left out with a warning; inlining deeper than the limit is an error.
  */
 MUST_USE struct error *source_map_build(struct source_map *map, const struct binary *binary, const uint64_t *addresses,
                                         size_t count, size_t jobs, struct warnings *warnings);

@@ -1,0 +1,149 @@
+#include "binary/source_unit.h"
+
+#include "binary/function_reader.h"
+
+#include <dwarf.h>
+
+struct unit_reader {
+    struct source_unit *unit;
+    struct function_reader functions;
+    VECTOR(Dwarf_Die) candidates;
+    size_t *holders; /* for each address, its candidate's number + 1, or 0 */
+    size_t held_count;
+    address_ranges ranges, wanted;
+};
+
+static void unit_reader_deinit(struct unit_reader *reader)
+{
+    frame_reader_deinit(&reader->functions.frames);
+    VECTOR_DEINIT(&reader->functions.lines);
+    VECTOR_DEINIT(&reader->candidates);
+    free(reader->holders);
+    VECTOR_DEINIT(&reader->ranges);
+    VECTOR_DEINIT(&reader->wanted);
+}
+
+/* Where functions were folded into one, the last takes the address, as in LLVM. */
+static struct error *consider_function(struct unit_reader *reader, Dwarf_Die *die)
+{
+    if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
+        return NULL;
+    TRY(die_ranges(die, reader->functions.frames.file->binary, &reader->ranges));
+    const u64_vector *addresses = &reader->unit->addresses;
+    bool holds_any = false;
+    VECTOR_EACH(range, &reader->ranges) {
+        size_t i = VECTOR_COUNT_UP_TO(addresses, range->start - 1);
+        for (; i < addresses->count && addresses->items[i] < range->end; i++) {
+            reader->held_count += reader->holders[i] == 0;
+            reader->holders[i] = reader->candidates.count + 1;
+            holds_any = true;
+        }
+    }
+    if (holds_any) {
+        VECTOR_PUSH(&reader->candidates, *die);
+        VECTOR_EACH(range, &reader->ranges)
+            VECTOR_PUSH(&reader->wanted, *range);
+    }
+    return NULL;
+}
+
+static struct error *search_tree(struct unit_reader *reader, Dwarf_Die *root, bool everywhere)
+{
+    struct die_walk walk = {.die = *root};
+    for (bool descend = true; die_walk_next(&walk, descend);) {
+        int tag = dwarf_tag(&walk.die);
+        if (tag == DW_TAG_subprogram)
+            TRY(consider_function(reader, &walk.die));
+        descend = everywhere || tag == DW_TAG_namespace || tag == DW_TAG_module;
+    }
+    return walk.failed ? error_from_libdw("the tree of a unit") : NULL;
+}
+
+/* Types and function bodies are most of a tree and rarely hold a function, so they are searched only at need. */
+static struct error *find_functions(struct unit_reader *reader, Dwarf_Die *root)
+{
+    reader->holders = memory_zeroed(reader->unit->addresses.count, sizeof *reader->holders);
+    TRY(search_tree(reader, root, false));
+    if (reader->held_count < reader->unit->addresses.count)
+        TRY(search_tree(reader, root, true));
+    address_ranges_normalize(&reader->wanted);
+    return NULL;
+}
+
+static struct error *describe_functions(struct unit_reader *reader, const char *producer)
+{
+    for (size_t i = 0; i < reader->unit->addresses.count; i++) {
+        Dwarf_Die *die = reader->holders[i] ? &reader->candidates.items[reader->holders[i] - 1] : NULL;
+        if (!die || !die->addr)
+            continue;
+        struct source_function *function = ARENA_NEW(reader->functions.frames.arena, struct source_function);
+        function->producer = producer ? producer : "";
+        VECTOR_PUSH(&reader->unit->functions, function);
+        TRY(function_reader_read(&reader->functions, die, function));
+        die->addr = NULL; /* done */
+    }
+    return NULL;
+}
+
+/* The root of the unit's functions: itself, or for a skeleton the unit in its .dwo file. */
+static struct error *find_tree(Dwarf_Die *unit, Dwarf_Die *tree)
+{
+    uint8_t type = 0;
+    if (dwarf_cu_info(unit->cu, NULL, &type, NULL, tree, NULL, NULL, NULL) != 0)
+        return error_from_libdw("the header of a unit");
+    if (type != DW_UT_skeleton)
+        *tree = *unit;
+    if (tree->addr)
+        return NULL;
+    const char *name = die_string(unit, DW_AT_dwo_name);
+    name = name ? name : die_string(unit, DW_AT_GNU_dwo_name);
+    return error_new("the split debug info in %s is missing or unreadable", name ? name : "a .dwo file");
+}
+
+static struct error *read_unit(struct unit_reader *reader)
+{
+    struct function_reader *functions = &reader->functions;
+    Dwarf_Die unit;
+    Dwarf_Die tree = {0};
+    if (!dwarf_offdie(functions->frames.handle, reader->unit->die_offset, &unit))
+        return error_from_libdw("a unit");
+    TRY(find_tree(&unit, &tree));
+    TRY(find_functions(reader, &tree));
+    if (reader->held_count == 0)
+        return NULL;
+    TRY(frame_reader_open_table(&functions->frames, &unit, tree.cu, &functions->table));
+    if (!functions->table)
+        return error_new("a unit has no line table");
+    TRY(line_table_spans(functions->table, functions->frames.file->binary, reader->wanted.items, reader->wanted.count,
+                         &functions->lines));
+    return describe_functions(reader, die_string(&tree, DW_AT_producer));
+}
+
+static void drop_functions(struct source_unit *unit)
+{
+    VECTOR_EACH(function, &unit->functions) {
+        VECTOR_DEINIT(&(*function)->ranges);
+        VECTOR_DEINIT(&(*function)->intervals);
+    }
+    VECTOR_DEINIT(&unit->functions);
+}
+
+struct error *source_unit_read(struct source_unit *unit, const struct debug_file *file, Dwarf *handle,
+                               struct arena *arena)
+{
+    CLEANUP(unit_reader_deinit)
+    struct unit_reader reader = {.unit = unit, .functions.frames = {.file = file, .handle = handle, .arena = arena}};
+    struct error *error = read_unit(&reader);
+    if (!error || reader.functions.too_deep)
+        return error;
+    drop_functions(unit);
+    unit->damage = error;
+    return NULL;
+}
+
+void source_unit_deinit(struct source_unit *unit)
+{
+    drop_functions(unit);
+    VECTOR_DEINIT(&unit->addresses);
+    error_destroy(unit->damage);
+}

@@ -1,0 +1,16 @@
+/* The part of a source map that comes from one compilation unit. */
+#pragma once
+
+#include "binary/debug_file.h"
+
+struct source_unit {
+    Dwarf_Off die_offset;
+    u64_vector addresses; /* sorted: the wanted ones that this unit answers for */
+    VECTOR(struct source_function *) functions;
+    struct error *damage; /* why the unit could not be read; it then has no functions */
+};
+
+/* Finds and describes the functions that hold the unit's addresses. Fails only where a limit is passed. */
+MUST_USE struct error *source_unit_read(struct source_unit *unit, const struct debug_file *file, Dwarf *handle,
+                                        struct arena *arena);
+void source_unit_deinit(struct source_unit *unit);

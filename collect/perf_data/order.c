@@ -2,7 +2,8 @@
 
 /*
  * How much may wait. A file without rounds was either sorted by its writer or is a series of rings, each in order and
- * 512 KiB by default. Rings show themselves well within the smallest window, which then widens.
+ * 512 KiB by default. Rings show themselves well within the smallest window, which then widens. Larger ones
+ * do not, but the usual harm is known: samples from one CPU before their program's mappings from another.
  */
 enum {
     WINDOW_WHILE_SORTED = 8 << 20,
@@ -60,6 +61,7 @@ void time_order_add(struct time_order *order, uint64_t time, const uint8_t *byte
         VECTOR_PUSH(&order->line, record);
     } else {
         order->has_disorder = true;
+        order->late_records += time < order->forced_until;
         heap_push(order, record);
     }
 }
@@ -78,7 +80,7 @@ void time_order_end(struct time_order *order)
 
 static size_t window_bytes(const struct time_order *order)
 {
-    if (!order->has_disorder)
+    if (!order->has_disorder && order->has_user_mappings)
         return WINDOW_WHILE_SORTED;
     return order->has_rounds ? WINDOW_WITH_ROUNDS : WINDOW_WITHOUT_ROUNDS;
 }
@@ -91,6 +93,8 @@ bool time_order_take(struct time_order *order, size_t bytes_held, struct waiting
         oldest = order->heap.items;
     if (!oldest || (oldest->time > order->safe_until && bytes_held <= window_bytes(order)))
         return false;
+    if (oldest->time > order->safe_until)
+        order->forced_until = MAX_OF(order->forced_until, oldest->time);
     *record = *oldest;
     if (from_heap)
         heap_drop_first(order);

@@ -19,7 +19,10 @@ struct time_order {
     VECTOR(struct waiting_record) heap; /* the others */
     uint64_t added;
     uint64_t newest, newest_at_round, safe_until;
+    uint64_t forced_until; /* the newest record that left early for want of room */
+    uint64_t late_records; /* older than that, so they come out of order */
     bool has_rounds, has_disorder;
+    bool has_user_mappings; /* set by the caller */
 };
 
 void time_order_add(struct time_order *order, uint64_t time, const uint8_t *bytes, struct chunk *chunk);

@@ -1,5 +1,6 @@
 #include "collect/perf_data/perf_data.h"
 
+#include "base/text.h"
 #include "collect/perf_data/decode.h"
 #include "collect/perf_data/header.h"
 #include "collect/perf_data/order.h"
@@ -66,6 +67,17 @@ static struct error *read_ending(struct perf_data *reader)
     return NULL;
 }
 
+static void warn_of_late_records(const struct perf_data *reader)
+{
+    uint64_t count = reader->order.late_records;
+    if (!count)
+        return;
+    struct error *warning = error_new("%s has %s record%s too far out of time order to be sorted",
+                                      input_name(reader->input), text_of_count(count).text, text_plural(count));
+    error_detail(warning, "Some samples may be unmapped, or given to the wrong binary.");
+    warnings_add(reader->warnings, error_detail(warning, "Record again with smaller rings (perf's -m)."));
+}
+
 static struct error *finish(struct perf_data *reader)
 {
     if (reader->finished)
@@ -76,6 +88,7 @@ static struct error *finish(struct perf_data *reader)
         return error_detail(error_new("%s: the recording ends before it describes any event", name),
                             "The recorder probably failed to start: see its messages, and record again.");
     TRY(read_ending(reader));
+    warn_of_late_records(reader);
     struct recording_losses *losses = &reader->metadata.info->losses;
     losses->lost_samples = loss_tally_samples(&reader->tally);
     losses->throttles = reader->tally.throttles;
@@ -90,6 +103,12 @@ static uint64_t time_to_sort_by(const struct perf_data *reader, const uint8_t *b
     return table->events.count && table->events.items[0]->attr.sample_id_all ? decode_time(table, bytes) : 0;
 }
 
+static bool is_user_mapping(struct perf_event_header header)
+{
+    return (header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_MMAP2) &&
+           (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL;
+}
+
 /* Reads one stored record. *ready is set if it is to be decoded at once. */
 static struct error *take_in_record(struct perf_data *reader, const uint8_t **ready)
 {
@@ -98,6 +117,7 @@ static struct error *take_in_record(struct perf_data *reader, const uint8_t **re
     if (!stored.bytes) {
         time_order_end(&reader->order);
     } else if (decode_wants_type(stored.header.type)) {
+        reader->order.has_user_mappings |= is_user_mapping(stored.header);
         uint64_t time = time_to_sort_by(reader, stored.bytes);
         if (time) {
             chunk_hold(stored.chunk);

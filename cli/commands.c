@@ -1,9 +1,11 @@
 /* The commands, in the order that --help lists them. */
 #include "cli/command.h"
 
+extern const struct command convert_command;
 extern const struct command flags_command;
 
 const struct command *const all_commands[] = {
+    &convert_command,
     &flags_command,
     NULL,
 };

@@ -1,0 +1,109 @@
+"""Which binaries a profile covers, and how conversion fails."""
+
+import re
+import shutil
+
+import pytest
+from oracle import build, needs_tracer, perf_script, trace
+from support import hotfeed, run
+
+pytestmark = needs_tracer
+NO_ID = "-Wl,--build-id=none"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("convert")
+    trace(path / "app.data", build(path / "app", "spin.c"), 40)
+    trace(path / "bare.data", build(path / "bare", "spin.c", NO_ID), 40)
+    build(path / "other", "spin.c", "-DOTHER_CODE", "-DNAME=stir", NO_ID)
+    return path
+
+
+def convert(*arguments, **options):
+    return hotfeed("convert", "--format", "text", "-o", "-", *arguments, **options)
+
+
+def refuse(tmp_path, *arguments):
+    """Asserts a failure that leaves the old output alone, and returns the message."""
+    output = tmp_path / "out" / "old.prof"
+    output.parent.mkdir(exist_ok=True)
+    output.write_text("old")
+    message = hotfeed("convert", "-o", output, *arguments, status=1).stderr
+    assert output.read_text() == "old" and list(output.parent.iterdir()) == [output]
+    return message
+
+
+def test_finds_the_program_and_accounts_for_every_range(folder):
+    result = convert(folder / "app.data")
+    assert re.search(r"^churn:\d+:40$", result.stdout, re.M)
+    assert result.stdout == convert("--binary", folder / "app", folder / "app.data").stdout
+    assert "warning" not in result.stderr and "hotfeed flags" in result.stderr
+    assert "system libraries: " in result.stderr and "libc.so.6" in result.stderr
+    shares = re.findall(r"(?:mapped|dropped): +<?([\d.]+)% of ranges", result.stderr)
+    assert sum(map(float, shares)) == pytest.approx(100, abs=0.4)
+
+
+def test_inputs_add_up(folder):
+    assert re.search(r"^churn:\d+:80$", convert(folder / "app.data", folder / "app.data").stdout, re.M)
+
+
+def test_a_renamed_copy_matches_by_build_id_and_counts_once(folder, tmp_path):
+    copy = shutil.copy(folder / "app", tmp_path / "renamed")
+    result = convert("--binary", copy, "--binary", folder / "app", folder / "app.data")
+    assert result.stdout == convert(folder / "app.data").stdout and "warning" not in result.stderr
+
+
+@pytest.mark.parametrize("name", ["bare", "renamed"])
+def test_without_a_build_id_a_match_by_fit_warns(folder, tmp_path, name):
+    result = convert("--binary", shutil.copy(folder / "bare", tmp_path / name), folder / "bare.data")
+    assert result.stdout == convert(folder / "app.data").stdout
+    assert "warning" in result.stderr and "without a build ID" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["bare", "renamed"])
+def test_without_a_build_id_other_code_is_refused(folder, tmp_path, name):
+    other = shutil.copy(folder / "other", tmp_path / name)
+    assert "not the binary that was recorded" in refuse(tmp_path, "--binary", other, folder / "bare.data")
+
+
+def test_another_build_is_refused_with_both_ids(folder, tmp_path):
+    rebuilt = build(tmp_path / "app", "spin.c", "-DOTHER_CODE")
+    message = refuse(tmp_path, "--binary", rebuilt, folder / "app.data")
+    for binary in (rebuilt, folder / "app"):
+        assert re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1] in message
+
+
+def test_a_program_rebuilt_since_the_recording_is_refused(tmp_path):
+    data = trace(tmp_path / "data", build(tmp_path / "app", "spin.c"), 5)
+    build(tmp_path / "app", "spin.c", "-DOTHER_CODE")
+    assert "not the binary that was recorded" in refuse(tmp_path, data)
+
+
+def test_a_stranger_is_told_which_binary_was_hot(folder, tmp_path):
+    stranger = build(tmp_path / "stranger", "spin.c", "-DOTHER_CODE")
+    assert f"hot: {folder / 'app'}" in refuse(tmp_path, "--binary", stranger, folder / "app.data")
+
+
+def test_missing_debug_info_names_the_remedy(tmp_path):
+    data = trace(tmp_path / "data", build(tmp_path / "app", "spin.c", "-g0"), 5)
+    for arguments in ([data], ["--binary", tmp_path / "app", data]):
+        message = refuse(tmp_path, *arguments)
+        assert "no debug info" in message and "hotfeed flags" in message
+
+
+def test_text_without_mappings_needs_the_binary(folder, tmp_path):
+    text = perf_script(tmp_path / "text", folder / "app.data", mmap_lines=False)
+    assert "--binary" in refuse(tmp_path, text)
+    assert "--show-mmap-events" in refuse(tmp_path, "--binary", folder / "app", text)
+
+
+def test_the_output_never_replaces_an_input(folder, tmp_path):
+    data = shutil.copy(folder / "app.data", tmp_path)
+    assert "also an input" in hotfeed("convert", "-o", data, data, status=1).stderr
+    assert "profiled binary" in hotfeed("convert", "-o", folder / "app", data, status=1).stderr
+
+
+@pytest.mark.parametrize("arguments", [[], ["x"], ["-o", "x"], ["-o", "x", "--output-dir", "y", "z"]])
+def test_wrong_usage(arguments):
+    assert "--help" in hotfeed("convert", *arguments, status=2).stderr

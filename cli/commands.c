@@ -3,9 +3,11 @@
 
 extern const struct command convert_command;
 extern const struct command flags_command;
+extern const struct command inspect_command;
 
 const struct command *const all_commands[] = {
     &convert_command,
     &flags_command,
+    &inspect_command,
     NULL,
 };

@@ -1,0 +1,87 @@
+#include "emit/profile_overview.h"
+
+#include "base/text.h"
+#include "emit/json.h"
+
+#include <string.h>
+
+enum {
+    MOST_FUNCTIONS_SHOWN = 20
+};
+
+static const char *const format_names[] = {[FORMAT_EXTBINARY] = "extbinary", [FORMAT_TEXT] = "text"};
+static const char *const kind_names[] = {
+    [PROFILE_LINES] = "lines", [PROFILE_PROBES] = "probes", [PROFILE_FLOW_SENSITIVE] = "flow-sensitive"};
+
+struct overview {
+    const struct profile *profile;
+    enum profile_format format;
+    uint64_t total;
+    VECTOR(const struct function_profile *) top;
+};
+
+static int compare_hottest_first(const void *left, const void *right)
+{
+    const struct function_profile *a = *(const struct function_profile *const *)left;
+    const struct function_profile *b = *(const struct function_profile *const *)right;
+    return a->total != b->total ? compare_u64(b->total, a->total) : strcmp(a->name, b->name);
+}
+
+static void write_json(const struct overview *overview, struct buffer *text)
+{
+    struct json_object *root = json_new_object();
+    json_set_text(root, "kind", "profile");
+    json_set_text(root, "format", format_names[overview->format]);
+    json_set_text(root, "profile_kind", kind_names[overview->profile->kind]);
+    json_set_count(root, "samples", overview->total);
+    json_set_count(root, "branch_entries", 0);
+    json_set_count(root, "function_count", overview->profile->functions.count);
+    json_set_count(root, "symbol_count", overview->profile->symbols.count);
+    struct json_object *array = json_set_array(root, "top_functions");
+    VECTOR_EACH(function, &overview->top) {
+        struct json_object *entry = json_append_object(array);
+        json_set_text(entry, "name", (*function)->name);
+        json_set_count(entry, "samples", (*function)->total);
+        json_set_count(entry, "head_samples", (*function)->head);
+        json_set_number(entry, "share", share_of((*function)->total, overview->total));
+    }
+    json_finish(root, text);
+}
+
+static void write_lines(const struct overview *overview, struct buffer *text)
+{
+    const struct profile *profile = overview->profile;
+    buffer_format(text, "Profile:        %s\n", format_names[overview->format]);
+    buffer_format(text, "Kind:           %s\n", kind_names[profile->kind]);
+    buffer_format(text, "Samples:        %s\n", text_of_count(overview->total).text);
+    buffer_format(text, "Functions:      %s\n", text_of_count(profile->functions.count).text);
+    if (profile->symbols.count)
+        buffer_format(text, "Listed symbols: %s\n", text_of_count(profile->symbols.count).text);
+    if (overview->top.count)
+        buffer_format(text, "\n%15s  %6s  %12s  Function\n", "Samples", "Share", "Head");
+    VECTOR_EACH(function, &overview->top) {
+        buffer_format(text, "%15s  %6s  %12s  ", text_of_count((*function)->total).text,
+                      text_of_share(share_of((*function)->total, overview->total)).text,
+                      text_of_count((*function)->head).text);
+        text_append_printable(text, (*function)->name);
+        buffer_u8(text, '\n');
+    }
+    if (overview->top.count < profile->functions.count)
+        buffer_format(text, "%39sand %s more\n", "",
+                      text_of_count(profile->functions.count - overview->top.count).text);
+}
+
+void profile_overview_write(const struct profile *profile, enum profile_format format, bool as_json,
+                            struct buffer *text)
+{
+    struct overview overview = {.profile = profile, .format = format, .total = profile_total(profile)};
+    VECTOR_EACH(function, &profile->functions)
+        VECTOR_PUSH(&overview.top, *function);
+    VECTOR_SORT(&overview.top, compare_hottest_first);
+    overview.top.count = MIN_OF(overview.top.count, MOST_FUNCTIONS_SHOWN);
+    if (as_json)
+        write_json(&overview, text);
+    else
+        write_lines(&overview, text);
+    VECTOR_DEINIT(&overview.top);
+}

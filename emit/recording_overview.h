@@ -1,0 +1,9 @@
+/* What a recording holds, in brief. */
+#pragma once
+
+#include "base/buffer.h"
+#include "lbr/counts.h"
+
+/* Appends lines for people, with names made printable, or one JSON document. */
+void recording_overview_write(const struct recording_info *info, const struct counts *counts, bool as_json,
+                              struct buffer *text);

@@ -1,0 +1,117 @@
+"""hotfeed flags, with the real compilers."""
+
+import gzip
+import os
+import shutil
+
+import pytest
+from support import HOTFEED, hotfeed, run
+
+SOURCE = "static int twice(int a_variable) { return 2 * a_variable; }\nint main(int n, char **v) { return !v + twice(n); }\n"
+PROFILE = "main:9000:41\n 0: 41\n"
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "ccache"))
+    (tmp_path / "app.c").write_text(SOURCE)
+    (tmp_path / "app.prof").write_text(PROFILE)
+
+
+def flags(compiler, *options):
+    line = hotfeed("flags", "--compiler", compiler, *options).stdout
+    assert line.count("\n") == 1
+    return line.split()
+
+
+def refusal(*options, status=1):
+    result = hotfeed("flags", *options, status=status)
+    assert result.stdout == ""
+    return result.stderr
+
+
+def fake_compiler(path, banner):
+    path.write_text(f"#!/bin/sh\necho '{banner}'\n")
+    path.chmod(0o755)
+    return path
+
+
+def profile_applies_through_a_shell(profile):
+    line = 'clang-19 -O2 -Werror $("$0" flags --compiler clang-19 --use "$1") -S -emit-llvm -o - -x c -'
+    return '"function_entry_count", i64 4' in run("sh", "-c", line, HOTFEED, profile, input=SOURCE).stdout
+
+
+@pytest.mark.parametrize("compiler", ["clang-14", "clang-19", "ccache clang-19"])
+@pytest.mark.parametrize("options", [[], ["--use", "app.prof"]])
+def test_every_kind_of_command_takes_the_flags(tmp_path, compiler, options):
+    words = flags(compiler, *options)
+    assert not [word for word in words if word.startswith(("-O", "-flto", "-march"))]
+    command = [*compiler.split(), "-O2", "-Wall", "-Werror", "-Wl,--build-id=none", *words]
+    compile_only = [word for word in command if not word.startswith("-Wl,")]
+    (tmp_path / "part.s").write_text("nop\n")
+    run(*compiler.split(), "-Werror", *words, "-c", "part.s")
+    run(*compile_only, "-c", "app.c")
+    run(*command, "app.o", "-o", "linked")
+    assert "Build ID" in run("readelf", "-n", "linked").stdout
+    # make's built-in rule passes both CFLAGS and LDFLAGS.
+    run(*command, *words, "app.c", "-o", "app")
+    run("./app", status=2)
+
+
+def test_debug_info_has_unique_names_and_keeps_variables():
+    run("clang-19", "-g", *flags("clang-19"), "-c", "app.c")
+    dwarf = run("llvm-dwarfdump-19", "app.o").stdout
+    assert ".__uniq." in dwarf and "DW_AT_decl_line" in dwarf and "a_variable" in dwarf
+
+
+def test_release_flags_add_to_the_profiled_ones(tmp_path):
+    added = set(flags("clang-19", "--use", "app.prof")) ^ set(flags("clang-19"))
+    assert added == {f"-fprofile-sample-use={tmp_path}/app.prof", "-mllvm", "-sample-profile-use-profi"}
+    assert profile_applies_through_a_shell("app.prof")
+
+
+@pytest.mark.parametrize("name", ["my project", "a[1]*"])
+def test_paths_that_a_shell_would_change(tmp_path, monkeypatch, name):
+    directory = tmp_path / name
+    directory.mkdir()
+    profile = shutil.copy("app.prof", directory)
+    assert "Copy or link" in refusal("--compiler", "clang-19", "--use", profile)
+    os.symlink(profile, "link.prof")
+    assert profile_applies_through_a_shell("link.prof")
+    monkeypatch.chdir(directory)
+    assert profile_applies_through_a_shell("app.prof")
+    assert profile_applies_through_a_shell(profile)
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        (None, "hotfeed profile -o"),
+        (b"", "hotfeed profile"),
+        (b"PERFILE2" + bytes(200), "hotfeed convert"),
+        (gzip.compress(PROFILE.encode(), mtime=0), "Unpack it"),
+        (PROFILE.encode() + b" oops\n", "line 3"),
+    ],
+    ids=["missing", "empty", "recording", "compressed", "damaged"],
+)
+def test_unusable_profiles(tmp_path, content, message):
+    if content is not None:
+        (tmp_path / "bad").write_bytes(content)
+    assert message in refusal("--compiler", "clang-19", "--use", "bad")
+
+
+def test_the_compiler_is_told_by_its_answer_not_its_name(tmp_path):
+    expected = flags("clang-19")
+    assert flags("clang++-19") == expected
+    assert flags(fake_compiler(tmp_path / "my cc", "Vendor clang version 17.0.6")) == expected
+    assert "is not clang" in refusal("--compiler", "gcc")
+    assert "is not clang" in refusal("--compiler", fake_compiler(tmp_path / "clang", "cc (GCC) 12.2.0"))
+    assert "too old" in refusal("--compiler", fake_compiler(tmp_path / "old", "clang version 11.0.1"))
+    assert "cannot run" in refusal("--compiler", "no-such-compiler")
+    assert hotfeed("flags", "--compiler", "clang", env={**os.environ, "PATH": str(tmp_path / "none")}).stdout.split() == expected
+
+
+def test_wrong_usage():
+    assert "--compiler" in refusal(status=2)
+    assert "app.prof" in refusal("--compiler", "clang-19", "app.prof", status=2)

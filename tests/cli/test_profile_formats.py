@@ -1,0 +1,106 @@
+"""The text and extbinary readers and writers, against llvm-profdata."""
+
+import hashlib
+import random
+
+import pytest
+from support import TOOLS, run
+
+NAMES = ["main", "a", "ab", "B", "_Z3fooi", "_ZL3bari.__uniq.1234", "ns::f<int>", "größe"] + [f"f{i}" for i in range(30)]
+
+
+def random_body(chance, depth):
+    for _ in range(chance.randint(1, 8)):
+        start = " " * depth + f"{chance.choice([0, 1, 2, 10, 65535])}{chance.choice(['', '.1', '.4100'])}: "
+        count = chance.choice([0, 7, chance.randrange(1000), chance.randrange(1 << 40)])
+        if depth < 4 and chance.random() < 0.25:
+            yield f"{start}{chance.choice(NAMES)}:{count}"
+            yield from random_body(chance, depth + 1)
+        else:
+            targets = chance.sample(NAMES, chance.randrange(4))
+            yield start + str(count) + "".join(f" {name}:{chance.randint(1, 3)}" for name in targets)
+
+
+def random_profile(directory, seed=0):
+    """Out of order, with ties, and with functions and lines listed twice."""
+    chance = random.Random(seed)
+    lines = []
+    for name in chance.choices(NAMES, k=30):
+        lines += [f"{name}:{chance.randint(1, 5)}00:{chance.randrange(50)}", *random_body(chance, 1)]
+    return write(directory / "random", "\n".join(lines) + "\n")
+
+
+def write(path, text):
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def ours(form, source):
+    output = source.with_name(f"{source.name}.ours.{form}")
+    run(TOOLS / "rewrite_profile", form, source, output)
+    return output
+
+
+def llvm(form, source, *options, version=19):
+    output = source.with_name(f"{source.name}.llvm.{form}")
+    run(f"llvm-profdata-{version}", "merge", "--sample", f"--{form}", *options, source, "-o", output)
+    return output
+
+
+def show(path, *options):
+    return run("llvm-profdata-19", "show", "--sample", *options, path).stdout
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("form", ["text", "extbinary"])
+def test_writes_the_same_bytes_as_llvm(tmp_path, form, seed):
+    source = random_profile(tmp_path, seed)
+    assert ours(form, source).read_bytes() == llvm(form, source).read_bytes()
+
+
+def test_llvm_reads_the_functions_and_the_summary(tmp_path):
+    source = random_profile(tmp_path)
+    binary = ours("extbinary", source)
+    assert "Detailed summary" in show(binary, "--detailed-summary")
+    assert show(binary, "--detailed-summary") == show(source, "--detailed-summary")
+    assert llvm("text", llvm("extbinary", binary, version=14)).read_bytes() == llvm("text", source).read_bytes()
+
+
+@pytest.mark.parametrize("name, unique", [("f.__uniq.12", True), ("f", False)])
+def test_unique_flag_follows_the_names(tmp_path, name, unique):
+    binary = ours("extbinary", write(tmp_path / "p", f"main:9:1\n 1: 9 {name}:9\n"))
+    assert ("uniq" in show(binary, "--show-sec-info-only")) == unique
+
+
+@pytest.mark.parametrize("version", [14, 19])
+@pytest.mark.parametrize("options", [[], ["--compress-all-sections"]])
+def test_reads_what_llvm_writes(tmp_path, version, options):
+    text = llvm("text", random_profile(tmp_path))
+    symbols = write(tmp_path / "symbols", "main\nnever_sampled\n")
+    binary = llvm("extbinary", text, f"--prof-sym-list={symbols}", *options, version=version)
+    assert ours("text", binary).read_bytes() == text.read_bytes()
+    assert show(ours("extbinary", binary), "--show-prof-sym-list").endswith("\nmain\nnever_sampled\n")
+
+
+@pytest.mark.parametrize("version", [14, 19])
+def test_md5_names_become_decimal(tmp_path, version):
+    main, leaf = (int.from_bytes(hashlib.md5(name).digest()[:8], "little") for name in (b"main", b"leaf"))
+    source = write(tmp_path / "p", "main:9:1\n 1: 5 leaf:5\n 2: leaf:4\n  0: 4\n")
+    text = ours("text", llvm("extbinary", source, "--use-md5", version=version))
+    assert text.read_text() == f"{main}:9:1\n 1: 5 {leaf}:5\n 2: {leaf}:4\n  0: 4\n"
+    assert ours("text", text).read_text() == text.read_text()
+
+
+@pytest.mark.parametrize(
+    "text, kind",
+    [("main:9:1\n 1: 9\n !CFGChecksum: 77\n", "pseudo-probe"), ("[main:1 @ f]:9:1\n 1: 9\n", "context-sensitive")],
+)
+def test_other_kinds_are_refused_by_name(tmp_path, text, kind):
+    source = write(tmp_path / "p", text)
+    for path in (source, llvm("extbinary", source)):
+        assert f"{kind} profiles are not" in run(TOOLS / "rewrite_profile", "text", path, "-", status=1).stderr
+
+
+def test_older_binary_format_is_refused_with_a_remedy(tmp_path):
+    old = llvm("binary", random_profile(tmp_path))
+    assert "--extbinary" in run(TOOLS / "rewrite_profile", "text", old, "-", status=1).stderr

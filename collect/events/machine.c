@@ -63,6 +63,9 @@ static void note_field(struct machine *machine, const char *key, const char *val
         machine->has_brs = has_word(value, "brs");
         machine->has_lbr_v2 = has_word(value, "amd_lbr_v2");
         machine->is_virtual = has_word(value, "hypervisor");
+    } else if (!strcmp(key, "CapEff")) {
+        const uint64_t cap_sys_admin = UINT64_C(1) << 21, cap_perfmon = UINT64_C(1) << 38;
+        machine->is_privileged = strtoull(value, NULL, 16) & (cap_sys_admin | cap_perfmon);
     } else if (!strcmp(key, "Seccomp")) {
         machine->has_seccomp_filter = !strcmp(value, "2");
     }

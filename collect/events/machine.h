@@ -42,6 +42,7 @@ struct machine {
     uint64_t most_sample_rate; /* 0 if unknown */
     uint64_t ring_kib_per_cpu; /* perf_event_mlock_kb */
     bool has_seccomp_filter;   /* on this process */
+    bool is_privileged;        /* this process has CAP_PERFMON or CAP_SYS_ADMIN, if only in its namespace */
     struct arena arena;
 };
 

@@ -1,6 +1,7 @@
 #include "collect/events/syntax.h"
 
 #include "base/text.h"
+#include "collect/events/names.h"
 
 #include <errno.h>
 #include <string.h>
@@ -81,6 +82,14 @@ static struct error *parse_named(char *text, struct event_spec *spec)
         *colon = '\0';
     }
     spec->name = text;
+    char *rest = strchr(text, ':');
+    if (rest) {
+        /* The kernel's own events have no unit masks, so what is left is a mistyped modifier. */
+        AUTO_FREE char *stem = string_copy_length(text, (size_t)(rest - text));
+        uint64_t config;
+        if (event_name_find_generic(stem, &(struct perf_event_attr){0}) || event_raw_parse(stem, &config))
+            return parse_modifiers(rest + 1, &spec->modifiers);
+    }
     return *text ? NULL : error_new("an event has no name");
 }
 

@@ -1,0 +1,13 @@
+/* Trials on this process. That an event opens does not prove that it works: a hypervisor may never let it fire. */
+#pragma once
+
+#include "collect/event_plan.h"
+
+enum {
+    TRIAL_RING_BYTES = 512 * 1024
+};
+
+/* Keeps this thread busy until the plan gives a sample, with branches in it if it should have some. */
+MUST_USE struct error *trial_sample(const struct event_plan *plan);
+/* Maps `count` rings of TRIAL_RING_BYTES at once, as recording on that many CPUs does. */
+MUST_USE struct error *trial_map_rings(const struct planned_event *event, size_t count);

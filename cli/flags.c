@@ -105,7 +105,7 @@ static bool is_plain_word(const char *path)
 /* An absolute path where one will do, since builds change directory. */
 static struct error *name_profile(const char *given, char **name)
 {
-    AUTO_FREE char *directory = getcwd(NULL, 0);
+    AUTO_FREE char *directory = realpath(".", NULL);
     AUTO_FREE char *inside = string_format("%s/", directory ? directory : ".");
     AUTO_FREE char *joined = string_format("%s%s", *given == '/' ? "" : inside, given);
     AUTO_FREE char *resolved = realpath(given, NULL);

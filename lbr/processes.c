@@ -117,7 +117,7 @@ static void map_kernel(struct processes *processes, const struct mapping *mappin
 
 /*
  * The kernel maps a program first, and then its loader. That order also reveals an exec which the recording does not
- * show, as in text without task events; and perf describes processes that were already running as forks.
+ * show, as in text without task events. Such text also passes off processes that were already running as forks.
  */
 static void infer_program(struct process *process, const struct mapped_module *mapped)
 {
@@ -125,9 +125,9 @@ static void infer_program(struct process *process, const struct mapped_module *m
     if (mapped->role == ROLE_NONE)
         return;
     process->last_mapped = mapped;
-    if (mapped->role == ROLE_PROGRAM && (!process->program || !previous))
-        process->program = &mapped->module;
-    else if (mapped->role == ROLE_LIBRARY && process->saw_exec && !previous)
+    bool is_first_program = mapped->role == ROLE_PROGRAM && (!process->program || !previous);
+    bool was_executed = mapped->role != ROLE_LOADER && process->saw_exec && !previous;
+    if (is_first_program || was_executed)
         process->program = &mapped->module;
     else if (mapped->role == ROLE_LOADER && !process->saw_exec && previous && previous->role == ROLE_PROGRAM)
         process->program = &previous->module;

@@ -8,6 +8,10 @@ enum {
     SLOT_COUNT = 1 << SLOT_BITS,
     MOST_STEPS = SLOT_COUNT / 4,
     WRONG_PATH = 1,
+    /* The filter bits that select branches. Stacks from text or from a decoded trace have none, and are complete. */
+    SOME_BRANCHES = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN | PERF_SAMPLE_BRANCH_IND_CALL |
+                    PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_IN_TX | PERF_SAMPLE_BRANCH_NO_TX |
+                    PERF_SAMPLE_BRANCH_COND | PERF_SAMPLE_BRANCH_IND_JUMP | PERF_SAMPLE_BRANCH_CALL,
 };
 
 /* The start of a step that no range leads up to. */
@@ -134,7 +138,7 @@ static bool newest_is_doubled(const struct branch *stack, size_t depth)
 void stack_counter_add(struct stack_counter *counter, struct counts *counts, const struct view *view,
                        const struct series *series, const struct sample *sample)
 {
-    uint64_t filter = sample->event->branch_filter & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL;
+    uint64_t filter = sample->event->branch_filter;
     /* A call stack lists the calls that are still open, not those that have just run. */
     if (!sample->branch_count || filter & PERF_SAMPLE_BRANCH_CALL_STACK)
         return;
@@ -144,7 +148,7 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
         counter->places = memory_zeroed(MOST_STEPS, sizeof *counter->places);
     }
     /* Where only some kinds of branch are recorded, the code between neighbours is not straight. */
-    bool has_ranges = !filter || filter & PERF_SAMPLE_BRANCH_ANY;
+    bool has_ranges = filter & PERF_SAMPLE_BRANCH_ANY || !(filter & SOME_BRANCHES);
     const struct branch *newest = sample->branches;
     if (has_ranges && newest_is_doubled(newest, sample->branch_count)) {
         counts->dropped[DROP_DOUBLED_ENTRY]++;

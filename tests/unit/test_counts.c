@@ -18,6 +18,7 @@ static struct event event;
 
 static int set_up(void **state)
 {
+    (void)state;
     counter = counter_create();
     event = (struct event){.name = "branches", .source = SOURCE_HARDWARE, .branch_filter = PERF_SAMPLE_BRANCH_ANY};
     VECTOR_PUSH(&info.events, &event);
@@ -26,6 +27,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
+    (void)state;
     counter_destroy(counter);
     counts_deinit(&counts);
     VECTOR_DEINIT(&info.events);
@@ -105,6 +107,7 @@ static void map_app(void)
 
 static void entries_give_branches_and_one_range_fewer(void **state)
 {
+    (void)state;
     map_app();
     for (int i = 0; i < 2; i++)
         STACK(1, {0x10001050, 0x10001000, BRANCH_MISPREDICTED | 7 << BRANCH_CYCLES_SHIFT}, {0x10001020, 0x10001040},
@@ -124,6 +127,7 @@ static void entries_give_branches_and_one_range_fewer(void **state)
 
 static void no_range_crosses_a_dropped_entry(void **state)
 {
+    (void)state;
     map_app();
     STACK(1, {0x10001050, 0x10001000}, {0, 0}, {0x10001020, 0x10001040});
     STACK(1, {0x10001050, 0x10001000}, {0x10001044, 0x10001048, WRONG_PATH_FLAG}, {0x10001020, 0x10001040});
@@ -137,6 +141,7 @@ static void no_range_crosses_a_dropped_entry(void **state)
 
 static void a_loop_is_no_doubled_entry(void **state)
 {
+    (void)state;
     map_app();
     STACK(1, {0x10001050, 0x10001000}, {0x10001050, 0x10001000}, {0x10001050, 0x10001000});
     STACK(1, {0x10001020, 0x10001040}, {0x10001020, 0x10001040}, {0x10001050, 0x10001000});
@@ -150,6 +155,7 @@ static void a_loop_is_no_doubled_entry(void **state)
 
 static void bad_ranges_leave_their_branches(void **state)
 {
+    (void)state;
     map_app();
     STACK(1, {0x10001010, 0x10001000}, {0x10001100, 0x10001020});
     STACK(1, {0x10101021, 0x10001000}, {0x10001100, 0x10001020});
@@ -169,6 +175,7 @@ static void bad_ranges_leave_their_branches(void **state)
 
 static void filtered_stacks_give_no_ranges(void **state)
 {
+    (void)state;
     map_app();
     event.branch_filter = PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_USER;
     STACK(1, {0x10001050, 0x10001100}, {0x10001020, 0x10001040});
@@ -182,6 +189,7 @@ static void filtered_stacks_give_no_ranges(void **state)
 
 static void a_mapping_replaces_what_it_overlaps(void **state)
 {
+    (void)state;
     map_app();
     STACK(1, {0x10002050, 0x10002000}, {0x10002050, 0x10002000});
     map(1, 0x10002000, 0x1000, 0x8000, "/plugin.so (deleted)");
@@ -199,6 +207,7 @@ static void a_mapping_replaces_what_it_overlaps(void **state)
 
 static void fork_copies_exec_clears_and_reuse_starts_afresh(void **state)
 {
+    (void)state;
     map_app();
     task(RECORD_FORK, 2, 2, 1);
     hit(2, 0x70000001);
@@ -221,6 +230,7 @@ static void fork_copies_exec_clears_and_reuse_starts_afresh(void **state)
 
 static void the_program_is_found_without_exec_records(void **state)
 {
+    (void)state;
     map(1, 0x7000, 0x1000, 0, "/lib/ld-linux-x86-64.so.2");
     map(1, 0x6000, 0x1000, 0, "[vdso]");
     map(1, 0x1000, 0x1000, 0, "/bin/taskset");
@@ -240,6 +250,7 @@ static void the_program_is_found_without_exec_records(void **state)
 
 static void dead_processes_are_forgotten_but_not_one_with_threads(void **state)
 {
+    (void)state;
     struct processes processes = {0};
     struct mapping mapping = {1, 1, 0x1000, 0x1000, 0, "/app", .executable = true};
     processes_apply(&processes, &(struct record){RECORD_MAPPING, .mapping = mapping});
@@ -257,6 +268,7 @@ static void dead_processes_are_forgotten_but_not_one_with_threads(void **state)
 
 static void the_kernel_is_shared_wherever_it_was_loaded(void **state)
 {
+    (void)state;
     VECTOR_PUSH(&info.build_ids, (struct path_build_id){"[kernel.kallsyms]", build_id_from("kernel", 6)});
     for (uint64_t slide = 0; slide <= 0x200000; slide += 0x200000) {
         map(PID_KERNEL, KERNEL + slide, 0x100000, KERNEL + slide, "[kernel.kallsyms]_text");
@@ -273,6 +285,7 @@ static void the_kernel_is_shared_wherever_it_was_loaded(void **state)
 
 static void samples_without_a_pid_see_the_latest_mapping(void **state)
 {
+    (void)state;
     map(5, 0x1000, 0x2000, 0, "/old");
     map(4, 0x1000, 0x1000, 0, "/app");
     hit(PID_UNKNOWN, 0x1001);
@@ -287,6 +300,7 @@ static void samples_without_a_pid_see_the_latest_mapping(void **state)
 
 static void addresses_are_places_only_if_nothing_is_ever_mapped(void **state)
 {
+    (void)state;
     STACK(1, {0x400050, 0x400000}, {0x400050, 0x400000});
     finish();
     STACK(1, {0x400050, 0x400000}, {0x400050, 0x400000});
@@ -302,6 +316,7 @@ static void addresses_are_places_only_if_nothing_is_ever_mapped(void **state)
 
 static void identity_is_settled_at_the_end(void **state)
 {
+    (void)state;
     map(1, 0x1000, 0x1000, 0, "/app");
     map(2, 0x5000, 0x1000, 0, "/copy");
     hit(1, 0x1001);
@@ -355,6 +370,7 @@ static void add_random_samples(uint64_t seed, uint64_t split_one_in)
 
 static void splitting_a_recording_keeps_the_sum(void **state)
 {
+    (void)state;
     for (uint64_t seed = 1; seed <= 2; seed++) {
         add_random_samples(seed, 0);
         struct counts whole = counts;

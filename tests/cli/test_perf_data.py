@@ -92,7 +92,8 @@ def assert_agrees_with_perf(path):
 
 
 @pytest.mark.parametrize(
-    "name", ["lbr-amd", "lbr-callchain", "etm-branches-hw-idx", "pebs-group-lost", "pebs-mem-weight", "i686-multi-event"]
+    "name",
+    ["lbr-amd", "lbr-callchain", "etm-branches-hw-idx", "pebs-group-lost", "pebs-mem-weight", "i686-multi-event"],
 )
 def test_fields_of_real_recordings_agree_with_perf(name):
     path = recording(f"{name}.data")
@@ -186,7 +187,9 @@ def zstd(content):
     return packed.raw[:size]
 
 
-@pytest.mark.parametrize("wrap", [lambda p: record(81, p), lambda p: record(83, words(len(p)) + p + bytes(-len(p) % 8))])
+@pytest.mark.parametrize(
+    "wrap", [lambda part: record(81, part), lambda part: record(83, words(len(part)) + part + bytes(-len(part) % 8))]
+)
 def test_compressed_records_are_one_stream(wrap):
     data = small_recording()
     for i in range(300):

@@ -83,18 +83,18 @@ static inline bool take_flags(const char **text, uint64_t *flags, bool *taken)
     return ends_entry(**text);
 }
 
-bool branch_text_parse(const char *text, script_branches *branches)
+bool branch_text_parse(const char *text, bool may_be_cut, script_branches *branches)
 {
     branches->count = 0;
-    bool flags_seen = false;
+    bool needs_flags = false;
     for (; text[0] == '0' && text[1] == 'x'; text = skip_blanks(text)) {
         struct branch branch = {0};
         if (!take_address(&text, &branch.from) || !take_text(&text, "/") || !take_address(&text, &branch.to))
             return false;
-        /* Hand-written stacks have no flags at all. An entry that alone lacks them has lost digits too. */
+        /* Hand-written stacks have no flags at all. An entry that has lost them may have lost digits too. */
         bool taken = true;
-        flags_seen |= !ends_entry(*text);
-        if (flags_seen && !take_flags(&text, &branch.flags, &taken))
+        needs_flags |= !ends_entry(*text) || (may_be_cut && *text == 0);
+        if (needs_flags && !take_flags(&text, &branch.flags, &taken))
             return false;
         if (taken)
             VECTOR_PUSH(branches, branch);

@@ -83,8 +83,9 @@ static enum step add_frame(struct script_reader *reader, const struct script_fra
 /* A damaged branch stack takes its whole sample with it. */
 static enum step add_branches(struct script_reader *reader, const char *text)
 {
-    reader->draft.convincing = branch_text_parse(text, &reader->branches);
-    reader->draft.looks_cut = !reader->draft.convincing && input_line_was_open(reader->input);
+    bool may_be_cut = input_line_was_open(reader->input);
+    reader->draft.convincing = branch_text_parse(text, may_be_cut, &reader->branches);
+    reader->draft.looks_cut = !reader->draft.convincing && may_be_cut;
     return LINE_ENDS_SAMPLE;
 }
 

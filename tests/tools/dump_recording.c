@@ -93,6 +93,7 @@ static void print_info(const struct recording_info *info)
     print_number("lost", info->losses.lost_samples);
     print_number("throttles", info->losses.throttles);
     print_number("damaged", info->losses.damaged_records);
+    print_number("skipped_lines", info->losses.skipped_lines);
     print_number("cut_short", info->losses.cut_short);
     printf("}\n");
 }

@@ -7,6 +7,7 @@
 #include "collect/events/trial.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -46,6 +47,18 @@ static void print_machine(const struct machine *machine)
     print_result("%s", "");
 }
 
+static void print_advice(const char *text)
+{
+    const size_t width = 78;
+    while (*text) {
+        size_t length = strcspn(text, " ");
+        for (size_t next; text[length] && (next = length + 1 + strcspn(text + length + 1, " ")) <= width;)
+            length = next;
+        print_result("%22s%.*s", "", (int)length, text);
+        text += length + (text[length] == ' ');
+    }
+}
+
 /* Takes the refusal over, and returns whether there was none. */
 static bool print_finding(struct checkup *checkup, const char *title, struct error *refusal, const char *otherwise)
 {
@@ -58,7 +71,7 @@ static bool print_finding(struct checkup *checkup, const char *title, struct err
         size_t said = checkup->advice.entries.count;
         interner_string(&checkup->advice, *line);
         if (checkup->advice.entries.count > said)
-            print_result(FINDING, "", "", *line);
+            print_advice(*line);
     }
     error_destroy(refusal);
     return false;

@@ -78,7 +78,7 @@ static void read_fields(struct machine *machine, const char *root, const char *n
     FILE *file = fopen(path, "re");
     if (!file)
         return;
-    AUTO_FREE char *line = NULL;
+    char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, file) > 1) {
         char *colon = strchr(line, ':');
@@ -87,10 +87,11 @@ static void read_fields(struct machine *machine, const char *root, const char *n
         *colon = '\0';
         note_field(machine, trim(line), trim(colon + 1));
     }
+    free(line);
     (void)fclose(file);
 }
 
-/* The first PMU of a plan takes its side-band records, and readers describe a recording by it. */
+/* Big cores come first, as in the recordings of perf. */
 static int compare_names(const void *a, const void *b)
 {
     const char *first = *(const char *const *)a, *second = *(const char *const *)b;

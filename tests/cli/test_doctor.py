@@ -48,6 +48,14 @@ def test_agrees_with_perf(tmp_path):
         assert result.stdout.endswith("--source timer.\n")
 
 
+def test_branch_hardware_gives_branches():
+    if not any(int(path.read_text()) for path in DEVICES.glob("*/caps/branches")):
+        pytest.skip("this machine has no branch hardware")
+    result = hotfeed("doctor")
+    assert findings(result)["Branch stacks"], result.stdout
+    assert result.stdout.endswith("--source hardware.\n")
+
+
 def test_ordinary_user(ordinary):
     program, options = ordinary
     result = run(program, "doctor", **options)

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#define USE_TIMER "--source timer works without it, and gives a coarser profile."
+#define USE_TIMER "--source timer needs no such hardware, and gives a coarser profile."
 #define GET_BRANCHES                                                                                                   \
     "Branch stacks need Intel LBR, AMD BRS (Zen 3) or LbrExtV2 (Zen 4 and later), or Arm BRBE, and a kernel that "     \
     "drives it. Most virtual machines hide it: record on bare metal."

@@ -92,10 +92,22 @@ static void add_body(struct builder *builder, const struct flow_graph *graph)
     }
 }
 
+/* The parts of a coroutine bear its name in the debug info, but resuming it is not a call of that function. */
+static bool is_entered_by_calls(const struct hot_code *hot, const struct flow_graph *graph)
+{
+    static const char *const coroutine_parts[] = {".resume", ".destroy", ".cleanup"};
+    const struct symbol *symbol = binary_symbol_at(hot->binary, graph->entry);
+    for (size_t i = 0; symbol && i < COUNT_OF(coroutine_parts); i++)
+        if (strstr(symbol->name, coroutine_parts[i]) && !strstr(graph->name, coroutine_parts[i]))
+            return false;
+    return true;
+}
+
 static void add_call(struct builder *builder, const struct flow_graph *graph, const struct branch_count *branch)
 {
     const struct flow_graph *callee = hot_code_graph_at(builder->hot, branch->to);
-    if (!callee || !callee->source || callee->entry != branch->to || !*callee->name)
+    if (!callee || !callee->source || callee->entry != branch->to || !*callee->name ||
+        !is_entered_by_calls(builder->hot, callee))
         return;
     struct source_interval interval = interval_at(graph->source, branch->from);
     struct function_profile *caller = node_of(builder, interval.frame)->function;
@@ -106,6 +118,9 @@ static void add_call(struct builder *builder, const struct flow_graph *graph, co
     AUTO_FREE char *name = canonical_name(callee->name);
     struct call_target *target = profile_target(builder->profile, line, name);
     target->count = add_saturating(target->count, branch->count);
+    /* A stack's oldest call has no range before it. llvm-profgen makes up for that outside inlined code only. */
+    if (interval.frame->caller)
+        return;
     uint64_t calls = 0;
     VECTOR_EACH(each, &line->targets)
         calls = add_saturating(calls, each->count);
@@ -118,7 +133,8 @@ static void add_graph(struct builder *builder, const struct flow_graph *graph)
         add_body(builder, graph);
     VECTOR_EACH(branch, &graph->branches)
         add_call(builder, graph, branch);
-    struct function_profile *function = graph->entry_count ? node_of(builder, graph->source->frame)->function : NULL;
+    bool called = graph->entry_count && is_entered_by_calls(builder->hot, graph);
+    struct function_profile *function = called ? node_of(builder, graph->source->frame)->function : NULL;
     if (function)
         function->head = add_saturating(function->head, graph->entry_count);
 }

@@ -93,7 +93,7 @@ static struct error *read_more(struct input *input)
 
 struct error *input_peek(struct input *input, size_t wanted, struct byte_span *span)
 {
-    while ((input->end - input->start < wanted || !input->window) && !input->ended)
+    while (input->end - input->start < wanted && !input->ended)
         TRY(read_more(input));
     *span = (struct byte_span){input->window + input->start, input->end - input->start};
     return NULL;
@@ -124,6 +124,7 @@ static void add_filter(struct input *input, struct input_filter *filter)
         return;
     filter->source = memory_copy(input, sizeof *input);
     *input = (struct input){.name = string_copy(input->name), .filter = filter, .descriptor = -1};
+    make_room(input);
 }
 
 static struct error *start_reading(struct input *input)
@@ -143,6 +144,7 @@ static struct error *start_reading(struct input *input)
 static struct error *create(const char *name, struct input source, struct input **input)
 {
     source.name = string_copy(name);
+    make_room(&source);
     *input = memory_copy(&source, sizeof source);
     struct error *error = start_reading(*input);
     if (error) {

@@ -77,7 +77,8 @@ static void print_libdw_rows(Dwarf_Die *unit)
         dwarf_lineendsequence(row, &is_end);
         dwarf_lineno(row, &line);
         dwarf_linediscriminator(row, &discriminator);
-        if (!is_end && start < end)
+        /* libdw sorts the end of a sequence before a row at the same address, which then seems to span a gap. */
+        if (!is_end && start < end && dwarf_haspc(unit, start) > 0)
             printf("libdw %" PRIx64 " %" PRIx64 " %d %u %s\n", start, end, line, discriminator,
                    dwarf_linesrc(row, NULL, NULL));
     }

@@ -3,9 +3,12 @@
 
 #include "cli/command.h"
 #include "collect/event_plan.h"
+#include "collect/live/target.h"
 
 struct recorder_settings {
     struct event_request events;
+    struct target_request target;
+    double duration; /* seconds, or 0 for no limit */
 };
 
 extern const struct command_option recorder_options[];

@@ -1,0 +1,187 @@
+#include "collect/live/perf_trailer.h"
+
+#include "base/file.h"
+#include "collect/live/processes.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum trailer_feature {
+    TRAILER_BUILD_ID = 2,
+    TRAILER_HOSTNAME = 3,
+    TRAILER_OSRELEASE = 4,
+    TRAILER_ARCH = 6,
+    TRAILER_NRCPUS = 7,
+    TRAILER_CPUDESC = 8,
+    TRAILER_CMDLINE = 11,
+    TRAILER_EVENT_DESC = 12,
+    TRAILER_BRANCH_STACK = 15,
+};
+
+enum {
+    NAME_ALIGNMENT = 64,
+    BUILD_ID_HAS_SIZE = 1 << 15,
+    BUILD_ID_ENTRY_FIXED_BYTES = 36,
+};
+
+void stored_attr_append(struct buffer *out, const struct perf_event_attr *attr)
+{
+    struct perf_event_attr stored = *attr;
+    stored.size = STORED_ATTR_SIZE;
+    size_t known = MIN_OF(sizeof stored, (size_t)stored.size);
+    buffer_append(out, &stored, known);
+    buffer_zeros(out, STORED_ATTR_SIZE - known);
+}
+
+static size_t padded_size(const char *text)
+{
+    return (strlen(text) / NAME_ALIGNMENT + 1) * NAME_ALIGNMENT;
+}
+
+static void append_padded(struct buffer *out, const char *text)
+{
+    buffer_text(out, text);
+    buffer_zeros(out, padded_size(text) - strlen(text));
+}
+
+static void append_string(struct buffer *out, const char *text)
+{
+    buffer_u32(out, (uint32_t)padded_size(text));
+    append_padded(out, text);
+}
+
+static void add_build_id(struct perf_trailer *trailer, const char *path, const struct build_id *id)
+{
+    CLEANUP(buffer_deinit) struct buffer entry = {0};
+    struct perf_event_header header = {
+        .misc = PERF_RECORD_MISC_USER | BUILD_ID_HAS_SIZE,
+        .size = (uint16_t)(BUILD_ID_ENTRY_FIXED_BYTES + padded_size(path)),
+    };
+    uint8_t size = MIN_OF(id->size, (uint8_t)BUILD_ID_PERF_BYTES);
+    buffer_append(&entry, &header, sizeof header);
+    buffer_u32(&entry, UINT32_MAX); /* the host, as against a guest */
+    buffer_append(&entry, id->bytes, size);
+    buffer_zeros(&entry, (size_t)BUILD_ID_PERF_BYTES - size);
+    buffer_u32(&entry, size);
+    append_padded(&entry, path);
+    interner_add(&trailer->build_ids, entry.items, entry.count);
+}
+
+void perf_trailer_note(struct perf_trailer *trailer, const struct perf_event_header *record)
+{
+    if (record->type != PERF_RECORD_MMAP2 || record->size <= sizeof(struct mmap2_record) ||
+        record->misc & PERF_RECORD_MISC_MMAP_DATA)
+        return;
+    const struct mmap2_record *mapping = (const void *)record;
+    const char *path = (const char *)(mapping + 1);
+    if (!memchr(path, 0, record->size - sizeof *mapping) || path[0] != '/' || path[1] == '/')
+        return;
+
+    size_t identity_at = offsetof(struct mmap2_record, major), known = trailer->seen_files.entries.count;
+    if (interner_add(&trailer->seen_files, (const char *)mapping + identity_at,
+                     sizeof *mapping - identity_at + strlen(path)) < known)
+        return;
+    struct build_id id =
+        record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID
+            ? build_id_from(mapping->build_id, MIN_OF(mapping->build_id_size, sizeof mapping->build_id))
+            : process_mapped_build_id(mapping, path);
+    if (id.size)
+        add_build_id(trailer, path, &id);
+}
+
+static void append_cpu_description(struct buffer *out, const char *fallback)
+{
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    error_destroy(file_read("/proc/cpuinfo", &content));
+    const char *line = strstr(buffer_as_string(&content), "model name");
+    const char *value = line ? strstr(line, ": ") : NULL;
+    AUTO_FREE char *name = value ? string_copy_length(value + 2, strcspn(value + 2, "\n")) : string_copy(fallback);
+    append_string(out, name);
+}
+
+static void append_events(const struct perf_trailer *trailer, struct buffer *out)
+{
+    buffer_u32(out, (uint32_t)trailer->event_count);
+    buffer_u32(out, STORED_ATTR_SIZE);
+    for (size_t i = 0; i < trailer->event_count; i++) {
+        const struct live_event *event = &trailer->events[i];
+        stored_attr_append(out, &event->attr);
+        buffer_u32(out, (uint32_t)event->ids.count);
+        append_string(out, event->name);
+        buffer_append(out, event->ids.items, event->ids.count * sizeof(uint64_t));
+    }
+}
+
+static void append_feature(const struct perf_trailer *trailer, enum trailer_feature feature, struct buffer *out)
+{
+    struct utsname system = {0};
+    uname(&system);
+    switch (feature) {
+    case TRAILER_BUILD_ID:
+        VECTOR_EACH(entry, &trailer->build_ids.entries)
+            buffer_append(out, entry->bytes, entry->size);
+        break;
+    case TRAILER_HOSTNAME:
+        append_string(out, system.nodename);
+        break;
+    case TRAILER_OSRELEASE:
+        append_string(out, system.release);
+        break;
+    case TRAILER_ARCH:
+        append_string(out, system.machine);
+        break;
+    case TRAILER_NRCPUS:
+        buffer_u32(out, (uint32_t)sysconf(_SC_NPROCESSORS_CONF));
+        buffer_u32(out, (uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
+        break;
+    case TRAILER_CPUDESC:
+        append_cpu_description(out, system.machine);
+        break;
+    case TRAILER_CMDLINE:
+        buffer_u32(out, (uint32_t)trailer->command_line.count);
+        VECTOR_EACH(word, &trailer->command_line)
+            append_string(out, *word);
+        break;
+    case TRAILER_EVENT_DESC:
+        append_events(trailer, out);
+        break;
+    case TRAILER_BRANCH_STACK: /* its presence says it all */
+        break;
+    }
+}
+
+static bool has_branch_stacks(const struct perf_trailer *trailer)
+{
+    for (size_t i = 0; i < trailer->event_count; i++)
+        if (trailer->events[i].attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
+            return true;
+    return false;
+}
+
+uint64_t perf_trailer_append(const struct perf_trailer *trailer, uint64_t offset, struct buffer *out)
+{
+    /* In rising order, which is how readers match the table with the bits. */
+    static const enum trailer_feature features[] = {
+        TRAILER_BUILD_ID, TRAILER_HOSTNAME, TRAILER_OSRELEASE,  TRAILER_ARCH,         TRAILER_NRCPUS,
+        TRAILER_CPUDESC,  TRAILER_CMDLINE,  TRAILER_EVENT_DESC, TRAILER_BRANCH_STACK,
+    };
+    size_t count = COUNT_OF(features) - !has_branch_stacks(trailer);
+    uint64_t table[COUNT_OF(features)][2], bits = 0;
+    buffer_zeros(out, count * sizeof *table);
+    for (size_t i = 0; i < count; i++) {
+        size_t start = out->count;
+        append_feature(trailer, features[i], out);
+        table[i][0] = offset + start;
+        table[i][1] = out->count - start;
+        bits |= UINT64_C(1) << features[i];
+    }
+    memcpy(out->items, table, count * sizeof *table);
+    return bits;
+}
+
+void perf_trailer_deinit(struct perf_trailer *trailer)
+{
+    interner_deinit(&trailer->seen_files);
+    interner_deinit(&trailer->build_ids);
+}

@@ -1,0 +1,171 @@
+#include "collect/live/perf_writer.h"
+
+#include "base/file.h"
+#include "collect/live/perf_trailer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    FINISHED_ROUND = 68,
+    MOST_PENDING_BYTES = 1 << 20,
+};
+
+struct file_section {
+    uint64_t offset, size;
+};
+
+struct file_header {
+    char magic[8];
+    uint64_t size, attr_entry_size;
+    struct file_section attrs, data, unused;
+    uint64_t features[4];
+};
+
+struct perf_writer {
+    struct perf_writer_options options;
+    int descriptor;
+    struct file_header header;
+    struct buffer pending;
+    bool round_has_records;
+    struct perf_trailer trailer;
+};
+
+static struct error *write_failure(const struct perf_writer *writer, int code)
+{
+    return error_from_errno(code, "cannot write %s", writer->options.path);
+}
+
+static struct error *write_pending(struct perf_writer *writer)
+{
+    int code = file_write_all(writer->descriptor, writer->pending.items, writer->pending.count);
+    writer->pending.count = 0;
+    return code ? write_failure(writer, code) : NULL;
+}
+
+static struct error *write_header(const struct perf_writer *writer)
+{
+    ssize_t written = pwrite(writer->descriptor, &writer->header, sizeof writer->header, 0);
+    return written == sizeof writer->header ? NULL : write_failure(writer, written < 0 ? errno : EIO);
+}
+
+static struct error *flush_records(struct perf_writer *writer)
+{
+    writer->header.data.size += writer->pending.count;
+    TRY(write_pending(writer));
+    return write_header(writer);
+}
+
+/* Through a symbolic link, it is the link's target that moves, so that the link leads to the new recording. */
+static struct error *open_output(struct perf_writer *writer)
+{
+    AUTO_FREE char *resolved = realpath(writer->options.path, NULL);
+    const char *path = resolved ? resolved : writer->options.path;
+    struct stat status;
+    if (writer->options.keep_old && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
+        AUTO_FREE char *old = string_format("%s.old", path);
+        if (rename(path, old) != 0)
+            return error_from_errno(errno, "cannot move the earlier %s to %s", path, old);
+    }
+    /* Private, because it shows where other processes have their code. */
+    writer->descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return writer->descriptor < 0 ? write_failure(writer, errno) : NULL;
+}
+
+static struct error *begin_file(void *context, const struct live_event *events, size_t count)
+{
+    struct perf_writer *writer = context;
+    struct buffer *out = &writer->pending;
+    TRY(open_output(writer));
+    writer->trailer.events = events;
+    writer->trailer.event_count = count;
+
+    struct file_header *header = &writer->header;
+    memcpy(header->magic, "PERFILE2", sizeof header->magic);
+    header->size = sizeof *header;
+    header->attr_entry_size = STORED_ATTR_SIZE + sizeof(struct file_section);
+    buffer_zeros(out, sizeof *header);
+    for (size_t i = 0; i < count; i++)
+        buffer_append(out, events[i].ids.items, events[i].ids.count * sizeof(uint64_t));
+
+    header->attrs = (struct file_section){out->count, count * header->attr_entry_size};
+    struct file_section ids = {.offset = sizeof *header};
+    for (size_t i = 0; i < count; i++) {
+        ids = (struct file_section){ids.offset + ids.size, events[i].ids.count * sizeof(uint64_t)};
+        stored_attr_append(out, &events[i].attr);
+        buffer_append(out, &ids, sizeof ids);
+    }
+    header->data.offset = out->count;
+    memcpy(out->items, header, sizeof *header);
+    TRY(write_pending(writer));
+    /* perf takes a file without any record for a broken one. */
+    writer->round_has_records = true;
+    return NULL;
+}
+
+static struct error *add_record(void *context, const struct perf_event_header *record)
+{
+    struct perf_writer *writer = context;
+    perf_trailer_note(&writer->trailer, record);
+    buffer_append(&writer->pending, record, record->size);
+    writer->round_has_records = true;
+    return writer->pending.count >= MOST_PENDING_BYTES ? flush_records(writer) : NULL;
+}
+
+static struct error *finish_round(void *context)
+{
+    struct perf_writer *writer = context;
+    if (!writer->round_has_records)
+        return NULL;
+    writer->round_has_records = false;
+    struct perf_event_header round = {.type = FINISHED_ROUND, .size = sizeof round};
+    buffer_append(&writer->pending, &round, sizeof round);
+    return flush_records(writer);
+}
+
+struct error *perf_writer_create(const struct perf_writer_options *options, struct perf_writer **writer)
+{
+    struct stat status;
+    if (strcmp(options->path, "-") == 0 ||
+        (stat(options->path, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))))
+        return error_detail(error_new("cannot record into a pipe or standard output (%s)", options->path),
+                            "The header of perf.data is written last. Give -o the name of a file.");
+    TRY(file_check_writable(options->path));
+    *writer = NEW(struct perf_writer);
+    (*writer)->options = *options;
+    (*writer)->descriptor = -1;
+    (*writer)->trailer.command_line = options->command_line;
+    return NULL;
+}
+
+struct record_sink perf_writer_sink(struct perf_writer *writer)
+{
+    return (struct record_sink){.context = writer, .begin = begin_file, .record = add_record, .round = finish_round};
+}
+
+struct error *perf_writer_finish(struct perf_writer *writer)
+{
+    TRY(finish_round(writer));
+    struct file_header *header = &writer->header;
+    header->features[0] =
+        perf_trailer_append(&writer->trailer, header->data.offset + header->data.size, &writer->pending);
+    TRY(write_pending(writer));
+    TRY(write_header(writer));
+    int result = close(writer->descriptor);
+    writer->descriptor = -1;
+    return result != 0 ? write_failure(writer, errno) : NULL;
+}
+
+void perf_writer_destroy(struct perf_writer *writer)
+{
+    if (!writer)
+        return;
+    close_descriptor_at(&writer->descriptor);
+    buffer_deinit(&writer->pending);
+    perf_trailer_deinit(&writer->trailer);
+    free(writer);
+}

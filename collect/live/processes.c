@@ -1,0 +1,86 @@
+#include "collect/live/processes.h"
+
+#include "base/file.h"
+#include "binary/binary.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool process_read(pid_t pid, const char *name, struct buffer *content)
+{
+    AUTO_FREE char *path = string_format("/proc/%d/%s", pid, name);
+    struct error *error = file_read(path, content);
+    bool readable = !error;
+    error_destroy(error);
+    return readable;
+}
+
+static pid_t status_field(pid_t pid, const char *label)
+{
+    CLEANUP(buffer_deinit) struct buffer status = {0};
+    const char *line = process_read(pid, "status", &status) ? strstr(buffer_as_string(&status), label) : NULL;
+    return line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
+}
+
+pid_t process_of_thread(pid_t tid)
+{
+    return status_field(tid, "\nTgid:");
+}
+
+static void list_numbered_entries(const char *path, u64_vector *numbers)
+{
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+            VECTOR_PUSH(numbers, strtoull(entry->d_name, NULL, 10));
+    closedir(directory);
+}
+
+void process_list_all(u64_vector *pids)
+{
+    list_numbered_entries("/proc", pids);
+}
+
+void process_list_threads(pid_t pid, u64_vector *tids)
+{
+    AUTO_FREE char *path = string_format("/proc/%d/task", pid);
+    list_numbered_entries(path, tids);
+}
+
+/* Goes by parents, because /proc/PID/task/TID/children is optional in the kernel. */
+void process_add_descendants(u64_vector *pids)
+{
+    CLEANUP(u64_vector_deinit) u64_vector all = {0}, parents = {0};
+    process_list_all(&all);
+    VECTOR_EACH(pid, &all)
+        VECTOR_PUSH(&parents, (pid_t)*pid == getpid() ? 0 : (uint64_t)status_field((pid_t)*pid, "\nPPid:"));
+    for (size_t next = 0; next < pids->count; next++) {
+        for (size_t i = 0; i < parents.count; i++) {
+            if (parents.items[i] == pids->items[next]) {
+                VECTOR_PUSH(pids, all.items[i]);
+                parents.items[i] = 0;
+            }
+        }
+    }
+    u64_vector_sort_unique(pids);
+}
+
+struct build_id process_mapped_build_id(const struct mmap2_record *mapping, const char *path)
+{
+    AUTO_FREE char *mapped = string_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, mapping->start,
+                                           mapping->start + mapping->length);
+    AUTO_FREE char *in_root = string_format("/proc/%u/root%s", mapping->pid, path);
+    AUTO_FREE char *program = string_format("/proc/%u/exe", mapping->pid);
+    /* map_files needs privileges. The inode keeps a file that has since taken the name from lending its ID. */
+    const char *candidates[] = {in_root, mapped, program, path};
+    struct stat status;
+    for (size_t i = 0; i < COUNT_OF(candidates); i++)
+        if (stat(candidates[i], &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == mapping->inode)
+            return binary_read_build_id(candidates[i]);
+    return (struct build_id){0};
+}

@@ -1,0 +1,20 @@
+/* What /proc says about running processes. They can end at any time, so one that is not there is no error. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/build_id.h"
+#include "collect/live/sink.h"
+
+#include <sys/types.h>
+
+/* Appends the content of /proc/PID/NAME. */
+bool process_read(pid_t pid, const char *name, struct buffer *content);
+/* The process that a thread belongs to, or 0. */
+pid_t process_of_thread(pid_t tid);
+/* These append IDs. */
+void process_list_all(u64_vector *pids);
+void process_list_threads(pid_t pid, u64_vector *tids);
+/* Adds the children of the listed processes, their children and so on, but not the caller. Sorts the list. */
+void process_add_descendants(u64_vector *pids);
+/* The build ID of a mapped file, found as its process sees it. The mapping must hold an inode. */
+struct build_id process_mapped_build_id(const struct mmap2_record *mapping, const char *path);

@@ -1,0 +1,29 @@
+/* The open perf events of a session, and the one ring on each CPU that they share. All zeros is empty. */
+#pragma once
+
+#include "collect/live/layout.h"
+#include "collect/live/ring.h"
+
+#include <sys/types.h>
+
+struct cpu_samplers {
+    VECTOR(int) descriptors; /* the first owns the ring */
+    size_t watched;          /* the first whose threads have not all ended; any one of them signals a full ring */
+    struct ring ring;
+};
+
+struct samplers {
+    struct layout layout;
+    VECTOR(struct live_event) events; /* one for each of layout.events */
+    VECTOR(struct cpu_samplers) cpus;
+};
+
+/* Opens the events, disabled. `command` is the process that is about to exec. Deinit after a failure too. */
+MUST_USE struct error *samplers_init(struct samplers *samplers, const struct event_plan *plan,
+                                     const struct target *target, pid_t command, struct warnings *warnings);
+MUST_USE struct error *samplers_switch(const struct samplers *samplers, bool on);
+/* Waits until a ring is half full, `other` is readable, or the time is up. False once every thread has ended. */
+bool samplers_wait(struct samplers *samplers, int other, int milliseconds);
+/* How many records found no room in the rings, or 0 if the kernel cannot say. */
+uint64_t samplers_count_lost(const struct samplers *samplers);
+void samplers_deinit(struct samplers *samplers);

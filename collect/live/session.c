@@ -1,0 +1,171 @@
+#include "collect/live/session.h"
+
+#include "base/cursor.h"
+#include "collect/live/launch.h"
+#include "collect/live/samplers.h"
+#include "collect/live/synthesize.h"
+
+#include <math.h>
+
+static const double round_seconds = 0.1;
+
+struct known_process {
+    uint64_t pid, unused;
+};
+
+struct session {
+    struct session_options options;
+    struct session_summary summary;
+    struct signal_watch signals;
+    struct launch launch;
+    bool command_runs;
+    struct samplers samplers;
+    struct record_sink inlet; /* counts records on their way to the caller's sink */
+    struct synthesizer synthesizer;
+    MAP(struct known_process) described; /* processes whose mappings the sink has been told */
+    double start_time;
+};
+
+/* A process that forks or execs inside a cgroup is described by the kernel. */
+static void follow_cgroup_members(struct session *session, const struct perf_event_header *record)
+{
+    struct cursor body = cursor_over(record + 1, record->size - sizeof *record);
+    uint32_t pid = cursor_u32(&body), parent = cursor_u32(&body);
+    if ((record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) ||
+        (record->type == PERF_RECORD_FORK && MAP_FIND(&session->described, parent, 0)))
+        MAP_PUT(&session->described, pid, 0);
+}
+
+static struct error *pass_record(void *context, const struct perf_event_header *record)
+{
+    struct session *session = context;
+    record_tally_add(&session->summary.tally, record);
+    if (session->options.target->kind == TARGET_CGROUP)
+        follow_cgroup_members(session, record);
+    return session->options.sink.record(session->options.sink.context, record);
+}
+
+/* Also forgets the processes that have left, since their IDs can come back. */
+static struct error *describe_new_processes(struct session *session)
+{
+    CLEANUP(u64_vector_deinit) u64_vector pids = {0};
+    target_list_processes(session->options.target, &pids);
+    VECTOR_EACH(pid, &pids)
+        if (!MAP_FIND(&session->described, *pid, 0))
+            TRY(synthesize_process(&session->synthesizer, (pid_t)*pid));
+    MAP_DEINIT(&session->described);
+    VECTOR_EACH(pid, &pids)
+        MAP_PUT(&session->described, *pid, 0);
+    return NULL;
+}
+
+static struct error *read_round(struct session *session)
+{
+    VECTOR_EACH(cpu, &session->samplers.cpus)
+        TRY(ring_drain(&cpu->ring, &session->inlet));
+    /* The kernel says nothing when a running process is moved into a cgroup. */
+    if (session->options.target->kind == TARGET_CGROUP)
+        TRY(describe_new_processes(session));
+    return session->options.sink.round(session->options.sink.context);
+}
+
+struct session *session_create(const struct session_options *options)
+{
+    struct session *session = NEW(struct session);
+    session->options = *options;
+    session->signals.descriptor = -1;
+    session->inlet = (struct record_sink){.context = session, .record = pass_record};
+    return session;
+}
+
+static struct error *release_command(struct session *session)
+{
+    struct error *error = launch_release(&session->launch);
+    session->summary.exec_error = session->launch.exec_error;
+    session->command_runs = !error;
+    return error;
+}
+
+struct error *session_start(struct session *session)
+{
+    const struct session_options *options = &session->options;
+    struct samplers *samplers = &session->samplers;
+    TRY(signal_watch_init(&session->signals));
+    /* First, so that the command does not inherit the descriptor limit that the samplers raise. */
+    if (options->command)
+        TRY(launch_init(&session->launch, options->command, &session->signals));
+    TRY(samplers_init(samplers, options->plan, options->target, session->launch.command.pid, options->warnings));
+    if (options->target->kind != TARGET_COMMAND)
+        TRY(samplers_switch(samplers, true));
+    session->start_time = seconds_now();
+    if (options->command)
+        TRY(release_command(session));
+    TRY(options->sink.begin(options->sink.context, samplers->events.items, samplers->events.count));
+    session->synthesizer = (struct synthesizer){.sink = &session->inlet, .event = samplers->events.items};
+    /* With the events already on, no mapping can fall between what /proc shows and what the kernel reports. */
+    TRY(describe_new_processes(session));
+    return options->sink.round(options->sink.context);
+}
+
+static double seconds_left(const struct session *session)
+{
+    return session->options.duration > 0 ? session->start_time + session->options.duration - seconds_now() : HUGE_VAL;
+}
+
+static enum session_end wait_for_round(struct session *session)
+{
+    struct session_summary *summary = &session->summary;
+    int milliseconds = (int)ceil(1000 * fmax(0, fmin(seconds_left(session), round_seconds)));
+    bool target_lives = samplers_wait(&session->samplers, session->signals.descriptor, milliseconds);
+    summary->signal = signal_watch_take(&session->signals);
+    bool command_ended = session->options.command && launch_has_ended(&session->launch);
+    /* Ctrl-C may have come just now and killed the command, which has then not failed. */
+    if (command_ended && !summary->signal)
+        summary->signal = signal_watch_take(&session->signals);
+    if (summary->signal)
+        return END_SIGNAL;
+    if (command_ended) {
+        summary->command_status = session->launch.status;
+        return END_COMMAND_EXITED;
+    }
+    if (!target_lives && session->options.target->kind == TARGET_PROCESSES)
+        return END_TARGET_EXITED;
+    return seconds_left(session) <= 0 ? END_DURATION : END_NOT_REACHED;
+}
+
+/* The kernel reports a loss only with the next record that fits, and after the last loss there may be none. */
+static struct error *report_last_losses(struct session *session)
+{
+    uint64_t lost = samplers_count_lost(&session->samplers), reported = session->summary.tally.lost_in_rings;
+    return lost > reported ? synthesize_loss(&session->synthesizer, lost - reported) : NULL;
+}
+
+struct error *session_run(struct session *session)
+{
+    while ((session->summary.end = wait_for_round(session)) == END_NOT_REACHED)
+        TRY(read_round(session));
+    TRY(samplers_switch(&session->samplers, false));
+    session->summary.seconds = seconds_now() - session->start_time;
+    TRY(read_round(session));
+    TRY(report_last_losses(session));
+    return session->options.sink.round(session->options.sink.context);
+}
+
+const struct session_summary *session_summary(const struct session *session)
+{
+    return &session->summary;
+}
+
+void session_destroy(struct session *session)
+{
+    if (!session)
+        return;
+    samplers_deinit(&session->samplers);
+    if (session->command_runs)
+        launch_end(&session->launch, session->summary.signal, &session->signals);
+    launch_deinit(&session->launch);
+    signal_watch_deinit(&session->signals);
+    synthesizer_deinit(&session->synthesizer);
+    MAP_DEINIT(&session->described);
+    free(session);
+}

@@ -1,0 +1,44 @@
+/* One live recording: starts or attaches to the target, and hands its raw records to a sink until the end. */
+#pragma once
+
+#include "collect/event_plan.h"
+#include "collect/live/tally.h"
+#include "collect/live/target.h"
+
+struct session;
+
+/* Everything is borrowed, and must outlive the session. */
+struct session_options {
+    const struct event_plan *plan;
+    const struct target *target;
+    const char *const *command; /* ends with NULL, or is NULL. Beside another target it only bounds the time. */
+    double duration;            /* seconds, or 0 for no limit */
+    struct record_sink sink;
+    struct warnings *warnings;
+};
+
+enum session_end {
+    END_NOT_REACHED,
+    END_COMMAND_EXITED,
+    END_TARGET_EXITED,
+    END_DURATION,
+    END_SIGNAL,
+};
+
+struct session_summary {
+    enum session_end end;
+    int signal;         /* for END_SIGNAL */
+    int command_status; /* for END_COMMAND_EXITED, as a shell gives it */
+    int exec_error;     /* the errno, if the command could not run */
+    double seconds;
+    struct record_tally tally;
+};
+
+struct session *session_create(const struct session_options *options);
+/* Takes over SIGINT, SIGTERM and SIGHUP until session_destroy(). The sink begins only if the target has started. */
+MUST_USE struct error *session_start(struct session *session);
+/* Records until the end. The command may still be running then, so that the caller can first secure the result. */
+MUST_USE struct error *session_run(struct session *session);
+const struct session_summary *session_summary(const struct session *session);
+/* Ends the command if it still runs, and waits for it. */
+void session_destroy(struct session *session);

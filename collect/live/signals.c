@@ -1,0 +1,59 @@
+#include "collect/live/signals.h"
+
+#include <errno.h>
+#include <sys/signalfd.h>
+#include <time.h>
+#include <unistd.h>
+
+struct error *signal_watch_init(struct signal_watch *watch)
+{
+    /* SIGPIPE and SIGXFSZ are here so that a write fails with an error, and does not end the process. */
+    static const int always[] = {SIGINT, SIGTERM, SIGCHLD, SIGPIPE, SIGXFSZ};
+    sigset_t watched;
+    sigemptyset(&watched);
+    for (size_t i = 0; i < COUNT_OF(always); i++)
+        sigaddset(&watched, always[i]);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
+        sigaddset(&watched, SIGHUP);
+
+    watch->descriptor = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (watch->descriptor < 0)
+        return error_from_errno(errno, "cannot watch for signals");
+    sigprocmask(SIG_BLOCK, &watched, &watch->original_mask);
+    /* With SIGCHLD ignored, the kernel would throw the command's status away. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &watch->original_child_action);
+    return NULL;
+}
+
+int signal_watch_take(const struct signal_watch *watch)
+{
+    int stop = 0;
+    for (struct signalfd_siginfo info; read(watch->descriptor, &info, sizeof info) == sizeof info;)
+        if (info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP)
+            stop = (int)info.ssi_signo;
+    return stop;
+}
+
+void signal_watch_restore(const struct signal_watch *watch)
+{
+    sigaction(SIGCHLD, &watch->original_child_action, NULL);
+    sigprocmask(SIG_SETMASK, &watch->original_mask, NULL);
+}
+
+void signal_watch_deinit(struct signal_watch *watch)
+{
+    if (watch->descriptor < 0)
+        return;
+    signal_watch_take(watch);
+    signal_watch_restore(watch);
+    close(watch->descriptor);
+    watch->descriptor = -1;
+}
+
+double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}

@@ -1,0 +1,41 @@
+/* Where a live session's raw records go: a perf.data file, or a consumer that needs no file. */
+#pragma once
+
+#include "base/error.h"
+
+#include <linux/perf_event.h>
+
+/* An event as it was opened. Every record ends or begins with one of its ids. */
+struct live_event {
+    const char *name;
+    struct perf_event_attr attr;
+    u64_vector ids;
+};
+
+/* All calls come from one thread. A sink can stand in front of another, to add events and records of its own. */
+struct record_sink {
+    void *context;
+    /* Once, when recording has really started. The events stay valid as long as the session. */
+    struct error *(*begin)(void *context, const struct live_event *events, size_t count);
+    /* The record is whole, aligned to 8 bytes, and valid only during the call. */
+    struct error *(*record)(void *context, const struct perf_event_header *record);
+    /* Every ring has been emptied once: FINISHED_ROUND in perf.data. Comes several times a second. */
+    struct error *(*round)(void *context);
+};
+
+/* The fixed part of PERF_RECORD_MMAP2, which the path follows. */
+struct mmap2_record {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    uint64_t start, length, offset;
+    union {
+        struct {
+            uint32_t major, minor;
+            uint64_t inode, generation;
+        };
+        struct { /* with PERF_RECORD_MISC_MMAP_BUILD_ID */
+            uint8_t build_id_size, reserved[3], build_id[20];
+        };
+    };
+    uint32_t protection, flags;
+};

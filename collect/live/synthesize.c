@@ -1,0 +1,137 @@
+#include "collect/live/synthesize.h"
+
+#include "collect/live/processes.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+/* Pads the record, ends it with the event's sample_id fields, sets its size and hands it over. */
+static struct error *send_record(const struct synthesizer *synthesizer, struct buffer *record, pid_t pid, pid_t tid)
+{
+    uint64_t fields = synthesizer->event->attr.sample_type, id = synthesizer->event->ids.items[0];
+    buffer_zeros(record, -record->count % sizeof(uint64_t));
+    if (fields & PERF_SAMPLE_TID) {
+        buffer_u32(record, (uint32_t)pid);
+        buffer_u32(record, (uint32_t)tid);
+    }
+    if (fields & PERF_SAMPLE_TIME)
+        buffer_u64(record, 0);
+    if (fields & PERF_SAMPLE_ID)
+        buffer_u64(record, id);
+    if (fields & PERF_SAMPLE_STREAM_ID)
+        buffer_u64(record, id);
+    if (fields & PERF_SAMPLE_CPU)
+        buffer_u64(record, 0);
+    if (fields & PERF_SAMPLE_IDENTIFIER)
+        buffer_u64(record, id);
+    struct perf_event_header *header = (void *)record->items;
+    header->size = (uint16_t)record->count;
+    return synthesizer->sink->record(synthesizer->sink->context, header);
+}
+
+static struct error *send_thread_name(const struct synthesizer *synthesizer, pid_t pid, pid_t tid)
+{
+    CLEANUP(buffer_deinit) struct buffer name = {0}, record = {0};
+    if (!process_read(tid, "comm", &name) || !name.count)
+        return NULL;
+    struct perf_event_header header = {.type = PERF_RECORD_COMM};
+    buffer_append(&record, &header, sizeof header);
+    buffer_u32(&record, (uint32_t)pid);
+    buffer_u32(&record, (uint32_t)tid);
+    buffer_append(&record, name.items, MIN_OF(name.count - 1, 15));
+    buffer_u8(&record, 0);
+    return send_record(synthesizer, &record, pid, tid);
+}
+
+/* Reads a number and steps over the separator after it. */
+static uint64_t take_number(char **text, int base)
+{
+    uint64_t number = strtoull(*text, text, base);
+    *text += **text != 0;
+    return number;
+}
+
+/* A line is "start-end rwxp offset major:minor inode path". Returns the path, or NULL unless the memory holds code. */
+static const char *parse_mapping(char *line, struct mmap2_record *mapping)
+{
+    mapping->start = take_number(&line, 16);
+    mapping->length = take_number(&line, 16) - mapping->start;
+    if (strlen(line) < 4 || line[2] != 'x')
+        return NULL;
+    mapping->protection = (line[0] == 'r' ? PROT_READ : 0u) | (line[1] == 'w' ? PROT_WRITE : 0u) | PROT_EXEC;
+    mapping->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+    line += 4;
+    mapping->offset = take_number(&line, 16);
+    mapping->major = (uint32_t)take_number(&line, 16);
+    mapping->minor = (uint32_t)take_number(&line, 16);
+    mapping->inode = take_number(&line, 10);
+    line += strspn(line, " ");
+    return !*line ? "//anon" : strlen(line) < PATH_MAX ? line : "//toolong";
+}
+
+/* A path alone would not tell apart the programs of two containers. */
+static void attach_build_id(struct synthesizer *synthesizer, struct mmap2_record *mapping, const char *path)
+{
+    struct file_identity *file = MAP_PUT(&synthesizer->files, makedev(mapping->major, mapping->minor), mapping->inode);
+    if (!file->build_id.size)
+        file->build_id = process_mapped_build_id(mapping, path);
+    if (!file->build_id.size)
+        return;
+    mapping->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+    mapping->build_id_size = MIN_OF(file->build_id.size, (uint8_t)sizeof mapping->build_id);
+    memset(mapping->reserved, 0, sizeof mapping->reserved);
+    memcpy(mapping->build_id, file->build_id.bytes, sizeof mapping->build_id);
+}
+
+static struct error *send_mapping(struct synthesizer *synthesizer, pid_t pid, pid_t live_thread, char *line)
+{
+    struct mmap2_record mapping = {
+        .header = {.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER},
+        .pid = (uint32_t)live_thread,
+    };
+    const char *path = parse_mapping(line, &mapping);
+    if (!path)
+        return NULL;
+    if (mapping.inode)
+        attach_build_id(synthesizer, &mapping, path);
+    mapping.pid = mapping.tid = (uint32_t)pid;
+    CLEANUP(buffer_deinit) struct buffer record = {0};
+    buffer_append(&record, &mapping, sizeof mapping);
+    buffer_string(&record, path);
+    return send_record(synthesizer, &record, pid, pid);
+}
+
+struct error *synthesize_process(struct synthesizer *synthesizer, pid_t pid)
+{
+    CLEANUP(u64_vector_deinit) u64_vector threads = {0};
+    CLEANUP(buffer_deinit) struct buffer maps = {0};
+    process_list_threads(pid, &threads);
+    pid_t live_thread = pid;
+    VECTOR_EACH(tid, &threads) {
+        TRY(send_thread_name(synthesizer, pid, (pid_t)*tid));
+        /* A main thread that has ended before the others shows no mappings. */
+        if (!maps.count && process_read((pid_t)*tid, "maps", &maps))
+            live_thread = (pid_t)*tid;
+    }
+    buffer_u8(&maps, 0);
+    for (char *rest = (char *)maps.items, *line; (line = strsep(&rest, "\n"));)
+        TRY(send_mapping(synthesizer, pid, live_thread, line));
+    return NULL;
+}
+
+struct error *synthesize_loss(const struct synthesizer *synthesizer, uint64_t lost)
+{
+    CLEANUP(buffer_deinit) struct buffer record = {0};
+    struct perf_event_header header = {.type = PERF_RECORD_LOST};
+    buffer_append(&record, &header, sizeof header);
+    buffer_u64(&record, synthesizer->event->ids.items[0]);
+    buffer_u64(&record, lost);
+    return send_record(synthesizer, &record, 0, 0);
+}
+
+void synthesizer_deinit(struct synthesizer *synthesizer)
+{
+    MAP_DEINIT(&synthesizer->files);
+}

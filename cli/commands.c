@@ -1,15 +1,12 @@
 /* The commands, in the order that --help lists them. */
 #include "cli/command.h"
 
+extern const struct command record_command;
 extern const struct command doctor_command;
 extern const struct command convert_command;
 extern const struct command flags_command;
 extern const struct command inspect_command;
 
 const struct command *const all_commands[] = {
-    &convert_command,
-    &doctor_command,
-    &flags_command,
-    &inspect_command,
-    NULL,
+    &record_command, &convert_command, &doctor_command, &flags_command, &inspect_command, NULL,
 };

@@ -12,6 +12,7 @@ enum {
     WINDOW_SIZE = 256 * 1024,
     LEAST_ROOM = 64 * 1024,
     BYTES_TO_JUDGE = 64,
+    BYTES_TO_FIND_LINE_FEED = 64 * 1024,
 };
 
 /* A window onto a filter, else a descriptor, else memory. */
@@ -24,7 +25,7 @@ struct input {
 
     uint8_t *window;
     size_t start, end, capacity; /* there is always a spare byte at `end`, for the last line's NUL */
-    bool ended, is_text, line_was_open;
+    bool ended, is_text, lines_end_in_return, line_was_open;
 };
 
 static struct error *read_descriptor(const struct input *input, uint8_t *bytes, size_t room, size_t *size)
@@ -117,14 +118,20 @@ struct error *input_read(struct input *input, void *bytes, size_t room, size_t *
     return NULL;
 }
 
+static struct input with_window(const char *name, struct input input)
+{
+    input.name = string_copy(name);
+    input.window = vector_grow(NULL, &input.capacity, WINDOW_SIZE, 1);
+    return input;
+}
+
 /* What the input was becomes the filter's source. */
 static void add_filter(struct input *input, struct input_filter *filter)
 {
     if (!filter)
         return;
     filter->source = memory_copy(input, sizeof *input);
-    *input = (struct input){.name = string_copy(input->name), .filter = filter, .descriptor = -1};
-    make_room(input);
+    *input = with_window(input->name, (struct input){.filter = filter, .descriptor = -1});
 }
 
 static struct error *start_reading(struct input *input)
@@ -143,8 +150,7 @@ static struct error *start_reading(struct input *input)
 
 static struct error *create(const char *name, struct input source, struct input **input)
 {
-    source.name = string_copy(name);
-    make_room(&source);
+    source = with_window(name, source);
     *input = memory_copy(&source, sizeof source);
     struct error *error = start_reading(*input);
     if (error) {
@@ -208,6 +214,9 @@ struct error *input_decode_text(struct input *input)
     TRY(input_peek(input, 3, &start));
     if (start.size >= 3 && memcmp(start.bytes, "\xef\xbb\xbf", 3) == 0)
         input_advance(input, 3);
+    if (!memchr(start.bytes, '\n', start.size))
+        TRY(input_peek(input, BYTES_TO_FIND_LINE_FEED, &start));
+    input->lines_end_in_return = !memchr(start.bytes, '\n', start.size) && memchr(start.bytes, '\r', start.size);
     return NULL;
 }
 
@@ -222,7 +231,7 @@ struct error *input_line(struct input *input, char **line, size_t *length)
         TRY(input_peek(input, size + 1, &span));
         if (span.size == size)
             break;
-        feed = memchr(span.bytes + size, '\n', span.size - size);
+        feed = memchr(span.bytes + size, input->lines_end_in_return ? '\r' : '\n', span.size - size);
         size = feed ? (size_t)(feed - span.bytes) : span.size;
         if (size > INPUT_LONGEST_LINE)
             return error_detail(error_new("%s has a line longer than %d MiB", input->name, INPUT_LONGEST_LINE >> 20),

@@ -37,7 +37,8 @@ MUST_USE struct error *input_read(struct input *input, void *bytes, size_t room,
 
 /* Declares the rest to be text: a BOM goes, and UTF-16 becomes UTF-8. Does nothing to other bytes, or a second time. */
 MUST_USE struct error *input_decode_text(struct input *input);
-/* The next line, NUL-terminated, writable and without its LF or CRLF. *line is NULL at the end. */
+/* The next line, NUL-terminated, writable and without its LF, CRLF or (in text with no LF) CR. *line is NULL at the
+ * end. */
 MUST_USE struct error *input_line(struct input *input, char **line, size_t *length);
 /* Whether the last line given ended the input without a line feed, as a line that was cut does. */
 bool input_line_was_open(const struct input *input);

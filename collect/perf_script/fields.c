@@ -32,8 +32,10 @@ static bool is_address_field(const struct words *words, size_t i)
     uint64_t value;
     if (width_of(words, i) < ADDRESS_WIDTH || !piece_is_hex(words->items[i], &value))
         return false;
-    /* A command such as "dd" is as wide as addr, but leaves a blank more before the ip. */
-    return i > 0 || span_of(words, 0) > COMMAND_WIDTH || (words->count > 1 && span_of(words, 1) == ADDRESS_COLUMN);
+    if (i > 0 || span_of(words, 0) > COMMAND_WIDTH)
+        return true;
+    /* A command such as "dd" is as wide as addr, but is short, and leaves a blank more before the ip. */
+    return words->count > 1 && (value >> 32 || span_of(words, 1) == ADDRESS_COLUMN);
 }
 
 static bool parse_time(struct piece word, uint64_t *time)

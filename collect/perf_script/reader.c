@@ -162,7 +162,7 @@ static enum step read_line(struct script_reader *reader, struct record *record)
         (input_line_was_open(reader->input) && input_was_cut(reader->input)))
         return LINE_SKIPPED;
     if (first == line.end)
-        return draft->started ? LINE_ENDS_SAMPLE : LINE_USED;
+        return draft->started && !input_line_was_open(reader->input) ? LINE_ENDS_SAMPLE : LINE_USED;
     if (line.start[0] == '#' && !fields_parse(line, false).has_time) {
         note_header_line(reader, line);
         return LINE_USED;
@@ -188,6 +188,17 @@ static enum step read_line(struct script_reader *reader, struct record *record)
         return LINE_USED;
     }
     return read_first_line(reader, text, branches);
+}
+
+/* Even an empty call chain is followed by a blank line, so a first line alone at the end has lost its frames. */
+static enum step read_end(struct script_reader *reader)
+{
+    struct script_draft *draft = &reader->draft;
+    if (reader->saw_chains && draft->convincing && !draft->has_ip && reader->chain.count == 0) {
+        draft->convincing = false;
+        draft->looks_cut = true;
+    }
+    return LINE_IS_AFTER_SAMPLE;
 }
 
 static void warn_of_offsets(struct script_reader *reader)
@@ -216,6 +227,7 @@ static void attach_chain(struct script_reader *reader, struct sample *sample)
             !script_processes_locate(&reader->processes, sample->pid, names[i].path, near, address))
             warn_of_offsets(reader);
     }
+    reader->saw_chains = true;
     sample->chain = reader->chain.items;
     sample->chain_names = names;
     sample->chain_count = reader->chain.count;
@@ -268,7 +280,7 @@ struct error *script_reader_next(struct script_reader *reader, struct record *re
             *record = (struct record){.kind = RECORD_END};
             return NULL;
         }
-        enum step step = reader->line ? read_line(reader, record) : LINE_IS_AFTER_SAMPLE;
+        enum step step = reader->line ? read_line(reader, record) : read_end(reader);
         reader->info->losses.skipped_lines += step == LINE_SKIPPED;
         if (step != LINE_IS_AFTER_SAMPLE)
             reader->line = NULL;

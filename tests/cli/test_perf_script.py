@@ -135,12 +135,13 @@ def test_call_chains_and_mappings_are_those_stored():
         assert found and project(found, keys.split()) == project(wanted, keys.split())
 
 
-@pytest.mark.parametrize("form", ["crlf", "bom", "utf-16", "utf-16-be", "gzip", "spaces", "no last line feed"])
+@pytest.mark.parametrize("form", ["crlf", "cr", "bom", "utf-16", "utf-16-be", "gzip", "spaces", "no last line feed"])
 @pytest.mark.parametrize("name", ["cmov_3.perfscript", "perf-dd-stacks-01.txt"])
 def test_the_way_a_file_was_saved_changes_nothing(name, form):
     text = recording(name).read_text()
     saved = {
         "crlf": text.replace("\n", "\r\n"),
+        "cr": text.replace("\n", "\r"),
         "bom": "\ufeff" + text,
         "utf-16": text.replace("\n", "\r\n").encode("utf-16"),
         "utf-16-be": text.encode("utf-16-be"),
@@ -192,13 +193,20 @@ def test_repeat_counts_and_bare_call_chains():
     assert "limit" in read("999999999999\n" + STACK, status=1)[2]
 
 
+def test_a_data_address_with_its_own_symbol_is_not_the_ip():
+    text = "    7f12827a3000 _rtld_global     7f1282773010 _start\n              dd            4005dc main\n"
+    records = read(text)[0]
+    assert project(records, ["ip", "address"]) == [[0x4005DC, 0], [0x7F1282773010, 0x7F12827A3000]]
+
+
 def test_branch_flags():
     line = " 0x1/0x2/M/X/A/7/COND/SPEC_WRONG_PATH  0x3/0x4/PN/-/-/1/COND/-  0x5(/a (b))/0x6(/a (b))/-/-/-/0/ \n"
     assert read(line)[0][0]["branches"] == [[1, 2, 1 | 4 | 8 | 7 << 4 | 1 << 24], [5, 6, 0]]
 
 
 def test_an_event_has_branches_from_its_first_sample():
-    info = read("cycles:u:            4005dc\ncycles:u: " + STACK + "cpu-clock: " + STACK + "faults:            4005dc\n")[1]
+    text = "cycles:u:            4005dc\ncycles:u: " + STACK + "cpu-clock: " + STACK + "faults:            4005dc\n"
+    info = read(text)[1]
     assert [(event["name"], event["source"], event["measures_time"]) for event in info["events"]] == [
         ("cycles:u", "hardware", 1),
         ("cpu-clock", "software", 1),

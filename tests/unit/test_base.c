@@ -31,6 +31,7 @@ static struct error *write_beyond_size_limit(const char *path)
 
 static void files_are_replaced_whole_or_not_at_all(void **state)
 {
+    (void)state;
     char directory[] = "/tmp/hotfeed-test-XXXXXX";
     assert_non_null(mkdtemp(directory));
     AUTO_FREE char *file = string_format("%s/file", directory), *link = string_format("%s/link", directory);
@@ -67,11 +68,14 @@ static struct error *visit(void *context, size_t index, size_t worker)
 
 static struct error *fail_from_300(void *context, size_t index, size_t worker)
 {
+    (void)context;
+    (void)worker;
     return index >= 300 ? error_new("index %zu failed", index) : NULL;
 }
 
 static void parallel_loop_does_not_depend_on_its_workers(void **state)
 {
+    (void)state;
     for (size_t jobs = 1; jobs <= 8; jobs++) {
         size_t visits[INDICES] = {0};
         assert_ok(parallel_for(INDICES, jobs, visit, visits));
@@ -84,6 +88,7 @@ static void parallel_loop_does_not_depend_on_its_workers(void **state)
 
 static void numbers_read_well(void **state)
 {
+    (void)state;
     assert_true(strcmp(text_of_count(999).text, "999") == 0);
     assert_true(strcmp(text_of_count(UINT64_MAX).text, "18,446,744,073,709,551,615") == 0);
     const struct {
@@ -103,6 +108,7 @@ static void expect_appended(void (*append)(struct buffer *, const char *), const
 
 static void text_stays_text(void **state)
 {
+    (void)state;
     expect_appended(text_append_printable, "caf\xc3\xa9\x1b[0m", "caf\xc3\xa9\\x1b[0m");
     expect_appended(text_append_printable, "\xc2\x9b \xc0\x80 \xe2\x82", "\\xc2\\x9b \\xc0\\x80 \\xe2\\x82");
     expect_appended(text_append_printable, "\xed\xa0\x80", "\\xed\\xa0\\x80");
@@ -120,6 +126,7 @@ static bool ids_match(const uint8_t *bytes, size_t first_size, size_t second_siz
 
 static void build_ids_match_as_perf_stores_them(void **state)
 {
+    (void)state;
     const uint8_t padded[32] = {0xab, 0x01, 3, 4, 5, 6, 7, 8}, full[] = "a build ID of thirty-two bytes..";
     assert_true(ids_match(full, 20, 32));
     assert_true(ids_match(padded, 8, 20));

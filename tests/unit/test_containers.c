@@ -10,6 +10,7 @@ struct entry {
 
 static void map_agrees_with_an_array(void **state)
 {
+    (void)state;
     enum {
         SIDE = 24
     };
@@ -44,6 +45,7 @@ static void map_agrees_with_an_array(void **state)
 
 static void interner_keeps_one_stable_copy(void **state)
 {
+    (void)state;
     CLEANUP(interner_deinit) struct interner interner = {0};
     assert_int_equal(interner_find(&interner, "a", 1), SIZE_MAX);
     const char *first = interner_string(&interner, "a");
@@ -59,6 +61,7 @@ static void interner_keeps_one_stable_copy(void **state)
 
 static void cursor_reads_what_buffer_wrote(void **state)
 {
+    (void)state;
     CLEANUP(buffer_deinit) struct buffer buffer = {0};
     buffer_u8(&buffer, 1);
     buffer_u16(&buffer, 0x0302);
@@ -90,6 +93,7 @@ static void cursor_reads_what_buffer_wrote(void **state)
 
 static void cursor_fails_at_the_first_bad_read(void **state)
 {
+    (void)state;
     struct cursor cursor = cursor_over("abcdef", 6);
     cursor_u16(&cursor);
     struct cursor slice = cursor_slice(&cursor, 3);
@@ -110,6 +114,7 @@ static void cursor_fails_at_the_first_bad_read(void **state)
 
 static void buffer_formats_any_length(void **state)
 {
+    (void)state;
     for (int width = 1; width < 300; width++) {
         CLEANUP(buffer_deinit) struct buffer buffer = {0};
         buffer_text(&buffer, "x");

@@ -82,7 +82,9 @@ static void expect_failure(const void *bytes, size_t size, const char *part)
 
 static void line_ends_and_encodings(void **state)
 {
+    (void)state;
     EXPECT_TEXT("a\r\n\nb", "a\n\nb\n");
+    EXPECT_TEXT("a\r\rb\r", "a\n\nb\n");
     EXPECT_TEXT("\xef\xbb\xbfxy\n", "xy\n");
     EXPECT_TEXT("\xff\xfex\0\xe9\0\xac\x20\x3d\xd8\0\xde\r\0\n\0", "x\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80\n");
     EXPECT_TEXT("\xfe\xff\0x\xd8\x3d\0y", "x\xef\xbf\xbdy\n");
@@ -92,6 +94,7 @@ static void line_ends_and_encodings(void **state)
 
 static void pairs_survive_the_edges_of_windows(void **state)
 {
+    (void)state;
     CLEANUP(buffer_deinit) struct buffer wide = {0}, narrow = {0};
     buffer_u16(&wide, 0xfeff);
     for (int i = 0; i < 200000; i++) {
@@ -103,6 +106,7 @@ static void pairs_survive_the_edges_of_windows(void **state)
 
 static void compressed_members_join_up(void **state)
 {
+    (void)state;
     CLEANUP(buffer_deinit) struct buffer text = many_lines();
     expect_text(text.items, text.count, buffer_as_string(&text));
     for (size_t i = 0; i < COUNT_OF(packers); i++) {
@@ -118,6 +122,7 @@ static void compressed_members_join_up(void **state)
 
 static void a_cut_stream_gives_its_start(void **state)
 {
+    (void)state;
     CLEANUP(buffer_deinit) struct buffer text = many_lines();
     for (size_t i = 0; i < COUNT_OF(packers); i++) {
         CLEANUP(buffer_deinit) struct buffer packed = {0}, found = {0};
@@ -133,6 +138,7 @@ static void a_cut_stream_gives_its_start(void **state)
 
 static void limits_hold(void **state)
 {
+    (void)state;
     CLEANUP(buffer_deinit) struct buffer zeros = {0}, packed = {0};
     buffer_zeros(&zeros, INPUT_LONGEST_LINE + 1);
     expect_failure(zeros.items, zeros.count, "line longer than 16 MiB");
@@ -151,6 +157,7 @@ static void limits_hold(void **state)
 
 static void a_pipe_is_read_as_it_fills(void **state)
 {
+    (void)state;
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     assert_int_equal(write(ends[1], "first", 5), 5);
@@ -170,6 +177,7 @@ static void a_pipe_is_read_as_it_fills(void **state)
 
 static void unusable_paths_say_why(void **state)
 {
+    (void)state;
     struct input *input;
     assert_fails_with(input_open("/", &input), "is a directory");
     assert_fails_with(input_open("/dev/null", &input), "is empty");

@@ -43,6 +43,7 @@ static void parsed_deinit(struct parsed *parsed)
 
 static void every_form_of_value(void **state)
 {
+    (void)state;
     CLEANUP(parsed_deinit) struct parsed parsed = {0};
     assert_ok(PARSE(&plain, &parsed, "-", "-qofile", "-e", "a", "--events=b=c", "--count", "12", "--share=2.5%",
                     "--duration", "2m", "--colour=blue", "--", "-q"));
@@ -61,6 +62,7 @@ static void every_form_of_value(void **state)
 
 static void a_program_keeps_its_own_options(void **state)
 {
+    (void)state;
     CLEANUP(parsed_deinit) struct parsed parsed = {0}, other = {0};
     assert_ok(PARSE(&runner, &parsed, "-c1", "./app", "--help", "--", "-q"));
     assert_int_equal(parsed.operands.count, 4);
@@ -71,6 +73,7 @@ static void a_program_keeps_its_own_options(void **state)
 
 static void wrong_usage_is_explained(void **state)
 {
+    (void)state;
     static char *const cases[][3] = {
         {"--out", "x", "unknown option --out"},
         {"-qz", NULL, "unknown option -z in -qz"},

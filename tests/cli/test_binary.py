@@ -28,6 +28,8 @@ BUILDS = {
     "gcc-folded": f"gcc {GC} -fno-ipa-icf -fuse-ld=gold -Wl,--icf=all",
     "gcc-lto": "gcc -flto",
     "clang++": "clang++-19 -fdebug-info-for-profiling",
+    "clang++-split": "clang++-19 -gline-tables-only -fdebug-info-for-profiling -fsplit-machine-functions"
+    " -mllvm -mfs-split-ehcode",
     "g++": "g++",
 }
 
@@ -125,13 +127,15 @@ def test_one_address_describes_its_function_whole_and_no_other(build, name):
         assert rows_of(dump_source(build(name), [int(function[1], 16)]), "function") == [function]
 
 
-@pytest.mark.parametrize("name", ["gcc", "clang-blocks"])
-def test_a_split_function_is_entered_at_its_symbol(build, name):
+@pytest.mark.parametrize(
+    "name, symbol", [("gcc", "other_work"), ("clang-blocks", "other_work"), ("clang++-split", "main")]
+)
+def test_a_split_function_is_entered_at_its_symbol(build, name, symbol):
     code = instructions(build(name))
-    parts = [address for address, row in code.items() if row[2].startswith("other_work.")]
+    parts = [address for address, row in code.items() if row[2].startswith(symbol + ".")]
     [[function, entry, ranges, _, producer]] = rows_of(dump_source(build(name), parts[:1]), "function")
-    assert function == "other_work" and int(ranges) > 1 and re.search("GNU C|clang", producer)
-    assert int(entry, 16) == min(address for address, row in code.items() if row[2] == "other_work")
+    assert function == symbol and int(ranges) > 1 and re.search("GNU C|clang", producer)
+    assert int(entry, 16) == min(address for address, row in code.items() if row[2] == symbol)
 
 
 @pytest.mark.parametrize("name", ["clang", "clang-4-fixed", "clang-64", "gcc", "gcc-2"])

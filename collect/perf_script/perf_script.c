@@ -63,7 +63,8 @@ struct error *perf_script_next(struct perf_script *script, struct record *record
     if (record->kind != RECORD_END)
         return NULL;
     const char *name = input_name(script->reader.input);
-    if (script->reader.saw_symbolic_branches)
+    /* Among real branch stacks, such a line is only the rest of a broken one. */
+    if (script->reader.saw_symbolic_branches && !script->reader.saw_branches)
         return error_detail(error_new("the branch stacks in %s name symbols, not addresses", name),
                             "Run perf script with the field brstack in place of brstacksym.");
     return script->any_record ? NULL : other_format_error(name, script->guess);

@@ -248,6 +248,7 @@ static struct error *finish_draft(struct script_reader *reader)
     struct sample *sample = &draft->record.sample;
     sample->branches = reader->branches.items;
     sample->branch_count = reader->branches.count;
+    reader->saw_branches |= sample->branch_count > 0;
     if (reader->chain.count) {
         attach_chain(reader, sample);
     } else if (!draft->has_ip && sample->branch_count) {

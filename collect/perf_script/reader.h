@@ -25,7 +25,7 @@ struct script_reader {
     size_t line_length;
     struct script_draft draft;
     uint64_t repeats_left;
-    bool saw_chains, warned_of_offsets, saw_symbolic_branches;
+    bool saw_branches, saw_chains, warned_of_offsets, saw_symbolic_branches;
 
     script_branches branches;
     u64_vector chain;

@@ -169,6 +169,11 @@ def test_a_broken_branch_stack_is_dropped_whole():
     assert (len(records), info["skipped_lines"], info["cut_short"]) == (1, 2, 1)
 
 
+def test_the_rest_of_a_split_line_does_not_fail_the_file():
+    records, info, _ = read(STACK + "b0/P/-/-/3\n")
+    assert (len(records), info["skipped_lines"]) == (1, 1)
+
+
 def test_a_cut_never_gives_a_wrong_address():
     for text in (STACK, CHAIN):
         whole = read(text)[0][0]

@@ -14,6 +14,8 @@ enum {
     WITNESS_PATIENCE_NANOSECONDS = 100 * 1000 * 1000
 };
 
+static const double grace_seconds = 5;
+
 typedef VECTOR(int) descriptor_vector;
 
 /* Returns in both processes, each with its end of the socket. The child has pid 0. */
@@ -143,7 +145,7 @@ static int wait_and_insist(struct launch *launch, int received, const struct sig
         /* One request can arrive twice in quick succession, as from timeout(1). */
         if (signal_watch_take(signals) && waited > 1) {
             kill(launch->command.pid, sent = SIGKILL);
-        } else if (after_grace && waited > LAUNCH_GRACE_SECONDS) {
+        } else if (after_grace && waited > grace_seconds) {
             kill(launch->command.pid, sent = after_grace);
             after_grace = 0;
         }

@@ -20,10 +20,6 @@ struct launch {
     int exec_error;        /* the errno, if it could not run */
 };
 
-enum {
-    LAUNCH_GRACE_SECONDS = 5
-};
-
 /* Forks the command's process, which waits. `arguments` ends with NULL. Deinit after a failure too. */
 MUST_USE struct error *launch_init(struct launch *launch, const char *const *arguments,
                                    const struct signal_watch *signals);

@@ -3,15 +3,12 @@
 
 #include "collect/event_plan.h"
 #include "collect/live/target.h"
+#include "collect/perf_data/layout.h"
 
 struct kernel_abilities {
     bool monotonic_clock; /* Linux 4.1 */
     bool mmap_build_ids;  /* 5.12 */
     bool lost_counts;     /* 6.0 */
-};
-
-enum {
-    READ_FORMAT_LOST = 1 << 4 /* PERF_FORMAT_LOST, which older headers lack */
 };
 
 struct placement {

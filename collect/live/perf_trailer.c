@@ -2,26 +2,14 @@
 
 #include "base/file.h"
 #include "collect/live/processes.h"
+#include "collect/perf_data/layout.h"
 
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-enum trailer_feature {
-    TRAILER_BUILD_ID = 2,
-    TRAILER_HOSTNAME = 3,
-    TRAILER_OSRELEASE = 4,
-    TRAILER_ARCH = 6,
-    TRAILER_NRCPUS = 7,
-    TRAILER_CPUDESC = 8,
-    TRAILER_CMDLINE = 11,
-    TRAILER_EVENT_DESC = 12,
-    TRAILER_BRANCH_STACK = 15,
-};
-
 enum {
     NAME_ALIGNMENT = 64,
-    BUILD_ID_HAS_SIZE = 1 << 15,
     BUILD_ID_ENTRY_FIXED_BYTES = 36,
 };
 
@@ -55,7 +43,7 @@ static void add_build_id(struct perf_trailer *trailer, const char *path, const s
 {
     CLEANUP(buffer_deinit) struct buffer entry = {0};
     struct perf_event_header header = {
-        .misc = PERF_RECORD_MISC_USER | BUILD_ID_HAS_SIZE,
+        .misc = PERF_RECORD_MISC_USER | MISC_BUILD_ID_HAS_SIZE,
         .size = (uint16_t)(BUILD_ID_ENTRY_FIXED_BYTES + padded_size(path)),
     };
     uint8_t size = MIN_OF(id->size, (uint8_t)BUILD_ID_PERF_BYTES);
@@ -113,40 +101,40 @@ static void append_events(const struct perf_trailer *trailer, struct buffer *out
     }
 }
 
-static void append_feature(const struct perf_trailer *trailer, enum trailer_feature feature, struct buffer *out)
+static void append_feature(const struct perf_trailer *trailer, enum feature_number feature, struct buffer *out)
 {
     struct utsname system = {0};
     uname(&system);
     switch (feature) {
-    case TRAILER_BUILD_ID:
+    case FEATURE_BUILD_ID:
         VECTOR_EACH(entry, &trailer->build_ids.entries)
             buffer_append(out, entry->bytes, entry->size);
         break;
-    case TRAILER_HOSTNAME:
+    case FEATURE_HOSTNAME:
         append_string(out, system.nodename);
         break;
-    case TRAILER_OSRELEASE:
+    case FEATURE_OS_RELEASE:
         append_string(out, system.release);
         break;
-    case TRAILER_ARCH:
+    case FEATURE_ARCHITECTURE:
         append_string(out, system.machine);
         break;
-    case TRAILER_NRCPUS:
+    case FEATURE_CPU_COUNT:
         buffer_u32(out, (uint32_t)sysconf(_SC_NPROCESSORS_CONF));
         buffer_u32(out, (uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
         break;
-    case TRAILER_CPUDESC:
+    case FEATURE_CPU_DESCRIPTION:
         append_cpu_description(out, system.machine);
         break;
-    case TRAILER_CMDLINE:
+    case FEATURE_COMMAND_LINE:
         buffer_u32(out, (uint32_t)trailer->command_line.count);
         VECTOR_EACH(word, &trailer->command_line)
             append_string(out, *word);
         break;
-    case TRAILER_EVENT_DESC:
+    case FEATURE_EVENT_DESCRIPTIONS:
         append_events(trailer, out);
         break;
-    case TRAILER_BRANCH_STACK: /* its presence says it all */
+    default: /* the presence of FEATURE_BRANCH_STACK says it all */
         break;
     }
 }
@@ -162,9 +150,10 @@ static bool has_branch_stacks(const struct perf_trailer *trailer)
 uint64_t perf_trailer_append(const struct perf_trailer *trailer, uint64_t offset, struct buffer *out)
 {
     /* In rising order, which is how readers match the table with the bits. */
-    static const enum trailer_feature features[] = {
-        TRAILER_BUILD_ID, TRAILER_HOSTNAME, TRAILER_OSRELEASE,  TRAILER_ARCH,         TRAILER_NRCPUS,
-        TRAILER_CPUDESC,  TRAILER_CMDLINE,  TRAILER_EVENT_DESC, TRAILER_BRANCH_STACK,
+    static const enum feature_number features[] = {
+        FEATURE_BUILD_ID,     FEATURE_HOSTNAME,           FEATURE_OS_RELEASE,
+        FEATURE_ARCHITECTURE, FEATURE_CPU_COUNT,          FEATURE_CPU_DESCRIPTION,
+        FEATURE_COMMAND_LINE, FEATURE_EVENT_DESCRIPTIONS, FEATURE_BRANCH_STACK,
     };
     size_t count = COUNT_OF(features) - !has_branch_stacks(trailer);
     uint64_t table[COUNT_OF(features)][2], bits = 0;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "collect/live/perf_trailer.h"
+#include "collect/perf_data/layout.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,6 @@
 #include <unistd.h>
 
 enum {
-    FINISHED_ROUND = 68,
     MOST_PENDING_BYTES = 1 << 20,
 };
 
@@ -22,7 +22,7 @@ struct file_section {
 struct file_header {
     char magic[8];
     uint64_t size, attr_entry_size;
-    struct file_section attrs, data, unused;
+    struct file_section attrs, data, event_types;
     uint64_t features[4];
 };
 
@@ -87,6 +87,7 @@ static struct error *begin_file(void *context, const struct live_event *events, 
     struct file_header *header = &writer->header;
     memcpy(header->magic, "PERFILE2", sizeof header->magic);
     header->size = sizeof *header;
+    header->event_types.offset = UNFINISHED_FILE_MARK;
     header->attr_entry_size = STORED_ATTR_SIZE + sizeof(struct file_section);
     buffer_zeros(out, sizeof *header);
     for (size_t i = 0; i < count; i++)
@@ -122,7 +123,7 @@ static struct error *finish_round(void *context)
     if (!writer->round_has_records)
         return NULL;
     writer->round_has_records = false;
-    struct perf_event_header round = {.type = FINISHED_ROUND, .size = sizeof round};
+    struct perf_event_header round = {.type = TOOL_RECORD_FINISHED_ROUND, .size = sizeof round};
     buffer_append(&writer->pending, &round, sizeof round);
     return flush_records(writer);
 }
@@ -151,6 +152,7 @@ struct error *perf_writer_finish(struct perf_writer *writer)
 {
     TRY(finish_round(writer));
     struct file_header *header = &writer->header;
+    header->event_types.offset = 0;
     header->features[0] =
         perf_trailer_append(&writer->trailer, header->data.offset + header->data.size, &writer->pending);
     TRY(write_pending(writer));

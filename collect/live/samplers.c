@@ -56,10 +56,11 @@ static struct error *open_on(struct samplers *samplers, int subject, enum event_
     size_t slot = 0;
     VECTOR_EACH(placement, &samplers->layout.placements) {
         slot += placement != samplers->layout.placements.items && placement->cpu != placement[-1].cpu;
-        AUTO_CLOSE int descriptor = open_attr(&placement->attr, subject, (int)placement->cpu, flags);
+        int descriptor = open_attr(&placement->attr, subject, (int)placement->cpu, flags);
         uint64_t id;
         if (descriptor < 0 || ioctl(descriptor, PERF_EVENT_IOC_ID, &id) != 0) {
             int code = errno;
+            close_descriptor_at(&descriptor);
             struct error *error = event_explain_refusal(&samplers->layout.events.items[placement->event], scope, code);
             error->system_code = code;
             return error;
@@ -67,7 +68,6 @@ static struct error *open_on(struct samplers *samplers, int subject, enum event_
         if (slot == samplers->cpus.count)
             VECTOR_PUSH(&samplers->cpus, (struct cpu_samplers){0});
         VECTOR_PUSH(&samplers->cpus.items[slot].descriptors, descriptor);
-        descriptor = -1;
         struct live_event *event = &samplers->events.items[placement->event];
         if (!event->ids.count)
             event->attr = placement->attr;

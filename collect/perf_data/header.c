@@ -134,7 +134,8 @@ struct error *data_header_read(struct input *input, struct metadata *metadata, s
     struct section events = read_section(&cursor);
     header->data_offset = cursor_u64(&cursor);
     header->data_size = cursor_u64(&cursor);
-    read_section(&cursor); /* event types, long unused */
+    if (read_section(&cursor).offset == UNFINISHED_FILE_MARK)
+        header->data_size = 0;
     header->features = cursor_u64(&cursor);
     if (cursor.failed)
         return damaged_header("The file ends inside it.");

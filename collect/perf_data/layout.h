@@ -30,9 +30,11 @@ enum feature_number {
     FEATURE_HOSTNAME = 3,
     FEATURE_OS_RELEASE = 4,
     FEATURE_ARCHITECTURE = 6,
+    FEATURE_CPU_COUNT = 7,
     FEATURE_CPU_DESCRIPTION = 8,
     FEATURE_COMMAND_LINE = 11,
     FEATURE_EVENT_DESCRIPTIONS = 12,
+    FEATURE_BRANCH_STACK = 15,
     FEATURE_DIRECTORY = 24,
 };
 
@@ -45,3 +47,9 @@ enum {
     BRANCH_FILTER_HW_INDEX = 1 << 17,
     BRANCH_FILTER_COUNTERS = 1 << 19,
 };
+
+/*
+ * Our recorder keeps the data size up to date, because perf reads nothing if it is 0. Until the file is finished, it
+ * puts this ("UNFINISH") as the offset of the event types, a section that is long unused.
+ */
+#define UNFINISHED_FILE_MARK UINT64_C(0x4853494e49464e55)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import json
 import os
 import pty
 import re
@@ -76,6 +77,8 @@ def test_follows_threads_forks_and_execs(workload, data):
     assert FAMILY <= set(symbols(data))
     assert reported(r"recorded ([\d,]+)", summary) == run("perf", "script", "-F", "ip", "-i", data).stdout.count("\n")
     assert "source: timer" in summary
+    inspected = hotfeed("inspect", "--json", data)
+    assert json.loads(inspected.stdout)["samples"] == reported(r"recorded ([\d,]+)", summary) and not inspected.stderr
     assert_has_build_id(data, workload)
     header = run("perf", "report", "--header-only", "-i", data).stdout
     assert os.uname().release in header and f"-- {workload}" in header
@@ -185,11 +188,12 @@ def test_the_file_survives_a_killed_recorder(workload, data):
         recorder.kill()
         recorder.wait()
     assert symbols(data)["in_main"]
+    assert "never finished" in hotfeed("inspect", data).stderr
 
 
 def test_counts_what_a_full_ring_lost(data):
     # With the recorder stopped, far more page faults come than its rings hold.
-    faults = "import mmap\nfor _ in range(200000): mmap.mmap(-1, 4096)[0] = 1"
+    faults = "import mmap\nm = mmap.mmap(-1, 4096)\nfor _ in range(200000): m[0] = 1; m.madvise(mmap.MADV_DONTNEED)"
     script = 'kill -STOP $PPID; /usr/bin/python3 -c "$0"; kill -CONT $PPID'
     summary = hotfeed("record", "-e", "page-faults:u", "-c", "1", "-g", "-o", data, "sh", "-c", script, faults).stderr
     lost = reported(r"lost: ([\d,]+)", summary)

@@ -46,9 +46,9 @@ static void produce(struct replay *replay, const void *record, size_t size)
     if (replay->control.data_head - replay->control.data_tail + size > ring_size)
         assert_ok(drain(replay));
     replay->wrapped_records += replay->control.data_head % ring_size + size > ring_size;
-    for (size_t i = 0; i < size; i++)
-        ((uint8_t *)replay->ring.data)[replay->control.data_head++ % ring_size] = ((const uint8_t *)record)[i];
     buffer_append(&replay->written, record, size);
+    for (size_t i = replay->written.count - size; i < replay->written.count; i++)
+        ((uint8_t *)replay->ring.data)[replay->control.data_head++ % ring_size] = replay->written.items[i];
 }
 
 /* Returns how many samples the file holds. */

@@ -14,8 +14,8 @@ NO_ID = "-Wl,--build-id=none"
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("convert")
-    trace(path / "app.data", build(path / "app", "spin.c"), 40)
-    trace(path / "bare.data", build(path / "bare", "spin.c", NO_ID), 40)
+    trace(path / "app.data", build(path / "app", "spin.c"), 40, stride=32)
+    trace(path / "bare.data", build(path / "bare", "spin.c", NO_ID), 40, stride=32)
     build(path / "other", "spin.c", "-DOTHER_CODE", "-DNAME=stir", NO_ID)
     return path
 

@@ -1,12 +1,21 @@
 /* The commands, in the order that --help lists them. */
 #include "cli/command.h"
 
-extern const struct command record_command;
-extern const struct command doctor_command;
 extern const struct command convert_command;
+extern const struct command doctor_command;
 extern const struct command flags_command;
 extern const struct command inspect_command;
+extern const struct command profile_command;
+extern const struct command record_command;
 
 const struct command *const all_commands[] = {
-    &record_command, &convert_command, &doctor_command, &flags_command, &inspect_command, NULL,
+    // clang-format off
+    &profile_command,
+    &record_command,
+    &convert_command,
+    &flags_command,
+    &inspect_command,
+    &doctor_command,
+    NULL,
+    // clang-format on
 };

@@ -37,7 +37,8 @@ def perf_script(output, perf_data, fields="ip,brstack", mmap_lines=True):
 def profgen(output, binary, recording, *options):
     """Writes llvm-profgen's text profile of a perf.data or of `perf script` text."""
     kind = "perfdata" if Path(recording).read_bytes().startswith(b"PERFILE2") else "perfscript"
-    run("llvm-profgen-19", f"--binary={binary}", f"--{kind}={recording}", "--format=text", f"--output={output}", *options)
+    inputs = [f"--binary={binary}", f"--{kind}={recording}"]
+    run("llvm-profgen-19", *inputs, "--format=text", f"--output={output}", *options)
     return Path(output)
 
 

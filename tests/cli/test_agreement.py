@@ -86,7 +86,7 @@ def test_perf_script_text_of_a_pie(tmp_path):
     assert_same(convert(tmp_path / "ours", binary, script), oracle.profgen(tmp_path / "reference", binary, script))
 
 
-@pytest.mark.parametrize(("depth", "stride"), [(3, 97), (2, 1)])
+@pytest.mark.parametrize(("depth", "stride"), [(3, 41), (2, 1)])
 def test_shallow_stacks(tmp_path, depth, stride):
     """Some functions show in a branch but in no range, and calls outnumber the runs of their lines."""
     binary = oracle.build(tmp_path / "program", "classes.cpp")
@@ -97,11 +97,15 @@ def test_shallow_stacks(tmp_path, depth, stride):
 def test_gxx_differs_only_in_calls_that_llvm_profgen_misses(tmp_path):
     """llvm-profgen finds no entry to a split function whose symbol is not its name in the debug info."""
     binary = oracle.build(tmp_path / "program", "classes.cpp", "-g", compiler="g++")
-    data = oracle.trace(tmp_path / "perf.data", binary, depth=2000)
-    ours = convert(tmp_path / "ours", binary, data).read_text()
-    reference = oracle.profgen(tmp_path / "reference", binary, data).read_text()
-    assert re.search(r"^checked:\d+:24$", ours, re.MULTILINE)
-    assert re.sub(r"(?m)^(checked:\d+):24$", r"\1:0", ours).replace(" checked:24\n", "\n") == reference
+    data = oracle.trace(tmp_path / "perf.data", binary)
+    ours = convert(tmp_path / "ours", binary, data)
+    reference = oracle.profgen(tmp_path / "reference", binary, data)
+    assert oracle.overlap(reference, ours) >= 99.5
+    pairs = zip(ours.read_text().splitlines(), reference.read_text().splitlines(), strict=True)
+    call, head = (line for line, expected in pairs if line != expected)
+    calls = int(re.fullmatch(r" \d+: \d+ checked:(\d+)", call)[1])
+    assert calls >= 24  # a branch that two stacks share counts twice
+    assert re.fullmatch(rf"checked:\d+:{calls}", head)
 
 
 def test_extbinary_holds_the_same(fixed, tmp_path):

@@ -97,7 +97,7 @@ def test_shallow_stacks(tmp_path, depth, stride):
 def test_gxx_differs_only_in_calls_that_llvm_profgen_misses(tmp_path):
     """llvm-profgen finds no entry to a split function whose symbol is not its name in the debug info."""
     binary = oracle.build(tmp_path / "program", "classes.cpp", "-g", compiler="g++")
-    data = oracle.trace(tmp_path / "perf.data", binary)
+    data = oracle.trace(tmp_path / "perf.data", binary, depth=2000)
     ours = convert(tmp_path / "ours", binary, data)
     reference = oracle.profgen(tmp_path / "reference", binary, data)
     assert oracle.overlap(reference, ours) >= 99.5

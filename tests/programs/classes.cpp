@@ -86,7 +86,7 @@ shapes::Named *volatile named = &circle;
 
 int main()
 {
-    int values[32];
+    int values[32] = {};
     const int count = size;
     for (int i = 0; i < count; i++) {
         values[i] = (all[i % 3]->area() * (i + named->letters())) % 31;
@@ -97,6 +97,6 @@ int main()
         }
     }
     std::sort(values, values + count, [](int a, int b) { return a > b; });
-    sink = values[3] + per_thread + per_instance<2> + static_cast<int>(sum_to<double, 3>(count));
+    sink = values[3] + per_thread + per_instance<2> + static_cast<int>(sum_to<long, 3>(count));
     return 0;
 }

@@ -1,0 +1,32 @@
+/*
+ * Decoded runs of straight-line code, found by their bytes and not by their address. Changed or remapped code therefore
+ * never matches a stale entry, and processes share entries whatever their layout. All zeros is empty.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "collect/lookahead/operation.h"
+
+enum {
+    BLOCK_MOST_OPERATIONS = 32,
+    BLOCK_BUCKETS = 1 << 15
+};
+
+struct block {
+    struct block *next; /* in its bucket */
+    const uint8_t *bytes;
+    uint16_t size, count;
+    struct operation operations[];
+};
+
+struct block_cache {
+    struct block *buckets[BLOCK_BUCKETS];
+    struct arena arena;
+    size_t size; /* bytes in use */
+};
+
+/* The block that starts at `code` and lies within `size` bytes. NULL if not even one instruction does. */
+const struct block *block_cache_find(struct block_cache *cache, const uint8_t *code, size_t size, uint64_t address);
+/* Empties the cache if it has grown past its limit. Call it between traces. */
+void block_cache_trim(struct block_cache *cache);
+void block_cache_deinit(struct block_cache *cache);

@@ -1,0 +1,77 @@
+/* Computes the branches that a stopped thread is about to take, by interpreting its code. It never guesses one. */
+#pragma once
+
+#include "collect/lookahead/block_cache.h"
+#include "collect/lookahead/memory_view.h"
+#include "collect/sample.h"
+
+enum trace_end {
+    TRACE_RUNNING,
+    TRACE_FULL, /* it is as long as was asked for */
+    TRACE_SYSTEM_CALL,
+    TRACE_OUT_OF_TIME,
+    TRACE_UNKNOWN_BRANCH,
+    TRACE_UNKNOWN_STORE, /* its address or its size is unknown */
+    TRACE_UNSUPPORTED,   /* an instruction whose effects cannot be listed */
+    TRACE_FAULT,         /* unreadable memory, an invalid instruction or a division error */
+    TRACE_TOO_MANY_PAGES,
+    TRACE_CODE_CHANGED,
+    TRACE_END_COUNT,
+};
+
+/* A perf.data record has room for these and a call chain. */
+enum {
+    TRACE_MOST_BRANCHES = 2560,
+    RECENT_BLOCKS = 2048
+};
+
+/* A trace is full once it has both `branches` and `instructions`, or TRACE_MOST_BRANCHES. It then ends on a taken
+ * branch. */
+struct trace_limits {
+    size_t branches;
+    uint64_t instructions;
+    uint64_t deadline; /* CLOCK_MONOTONIC nanoseconds; 0 for none */
+};
+
+struct recent_block {
+    uint64_t address, trace_number;
+    const struct block *block;
+};
+
+struct emulator {
+    /* While a handler runs, cpu.rip is that of the next instruction. */
+    struct cpu_state cpu;
+    /* The running instruction has read something unknown, so whatever it writes from now on is unknown. */
+    bool tainted;
+
+    enum trace_end end;
+    uint16_t last_mnemonic;  /* of the instruction that ended the trace early */
+    uint16_t unknown_source; /* of the last instruction that made a value unknown, or 0 */
+    uint64_t instructions;
+    size_t branch_count;
+    struct branch branches[TRACE_MOST_BRANCHES]; /* oldest first */
+
+    uint64_t trace_number;
+    struct recent_block recent[RECENT_BLOCKS]; /* blocks whose bytes this trace has checked */
+    struct block_cache cache;
+    struct memory_view memory;
+};
+
+/* One for each thread that traces. */
+struct emulator *emulator_create(void);
+void emulator_destroy(struct emulator *emulator);
+
+/* Starts a trace from emulator->cpu, which the caller fills. */
+void emulator_begin(struct emulator *emulator, page_reader *read, void *context);
+/* Runs until the trace ends. cpu.rip is then the first instruction that did not run. A full trace can be run further.
+ */
+void emulator_run(struct emulator *emulator, const struct trace_limits *limits);
+/* Runs one instruction. */
+void emulator_step(struct emulator *emulator);
+
+/* Ends the trace before the running instruction. The first reason stands. */
+static inline void emulator_end(struct emulator *emulator, enum trace_end reason)
+{
+    if (emulator->end == TRACE_RUNNING)
+        emulator->end = reason;
+}

@@ -1,0 +1,63 @@
+/* A private copy of the pages that one trace touches. Stores go to the copy, never to the process. */
+#pragma once
+
+#include "base/macros.h"
+
+enum {
+    VIEW_PAGE_SIZE = 4096,
+    VIEW_MOST_PAGES = 256,
+    VIEW_SLOTS = 1024
+};
+
+/* Fills `bytes` with the VIEW_PAGE_SIZE at `address`. False if they cannot be read. */
+typedef bool page_reader(void *context, uint64_t address, void *bytes);
+
+struct view_page {
+    uint64_t number;
+    uint32_t slot;
+    bool has_unknown; /* else `unknown` is not set up */
+    bool holds_code;
+    uint8_t bytes[VIEW_PAGE_SIZE];
+    uint8_t unknown[VIEW_PAGE_SIZE / 8]; /* a bit for each byte */
+};
+
+struct memory_view {
+    page_reader *read;
+    void *context;
+    size_t page_count;
+    struct view_page *slots[VIEW_SLOTS];
+    struct view_page pages[VIEW_MOST_PAGES];
+};
+
+enum view_result {
+    VIEW_KNOWN,
+    VIEW_UNKNOWN,    /* some of the bytes are */
+    VIEW_UNREADABLE, /* the thread would fault here, or the page is the kernel's to fill */
+    VIEW_FULL,
+    VIEW_CODE_CHANGED, /* a store into a page that this trace runs */
+};
+
+/* Forgets all pages. The view must be all zeros before its first use. */
+void memory_view_reset(struct memory_view *view, page_reader *read, void *context);
+/* A page_reader whose context points to a pid_t. */
+bool memory_view_read_process(void *context, uint64_t address, void *bytes);
+
+/* NULL if the page is unreadable or the view is full. */
+struct view_page *memory_view_page(struct memory_view *view, uint64_t address);
+enum view_result memory_view_load(struct memory_view *view, uint64_t address, void *bytes, size_t size);
+/* With bytes NULL, it makes them unknown. */
+enum view_result memory_view_store(struct memory_view *view, uint64_t address, const void *bytes, size_t size);
+
+static inline size_t memory_view_home(uint64_t number)
+{
+    return (number ^ number >> 10 ^ number >> 20) % VIEW_SLOTS;
+}
+
+/* The usual case: the page is at hand, wholly known, and holds all of `size` bytes. Otherwise NULL. */
+static inline struct view_page *memory_view_plain_page(const struct memory_view *view, uint64_t address, size_t size)
+{
+    struct view_page *page = view->slots[memory_view_home(address / VIEW_PAGE_SIZE)];
+    bool plain = page && page->number == address / VIEW_PAGE_SIZE && !page->has_unknown &&
+                 address % VIEW_PAGE_SIZE + size <= VIEW_PAGE_SIZE;
+    return plain ? page : NULL;
+}

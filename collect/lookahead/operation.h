@@ -1,0 +1,85 @@
+/* A decoded instruction, ready to run. It holds no address, so it serves wherever the same bytes stand. */
+#pragma once
+
+#include "collect/lookahead/cpu_state.h"
+
+#include <Zydis/Zydis.h>
+
+struct emulator;
+struct operation;
+
+typedef void operation_handler(struct emulator *emulator, const struct operation *operation);
+
+enum __attribute__((packed)) operand_kind {
+    OPERAND_NONE,
+    OPERAND_GPR,
+    OPERAND_HIGH_BYTE, /* ah, ch, dh, bh */
+    OPERAND_IMMEDIATE,
+    OPERAND_MEMORY,
+    OPERAND_VECTOR,
+    OPERAND_MASK,
+};
+
+struct operand {
+    enum operand_kind kind;
+    uint8_t number; /* of the register */
+    uint8_t size;   /* bytes that the instruction uses, as the decoder says: 8 for the xmm of addsd */
+    uint8_t width;  /* bytes in the register as named: 16 for that xmm */
+};
+
+/* Absent registers are GPR_ZERO. */
+struct memory_operand {
+    int64_t displacement;
+    uint8_t base, index, segment, scale;
+    bool from_rip, is_32_bit;
+    struct operand vector_index; /* gathers and scatters */
+};
+
+/* The outputs of an instruction without a handler: a bit for each register. */
+struct clobbers {
+    uint32_t gprs, vectors, flags;
+    uint16_t memory_size;
+    uint8_t masks;
+    bool controls;
+};
+
+enum {
+    MOST_OPERANDS = 4
+};
+
+struct operation {
+    operation_handler *run;
+    struct operand operands[MOST_OPERANDS]; /* the visible ones in Intel order, without an EVEX write mask */
+    struct memory_operand memory;
+    union {
+        uint64_t immediate; /* the first, extended as the instruction extends it */
+        struct clobbers clobbers;
+    };
+    uint16_t mnemonic;
+    uint16_t variant;     /* from the row */
+    uint8_t element_size; /* from the row */
+    uint8_t length;
+    uint8_t operand_count;
+    uint8_t operand_size; /* the effective one, in bytes */
+    uint8_t vector_size;  /* 16, 32 or 64 */
+    uint8_t first_source; /* 1 with VEX and EVEX, else 0: the destination is then a source too */
+    uint8_t write_mask;   /* k1 to k7, or 0 */
+    bool zeroing : 1, broadcast : 1, is_evex : 1;
+    bool ends_block : 1;
+};
+
+/* One mnemonic's handler. Each family's table ends with a row of zeros. */
+struct instruction_row {
+    ZydisMnemonic mnemonic;
+    operation_handler *run;
+    uint16_t variant;     /* tells a shared handler what to do */
+    uint8_t element_size; /* bytes that one bit of a write mask governs */
+    /* Optional, at decoding: may change the operation, as for a faster handler. False leaves this form unhandled. */
+    bool (*prepare)(struct operation *operation, const ZydisDecodedInstruction *decoded,
+                    const ZydisDecodedOperand *operands);
+};
+
+/* False unless the bytes start with a whole, valid instruction. */
+bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t size);
+/* Whether it got a row's handler, and not the one that makes its outputs unknown or ends the trace. */
+bool operation_is_handled(const struct operation *operation);

@@ -1,0 +1,82 @@
+/* Vector and mask registers for handlers, by the rules of access.h. Vectors are known or unknown byte by byte. */
+#pragma once
+
+#include "collect/lookahead/access.h"
+
+/* The lowest `count` bits, for a count from 0 to 64. */
+static inline uint64_t low_bits(unsigned count)
+{
+    return count >= 64 ? UINT64_MAX : ((uint64_t)1 << count) - 1;
+}
+
+static inline uint64_t read_mask(struct emulator *emulator, unsigned number)
+{
+    emulator->tainted |= emulator->cpu.unknown_masks >> number & 1;
+    return emulator->cpu.masks[number];
+}
+
+static inline void write_mask(struct emulator *emulator, unsigned number, uint64_t value)
+{
+    struct cpu_state *cpu = &emulator->cpu;
+    cpu->masks[number] = value;
+    cpu->unknown_masks = (cpu->unknown_masks & ~(1u << number)) | (uint32_t)emulator->tainted << number;
+}
+
+/* The lanes that the write mask lets through: all, without one. */
+static inline uint64_t active_lanes(struct emulator *emulator, const struct operation *operation)
+{
+    return operation->write_mask ? read_mask(emulator, operation->write_mask) : UINT64_MAX;
+}
+
+/* The whole register, of which the caller uses only the given bytes. */
+static inline const union lanes *read_vector_bytes(struct emulator *emulator, unsigned number, unsigned offset,
+                                                   unsigned size)
+{
+    emulator->tainted |= (emulator->cpu.unknown_vector_bytes[number] >> offset & low_bits(size)) != 0;
+    return &emulator->cpu.vectors[number];
+}
+
+/* Changes these bytes and no others. */
+static inline void write_vector_bytes(struct emulator *emulator, unsigned number, unsigned offset, const void *bytes,
+                                      unsigned size)
+{
+    uint64_t *unknown = &emulator->cpu.unknown_vector_bytes[number], written = low_bits(size) << offset;
+    memmove(emulator->cpu.vectors[number].u8 + offset, bytes, size);
+    *unknown = emulator->tainted ? *unknown | written : *unknown & ~written;
+}
+
+static inline uint64_t lane_get(const union lanes *value, unsigned element_size, unsigned lane)
+{
+    return element_size == 1   ? value->u8[lane]
+           : element_size == 2 ? value->u16[lane]
+           : element_size == 4 ? value->u32[lane]
+                               : value->u64[lane];
+}
+
+static inline void lane_set(union lanes *value, unsigned element_size, unsigned lane, uint64_t element)
+{
+    if (element_size == 1)
+        value->u8[lane] = (uint8_t)element;
+    else if (element_size == 2)
+        value->u16[lane] = (uint16_t)element;
+    else if (element_size == 4)
+        value->u32[lane] = (uint32_t)element;
+    else
+        value->u64[lane] = element;
+}
+
+/*
+ * A vector register or memory, of which the caller uses the first `size` bytes. Memory gives its own size, and zeros
+ * after it; a broadcast is spread. Under a write mask, memory that cannot be read faults only in active lanes.
+ */
+union lanes read_vector(struct emulator *emulator, const struct operation *operation, unsigned index, unsigned size);
+/*
+ * `size` bytes to a vector register or memory, under the write mask. The rest of the xmm is zeroed, and with VEX and
+ * EVEX the rest of the register too.
+ */
+void write_vector(struct emulator *emulator, const struct operation *operation, unsigned index,
+                  const union lanes *value, unsigned size);
+/* The result of a scalar instruction: the rest of the xmm comes from the first source, known or not. */
+void write_scalar(struct emulator *emulator, const struct operation *operation, uint64_t value, unsigned size);
+/* Zeros from this byte of the register to its end. */
+void clear_vector_from(struct emulator *emulator, unsigned number, unsigned offset);

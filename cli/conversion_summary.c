@@ -21,7 +21,7 @@ static void print_source(const struct conversion *conversion)
                      text_of_count(scale->samples).text, text_plural(scale->samples));
 }
 
-static void print_losses(const struct counts *counts)
+static void print_recording_losses(const struct counts *counts)
 {
     const struct recording_losses *losses = &counts->losses;
     if (losses->lost_samples)
@@ -31,12 +31,27 @@ static void print_losses(const struct counts *counts)
     if (losses->throttles)
         print_detail("lost:    the kernel throttled sampling %s time%s", text_of_count(losses->throttles).text,
                      text_plural(losses->throttles));
+}
+
+void summary_print_skipped(const struct counts *counts)
+{
+    const struct recording_losses *losses = &counts->losses;
     if (losses->damaged_records)
         print_detail("skipped: %s damaged record%s", text_of_count(losses->damaged_records).text,
                      text_plural(losses->damaged_records));
     if (losses->skipped_lines)
         print_detail("skipped: %s line%s that held no record", text_of_count(losses->skipped_lines).text,
                      text_plural(losses->skipped_lines));
+}
+
+void summary_print_recording(const struct conversion *conversion, bool follows_recorder)
+{
+    if (!follows_recorder) {
+        print_source(conversion);
+        print_recording_losses(conversion->counts);
+    } else if (!conversion->scale.from_stacks) {
+        print_detail("counts:  estimated, since the samples have no branch stacks");
+    }
 }
 
 void summary_print_profile(const struct conversion *conversion, const struct selection *selection,
@@ -48,13 +63,11 @@ void summary_print_profile(const struct conversion *conversion, const struct sel
     print_note("wrote %s: %s function%s of %s", strcmp(path, "-") ? path : "standard output",
                text_of_count(profile->functions.count).text, text_plural(profile->functions.count),
                buffer_as_string(&binaries));
-    print_source(conversion);
     CLEANUP(coverage_deinit) struct coverage coverage = {0};
     coverage_measure(&coverage, conversion, selection);
     print_detail("mapped:  %s of %s", text_of_share(coverage.mapped).text, coverage.unit);
     VECTOR_EACH(gap, &coverage.gaps)
         print_detail("dropped: %s of %s %s", text_of_share(gap->share).text, gap->unit, gap->reason);
-    print_losses(conversion->counts);
 }
 
 void summary_print_other_programs(const struct conversion *conversion, const struct selection *selection)

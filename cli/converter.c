@@ -39,7 +39,7 @@ const struct command_option converter_options[] = {
      .field = FIELD(file.format),
      .value = "FORMAT",
      .choices = formats,
-     .help = "extbinary (default) or text: LLVM's sample profile formats."},
+     .help = "One of LLVM's sample profile formats: extbinary (default) or text."},
     {0},
 };
 
@@ -109,17 +109,22 @@ static struct error *write_one(struct converter *converter)
     return NULL;
 }
 
+static bool is_written(const struct converter *converter, const char *path)
+{
+    VECTOR_EACH(taken, &converter->written)
+        if (strcmp(*taken, path) == 0)
+            return true;
+    return false;
+}
+
 /* Two programs with one base name get NAME.prof and NAME.2.prof. */
 static struct error *write_into_directory(struct converter *converter, struct selection *selection, const char *program)
 {
     const char *directory = converter->settings->output_directory, *name = path_base_name(program);
     AUTO_FREE char *path = string_format("%s/%s.prof", directory, name);
-    size_t number = 1;
-    VECTOR_EACH(taken, &converter->written) {
-        if (strcmp(*taken, path) == 0) {
-            free(path);
-            path = string_format("%s/%s.%zu.prof", directory, name, ++number);
-        }
+    for (size_t number = 2; is_written(converter, path); number++) {
+        free(path);
+        path = string_format("%s/%s.%zu.prof", directory, name, number);
     }
     return write_profile(converter, selection, path);
 }
@@ -166,14 +171,30 @@ static struct error *convert(struct converter *converter, struct counts *counts,
     return settings->binaries.count ? write_each_binary(converter) : write_each_program(converter);
 }
 
+/* What could not be read may be the true cause of a failure. */
+static void explain_skipped(struct error *error, const struct recording_losses *losses)
+{
+    if (losses->damaged_records)
+        error_detail(error, "skipped: %s damaged record%s", text_of_count(losses->damaged_records).text,
+                     text_plural(losses->damaged_records));
+    if (losses->skipped_lines)
+        error_detail(error, "skipped: %s line%s that held no record", text_of_count(losses->skipped_lines).text,
+                     text_plural(losses->skipped_lines));
+}
+
 struct error *converter_run(const struct converter_settings *settings, string_list inputs)
 {
     CLEANUP(counts_deinit) struct counts counts = {0};
     struct converter converter = {.settings = settings};
     struct error *error = convert(&converter, &counts, inputs);
     print_warnings(&converter.warnings);
-    if (!error)
+    if (error) {
+        explain_skipped(error, &counts.losses);
+    } else {
+        summary_print_recording(&converter.conversion, settings->follows_recorder);
+        summary_print_skipped(&counts);
         summary_print_next_step(converter.written.items[0]);
+    }
     string_vector_deinit(&converter.written);
     conversion_deinit(&converter.conversion);
     return error;

@@ -165,12 +165,12 @@ static const struct command_option flags_options[] = {
      .type = OPTION_TEXT,
      .field = offsetof(struct flags_settings, compiler),
      .value = "CC",
-     .help = "the compiler's name or path; clang 14 or newer"},
+     .help = "The compiler's name or path; clang 14 or newer."},
     {.name = "use",
      .type = OPTION_TEXT,
      .field = offsetof(struct flags_settings, profile),
      .value = "PROFILE",
-     .help = "print the flags for the release build, which applies this profile"},
+     .help = "Print the flags for the release build, which applies this profile."},
     {0},
 };
 

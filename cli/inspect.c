@@ -66,7 +66,7 @@ static const struct command_option inspect_options[] = {
     {.name = "json",
      .type = OPTION_FLAG,
      .field = offsetof(struct inspect_settings, json),
-     .help = "print one JSON document"},
+     .help = "Print one JSON document."},
     {0},
 };
 

@@ -29,12 +29,30 @@ static const struct command_option options[] = {
     {0},
 };
 
+static char *directory_of(const char *path)
+{
+    return string_format("%.*s.", (int)(path_base_name(path) - path), path);
+}
+
+/* Neither need exist yet. */
+static bool name_one_file(const char *a, const char *b)
+{
+    AUTO_FREE char *above_a = directory_of(a);
+    AUTO_FREE char *above_b = directory_of(b);
+    return strcmp(a, b) == 0 || file_is_same(a, b) ||
+           (strcmp(path_base_name(a), path_base_name(b)) == 0 && file_is_same(above_a, above_b));
+}
+
 static struct error *check_usage(const struct profile_settings *settings, string_list command)
 {
     TRY(converter_check(&settings->converter));
     const char *output = settings->converter.output, *recording = settings->recording;
-    if (recording && (strcmp(recording, "-") == 0 || (output && strcmp(recording, output) == 0)))
+    if (recording && (strcmp(recording, "-") == 0 || (output && name_one_file(recording, output))))
         return error_new("--save-recording needs a file of its own");
+    /* A name without a slash is looked up in PATH, and is not the file of that name here. */
+    const char *program = command.count && strchr(command.items[0], '/') ? command.items[0] : NULL;
+    if (program && ((output && file_is_same(output, program)) || (recording && file_is_same(recording, program))))
+        return error_new("an output would replace the program %s", program);
     return recorder_check(&settings->recorder, command);
 }
 
@@ -76,7 +94,8 @@ static int record_and_convert(const struct profile_settings *settings, string_li
 
 static int run(void *untyped, string_list command)
 {
-    const struct profile_settings *settings = untyped;
+    struct profile_settings *settings = untyped;
+    settings->converter.follows_recorder = true;
     struct error *error = check_usage(settings, command);
     if (error)
         return command_usage_error(error);

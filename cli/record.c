@@ -12,7 +12,7 @@ static const struct command_option output_options[] = {
      .type = OPTION_TEXT,
      .field = offsetof(struct record_settings, output),
      .value = "FILE",
-     .help = "where to write (default perf.data); an earlier file becomes FILE.old"},
+     .help = "Where to write (default perf.data); an earlier file becomes FILE.old."},
     {0},
 };
 

@@ -45,11 +45,11 @@ struct drop_description counts_describe_drop(const struct counts *counts, enum d
         [DROP_UNMAPPED_SAMPLE] = {"unmapped_samples", "lie outside every mapping"},
         [DROP_ZERO_ENTRY] = {"zero_entries", "are empty"},
         [DROP_WRONG_PATH] = {"wrong_path_entries", "are from a mispredicted path"},
-        [DROP_DOUBLED_ENTRY] = {"doubled_entries", "were stored twice"},
         [DROP_UNMAPPED_RANGE] = {"unmapped_ranges", "lie outside every mapping"},
         [DROP_SPLIT_RANGE] = {"split_ranges", "start and end in different mappings"},
         [DROP_BACKWARD_RANGE] = {"backward_ranges", "run backwards"},
         [DROP_OVERSIZED_RANGE] = {"oversized_ranges", "span more than 1 MiB"},
+        [DROP_DOUBLED_RANGE] = {"doubled_ranges", "lie between two copies of one entry"},
     };
     bool of_samples = reason < DROP_ZERO_ENTRY, of_ranges = reason >= DROP_UNMAPPED_RANGE;
     return (struct drop_description){

@@ -65,12 +65,12 @@ enum drop_reason {
     /* Of branch entries. */
     DROP_ZERO_ENTRY,
     DROP_WRONG_PATH,
-    DROP_DOUBLED_ENTRY,
     /* Of ranges. */
     DROP_UNMAPPED_RANGE,
     DROP_SPLIT_RANGE, /* its ends lie in different modules */
     DROP_BACKWARD_RANGE,
     DROP_OVERSIZED_RANGE,
+    DROP_DOUBLED_RANGE, /* between two copies of the newest entry */
     DROP_REASON_COUNT,
 };
 

@@ -149,10 +149,12 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
     }
     /* Where only some kinds of branch are recorded, the code between neighbours is not straight. */
     bool has_ranges = filter & PERF_SAMPLE_BRANCH_ANY || !(filter & SOME_BRANCHES);
-    const struct branch *newest = sample->branches;
+    const struct branch *newest = sample->branches, *first_copy = NULL;
+    /* As in llvm-profgen, both copies count as branches, and only the range between them goes. */
     if (has_ranges && newest_is_doubled(newest, sample->branch_count)) {
-        counts->dropped[DROP_DOUBLED_ENTRY]++;
-        newest++;
+        counts->ranges++;
+        counts->dropped[DROP_DOUBLED_RANGE]++;
+        first_copy = newest + 1;
     }
 
     const uint32_t *slots = counter->slots;
@@ -182,7 +184,7 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
         step->count++;
         step->mispredicted += entry->flags & BRANCH_MISPREDICTED;
         step->cycles += entry->flags >> BRANCH_CYCLES_SHIFT & UINT16_MAX;
-        start = has_ranges ? to : NO_START;
+        start = has_ranges && entry != first_copy ? to : NO_START;
     }
 }
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from oracle import build, needs_tracer, perf_script, trace
+from perf_data import PerfData, record, words
 from support import hotfeed, run
 
 pytestmark = needs_tracer
@@ -107,3 +108,21 @@ def test_the_output_never_replaces_an_input(folder, tmp_path):
 @pytest.mark.parametrize("arguments", [[], ["x"], ["-o", "x"], ["-o", "x", "--output-dir", "y", "z"]])
 def test_wrong_usage(arguments):
     assert "--help" in hotfeed("convert", *arguments, status=2).stderr
+
+
+def test_numbered_names_do_not_collide(folder, tmp_path):
+    (tmp_path / "sub").mkdir()
+    copies = [shutil.copy(folder / "app", tmp_path / name) for name in ("app.2", "app", "sub/app")]
+    binaries = [f"--binary={copy}" for copy in copies]
+    summary = hotfeed("convert", "--output-dir", tmp_path / "each", *binaries, folder / "app.data").stderr
+    assert sorted(path.name for path in (tmp_path / "each").iterdir()) == ["app.2.prof", "app.3.prof", "app.prof"]
+    assert summary.count("source:") == 1
+
+
+def test_damaged_records_are_reported_whatever_the_outcome(folder, tmp_path):
+    data = PerfData()
+    data.records.append(record(9, words(1)))
+    damaged = data.write(tmp_path / "damaged")
+    assert "1 record skipped as damaged" in " ".join(hotfeed("inspect", damaged).stdout.split())
+    assert "1 damaged record" in convert(folder / "app.data", damaged).stderr
+    assert "1 damaged record" in refuse(tmp_path, damaged)

@@ -88,3 +88,15 @@ def test_a_program_brings_its_own_libraries(tmp_path):
     launcher = build(tmp_path / "launcher", tmp_path / "launcher.c", library)
     hotfeed(*TIMER, "-o", tmp_path / "p", "--", launcher, ROUNDS)
     assert "churn:" in profdata_text(tmp_path / "p")
+
+
+def test_the_summary_says_each_thing_once(app, tmp_path):
+    summary = hotfeed(*TIMER, "-o", tmp_path / "p", "--", app, ROUNDS).stderr
+    assert [summary.count(word) for word in ("source:", "lost:", "estimated")] == [1, 1, 1]
+
+
+def test_outputs_replace_neither_each_other_nor_the_program(app, tmp_path):
+    hotfeed(*TIMER, "-o", "p", "--save-recording", "./p", "--", app, ROUNDS, cwd=tmp_path, status=2)
+    for outputs in (["-o", app], ["-o", tmp_path / "p", "--save-recording", app]):
+        result = hotfeed(*TIMER, *outputs, "--", app, ROUNDS, status=2)
+        assert "replace the program" in result.stderr and not result.stdout

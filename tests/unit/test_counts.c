@@ -148,8 +148,9 @@ static void a_loop_is_no_doubled_entry(void **state)
     finish();
     assert_int_equal(ranges("/app", 0x1000, 0x1050), 2);
     assert_int_equal(ranges("/app", 0x1000, 0x1020), 1);
-    assert_int_equal(branches("/app", 0x1020, 0x1040).count, 1);
-    assert_int_equal(counts.dropped[DROP_DOUBLED_ENTRY], 1);
+    assert_int_equal(branches("/app", 0x1020, 0x1040).count, 2);
+    assert_int_equal(counts.ranges, 4);
+    assert_int_equal(counts.dropped[DROP_DOUBLED_RANGE], 1);
     assert_int_equal(counts.dropped[DROP_BACKWARD_RANGE], 0);
 }
 
@@ -162,10 +163,11 @@ static void bad_ranges_leave_their_branches(void **state)
     STACK(1, {0x10101020, 0x10001000}, {0x10001100, 0x10001020});
     STACK(1, {0x70000010, 0x10001000}, {0x10001100, 0x10001020});
     STACK(1, {0x50000000, 0x10001000}, {0x10001100, 0x10001020});
+    STACK(1, {0x10001020, 0x10001040}, {0x10001020, 0x10001040});
     finish();
     for (enum drop_reason reason = DROP_UNMAPPED_RANGE; reason < DROP_REASON_COUNT; reason++) {
         assert_int_equal(counts_describe_drop(&counts, reason).count, 1);
-        assert_int_equal(counts_describe_drop(&counts, reason).out_of, 5);
+        assert_int_equal(counts_describe_drop(&counts, reason).out_of, 6);
     }
     assert_int_equal(ranges("/app", 0x1020, 0x101020), 1);
     assert_int_equal(branches("/app", 0x1100, 0x1020).count, 5);

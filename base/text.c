@@ -94,3 +94,15 @@ void text_append_shell_word(struct buffer *buffer, const char *text)
     }
     buffer_u8(buffer, '\'');
 }
+
+bool text_is_plain_word(const char *text)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+,:@%=~";
+    while (*(text += strspn(text, plain))) {
+        size_t length = text_character_length(text);
+        if (length < 2)
+            return false;
+        text += length;
+    }
+    return true;
+}

@@ -21,3 +21,5 @@ size_t text_character_length(const char *text);
 void text_append_printable(struct buffer *buffer, const char *text);
 /* Appends text as one word of a shell command, quoted if it has to be. */
 void text_append_shell_word(struct buffer *buffer, const char *text);
+/* Whether a path comes through an unquoted $(...), or a makefile's recipe, as it is. */
+bool text_is_plain_word(const char *text);

@@ -1,5 +1,6 @@
 #include "cli/conversion_summary.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/print.h"
 #include "convert/coverage.h"
@@ -84,6 +85,11 @@ void summary_print_other_programs(const struct conversion *conversion, const str
 
 void summary_print_next_step(const char *path)
 {
+    /* The flags pass through $(...), which no quoting survives. */
+    if (!text_is_plain_word(path_base_name(path))) {
+        print_detail("rename:  the profile, since the shell would split or expand its name in the flags");
+        path = "PROFILE";
+    }
     CLEANUP(buffer_deinit) struct buffer word = {0};
     text_append_shell_word(&word, strcmp(path, "-") ? path : "PROFILE");
     print_detail("next:    clang -O2 $(hotfeed flags --compiler clang --use %s) ...", buffer_as_string(&word));

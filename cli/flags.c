@@ -89,19 +89,6 @@ static struct error *check_profile(const char *path)
     return error;
 }
 
-/* Whether a path comes through an unquoted $(...), or a makefile's recipe, as it is. */
-static bool is_plain_word(const char *path)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+,:@%=~";
-    while (*(path += strspn(path, plain))) {
-        size_t length = text_character_length(path);
-        if (length < 2)
-            return false;
-        path += length;
-    }
-    return true;
-}
-
 /* An absolute path where one will do, since builds change directory. */
 static struct error *name_profile(const char *given, char **name)
 {
@@ -112,7 +99,7 @@ static struct error *name_profile(const char *given, char **name)
     const char *relative = text_starts_with(joined, inside) ? joined + strlen(inside) : NULL;
     const char *spellings[] = {joined, resolved, relative};
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        if (!spellings[i] || !is_plain_word(spellings[i]))
+        if (!spellings[i] || !text_is_plain_word(spellings[i]))
             continue;
         *name = string_copy(spellings[i]);
         if (**name != '/')

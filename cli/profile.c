@@ -6,6 +6,7 @@
 #include "convert/selection.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -92,6 +93,31 @@ static int record_and_convert(const struct profile_settings *settings, string_li
     return print_error(error, STATUS_OWN_FAILURE);
 }
 
+static struct {
+    pid_t owner;
+    const char *directory, *recording;
+} temporary;
+
+static void remove_temporary_and_end(int number)
+{
+    if (getpid() == temporary.owner) {
+        unlink(temporary.recording);
+        rmdir(temporary.directory);
+    }
+    raise(number);
+}
+
+/* While it runs, the recorder takes these signals itself. Later they end hotfeed, which must leave nothing behind. */
+static void handle_ending_signals(void (*handler)(int))
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction old;
+        if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = handler, .sa_flags = (int)SA_RESETHAND}, NULL);
+    }
+}
+
 static int run(void *untyped, string_list command)
 {
     struct profile_settings *settings = untyped;
@@ -114,11 +140,16 @@ static int run(void *untyped, string_list command)
                                         "Set TMPDIR, or pass --save-recording FILE."),
                            STATUS_OWN_FAILURE);
     AUTO_FREE char *recording = string_format("%s/perf.data", directory);
+    temporary.owner = getpid();
+    temporary.directory = directory;
+    temporary.recording = recording;
+    handle_ending_signals(remove_temporary_and_end);
     int status = record_and_convert(settings, command, recording, &keep);
     if (!keep) {
         unlink(recording);
         rmdir(directory);
     }
+    handle_ending_signals(SIG_DFL);
     return status;
 }
 

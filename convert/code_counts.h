@@ -8,7 +8,8 @@ struct code_counts {
     MAP(struct range_count) ranges;
     MAP(struct branch_count) branches; /* either end may be PLACE_OUTSIDE */
     MAP(struct address_count) addresses;
-    uint64_t outside_code; /* ranges, or without stacks samples, that are not in the binary's code */
+    uint64_t outside_code;     /* ranges, or without stacks samples, that are not in the binary's code */
+    bool unmapped_are_offsets; /* set before adding: places without a mapping are not link-time addresses */
 };
 
 /* Adds the tallies of one module, as `binary` lays it out. */

@@ -20,7 +20,7 @@ void conversion_deinit(struct conversion *conversion)
 
 struct error *subject_decode(struct subject *subject, const struct conversion *conversion)
 {
-    CLEANUP(code_counts_deinit) struct code_counts code = {0};
+    CLEANUP(code_counts_deinit) struct code_counts code = {.unmapped_are_offsets = subject->unmapped_are_offsets};
     VECTOR_EACH(module, &subject->modules)
         code_counts_add(&code, subject->binary, *module, subject->program, conversion->counts, &conversion->scale);
     hot_code_deinit(&subject->hot);

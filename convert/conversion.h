@@ -23,6 +23,7 @@ struct subject {
     struct binary *binary;
     VECTOR(const struct module *) modules;
     const struct module *program; /* only this program's runs count; NULL for all */
+    bool unmapped_are_offsets;
     struct hot_code hot;
 };
 

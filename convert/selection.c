@@ -85,6 +85,17 @@ static struct error *decode_as(struct subject *subject, const struct conversion 
     return subject_decode(subject, conversion);
 }
 
+/* perf script prints a call chain's frames as file offsets, and without mmap lines nothing turns them back. */
+static struct error *retry_as_offsets(struct subject *subject, const struct conversion *conversion)
+{
+    subject->unmapped_are_offsets = true;
+    TRY(subject_decode(subject, conversion));
+    if (fits(subject) && subject->hot.fit.distinct >= LEAST_EVIDENCE)
+        return NULL;
+    subject->unmapped_are_offsets = false;
+    return subject_decode(subject, conversion);
+}
+
 static bool has_name_of(const struct module *module, const struct binary *binary)
 {
     return module->kind == MODULE_FILE &&
@@ -107,6 +118,8 @@ static struct error *match_by_fit(struct subject *subject, const struct conversi
         if (!could_be(module, subject->binary) || has_name_of(module, subject->binary) != same_name)
             continue;
         TRY(decode_as(subject, conversion, module));
+        if (module->kind == MODULE_UNMAPPED && !conversion->scale.from_stacks && !fits(subject))
+            TRY(retry_as_offsets(subject, conversion));
         bool likely = same_name || ranked == modules->items;
         if (fits(subject) && (likely || subject->hot.fit.distinct >= LEAST_EVIDENCE)) {
             warn_of_match_by_fit(subject, conversion);
@@ -214,7 +227,7 @@ static struct error *open_recorded(struct subject *subject, const struct convers
         return wrong_binary(subject->binary, recorded, conversion);
     if (!binary_has_debug_info(subject->binary)) {
         *why = OMIT_NO_DEBUG_INFO;
-        return no_debug_info(module->path);
+        return error_detail(no_debug_info(module->path), "If you have an unstripped copy, pass it with --binary.");
     }
     TRY(decode_as(subject, conversion, module));
     if (module->build_id.size)

@@ -91,6 +91,7 @@ def test_missing_debug_info_names_the_remedy(tmp_path):
     for arguments in ([data], ["--binary", tmp_path / "app", data]):
         message = refuse(tmp_path, *arguments)
         assert "no debug info" in message and "hotfeed flags" in message
+    assert "unstripped copy" in refuse(tmp_path, data)
 
 
 def test_text_without_mappings_needs_the_binary(folder, tmp_path):
@@ -126,3 +127,23 @@ def test_damaged_records_are_reported_whatever_the_outcome(folder, tmp_path):
     assert "1 record skipped as damaged" in " ".join(hotfeed("inspect", damaged).stdout.split())
     assert "1 damaged record" in convert(folder / "app.data", damaged).stderr
     assert "1 damaged record" in refuse(tmp_path, damaged)
+
+
+def test_call_chains_without_mappings_may_hold_file_offsets(tmp_path):
+    app = build(tmp_path / "app", "spin.c", "-no-pie")
+    listing = run("objdump", "-dF", "--no-show-raw-insn", "--disassemble=churn", app).stdout
+    start, offset = (int(word, 16) for word in re.search(r"(\w+) <churn> \(File Offset: (\w+)\):", listing).groups())
+    addresses = [int(word, 16) for word in re.findall(r"^ +(\w+):\t", listing, re.M)]
+
+    def chains(shift):
+        return "".join(f"app 7 1.000001: 1 cpu-clock:\n\t{at + shift:16x} churn ({app})\n\n" for at in addresses)
+
+    expected = convert("--binary", app, "-", input=chains(0)).stdout
+    assert "churn:" in expected
+    assert convert("--binary", app, "-", input=chains(offset - start)).stdout == expected
+    convert("--binary", app, "-", input=chains(offset - start + 1), status=1)
+
+
+def test_the_next_step_is_one_that_flags_accepts(folder, tmp_path):
+    summary = hotfeed("convert", "-o", tmp_path / "two words", folder / "app.data").stderr
+    assert "rename:" in summary and "--use PROFILE)" in summary

@@ -1,5 +1,6 @@
 """`hotfeed profile`, live, with the timer."""
 
+import os
 import re
 import signal
 import subprocess
@@ -100,3 +101,15 @@ def test_outputs_replace_neither_each_other_nor_the_program(app, tmp_path):
     for outputs in (["-o", app], ["-o", tmp_path / "p", "--save-recording", app]):
         result = hotfeed(*TIMER, *outputs, "--", app, ROUNDS, status=2)
         assert "replace the program" in result.stderr and not result.stdout
+
+
+def test_a_signal_while_converting_leaves_no_recording(app, tmp_path):
+    os.mkfifo(tmp_path / "unread")
+    command = [HOTFEED, *TIMER, "-o", tmp_path / "unread", "--", app, str(ROUNDS)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        assert b"recorded" in process.stderr.readline()
+        while process.poll() is None:
+            process.terminate()
+            time.sleep(0.05)
+    assert process.returncode == -signal.SIGTERM
+    assert not list(Path(os.environ["TMPDIR"]).iterdir())

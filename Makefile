@@ -2,7 +2,7 @@
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all test demo lint clean
+.PHONY: all test demo bench lint clean
 .NOTPARALLEL:
 
 all:
@@ -20,8 +20,15 @@ demo:
 	@$(MAKE) all
 	@python3 samples/demo.py build/hotfeed build/demo
 
+bench:
+	@scripts/install-packages build test bench
+	cmake -S . -B build --log-level=WARNING -DHOTFEED_TESTS=ON
+	cmake --build build -j $(JOBS) --target hotfeed
+	python3 tests/bench/pgo.py --held-out --json build/bench/pgo.json
+	python3 tests/bench/lookahead.py --json build/bench/lookahead.json
+
 lint:
-	@scripts/install-packages build test lint
+	@scripts/install-packages build test bench lint
 	scripts/lint $(JOBS)
 
 clean:

@@ -1,0 +1,103 @@
+"""Compares a recording's raw branch stacks with exact instruction counts. Nothing here uses hotfeed's own code."""
+
+import re
+from collections import Counter
+from itertools import accumulate
+
+from shell import Failure, cached, run
+
+EXACT_REPEATS = 2
+MAPPING = re.compile(r"PERF_RECORD_MMAP2? (\d+)/\d+: \[0x(\w+)\(0x(\w+)\) @ (\w+) .*\]: (?:x|..x.) (.*)")
+
+
+class Listing:
+    """The instructions of a binary's .text. That leaves out PLT stubs, which callgrind gives to no file."""
+
+    def __init__(self, binary):
+        self.binary = binary
+        text = run("llvm-objdump-19", "-d", "--section=.text", "--no-show-raw-insn", binary).stdout
+        self.addresses, self.functions, self.repeated = [], [], set()
+        for address, function, instruction in re.findall(r"^ *([0-9a-f]+)(?: <(.*)>:|:\s+(.*))$", text, re.MULTILINE):
+            if function:
+                current = function
+                continue
+            self.addresses.append(int(address, 16))
+            self.functions.append(current)
+            if re.match(r"rep\w*\s+(movs|stos|cmps|scas|lods)", instruction):
+                self.repeated.add(int(address, 16))
+        self.index = {address: index for index, address in enumerate(self.addresses)}
+        segment = re.search(r"LOAD off +(\w+) vaddr (\w+) .*\n.*flags r-x", run("llvm-objdump-19", "-p", binary).stdout)
+        self.address_minus_offset = int(segment[2], 16) - int(segment[1], 16)
+
+    def shares(self, counts):
+        """Leaves out rep instructions, which callgrind counts once for each element."""
+        kept = {address: count for address, count in counts.items()
+                if count and address in self.index and address not in self.repeated}
+        total = sum(kept.values())
+        return {address: count / total for address, count in kept.items()}
+
+
+def exact_counts(binary, files):
+    """{address: executions} in the main binary. Every repeat does the same work, so a few stand for many."""
+    def make(folder):
+        # valgrind 3.19 cannot read DWARF 5. Without --skip-plt=no, a stub's instructions count at its caller.
+        run("llvm-objcopy-19", "--strip-debug", binary, folder / "subject")
+        run("valgrind", "--tool=callgrind", "--dump-instr=yes", "--dump-line=no", "--skip-plt=no", "--compress-pos=no",
+            "--compress-strings=no", "--callgrind-out-file=counts", "./subject", EXACT_REPEATS, *files, cwd=folder)
+
+    counts, inside, is_inclusive = Counter(), False, False
+    folder = cached(f"{binary.name}-callgrind", [binary, EXACT_REPEATS, *files], make)
+    for line in (folder / "counts").read_text().splitlines():
+        if line.startswith("ob="):
+            inside = line.endswith("/subject")
+        elif line.startswith("0x") and inside and not is_inclusive:
+            address, count = line.split()
+            counts[int(address, 16)] += int(count)
+        is_inclusive = line.startswith("calls=")
+    if not counts:
+        raise Failure(f"callgrind counted nothing in {binary}")
+    return counts
+
+
+class Stacks:
+    """What `perf script` finds in a recording. ranges counts straight runs, as (first, last) addresses in the binary."""
+
+    def __init__(self, recording, listing):
+        self.ranges, self.depths = Counter(), []
+        biases = {}
+        for line in run("perf", "script", "-i", recording, "-F", "pid,brstack", "--show-mmap-events").stdout.splitlines():
+            if mapping := MAPPING.search(line):
+                if mapping[5] == str(listing.binary):
+                    biases[mapping[1]] = int(mapping[2], 16) - int(mapping[4], 16) - listing.address_minus_offset
+            elif branches := re.findall(r"0x(\w+)/0x(\w+)/", line):
+                self.depths.append(len(branches))
+                if (bias := biases.get(line.split(None, 1)[0])) is not None:
+                    self.ranges.update((int(older[1], 16) - bias, int(newer[0], 16) - bias)
+                                       for newer, older in zip(branches, branches[1:]))
+
+    def counts(self, listing):
+        steps = [0] * (len(listing.addresses) + 1)
+        for (first, last), count in self.ranges.items():
+            if not listing.addresses[0] <= first <= listing.addresses[-1]:
+                continue
+            if first not in listing.index or last not in listing.index or last < first:
+                raise Failure(f"{listing.binary}: a stack runs from {first:#x} to {last:#x}, which no thread can do")
+            steps[listing.index[first]] += count
+            steps[listing.index[last] + 1] -= count
+        return dict(zip(listing.addresses, accumulate(steps)))
+
+
+def overlap(exact, sampled):
+    """The sum of the smaller shares."""
+    return sum(min(share, sampled.get(address, 0)) for address, share in exact.items())
+
+
+def misses(listing, exact, sampled):
+    """(function, exact share, sampled share, overlap lost there), worst first."""
+    functions = {}
+    for address in exact.keys() | sampled.keys():
+        sums = functions.setdefault(listing.functions[listing.index[address]], [0, 0, 0])
+        sums[0] += exact.get(address, 0)
+        sums[1] += sampled.get(address, 0)
+        sums[2] += abs(exact.get(address, 0) - sampled.get(address, 0)) / 2
+    return sorted(((function, *sums) for function, sums in functions.items()), key=lambda row: -row[3])

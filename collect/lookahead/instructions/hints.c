@@ -1,0 +1,46 @@
+/* Instructions that change nothing that a thread can read. */
+#include "collect/lookahead/instructions/integer.h"
+
+static void do_nothing(struct emulator *emulator, const struct operation *operation)
+{
+    (void)emulator, (void)operation;
+}
+
+/*
+ * Without a shadow stack, rdssp is a nop, and programs zero its register first to learn that. With one, the register is
+ * not ours to know; the thread's control block, at %fs:0x48 in glibc, says which it is.
+ */
+static void read_shadow_stack_pointer(struct emulator *emulator, const struct operation *operation)
+{
+    enum {
+        FEATURES_OFFSET = 0x48,
+        FEATURE_SHADOW_STACK = 2
+    };
+    uint32_t features;
+    uint64_t address = emulator->cpu.gprs[GPR_FS_BASE] + FEATURES_OFFSET;
+    if (memory_view_load(&emulator->memory, address, &features, sizeof features) == VIEW_KNOWN &&
+        features & FEATURE_SHADOW_STACK) {
+        emulator->cpu.unknown_gprs |= 1u << operation->operands[0].number;
+        emulator->unknown_source = operation->mnemonic;
+    }
+}
+
+const struct instruction_row hint_rows[] = {
+    ROW(NOP, do_nothing),
+    ROW(ENDBR32, do_nothing),
+    ROW(ENDBR64, do_nothing),
+    ROW(PAUSE, do_nothing),
+    ROW(LFENCE, do_nothing),
+    ROW(MFENCE, do_nothing),
+    ROW(SFENCE, do_nothing),
+    ROW(PREFETCH, do_nothing),
+    ROW(PREFETCHNTA, do_nothing),
+    ROW(PREFETCHT0, do_nothing),
+    ROW(PREFETCHT1, do_nothing),
+    ROW(PREFETCHT2, do_nothing),
+    ROW(PREFETCHW, do_nothing),
+    ROW(PREFETCHWT1, do_nothing),
+    ROW(RDSSPD, read_shadow_stack_pointer),
+    ROW(RDSSPQ, read_shadow_stack_pointer),
+    {0},
+};

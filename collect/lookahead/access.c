@@ -2,7 +2,7 @@
 
 #include "collect/lookahead/vector_access.h"
 
-static void end_for(struct emulator *emulator, enum view_result result)
+void end_unless_done(struct emulator *emulator, enum view_result result)
 {
     if (result == VIEW_UNREADABLE)
         emulator_end(emulator, TRACE_FAULT);
@@ -21,13 +21,14 @@ void load_bytes(struct emulator *emulator, uint64_t address, void *bytes, size_t
     }
     enum view_result result = memory_view_load(&emulator->memory, address, bytes, size);
     emulator->tainted = result != VIEW_KNOWN;
-    end_for(emulator, result);
+    end_unless_done(emulator, result);
 }
 
 void store_bytes(struct emulator *emulator, uint64_t address, const void *bytes, size_t size)
 {
     if (!emulator->end)
-        end_for(emulator, memory_view_store(&emulator->memory, address, emulator->tainted ? NULL : bytes, size));
+        end_unless_done(emulator,
+                        memory_view_store(&emulator->memory, address, emulator->tainted ? NULL : bytes, size));
 }
 
 uint64_t read_rare_operand(struct emulator *emulator, const struct operand *operand)

@@ -80,6 +80,8 @@ HOT_INLINE bool read_condition(struct emulator *emulator, unsigned code)
     return (flags != 0) != (code & 1);
 }
 
+/* Ends the trace if the memory view refused an access. */
+void end_unless_done(struct emulator *emulator, enum view_result result);
 void load_bytes(struct emulator *emulator, uint64_t address, void *bytes, size_t size);
 /* The address must be known: see store_address() and require_known(). */
 void store_bytes(struct emulator *emulator, uint64_t address, const void *bytes, size_t size);

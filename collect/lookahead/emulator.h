@@ -51,6 +51,10 @@ struct emulator {
     size_t branch_count;
     struct branch branches[TRACE_MOST_BRANCHES]; /* oldest first */
 
+    /* The registers at the last xsave, whose area is memory.untouched. */
+    struct cpu_state saved_cpu;
+    uint32_t saved_parts;
+
     uint64_t trace_number;
     struct recent_block recent[RECENT_BLOCKS]; /* blocks whose bytes this trace has checked */
     struct block_cache cache;

@@ -6,7 +6,8 @@
 enum {
     VIEW_PAGE_SIZE = 4096,
     VIEW_MOST_PAGES = 256,
-    VIEW_SLOTS = 1024
+    VIEW_SLOTS = 1024,
+    VIEW_MOST_DEFERRED = 6
 };
 
 /* Fills `bytes` with the VIEW_PAGE_SIZE at `address`. False if they cannot be read. */
@@ -21,10 +22,24 @@ struct view_page {
     uint8_t unknown[VIEW_PAGE_SIZE / 8]; /* a bit for each byte */
 };
 
+struct view_range {
+    uint64_t start, size;
+};
+
+/* A copy between ranges that do not overlap, or a fill. */
+struct view_transfer {
+    uint64_t to, size;
+    bool is_copy;
+    uint64_t from;    /* of a copy */
+    uint64_t pattern; /* of a fill: its first eight bytes */
+};
+
 struct memory_view {
     page_reader *read;
     void *context;
-    size_t page_count;
+    size_t page_count, deferred_count;
+    struct view_transfer deferred[VIEW_MOST_DEFERRED]; /* still to be applied to each page that is read, oldest first */
+    struct view_range untouched; /* unknown bytes that the owner watches: a store into them sets the size to 0 */
     struct view_page *slots[VIEW_SLOTS];
     struct view_page pages[VIEW_MOST_PAGES];
 };
@@ -47,6 +62,9 @@ struct view_page *memory_view_page(struct memory_view *view, uint64_t address);
 enum view_result memory_view_load(struct memory_view *view, uint64_t address, void *bytes, size_t size);
 /* With bytes NULL, it makes them unknown. */
 enum view_result memory_view_store(struct memory_view *view, uint64_t address, const void *bytes, size_t size);
+
+/* A long one reads no page that the trace does not use, so it notices unreadable memory only at its two ends. */
+enum view_result memory_view_transfer(struct memory_view *view, const struct view_transfer *transfer);
 
 static inline size_t memory_view_home(uint64_t number)
 {

@@ -29,4 +29,7 @@ extern const struct instruction_row hint_rows[];
 extern const struct instruction_row arithmetic_rows[];
 extern const struct instruction_row logic_rows[];
 extern const struct instruction_row shift_rows[];
+extern const struct instruction_row bit_rows[];
+extern const struct instruction_row atomic_rows[];
+extern const struct instruction_row saved_state_rows[];
 extern const struct instruction_row string_rows[];

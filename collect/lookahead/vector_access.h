@@ -80,3 +80,58 @@ void write_vector(struct emulator *emulator, const struct operation *operation, 
 void write_scalar(struct emulator *emulator, const struct operation *operation, uint64_t value, unsigned size);
 /* Zeros from this byte of the register to its end. */
 void clear_vector_from(struct emulator *emulator, unsigned number, unsigned offset);
+
+/* An unmasked write of 16 bytes or more to a register, of which `unknown` marks some. Fast for a constant size. */
+HOT_INLINE void set_vector(struct emulator *emulator, const struct operation *operation, unsigned number,
+                           const void *bytes, unsigned size, uint64_t unknown)
+{
+    struct cpu_state *cpu = &emulator->cpu;
+    union lanes copy; /* the bytes may be the register's own */
+    memcpy(&copy, bytes, size);
+    memcpy(&cpu->vectors[number], &copy, size);
+    unknown = (emulator->tainted ? UINT64_MAX : unknown) & low_bits(size);
+    if (operation->first_source)
+        memset(cpu->vectors[number].u8 + size, 0, VECTOR_BYTES - size);
+    else
+        unknown |= cpu->unknown_vector_bytes[number] & ~low_bits(size);
+    cpu->unknown_vector_bytes[number] = unknown;
+}
+
+/*
+ * For instructions that only move bytes about: an unknown byte spoils its own place in the result and no other. That
+ * matters because scalar code leaves stale bytes in the upper lanes.
+ */
+struct tracked_vector {
+    union lanes value;
+    uint64_t unknown; /* a bit for each byte */
+};
+
+/* Like read_vector(), but also takes a general register. */
+struct tracked_vector read_tracked(struct emulator *emulator, const struct operation *operation, unsigned index);
+void write_tracked(struct emulator *emulator, const struct operation *operation, unsigned index,
+                   const struct tracked_vector *tracked, unsigned size);
+
+static inline void tracked_copy(struct tracked_vector *to, unsigned to_offset, const struct tracked_vector *from,
+                                unsigned from_offset, unsigned size)
+{
+    memcpy(to->value.u8 + to_offset, from->value.u8 + from_offset, size);
+    to->unknown &= ~(low_bits(size) << to_offset);
+    to->unknown |= (from->unknown >> from_offset & low_bits(size)) << to_offset;
+}
+
+/* The top bit of each lane in the first `size` bytes. */
+uint64_t lane_signs(const union lanes *value, unsigned element_size, unsigned size);
+
+static inline bool has_same_sources(const struct operation *operation)
+{
+    const struct operand *first = &operation->operands[operation->first_source];
+    return same_register(first, first + 1);
+}
+
+/* For a handler that has applied the write mask in its own way. */
+static inline struct operation without_write_mask(const struct operation *operation)
+{
+    struct operation plain = *operation;
+    plain.write_mask = 0;
+    return plain;
+}

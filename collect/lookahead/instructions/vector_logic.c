@@ -1,0 +1,69 @@
+/* Bitwise logic on vectors, where each byte of the result is known if its own inputs are. */
+#include "collect/lookahead/instructions/families.h"
+#include "collect/lookahead/vector_access.h"
+
+enum logic {
+    LOGIC_AND,
+    LOGIC_AND_NOT,
+    LOGIC_OR,
+    LOGIC_XOR,
+};
+
+static void combine(struct emulator *emulator, const struct operation *operation)
+{
+    struct tracked_vector a = read_tracked(emulator, operation, operation->first_source);
+    struct tracked_vector b = read_tracked(emulator, operation, operation->first_source + 1u);
+    enum logic logic = operation->variant;
+    for (unsigned i = 0; i < operation->vector_size / 8u; i++) {
+        uint64_t x = a.value.u64[i], y = b.value.u64[i];
+        a.value.u64[i] = logic == LOGIC_XOR ? x ^ y : logic == LOGIC_AND ? x & y : logic == LOGIC_OR ? x | y : ~x & y;
+    }
+    a.unknown |= b.unknown;
+    write_tracked(emulator, operation, 0, &a, operation->vector_size);
+}
+
+static void zero(struct emulator *emulator, const struct operation *operation)
+{
+    static const union lanes zeros;
+    write_vector(emulator, operation, 0, &zeros, operation->vector_size);
+}
+
+static bool notice_zeroing(struct operation *operation, const ZydisDecodedInstruction *decoded,
+                           const ZydisDecodedOperand *operands)
+{
+    (void)decoded, (void)operands;
+    if (has_same_sources(operation))
+        operation->run = zero;
+    return true;
+}
+
+/* The immediate is a truth table. An input that it ignores may be unknown, as when 0xff sets a register to ones. */
+static void ternary(struct emulator *emulator, const struct operation *operation)
+{
+    struct tracked_vector a = read_tracked(emulator, operation, 0), b = read_tracked(emulator, operation, 1),
+                          c = read_tracked(emulator, operation, 2), result = {0};
+    unsigned table = (uint8_t)operation->immediate;
+    for (unsigned row = 0; row < 8; row++) {
+        uint64_t flip_a = row & 4 ? 0 : UINT64_MAX, flip_b = row & 2 ? 0 : UINT64_MAX, flip_c = row & 1 ? 0 : UINT64_MAX;
+        for (unsigned i = 0; table >> row & 1 && i < operation->vector_size / 8u; i++)
+            result.value.u64[i] |= (a.value.u64[i] ^ flip_a) & (b.value.u64[i] ^ flip_b) & (c.value.u64[i] ^ flip_c);
+    }
+    result.unknown = ((table ^ table >> 4) & 0x0f ? a.unknown : 0) | ((table ^ table >> 2) & 0x33 ? b.unknown : 0) |
+                     ((table ^ table >> 1) & 0x55 ? c.unknown : 0);
+    write_tracked(emulator, operation, 0, &result, operation->vector_size);
+}
+
+#define LOGIC_ROWS(name, ...) \
+    SSE_ROWS(P##name, combine, __VA_ARGS__, .element_size = 8), ROW(VP##name##D, combine, __VA_ARGS__, .element_size = 4), \
+    ROW(VP##name##Q, combine, __VA_ARGS__, .element_size = 8), SSE_ROWS(name##PS, combine, __VA_ARGS__, .element_size = 4), \
+    SSE_ROWS(name##PD, combine, __VA_ARGS__, .element_size = 8)
+
+const struct instruction_row vector_logic_rows[] = {
+    LOGIC_ROWS(AND, .variant = LOGIC_AND),
+    LOGIC_ROWS(ANDN, .variant = LOGIC_AND_NOT, .prepare = notice_zeroing),
+    LOGIC_ROWS(OR, .variant = LOGIC_OR),
+    LOGIC_ROWS(XOR, .variant = LOGIC_XOR, .prepare = notice_zeroing),
+    ROW(VPTERNLOGD, ternary, .element_size = 4),
+    ROW(VPTERNLOGQ, ternary, .element_size = 8),
+    {0},
+};

@@ -41,6 +41,14 @@ enum {
 };
 
 enum {
+    MXCSR_EXCEPTIONS = 0x3f, /* the sticky flags */
+    MXCSR_MASKS_SHIFT = 7,
+    MXCSR_MASKS = MXCSR_EXCEPTIONS << MXCSR_MASKS_SHIFT,
+    MXCSR_ROUNDING_SHIFT = 13,
+    MXCSR_ROUNDING = 3 << MXCSR_ROUNDING_SHIFT,
+};
+
+enum {
     VECTOR_REGISTERS = 32,
     VECTOR_BYTES = 64,
     MASK_REGISTERS = 8
@@ -67,7 +75,8 @@ struct cpu_state {
     uint64_t masks[MASK_REGISTERS];
     uint32_t mxcsr;
     uint16_t x87_control;
-    bool unknown_controls; /* these two */
+    bool unknown_controls;   /* these two */
+    bool unknown_exceptions; /* just the MXCSR_EXCEPTIONS */
     uint64_t unknown_vector_bytes[VECTOR_REGISTERS];
     union lanes vectors[VECTOR_REGISTERS];
 };

@@ -125,6 +125,10 @@ bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t 
         decoded.avx.rounding.mode == ZYDIS_ROUNDING_MODE_INVALID && decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_FAR &&
         decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_MVEX && !(decoded.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED);
 
+    /* Intel ignores an operand-size prefix on a conditional jump, and AMD obeys it. */
+    supported &=
+        decoded.meta.category != ZYDIS_CATEGORY_COND_BR || !(decoded.attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE);
+
     const struct instruction_row *row = rows[decoded.meta.category == ZYDIS_CATEGORY_STRINGOP][decoded.mnemonic];
     if (row && supported) {
         struct operation handled = *operation;

@@ -20,6 +20,7 @@ static void clobber(struct emulator *emulator, const struct operation *operation
     cpu->unknown_flags |= outputs->flags;
     cpu->unknown_masks |= outputs->masks;
     cpu->unknown_controls |= outputs->controls;
+    cpu->unknown_exceptions |= outputs->exceptions;
     for (uint32_t left = outputs->vectors; left; left &= left - 1)
         cpu->unknown_vector_bytes[__builtin_ctz(left)] = UINT64_MAX;
     if (outputs->gprs || outputs->flags || outputs->masks || outputs->vectors || outputs->memory_size)
@@ -47,12 +48,24 @@ static bool add_register(struct clobbers *outputs, ZydisRegister name)
     return class != ZYDIS_REGCLASS_IP && class != ZYDIS_REGCLASS_SEGMENT;
 }
 
+static bool is_float(ZydisElementType type)
+{
+    return type == ZYDIS_ELEMENT_TYPE_FLOAT16 || type == ZYDIS_ELEMENT_TYPE_FLOAT32 ||
+           type == ZYDIS_ELEMENT_TYPE_FLOAT64;
+}
+
 static bool list_outputs(struct clobbers *outputs, const ZydisDecodedInstruction *decoded,
                          const ZydisDecodedOperand *operands)
 {
     const ZydisAccessedFlags *flags = decoded->cpu_flags;
     *outputs = (struct clobbers){.flags = flags ? flags->modified | flags->set_0 | flags->set_1 | flags->undefined : 0};
+    /* The decoder leaves out the flags that some vector tests clear. */
+    if (outputs->flags && decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+        outputs->flags |= FLAGS_STATUS;
+    outputs->exceptions = decoded->mnemonic == ZYDIS_MNEMONIC_ROUNDSD || decoded->mnemonic == ZYDIS_MNEMONIC_ROUNDSS;
     for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded->operand_count; operand++) {
+        /* The decoder does not list the exception flags that SSE and AVX arithmetic raises. */
+        outputs->exceptions |= is_float(operand->element_type) && decoded->meta.isa_ext != ZYDIS_ISA_EXT_X87;
         if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
             continue;
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && !add_register(outputs, operand->reg.value))
@@ -71,11 +84,12 @@ static bool list_outputs(struct clobbers *outputs, const ZydisDecodedInstruction
 static bool has_unlisted_effects(const ZydisDecodedInstruction *decoded)
 {
     static const ZydisMnemonic mnemonics[] = {
-        ZYDIS_MNEMONIC_UD0,      ZYDIS_MNEMONIC_UD1,     ZYDIS_MNEMONIC_UD2,       ZYDIS_MNEMONIC_VZEROUPPER,
-        ZYDIS_MNEMONIC_VZEROALL, ZYDIS_MNEMONIC_FXRSTOR, ZYDIS_MNEMONIC_FXRSTOR64, ZYDIS_MNEMONIC_WRFSBASE,
-        ZYDIS_MNEMONIC_WRGSBASE, ZYDIS_MNEMONIC_CLZERO,  ZYDIS_MNEMONIC_FLDCW,     ZYDIS_MNEMONIC_FLDENV,
-        ZYDIS_MNEMONIC_FRSTOR,   ZYDIS_MNEMONIC_FNINIT,  ZYDIS_MNEMONIC_FNSAVE,    ZYDIS_MNEMONIC_FNSTENV,
-        ZYDIS_MNEMONIC_BTS,      ZYDIS_MNEMONIC_BTR,     ZYDIS_MNEMONIC_BTC,
+        ZYDIS_MNEMONIC_UD0,           ZYDIS_MNEMONIC_UD1,           ZYDIS_MNEMONIC_UD2,       ZYDIS_MNEMONIC_VZEROUPPER,
+        ZYDIS_MNEMONIC_VZEROALL,      ZYDIS_MNEMONIC_FXRSTOR,       ZYDIS_MNEMONIC_FXRSTOR64, ZYDIS_MNEMONIC_WRFSBASE,
+        ZYDIS_MNEMONIC_WRGSBASE,      ZYDIS_MNEMONIC_CLZERO,        ZYDIS_MNEMONIC_FLDCW,     ZYDIS_MNEMONIC_FLDENV,
+        ZYDIS_MNEMONIC_FRSTOR,        ZYDIS_MNEMONIC_FNINIT,        ZYDIS_MNEMONIC_FNSAVE,    ZYDIS_MNEMONIC_FNSTENV,
+        ZYDIS_MNEMONIC_BTS,           ZYDIS_MNEMONIC_BTR,           ZYDIS_MNEMONIC_BTC,       ZYDIS_MNEMONIC_WRPKRU,
+        ZYDIS_MNEMONIC_VP2INTERSECTD, ZYDIS_MNEMONIC_VP2INTERSECTQ,
     };
     for (size_t i = 0; i < COUNT_OF(mnemonics); i++)
         if (decoded->mnemonic == mnemonics[i])
@@ -83,6 +97,8 @@ static bool has_unlisted_effects(const ZydisDecodedInstruction *decoded)
     ZydisInstructionCategory category = decoded->meta.category;
     return category == ZYDIS_CATEGORY_XSAVE || category == ZYDIS_CATEGORY_XSAVEOPT ||
            category == ZYDIS_CATEGORY_INTERRUPT || category == ZYDIS_CATEGORY_IO ||
+           decoded->meta.isa_ext == ZYDIS_ISA_EXT_VTX || decoded->meta.isa_ext == ZYDIS_ISA_EXT_SVM ||
+           category == ZYDIS_CATEGORY_SGX || category == ZYDIS_CATEGORY_STRINGOP ||
            (decoded->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED);
 }
 

@@ -31,6 +31,18 @@ void store_bytes(struct emulator *emulator, uint64_t address, const void *bytes,
                         memory_view_store(&emulator->memory, address, emulator->tainted ? NULL : bytes, size));
 }
 
+uint64_t load_integer_slowly(struct emulator *emulator, uint64_t address, unsigned size)
+{
+    uint64_t value = 0;
+    load_bytes(emulator, address, &value, size);
+    return value;
+}
+
+void store_integer_slowly(struct emulator *emulator, uint64_t address, unsigned size, uint64_t value)
+{
+    store_bytes(emulator, address, &value, size);
+}
+
 uint64_t read_rare_operand(struct emulator *emulator, const struct operand *operand)
 {
     if (operand->kind == OPERAND_HIGH_BYTE)

@@ -86,25 +86,34 @@ void load_bytes(struct emulator *emulator, uint64_t address, void *bytes, size_t
 /* The address must be known: see store_address() and require_known(). */
 void store_bytes(struct emulator *emulator, uint64_t address, const void *bytes, size_t size);
 
+uint64_t load_integer_slowly(struct emulator *emulator, uint64_t address, unsigned size);
+void store_integer_slowly(struct emulator *emulator, uint64_t address, unsigned size, uint64_t value);
+
 HOT_INLINE uint64_t load_integer(struct emulator *emulator, uint64_t address, unsigned size)
 {
     uint64_t value = 0;
     const struct view_page *page = memory_view_plain_page(&emulator->memory, address, sizeof value);
     if (__builtin_expect(page != NULL, 1)) {
+        /* A load wider than the store before it would have to wait for that store to retire. */
+        if (__builtin_constant_p(size)) {
+            memcpy(&value, page->bytes + address % VIEW_PAGE_SIZE, size);
+            return value;
+        }
         memcpy(&value, page->bytes + address % VIEW_PAGE_SIZE, sizeof value);
         return value & size_mask(size);
     }
-    uint64_t slow = 0;
-    load_bytes(emulator, address, &slow, size);
-    return slow;
+    return load_integer_slowly(emulator, address, size);
 }
 
 HOT_INLINE void store_integer(struct emulator *emulator, uint64_t address, unsigned size, uint64_t value)
 {
     struct view_page *page = memory_view_plain_page(&emulator->memory, address, sizeof value);
     if (__builtin_expect(!page || page->holds_code || emulator->tainted, 0)) {
-        uint64_t slow = value;
-        store_bytes(emulator, address, &slow, size);
+        store_integer_slowly(emulator, address, size, value);
+        return;
+    }
+    if (__builtin_constant_p(size)) {
+        memcpy(page->bytes + address % VIEW_PAGE_SIZE, &value, size);
         return;
     }
     uint64_t word;
@@ -159,7 +168,9 @@ HOT_INLINE uint64_t read_operand(struct emulator *emulator, const struct operati
         return operation->immediate;
     if (operand->kind == OPERAND_MEMORY)
         return load_integer(emulator, load_address(emulator, operation), operand->size);
-    return read_rare_operand(emulator, operand);
+    /* A copy, since a pointer into the operation would keep the compiler from folding its fields: see forms.h. */
+    return read_rare_operand(emulator,
+                             &(struct operand){operand->kind, operand->number, operand->size, operand->width});
 }
 
 /* To a general register, memory or a mask register, which takes all 64 bits of the value. */
@@ -172,11 +183,11 @@ HOT_INLINE void write_operand(struct emulator *emulator, const struct operation 
     else if (operand->kind == OPERAND_MEMORY)
         store_integer(emulator, store_address(emulator, operation), operand->size, value);
     else
-        write_rare_operand(emulator, operand, value);
+        write_rare_operand(emulator, &(struct operand){.kind = operand->kind, .number = operand->number}, value);
 }
 
 /* Whether two operands name one register, as in the `xor eax, eax` that makes even an unknown one known. */
-static inline bool same_register(const struct operand *a, const struct operand *b)
+HOT_INLINE bool same_register(const struct operand *a, const struct operand *b)
 {
     return a->kind == b->kind && a->kind != OPERAND_MEMORY && a->kind != OPERAND_IMMEDIATE && a->number == b->number;
 }

@@ -47,10 +47,12 @@ const struct block *block_cache_find(struct block_cache *cache, const uint8_t *c
     return block;
 }
 
-void block_cache_trim(struct block_cache *cache)
+bool block_cache_trim(struct block_cache *cache)
 {
-    if (cache->size > MOST_CACHE_BYTES)
+    bool is_full = cache->size > MOST_CACHE_BYTES;
+    if (is_full)
         block_cache_deinit(cache);
+    return is_full;
 }
 
 void block_cache_deinit(struct block_cache *cache)

@@ -27,6 +27,6 @@ struct block_cache {
 
 /* The block that starts at `code` and lies within `size` bytes. NULL if not even one instruction does. */
 const struct block *block_cache_find(struct block_cache *cache, const uint8_t *code, size_t size, uint64_t address);
-/* Empties the cache if it has grown past its limit. Call it between traces. */
-void block_cache_trim(struct block_cache *cache);
+/* Empties the cache if it has grown past its limit, and says whether it did. Call it between traces. */
+bool block_cache_trim(struct block_cache *cache);
 void block_cache_deinit(struct block_cache *cache);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <string.h>
 #include <time.h>
 
 enum {
@@ -23,7 +24,8 @@ void emulator_destroy(struct emulator *emulator)
 void emulator_begin(struct emulator *emulator, page_reader *read, void *context)
 {
     memory_view_reset(&emulator->memory, read, context);
-    block_cache_trim(&emulator->cache);
+    if (block_cache_trim(&emulator->cache))
+        memset(emulator->recent, 0, sizeof emulator->recent);
     emulator->trace_number++;
     emulator->end = TRACE_RUNNING;
     emulator->last_mnemonic = emulator->unknown_source = 0;
@@ -42,12 +44,16 @@ static const struct view_page *code_page(struct emulator *emulator, uint64_t add
     return emulator->end ? NULL : page;
 }
 
-static const struct block *fetch_block(struct emulator *emulator, uint64_t address)
+/* `earlier` is what an earlier trace found at this address, or NULL. */
+static __attribute__((noinline)) const struct block *fetch_block(struct emulator *emulator, uint64_t address,
+                                                                 const struct block *earlier)
 {
     const struct view_page *page = code_page(emulator, address);
     if (!page)
         return NULL;
     size_t offset = address % VIEW_PAGE_SIZE, left = VIEW_PAGE_SIZE - offset;
+    if (earlier && earlier->size <= left && memcmp(earlier->bytes, page->bytes + offset, earlier->size) == 0)
+        return earlier;
     const struct block *block = block_cache_find(&emulator->cache, page->bytes + offset, left, address);
     uint8_t straddling[ZYDIS_MAX_INSTRUCTION_LENGTH];
     if (!block && left < sizeof straddling && code_page(emulator, address + left)) {
@@ -64,7 +70,9 @@ static inline const struct block *next_block(struct emulator *emulator)
     uint64_t address = emulator->cpu.rip;
     struct recent_block *recent = &emulator->recent[(address ^ address >> 11) % RECENT_BLOCKS];
     if (recent->address != address || recent->trace_number != emulator->trace_number || !recent->block)
-        *recent = (struct recent_block){address, emulator->trace_number, fetch_block(emulator, address)};
+        *recent =
+            (struct recent_block){address, emulator->trace_number,
+                                  fetch_block(emulator, address, recent->address == address ? recent->block : NULL)};
     return recent->block;
 }
 

@@ -18,7 +18,7 @@ struct view_page {
     uint32_t slot;
     bool has_unknown; /* else `unknown` is not set up */
     bool holds_code;
-    uint8_t bytes[VIEW_PAGE_SIZE];
+    _Alignas(16) uint8_t bytes[VIEW_PAGE_SIZE];
     uint8_t unknown[VIEW_PAGE_SIZE / 8]; /* a bit for each byte */
 };
 

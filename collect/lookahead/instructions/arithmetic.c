@@ -7,18 +7,21 @@ enum {
 
 HOT_INLINE void add_with(struct emulator *emulator, const struct operation *operation, bool with_carry)
 {
+    unsigned size = operation->operand_size;
     uint64_t a = read_operand(emulator, operation, 0), b = read_operand(emulator, operation, 1);
     uint64_t sum = a + b + (with_carry ? read_flags(emulator, FLAG_CARRY) : 0);
-    write_flags(emulator, FLAGS_STATUS, sum_flags(a, b, sum, operation->operand_size), 0);
+    write_flags(emulator, FLAGS_STATUS, with_carry ? sum_flags(a, b, sum, size) : flags_of_add(a, b, size), 0);
     write_operand(emulator, operation, 0, sum);
 }
 
 HOT_INLINE uint64_t difference_with(struct emulator *emulator, const struct operation *operation, bool with_borrow)
 {
+    unsigned size = operation->operand_size;
     uint64_t a, b;
     read_cancelling_operands(emulator, operation, &a, &b);
     uint64_t difference = a - b - (with_borrow ? read_flags(emulator, FLAG_CARRY) : 0);
-    write_flags(emulator, FLAGS_STATUS, difference_flags(a, b, difference, operation->operand_size), 0);
+    write_flags(emulator, FLAGS_STATUS,
+                with_borrow ? difference_flags(a, b, difference, size) : flags_of_subtract(a, b, size), 0);
     return difference;
 }
 
@@ -50,22 +53,21 @@ HOT_INLINE void compare(struct emulator *emulator, const struct operation *opera
 HOT_INLINE void increment(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t value = read_operand(emulator, operation, 0);
-    write_flags(emulator, FLAGS_STATUS & ~FLAG_CARRY, sum_flags(value, 1, value + 1, operation->operand_size), 0);
+    write_flags(emulator, FLAGS_STATUS & ~FLAG_CARRY, flags_of_add(value, 1, operation->operand_size), 0);
     write_operand(emulator, operation, 0, value + 1);
 }
 
 HOT_INLINE void decrement(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t value = read_operand(emulator, operation, 0);
-    write_flags(emulator, FLAGS_STATUS & ~FLAG_CARRY, difference_flags(value, 1, value - 1, operation->operand_size),
-                0);
+    write_flags(emulator, FLAGS_STATUS & ~FLAG_CARRY, flags_of_subtract(value, 1, operation->operand_size), 0);
     write_operand(emulator, operation, 0, value - 1);
 }
 
 static void negate(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t value = read_operand(emulator, operation, 0);
-    write_flags(emulator, FLAGS_STATUS, difference_flags(0, value, -value, operation->operand_size), 0);
+    write_flags(emulator, FLAGS_STATUS, flags_of_subtract(0, value, operation->operand_size), 0);
     write_operand(emulator, operation, 0, -value);
 }
 

@@ -21,10 +21,19 @@ HOT_INLINE void branch_if(struct emulator *emulator, const struct operation *ope
         take_branch(emulator, operation, emulator->cpu.rip + operation->immediate);
 }
 
-static void jump_on_condition(struct emulator *emulator, const struct operation *operation)
-{
-    branch_if(emulator, operation, read_condition(emulator, operation->variant));
-}
+/* A handler for each condition spares the decoding of it, and gives the host's branch predictor more to go by. */
+#define CONDITIONAL_JUMPS(EACH)                                                                                        \
+    EACH(JO, 0)                                                                                                        \
+    EACH(JNO, 1) EACH(JB, 2) EACH(JNB, 3) EACH(JZ, 4) EACH(JNZ, 5) EACH(JBE, 6) EACH(JNBE, 7) EACH(JS, 8) EACH(JNS, 9) \
+        EACH(JP, 10) EACH(JNP, 11) EACH(JL, 12) EACH(JNL, 13) EACH(JLE, 14) EACH(JNLE, 15)
+#define DEFINE_JUMP(name, code)                                                                                        \
+    static void jump_on_condition_##code(struct emulator *emulator, const struct operation *operation)                 \
+    {                                                                                                                  \
+        branch_if(emulator, operation, read_condition(emulator, code));                                                \
+    }
+#define JUMP_ROW(name, code) ROW(name, jump_on_condition_##code),
+
+CONDITIONAL_JUMPS(DEFINE_JUMP)
 
 static void jump_on_zero_count(struct emulator *emulator, const struct operation *operation)
 {
@@ -70,7 +79,7 @@ static bool same_on_all_cpus(struct operation *operation, const ZydisDecodedInst
 }
 
 const struct instruction_row control_rows[] = {
-    CONDITION_ROWS(J, jump_on_condition),
+    CONDITIONAL_JUMPS(JUMP_ROW) /* each ends with a comma */
     ROW(JECXZ, jump_on_zero_count, .variant = 4),
     ROW(JRCXZ, jump_on_zero_count, .variant = 8),
     ROW(JMP, jump, .prepare = same_on_all_cpus),

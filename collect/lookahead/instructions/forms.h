@@ -1,6 +1,7 @@
 /*
  * Faster copies of a handler for its commonest forms. Each copy runs the same HOT_INLINE body on an operation whose
- * operand kinds and sizes are constants, so the compiler drops the tests and masks that it does not need.
+ * operand kinds and sizes are constants, so the compiler drops the tests and masks that it does not need. They
+ * serve only while all general registers are known, which is nearly always.
  *
  * FAST_FORMS(add, BINARY_FORMS) defines add_prepare(), which picks the copy, for FAST_ROW(ADD, add).
  */
@@ -35,6 +36,10 @@ HOT_INLINE struct operand operand_in_form(const struct operand *operand, enum op
 #define DEFINE_FORM(body, kind0, size0, kind1, size1)                                                                  \
     static void body##_##kind0##size0##_##kind1##size1(struct emulator *emulator, const struct operation *operation)   \
     {                                                                                                                  \
+        if (__builtin_expect(emulator->cpu.unknown_gprs != 0, 0)) {                                                    \
+            body##_in_any_form(emulator, operation);                                                                   \
+            return;                                                                                                    \
+        }                                                                                                              \
         struct operation fixed = *operation;                                                                           \
         fixed.operands[0] = operand_in_form(&operation->operands[0], OPERAND_##kind0, size0);                          \
         fixed.operands[1] = operand_in_form(&operation->operands[1], OPERAND_##kind1, size1);                          \
@@ -49,6 +54,11 @@ HOT_INLINE struct operand operand_in_form(const struct operand *operand, enum op
         operation->run = body##_##kind0##size0##_##kind1##size1;
 
 #define FAST_FORMS(body, FORMS)                                                                                        \
+    static __attribute__((noinline)) void body##_in_any_form(struct emulator *emulator,                                \
+                                                             const struct operation *operation)                        \
+    {                                                                                                                  \
+        body(emulator, operation);                                                                                     \
+    }                                                                                                                  \
     FORMS(DEFINE_FORM, body)                                                                                           \
     static bool body##_prepare(struct operation *operation, const ZydisDecodedInstruction *decoded,                    \
                                const ZydisDecodedOperand *operands)                                                    \
@@ -58,4 +68,4 @@ HOT_INLINE struct operand operand_in_form(const struct operand *operand, enum op
         return true;                                                                                                   \
     }
 
-#define FAST_ROW(name, body) ROW(name, body, .prepare = body##_prepare)
+#define FAST_ROW(name, body) ROW(name, body##_in_any_form, .prepare = body##_prepare)

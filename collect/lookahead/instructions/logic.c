@@ -3,7 +3,7 @@
 
 HOT_INLINE uint64_t with_flags(struct emulator *emulator, const struct operation *operation, uint64_t result)
 {
-    write_flags(emulator, FLAGS_STATUS, result_flags(result, operation->operand_size), FLAG_ADJUST);
+    write_flags(emulator, FLAGS_STATUS, flags_of_subtract(result, 0, operation->operand_size), FLAG_ADJUST);
     return result;
 }
 

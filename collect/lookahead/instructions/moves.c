@@ -101,7 +101,7 @@ const struct instruction_row move_rows[] = {
     FAST_ROW(MOVSX, move_signed),
     FAST_ROW(MOVSXD, move_signed),
     FAST_ROW(LEA, move_address),
-    CONDITION_ROWS(CMOV, move_on_condition, .prepare = move_on_condition_prepare),
+    CONDITION_ROWS(CMOV, move_on_condition_in_any_form, .prepare = move_on_condition_prepare),
     CONDITION_ROWS(SET, set_on_condition),
     ROW(XCHG, exchange),
     ROW(BSWAP, move_swapped, .prepare = is_wide),

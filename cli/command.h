@@ -21,7 +21,8 @@ enum option_type {
     OPTION_LIST,     /* string_list; may be repeated */
     OPTION_COUNT,    /* uint64_t, from least to most */
     OPTION_NUMBER,   /* double, from least to most */
-    OPTION_DURATION, /* double: seconds, or a number with ms, s, m, h or d; from least to most */
+    OPTION_DURATION, /* double: seconds, or a number with us, ms, s, m, h or d; from least to most */
+    OPTION_MILLISECONDS, /* the same in milliseconds */
     OPTION_CHOICE,   /* an enum: the position in choices */
 };
 

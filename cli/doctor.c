@@ -5,6 +5,7 @@
 #include "cli/print.h"
 #include "collect/events/refusal.h"
 #include "collect/events/trial.h"
+#include "collect/lookahead/tracer/tracer.h"
 
 #include <errno.h>
 #include <string.h>
@@ -91,6 +92,18 @@ static bool check_sampling(struct checkup *checkup, const char *title, enum sour
     return print_finding(checkup, title, error ? error : trial_sample(&plan), plan.description);
 }
 
+/* Returns the options that record software branch stacks here, or NULL. */
+static const char *check_software(struct checkup *checkup)
+{
+    CLEANUP(event_plan_deinit) struct event_plan plan;
+    struct error *error = tracer_plan(&(struct tracer_options){.force_stops = true}, false, &plan);
+    bool has_ticks = plan.events.count > 0;
+    if (!print_finding(checkup, "Software stacks", error,
+                       has_ticks ? plan.description : "only with --force-stops, which can cut system calls short"))
+        return NULL;
+    return has_ticks ? "--source software" : "--source software --force-stops";
+}
+
 static void check_locked_memory(struct checkup *checkup)
 {
     CLEANUP(event_plan_deinit) struct event_plan plan = {0};
@@ -133,6 +146,7 @@ static int doctor_run(void *settings, string_list operands)
     print_machine(&checkup.machine);
 
     bool has_branches = check_sampling(&checkup, "Branch stacks", CHOOSE_HARDWARE, NULL);
+    const char *software = check_software(&checkup);
     check_sampling(&checkup, "Precise cycles", CHOOSE_AUTO, "cycles:pp");
     bool has_timer = check_sampling(&checkup, "Timer", CHOOSE_TIMER, NULL);
     bool has_clock =
@@ -141,6 +155,7 @@ static int doctor_run(void *settings, string_list operands)
     check_reach(&checkup);
 
     const char *best = has_branches ? "--source hardware"
+                       : software ? software
                        : has_timer  ? "--source timer"
                        : has_clock  ? "-e cpu-clock"
                                     : NULL;

@@ -53,19 +53,20 @@ static struct error *parse_number(const struct command_option *option, const cha
     static const struct {
         const char *suffix;
         double seconds;
-    } units[] = {{"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    } units[] = {{"us", 1e-6}, {"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
     char *end;
     *number = strtod(text, &end);
     bool understood = *end == 0 || (strcmp(end, "%") == 0 && strcmp(option->value, "PERCENT") == 0);
-    for (size_t i = 0; option->type == OPTION_DURATION && i < COUNT_OF(units); i++) {
+    bool in_milliseconds = option->type == OPTION_MILLISECONDS;
+    for (size_t i = 0; option->type != OPTION_NUMBER && i < COUNT_OF(units); i++) {
         if (strcmp(end, units[i].suffix) == 0) {
-            *number *= units[i].seconds;
+            *number *= units[i].seconds * (in_milliseconds ? 1000 : 1);
             understood = true;
         }
     }
     if (end == text || !understood || !isfinite(*number))
         return error_new("takes %s, not '%s'",
-                         option->type == OPTION_DURATION ? "seconds, or a time such as 500ms or 2m" : "a number", text);
+                         in_milliseconds ? "milliseconds, or a time such as 500us" : option->type == OPTION_DURATION ? "seconds, or a time such as 500ms or 2m" : "a number", text);
     return check_bounds(option, *number, text);
 }
 
@@ -103,6 +104,7 @@ static struct error *apply(struct parser *parser, const struct command_option *o
         return parse_count(option, text, field);
     case OPTION_NUMBER:
     case OPTION_DURATION:
+    case OPTION_MILLISECONDS:
         return parse_number(option, text, field);
     case OPTION_CHOICE:
         return parse_choice(option, text, field);

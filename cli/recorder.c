@@ -3,10 +3,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/print.h"
+#include "cli/tracer_summary.h"
 #include "collect/live/perf_writer.h"
 #include "collect/live/session.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #define FIELD(name) offsetof(struct recorder_settings, name)
@@ -20,6 +22,26 @@ const struct command_option recorder_options[] = {
      .value = "SOURCE",
      .choices = source_names,
      .help = "Where samples come from; auto takes the best that works."},
+    {.name = "overhead",
+     .type = OPTION_NUMBER,
+     .field = FIELD(overhead),
+     .value = "PERCENT",
+     .least = 0.01,
+     .most = 90,
+     .help = "software source: the share of each thread's running time to spend (default 2)"},
+    {.name = "max-pause",
+     .type = OPTION_MILLISECONDS,
+     .field = FIELD(max_pause),
+     .value = "MS",
+     .least = 0.01,
+     .most = 1000,
+     .help = "software source: end a trace after this long, as in 500us (default 1)"},
+    {.name = "force-stops",
+     .type = OPTION_FLAG,
+     .field = FIELD(force_stops),
+     .help = "software source: also stop threads that block the tick signals, and work without perf events; "
+             "this can cut a system call short"},
+    {.name = "verbose", .type = OPTION_FLAG, .field = FIELD(verbose), .help = "software source: say why traces ended"},
     {.name = "duration",
      .type = OPTION_DURATION,
      .field = FIELD(duration),
@@ -114,14 +136,37 @@ static void recorder_deinit(struct recorder *recorder)
     warnings_deinit(&recorder->warnings);
 }
 
+/* An option that sets what the kernel samples, which the software source decides for itself. Or NULL. */
+static const char *sampling_option(const struct event_request *request)
+{
+    return request->events.count ? "-e" : request->frequency ? "-F" : request->period ? "-c" : request->branch_filter ? "-j" : request->data_addresses ? "-d" : NULL;
+}
+
+static struct error *check_software_usage(const struct recorder_settings *settings)
+{
+    enum source_choice source = settings->events.source;
+    if (settings->force_stops && (source == CHOOSE_HARDWARE || source == CHOOSE_TIMER))
+        return error_new("--force-stops cannot be used with --source %s", source_names[source]);
+    if (source != CHOOSE_SOFTWARE && !settings->force_stops)
+        return NULL;
+    const char *asked = source == CHOOSE_SOFTWARE ? "--source software" : "--force-stops";
+    if (settings->target.all_cpus || settings->target.cpus)
+        return error_new("%s cannot be used with -a or -C", asked);
+    if (sampling_option(&settings->events))
+        return error_detail(error_new("%s cannot be used with %s", asked, sampling_option(&settings->events)),
+                            "The software source traces all taken branches, as often as --overhead allows.");
+    if (source == CHOOSE_AUTO && target_request_kind(&settings->target) != TARGET_COMMAND)
+        return error_new("--force-stops needs --source software to pause a running process");
+    return NULL;
+}
+
 struct error *recorder_check(const struct recorder_settings *settings, string_list command)
 {
     enum target_kind kind = target_request_kind(&settings->target);
     if (kind == TARGET_COMMAND && !command.count)
         return error_detail(error_new("there is nothing to record"),
                             "Give a command after --, or one of -p, -a, -C and --cgroup.");
-    if (kind == TARGET_CPUS && settings->events.source == CHOOSE_SOFTWARE)
-        return error_new("--source software cannot be used with -a or -C");
+    TRY(check_software_usage(settings));
     TRY(target_request_check(&settings->target));
     return event_request_check(&settings->events);
 }
@@ -134,6 +179,58 @@ static void read_command_line(struct recorder *recorder)
         VECTOR_PUSH(&recorder->command_line, words + at);
 }
 
+static struct tracer_options tracing_options(const struct recorder_settings *settings)
+{
+    return (struct tracer_options){settings->overhead, settings->max_pause / 1000, settings->force_stops};
+}
+
+static struct error *plan_software(const struct recorder_settings *settings, const struct target *target,
+                                   struct event_plan *plan)
+{
+    struct tracer_options options = tracing_options(settings);
+    TRY(tracer_plan(&options, settings->events.call_chains, plan));
+    VECTOR_EACH(pid, &target->pids)
+        TRY(tracer_check_process((pid_t)*pid));
+    return NULL;
+}
+
+static void add_reason(struct event_plan *plan, const char *reason)
+{
+    size_t used = strlen(plan->passed_over);
+    snprintf(plan->passed_over + used, sizeof plan->passed_over - used, "%s%s", used ? "; " : "", reason);
+}
+
+/* For auto, the software source stands between the two that the kernel has. */
+static struct error *choose_plan(struct recorder *recorder, const struct recorder_settings *settings)
+{
+    const struct event_request *request = &settings->events;
+    struct event_plan *plan = &recorder->plan, software;
+    if (request->source == CHOOSE_SOFTWARE)
+        return plan_software(settings, &recorder->target, plan);
+    struct error *error = event_plan_find(request, plan, &recorder->warnings);
+    if (request->source != CHOOSE_AUTO || sampling_option(request) || (request->any_branches && !settings->force_stops) ||
+        (!error && plan->source == SOURCE_HARDWARE))
+        return error;
+    if (recorder->target.kind != TARGET_COMMAND) {
+        if (recorder->target.kind != TARGET_CPUS && !settings->target.cpus)
+            add_reason(plan, "--source software would give branch stacks, by pausing the target briefly");
+        return error;
+    }
+    struct error *refusal = plan_software(settings, &recorder->target, &software);
+    if (refusal) {
+        add_reason(plan, refusal->message);
+        if (error && !settings->force_stops)
+            error_detail(error, "--force-stops records without perf events, but can cut system calls short.");
+        error_destroy(refusal);
+        return error;
+    }
+    error_destroy(error);
+    add_reason(&software, plan->passed_over);
+    event_plan_deinit(plan);
+    *plan = software;
+    return NULL;
+}
+
 static struct error *record_to_file(struct recorder *recorder, const struct recorder_settings *settings,
                                     string_list command, const char *path, bool temporary)
 {
@@ -141,12 +238,14 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
     read_command_line(recorder);
     struct perf_writer_options output = {.path = path, .keep_old = !temporary, .command_line = recorder->command_line};
     TRY(perf_writer_create(&output, &recorder->writer));
-    TRY(event_plan_find(&settings->events, &recorder->plan, &recorder->warnings));
+    TRY(choose_plan(recorder, settings));
     recorder->session = session_create(&(struct session_options){
         .plan = &recorder->plan,
         .target = &recorder->target,
         .command = command.count ? command.items : NULL,
         .duration = settings->duration,
+        .tracing = tracing_options(settings),
+        .call_chains = settings->events.call_chains,
         .sink = perf_writer_sink(recorder->writer),
         .warnings = &recorder->warnings,
     });
@@ -158,7 +257,7 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
     return perf_writer_finish(recorder->writer);
 }
 
-static void print_summary(const struct event_plan *plan, const struct session_summary *summary, const char *path)
+static void print_summary(const struct event_plan *plan, const struct session_summary *summary, const char *path, bool verbose)
 {
     const struct record_tally *tally = &summary->tally;
     print_note("recorded %s sample%s in %.1f s%s%s", text_of_count(tally->samples).text, text_plural(tally->samples),
@@ -166,14 +265,17 @@ static void print_summary(const struct event_plan *plan, const struct session_su
     print_detail("source: %s (%s)", sample_source_name(plan->source), plan->description);
     if (plan->passed_over[0])
         print_detail("why: %s", plan->passed_over);
+    bool is_software = plan->source == SOURCE_SOFTWARE;
+    if (is_software)
+        print_tracer_summary(&summary->tracing, verbose);
     uint64_t lost = tally->lost_in_rings + tally->lost_in_hardware;
     print_detail("lost: %s (%s); throttled: %s time%s", text_of_count(lost).text,
                  text_of_share(share_of(lost, lost + tally->samples)).text, text_of_count(tally->throttles).text,
                  text_plural(tally->throttles));
     if (lost || tally->throttles)
-        print_detail("To lose fewer, sample less often with -F or -c.");
+        print_detail("To lose fewer, sample less often with %s.", is_software ? "--overhead" : "-F or -c");
     if (!tally->samples)
-        print_detail("The target did too little work to be sampled. Record for longer, or sample more often with -F.");
+        print_detail("The target did too little work to be sampled. Record for longer, or sample more often with %s.", is_software ? "--overhead" : "-F");
 }
 
 static int failure_status(const struct recorder *recorder)
@@ -193,7 +295,7 @@ struct recorder_outcome recorder_run(const struct recorder_settings *settings, s
         outcome.status = print_error(error, failure_status(&recorder));
     } else {
         const struct session_summary *summary = session_summary(recorder.session);
-        print_summary(&recorder.plan, summary, temporary ? NULL : path);
+        print_summary(&recorder.plan, summary, temporary ? NULL : path, settings->verbose);
         outcome.status = summary->command_status;
     }
     recorder_deinit(&recorder);

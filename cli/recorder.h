@@ -9,6 +9,9 @@ struct recorder_settings {
     struct event_request events;
     struct target_request target;
     double duration; /* seconds, or 0 for no limit */
+    double overhead; /* percent */
+    double max_pause; /* milliseconds */
+    bool force_stops, verbose;
 };
 
 extern const struct command_option recorder_options[];

@@ -225,8 +225,6 @@ struct error *plan_candidates_list(const struct machine *machine, const struct e
     CLEANUP(parsed_request_deinit) struct parsed_request parsed;
     TRY(event_request_parse(request, &parsed));
     const struct planner planner = {machine, request, &parsed, candidates, warnings};
-    if (request->source == CHOOSE_SOFTWARE)
-        return error_detail(error_new("this version has no software source"), "Use --source hardware or timer.");
     if (parsed.specs.count)
         return plan_given(&planner);
 

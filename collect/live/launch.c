@@ -105,7 +105,7 @@ struct error *launch_release(struct launch *launch)
 bool launch_has_ended(struct launch *launch)
 {
     int status;
-    if (launch->command.pid && waitpid(launch->command.pid, &status, WNOHANG) > 0) {
+    if (launch->command.pid && waitpid(launch->command.pid, &status, WNOHANG) > 0 && !WIFSTOPPED(status)) {
         launch->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
         close(launch->command.socket);
         launch->command.pid = 0;

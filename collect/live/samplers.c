@@ -233,7 +233,7 @@ struct error *samplers_switch(const struct samplers *samplers, bool on)
     return NULL;
 }
 
-bool samplers_wait(struct samplers *samplers, int other, int milliseconds)
+struct wake_up samplers_wait(struct samplers *samplers, int other, uint64_t nanoseconds)
 {
     size_t count = samplers->cpus.count;
     AUTO_FREE struct pollfd *watches = memory_zeroed(count + 1, sizeof *watches);
@@ -243,14 +243,15 @@ bool samplers_wait(struct samplers *samplers, int other, int milliseconds)
         watches[i].events = POLLIN;
     }
     watches[count] = (struct pollfd){.fd = other, .events = POLLIN};
-    poll(watches, count + 1, milliseconds);
+    struct timespec limit = {(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
+    ppoll(watches, count + 1, &limit, NULL);
     bool alive = false;
     for (size_t i = 0; i < count; i++) {
         struct cpu_samplers *cpu = &samplers->cpus.items[i];
         cpu->watched += (watches[i].revents & (POLLHUP | POLLERR)) != 0;
         alive |= cpu->watched < cpu->descriptors.count;
     }
-    return alive;
+    return (struct wake_up){.target_lives = alive, .other_is_ready = watches[count].revents != 0};
 }
 
 uint64_t samplers_count_lost(const struct samplers *samplers)

@@ -18,12 +18,17 @@ struct samplers {
     VECTOR(struct cpu_samplers) cpus;
 };
 
+struct wake_up {
+    bool target_lives; /* false once every thread has ended */
+    bool other_is_ready;
+};
+
 /* Opens the events, disabled. `command` is the process that is about to exec. Deinit after a failure too. */
 MUST_USE struct error *samplers_init(struct samplers *samplers, const struct event_plan *plan,
                                      const struct target *target, pid_t command, struct warnings *warnings);
 MUST_USE struct error *samplers_switch(const struct samplers *samplers, bool on);
-/* Waits until a ring is half full, `other` is readable, or the time is up. False once every thread has ended. */
-bool samplers_wait(struct samplers *samplers, int other, int milliseconds);
+/* Waits until a ring reaches its wake-up mark, `other` is readable, or the time is up. */
+struct wake_up samplers_wait(struct samplers *samplers, int other, uint64_t nanoseconds);
 /* How many records found no room in the rings, or 0 if the kernel cannot say. */
 uint64_t samplers_count_lost(const struct samplers *samplers);
 void samplers_deinit(struct samplers *samplers);

@@ -20,6 +20,7 @@ struct session {
     struct launch launch;
     bool command_runs;
     struct samplers samplers;
+    struct tracer *tracer; /* NULL unless the source is software */
     struct record_sink inlet; /* counts records on their way to the caller's sink */
     struct synthesizer synthesizer;
     MAP(struct known_process) described; /* processes whose mappings the sink has been told */
@@ -59,10 +60,18 @@ static struct error *describe_new_processes(struct session *session)
     return NULL;
 }
 
-static struct error *read_round(struct session *session)
+static struct error *read_records(struct session *session)
 {
+    if (session->tracer)
+        return tracer_flush(session->tracer, session->summary.end != END_NOT_REACHED);
     VECTOR_EACH(cpu, &session->samplers.cpus)
         TRY(ring_drain(&cpu->ring, &session->inlet));
+    return NULL;
+}
+
+static struct error *read_round(struct session *session)
+{
+    TRY(read_records(session));
     /* The kernel says nothing when a running process is moved into a cgroup. */
     if (session->options.target->kind == TARGET_CGROUP)
         TRY(describe_new_processes(session));
@@ -86,6 +95,19 @@ static struct error *release_command(struct session *session)
     return error;
 }
 
+static struct tracer *create_tracer(struct session *session)
+{
+    return tracer_create(&(struct tracer_setup){
+        .options = session->options.tracing,
+        .target = session->options.target,
+        .command = session->launch.command.pid,
+        .call_chains = session->options.call_chains,
+        .samplers = &session->samplers,
+        .sink = &session->inlet,
+        .summary = &session->summary.tracing,
+    });
+}
+
 struct error *session_start(struct session *session)
 {
     const struct session_options *options = &session->options;
@@ -94,14 +116,19 @@ struct error *session_start(struct session *session)
     /* First, so that the command does not inherit the descriptor limit that the samplers raise. */
     if (options->command)
         TRY(launch_init(&session->launch, options->command, &session->signals));
-    TRY(samplers_init(samplers, options->plan, options->target, session->launch.command.pid, options->warnings));
+    if (options->plan->events.count)
+        TRY(samplers_init(samplers, options->plan, options->target, session->launch.command.pid, options->warnings));
+    if (options->plan->source == SOURCE_SOFTWARE)
+        session->tracer = create_tracer(session);
     if (options->target->kind != TARGET_COMMAND)
         TRY(samplers_switch(samplers, true));
     session->start_time = seconds_now();
     if (options->command)
         TRY(release_command(session));
-    TRY(options->sink.begin(options->sink.context, samplers->events.items, samplers->events.count));
-    session->synthesizer = (struct synthesizer){.sink = &session->inlet, .event = samplers->events.items};
+    size_t count = samplers->events.count;
+    const struct live_event *events = session->tracer ? tracer_events(session->tracer, &count) : samplers->events.items;
+    TRY(options->sink.begin(options->sink.context, events, count));
+    session->synthesizer = (struct synthesizer){.sink = &session->inlet, .event = events};
     /* With the events already on, no mapping can fall between what /proc shows and what the kernel reports. */
     TRY(describe_new_processes(session));
     return options->sink.round(options->sink.context);
@@ -116,7 +143,8 @@ static enum session_end wait_for_round(struct session *session)
 {
     struct session_summary *summary = &session->summary;
     int milliseconds = (int)ceil(1000 * fmax(0, fmin(seconds_left(session), round_seconds)));
-    bool target_lives = samplers_wait(&session->samplers, session->signals.descriptor, milliseconds);
+    int signals = session->signals.descriptor;
+    bool target_lives = session->tracer ? tracer_run(session->tracer, signals, milliseconds) : samplers_wait(&session->samplers, signals, (uint64_t)milliseconds * 1000000).target_lives;
     summary->signal = signal_watch_take(&session->signals);
     bool command_ended = session->options.command && launch_has_ended(&session->launch);
     /* Ctrl-C may have come just now and killed the command, which has then not failed. */
@@ -160,6 +188,8 @@ void session_destroy(struct session *session)
 {
     if (!session)
         return;
+    tracer_destroy(session->tracer);
+    MAP_DEINIT(&session->summary.tracing.endings);
     samplers_deinit(&session->samplers);
     if (session->command_runs)
         launch_end(&session->launch, session->summary.signal, &session->signals);

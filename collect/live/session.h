@@ -4,6 +4,7 @@
 #include "collect/event_plan.h"
 #include "collect/live/tally.h"
 #include "collect/live/target.h"
+#include "collect/lookahead/tracer/tracer.h"
 
 struct session;
 
@@ -13,6 +14,8 @@ struct session_options {
     const struct target *target;
     const char *const *command; /* ends with NULL, or is NULL. Beside another target it only bounds the time. */
     double duration;            /* seconds, or 0 for no limit */
+    struct tracer_options tracing; /* these two are for a plan of SOURCE_SOFTWARE */
+    bool call_chains;
     struct record_sink sink;
     struct warnings *warnings;
 };
@@ -32,6 +35,7 @@ struct session_summary {
     int exec_error;     /* the errno, if the command could not run */
     double seconds;
     struct record_tally tally;
+    struct tracer_summary tracing;
 };
 
 struct session *session_create(const struct session_options *options);

@@ -22,7 +22,8 @@ struct error *signal_watch_init(struct signal_watch *watch)
         return error_from_errno(errno, "cannot watch for signals");
     sigprocmask(SIG_BLOCK, &watched, &watch->original_mask);
     /* With SIGCHLD ignored, the kernel would throw the command's status away. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &watch->original_child_action);
+    struct sigaction on_exit_only = {.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP};
+    sigaction(SIGCHLD, &on_exit_only, &watch->original_child_action);
     return NULL;
 }
 

@@ -17,7 +17,7 @@ static struct error *send_record(const struct synthesizer *synthesizer, struct b
         buffer_u32(record, (uint32_t)tid);
     }
     if (fields & PERF_SAMPLE_TIME)
-        buffer_u64(record, 0);
+        buffer_u64(record, synthesizer->time);
     if (fields & PERF_SAMPLE_ID)
         buffer_u64(record, id);
     if (fields & PERF_SAMPLE_STREAM_ID)

@@ -15,10 +15,11 @@ struct file_identity {
 struct synthesizer {
     const struct record_sink *sink;
     const struct live_event *event; /* the records are given as this event's */
+    uint64_t time;                  /* of the records */
     MAP(struct file_identity) files;
 };
 
-/* The names of a running process's threads, and its executable mappings, all at time 0. */
+/* The names of a running process's threads, and its executable mappings. */
 MUST_USE struct error *synthesize_process(struct synthesizer *synthesizer, pid_t pid);
 MUST_USE struct error *synthesize_loss(const struct synthesizer *synthesizer, uint64_t lost);
 void synthesizer_deinit(struct synthesizer *synthesizer);

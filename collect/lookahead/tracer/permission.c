@@ -1,0 +1,123 @@
+/* Whether tracing can work here, and which event ticks for it. */
+#include "base/file.h"
+#include "collect/lookahead/tracer/thread_status.h"
+#include "collect/lookahead/tracer/tuning.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Returns 0 or an errno. The right to read memory is the right to attach. */
+static int try_reading(pid_t pid)
+{
+    char byte;
+    struct iovec here = {&byte, 1}, nowhere = {NULL, 1};
+    return process_vm_readv(pid, &here, 1, &nowhere, 1, 0) >= 0 || errno == EFAULT ? 0 : errno;
+}
+
+static _Noreturn void try_on_child(void)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    pid_t parent = getpid(), child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        while (getppid() == parent)
+            pause();
+        _exit(0);
+    }
+    if (child < 0)
+        _exit(errno);
+    int code = ptrace(PTRACE_SEIZE, child, NULL, NULL) == 0 ? try_reading(child) : errno;
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    _exit(code);
+}
+
+/* In a process of its own, since a seccomp filter may kill the caller. Returns 0 or an errno. */
+static int try_tracing(void)
+{
+    struct sigaction original;
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &original);
+    pid_t child = fork();
+    if (child == 0)
+        try_on_child();
+    int status = 0;
+    int code = child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 ? errno
+               : WIFEXITED(status)                                            ? WEXITSTATUS(status)
+                                                                              : EPERM;
+    sigaction(SIGCHLD, &original, NULL);
+    return code;
+}
+
+static long yama_scope(void)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    error_destroy(file_read("/proc/sys/kernel/yama/ptrace_scope", &text));
+    return strtol(buffer_as_string(&text), NULL, 10);
+}
+
+struct error *tracer_check(void)
+{
+    struct thread_status own;
+    if (!thread_status_read(getpid(), &own))
+        return error_detail(error_new("/proc does not show this process"), "Mount /proc.");
+    int code = try_tracing();
+    if (!code)
+        return NULL;
+    if (own.tracer)
+        return error_detail(error_new("ptrace is taken by process %d", own.tracer),
+                            "A thread can have one tracer. Run hotfeed outside the debugger or strace.");
+    long scope = yama_scope();
+    if (scope >= 2)
+        return error_detail(error_new("ptrace is refused by kernel.yama.ptrace_scope %ld", scope),
+                            scope == 2 ? "Set that sysctl to 1, or give hotfeed CAP_SYS_PTRACE."
+                                       : "That level lasts until a reboot. Set it to 1 at boot.");
+    if (prctl(PR_GET_SECCOMP) > 0)
+        return error_detail(error_new("ptrace is refused by a seccomp filter"),
+                            "Allow ptrace and process_vm_readv: with Docker, --cap-add SYS_PTRACE; with systemd, "
+                            "SystemCallFilter=@debug @ipc.");
+    return error_detail(error_from_errno(code, "ptrace is refused"),
+                        "A security module may forbid it. Look in the audit log, or give hotfeed CAP_SYS_PTRACE.");
+}
+
+struct error *tracer_check_process(pid_t pid)
+{
+    struct thread_status status;
+    if (thread_status_read(pid, &status) && status.tracer)
+        return error_detail(error_new("process %d is already traced, by %d", pid, status.tracer),
+                            "Detach that debugger, or use --source timer.");
+    int code = try_reading(pid);
+    if (code != EPERM && code != EACCES)
+        return NULL;
+    struct error *error = error_from_errno(code, "cannot trace process %d", pid);
+    error_detail(error, yama_scope() == 1 ? "With kernel.yama.ptrace_scope 1, only its ancestors may."
+                                          : "It belongs to another user, is setuid, or is not dumpable.");
+    return error_detail(error, "Give hotfeed CAP_SYS_PTRACE, or use --source timer.");
+}
+
+struct error *tracer_plan(const struct tracer_options *options, bool call_chains, struct event_plan *plan)
+{
+    *plan = (struct event_plan){0};
+    TRY(tracer_check());
+    const char *name = "cpu-clock:u";
+    struct event_request request = {
+        .events = {&name, 1, 1}, .period = tuning_tick_period(options), .call_chains = call_chains};
+    struct error *refusal = event_plan_find(&request, plan, NULL);
+    if (refusal && !options->force_stops)
+        return error_detail(refusal, "--force-stops records without perf events, but can cut system calls short.");
+    /* Each record wakes the recorder, since a thread is best caught while it still runs. */
+    VECTOR_EACH(event, &plan->events) {
+        event->attr.watermark = 1;
+        event->attr.wakeup_watermark = 1;
+    }
+    plan->source = SOURCE_SOFTWARE;
+    snprintf(plan->description, sizeof plan->description, "look-ahead%s", refusal ? ", without perf events" : "");
+    error_destroy(refusal);
+    return NULL;
+}

@@ -1,0 +1,66 @@
+/*
+ * One attempt to stop and trace a thread. It runs on a thread of its own, whose exit lets go of a target that has not
+ * stopped: ptrace has no other way to do that without interrupting it.
+ */
+#pragma once
+
+#include "collect/lookahead/tracer/trace.h"
+#include "collect/lookahead/tracer/tracer.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+/* Times are nanoseconds. */
+struct stop_request {
+    pid_t pid, tid;
+    uint64_t fuse;     /* of the thread's CPU time, until it stops */
+    uint64_t patience; /* how long to wait for that */
+    uint64_t max_pause;
+    uint64_t instructions;
+    bool call_chains;
+    bool only_if_running;
+    bool has_perf_events;
+    bool may_interrupt; /* where the tick signal cannot be used */
+};
+
+enum stop_outcome {
+    STOP_TRACED,
+    STOP_MISSED, /* worth another try */
+    STOP_UNREACHABLE,
+    STOP_GONE,
+};
+
+struct stop_result {
+    enum stop_outcome outcome;
+    enum untraced_cause cause; /* for STOP_UNREACHABLE */
+    bool was_seized, restarted_call;
+    uint64_t time, pause;
+    struct trace trace;
+};
+
+/* All zeros is idle. The emulator, and so its decoded code, lasts from one stop to the next. */
+struct stop {
+    bool is_active;
+    pthread_t thread;
+    struct stop_request request;
+    struct stop_result result;
+    struct emulator *emulator;
+};
+
+/* What stops change in this process. */
+struct stop_signals {
+    sigset_t suspending, original_mask;
+    struct sigaction original_alarm;
+};
+
+/* Keeps the terminal from suspending this process, which would leave a held thread stopped. */
+void stop_signals_init(struct stop_signals *signals);
+/* Suspends the process now if that has been asked for. No stop may be active. */
+void stop_signals_admit(const struct stop_signals *signals);
+void stop_signals_deinit(const struct stop_signals *signals);
+
+/* False if no thread can be started. */
+bool stop_start(struct stop *stop, const struct stop_request *request);
+/* Whether an active stop has now ended, so that its result can be read. */
+bool stop_collect(struct stop *stop, bool wait);
+void stop_deinit(struct stop *stop);

@@ -1,0 +1,23 @@
+/* One trace of a thread that is held in a ptrace stop. It does no file I/O. */
+#pragma once
+
+#include "collect/lookahead/emulator.h"
+
+enum {
+    MOST_FRAMES = 127
+};
+
+/* A place in the program: its address, and then those of its callers. */
+struct call_chain {
+    size_t count;
+    uint64_t frames[MOST_FRAMES];
+};
+
+struct trace {
+    struct call_chain start, end;
+    enum trace_end reason;
+};
+
+/* Leaves the branches in the emulator. False if the thread's registers cannot be read as x86-64. */
+bool trace_thread(struct emulator *emulator, pid_t tid, struct trace_limits limits, bool call_chains,
+                  struct trace *trace);

@@ -1,0 +1,79 @@
+/*
+ * The software source. Clock ticks tell which threads are busy; those that are due are stopped and traced; and the
+ * traces go to a sink as branch stacks. This header is all that the rest of hotfeed needs, on any architecture.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "collect/live/samplers.h"
+
+struct tracer;
+
+/* Zero is the default. */
+struct tracer_options {
+    double overhead;  /* percent */
+    double max_pause; /* seconds */
+    bool force_stops;
+};
+
+/* Why a thread got a timer sample in place of a trace. */
+enum untraced_cause {
+    UNTRACED_NONE,
+    UNTRACED_SIGNALS,   /* it blocks or handles both tick signals */
+    UNTRACED_REFUSED,   /* no right to trace it, or it has a tracer */
+    UNTRACED_SANITIZER, /* its leak check needs ptrace for itself */
+    UNTRACED_FOREIGN,   /* it does not run x86-64 code */
+    UNTRACED_MISSED,    /* it never ran long enough to be caught */
+    UNTRACED_CAUSE_COUNT,
+};
+
+struct trace_ending {
+    uint64_t reason, mnemonics; /* the key */
+    uint64_t count;
+    const char *reason_name;
+    const char *instruction, *unknown_source; /* or NULL */
+};
+
+/* Times are nanoseconds. */
+struct tracer_summary {
+    double budget; /* a share of cpu_time */
+    uint64_t traces, complete_traces, branches, instructions;
+    uint64_t cpu_time; /* that the threads ran in user mode */
+    uint64_t paused_time, longest_pause;
+    uint64_t interrupt_time; /* that ticks and wake-ups took from the threads */
+    uint64_t attempts, restarted_calls;
+    uint64_t sampled_time[UNTRACED_CAUSE_COUNT];
+    MAP(struct trace_ending) endings;
+};
+
+/* Whether this process may trace its children. Call it before any thread starts. */
+MUST_USE struct error *tracer_check(void);
+/* Whether a running process may be traced. It is not disturbed. */
+MUST_USE struct error *tracer_check_process(pid_t pid);
+/* The event that ticks. With force_stops, where perf_event_open is refused, the plan has no event. */
+MUST_USE struct error *tracer_plan(const struct tracer_options *options, bool call_chains, struct event_plan *plan);
+
+/* What a tracer works on; all borrowed. */
+struct tracer_setup {
+    struct tracer_options options;
+    const struct target *target;
+    pid_t command;
+    bool call_chains;
+    struct samplers *samplers; /* empty if the plan has no event */
+    const struct record_sink *sink;
+    struct tracer_summary *summary; /* the caller frees its endings */
+};
+
+/* Call it after the command is forked. Until tracer_destroy(), Ctrl-Z takes effect only between rounds. */
+struct tracer *tracer_create(const struct tracer_setup *setup);
+/* The events for the sink to begin with. */
+const struct live_event *tracer_events(const struct tracer *tracer, size_t *count);
+/*
+ * Traces until the time is up or `other` is readable. No thread is held when it returns. False once every thread has
+ * ended.
+ */
+bool tracer_run(struct tracer *tracer, int other, int milliseconds);
+/* Empties the rings, and hands all that has gathered to the sink. */
+MUST_USE struct error *tracer_flush(struct tracer *tracer, bool is_last);
+void tracer_destroy(struct tracer *tracer);

@@ -139,7 +139,12 @@ static void recorder_deinit(struct recorder *recorder)
 /* An option that sets what the kernel samples, which the software source decides for itself. Or NULL. */
 static const char *sampling_option(const struct event_request *request)
 {
-    return request->events.count ? "-e" : request->frequency ? "-F" : request->period ? "-c" : request->branch_filter ? "-j" : request->data_addresses ? "-d" : NULL;
+    return request->events.count     ? "-e"
+           : request->frequency      ? "-F"
+           : request->period         ? "-c"
+           : request->branch_filter  ? "-j"
+           : request->data_addresses ? "-d"
+                                     : NULL;
 }
 
 static struct error *check_software_usage(const struct recorder_settings *settings)
@@ -197,7 +202,7 @@ static struct error *plan_software(const struct recorder_settings *settings, con
 static void add_reason(struct event_plan *plan, const char *reason)
 {
     size_t used = strlen(plan->passed_over);
-    snprintf(plan->passed_over + used, sizeof plan->passed_over - used, "%s%s", used ? "; " : "", reason);
+    snprintf(plan->passed_over + used, sizeof plan->passed_over - used, "%s%.200s", used ? "; " : "", reason);
 }
 
 /* For auto, the software source stands between the two that the kernel has. */
@@ -208,8 +213,8 @@ static struct error *choose_plan(struct recorder *recorder, const struct recorde
     if (request->source == CHOOSE_SOFTWARE)
         return plan_software(settings, &recorder->target, plan);
     struct error *error = event_plan_find(request, plan, &recorder->warnings);
-    if (request->source != CHOOSE_AUTO || sampling_option(request) || (request->any_branches && !settings->force_stops) ||
-        (!error && plan->source == SOURCE_HARDWARE))
+    if (request->source != CHOOSE_AUTO || sampling_option(request) ||
+        (request->any_branches && !settings->force_stops) || (!error && plan->source == SOURCE_HARDWARE))
         return error;
     if (recorder->target.kind != TARGET_COMMAND) {
         if (recorder->target.kind != TARGET_CPUS && !settings->target.cpus)
@@ -257,7 +262,8 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
     return perf_writer_finish(recorder->writer);
 }
 
-static void print_summary(const struct event_plan *plan, const struct session_summary *summary, const char *path, bool verbose)
+static void print_summary(const struct event_plan *plan, const struct session_summary *summary, const char *path,
+                          bool verbose)
 {
     const struct record_tally *tally = &summary->tally;
     print_note("recorded %s sample%s in %.1f s%s%s", text_of_count(tally->samples).text, text_plural(tally->samples),
@@ -275,7 +281,8 @@ static void print_summary(const struct event_plan *plan, const struct session_su
     if (lost || tally->throttles)
         print_detail("To lose fewer, sample less often with %s.", is_software ? "--overhead" : "-F or -c");
     if (!tally->samples)
-        print_detail("The target did too little work to be sampled. Record for longer, or sample more often with %s.", is_software ? "--overhead" : "-F");
+        print_detail("The target did too little work to be sampled. Record for longer, or sample more often with %s.",
+                     is_software ? "--overhead" : "-F");
 }
 
 static int failure_status(const struct recorder *recorder)

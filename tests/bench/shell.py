@@ -36,14 +36,15 @@ class Timing:
     wall: float
     cpu: float
     answer: str
+    messages: str
 
 
 def timed(*command):
     """Counts the CPU time of all this process's children, so nothing else may run meanwhile."""
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    answer = run(*command).stdout
+    done = run(*command)
     wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return Timing(wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, answer)
+    return Timing(wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout, done.stderr)
 
 
 def cached(name, ingredients, make):
@@ -71,7 +72,7 @@ def scratch():
 
 
 def note(text):
-    print(text, file=sys.stderr, flush=True)
+    sys.stderr.write(text + "\n")  # one write, as builds report from several threads
 
 
 def run_main(main):

@@ -132,9 +132,10 @@ struct tracked_vector read_tracked(struct emulator *emulator, const struct opera
     if (operand->kind != OPERAND_MEMORY)
         return (struct tracked_vector){.value.u64 = {read_operand(emulator, operation, index)}};
     uint64_t address = load_address(emulator, operation);
+    active_lanes(emulator, operation); /* an unknown mask spoils every byte */
     bool was_tainted = emulator->tainted;
     struct tracked_vector loaded = {read_vector(emulator, operation, index, operand->size), 0};
-    if (!emulator->tainted || was_tainted || emulator->end || operation->write_mask || operation->broadcast)
+    if (!emulator->tainted || was_tainted || emulator->end || operation->broadcast)
         return loaded;
     emulator->tainted = false;
     for (unsigned i = 0; i < operand->size; i++)

@@ -6,7 +6,7 @@
 /* The lowest `count` bits, for a count from 0 to 64. */
 static inline uint64_t low_bits(unsigned count)
 {
-    return count >= 64 ? UINT64_MAX : ((uint64_t)1 << count) - 1;
+    return ((uint64_t)(count < 64) << count % 64) - 1;
 }
 
 static inline uint64_t read_mask(struct emulator *emulator, unsigned number)

@@ -145,6 +145,26 @@ static void move_by_signs(struct emulator *emulator, const struct operation *ope
         write_vector(emulator, operation, 0, &value, size);
 }
 
+/* maskmovdqu: the bytes that the second operand's signs choose go to where rdi points. */
+static void store_chosen_bytes(struct emulator *emulator, const struct operation *operation)
+{
+    union lanes control = read_vector(emulator, operation, 1, 16);
+    uint64_t address = read_gpr(emulator, GPR_RDI, 8);
+    if (!require_known(emulator, TRACE_UNKNOWN_STORE))
+        return;
+    union lanes value = read_vector(emulator, operation, 0, 16);
+    for (unsigned i = 0; i < 16; i++)
+        if (control.i8[i] < 0)
+            store_bytes(emulator, address + i, &value.u8[i], 1);
+}
+
+static bool has_plain_address(struct operation *operation, const ZydisDecodedInstruction *decoded,
+                              const ZydisDecodedOperand *operands)
+{
+    (void)operation, (void)operands;
+    return !(decoded->attributes & (ZYDIS_ATTRIB_HAS_SEGMENT | ZYDIS_ATTRIB_HAS_ADDRESSSIZE));
+}
+
 /* Both leave the registers from 16 on alone. */
 HOT_INLINE void zero_from(struct emulator *emulator, unsigned offset)
 {
@@ -188,6 +208,7 @@ const struct instruction_row vector_move_rows[] = {
     BROADCAST(VBROADCASTF64X4, 32, 8), BROADCAST(VBROADCASTI64X4, 32, 8),
     ROW(VMASKMOVPS, move_by_signs, .element_size = 4), ROW(VMASKMOVPD, move_by_signs, .element_size = 8),
     ROW(VPMASKMOVD, move_by_signs, .element_size = 4), ROW(VPMASKMOVQ, move_by_signs, .element_size = 8),
+    SSE_ROWS(MASKMOVDQU, store_chosen_bytes, .prepare = has_plain_address),
     ROW(VZEROUPPER, zero_upper), ROW(VZEROALL, zero_all),
     {0},
 };

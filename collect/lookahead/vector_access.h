@@ -6,7 +6,7 @@
 /* The lowest `count` bits, for a count from 0 to 64. */
 static inline uint64_t low_bits(unsigned count)
 {
-    return ((uint64_t)(count < 64) << count % 64) - 1;
+    return ((uint64_t)(1 - count / 64) << count % 64) - 1;
 }
 
 static inline uint64_t read_mask(struct emulator *emulator, unsigned number)
@@ -95,6 +95,36 @@ HOT_INLINE void set_vector(struct emulator *emulator, const struct operation *op
     else
         unknown |= cpu->unknown_vector_bytes[number] & ~low_bits(size);
     cpu->unknown_vector_bytes[number] = unknown;
+}
+
+/* The usual case of a source: all of its `size` bytes are known and at hand. Otherwise NULL. */
+HOT_INLINE const uint8_t *plain_source(struct emulator *emulator, const struct operation *operation, unsigned index,
+                                       unsigned size)
+{
+    const struct operand *operand = &operation->operands[index];
+    const struct cpu_state *cpu = &emulator->cpu;
+    if (operand->kind == OPERAND_VECTOR)
+        return cpu->unknown_vector_bytes[operand->number] & low_bits(size) ? NULL : cpu->vectors[operand->number].u8;
+    if (operation->broadcast || address_is_unknown(emulator, &operation->memory))
+        return NULL;
+    uint64_t address = load_address(emulator, operation);
+    const struct view_page *page = memory_view_plain_page(&emulator->memory, address, size);
+    return page ? page->bytes + address % VIEW_PAGE_SIZE : NULL;
+}
+
+/* Fetches `size` bytes of both sources if they are plain and no write mask applies. */
+HOT_INLINE bool read_plain_sources(struct emulator *emulator, const struct operation *operation, union lanes *a,
+                                   union lanes *b, unsigned size)
+{
+    if (operation->vector_size != size || operation->write_mask)
+        return false;
+    const uint8_t *first = plain_source(emulator, operation, operation->first_source, size);
+    const uint8_t *second = plain_source(emulator, operation, operation->first_source + 1u, size);
+    if (!first || !second)
+        return false;
+    memcpy(a, first, size);
+    memcpy(b, second, size);
+    return true;
 }
 
 /*

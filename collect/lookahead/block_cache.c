@@ -36,9 +36,11 @@ const struct block *block_cache_find(struct block_cache *cache, const uint8_t *c
     uint64_t start = 0;
     memcpy(&start, code, MIN_OF(size, sizeof start));
     struct block **bucket = &cache->buckets[hash_pair(start, address % VIEW_PAGE_SIZE) % BLOCK_BUCKETS];
-    for (const struct block *block = *bucket; block; block = block->next)
+    for (const struct block *block = *bucket; block; block = block->next) {
+        block_prefetch(block);
         if (block->size <= size && memcmp(block->bytes, code, block->size) == 0)
             return block;
+    }
     struct block *block = decode_block(cache, code, size);
     if (block) {
         block->next = *bucket;

@@ -27,6 +27,13 @@ struct block_cache {
 
 /* The block that starts at `code` and lies within `size` bytes. NULL if not even one instruction does. */
 const struct block *block_cache_find(struct block_cache *cache, const uint8_t *code, size_t size, uint64_t address);
+/* A large program's blocks leave the CPU's caches between traces. This overlaps the misses of a typical one. */
+static inline void block_prefetch(const struct block *block)
+{
+    for (uintptr_t offset = 0; offset < 512; offset += 64)
+        __builtin_prefetch((const void *)((uintptr_t)block + offset));
+}
+
 /* Empties the cache if it has grown past its limit, and says whether it did. Call it between traces. */
 bool block_cache_trim(struct block_cache *cache);
 void block_cache_deinit(struct block_cache *cache);

@@ -48,6 +48,8 @@ static const struct view_page *code_page(struct emulator *emulator, uint64_t add
 static __attribute__((noinline)) const struct block *fetch_block(struct emulator *emulator, uint64_t address,
                                                                  const struct block *earlier)
 {
+    if (earlier)
+        block_prefetch(earlier);
     const struct view_page *page = code_page(emulator, address);
     if (!page)
         return NULL;
@@ -68,7 +70,7 @@ static __attribute__((noinline)) const struct block *fetch_block(struct emulator
 static inline const struct block *next_block(struct emulator *emulator)
 {
     uint64_t address = emulator->cpu.rip;
-    struct recent_block *recent = &emulator->recent[(address ^ address >> 11) % RECENT_BLOCKS];
+    struct recent_block *recent = &emulator->recent[(address ^ address >> 13) % RECENT_BLOCKS];
     if (recent->address != address || recent->trace_number != emulator->trace_number || !recent->block)
         *recent =
             (struct recent_block){address, emulator->trace_number,

@@ -22,7 +22,7 @@ enum trace_end {
 /* A perf.data record has room for these and a call chain. */
 enum {
     TRACE_MOST_BRANCHES = 2560,
-    RECENT_BLOCKS = 2048
+    RECENT_BLOCKS = 8192
 };
 
 /* A trace is full once it has both `branches` and `instructions`, or TRACE_MOST_BRANCHES. It then ends on a taken

@@ -7,13 +7,60 @@ enum {
     MOST_BYTES_AT_ONCE = 8 * VIEW_PAGE_SIZE
 };
 
+/* Takes the next free page, whose bytes have been read. */
+static struct view_page *add_page(struct memory_view *view, uint64_t number, bool is_unused)
+{
+    size_t slot = memory_view_home(number);
+    while (view->slots[slot])
+        slot = (slot + 1) % VIEW_SLOTS;
+    struct view_page *page = &view->pages[view->page_count++];
+    page->number = number;
+    page->slot = (uint32_t)slot;
+    page->has_unknown = page->holds_code = false;
+    page->is_unused = is_unused;
+    return view->slots[slot] = page;
+}
+
+/* Notes the pages of the trace that has ended, and lists those that the trace before it used too. */
+static size_t list_steady_pages(struct memory_view *view, struct iovec steady[VIEW_MOST_READ_AHEAD])
+{
+    size_t count = 0;
+    view->trace_number++;
+    for (const struct view_page *page = view->pages; page < view->pages + view->page_count; page++) {
+        if (page->is_unused)
+            continue;
+        struct page_use *use = &view->uses[memory_view_home(page->number)];
+        if (use->number == page->number && use->trace_number + 1 == view->trace_number && count < VIEW_MOST_READ_AHEAD)
+            steady[count++] = (struct iovec){(void *)(page->number * VIEW_PAGE_SIZE), VIEW_PAGE_SIZE};
+        *use = (struct page_use){page->number, view->trace_number};
+    }
+    return count;
+}
+
+/* A page costs a third less in a batch. The batch ends at the first page that is gone. */
+static void read_ahead(struct memory_view *view, const struct iovec *there, size_t count)
+{
+    struct iovec here[VIEW_MOST_READ_AHEAD];
+    for (size_t i = 0; i < count; i++)
+        here[i] = (struct iovec){view->pages[i].bytes, VIEW_PAGE_SIZE};
+    ssize_t size = process_vm_readv(view->process, here, count, there, count, 0);
+    for (size_t i = 0; i < count && (ssize_t)i < size / VIEW_PAGE_SIZE; i++)
+        add_page(view, (uint64_t)there[i].iov_base / VIEW_PAGE_SIZE, true);
+}
+
 void memory_view_reset(struct memory_view *view, page_reader *read, void *context)
 {
+    struct iovec steady[VIEW_MOST_READ_AHEAD];
+    pid_t process = read == memory_view_read_process ? *(const pid_t *)context : 0;
+    size_t steady_count = process && process == view->process ? list_steady_pages(view, steady) : 0;
     for (size_t i = 0; i < view->page_count; i++)
         view->slots[view->pages[i].slot] = NULL;
     view->page_count = view->deferred_count = view->untouched.size = 0;
     view->read = read;
     view->context = context;
+    view->process = process;
+    if (steady_count)
+        read_ahead(view, steady, steady_count);
 }
 
 bool memory_view_read_process(void *context, uint64_t address, void *bytes)
@@ -66,19 +113,15 @@ static bool read_page(const struct memory_view *view, size_t count, uint64_t add
 struct view_page *memory_view_page(struct memory_view *view, uint64_t address)
 {
     uint64_t number = address / VIEW_PAGE_SIZE;
-    size_t slot = memory_view_home(number);
-    for (; view->slots[slot]; slot = (slot + 1) % VIEW_SLOTS)
-        if (view->slots[slot]->number == number)
+    for (size_t slot = memory_view_home(number); view->slots[slot]; slot = (slot + 1) % VIEW_SLOTS)
+        if (view->slots[slot]->number == number) {
+            view->slots[slot]->is_unused = false;
             return view->slots[slot];
-    struct view_page *page = &view->pages[view->page_count];
+        }
     if (view->page_count == VIEW_MOST_PAGES ||
-        !read_page(view, view->deferred_count, number * VIEW_PAGE_SIZE, page->bytes))
+        !read_page(view, view->deferred_count, number * VIEW_PAGE_SIZE, view->pages[view->page_count].bytes))
         return NULL;
-    view->page_count++;
-    page->number = number;
-    page->slot = (uint32_t)slot;
-    page->has_unknown = page->holds_code = false;
-    return view->slots[slot] = page;
+    return add_page(view, number, false);
 }
 
 static enum view_result why_no_page(const struct memory_view *view)

@@ -3,11 +3,14 @@
 
 #include "base/macros.h"
 
+#include <sys/types.h>
+
 enum {
     VIEW_PAGE_SIZE = 4096,
     VIEW_MOST_PAGES = 256,
     VIEW_SLOTS = 1024,
-    VIEW_MOST_DEFERRED = 6
+    VIEW_MOST_DEFERRED = 6,
+    VIEW_MOST_READ_AHEAD = 64
 };
 
 /* Fills `bytes` with the VIEW_PAGE_SIZE at `address`. False if they cannot be read. */
@@ -17,6 +20,7 @@ struct view_page {
     uint64_t number;
     uint32_t slot;
     bool has_unknown; /* else `unknown` is not set up */
+    bool is_unused;   /* read ahead, and not asked for yet */
     bool holds_code;
     _Alignas(16) uint8_t bytes[VIEW_PAGE_SIZE];
     uint8_t unknown[VIEW_PAGE_SIZE / 8]; /* a bit for each byte */
@@ -34,12 +38,20 @@ struct view_transfer {
     uint64_t pattern; /* of a fill: its first eight bytes */
 };
 
+/* The last trace that used a page. */
+struct page_use {
+    uint64_t number, trace_number;
+};
+
 struct memory_view {
     page_reader *read;
     void *context;
     size_t page_count, deferred_count;
     struct view_transfer deferred[VIEW_MOST_DEFERRED]; /* still to be applied to each page that is read, oldest first */
     struct view_range untouched; /* unknown bytes that the owner watches: a store into them sets the size to 0 */
+    pid_t process;               /* as given to memory_view_read_process, or 0 with another reader */
+    uint64_t trace_number;
+    struct page_use uses[VIEW_SLOTS];
     struct view_page *slots[VIEW_SLOTS];
     struct view_page pages[VIEW_MOST_PAGES];
 };
@@ -52,7 +64,10 @@ enum view_result {
     VIEW_CODE_CHANGED, /* a store into a page that this trace runs */
 };
 
-/* Forgets all pages. The view must be all zeros before its first use. */
+/*
+ * Forgets all pages. The view must be all zeros before its first use. With memory_view_read_process and the same id as
+ * last time, it reads the pages that both of the last two traces used in one system call, so stop the thread first.
+ */
 void memory_view_reset(struct memory_view *view, page_reader *read, void *context);
 /* A page_reader whose context points to a pid_t. */
 bool memory_view_read_process(void *context, uint64_t address, void *bytes);
@@ -75,7 +90,7 @@ static inline size_t memory_view_home(uint64_t number)
 static inline struct view_page *memory_view_plain_page(const struct memory_view *view, uint64_t address, size_t size)
 {
     struct view_page *page = view->slots[memory_view_home(address / VIEW_PAGE_SIZE)];
-    bool plain = page && page->number == address / VIEW_PAGE_SIZE && !page->has_unknown &&
+    bool plain = page && page->number == address / VIEW_PAGE_SIZE && !page->has_unknown && !page->is_unused &&
                  address % VIEW_PAGE_SIZE + size <= VIEW_PAGE_SIZE;
     return plain ? page : NULL;
 }

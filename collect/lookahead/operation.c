@@ -121,9 +121,9 @@ bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t 
         return false;
     *operation = describe(&decoded);
     bool supported = take_operands(operation, &decoded, operands);
-    supported &=
-        decoded.avx.rounding.mode == ZYDIS_ROUNDING_MODE_INVALID && decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_FAR &&
-        decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_MVEX && !(decoded.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED);
+    supported &= decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_FAR &&
+                 decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_MVEX &&
+                 !(decoded.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED);
 
     /* Intel ignores an operand-size prefix on a conditional jump, and AMD obeys it. */
     supported &=

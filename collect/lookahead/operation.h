@@ -64,6 +64,8 @@ struct operation {
     uint8_t vector_size;  /* 16, 32 or 64 */
     uint8_t first_source; /* 1 with VEX and EVEX, else 0: the destination is then a source too */
     uint8_t write_mask;   /* k1 to k7, or 0 */
+    uint8_t rounding;     /* 1 + the mode that replaces MXCSR's, or 0 */
+    uint8_t silenced;     /* the MXCSR_EXCEPTIONS that it never raises */
     bool zeroing : 1, broadcast : 1, is_evex : 1;
     bool ends_block : 1;
 };

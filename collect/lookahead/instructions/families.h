@@ -22,6 +22,11 @@
 extern const struct instruction_row *const instruction_families[];
 
 extern const struct instruction_row control_rows[];
+extern const struct instruction_row float_arithmetic_rows[];
+extern const struct instruction_row float_compare_rows[];
+extern const struct instruction_row float_control_rows[];
+extern const struct instruction_row float_convert_rows[];
+extern const struct instruction_row float_fused_rows[];
 extern const struct instruction_row move_rows[];
 extern const struct instruction_row stack_rows[];
 extern const struct instruction_row flag_rows[];

@@ -188,7 +188,8 @@ static char *run_case(struct tally *tally)
 
     memcpy(before, machine.scratch, sizeof before);
     struct cpu_state real = machine.cpu;
-    int signal = native_cpu_step(&real, repeats());
+    /* A gather or scatter that is about to fault first traps for the lanes that it has done. */
+    int signal = native_cpu_step(&real, repeats() || operation.memory.vector_index.kind == OPERAND_VECTOR);
     tally->illegal += signal == SIGILL;
     if (signal == SIGFPE && handled && !known->end)
         return string_format("the CPU raised SIGFPE, but the trace went on");

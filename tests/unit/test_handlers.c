@@ -128,6 +128,12 @@ static char *difference(struct emulator *emulator, const struct cpu_state *real,
     return found ? found : memory_difference(emulator, before);
 }
 
+static uint64_t shift_count(void)
+{
+    const ZydisDecodedOperand *count = &machine.instruction.operands[1];
+    return (count->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? count->imm.value.u : machine.cpu.gprs[GPR_RCX]) & 31;
+}
+
 /* Whether the manuals leave a result open, or it depends on more than the thread's state. */
 static bool may_give_unknowns(void)
 {
@@ -139,6 +145,18 @@ static bool may_give_unknowns(void)
     case ZYDIS_MNEMONIC_SHLD:
     case ZYDIS_MNEMONIC_SHRD:
         return machine.instruction.decoded.operand_width == 16;
+    case ZYDIS_MNEMONIC_SHL:
+    case ZYDIS_MNEMONIC_SHR:
+        return shift_count() >= machine.instruction.decoded.operand_width; /* the carry flag */
+    case ZYDIS_MNEMONIC_FXSAVE:
+    case ZYDIS_MNEMONIC_FXSAVE64:
+    case ZYDIS_MNEMONIC_XSAVE:
+    case ZYDIS_MNEMONIC_XSAVE64:
+    case ZYDIS_MNEMONIC_XSAVEC:
+    case ZYDIS_MNEMONIC_XSAVEC64:
+    case ZYDIS_MNEMONIC_XSAVEOPT:
+    case ZYDIS_MNEMONIC_XSAVEOPT64:
+        return true; /* the area holds x87 registers, and the CPU's own record of what is in use */
     default:
         return false;
     }
@@ -191,6 +209,9 @@ static char *run_case(struct tally *tally)
     /* A gather or scatter that is about to fault first traps for the lanes that it has done. */
     int signal = native_cpu_step(&real, repeats() || operation.memory.vector_index.kind == OPERAND_VECTOR);
     tally->illegal += signal == SIGILL;
+    /* The trap flag is the test's own. */
+    if (!signal && (operation.mnemonic == ZYDIS_MNEMONIC_PUSHF || operation.mnemonic == ZYDIS_MNEMONIC_PUSHFQ))
+        ((uint8_t *)real.gprs[GPR_RSP])[1] &= 0xfe;
     if (signal == SIGFPE && handled && !known->end)
         return string_format("the CPU raised SIGFPE, but the trace went on");
     if (signal || (known->end && !handled))

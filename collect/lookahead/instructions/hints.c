@@ -25,11 +25,27 @@ static void read_shadow_stack_pointer(struct emulator *emulator, const struct op
     }
 }
 
+static void refuse(struct emulator *emulator, const struct operation *operation)
+{
+    (void)operation;
+    emulator_end(emulator, TRACE_UNSUPPORTED);
+}
+
+/* With REX.B, AMD's CPUs run the bytes of pause as an exchange with r8. */
+static bool refuse_rex_b(struct operation *operation, const ZydisDecodedInstruction *decoded,
+                         const ZydisDecodedOperand *operands)
+{
+    (void)operands;
+    if (decoded->raw.rex.B)
+        operation->run = refuse;
+    return true;
+}
+
 const struct instruction_row hint_rows[] = {
     ROW(NOP, do_nothing),
     ROW(ENDBR32, do_nothing),
     ROW(ENDBR64, do_nothing),
-    ROW(PAUSE, do_nothing),
+    ROW(PAUSE, do_nothing, .prepare = refuse_rex_b),
     ROW(LFENCE, do_nothing),
     ROW(MFENCE, do_nothing),
     ROW(SFENCE, do_nothing),

@@ -31,6 +31,8 @@ enum {
     HEADER_END = 576,
     INITIAL_MXCSR = 0x1f80,
     INITIAL_X87_CONTROL = 0x37f,
+    X87_CONTROL_WRITABLE = 0x1f3f,
+    X87_CONTROL_ALWAYS_SET = 0x40,
 };
 
 /* Which bytes of which sixteen vector registers a part holds. */
@@ -117,8 +119,14 @@ static void restore_from_side(struct cpu_state *cpu, const struct cpu_state *sav
     }
     if (requested >> PART_X87 & 1)
         cpu->x87_control = saved->x87_control;
-    if (requested >> PART_SSE & 1)
+    if (requested >> PART_SSE & 1) {
         cpu->mxcsr = saved->mxcsr;
+        cpu->unknown_exceptions = saved->unknown_exceptions;
+    } else if (requested >> PART_YMM & 1) {
+        /* The area's format decides whether MXCSR comes too. */
+        cpu->unknown_controls |= cpu->mxcsr != saved->mxcsr;
+        cpu->unknown_exceptions |= saved->unknown_exceptions || cpu->mxcsr != saved->mxcsr;
+    }
     cpu->unknown_controls |= saved->unknown_controls;
 }
 
@@ -155,6 +163,7 @@ static void restore_controls(struct emulator *emulator, const struct area *area,
     if (requested >> PART_X87 & 1) {
         cpu->x87_control = INITIAL_X87_CONTROL;
         load_part(emulator, area, PART_X87, 0, &cpu->x87_control, sizeof cpu->x87_control);
+        cpu->x87_control = (cpu->x87_control & X87_CONTROL_WRITABLE) | X87_CONTROL_ALWAYS_SET;
         cpu->unknown_controls |= emulator->tainted;
     }
     /* Only the compact format treats MXCSR as one of the SSE registers. */
@@ -163,6 +172,7 @@ static void restore_controls(struct emulator *emulator, const struct area *area,
         cpu->mxcsr = !area->is_compact || area->stored >> PART_SSE & 1
                          ? (uint32_t)load_integer(emulator, area->address + MXCSR_OFFSET, 4)
                          : INITIAL_MXCSR;
+        cpu->unknown_exceptions = emulator->tainted;
         cpu->unknown_controls |= emulator->tainted;
     }
 }

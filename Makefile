@@ -23,7 +23,7 @@ demo:
 bench:
 	@scripts/install-packages build test bench
 	cmake -S . -B build --log-level=WARNING -DHOTFEED_TESTS=ON
-	cmake --build build -j $(JOBS) --target hotfeed
+	cmake --build build -j $(JOBS) --target hotfeed check_traces
 	python3 tests/bench/pgo.py --held-out --json build/bench/pgo.json
 	python3 tests/bench/lookahead.py --json build/bench/lookahead.json
 

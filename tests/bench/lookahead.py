@@ -38,7 +38,7 @@ class Row:
 
 
 ROWS = {
-    "paths": Row("wrong paths", Trial.wrong_paths, "{:,.0f}", 0, 0, less_is_better=True),
+    "paths": Row("wrong paths or values", Trial.wrong_paths, "{:,.0f}", 0, 0, less_is_better=True),
     "complete": Row("traces full or at a system call", Trial.complete_share, "{:.2%}", 0.98, 0.999),
     "overlap": Row("overlap with callgrind", Trial.overlap, "{:.1%}", 0.80, 0.97, mean_floor=0.90),
     "short": Row("overlap, many short runs", short_runs, "{:.1%}", 0.80, 0.95),

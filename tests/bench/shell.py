@@ -19,14 +19,14 @@ class Failure(Exception):
     """Ends a benchmark with a message."""
 
 
-def run(*command, **options):
-    """The finished process, with its output as text. Anything but success is a Failure."""
+def run(*command, statuses=(0,), **options):
+    """The finished process, with its output as text. Any other status is a Failure."""
     words = [str(word) for word in command]
     try:
         done = subprocess.run(words, capture_output=True, **{"text": True, **options})
     except OSError as error:
         raise Failure(f"cannot run {words[0]}: {error.strerror}; 'make bench' installs what is needed") from None
-    if done.returncode:
+    if done.returncode not in statuses:
         raise Failure(f"{shlex.join(words)} ended with status {done.returncode}:\n{done.stderr[-3000:]}")
     return done
 

@@ -1,6 +1,7 @@
 """What lookahead.py measures on one program."""
 
 import functools
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,7 +107,18 @@ class Trial:
         return sum(self.recording.stacks.depths) / number(r"paused: ([\d.]+) ms", self.recording.summary)
 
     def wrong_paths(self):
-        raise Failure("no tool")
+        """Single-steps traces from random moments. The checker ends the program once it has enough."""
+        checker, wanted = self.options.hotfeed.parent / "tests/check_traces", self.options.instructions
+        output = run(checker, "-n", wanted, self.binary, 10 ** 9, *self.program.files(TRAINING), statuses=(0, 1))
+        check = json.loads(output.stdout)
+        self.tell(f"{check['instructions']:,} instructions single-stepped in {check['traces']:,} traces; "
+                  f"wrong paths: {check['wrong_paths']}; wrong values: {check['wrong_values']}", check=check)
+        if output.returncode:
+            self.tell(output.stderr[:3000])
+        if check["instructions"] < wanted:
+            raise Failure(f"{self.binary} ended before {wanted:,} instructions were checked")
+        # A wrong value is a wrong path that no branch happened to take.
+        return check["wrong_paths"] + check["wrong_values"]
 
 
 def short_runs(trial):

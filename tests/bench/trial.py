@@ -127,5 +127,9 @@ def short_runs(trial):
     loop = 'runs=$1; shift; while [ "$((runs -= 1))" -ge 0 ]; do "$@" || exit; done'
     recording = trial.record(["sh", "-c", loop, "sh", trial.options.short_runs, *once])
     milliseconds = 1000 * recording.cpu_seconds() / trial.options.short_runs
-    trial.tell(f"{trial.options.short_runs:,} runs of {milliseconds:.0f} ms", run_milliseconds=milliseconds)
+    # What one long run loses too is the timer's bias toward the slower phase, and no fault of short processes.
+    in_one_run = trial.overlap(trial.record([trial.binary, trial.options.short_runs, *once[2:]]))
+    trial.tell(f"{trial.options.short_runs:,} runs of {milliseconds:.0f} ms; the same work in one process overlaps by "
+               f"{in_one_run:.1%}", run_milliseconds=milliseconds, overlap_in_one_run=in_one_run)
+    trial.details["summary"] = recording.summary
     return trial.overlap(recording)

@@ -1,4 +1,4 @@
-/* A short program that parses for half of its time and then sorts, so that a late or early first tick shows.
+/* A short program that first parses and then sorts, so that a late or early first tick shows.
  * The input is a text whose length sets the run time. */
 #include "driver.h"
 

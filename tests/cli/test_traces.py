@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import platform
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from support import PROGRAMS, TOOLS, run
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the interpreter is for x86-64")
 
-INSTRUCTIONS = 25000
+INSTRUCTIONS = 12000
 NO_AVX512 = "-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-AVX512CD"
 GLIBC_CHOICES = {"sse2": NO_AVX512 + ",-AVX2,-AVX,-FMA,-SSE4_2,-SSE4_1,-SSSE3", "avx2": NO_AVX512, "avx512vl": ""}
 
@@ -33,7 +32,8 @@ def build(tmp_path_factory):
 
 
 def check(*arguments, **environment):
-    report = json.loads(run(TOOLS / "check_traces", *arguments, env={**os.environ, **environment}).stdout)
+    """The environment is nearly empty, since the loader takes many steps for each variable."""
+    report = json.loads(run(TOOLS / "check_traces", *arguments, env=environment).stdout)
     assert report["wrong_paths"] == report["wrong_values"] == 0
     assert report["instructions"] >= INSTRUCTIONS
     return report

@@ -209,9 +209,6 @@ static char *run_case(struct tally *tally)
     /* A gather or scatter that is about to fault first traps for the lanes that it has done. */
     int signal = native_cpu_step(&real, repeats() || operation.memory.vector_index.kind == OPERAND_VECTOR);
     tally->illegal += signal == SIGILL;
-    /* The trap flag is the test's own. */
-    if (!signal && (operation.mnemonic == ZYDIS_MNEMONIC_PUSHF || operation.mnemonic == ZYDIS_MNEMONIC_PUSHFQ))
-        ((uint8_t *)real.gprs[GPR_RSP])[1] &= 0xfe;
     if (signal == SIGFPE && handled && !known->end)
         return string_format("the CPU raised SIGFPE, but the trace went on");
     if (signal || (known->end && !handled))

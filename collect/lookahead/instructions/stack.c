@@ -2,11 +2,8 @@
 #include "collect/lookahead/instructions/integer.h"
 
 enum {
-    FLAG_TRAP = 0x100,
-    FLAGS_FOLLOWED = FLAGS_STATUS | FLAG_DIRECTION,
-    FLAGS_NEVER_PUSHED = 0x30000,    /* resume and virtual-8086 */
-    FLAGS_POPPED_BESIDES = 0x244000, /* nested task, alignment check and ID */
-    FLAG_ALIGNMENT_CHECK = 0x40000,
+    FLAGS_NEVER_PUSHED = 0x30000, /* resume and virtual-8086 */
+    FLAGS_OF_MODE = 0x244100,     /* trap, nested task, alignment check and ID */
 };
 
 HOT_INLINE void push_value(struct emulator *emulator, struct tracked value, unsigned size)
@@ -50,7 +47,7 @@ static void leave(struct emulator *emulator, const struct operation *operation)
 
 static void push_flags(struct emulator *emulator, const struct operation *operation)
 {
-    uint32_t flags = read_flags(emulator, ~(uint32_t)(FLAGS_NEVER_PUSHED | FLAG_TRAP));
+    uint32_t flags = read_flags(emulator, ~(uint32_t)FLAGS_NEVER_PUSHED);
     push_value(emulator, track(emulator, flags), operation->operand_size);
 }
 
@@ -58,14 +55,14 @@ static void pop_flags(struct emulator *emulator, const struct operation *operati
 {
     unsigned size = operation->operand_size;
     uint64_t flags = load_integer(emulator, read_gpr(emulator, GPR_RSP, 8), size);
-    /* These two make later instructions trap. */
-    if (!emulator->tainted && flags & (FLAG_TRAP | FLAG_ALIGNMENT_CHECK)) {
+    /* A change of mode can make later instructions trap. */
+    if (!emulator->tainted && (flags ^ emulator->cpu.flags) & size_mask(size) & FLAGS_OF_MODE) {
         emulator_end(emulator, TRACE_UNSUPPORTED);
         return;
     }
     emulator->tainted = false;
     flags = pop_value(emulator, GPR_RSP, size);
-    write_flags(emulator, (FLAGS_FOLLOWED | FLAGS_POPPED_BESIDES) & (uint32_t)size_mask(size), (uint32_t)flags, 0);
+    write_flags(emulator, FLAGS_STATUS | FLAG_DIRECTION, (uint32_t)flags, 0);
 }
 
 #define STACK_FORMS(FORM, body) FORM(body, GPR, 8, NONE, 0)

@@ -55,6 +55,8 @@ void print_tracer_summary(const struct tracer_summary *summary, bool verbose)
                  (double)summary->cpu_time / 1e9, 100 * summary->budget, (double)summary->paused_time / 1e6,
                  (double)summary->longest_pause / 1e6);
     print_untraced(summary);
+    if (!summary->traces && summary->cpu_time)
+        print_detail("Where nothing can be traced, --source timer samples more often.");
     if (!verbose)
         return;
     print_detail("instructions: %s; attempts: %s; restarted system calls: %s; interrupts: %.1f ms",

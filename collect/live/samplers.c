@@ -16,6 +16,7 @@ enum {
     LARGEST_RING_BYTES = 2 << 20,
     ALL_RINGS_BYTES = 128 << 20,
     ATTACH_ATTEMPTS = 4,
+    MOST_THREADS_TO_WAKE = 256,
 };
 
 static int open_attr(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
@@ -137,6 +138,15 @@ static struct error *open_thread(struct samplers *samplers, const struct target 
     return pid ? error_context(error, "process %d", pid) : error;
 }
 
+/* Each wake-up visits every event that shares the ring, at the target's expense. */
+static void drop_wake_up_marks(struct layout *layout)
+{
+    VECTOR_EACH(placement, &layout->placements) {
+        placement->attr.watermark = 0;
+        placement->attr.wakeup_watermark = 0;
+    }
+}
+
 /*
  * A thread born during the attach may or may not have inherited the events. Opening them on it could count it twice,
  * and not doing so could miss it, so start again. A program that never stops making threads gets the last attempt.
@@ -148,6 +158,8 @@ static struct error *open_processes(struct samplers *samplers, const struct targ
         close_all(samplers);
         CLEANUP(u64_vector_deinit) u64_vector before = {0}, after = {0};
         list_target_threads(target, &before);
+        if (before.count > MOST_THREADS_TO_WAKE)
+            drop_wake_up_marks(&samplers->layout);
         VECTOR_EACH(tid, &before)
             TRY(open_thread(samplers, target, (pid_t)*tid, warnings));
         list_target_threads(target, &after);

@@ -10,10 +10,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import HOTFEED, TOOLS, hotfeed, run
+from support import HOTFEED, TOOLS, WITHOUT_LEAK_CHECK, hotfeed, run
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 DEVICES = Path("/sys/bus/event_source/devices")
+IS_X86 = os.uname().machine == "x86_64"
 HAS_PMU = (DEVICES / "cpu").exists() or any(DEVICES.glob("*/cpus"))
 
 
@@ -45,7 +46,7 @@ def test_agrees_with_perf(tmp_path):
     if not HAS_PMU:
         assert "no PMU" in result.stdout
         assert "bare metal" in result.stdout
-        assert result.stdout.endswith("--source timer.\n")
+        assert result.stdout.endswith("--source software.\n" if IS_X86 else "--source timer.\n")
 
 
 def test_branch_hardware_gives_branches():
@@ -87,7 +88,10 @@ def test_locked_memory_held_by_another_recording(ordinary):
 def test_seccomp(action):
     if action == errno.EACCES and PARANOID > 2:
         pytest.skip("the paranoid level gives the same error")
-    result = run(TOOLS / "deny_perf_events", action, HOTFEED, "doctor", status=1)
+    deny = TOOLS / "deny_perf_events"
+    if IS_X86:
+        assert run(deny, action, HOTFEED, "doctor").stdout.endswith("--source software --force-stops.\n")
+    result = run(deny, action, deny, "--ptrace", errno.EPERM, HOTFEED, "doctor", status=1, env=WITHOUT_LEAK_CHECK)
     assert not any(findings(result).values())
     assert re.search(r"^Timer +no .*seccomp filter blocks", result.stdout, re.M)
     assert result.stdout.count("--cap-add PERFMON") == 1

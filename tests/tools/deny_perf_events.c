@@ -1,4 +1,7 @@
-/* Runs a command under a seccomp filter against perf_event_open: deny_perf_events (ERRNO | kill) COMMAND... */
+/*
+ * Runs a command under a seccomp filter against perf_event_open, or against ptrace instead:
+ * deny_perf_events [--ptrace] (ERRNO | kill) COMMAND...
+ */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -11,13 +14,19 @@
 
 int main(int count, char **arguments)
 {
+    unsigned call = SYS_perf_event_open;
+    if (count > 1 && strcmp(arguments[1], "--ptrace") == 0) {
+        call = SYS_ptrace;
+        arguments++;
+        count--;
+    }
     if (count < 3)
         return 2;
     unsigned action = strcmp(arguments[1], "kill") == 0 ? SECCOMP_RET_KILL_PROCESS
                                                         : SECCOMP_RET_ERRNO | (unsigned)strtoul(arguments[1], NULL, 10);
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, action),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };

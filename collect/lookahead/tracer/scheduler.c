@@ -98,6 +98,7 @@ void scheduler_note_tick(struct scheduler *scheduler, struct sample_origin origi
         if (!thread->last_place)
             thread->last_place = NEW(struct call_chain);
         *thread->last_place = *place;
+        /* The timer's own interrupt, beside the one that woke the recorder. */
         scheduler_note_interrupt(scheduler);
     }
     if (keeps_every_tick(scheduler, thread))

@@ -172,6 +172,12 @@ static void seize_and_wait(struct stop *stop, const struct clock_event *fuse)
         stop->result.outcome = STOP_GONE;
 }
 
+/* While this thread waits for a CPU, the stopped one waits too. It takes privilege, and ends with this thread. */
+static void ask_for_priority(void)
+{
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+}
+
 static void attempt_stop(struct stop *stop, int tick_signal)
 {
     const struct stop_request *request = &stop->request;
@@ -181,6 +187,7 @@ static void attempt_stop(struct stop *stop, int tick_signal)
     if (code) {
         note_failure(stop, code);
     } else if (start_alarm(&alarm, request->patience)) {
+        ask_for_priority();
         seize_and_wait(stop, tick_signal ? &fuse : NULL);
         timer_delete(alarm);
     }

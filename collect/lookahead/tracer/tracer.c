@@ -78,11 +78,17 @@ static uint64_t side_record_time(const struct scheduler *scheduler, const struct
     return cursor_u64(&bytes);
 }
 
+static bool rings_wake_us(const struct scheduler *scheduler)
+{
+    return scheduler->setup.samplers->events.items[0].attr.watermark;
+}
+
 static struct error *read_record(void *context, const struct perf_event_header *record)
 {
     struct scheduler *scheduler = context;
     struct cursor body = cursor_over(record + 1, record->size - sizeof *record);
-    scheduler_note_interrupt(scheduler);
+    if (rings_wake_us(scheduler))
+        scheduler_note_interrupt(scheduler);
     if (record->type == PERF_RECORD_SAMPLE) {
         read_tick(scheduler, body);
         return NULL;
@@ -109,6 +115,17 @@ static struct error *read_rings(struct scheduler *scheduler)
     return NULL;
 }
 
+/* Returns when to look again. */
+static uint64_t look_for_ticks(struct tracer *tracer)
+{
+    struct scheduler *scheduler = &tracer->scheduler;
+    if (!scheduler->has_perf_events)
+        return poller_step(&tracer->poller, scheduler);
+    /* A damaged ring fails again in tracer_flush(), which reports it. */
+    error_destroy(read_rings(scheduler));
+    return rings_wake_us(scheduler) ? UINT64_MAX : nanoseconds_now() + scheduler->tick_period / 4;
+}
+
 bool tracer_run(struct tracer *tracer, int other, int milliseconds)
 {
     struct scheduler *scheduler = &tracer->scheduler;
@@ -117,9 +134,7 @@ bool tracer_run(struct tracer *tracer, int other, int milliseconds)
     struct wake_up wake_up = {0};
     do {
         scheduler_collect(scheduler, false);
-        /* A damaged ring fails again in tracer_flush(), which reports it. */
-        error_destroy(read_rings(scheduler));
-        uint64_t next_scan = scheduler->has_perf_events ? end : poller_step(&tracer->poller, scheduler);
+        uint64_t next_scan = look_for_ticks(tracer);
         uint64_t next_stop = scheduler_start_stops(scheduler), now = nanoseconds_now();
         uint64_t until = MIN_OF(MIN_OF(next_scan, next_stop), end);
         wake_up = samplers_wait(scheduler->setup.samplers, other, until > now ? until - now : 0);

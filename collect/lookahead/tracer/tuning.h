@@ -16,7 +16,7 @@ enum {
     /* How far a trace may run on to end where a function's frame is set up. */
     TRACE_MOST_EXTRA_BRANCHES = 32,
 
-    TICK_PERIOD_AT_ONE_PERCENT = 8000000,
+    TICK_PERIOD_AT_ONE_PERCENT = 16000000,
     LEAST_TICK_PERIOD = 100000,
 
     /* CPU time from seizing a thread to its stop. Less would favour the code that follows a system call. */

@@ -6,8 +6,10 @@
 
 void budget_init(struct budget *budget, double share, uint64_t seed)
 {
-    *budget = (struct budget){
-        .share = share * STEERED_PERCENT / 100, .stop_cost = ASSUMED_STOP_COST, .stops = 2, .random_state = seed};
+    *budget = (struct budget){.share = share * (double)STEERED_PERCENT / 100,
+                              .stop_cost = ASSUMED_STOP_COST,
+                              .stops = 2,
+                              .random_state = seed};
 }
 
 double budget_random(struct budget *budget)

@@ -2,6 +2,7 @@
 
 #include "collect/lookahead/tracer/clock_event.h"
 
+#include <string.h>
 #include <time.h>
 
 enum {
@@ -74,7 +75,8 @@ static void append_sample(struct outbox *outbox, struct sample_origin origin, co
         for (size_t i = emulator->branch_count; i--;)
             buffer_append(out, &emulator->branches[i], sizeof(struct branch));
     }
-    ((struct perf_event_header *)(void *)(out->items + start))->size = (uint16_t)(out->count - start);
+    header.size = (uint16_t)(out->count - start);
+    memcpy(out->items + start, &header, sizeof header);
 }
 
 static void open_process(struct outbox *outbox, struct outbox_process *process, uint64_t time)

@@ -72,6 +72,12 @@ static bool keeps_every_tick(const struct scheduler *scheduler, const struct wat
     return thread->cause && !scheduler->setup.summary->traces;
 }
 
+static void make_appointment(struct scheduler *scheduler, struct watched_thread *thread, uint64_t time, bool is_guess)
+{
+    thread->is_queued = true;
+    VECTOR_PUSH(&scheduler->appointments, (struct appointment){time, (pid_t)thread->tid, is_guess});
+}
+
 static void advance(struct scheduler *scheduler, struct watched_thread *thread, struct sample_origin tick,
                     bool is_guess)
 {
@@ -84,8 +90,7 @@ static void advance(struct scheduler *scheduler, struct watched_thread *thread, 
     if (!thread->owed || thread->is_queued)
         return;
     /* After a miss, the best chance is now, while the thread is known to run. */
-    thread->is_queued = true;
-    VECTOR_PUSH(&scheduler->appointments, (struct appointment){tick.time + (was_owed ? 0 : delay), tick.tid, is_guess});
+    make_appointment(scheduler, thread, tick.time + (was_owed ? 0 : delay), is_guess);
 }
 
 void scheduler_note_tick(struct scheduler *scheduler, struct sample_origin origin, const struct call_chain *place)
@@ -186,8 +191,12 @@ static void settle_debt(struct scheduler *scheduler, struct watched_thread *thre
     const struct stop_result *result = &stop->result;
     thread->is_queued = false;
     bool is_traced = result->outcome == STOP_TRACED, is_missed = result->outcome == STOP_MISSED;
-    if (is_missed && !stop->request.only_if_running && ++thread->misses < MOST_MISSES)
+    if (is_missed && (result->was_running || !stop->request.only_if_running) && ++thread->misses < MOST_MISSES) {
+        /* One that only waited for a CPU is still where it was due. One that sleeps is tried at its next tick. */
+        if (result->was_running)
+            make_appointment(scheduler, thread, 0, stop->request.only_if_running);
         return;
+    }
     if (is_traced)
         note_running(scheduler, thread);
     else if (!stop->request.only_if_running && !keeps_every_tick(scheduler, thread))
@@ -226,7 +235,7 @@ void scheduler_collect(struct scheduler *scheduler, bool wait)
 static struct stop_request make_request(struct scheduler *scheduler, const struct watched_thread *thread, bool is_guess)
 {
     const struct tracer_options *options = &scheduler->setup.options;
-    double jitter = (2 * budget_random(&scheduler->budget) - 1) * TRACE_JITTER_PERCENT / 100;
+    double jitter = (2 * budget_random(&scheduler->budget) - 1) * (double)TRACE_JITTER_PERCENT / 100;
     /* A thread that was missed may run in short bursts. */
     uint64_t fuse_range = (uint64_t)(MOST_FUSE - LEAST_FUSE) >> thread->misses;
     return (struct stop_request){
@@ -267,6 +276,9 @@ uint64_t scheduler_start_stops(struct scheduler *scheduler)
         scheduler->appointments.items[kept++] = *appointment;
     }
     scheduler->appointments.count = kept;
+    for (size_t i = 0; i < MOST_STOPS_AT_ONCE; i++)
+        if (scheduler->stops[i].is_active)
+            next = MIN_OF(next, now + FIRST_PATIENCE + BUSY_RETRY);
     return next;
 }
 

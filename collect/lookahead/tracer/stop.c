@@ -120,9 +120,9 @@ static void handle_stop(struct stop *stop, const siginfo_t *event, const struct 
     int signal = event->si_status & 0xff;
     bool is_trap = event->si_status >> 8 == PTRACE_EVENT_STOP;
     siginfo_t details;
-    bool is_ours = fuse ? !is_trap && ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) == 0 &&
-                              clock_event_sent(fuse, &details)
-                        : is_trap && signal == SIGTRAP;
+    bool is_ours =
+        fuse ? !is_trap && ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) == 0 && clock_event_sent(fuse, &details)
+             : is_trap && signal == SIGTRAP;
     uint64_t since = !is_ours ? 0 : fuse ? clock_event_time(fuse) : interrupt_time;
     result->time = since ? since : nanoseconds_now();
     if (fuse && !is_ours)
@@ -202,6 +202,7 @@ static void *run_stop(void *context)
         stop->result.outcome = STOP_GONE;
         return NULL;
     }
+    stop->result.was_running = status.is_running;
     int tick_signal = request->has_perf_events ? status.tick_signal : 0;
     if (status.tracer)
         give_up(stop, UNTRACED_REFUSED);

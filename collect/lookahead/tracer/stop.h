@@ -33,7 +33,7 @@ enum stop_outcome {
 struct stop_result {
     enum stop_outcome outcome;
     enum untraced_cause cause; /* for STOP_UNREACHABLE */
-    bool was_seized, restarted_call;
+    bool was_running, was_seized, restarted_call;
     uint64_t time, pause;
     struct trace trace;
 };

@@ -37,7 +37,7 @@ enum {
 
 static inline double tuning_budget(const struct tracer_options *options)
 {
-    return (options->overhead > 0 ? options->overhead : DEFAULT_OVERHEAD_PERCENT) / 100;
+    return (options->overhead > 0 ? options->overhead : (double)DEFAULT_OVERHEAD_PERCENT) / 100;
 }
 
 static inline uint64_t tuning_max_pause(const struct tracer_options *options)
@@ -47,7 +47,7 @@ static inline uint64_t tuning_max_pause(const struct tracer_options *options)
 
 static inline uint64_t tuning_tick_period(const struct tracer_options *options)
 {
-    return MAX_OF((uint64_t)(TICK_PERIOD_AT_ONE_PERCENT / (100 * tuning_budget(options))), LEAST_TICK_PERIOD);
+    return MAX_OF((uint64_t)((double)TICK_PERIOD_AT_ONE_PERCENT / (100 * tuning_budget(options))), LEAST_TICK_PERIOD);
 }
 
 /* A short limit on pauses shortens all traces alike, so that it does not cut only the slow ones. */

@@ -225,7 +225,8 @@ enum view_result memory_view_transfer(struct memory_view *view, const struct vie
     if (!has_readable_ends(view, transfer->to, transfer->size) ||
         (transfer->is_copy && !has_readable_ends(view, transfer->from, transfer->size)))
         return why_no_page(view);
-    if (transfer->size <= MOST_BYTES_AT_ONCE || view->deferred_count == VIEW_MOST_DEFERRED)
+    bool overlaps = transfer->is_copy && transfer->from - transfer->to < transfer->size;
+    if (overlaps || transfer->size <= MOST_BYTES_AT_ONCE || view->deferred_count == VIEW_MOST_DEFERRED)
         return transfer_now(view, transfer, (struct view_range){transfer->to, transfer->size});
 
     /* A source page that is in the view may differ from the process's, so what it holds cannot wait. */

@@ -30,7 +30,7 @@ struct view_range {
     uint64_t start, size;
 };
 
-/* A copy between ranges that do not overlap, or a fill. */
+/* A fill, or a copy whose destination does not start inside its source. */
 struct view_transfer {
     uint64_t to, size;
     bool is_copy;

@@ -30,7 +30,7 @@ static void transfer_at_random(struct memory_view *view, const uint8_t *area, ui
     uint64_t to = next_random(seed, AREA_SIZE - size), from = next_random(seed, AREA_SIZE - size);
     struct view_transfer transfer = {.to = (uint64_t)area + to,
                                      .size = size,
-                                     .is_copy = to - from >= size && from - to >= size,
+                                     .is_copy = to - from >= size,
                                      .from = (uint64_t)area + from,
                                      .pattern = pattern};
     assert_int_equal(memory_view_transfer(view, &transfer), VIEW_KNOWN);

@@ -87,7 +87,8 @@ static bool run_in_bulk(struct emulator *emulator, const struct operation *opera
     struct view_transfer transfer = {.to = cpu->gprs[GPR_RDI] - below, .size = bytes, .is_copy = kind & USES_SOURCE};
     if (transfer.is_copy) {
         transfer.from = cpu->gprs[GPR_RSI] - below;
-        if (transfer.to - transfer.from < bytes || transfer.from - transfer.to < bytes)
+        /* An overlap is harmless only when a forward copy moves bytes down, as in memmove. */
+        if (transfer.to - transfer.from < bytes || (below && transfer.from - transfer.to < bytes))
             return false;
     } else {
         transfer.pattern = read_gpr(emulator, GPR_RAX, size) * (UINT64_MAX / size_mask(size));

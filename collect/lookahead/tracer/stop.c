@@ -16,6 +16,7 @@
 enum {
     RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
     ALARM_REPEAT = 500000,
+    MOST_ALARMS_FOR_SIGNAL = 1000,
     RESUMING_TIME = 30000,
     WARM_PAGES = 64,
 };
@@ -71,6 +72,19 @@ static bool peek_at_target(siginfo_t *event, int flags)
 {
     *event = (siginfo_t){0};
     return waitid(P_ALL, 0, event, WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD | flags) == 0 && event->si_pid;
+}
+
+/*
+ * A thread with a signal on its way must not be let go, though it may be waiting for a CPU. The signal may be the tick,
+ * or one that has interrupted a system call only because the thread is traced.
+ */
+static bool await_pending_signal(pid_t tid, siginfo_t *event)
+{
+    struct thread_status status;
+    for (int i = 0; i < MOST_ALARMS_FOR_SIGNAL && thread_status_read(tid, &status) && status.has_signal; i++)
+        if (peek_at_target(event, 0))
+            return true;
+    return peek_at_target(event, WNOHANG);
 }
 
 /* A traced thread is woken even by signals that it ignores. If a handler does run, the kernel keeps the EINTR. */
@@ -146,7 +160,7 @@ static void note_failure(struct stop *stop, int code)
         stop->result.outcome = STOP_GONE;
 }
 
-static void seize_and_wait(struct stop *stop, const struct clock_event *fuse)
+static void seize_and_wait(struct stop *stop, struct clock_event *fuse)
 {
     pid_t tid = stop->request.tid;
     if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0) {
@@ -162,9 +176,14 @@ static void seize_and_wait(struct stop *stop, const struct clock_event *fuse)
         return;
     siginfo_t event;
     bool has_event = peek_at_target(&event, 0);
-    if (!has_event && fuse)
+    if (!has_event && fuse) {
         clock_event_disarm(fuse);
-    if (!has_event && !peek_at_target(&event, WNOHANG))
+        has_event = await_pending_signal(tid, &event);
+        /* Closing is slow, and a signal that comes between the last look and this thread's exit is missed. */
+        if (!has_event)
+            clock_event_deinit(fuse);
+    }
+    if (!has_event && !await_pending_signal(tid, &event))
         return;
     if (event.si_code == CLD_TRAPPED || event.si_code == CLD_STOPPED)
         handle_stop(stop, &event, fuse, start);

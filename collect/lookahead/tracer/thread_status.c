@@ -39,10 +39,12 @@ bool thread_status_read(pid_t tid, struct thread_status *status)
     const char *state = line ? line + strlen("\nState:\t") : "X";
     if (*state == 'Z' || *state == 'X')
         return false;
-    uint64_t in_use = field(text, "\nSigBlk:", 16) | field(text, "\nSigCgt:", 16);
+    uint64_t blocked = field(text, "\nSigBlk:", 16);
+    uint64_t in_use = blocked | field(text, "\nSigCgt:", 16);
     *status = (struct thread_status){
         .is_running = *state == 'R',
         .is_stopped = *state == 'T',
+        .has_signal = ((field(text, "\nSigPnd:", 16) | field(text, "\nShdPnd:", 16)) & ~blocked) != 0,
         .checks_leaks = has_leak_sanitizer(tid, text),
         .tracer = (pid_t)field(text, "\nTracerPid:", 10),
         .tick_signal = !(in_use >> (SIGURG - 1) & 1)     ? SIGURG

@@ -8,6 +8,7 @@
 struct thread_status {
     bool is_running; /* or waiting for a CPU */
     bool is_stopped; /* by job control */
+    bool has_signal; /* pending, and not blocked */
     bool checks_leaks;
     pid_t tracer;
     int tick_signal; /* one that it neither blocks nor handles, or 0 */

@@ -64,7 +64,8 @@ uint64_t compute(uint64_t seed, unsigned rounds)
 void burst(unsigned microseconds)
 {
     static _Thread_local uint64_t state;
-    state = compute(state + (uint64_t)gettid(), 1 + (unsigned)(state >> 33) % (microseconds * 100));
+    state = compute(state + (uint64_t)gettid(), 2);
+    state = compute(state, 1 + (unsigned)(state >> 33) % (microseconds * 100));
 }
 
 pthread_t thread_start(void *(*function)(void *), void *argument)

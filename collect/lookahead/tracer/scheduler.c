@@ -1,28 +1,20 @@
 #include "collect/lookahead/tracer/scheduler.h"
 
 #include "collect/lookahead/tracer/clock_event.h"
+#include "collect/lookahead/tracer/summary.h"
 #include "collect/lookahead/tracer/tuning.h"
+
+#include <math.h>
 
 enum {
     BUSY_RETRY = 200000,
     INTERRUPT_COST_WITHOUT_TICKS = 5000,
 };
 
-static const char *const reason_names[TRACE_END_COUNT] = {
-    [TRACE_FULL] = "full",
-    [TRACE_SYSTEM_CALL] = "system call",
-    [TRACE_OUT_OF_TIME] = "out of time",
-    [TRACE_UNKNOWN_BRANCH] = "unknown branch",
-    [TRACE_UNKNOWN_STORE] = "unknown store",
-    [TRACE_UNSUPPORTED] = "unsupported",
-    [TRACE_FAULT] = "fault",
-    [TRACE_TOO_MANY_PAGES] = "too many pages",
-    [TRACE_CODE_CHANGED] = "code changed",
-};
-
 void scheduler_init(struct scheduler *scheduler, const struct tracer_setup *setup)
 {
     scheduler->setup = *setup;
+    scheduler->newborn_stretch = 1;
     scheduler->has_perf_events = setup->samplers->events.count > 0;
     scheduler->tick_period = tuning_tick_period(&setup->options);
     scheduler->interrupt_cost = scheduler->has_perf_events ? clock_event_measure_cost() : INTERRUPT_COST_WITHOUT_TICKS;
@@ -42,6 +34,7 @@ static struct watched_thread *watch_thread(struct scheduler *scheduler, pid_t pi
     if (!thread) {
         thread = MAP_PUT(&scheduler->threads, (uint64_t)tid, 0);
         thread->progress = progress_start(&scheduler->budget);
+        thread->stretch = scheduler->newborn_stretch;
         thread->last_tick = (struct sample_origin){.pid = pid, .tid = tid};
     }
     return thread;
@@ -90,12 +83,33 @@ static void advance(struct scheduler *scheduler, struct watched_thread *thread, 
     if (!thread->owed || thread->is_queued)
         return;
     /* After a miss, the best chance is now, while the thread is known to run. */
-    make_appointment(scheduler, thread, tick.time + (was_owed ? 0 : delay), is_guess);
+    make_appointment(scheduler, thread, tick.time + (was_owed ? 0 : (uint64_t)((double)delay * thread->stretch)), is_guess);
+}
+
+/*
+ * A stop is due after some CPU time, but the recorder waits by the wall clock. On a busy machine, stops would bunch
+ * up after the ticks, and so at fixed points in a short process.
+ */
+static void follow_pace(struct scheduler *scheduler, struct watched_thread *thread, struct sample_origin tick)
+{
+    if (!thread->last_tick.time || tick.time <= thread->last_tick.time)
+        return;
+    double stretch = fmin(share_of(tick.time - thread->last_tick.time, tick.period), MOST_STRETCH);
+    thread->stretch += (stretch - thread->stretch) / 2;
+    if (!thread->has_run)
+        scheduler->newborn_stretch += (stretch - scheduler->newborn_stretch) / 8;
+    if (!thread->is_queued)
+        return;
+    /* Its stop was due before this tick. */
+    VECTOR_EACH(appointment, &scheduler->appointments)
+        if (appointment->tid == tick.tid)
+            *appointment = (struct appointment){.tid = tick.tid};
 }
 
 void scheduler_note_tick(struct scheduler *scheduler, struct sample_origin origin, const struct call_chain *place)
 {
     struct watched_thread *thread = watch_thread(scheduler, origin.pid, origin.tid);
+    follow_pace(scheduler, thread, origin);
     note_running(scheduler, thread);
     scheduler->setup.summary->cpu_time += origin.period;
     thread->last_tick = origin;
@@ -117,7 +131,9 @@ void scheduler_note_birth(struct scheduler *scheduler, pid_t pid, pid_t tid, uin
     if (find_thread(scheduler, tid) || scheduler->setup.target->kind == TARGET_CGROUP)
         return;
     struct sample_origin birth = {.pid = pid, .tid = tid, .time = time, .period = scheduler->tick_period};
-    advance(scheduler, watch_thread(scheduler, pid, tid), birth, true);
+    struct watched_thread *thread = watch_thread(scheduler, pid, tid);
+    thread->last_tick = birth;
+    advance(scheduler, thread, birth, true);
 }
 
 void scheduler_note_exec(struct scheduler *scheduler, pid_t pid, uint64_t time)
@@ -154,23 +170,6 @@ void scheduler_note_interrupt(struct scheduler *scheduler)
     /* The records of a program's start come before its first tick, and must not pass for a lasting rate. */
     uint64_t settling_time = 50 * scheduler->tick_period;
     scheduler->budget.tick_share = share_of(scheduler->tick_costs, summary->cpu_time + settling_time);
-}
-
-static void count_trace(struct tracer_summary *summary, enum trace_end reason, const struct emulator *emulator)
-{
-    bool is_complete = reason == TRACE_FULL || reason == TRACE_SYSTEM_CALL;
-    summary->traces++;
-    summary->complete_traces += is_complete;
-    summary->branches += emulator->branch_count;
-    summary->instructions += emulator->instructions;
-
-    uint16_t last = is_complete ? 0 : emulator->last_mnemonic;
-    uint16_t source = reason == TRACE_UNKNOWN_BRANCH || reason == TRACE_UNKNOWN_STORE ? emulator->unknown_source : 0;
-    struct trace_ending *ending = MAP_PUT(&summary->endings, reason, (uint64_t)last << 16 | source);
-    ending->count++;
-    ending->reason_name = reason_names[reason];
-    ending->instruction = last ? ZydisMnemonicGetString((ZydisMnemonic)last) : NULL;
-    ending->unknown_source = source ? ZydisMnemonicGetString((ZydisMnemonic)source) : NULL;
 }
 
 static void charge_stop(struct scheduler *scheduler, const struct stop_result *result)
@@ -215,7 +214,7 @@ static void take_result(struct scheduler *scheduler, const struct stop *stop)
         struct sample_origin origin = {stop->request.pid, stop->request.tid, thread ? thread->last_tick.cpu : 0,
                                        result->time, budget_interval(&scheduler->budget)};
         outbox_add_trace(&scheduler->outbox, origin, &result->trace, stop->emulator);
-        count_trace(scheduler->setup.summary, result->trace.reason, stop->emulator);
+        summary_count_trace(scheduler->setup.summary, result->trace.reason, stop->emulator);
         scheduler->setup.summary->sampled_time[UNTRACED_NONE] += origin.period;
     }
     if (result->outcome == STOP_GONE)

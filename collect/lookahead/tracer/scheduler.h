@@ -12,6 +12,7 @@ enum {
 struct watched_thread {
     uint64_t tid, unused;
     struct progress progress;
+    double stretch; /* wall-clock time for each unit of its CPU time, lately */
     unsigned owed, misses;
     bool is_queued;            /* waiting for its stop, or in it */
     bool has_run;              /* as a tick or a trace has shown */
@@ -30,6 +31,7 @@ struct scheduler {
     struct tracer_setup setup;
     bool has_perf_events;
     uint64_t tick_period, interrupt_cost, tick_costs;
+    double newborn_stretch; /* what threads have had before their first tick */
     struct budget budget;
     MAP(struct watched_thread) threads;
     VECTOR(struct appointment) appointments;

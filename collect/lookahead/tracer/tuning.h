@@ -26,6 +26,8 @@ enum {
     FIRST_PATIENCE = 1000000,
     MOST_MISSES = 4,
     MOST_OWED_TRACES = 8,
+    /* A thread that gets less of a CPU than one part in this many has probably slept. */
+    MOST_STRETCH = 8,
 
     /* What is assumed of a stop until some are measured, and how many the average remembers. */
     ASSUMED_STOP_COST = 400000,

@@ -1,0 +1,30 @@
+#include "collect/lookahead/tracer/summary.h"
+
+static const char *const reason_names[TRACE_END_COUNT] = {
+    [TRACE_FULL] = "full",
+    [TRACE_SYSTEM_CALL] = "system call",
+    [TRACE_OUT_OF_TIME] = "out of time",
+    [TRACE_UNKNOWN_BRANCH] = "unknown branch",
+    [TRACE_UNKNOWN_STORE] = "unknown store",
+    [TRACE_UNSUPPORTED] = "unsupported",
+    [TRACE_FAULT] = "fault",
+    [TRACE_TOO_MANY_PAGES] = "too many pages",
+    [TRACE_CODE_CHANGED] = "code changed",
+};
+
+void summary_count_trace(struct tracer_summary *summary, enum trace_end reason, const struct emulator *emulator)
+{
+    bool is_complete = reason == TRACE_FULL || reason == TRACE_SYSTEM_CALL;
+    summary->traces++;
+    summary->complete_traces += is_complete;
+    summary->branches += emulator->branch_count;
+    summary->instructions += emulator->instructions;
+
+    uint16_t last = is_complete ? 0 : emulator->last_mnemonic;
+    uint16_t source = reason == TRACE_UNKNOWN_BRANCH || reason == TRACE_UNKNOWN_STORE ? emulator->unknown_source : 0;
+    struct trace_ending *ending = MAP_PUT(&summary->endings, reason, (uint64_t)last << 16 | source);
+    ending->count++;
+    ending->reason_name = reason_names[reason];
+    ending->instruction = last ? ZydisMnemonicGetString((ZydisMnemonic)last) : NULL;
+    ending->unknown_source = source ? ZydisMnemonicGetString((ZydisMnemonic)source) : NULL;
+}

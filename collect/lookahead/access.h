@@ -11,15 +11,20 @@
 
 #define HOT_INLINE static inline __attribute__((always_inline))
 
-/* size is 1 to 8. */
+/* The bits of a word above a value of 1 to 8 bytes. */
+HOT_INLINE unsigned spare_bits(unsigned size)
+{
+    return (64 - 8 * size) & 63;
+}
+
 HOT_INLINE uint64_t size_mask(unsigned size)
 {
-    return UINT64_MAX >> (64 - 8 * size);
+    return UINT64_MAX >> spare_bits(size);
 }
 
 HOT_INLINE int64_t sign_extend(uint64_t value, unsigned size)
 {
-    return (int64_t)(value << (64 - 8 * size)) >> (64 - 8 * size);
+    return (int64_t)(value << spare_bits(size)) >> spare_bits(size);
 }
 
 HOT_INLINE uint64_t read_gpr(struct emulator *emulator, unsigned number, unsigned size)
@@ -58,7 +63,7 @@ HOT_INLINE void write_flags(struct emulator *emulator, uint32_t which, uint32_t 
 /* The zero, sign and parity flags of a result. */
 HOT_INLINE uint32_t result_flags(uint64_t result, unsigned size)
 {
-    uint64_t top = result << (64 - 8 * size);
+    uint64_t top = result << spare_bits(size);
     return (top ? 0 : FLAG_ZERO) | (top >> 63 ? FLAG_SIGN : 0) | (__builtin_parity((uint8_t)result) ? 0 : FLAG_PARITY);
 }
 

@@ -29,7 +29,7 @@ HOT_INLINE uint64_t untrack(struct emulator *emulator, struct tracked tracked)
 
 HOT_INLINE bool top_bit(uint64_t value, unsigned size)
 {
-    return value >> (8 * size - 1) & 1;
+    return value << spare_bits(size) >> 63;
 }
 
 HOT_INLINE uint32_t flag_if(bool condition, uint32_t flag)

@@ -68,6 +68,11 @@ static bool read_vector_state(struct cpu_state *cpu, pid_t thread)
     }
     cpu->mxcsr = saved.legacy.mxcsr;
     cpu->x87_control = saved.legacy.cwd;
+    cpu->x87.status = saved.legacy.swd;
+    for (size_t i = 0; i < 8; i++) {
+        cpu->x87.tags |= (uint16_t)(saved.legacy.ftw >> i & 1 ? 0 : 3 << 2 * i);
+        memcpy(cpu->x87.stack[i], &saved.legacy.st_space[4 * i], sizeof cpu->x87.stack[i]);
+    }
     for (size_t i = 0; i < 16; i++)
         memcpy(&cpu->vectors[i], &saved.legacy.xmm_space[4 * i], 16);
     copy_component(&area, COMPONENT_YMM, cpu->vectors[0].u8 + 16, 16, 16, VECTOR_BYTES);

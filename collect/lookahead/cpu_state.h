@@ -68,6 +68,14 @@ union lanes {
     double f64[8];
 };
 
+/* As fnsave writes it. */
+struct x87_image {
+    uint16_t control, unused_1, status, unused_2;
+    uint16_t tags; /* two bits for each register: 3 if it is empty */
+    uint16_t last_instruction[9];
+    uint8_t stack[8][10];
+};
+
 struct cpu_state {
     uint64_t gprs[GPR_COUNT];
     uint64_t rip;
@@ -78,6 +86,8 @@ struct cpu_state {
     uint16_t x87_control;
     bool unknown_controls;   /* these two */
     bool unknown_exceptions; /* just the MXCSR_EXCEPTIONS */
+    bool unknown_x87;
+    struct x87_image x87; /* its control word is not used */
     uint64_t unknown_vector_bytes[VECTOR_REGISTERS];
     union lanes vectors[VECTOR_REGISTERS];
 };

@@ -65,7 +65,7 @@ static struct memory_operand memory_operand(const ZydisDecodedInstruction *decod
     };
 }
 
-/* False if an operand is of a kind that no handler takes: MMX, x87, segment and control registers. */
+/* False if an operand is of a kind that no handler takes: MMX, segment and control registers. */
 static bool take_operands(struct operation *operation, const ZydisDecodedInstruction *decoded,
                           const ZydisDecodedOperand *operands)
 {
@@ -120,7 +120,8 @@ bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t 
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded, operands)))
         return false;
     *operation = describe(&decoded);
-    bool supported = take_operands(operation, &decoded, operands);
+    bool supported = take_operands(operation, &decoded, operands) || decoded.meta.category == ZYDIS_CATEGORY_X87_ALU ||
+                     decoded.meta.category == ZYDIS_CATEGORY_FCMOV;
     supported &= decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_FAR &&
                  decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_MVEX &&
                  !(decoded.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED);

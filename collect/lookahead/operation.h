@@ -40,7 +40,7 @@ struct clobbers {
     uint32_t gprs, vectors, flags;
     uint16_t memory_size;
     uint8_t masks;
-    bool controls, exceptions;
+    bool controls : 1, exceptions : 1, x87 : 1;
 };
 
 enum {

@@ -21,6 +21,7 @@ static void clobber(struct emulator *emulator, const struct operation *operation
     cpu->unknown_masks |= outputs->masks;
     cpu->unknown_controls |= outputs->controls;
     cpu->unknown_exceptions |= outputs->exceptions;
+    cpu->unknown_x87 |= outputs->x87;
     for (uint32_t left = outputs->vectors; left; left &= left - 1)
         cpu->unknown_vector_bytes[__builtin_ctz(left)] = UINT64_MAX;
     if (outputs->gprs || outputs->flags || outputs->masks || outputs->vectors || outputs->memory_size)
@@ -62,8 +63,12 @@ static bool list_outputs(struct clobbers *outputs, const ZydisDecodedInstruction
     /* The decoder leaves out the flags that some vector tests clear. */
     if (outputs->flags && decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
         outputs->flags |= FLAGS_STATUS;
-    outputs->exceptions = decoded->mnemonic == ZYDIS_MNEMONIC_ROUNDSD || decoded->mnemonic == ZYDIS_MNEMONIC_ROUNDSS;
+    outputs->x87 = (decoded->meta.isa_ext == ZYDIS_ISA_EXT_X87 && decoded->mnemonic != ZYDIS_MNEMONIC_FWAIT) ||
+                   decoded->meta.isa_ext == ZYDIS_ISA_EXT_MMX || decoded->mnemonic == ZYDIS_MNEMONIC_FEMMS;
     for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded->operand_count; operand++) {
+        /* MMX registers are the x87 ones. */
+        outputs->x87 |= operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                        ZydisRegisterGetClass(operand->reg.value) == ZYDIS_REGCLASS_MMX;
         /* The decoder does not list the exception flags that SSE and AVX arithmetic raises. */
         outputs->exceptions |= is_float(operand->element_type) && decoded->meta.isa_ext != ZYDIS_ISA_EXT_X87;
         if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))

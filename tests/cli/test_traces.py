@@ -45,7 +45,7 @@ def check_complete(*command, **environment):
     assert report["complete"] >= report["traces"] - 1, report
 
 
-@pytest.mark.parametrize("kind", ["integers", "text", "loops", "threads"])
+@pytest.mark.parametrize("kind", ["integers", "text", "long", "loops", "threads"])
 def test_plain_code(build, kind):
     check_complete(build("gcc", "kinds.c", "-O2"), kind)
 

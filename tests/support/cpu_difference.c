@@ -26,6 +26,21 @@ static char *vector_difference(const struct cpu_state *computed, const struct cp
     return NULL;
 }
 
+static char *x87_difference(const struct x87_image *computed, const struct x87_image *real)
+{
+    const unsigned pending = 0x8080; /* these bits follow the control word */
+    if ((computed->status ^ real->status) & ~pending)
+        return describe("the x87 status word", computed->status, real->status);
+    for (unsigned i = 0; i < 8; i++) {
+        unsigned shift = ((real->status >> 11) + i) % 8 * 2;
+        bool empty = (real->tags >> shift & 3) == 3;
+        if (empty != ((computed->tags >> shift & 3) == 3) ||
+            (!empty && memcmp(computed->stack[i], real->stack[i], sizeof real->stack[i]) != 0))
+            return string_format("st%u differs", i);
+    }
+    return NULL;
+}
+
 char *cpu_difference(const struct cpu_state *computed, const struct cpu_state *real, unsigned vector_size)
 {
     if (computed->rip != real->rip)
@@ -44,7 +59,7 @@ char *cpu_difference(const struct cpu_state *computed, const struct cpu_state *r
     for (unsigned i = 0; vector_size == 64 && i < MASK_REGISTERS; i++)
         if (!(computed->unknown_masks >> i & 1) && computed->masks[i] != real->masks[i])
             return describe(ZydisRegisterGetString(ZYDIS_REGISTER_K0 + i), computed->masks[i], real->masks[i]);
-    char *difference = NULL;
+    char *difference = computed->unknown_x87 ? NULL : x87_difference(&computed->x87, &real->x87);
     for (unsigned i = 0; !difference && i < (vector_size == 64 ? 32 : 16); i++)
         difference = vector_difference(computed, real, i, vector_size);
     return difference;

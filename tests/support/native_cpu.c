@@ -19,7 +19,7 @@ struct frame {
     uint64_t rip, flags;                   /* 2240 */
     uint64_t host_stack, vector_size;      /* 2256 */
     uint32_t mxcsr, host_mxcsr;            /* 2272 */
-    uint16_t x87_control;                  /* 2280 */
+    struct x87_image x87;                  /* 2280 */
 };
 
 void native_enter(struct frame *frame);
@@ -44,7 +44,7 @@ __asm__(
     ".globl native_enter, native_leave\n"
     "native_enter:\n"
     "  .irp r,rbx,rbp,r12,r13,r14,r15\n push %\\r\n .endr\n"
-    "  mov %rsp, 2256(%rdi)\n stmxcsr 2276(%rdi)\n ldmxcsr 2272(%rdi)\n fldcw 2280(%rdi)\n"
+    "  mov %rsp, 2256(%rdi)\n stmxcsr 2276(%rdi)\n ldmxcsr 2272(%rdi)\n frstor 2280(%rdi)\n"
     "  move_vectors 1\n"
     "  mov %ss, %eax\n push %rax\n pushq 2144(%rdi)\n pushq 2248(%rdi)\n mov %cs, %eax\n push %rax\n pushq 2240(%rdi)\n"
     "  .irp n,8,9,10,11,12,13,14,15\n mov 2112+8*\\n(%rdi), %r\\n\n .endr\n"
@@ -53,7 +53,7 @@ __asm__(
     "  iretq\n"
     "native_leave:\n"
     "  move_vectors 0\n"
-    "  stmxcsr 2272(%rdi)\n ldmxcsr 2276(%rdi)\n fnstcw 2280(%rdi)\n fninit\n"
+    "  stmxcsr 2272(%rdi)\n ldmxcsr 2276(%rdi)\n fnsave 2280(%rdi)\n"
     "  cmpq $32, 2264(%rdi)\n jb 4f\n vzeroupper\n"
     "4:\n .irp r,r15,r14,r13,r12,rbp,rbx\n pop %\\r\n .endr\n"
     "  ret\n"
@@ -110,7 +110,8 @@ int native_cpu_step(struct cpu_state *cpu, bool repeats)
     frame.rip = cpu->rip;
     frame.flags = cpu->flags | FLAG_TRAP;
     frame.mxcsr = cpu->mxcsr;
-    frame.x87_control = cpu->x87_control;
+    frame.x87 = cpu->x87;
+    frame.x87.control = cpu->x87_control;
     frame.vector_size = native_vector_size();
     run_all_rounds = repeats;
     running = true;
@@ -121,7 +122,8 @@ int native_cpu_step(struct cpu_state *cpu, bool repeats)
     cpu->rip = frame.rip;
     cpu->flags = (uint32_t)frame.flags;
     cpu->mxcsr = frame.mxcsr;
-    cpu->x87_control = frame.x87_control;
+    cpu->x87 = frame.x87;
+    cpu->x87_control = frame.x87.control;
     return raised;
 }
 

@@ -130,6 +130,18 @@ static bool is_accessed(const ZydisDecodedOperand *operand)
     return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN;
 }
 
+static void randomize_x87(struct machine *machine)
+{
+    struct x87_image *x87 = &machine->cpu.x87;
+    x87->status = (uint16_t)(below(machine, 0x10000) & 0x7f3f); /* no exception is pending */
+    x87->tags = below(machine, 4) ? (uint16_t)(3 << ((x87->status >> 11) + 7) % 8 * 2) : UINT16_MAX;
+    for (size_t i = 0; i < 8; i++) {
+        union lanes number = {.u64 = {random_float(random_next(&machine->seed), 8)}};
+        long double extended = number.f64[0];
+        memcpy(x87->stack[i], &extended, sizeof x87->stack[i]);
+    }
+}
+
 static void randomize_registers(struct machine *machine, union lanes *last)
 {
     struct cpu_state *cpu = &machine->cpu;
@@ -141,6 +153,7 @@ static void randomize_registers(struct machine *machine, union lanes *last)
     cpu->mxcsr = (below(machine, 2) ? 0 : (uint32_t)below(machine, 0x10000)) | (below(machine, 16) ? MXCSR_MASKS : 0);
     cpu->mxcsr &= below(machine, 2) ? UINT32_MAX : ~(uint32_t)MXCSR_EXCEPTIONS;
     cpu->x87_control = (uint16_t)(0x37f | below(machine, 4) << 10);
+    randomize_x87(machine);
     cpu->rip = (uint64_t)machine->code + below(machine, 64);
     for (unsigned i = 0; i < machine->instruction.decoded.operand_count; i++) {
         const ZydisDecodedOperand *operand = &machine->instruction.operands[i];

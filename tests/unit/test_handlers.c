@@ -84,7 +84,8 @@ static void forget_an_input(struct emulator *emulator)
     unsigned count = machine.instruction.decoded.operand_count, choice = (unsigned)(random_bits() % (count + 1));
     const ZydisDecodedOperand *operand = &machine.instruction.operands[choice % MAX_OF(count, 1)];
     if (choice == count && random_bits() % 2) {
-        cpu->unknown_exceptions = true;
+        cpu->unknown_exceptions = cpu->unknown_x87 = true;
+        cpu->x87.stack[0][7] ^= 0x55;
         cpu->unknown_controls = random_bits() % 2;
         cpu->mxcsr ^= random_bits() & (cpu->unknown_controls ? 0xffff : MXCSR_EXCEPTIONS);
         cpu->x87_control ^= cpu->unknown_controls ? 0xc00 : 0;

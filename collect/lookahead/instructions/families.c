@@ -29,5 +29,6 @@ const struct instruction_row *const instruction_families[] = {
     vector_shift_rows,
     vector_shuffle_rows,
     vector_text_rows,
+    x87_rows,
     NULL,
 };

@@ -49,3 +49,4 @@ extern const struct instruction_row vector_resize_rows[];
 extern const struct instruction_row vector_shift_rows[];
 extern const struct instruction_row vector_shuffle_rows[];
 extern const struct instruction_row vector_text_rows[];
+extern const struct instruction_row x87_rows[];

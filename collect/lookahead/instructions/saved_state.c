@@ -117,8 +117,11 @@ static void restore_from_side(struct cpu_state *cpu, const struct cpu_state *sav
         memcpy(cpu->masks, saved->masks, sizeof cpu->masks);
         cpu->unknown_masks = saved->unknown_masks;
     }
-    if (requested >> PART_X87 & 1)
+    if (requested >> PART_X87 & 1) {
         cpu->x87_control = saved->x87_control;
+        cpu->x87 = saved->x87;
+        cpu->unknown_x87 = saved->unknown_x87;
+    }
     if (requested >> PART_SSE & 1) {
         cpu->mxcsr = saved->mxcsr;
         cpu->unknown_exceptions = saved->unknown_exceptions;
@@ -161,6 +164,7 @@ static void restore_controls(struct emulator *emulator, const struct area *area,
 {
     struct cpu_state *cpu = &emulator->cpu;
     if (requested >> PART_X87 & 1) {
+        cpu->unknown_x87 = true;
         cpu->x87_control = INITIAL_X87_CONTROL;
         load_part(emulator, area, PART_X87, 0, &cpu->x87_control, sizeof cpu->x87_control);
         cpu->x87_control = (cpu->x87_control & X87_CONTROL_WRITABLE) | X87_CONTROL_ALWAYS_SET;

@@ -48,6 +48,14 @@ static void floats(void)
     branch_on((uint64_t)llrint(1e9 * (y + sqrtf((float)x) + cosf((float)x) + nearbyint(y) + tanh(y))));
 }
 
+static void long_doubles(void)
+{
+    char text[80];
+    long double x = (long double)next() / 3e17L;
+    (void)snprintf(text, sizeof text, "%Lg", x * x + sqrtl(x) + logl(x + 1));
+    branch_on((uint64_t)(1000 * strtold(text, NULL)));
+}
+
 static void numbers_as_text(void)
 {
     char text[80];
@@ -115,7 +123,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {{"integers", integers}, {"floats", floats}, {"text", numbers_as_text},
+    } kinds[] = {{"integers", integers}, {"floats", floats}, {"long", long_doubles}, {"text", numbers_as_text},
                  {"strings", strings},   {"loops", loops},   {"threads", threads}};
     if (argc > 2)
         rounds = strtoul(argv[2], NULL, 10);

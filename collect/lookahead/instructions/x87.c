@@ -1,0 +1,108 @@
+/*
+ * x87, which long double needs. The host's FPU takes the target's stack and runs its own copy of the instruction, with
+ * a memory operand in a private buffer. The stack is known or unknown as a whole.
+ */
+#include "collect/lookahead/access.h"
+#include "collect/lookahead/instructions/families.h"
+
+enum {
+    FIRST_OPCODE = 0xd8,
+    STUB_SIZE = 4,
+    STUBS_PER_OPCODE = 8 + 64, /* the memory forms, then the register forms */
+    ALL_EXCEPTIONS_MASKED = 0x3f,
+    CONDITION_FLAGS = FLAG_CARRY | FLAG_ZERO | FLAG_PARITY,
+};
+
+enum {
+    READS_MEMORY = 1,
+    WRITES_MEMORY = 2,
+    READS_FLAGS = 4,
+    WRITES_FLAGS = 8
+};
+
+/* Returns the low byte of the flags. It leaves the FPU in its initial state. */
+uint8_t x87_run_stub(struct x87_image *image, void *operand, uint8_t flags, uint64_t stub_offset);
+
+// clang-format off
+__asm__(
+    ".pushsection .text\n"
+    ".globl x87_run_stub\n .hidden x87_run_stub\n .type x87_run_stub, @function\n"
+    "x87_run_stub:\n"
+    "  frstor (%rdi)\n lea 1f(%rip), %rax\n add %rax, %rcx\n mov %dl, %ah\n sahf\n call *%rcx\n"
+    "  lahf\n mov %ah, %al\n fnsave (%rdi)\n ret\n"
+    "1:\n"
+    ".irp opcode,0xd8,0xd9,0xda,0xdb,0xdc,0xdd,0xde,0xdf\n"
+    "  .irp reg,0,1,2,3,4,5,6,7\n .byte \\opcode, 8*\\reg+6, 0xc3, 0xcc\n .endr\n" /* [rsi]; ret */
+    "  .irp reg,0,1,2,3,4,5,6,7\n .irp rm,0,1,2,3,4,5,6,7\n .byte \\opcode, 0xc0+8*\\reg+\\rm, 0xc3, 0xcc\n .endr\n .endr\n"
+    ".endr\n"
+    ".size x87_run_stub, .-x87_run_stub\n"
+    ".popsection\n");
+// clang-format on
+
+static void run_on_host(struct emulator *emulator, const struct operation *operation)
+{
+    struct cpu_state *cpu = &emulator->cpu;
+    unsigned kind = operation->variant, size = operation->element_size;
+    uint8_t operand[16] = {0};
+    if (cpu->unknown_controls || (cpu->x87_control & ALL_EXCEPTIONS_MASKED) != ALL_EXCEPTIONS_MASKED)
+        emulator_end(emulator, TRACE_UNSUPPORTED);
+    uint64_t address = kind & WRITES_MEMORY ? store_address(emulator, operation) : 0;
+    if (kind & READS_MEMORY)
+        load_bytes(emulator, load_address(emulator, operation), operand, size);
+    uint32_t flags = kind & READS_FLAGS ? read_flags(emulator, CONDITION_FLAGS) : 0;
+    if (emulator->end)
+        return;
+    emulator->tainted |= cpu->unknown_x87;
+    struct x87_image image = cpu->x87;
+    image.control = cpu->x87_control;
+    flags = x87_run_stub(&image, operand, (uint8_t)flags, operation->immediate);
+    if (kind & WRITES_MEMORY)
+        store_bytes(emulator, address, operand, size);
+    if (kind & WRITES_FLAGS)
+        write_flags(emulator, FLAGS_STATUS, flags & CONDITION_FLAGS, 0);
+    cpu->x87 = image;
+    cpu->unknown_x87 = emulator->tainted;
+}
+
+static bool choose_stub(struct operation *operation, const ZydisDecodedInstruction *decoded,
+                        const ZydisDecodedOperand *operands)
+{
+    unsigned reg = decoded->raw.modrm.reg;
+    unsigned form = decoded->raw.modrm.mod == 3 ? 8 + 8 * reg + decoded->raw.modrm.rm : reg;
+    operation->immediate = STUB_SIZE * (STUBS_PER_OPCODE * (uint64_t)(decoded->opcode - FIRST_OPCODE) + form);
+    for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded->operand_count; operand++) {
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+            operation->variant |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? WRITES_MEMORY : READS_MEMORY;
+            operation->element_size = (uint8_t)(operand->size / 8);
+        }
+    }
+    return true;
+}
+
+static void store_status(struct emulator *emulator, const struct operation *operation)
+{
+    emulator->tainted = emulator->cpu.unknown_x87 || emulator->cpu.unknown_controls;
+    write_operand(emulator, operation, 0, emulator->cpu.x87.status);
+}
+
+#define X87(name) ROW(F##name, run_on_host, .prepare = choose_stub)
+#define WITH_FLAGS(name, use) ROW(F##name, run_on_host, .variant = (use), .prepare = choose_stub)
+#define ARITHMETIC(name) X87(name), X87(name##P), X87(I##name)
+
+// clang-format off
+const struct instruction_row x87_rows[] = {
+    ARITHMETIC(ADD), ARITHMETIC(SUB), ARITHMETIC(SUBR), ARITHMETIC(MUL), ARITHMETIC(DIV), ARITHMETIC(DIVR),
+    X87(LD), X87(ILD), X87(ST), X87(STP), X87(IST), X87(ISTP), X87(ISTTP), X87(XCH), X87(FREE), X87(FREEP),
+    X87(LD1), X87(LDZ), X87(LDPI), X87(LDL2E), X87(LDL2T), X87(LDLG2), X87(LDLN2), X87(INCSTP), X87(DECSTP),
+    X87(ABS), X87(CHS), X87(SQRT), X87(RNDINT), X87(SCALE), X87(XTRACT), X87(PREM), X87(PREM1), X87(NCLEX),
+    X87(2XM1), X87(YL2X), X87(YL2XP1), X87(SIN), X87(COS), X87(SINCOS), X87(PTAN), X87(PATAN),
+    X87(XAM), X87(TST), X87(COM), X87(COMP), X87(COMPP), X87(UCOM), X87(UCOMP), X87(UCOMPP), X87(ICOM), X87(ICOMP),
+    WITH_FLAGS(COMI, WRITES_FLAGS), WITH_FLAGS(COMIP, WRITES_FLAGS),
+    WITH_FLAGS(UCOMI, WRITES_FLAGS), WITH_FLAGS(UCOMIP, WRITES_FLAGS),
+    WITH_FLAGS(CMOVB, READS_FLAGS), WITH_FLAGS(CMOVBE, READS_FLAGS), WITH_FLAGS(CMOVE, READS_FLAGS),
+    WITH_FLAGS(CMOVU, READS_FLAGS), WITH_FLAGS(CMOVNB, READS_FLAGS), WITH_FLAGS(CMOVNBE, READS_FLAGS),
+    WITH_FLAGS(CMOVNE, READS_FLAGS), WITH_FLAGS(CMOVNU, READS_FLAGS),
+    ROW(FNSTSW, store_status),
+    {0},
+};
+// clang-format on

@@ -127,6 +127,21 @@ def cgroup_fixture():
     path.rmdir()
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the software source needs x86-64")
+def test_cgroup_with_software_source(workload, data, cgroup):
+    with started(workload) as member:
+        member.stdout.readline()
+        (cgroup / "cgroup.procs").write_text(str(member.pid))
+        software = ("record", "--source", "software", "--overhead", "30")
+        with started(HOTFEED, *software, "-o", data, "--cgroup", cgroup) as recorder:
+            wait_for_recording(recorder)
+            member.communicate("")
+            recorder.terminate()
+            assert recorder.wait(60) == 0
+    stacks = run("perf", "script", "-i", data, "-F", "brstacksym").stdout
+    assert {name for name in FAMILY if name in stacks} == FAMILY - {"in_old_child"}
+
+
 @pytest.mark.parametrize("joins_late", [False, True])
 def test_cgroup(workload, data, cgroup, joins_late):
     with started(workload) as member:

@@ -13,7 +13,7 @@ typedef uint64_t float_kernel(uint64_t a, uint64_t b, uint64_t c);
     static uint64_t name(uint64_t a, uint64_t b, uint64_t c)                                                           \
     {                                                                                                                  \
         (void)c;                                                                                                       \
-        __asm__ volatile(instruction : "+x"(a) : "x"(b));                                                              \
+        __asm__ volatile("" instruction : "+x"(a) : "x"(b));                                                           \
         return a;                                                                                                      \
     }
 
@@ -23,7 +23,7 @@ typedef uint64_t float_kernel(uint64_t a, uint64_t b, uint64_t c);
     {                                                                                                                  \
         (void)b, (void)c;                                                                                              \
         uint64_t result = 0;                                                                                           \
-        __asm__ volatile(instruction : "+" to(result) : from(a));                                                      \
+        __asm__ volatile("" instruction : "+" to(result) : from(a));                                                   \
         return result;                                                                                                 \
     }
 

@@ -11,6 +11,7 @@ from support import PROGRAMS, TOOLS, run
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the interpreter is for x86-64")
 
 INSTRUCTIONS = 12000
+LOADER_UNKNOWNS = {"cpuid", "xgetbv", "rdtsc"}  # the loader asks the CPU about itself
 NO_AVX512 = "-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-AVX512CD"
 GLIBC_CHOICES = {"sse2": NO_AVX512 + ",-AVX2,-AVX,-FMA,-SSE4_2,-SSE4_1,-SSSE3", "avx2": NO_AVX512, "avx512vl": ""}
 
@@ -41,8 +42,8 @@ def check(*arguments, **environment):
 
 def check_complete(*command, **environment):
     report = check("-n", INSTRUCTIONS, *command, **environment)
-    # The first trace may fall in the loader, which asks the CPU about itself.
-    assert report["complete"] >= report["traces"] - 1, report
+    in_loader = sum(report["unknown_sources"].get(name, 0) for name in LOADER_UNKNOWNS)
+    assert report["complete"] + in_loader == report["traces"], report
 
 
 @pytest.mark.parametrize("kind", ["integers", "text", "long", "loops", "threads"])
@@ -70,6 +71,5 @@ def test_exceptions(build):
 
 def test_a_whole_run_with_the_loader_and_lazy_binding(build):
     report = check("-c", build("gcc", "kinds.c", "-O2"), "floats", 2)
-    assert set(report["unknown_sources"]) <= {"cpuid", "xgetbv", "rdtsc"}, report
-    assert set(report["ends"]["unsupported"]) <= {"cpuid", "xgetbv"}, report
-    assert not report["ends"]["fault"], report
+    assert set(report["unknown_sources"]) <= LOADER_UNKNOWNS, report
+    assert report["complete"] + sum(report["unknown_sources"].values()) == report["traces"], report

@@ -63,7 +63,7 @@ static void fill_operand(struct machine *machine, const ZydisDecodedOperand *ope
     bool floats =
         operand->element_type == ZYDIS_ELEMENT_TYPE_FLOAT32 || operand->element_type == ZYDIS_ELEMENT_TYPE_FLOAT64;
     fill(machine, bytes, count, size == 1 || size == 2 || size == 4 ? size : 8, floats);
-    uint64_t copied = below(machine, 4) ? 0 : random_next(&machine->seed) | random_next(&machine->seed);
+    uint64_t copied = below(machine, 4) ? 0 : random_next(&machine->seed) | below(machine, UINT64_MAX);
     for (size_t at = 0; at + 8 <= count; at += 8)
         if (copied >> at & 1)
             memcpy(bytes + at, last->u8 + at, 8);

@@ -18,7 +18,7 @@ int main()
         try {
             sink = descend(i % 4);
         } catch (const std::exception &error) {
-            sink = static_cast<size_t>(error.what()[0]);
+            sink = static_cast<unsigned char>(error.what()[0]);
         }
     }
 }

@@ -73,7 +73,8 @@ static void strings(void)
     a[size] = 0;
     memcpy(b, a, size + 1);
     memmove(b + next() % 3, b, size + 1);
-    branch_on(strlen(b) + strnlen(a, 70) + (uint64_t)(strcmp(a, b) + strncmp(a, b, size / 2) + memcmp(a, b, size)));
+    const int orders[] = {strcmp(a, b), strncmp(a, b, size / 2), memcmp(a, b, size)};
+    branch_on(strlen(b) + strnlen(a, 70) + (uint64_t)(orders[0] + orders[1] + orders[2]));
     branch_on((uintptr_t)strchr(a, 'b') + (uintptr_t)strrchr(b, 'b') + (uintptr_t)memchr(a, 'b', size));
     branch_on(strspn(a, "ac") + strcspn(a, "bc") + (uintptr_t)strstr(b, "aab") + (uint64_t)strcasecmp(a, b));
     branch_on((uintptr_t)stpncpy(b, a, size + 9));

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Measures software branch stacks: accuracy, yield and cost. The status is 1 if a figure misses its floor.
-Use a quiet machine for every row but 'paths', 'complete' and the overlaps."""
+"""Measures software branch stacks: accuracy, yield and cost. The status is 1 unless every figure meets its floor.
+Use a quiet machine: load makes stops dearer, so the budget buys fewer traces and even the overlap falls."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ import suite
 import table
 from estimates import round_count
 from shell import run_main
-from trial import Trial, short_runs
+from trial import SLOWDOWN_FLOOR, Trial, short_runs
 
 
 @dataclass
@@ -30,7 +30,12 @@ class Row:
     def meets(self, value, limit):
         return value <= limit if self.less_is_better else value >= limit
 
+    def text(self, value):
+        return "too noisy" if value is None else self.form.format(value)
+
     def verdict(self, values):
+        if None in values:
+            return "UNKNOWN"
         if self.mean_floor and not self.meets(fmean(values), self.mean_floor):
             return "MISSED"
         return next((name for name, limit in (("aim", self.aim), ("floor", self.floor))
@@ -44,7 +49,8 @@ ROWS = {
     "short": Row("overlap, many short runs", short_runs, "{:.1%}", 0.80, 0.95),
     "speed": Row("branches per paused ms", Trial.branches_per_paused_ms, "{:,.0f}", 2000, 5000),
     "rate": Row("branches per second", Trial.branches_per_second, "{:,.0f}", 35000, 100000),
-    "slowdown": Row("slowdown beyond noise", Trial.slowdown_beyond_noise, "{:.1%}", 0.025, 0.02, less_is_better=True),
+    "slowdown": Row("slowdown beyond noise", Trial.slowdown_beyond_noise, "{:.1%}", SLOWDOWN_FLOOR, 0.02,
+                    less_is_better=True),
 }
 
 
@@ -56,7 +62,7 @@ def parse_options():
             ("seconds", float, 4, "length of a recording"),
             ("short-runs", int, 1000, "runs of the two-phase program"),
             ("instructions", int, 1_000_000, "single steps in each program"),
-            ("pairs", round_count, 6, "runs with and without recording, for the slowdown")):
+            ("pairs", round_count, 8, "runs with and without recording, for the slowdown")):
         parser.add_argument(f"--{name}", type=kind, default=default, help=f"{meaning} (default: %(default)s)")
     parser.add_argument("--record-options", type=shlex.split, default=[], help="as in --record-options='--overhead 5'")
     parser.add_argument("--explain", action="store_true",
@@ -68,10 +74,10 @@ def show(results, names):
     lines = [["", *names, "mean", "floor", "aim", "meets"]]
     for key, figures in results.items():
         row = ROWS[key]
-        text = row.form.format
+        text, values = row.text, list(figures.values())
         floor = f"mean {row.mean_floor:.0%}, each {row.floor:.0%}" if row.mean_floor else text(row.floor)
         lines.append([row.title, *(text(figures[name]) if name in figures else "" for name in names),
-                      text(fmean(figures.values())), floor, text(row.aim), row.verdict(figures.values())])
+                      "" if None in values else text(fmean(values)), floor, text(row.aim), row.verdict(values)])
     table.show("Software branch stacks", lines)
 
 
@@ -88,7 +94,7 @@ def main():
         details = {trial.program.name: trial.details for trial in trials + short}
         options.json.write_text(json.dumps({"options": vars(options), "results": results, "details": details},
                                            indent=1, default=str) + "\n")
-    return int(any(ROWS[key].verdict(figures.values()) == "MISSED" for key, figures in results.items()))
+    return int(any(ROWS[key].verdict(figures.values()) not in ("floor", "aim") for key, figures in results.items()))
 
 
 if __name__ == "__main__":

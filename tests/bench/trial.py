@@ -15,6 +15,7 @@ from suite import TRAINING
 from ways import hotfeed_flags
 
 FULL_DEPTH = 256
+SLOWDOWN_FLOOR = 0.025
 
 
 def number(pattern, text):
@@ -82,7 +83,8 @@ class Trial:
         return sum(self.recording.stacks.depths) / self.recording.cpu_seconds()
 
     def slowdown_beyond_noise(self):
-        """The whole recorder's wall-clock time against the bare program's, less the margin of that figure."""
+        """The whole recorder's wall-clock time against the bare program's, less the margin of that figure.
+        None where the noise is so wide that it would excuse twice the floor."""
         pairs = []
         with scratch() as folder:
             commands = {"bare": self.command, "recorded": [*self.recorder(Path(folder, "perf.data")), "--", *self.command]}
@@ -94,7 +96,8 @@ class Trial:
             pair["recorded"].wall / pair["bare"].wall for pair in pairs) - 1)
         self.tell(f"slowdown {slowdown.value:.1%} ± {slowdown.margin:.1%} (95%, {len(pairs)} pairs)",
                   slowdown=slowdown._asdict())
-        return max(0, slowdown.value - slowdown.margin)
+        beyond_noise = max(0, slowdown.value - slowdown.margin)
+        return None if beyond_noise <= SLOWDOWN_FLOOR < slowdown.margin else beyond_noise
 
     def complete_share(self):
         """Only the recorder knows why a trace ended. The depths that perf reads are a check on it."""

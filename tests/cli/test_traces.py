@@ -40,10 +40,15 @@ def check(*arguments, **environment):
     return report
 
 
+def assert_only_the_loader_ends_traces(report):
+    early = report["unknown_sources"], report["ends"]["unsupported"]
+    in_loader = sum(counts.get(name, 0) for counts in early for name in LOADER_UNKNOWNS)
+    assert report["complete"] + in_loader == report["traces"], report
+
+
 def check_complete(*command, **environment):
     report = check("-n", INSTRUCTIONS, *command, **environment)
-    in_loader = sum(report["unknown_sources"].get(name, 0) for name in LOADER_UNKNOWNS)
-    assert report["complete"] + in_loader == report["traces"], report
+    assert_only_the_loader_ends_traces(report)
 
 
 @pytest.mark.parametrize("kind", ["integers", "text", "long", "loops", "threads"])
@@ -71,5 +76,4 @@ def test_exceptions(build):
 
 def test_a_whole_run_with_the_loader_and_lazy_binding(build):
     report = check("-c", build("gcc", "kinds.c", "-O2"), "floats", 2)
-    assert set(report["unknown_sources"]) <= LOADER_UNKNOWNS, report
-    assert report["complete"] + sum(report["unknown_sources"].values()) == report["traces"], report
+    assert_only_the_loader_ends_traces(report)

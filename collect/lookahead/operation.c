@@ -50,10 +50,12 @@ static struct memory_operand memory_operand(const ZydisDecodedInstruction *decod
                                             const ZydisDecodedOperandMem *source)
 {
     struct operand base = register_operand(source->base), index = register_operand(source->index);
+    /* This form has a displacement and no base, but with 32-bit addresses Zydis 4.0 reads it as r13d. */
+    bool misread = source->base == ZYDIS_REGISTER_R13D && decoded->raw.modrm.mod == 0;
     bool segmented = source->type != ZYDIS_MEMOP_TYPE_AGEN;
     return (struct memory_operand){
-        .displacement = source->disp.value,
-        .base = base.kind == OPERAND_GPR ? base.number : GPR_ZERO,
+        .displacement = misread ? decoded->raw.disp.value : source->disp.value,
+        .base = base.kind == OPERAND_GPR && !misread ? base.number : GPR_ZERO,
         .index = index.kind == OPERAND_GPR ? index.number : GPR_ZERO,
         .segment = segmented && source->segment == ZYDIS_REGISTER_FS   ? GPR_FS_BASE
                    : segmented && source->segment == ZYDIS_REGISTER_GS ? GPR_GS_BASE

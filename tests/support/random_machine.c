@@ -187,6 +187,11 @@ static void make_valid(struct machine *machine)
     ZydisMnemonic mnemonic = machine->instruction.decoded.mnemonic;
     if (!machine->target || target + 8 > machine->scratch + SCRATCH_SIZE)
         return;
+    bool restores = mnemonic == ZYDIS_MNEMONIC_XRSTOR || mnemonic == ZYDIS_MNEMONIC_XRSTOR64;
+    if (restores && target + 576 <= machine->scratch + SCRATCH_SIZE) {
+        memset(target + 26, 0, 2);   /* the reserved half of MXCSR */
+        memset(target + 512, 0, 64); /* the header */
+    }
     uint64_t value = random_next(&machine->seed);
     if (mnemonic == ZYDIS_MNEMONIC_LDMXCSR || mnemonic == ZYDIS_MNEMONIC_VLDMXCSR)
         value &= 0xffff;
@@ -216,7 +221,8 @@ bool machine_randomize(struct machine *machine)
             continue;
         machine->target = address_of(machine, &operand->mem);
         uint64_t offset = machine->target - (uint64_t)machine->scratch;
-        if (offset >= SCRATCH_SIZE || operand->mem.segment == ZYDIS_REGISTER_GS)
+        bool misread = operand->mem.base == ZYDIS_REGISTER_R13D && instruction->decoded.raw.modrm.mod == 0;
+        if (misread || offset >= SCRATCH_SIZE || operand->mem.segment == ZYDIS_REGISTER_GS)
             return false;
         fill_operand(machine, operand, machine->scratch + offset, MIN_OF(SCRATCH_SIZE - offset, VECTOR_BYTES), &last);
     }

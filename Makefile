@@ -26,6 +26,7 @@ bench:
 	cmake --build build -j $(JOBS) --target hotfeed check_traces
 	python3 tests/bench/pgo.py --held-out --json build/bench/pgo.json
 	python3 tests/bench/lookahead.py --json build/bench/lookahead.json
+	python3 tests/bench/latency.py
 
 lint:
 	@scripts/install-packages build test bench lint

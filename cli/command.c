@@ -9,7 +9,7 @@ static const struct command *running;
 int command_usage_error(struct error *error)
 {
     error_detail(error, "See 'hotfeed %s%s--help'.", running ? running->name : "", running ? " " : "");
-    return print_error(error, STATUS_USAGE);
+    return print_failure(error, STATUS_USAGE);
 }
 
 int command_failure_status(void)

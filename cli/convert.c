@@ -9,7 +9,7 @@ static int run(void *settings, string_list inputs)
     error = converter_check_output(settings, inputs);
     if (!error)
         error = converter_run(settings, inputs);
-    return error ? print_error(error, STATUS_FAILURE) : STATUS_SUCCESS;
+    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
 }
 
 const struct command convert_command = {

@@ -155,12 +155,12 @@ static int doctor_run(void *settings, string_list operands)
     check_reach(&checkup);
 
     const char *best = has_branches ? "--source hardware"
-                       : software ? software
+                       : software   ? software
                        : has_timer  ? "--source timer"
                        : has_clock  ? "-e cpu-clock"
                                     : NULL;
     if (!best)
-        return print_error(error_new("nothing can be recorded here"), STATUS_FAILURE);
+        return print_failure(error_new("nothing can be recorded here"), STATUS_FAILURE);
     print_result("%s", "");
     print_result("The best that works here is %s.", best);
     return STATUS_SUCCESS;

@@ -144,7 +144,7 @@ static int run_flags(void *untyped_settings, string_list operands)
     if (!settings->compiler || !settings->compiler[strspn(settings->compiler, " ")])
         return command_usage_error(error_new("name the compiler, as in --compiler clang"));
     struct error *error = answer(settings);
-    return error ? print_error(error, STATUS_FAILURE) : STATUS_SUCCESS;
+    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
 }
 
 static const struct command_option flags_options[] = {

@@ -57,7 +57,7 @@ static int run_inspect(void *given, string_list operands)
     struct error *error = describe(operands.items[0], settings->json, &warnings, &text);
     print_warnings(&warnings);
     if (error)
-        return print_error(error, STATUS_FAILURE);
+        return print_failure(error, STATUS_FAILURE);
     fputs(buffer_as_string(&text), stdout);
     return STATUS_SUCCESS;
 }

@@ -41,6 +41,6 @@ int main(int argc, char **argv)
     memory_on_exhaustion(stop_for_lack_of_memory);
     int status = dispatch(argv + (argc > 0));
     if (fflush(stdout) != 0 || ferror(stdout))
-        return print_error(error_from_errno(errno, "cannot write standard output"), command_failure_status());
+        return print_failure(error_from_errno(errno, "cannot write standard output"), command_failure_status());
     return status;
 }

@@ -42,7 +42,7 @@ static void print_problem(const char *prefix, const struct error *error)
         print_line(stderr, "  ", *line);
 }
 
-int print_error(struct error *error, int status)
+int print_failure(struct error *error, int status)
 {
     print_problem("hotfeed: error: ", error);
     error_destroy(error);

@@ -9,8 +9,7 @@ void print_result(const char *format, ...) PRINTF_LIKE(1);
 void print_note(const char *format, ...) PRINTF_LIKE(1);
 /* An indented line under a note. */
 void print_detail(const char *format, ...) PRINTF_LIKE(1);
-/* Prints and destroys the error, and returns the status. Its symbol has a prefix, since cmocka has a print_error too.
- */
-int print_error(struct error *error, int status) __asm__("hotfeed_print_error");
+/* Prints and destroys the error, and returns the status. */
+int print_failure(struct error *error, int status);
 /* Prints and empties the list. */
 void print_warnings(struct warnings *warnings);

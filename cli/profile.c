@@ -80,7 +80,7 @@ static int record_and_convert(const struct profile_settings *settings, string_li
     if (!outcome.has_file)
         return outcome.status;
     if (outcome.status != STATUS_SUCCESS && !settings->allow_failure)
-        return print_error(
+        return print_failure(
             error_detail(error_new("the command failed with status %d, so no profile was written", outcome.status),
                          "A failed run is seldom typical. Mend it, or pass --allow-failure."),
             outcome.status);
@@ -90,7 +90,7 @@ static int record_and_convert(const struct profile_settings *settings, string_li
     *keep = error->system_code != 0 || settings->converter.binaries.count > 0;
     if (*keep)
         error_detail(error, "The recording is kept for 'hotfeed convert': %s", recording);
-    return print_error(error, STATUS_OWN_FAILURE);
+    return print_failure(error, STATUS_OWN_FAILURE);
 }
 
 static struct {
@@ -127,7 +127,7 @@ static int run(void *untyped, string_list command)
         return command_usage_error(error);
     error = check_files(&settings->converter);
     if (error)
-        return print_error(error, STATUS_OWN_FAILURE);
+        return print_failure(error, STATUS_OWN_FAILURE);
     bool keep = false;
     if (settings->recording)
         return record_and_convert(settings, command, settings->recording, &keep);
@@ -136,9 +136,9 @@ static int run(void *untyped, string_list command)
     parent = parent && *parent ? parent : "/tmp";
     AUTO_FREE char *directory = string_format("%s/hotfeed-XXXXXX", parent);
     if (!mkdtemp(directory))
-        return print_error(error_detail(error_from_errno(errno, "cannot create a directory in %s", parent),
-                                        "Set TMPDIR, or pass --save-recording FILE."),
-                           STATUS_OWN_FAILURE);
+        return print_failure(error_detail(error_from_errno(errno, "cannot create a directory in %s", parent),
+                                          "Set TMPDIR, or pass --save-recording FILE."),
+                             STATUS_OWN_FAILURE);
     AUTO_FREE char *recording = string_format("%s/perf.data", directory);
     temporary.owner = getpid();
     temporary.directory = directory;

@@ -299,7 +299,7 @@ struct recorder_outcome recorder_run(const struct recorder_settings *settings, s
     print_warnings(&recorder.warnings);
     struct recorder_outcome outcome = {.has_file = !error};
     if (error) {
-        outcome.status = print_error(error, failure_status(&recorder));
+        outcome.status = print_failure(error, failure_status(&recorder));
     } else {
         const struct session_summary *summary = session_summary(recorder.session);
         print_summary(&recorder.plan, summary, temporary ? NULL : path, settings->verbose);

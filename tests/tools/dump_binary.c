@@ -17,7 +17,7 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
-static void print_error(const struct error *error)
+static void print_failure(const struct error *error)
 {
     fprintf(stderr, "%s\n", error->message);
     VECTOR_EACH(detail, &error->details)
@@ -138,7 +138,7 @@ static struct error *dump_source(const struct binary *binary, size_t jobs)
     CLEANUP(source_map_deinit) struct source_map map = {0};
     TRY(source_map_build(&map, binary, addresses.items, addresses.count, jobs, &warnings));
     VECTOR_EACH(warning, &warnings.list)
-        print_error(*warning);
+        print_failure(*warning);
     VECTOR_EACH(item, &map.functions) {
         const struct source_function *function = *item;
         printf("function\t%s\t%" PRIx64 "\t%zu\t%zu\t%s\n", function->frame->name, function->entry,
@@ -178,7 +178,7 @@ int main(int count, char **arguments)
     binary_destroy(binary);
     if (!error)
         return 0;
-    print_error(error);
+    print_failure(error);
     error_destroy(error);
     return 1;
 }

@@ -78,7 +78,7 @@ int main(int count, char **arguments)
     VECTOR_DEINIT(&request.events);
     print_warnings(&warnings);
     if (error)
-        return print_error(error, failure);
+        return print_failure(error, failure);
     print_plan(&plan);
     return 0;
 }

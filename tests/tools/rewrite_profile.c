@@ -23,5 +23,5 @@ int main(int argc, char **argv)
     if (argc != 4)
         return 2;
     struct error *error = rewrite(strcmp(argv[1], "text") == 0 ? FORMAT_TEXT : FORMAT_EXTBINARY, argv[2], argv[3]);
-    return error ? print_error(error, 1) : 0;
+    return error ? print_failure(error, 1) : 0;
 }

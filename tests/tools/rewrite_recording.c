@@ -55,7 +55,7 @@ static struct error *rewrite(const struct buffer *file, struct perf_writer *writ
 int main(int argc, char **argv)
 {
     if (argc != 3)
-        return print_error(error_new("usage: rewrite_recording IN OUT"), 2);
+        return print_failure(error_new("usage: rewrite_recording IN OUT"), 2);
     CLEANUP(buffer_deinit) struct buffer file = {0};
     struct perf_writer *writer = NULL;
     struct error *error = file_read(argv[1], &file);
@@ -64,5 +64,5 @@ int main(int argc, char **argv)
     if (!error)
         error = rewrite(&file, writer);
     perf_writer_destroy(writer);
-    return error ? print_error(error, 1) : 0;
+    return error ? print_failure(error, 1) : 0;
 }

@@ -53,6 +53,10 @@ void summary_print_recording(const struct conversion *conversion, bool follows_r
     } else if (!conversion->scale.from_stacks) {
         print_detail("counts:  estimated, since the samples have no branch stacks");
     }
+    if (conversion->scale.untraced > 0)
+        print_detail("omitted: %s of CPU time, which has timer samples but no branch stacks; "
+                     "code that ran only then looks cold",
+                     text_of_share(conversion->scale.untraced).text);
 }
 
 void summary_print_profile(const struct conversion *conversion, const struct selection *selection,

@@ -161,14 +161,38 @@ static struct error *write_each_program(struct converter *converter)
                         "Build with the flags from 'hotfeed flags', or pass the binaries with --binary.");
 }
 
+static struct error *write_profiles(struct converter *converter)
+{
+    if (converter->settings->output)
+        return write_one(converter);
+    return converter->settings->binaries.count ? write_each_binary(converter) : write_each_program(converter);
+}
+
+/* A few stacks of a shell or a driver must not hide a program that has only timer samples. */
+static struct error *retry_with_ticks(struct converter *converter)
+{
+    struct conversion *conversion = &converter->conversion;
+    warnings_deinit(&converter->warnings);
+    converter->warnings = (struct warnings){0};
+    warnings_add(
+        &converter->warnings,
+        error_new("the branch stacks give no profile, so timer samples are used; %s of CPU time was not traced",
+                  text_of_share(conversion->scale.untraced).text));
+    TRY(scale_choose_ticks(&conversion->scale, conversion->counts));
+    return write_profiles(converter);
+}
+
 static struct error *convert(struct converter *converter, struct counts *counts, string_list inputs)
 {
     const struct converter_settings *settings = converter->settings;
     TRY(inputs_count(inputs, counts, &converter->warnings));
     TRY(conversion_init(&converter->conversion, counts, &settings->conversion, &converter->warnings));
-    if (settings->output)
-        return write_one(converter);
-    return settings->binaries.count ? write_each_binary(converter) : write_each_program(converter);
+    print_warnings(&converter->warnings);
+    struct error *error = write_profiles(converter);
+    if (!error || error->system_code || converter->written.count || converter->conversion.scale.untraced <= 0)
+        return error;
+    error_destroy(error);
+    return retry_with_ticks(converter);
 }
 
 /* What could not be read may be the true cause of a failure. */

@@ -280,9 +280,11 @@ static void print_summary(const struct event_plan *plan, const struct session_su
                  text_plural(tally->throttles));
     if (lost || tally->throttles)
         print_detail("To lose fewer, sample less often with %s.", is_software ? "--overhead" : "-F or -c");
-    if (!tally->samples)
-        print_detail("The target did too little work to be sampled. Record for longer, or sample more often with %s.",
-                     is_software ? "--overhead" : "-F");
+    if (tally->samples || summary->tracing.sampled_time[UNTRACED_REFUSED])
+        return;
+    print_detail("The target did too little work to be sampled. Record for longer, or sample more often with %s.",
+                 is_software ? "--overhead" : "-F");
+    print_detail("Or it is setuid: the kernel stops sampling a process that starts such a program.");
 }
 
 static int failure_status(const struct recorder *recorder)

@@ -1,5 +1,7 @@
 #include "convert/scale.h"
 
+#include <string.h>
+
 static bool same_event(const struct event *a, const struct event *b)
 {
     return a->type == b->type && a->config == b->config && a->source == b->source;
@@ -26,10 +28,10 @@ static const struct series *leading_timer_series(const struct counts *counts)
     return best;
 }
 
-static void choose_series(struct scale *scale, const struct counts *counts)
+static void choose_series(struct scale *scale, const struct counts *counts, bool may_use_stacks)
 {
     VECTOR_EACH(tally, &counts->tallies)
-        if ((*tally)->range_total)
+        if (may_use_stacks && (*tally)->range_total)
             MAP_PUT(&scale->weights, (uintptr_t)(*tally)->series, 0);
     scale->from_stacks = scale->weights.count > 0;
     const struct series *leader = scale->from_stacks ? NULL : leading_timer_series(counts);
@@ -37,14 +39,32 @@ static void choose_series(struct scale *scale, const struct counts *counts)
         return;
     VECTOR_EACH(item, &counts->series) {
         const struct series *series = *item;
+        /* Each software stack comes with a tick, and the two would count its time twice. */
+        if (!may_use_stacks && series->event.source == SOURCE_SOFTWARE)
+            continue;
         if (series->samples && (series->event.measures_time || same_event(&series->event, &leader->event)))
             MAP_PUT(&scale->weights, (uintptr_t)series, 0);
     }
 }
 
-struct error *scale_choose(struct scale *scale, const struct counts *counts)
+/* A software stack and its tick stand for the same time, so what the ticks have beyond that was not traced. */
+static double untraced_share(const struct counts *counts)
 {
-    choose_series(scale, counts);
+    uint64_t traced = 0, ticked = 0;
+    VECTOR_EACH(item, &counts->series) {
+        const struct series *series = *item;
+        if (series->event.source == SOURCE_SOFTWARE)
+            traced = add_saturating(traced, series->period_sum);
+        else if (series->event.name && strstr(series->event.name, "cpu-clock"))
+            ticked = add_saturating(ticked, series->period_sum);
+    }
+    return traced && ticked > traced ? share_of(ticked - traced, ticked) : 0;
+}
+
+static struct error *choose(struct scale *scale, const struct counts *counts, bool may_use_stacks)
+{
+    choose_series(scale, counts, may_use_stacks);
+    scale->untraced = scale->from_stacks ? untraced_share(counts) : 0;
     if (scale->weights.count == 0)
         return error_detail(error_new("the recording holds no samples"),
                             "The program ran too briefly, or was idle. Give it a few seconds of real work.");
@@ -62,6 +82,18 @@ struct error *scale_choose(struct scale *scale, const struct counts *counts)
         scale->source = scale->from_stacks ? series->event.source : SOURCE_TIMER;
     }
     return NULL;
+}
+
+struct error *scale_choose(struct scale *scale, const struct counts *counts)
+{
+    return choose(scale, counts, true);
+}
+
+struct error *scale_choose_ticks(struct scale *scale, const struct counts *counts)
+{
+    scale_deinit(scale);
+    *scale = (struct scale){0};
+    return choose(scale, counts, false);
 }
 
 double scale_weight(const struct scale *scale, const struct series *series)

@@ -112,6 +112,47 @@ def test_ticks_follow_cpu_time_whether_traced_or_not(workload, data, mode):
         assert 20 < figure(r"not traced: ([\d.]+)% .* block or handle", summary) < 50
 
 
+@pytest.mark.parametrize("mode", ["pair", "blocked"])
+def test_convert_accounts_for_untraced_time(workload, data, tmp_path, mode):
+    recorded = hotfeed(*OFTEN, "-o", data, "--", workload, mode, 100).stderr
+    converted = hotfeed("convert", "-o", tmp_path / "profile", data).stderr
+    time = collections.Counter()
+    for sample in samples(data):
+        time[sample.event] += sample.period
+    omitted = figure(r"omitted: <?([\d.]+)%", converted) if "omitted:" in converted else 0
+    assert omitted == pytest.approx(100 * (1 - time[STACKS] / time[TICKS]), abs=0.2)
+    assert omitted > 20 or mode == "pair"
+    assert figure(r"stacks, ([\d,]+) samples", converted) == sum(symbols(data, STACKS).values())
+    assert figure(r"with ([\d,]+) branches", converted) == figure(r"branches: ([\d,]+);", recorded)
+
+
+def test_untraceable_program_behind_a_traced_shell(tmp_path):
+    program = build(tmp_path, "spin_32.c", "-m32", "-nostdlib", "-static")
+    script = f"i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done; {program}"
+    profile = tmp_path / "profile"
+    summary = hotfeed("profile", *OFTEN[1:], "--format", "text", "-o", profile, "--", "sh", "-c", script).stderr
+    assert figure(r"traces: ([\d,]+);", summary) > 0
+    assert "do not run x86-64 code" in summary
+    assert "timer samples are used" in summary
+    assert re.search(r"^_start:[1-9]", profile.read_text(), re.M)
+
+
+def test_target_under_strace_gets_timer_samples(workload, data):
+    summary = hotfeed(*OFTEN, "-o", data, "--", "strace", "-o", os.devnull, workload, "plain", 100).stderr
+    assert "already traced" in summary
+    assert symbols(data, TICKS)["in_main"]
+    assert not symbols(data, STACKS)["in_main"]
+
+
+@pytest.mark.parametrize("has_perf_events", [True, False])
+def test_profile_covers_a_library_opened_later(tmp_path, has_perf_events):
+    library = build(tmp_path, "library.c", "-DLIBRARY", "-shared", "-fPIC").rename(tmp_path / "plugin.so")
+    recorder = [HOTFEED, "profile"] if has_perf_events else [DENY, errno.EPERM, HOTFEED, "profile", "--force-stops"]
+    profile = tmp_path / "profile"
+    run(*recorder, *OFTEN[1:], "--format", "text", "-o", profile, "--", build(tmp_path, "plugin_host.c"), library)
+    assert re.search(r"^library_mix:[1-9]\d*:[1-9]", profile.read_text(), re.M)
+
+
 def test_force_stops_reach_threads_that_block_signals(workload, data):
     summary = hotfeed(*OFTEN, "--force-stops", "-o", data, "--", workload, "blocked", 100).stderr
     assert "block or handle" not in summary
@@ -169,6 +210,30 @@ def test_undumpable_target_gets_timer_samples(workload):
         summary = run(recorder, *OFTEN, "--", program, "undumpable", 100, cwd=folder, **options).stderr
     assert figure(r"not traced: ([\d.]+)% .* not dumpable", summary) > 50
     assert figure(r"recorded ([\d,]+) samples", summary) > 20
+
+
+def test_refusal_is_not_blamed_on_idleness(workload):
+    user = 200000 + os.getpid()
+    options = {"user": user, "group": user, "extra_groups": []} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        deny, recorder, program = (shutil.copy(path, folder) for path in (DENY, HOTFEED, workload))
+        command = [deny, errno.EPERM, recorder, *OFTEN, "--force-stops", "--", program, "undumpable", 100]
+        summary = run(*command, cwd=folder, **options).stderr
+    assert "not dumpable" in summary
+    assert "too little work" not in summary
+
+
+def test_setuid_program_is_named_as_a_cause_of_no_samples(workload, data, tmp_path):
+    identity, program = (shutil.copy(path, tmp_path / name) for path, name in [("/usr/bin/id", "id"), (workload, "work")])
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a file to another user")
+    for path in identity, program:
+        os.chown(path, 200000 + os.getpid(), -1)
+        os.chmod(path, 0o4700)
+    if run(identity, "-u").stdout.strip() == "0":
+        pytest.skip("setuid has no effect here")
+    assert "setuid" in hotfeed(*SOFTWARE, "-o", data, "--", program, "plain", 30).stderr.replace(str(data), "")
 
 
 def test_leak_check_keeps_ptrace_for_itself(tmp_path, data):

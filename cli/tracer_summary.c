@@ -51,9 +51,11 @@ void print_tracer_summary(const struct tracer_summary *summary, bool verbose)
     print_detail("branches: %s; per paused ms: %s", text_of_count(summary->branches).text,
                  text_of_count((uint64_t)(1e6 * share_of(summary->branches, summary->paused_time))).text);
     print_detail("overhead: %.2f%% of %.3f s of CPU time (budget %g%%); paused: %.1f ms; longest pause: %.2f ms",
-                 100 * share_of(summary->paused_time + summary->interrupt_time, summary->cpu_time),
-                 (double)summary->cpu_time / 1e9, 100 * summary->budget, (double)summary->paused_time / 1e6,
-                 (double)summary->longest_pause / 1e6);
+                 100 * share_of(summary->paused_time, summary->cpu_time), (double)summary->cpu_time / 1e9,
+                 100 * summary->budget, (double)summary->paused_time / 1e6, (double)summary->longest_pause / 1e6);
+    if (summary->traces)
+        print_detail("interrupts: about %.2f%% more, for the ticks and the wake-ups around each pause",
+                     100 * share_of(summary->interrupt_time, summary->cpu_time));
     print_untraced(summary);
     if (!summary->traces && summary->cpu_time)
         print_detail("Where nothing can be traced, --source timer samples more often.");

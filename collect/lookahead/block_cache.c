@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    MOST_CACHE_BYTES = 12 << 20
+    /* More than one trace can decode before its time is up. */
+    ROOM_FOR_A_TRACE = 2 << 20
 };
 
 static struct block *decode_block(struct block_cache *cache, const uint8_t *code, size_t size)
@@ -18,10 +19,11 @@ static struct block *decode_block(struct block_cache *cache, const uint8_t *code
         if (operations[count++].ends_block)
             break;
     }
-    if (count == 0)
+    size_t block_size = (sizeof(struct block) + count * sizeof *operations + used + 7) & ~(size_t)7;
+    if (count == 0 || block_size > BLOCK_CACHE_BYTES - cache->size)
         return NULL;
-    size_t block_size = sizeof(struct block) + count * sizeof *operations + used;
-    struct block *block = arena_alloc(&cache->arena, block_size);
+    struct block *block = (struct block *)(void *)(cache->storage + cache->size);
+    block->is_explored = false;
     memcpy(block->operations, operations, count * sizeof *operations);
     block->bytes = memcpy(block->operations + count, code, used);
     block->size = (uint16_t)used;
@@ -30,13 +32,13 @@ static struct block *decode_block(struct block_cache *cache, const uint8_t *code
     return block;
 }
 
-const struct block *block_cache_find(struct block_cache *cache, const uint8_t *code, size_t size, uint64_t address)
+struct block *block_cache_find(struct block_cache *cache, const uint8_t *code, size_t size, uint64_t address)
 {
     /* Loading a binary elsewhere keeps each instruction's place within its page. */
     uint64_t start = 0;
     memcpy(&start, code, MIN_OF(size, sizeof start));
     struct block **bucket = &cache->buckets[hash_pair(start, address % VIEW_PAGE_SIZE) % BLOCK_BUCKETS];
-    for (const struct block *block = *bucket; block; block = block->next) {
+    for (struct block *block = *bucket; block; block = block->next) {
         block_prefetch(block);
         if (block->size <= size && memcmp(block->bytes, code, block->size) == 0)
             return block;
@@ -51,14 +53,8 @@ const struct block *block_cache_find(struct block_cache *cache, const uint8_t *c
 
 bool block_cache_trim(struct block_cache *cache)
 {
-    bool is_full = cache->size > MOST_CACHE_BYTES;
+    bool is_full = cache->size > BLOCK_CACHE_BYTES - ROOM_FOR_A_TRACE;
     if (is_full)
-        block_cache_deinit(cache);
+        memset(cache, 0, offsetof(struct block_cache, storage));
     return is_full;
-}
-
-void block_cache_deinit(struct block_cache *cache)
-{
-    arena_deinit(&cache->arena);
-    memset(cache, 0, sizeof *cache);
 }

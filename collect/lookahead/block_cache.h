@@ -4,29 +4,31 @@
  */
 #pragma once
 
-#include "base/arena.h"
 #include "collect/lookahead/operation.h"
 
 enum {
     BLOCK_MOST_OPERATIONS = 32,
-    BLOCK_BUCKETS = 1 << 15
+    BLOCK_BUCKETS = 1 << 15,
+    BLOCK_CACHE_BYTES = 12 << 20,
 };
 
 struct block {
     struct block *next; /* in its bucket */
     const uint8_t *bytes;
     uint16_t size, count;
+    bool is_explored; /* what can follow it has been decoded too */
     struct operation operations[];
 };
 
 struct block_cache {
     struct block *buckets[BLOCK_BUCKETS];
-    struct arena arena;
     size_t size; /* bytes in use */
+    _Alignas(8) uint8_t storage[BLOCK_CACHE_BYTES];
 };
 
-/* The block that starts at `code` and lies within `size` bytes. NULL if not even one instruction does. */
-const struct block *block_cache_find(struct block_cache *cache, const uint8_t *code, size_t size, uint64_t address);
+/* The block that starts at `code` and lies within `size` bytes. NULL if not even one instruction does, or the cache is
+ * full. */
+struct block *block_cache_find(struct block_cache *cache, const uint8_t *code, size_t size, uint64_t address);
 /* A large program's blocks leave the CPU's caches between traces. This overlaps the misses of a typical one. */
 static inline void block_prefetch(const struct block *block)
 {
@@ -36,4 +38,3 @@ static inline void block_prefetch(const struct block *block)
 
 /* Empties the cache if it has grown past its limit, and says whether it did. Call it between traces. */
 bool block_cache_trim(struct block_cache *cache);
-void block_cache_deinit(struct block_cache *cache);

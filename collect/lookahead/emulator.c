@@ -1,24 +1,61 @@
 #include "collect/lookahead/emulator.h"
 
 #include "base/memory.h"
+#include "collect/lookahead/host_float.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 enum {
-    BLOCKS_PER_CLOCK_READING = 64
+    BLOCKS_PER_CLOCK_READING = 64,
+    /* Modelling costs as much as running, so the start of a trace sets the pace for the rest. */
+    MODELLED_ONE_PART_IN = 4,
+    HUGE_PAGE_SIZE = 2 << 20,
+    PREPARED_PAGES = 64,
+    PREPARED_CACHE_BYTES = 128 << 10,
 };
+
+#define MAPPED_SIZE ((sizeof(struct emulator) / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE)
 
 struct emulator *emulator_create(void)
 {
-    return NEW(struct emulator);
+    uint8_t *area =
+        mmap(NULL, MAPPED_SIZE + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (area == MAP_FAILED)
+        memory_exhausted();
+    size_t lead = -(uintptr_t)area % HUGE_PAGE_SIZE;
+    if (lead)
+        munmap(area, lead);
+    munmap(area + lead + MAPPED_SIZE, HUGE_PAGE_SIZE - lead);
+    return (struct emulator *)(void *)(area + lead);
+}
+
+static void touch(void *start, size_t size)
+{
+    volatile uint8_t *bytes = start;
+    for (size_t offset = 0; offset < size; offset += VIEW_PAGE_SIZE)
+        bytes[offset] = bytes[offset];
+}
+
+void emulator_prepare(struct emulator *emulator, bool huge_pages)
+{
+    if (emulator->trace_number == 0) {
+        if (huge_pages)
+            madvise(emulator, MAPPED_SIZE, MADV_HUGEPAGE);
+        touch(emulator, offsetof(struct emulator, memory.pages) + PREPARED_PAGES * sizeof(struct view_page));
+        touch(&emulator->cache, offsetof(struct block_cache, storage));
+        struct operation operation;
+        operation_decode(&operation, (const uint8_t[]){0x48, 0x01, 0xc8}, 3);
+    }
+    struct block_cache *cache = &emulator->cache;
+    touch(cache->storage + cache->size, MIN_OF((size_t)PREPARED_CACHE_BYTES, BLOCK_CACHE_BYTES - cache->size));
 }
 
 void emulator_destroy(struct emulator *emulator)
 {
     if (emulator)
-        block_cache_deinit(&emulator->cache);
-    free(emulator);
+        munmap(emulator, MAPPED_SIZE);
 }
 
 void emulator_begin(struct emulator *emulator, page_reader *read, void *context)
@@ -27,6 +64,8 @@ void emulator_begin(struct emulator *emulator, page_reader *read, void *context)
     if (block_cache_trim(&emulator->cache))
         memset(emulator->recent, 0, sizeof emulator->recent);
     emulator->trace_number++;
+    pace_begin(&emulator->pace);
+    emulator->due_instructions = UINT64_MAX;
     emulator->end = TRACE_RUNNING;
     emulator->last_mnemonic = emulator->unknown_source = 0;
     emulator->instructions = emulator->branch_count = 0;
@@ -109,16 +148,26 @@ void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
         emulator->end = TRACE_RUNNING;
     for (unsigned blocks = 1; !emulator->end; blocks++) {
         size_t before = emulator->branch_count;
+        uint64_t address = emulator->cpu.rip;
         const struct block *block = next_block(emulator);
-        if (block)
-            run_operations(emulator, block->operations, block->count);
+        if (!block)
+            break;
+        run_operations(emulator, block->operations, block->count);
         size_t count = emulator->branch_count;
-        if (count == TRACE_MOST_BRANCHES ||
-            (count > before && count >= limits->branches && emulator->instructions >= limits->instructions))
+        if (emulator->due_instructions == UINT64_MAX) {
+            pace_add_block(&emulator->pace, block->operations, block->count, address, emulator->cpu.rip,
+                           count > before);
+            uint64_t cycles = pace_cycles(&emulator->pace);
+            if (cycles * MODELLED_ONE_PART_IN > limits->cycles)
+                emulator->due_instructions = emulator->instructions * limits->cycles / cycles;
+        }
+        if (count == TRACE_MOST_BRANCHES || (count > before && count >= limits->branches &&
+                                             (!limits->cycles || emulator->instructions >= emulator->due_instructions)))
             emulator_end(emulator, TRACE_FULL);
         if (blocks % BLOCKS_PER_CLOCK_READING == 0 && limits->deadline && is_past(limits->deadline))
             emulator_end(emulator, TRACE_OUT_OF_TIME);
     }
+    float_settle(emulator);
 }
 
 void emulator_step(struct emulator *emulator)
@@ -126,6 +175,7 @@ void emulator_step(struct emulator *emulator)
     const struct block *block = emulator->end ? NULL : next_block(emulator);
     if (block)
         run_operations(emulator, block->operations, 1);
+    float_settle(emulator);
     if (emulator->branch_count == TRACE_MOST_BRANCHES)
         emulator_end(emulator, TRACE_FULL);
 }

@@ -25,11 +25,11 @@ enum {
     RECENT_BLOCKS = 8192
 };
 
-/* A trace is full once it has both `branches` and `instructions`, or TRACE_MOST_BRANCHES. It then ends on a taken
+/* A trace is full once it has both `branches` and `cycles`, or TRACE_MOST_BRANCHES. It then ends on a taken
  * branch. */
 struct trace_limits {
     size_t branches;
-    uint64_t instructions;
+    uint64_t cycles;   /* as pace.h estimates them */
     uint64_t deadline; /* CLOCK_MONOTONIC nanoseconds; 0 for none */
 };
 
@@ -43,11 +43,14 @@ struct emulator {
     struct cpu_state cpu;
     /* The running instruction has read something unknown, so whatever it writes from now on is unknown. */
     bool tainted;
+    /* The host's MXCSR stands in for cpu.mxcsr, whose exception flags are behind: see float_settle(). */
+    bool floats_on_host;
 
     enum trace_end end;
     uint16_t last_mnemonic;  /* of the instruction that ended the trace early */
     uint16_t unknown_source; /* of the last instruction that made a value unknown, or 0 */
     uint64_t instructions;
+    uint64_t due_instructions; /* how many fill the limit in cycles; UINT64_MAX until that is known */
     size_t branch_count;
     struct branch branches[TRACE_MOST_BRANCHES]; /* oldest first */
 
@@ -55,14 +58,18 @@ struct emulator {
     struct cpu_state saved_cpu;
     uint32_t saved_parts;
 
+    struct pace pace;
     uint64_t trace_number;
     struct recent_block recent[RECENT_BLOCKS]; /* blocks whose bytes this trace has checked */
-    struct block_cache cache;
     struct memory_view memory;
+    struct block_cache cache;
 };
 
 /* One for each thread that traces. */
 struct emulator *emulator_create(void);
+/* Maps and touches the memory that the next trace will need. Page faults and TLB misses are dear in a virtual machine.
+ */
+void emulator_prepare(struct emulator *emulator, bool huge_pages);
 void emulator_destroy(struct emulator *emulator);
 
 /* Starts a trace from emulator->cpu, which the caller fills. */

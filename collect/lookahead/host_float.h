@@ -44,6 +44,14 @@ HOT_INLINE uint32_t host_mxcsr(void)
     return value;
 }
 
+/* Reading MXCSR is slow, so a run of usual instructions does it only here. Call this before using cpu.mxcsr. */
+HOT_INLINE void float_settle(struct emulator *emulator)
+{
+    if (emulator->floats_on_host)
+        emulator->cpu.mxcsr = host_mxcsr();
+    emulator->floats_on_host = false;
+}
+
 /* The unusual cases of the two functions below. */
 void float_load_controls(struct emulator *emulator, const struct operation *operation);
 void float_restore_controls(struct emulator *emulator, const struct operation *operation, uint32_t host);
@@ -59,9 +67,13 @@ HOT_INLINE bool float_is_usual(const struct emulator *emulator, const struct ope
 /* Kernels run between these two, after all inputs have been read. Pass the result on to float_end(). */
 HOT_INLINE uint32_t float_begin(struct emulator *emulator, const struct operation *operation)
 {
-    uint32_t host = host_mxcsr();
     emulator->tainted |= emulator->cpu.unknown_controls;
-    if (!float_is_usual(emulator, operation, host))
+    if (__builtin_expect(emulator->floats_on_host && !operation->rounding && !operation->silenced, 1))
+        return 0;
+    float_settle(emulator);
+    uint32_t host = host_mxcsr();
+    emulator->floats_on_host = float_is_usual(emulator, operation, host);
+    if (!emulator->floats_on_host)
         float_load_controls(emulator, operation);
     return host;
 }
@@ -69,9 +81,7 @@ HOT_INLINE uint32_t float_begin(struct emulator *emulator, const struct operatio
 HOT_INLINE void float_end(struct emulator *emulator, const struct operation *operation, uint32_t host)
 {
     emulator->cpu.unknown_exceptions |= emulator->tainted;
-    if (float_is_usual(emulator, operation, host))
-        emulator->cpu.mxcsr = host_mxcsr();
-    else
+    if (!emulator->floats_on_host)
         float_restore_controls(emulator, operation, host);
 }
 

@@ -27,7 +27,7 @@ static size_t list_steady_pages(struct memory_view *view, struct iovec steady[VI
     size_t count = 0;
     view->trace_number++;
     for (const struct view_page *page = view->pages; page < view->pages + view->page_count; page++) {
-        if (page->is_unused)
+        if (page->is_unused || (page->holds_code && view->kept_code.process))
             continue;
         struct page_use *use = &view->uses[memory_view_home(page->number)];
         if (use->number == page->number && use->trace_number + 1 == view->trace_number && count < VIEW_MOST_READ_AHEAD)
@@ -87,10 +87,10 @@ static void spell_pattern(uint8_t *bytes, size_t size, uint64_t pattern, uint64_
 }
 
 /* The process's page, as the first `count` deferred transfers leave it. That also bounds the depth of recursion. */
-static bool read_page(const struct memory_view *view, size_t count, uint64_t address, // NOLINT(misc-no-recursion)
+static bool read_page(struct memory_view *view, size_t count, uint64_t address, // NOLINT(misc-no-recursion)
                       uint8_t *bytes)
 {
-    if (!view->read(view->context, address, bytes))
+    if (!code_pages_read(&view->kept_code, address, bytes) && !view->read(view->context, address, bytes))
         return false;
     for (size_t i = 0; i < count; i++) {
         const struct view_transfer *transfer = &view->deferred[i];

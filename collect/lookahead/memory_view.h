@@ -1,12 +1,10 @@
 /* A private copy of the pages that one trace touches. Stores go to the copy, never to the process. */
 #pragma once
 
-#include "base/macros.h"
-
-#include <sys/types.h>
+#include "collect/lookahead/code_pages.h"
 
 enum {
-    VIEW_PAGE_SIZE = 4096,
+    VIEW_PAGE_SIZE = CODE_PAGE_SIZE,
     VIEW_MOST_PAGES = 256,
     VIEW_SLOTS = 1024,
     VIEW_MOST_DEFERRED = 6,
@@ -54,6 +52,7 @@ struct memory_view {
     struct page_use uses[VIEW_SLOTS];
     struct view_page *slots[VIEW_SLOTS];
     struct view_page pages[VIEW_MOST_PAGES];
+    struct code_pages kept_code;
 };
 
 enum view_result {

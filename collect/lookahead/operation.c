@@ -11,6 +11,7 @@ static ZydisDecoder decoder;
 
 static void index_rows(void)
 {
+    pace_index_costs();
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     for (const struct instruction_row *const *family = instruction_families; *family; family++)
         for (const struct instruction_row *row = *family; row->run; row++)
@@ -122,6 +123,7 @@ bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t 
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded, operands)))
         return false;
     *operation = describe(&decoded);
+    operation->dependencies = pace_describe(&decoded, operands);
     bool supported = take_operands(operation, &decoded, operands) || decoded.meta.category == ZYDIS_CATEGORY_X87_ALU ||
                      decoded.meta.category == ZYDIS_CATEGORY_FCMOV;
     supported &= decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_FAR &&

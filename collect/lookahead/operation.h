@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/lookahead/cpu_state.h"
+#include "collect/lookahead/pace.h"
 
 #include <Zydis/Zydis.h>
 
@@ -68,6 +69,7 @@ struct operation {
     uint8_t silenced;     /* the MXCSR_EXCEPTIONS that it never raises */
     bool zeroing : 1, broadcast : 1, is_evex : 1;
     bool ends_block : 1;
+    struct dependencies dependencies;
 };
 
 /* One mnemonic's handler. Each family's table ends with a row of zeros. */

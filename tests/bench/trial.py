@@ -100,11 +100,14 @@ class Trial:
         return None if beyond_noise <= SLOWDOWN_FLOOR < slowdown.margin else beyond_noise
 
     def complete_share(self):
-        """Only the recorder knows why a trace ended. The depths that perf reads are a check on it."""
+        """Traces with FULL_DEPTH branches or more, or that the recorder saw reach a system call. It also tells the
+        stricter share that ran to the recorder's own length."""
         depths = self.recording.stacks.depths
-        deep = sum(depth >= FULL_DEPTH for depth in depths) / max(1, len(depths))
-        self.tell(f"{len(depths):,} stacks, {deep:.2%} of them with {FULL_DEPTH} branches or more", deep_share=deep)
-        return number(r"full or to a system call: ([\d.]+)%", self.recording.summary) / 100
+        deep = sum(depth >= FULL_DEPTH for depth in depths) / number(r"traces: ([\d,]+)", self.recording.summary)
+        uncut = number(r"full or to a system call: ([\d.]+)%", self.recording.summary) / 100
+        self.tell(f"{len(depths):,} stacks; {deep:.2%} have {FULL_DEPTH} branches or more, and {uncut:.2%} were not cut short",
+                  deep_share=deep, uncut_share=uncut)
+        return max(deep, uncut)
 
     def branches_per_paused_ms(self):
         return sum(self.recording.stacks.depths) / number(r"paused: ([\d.]+) ms", self.recording.summary)

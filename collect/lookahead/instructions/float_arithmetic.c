@@ -140,6 +140,49 @@ static void horizontal(struct emulator *emulator, const struct operation *operat
     finish_packed(emulator, operation, operation->variant, operation->variant, &left, &right);
 }
 
+/* The commonest arithmetic, with its kernel inline: SSE forms whose inputs are known, under the usual controls. */
+HOT_INLINE void run_plainly(struct emulator *emulator, const struct operation *operation, float_kernel *kernel,
+                            unsigned size, unsigned count)
+{
+    const uint8_t *b = plain_source(emulator, operation, 1, size * count);
+    if (!b || !plain_source(emulator, operation, 0, size * count) || !emulator->floats_on_host ||
+        emulator->cpu.unknown_controls) {
+        (count == 1 ? binary_scalar : binary_packed)(emulator, operation);
+        return;
+    }
+    union lanes *a = &emulator->cpu.vectors[operation->operands[0].number], second;
+    memcpy(&second, b, size * count);
+    for (unsigned lane = 0; lane < count; lane++)
+        lane_set(a, size, lane, kernel(lane_get(a, size, lane), lane_get(&second, size, lane), 0));
+}
+
+#define PLAIN_HANDLER(name, kernel, size, count)                                                                       \
+    static void name(struct emulator *emulator, const struct operation *operation)                                     \
+    {                                                                                                                  \
+        run_plainly(emulator, operation, kernel, size, count);                                                         \
+    }
+#define PLAIN_HANDLERS(name)                                                                                           \
+    PLAIN_HANDLER(name##_ss, name##_single, 4, 1)                                                                      \
+    PLAIN_HANDLER(name##_sd, name##_double, 8, 1) PLAIN_HANDLER(name##_ps, name##_single, 4, 4)                        \
+        PLAIN_HANDLER(name##_pd, name##_double, 8, 2)
+
+PLAIN_HANDLERS(add)
+PLAIN_HANDLERS(subtract)
+PLAIN_HANDLERS(multiply)
+
+static bool prepare_common(struct operation *operation, const ZydisDecodedInstruction *decoded,
+                           const ZydisDecodedOperand *operands)
+{
+    static operation_handler *const handlers[][2][2] = {
+        [ADD] = {{add_ss, add_sd}, {add_ps, add_pd}},
+        [SUBTRACT] = {{subtract_ss, subtract_sd}, {subtract_ps, subtract_pd}},
+        [MULTIPLY] = {{multiply_ss, multiply_sd}, {multiply_ps, multiply_pd}},
+    };
+    if (!operation->first_source)
+        operation->run = handlers[operation->variant][operation->run == binary_packed][operation->element_size / 8];
+    return float_prepare(operation, decoded, operands);
+}
+
 #define PACKED(ROWS, name, handler, arithmetic, how)                                                                   \
     ROWS(name##PS, handler, arithmetic, 4, how), ROWS(name##PD, handler, arithmetic, 8, how)
 #define ALL(ROWS, name, shape, arithmetic, how)                                                                        \
@@ -147,9 +190,9 @@ static void horizontal(struct emulator *emulator, const struct operation *operat
         ROWS(name##SD, shape##_scalar, arithmetic, 8, how)
 
 const struct instruction_row float_arithmetic_rows[] = {
-    ALL(FLOAT_SSE_ROWS, ADD, binary, ADD, float_prepare),
-    ALL(FLOAT_SSE_ROWS, SUB, binary, SUBTRACT, float_prepare),
-    ALL(FLOAT_SSE_ROWS, MUL, binary, MULTIPLY, float_prepare),
+    ALL(FLOAT_SSE_ROWS, ADD, binary, ADD, prepare_common),
+    ALL(FLOAT_SSE_ROWS, SUB, binary, SUBTRACT, prepare_common),
+    ALL(FLOAT_SSE_ROWS, MUL, binary, MULTIPLY, prepare_common),
     ALL(FLOAT_SSE_ROWS, DIV, binary, DIVIDE, float_prepare),
     ALL(FLOAT_SSE_ROWS, MIN, binary, MINIMUM, float_prepare),
     ALL(FLOAT_SSE_ROWS, MAX, binary, MAXIMUM, float_prepare),

@@ -1,5 +1,6 @@
 /* The control registers of SSE and x87. */
 #include "collect/lookahead/access.h"
+#include "collect/lookahead/host_float.h"
 #include "collect/lookahead/instructions/families.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
 /* Only the lowest byte holds exception flags, so the rounding mode stays known where they are not. */
 static void store_mxcsr(struct emulator *emulator, const struct operation *operation)
 {
+    float_settle(emulator);
     uint64_t address = store_address(emulator, operation);
     emulator->tainted |= emulator->cpu.unknown_controls;
     store_integer(emulator, address, 4, emulator->cpu.mxcsr);
@@ -21,6 +23,7 @@ static void store_mxcsr(struct emulator *emulator, const struct operation *opera
 
 static void load_mxcsr(struct emulator *emulator, const struct operation *operation)
 {
+    float_settle(emulator);
     uint64_t value = read_operand(emulator, operation, 0);
     if (!emulator->tainted && value > UINT16_MAX)
         emulator_end(emulator, TRACE_FAULT);

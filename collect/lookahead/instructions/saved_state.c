@@ -4,6 +4,7 @@
  * What a save writes depends on state that only the CPU knows, so the area becomes unknown. The registers are kept on
  * the side instead, and serve the restore if nothing has stored into the area since.
  */
+#include "collect/lookahead/host_float.h"
 #include "collect/lookahead/instructions/families.h"
 #include "collect/lookahead/vector_access.h"
 
@@ -90,6 +91,7 @@ static bool read_request(struct emulator *emulator, const struct operation *oper
 
 static void save(struct emulator *emulator, const struct operation *operation)
 {
+    float_settle(emulator);
     uint64_t address;
     uint32_t requested;
     if (!read_request(emulator, operation, &address, &requested))
@@ -200,6 +202,7 @@ static void restore_from_area(struct emulator *emulator, const struct area *area
 
 static void restore(struct emulator *emulator, const struct operation *operation)
 {
+    float_settle(emulator);
     uint64_t address;
     uint32_t requested;
     if (!read_request(emulator, operation, &address, &requested))

@@ -9,6 +9,12 @@ enum {
     FEWEST_BULK_BYTES = 32,
 };
 
+static void count_repetitions(struct emulator *emulator, uint64_t instructions)
+{
+    emulator->instructions += instructions;
+    pace_add_instructions(&emulator->pace, instructions);
+}
+
 /* The variant: which operands an instruction has, and its prefix. */
 enum {
     USES_SOURCE = 1,
@@ -98,7 +104,7 @@ static bool run_in_bulk(struct emulator *emulator, const struct operation *opera
     end_unless_done(emulator, memory_view_transfer(&emulator->memory, &transfer));
     if (!emulator->end) {
         advance(cpu, operation, count);
-        emulator->instructions += bytes / BULK_BYTES_PER_INSTRUCTION;
+        count_repetitions(emulator, bytes / BULK_BYTES_PER_INSTRUCTION);
     }
     return true;
 }
@@ -111,7 +117,7 @@ static void repeat(struct emulator *emulator, const struct operation *operation)
             emulator_end(emulator, TRACE_OUT_OF_TIME);
             break;
         }
-    emulator->instructions += steps * operation->operand_size < FEWEST_BULK_BYTES ? 0 : steps;
+    count_repetitions(emulator, steps * operation->operand_size < FEWEST_BULK_BYTES ? 0 : steps);
 }
 
 static void run_string(struct emulator *emulator, const struct operation *operation)

@@ -36,10 +36,10 @@ HOT_INLINE void store_whole(struct emulator *emulator, const struct operation *o
         move(emulator, operation);
 }
 
-#define SIZED(kind, size) \
-    static void kind##_##size(struct emulator *emulator, const struct operation *operation) \
-    { \
-        kind##_whole(emulator, operation, size); \
+#define SIZED(kind, size)                                                                                              \
+    static void kind##_##size(struct emulator *emulator, const struct operation *operation)                            \
+    {                                                                                                                  \
+        kind##_whole(emulator, operation, size);                                                                       \
     }
 SIZED(copy, 16)
 SIZED(copy, 32)
@@ -99,12 +99,29 @@ static void merge_low(struct emulator *emulator, const struct operation *operati
     write_scalar(emulator, operation, value, operation->element_size);
 }
 
+/* movsd from and to memory, with the size known to the compiler. */
+static void load_double(struct emulator *emulator, const struct operation *operation)
+{
+    uint64_t value[2] = {load_integer(emulator, load_address(emulator, operation), 8), 0};
+    uint64_t unknown = emulator->tainted ? low_bits(8) : 0;
+    emulator->tainted = false;
+    set_vector(emulator, operation, operation->operands[0].number, value, 16, unknown);
+}
+
+static void store_double(struct emulator *emulator, const struct operation *operation)
+{
+    uint64_t value = read_vector_bytes(emulator, operation->operands[1].number, 0, 8)->u64[0];
+    store_integer(emulator, store_address(emulator, operation), 8, value);
+}
+
 static bool choose_scalar_move(struct operation *operation, const ZydisDecodedInstruction *decoded,
                                const ZydisDecodedOperand *operands)
 {
     (void)decoded, (void)operands;
     if (operation->operands[0].kind == OPERAND_MEMORY || operation->operands[1].kind == OPERAND_MEMORY)
         operation->run = operation->write_mask ? move_low_masked : move_low;
+    if (operation->run == move_low && operation->element_size == 8)
+        operation->run = operation->operands[0].kind == OPERAND_MEMORY ? store_double : load_double;
     return true;
 }
 
@@ -190,25 +207,51 @@ static void zero_all(struct emulator *emulator, const struct operation *operatio
 #define BROADCAST(name, repeated, size) ROW(name, broadcast, .variant = (repeated), .element_size = (size))
 
 const struct instruction_row vector_move_rows[] = {
-    SSE_ROWS(MOVAPS, MOVE(4)), SSE_ROWS(MOVAPD, MOVE(8)), SSE_ROWS(MOVUPS, MOVE(4)), SSE_ROWS(MOVUPD, MOVE(8)),
-    SSE_ROWS(MOVDQA, MOVE(8)), SSE_ROWS(MOVDQU, MOVE(8)), SSE_ROWS(LDDQU, MOVE(8)),
-    SSE_ROWS(MOVNTPS, MOVE(4)), SSE_ROWS(MOVNTPD, MOVE(8)), SSE_ROWS(MOVNTDQ, MOVE(8)), SSE_ROWS(MOVNTDQA, MOVE(8)),
-    ROW(VMOVDQA32, MOVE(4)), ROW(VMOVDQA64, MOVE(8)),
-    ROW(VMOVDQU8, MOVE(1)), ROW(VMOVDQU16, MOVE(2)), ROW(VMOVDQU32, MOVE(4)), ROW(VMOVDQU64, MOVE(8)),
-    SSE_ROWS(MOVD, move_low, .element_size = 4), SSE_ROWS(MOVQ, move_low, .element_size = 8),
+    SSE_ROWS(MOVAPS, MOVE(4)),
+    SSE_ROWS(MOVAPD, MOVE(8)),
+    SSE_ROWS(MOVUPS, MOVE(4)),
+    SSE_ROWS(MOVUPD, MOVE(8)),
+    SSE_ROWS(MOVDQA, MOVE(8)),
+    SSE_ROWS(MOVDQU, MOVE(8)),
+    SSE_ROWS(LDDQU, MOVE(8)),
+    SSE_ROWS(MOVNTPS, MOVE(4)),
+    SSE_ROWS(MOVNTPD, MOVE(8)),
+    SSE_ROWS(MOVNTDQ, MOVE(8)),
+    SSE_ROWS(MOVNTDQA, MOVE(8)),
+    ROW(VMOVDQA32, MOVE(4)),
+    ROW(VMOVDQA64, MOVE(8)),
+    ROW(VMOVDQU8, MOVE(1)),
+    ROW(VMOVDQU16, MOVE(2)),
+    ROW(VMOVDQU32, MOVE(4)),
+    ROW(VMOVDQU64, MOVE(8)),
+    SSE_ROWS(MOVD, move_low, .element_size = 4),
+    SSE_ROWS(MOVQ, move_low, .element_size = 8),
     SSE_ROWS(MOVSS, merge_low, .element_size = 4, .prepare = choose_scalar_move),
     SSE_ROWS(MOVSD, merge_low, .element_size = 8, .prepare = choose_scalar_move),
-    BROADCAST(VPBROADCASTB, 1, 1), BROADCAST(VPBROADCASTW, 2, 2), BROADCAST(VPBROADCASTD, 4, 4), BROADCAST(VPBROADCASTQ, 8, 8),
-    BROADCAST(VBROADCASTSS, 4, 4), BROADCAST(VBROADCASTSD, 8, 8),
-    BROADCAST(VBROADCASTF128, 16, 8), BROADCAST(VBROADCASTI128, 16, 8),
-    BROADCAST(VBROADCASTF32X2, 8, 4), BROADCAST(VBROADCASTI32X2, 8, 4),
-    BROADCAST(VBROADCASTF32X4, 16, 4), BROADCAST(VBROADCASTI32X4, 16, 4),
-    BROADCAST(VBROADCASTF32X8, 32, 4), BROADCAST(VBROADCASTI32X8, 32, 4),
-    BROADCAST(VBROADCASTF64X2, 16, 8), BROADCAST(VBROADCASTI64X2, 16, 8),
-    BROADCAST(VBROADCASTF64X4, 32, 8), BROADCAST(VBROADCASTI64X4, 32, 8),
-    ROW(VMASKMOVPS, move_by_signs, .element_size = 4), ROW(VMASKMOVPD, move_by_signs, .element_size = 8),
-    ROW(VPMASKMOVD, move_by_signs, .element_size = 4), ROW(VPMASKMOVQ, move_by_signs, .element_size = 8),
+    BROADCAST(VPBROADCASTB, 1, 1),
+    BROADCAST(VPBROADCASTW, 2, 2),
+    BROADCAST(VPBROADCASTD, 4, 4),
+    BROADCAST(VPBROADCASTQ, 8, 8),
+    BROADCAST(VBROADCASTSS, 4, 4),
+    BROADCAST(VBROADCASTSD, 8, 8),
+    BROADCAST(VBROADCASTF128, 16, 8),
+    BROADCAST(VBROADCASTI128, 16, 8),
+    BROADCAST(VBROADCASTF32X2, 8, 4),
+    BROADCAST(VBROADCASTI32X2, 8, 4),
+    BROADCAST(VBROADCASTF32X4, 16, 4),
+    BROADCAST(VBROADCASTI32X4, 16, 4),
+    BROADCAST(VBROADCASTF32X8, 32, 4),
+    BROADCAST(VBROADCASTI32X8, 32, 4),
+    BROADCAST(VBROADCASTF64X2, 16, 8),
+    BROADCAST(VBROADCASTI64X2, 16, 8),
+    BROADCAST(VBROADCASTF64X4, 32, 8),
+    BROADCAST(VBROADCASTI64X4, 32, 8),
+    ROW(VMASKMOVPS, move_by_signs, .element_size = 4),
+    ROW(VMASKMOVPD, move_by_signs, .element_size = 8),
+    ROW(VPMASKMOVD, move_by_signs, .element_size = 4),
+    ROW(VPMASKMOVQ, move_by_signs, .element_size = 8),
     SSE_ROWS(MASKMOVDQU, store_chosen_bytes, .prepare = has_plain_address),
-    ROW(VZEROUPPER, zero_upper), ROW(VZEROALL, zero_all),
+    ROW(VZEROUPPER, zero_upper),
+    ROW(VZEROALL, zero_all),
     {0},
 };

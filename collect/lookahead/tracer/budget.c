@@ -6,10 +6,8 @@
 
 void budget_init(struct budget *budget, double share, uint64_t seed)
 {
-    *budget = (struct budget){.share = share * (double)STEERED_PERCENT / 100,
-                              .stop_cost = ASSUMED_STOP_COST,
-                              .stops = 2,
-                              .random_state = seed};
+    *budget = (struct budget){
+        .share = share, .pause = ASSUMED_STOP_COST, .stop_cost = ASSUMED_STOP_COST, .stops = 2, .random_state = seed};
 }
 
 double budget_random(struct budget *budget)
@@ -20,17 +18,21 @@ double budget_random(struct budget *budget)
 uint64_t budget_interval(const struct budget *budget)
 {
     double cost = budget->stop_cost + budget->unsettled / budget->stops;
-    return (uint64_t)(cost / fmax(budget->share - budget->tick_share, budget->share / 4));
+    double pause = budget->pause + budget->unsettled_pause / budget->stops;
+    double for_stops = fmax(budget->share * (double)ALL_COSTS_PERCENT / 100 - budget->tick_share, budget->share / 4);
+    return (uint64_t)fmax(cost / for_stops, pause / (budget->share * (double)PAUSES_PERCENT / 100));
 }
 
-void budget_charge(struct budget *budget, uint64_t cost, bool gave_trace)
+void budget_charge(struct budget *budget, uint64_t pause, uint64_t interrupts, bool gave_trace)
 {
-    budget->unsettled += (double)cost;
+    budget->unsettled += (double)(pause + interrupts);
+    budget->unsettled_pause += (double)pause;
     if (!gave_trace)
         return;
     budget->stops = fmin(budget->stops + 1, REMEMBERED_STOPS);
     budget->stop_cost += (budget->unsettled - budget->stop_cost) / budget->stops;
-    budget->unsettled = 0;
+    budget->pause += (budget->unsettled_pause - budget->pause) / budget->stops;
+    budget->unsettled = budget->unsettled_pause = 0;
 }
 
 struct progress progress_start(struct budget *budget)

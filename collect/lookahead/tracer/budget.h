@@ -5,9 +5,10 @@
 
 struct budget {
     double share;
-    double stop_cost; /* the mean for one trace, with the attempts that failed before it */
-    double stops;     /* how many that mean stands on */
-    double unsettled; /* spent since the last trace */
+    double stop_cost;                  /* the mean for one trace, with the attempts that failed before it */
+    double pause;                      /* the part of that for which the thread was held */
+    double stops;                      /* how many that mean stands on */
+    double unsettled, unsettled_pause; /* spent since the last trace */
     double tick_share;
     uint64_t random_state;
 };
@@ -22,7 +23,7 @@ void budget_init(struct budget *budget, double share, uint64_t seed);
 double budget_random(struct budget *budget);
 /* The same for all threads, and slow to change, because traces are counted alike whatever they stand for. */
 uint64_t budget_interval(const struct budget *budget);
-void budget_charge(struct budget *budget, uint64_t cost, bool gave_trace);
+void budget_charge(struct budget *budget, uint64_t pause, uint64_t interrupts, bool gave_trace);
 
 struct progress progress_start(struct budget *budget);
 /* Returns how many traces fall into the thread's next `time` of running, and sets the delay of the first. */

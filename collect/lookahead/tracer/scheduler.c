@@ -1,5 +1,6 @@
 #include "collect/lookahead/tracer/scheduler.h"
 
+#include "collect/lookahead/explore.h"
 #include "collect/lookahead/tracer/clock_event.h"
 #include "collect/lookahead/tracer/summary.h"
 #include "collect/lookahead/tracer/tuning.h"
@@ -8,6 +9,7 @@
 
 enum {
     BUSY_RETRY = 200000,
+    COLD_TRACES = 16,
     INTERRUPT_COST_WITHOUT_TICKS = 5000,
 };
 
@@ -83,7 +85,8 @@ static void advance(struct scheduler *scheduler, struct watched_thread *thread, 
     if (!thread->owed || thread->is_queued)
         return;
     /* After a miss, the best chance is now, while the thread is known to run. */
-    make_appointment(scheduler, thread, tick.time + (was_owed ? 0 : (uint64_t)((double)delay * thread->stretch)), is_guess);
+    make_appointment(scheduler, thread, tick.time + (was_owed ? 0 : (uint64_t)((double)delay * thread->stretch)),
+                     is_guess);
 }
 
 /*
@@ -117,6 +120,9 @@ void scheduler_note_tick(struct scheduler *scheduler, struct sample_origin origi
         if (!thread->last_place)
             thread->last_place = NEW(struct call_chain);
         *thread->last_place = *place;
+        /* The first traces would otherwise spend their pauses on decoding. */
+        if (scheduler->setup.summary->traces < COLD_TRACES && !thread->cause && !scheduler->stops[0].is_active)
+            explore_from(stop_emulator(&scheduler->stops[0], true), origin.pid, place->frames[0]);
         /* The timer's own interrupt, beside the one that woke the recorder. */
         scheduler_note_interrupt(scheduler);
     }
@@ -181,7 +187,7 @@ static void charge_stop(struct scheduler *scheduler, const struct stop_result *r
     summary->paused_time += result->pause;
     summary->longest_pause = MAX_OF(summary->longest_pause, result->pause);
     summary->interrupt_time += interrupts * scheduler->interrupt_cost;
-    budget_charge(&scheduler->budget, result->pause + interrupts * scheduler->interrupt_cost,
+    budget_charge(&scheduler->budget, result->pause, interrupts * scheduler->interrupt_cost,
                   result->outcome == STOP_TRACED);
 }
 
@@ -204,6 +210,11 @@ static void settle_debt(struct scheduler *scheduler, struct watched_thread *thre
     thread->cause = result->cause;
     thread->owed -= thread->owed > 0;
     thread->misses = 0;
+    /* Where stops are cheap, several fall between two ticks. */
+    if (is_traced && thread->owed) {
+        double wait = (double)budget_interval(&scheduler->budget) * (0.5 + budget_random(&scheduler->budget) / 2);
+        make_appointment(scheduler, thread, result->time + (uint64_t)(wait * thread->stretch), false);
+    }
 }
 
 static void take_result(struct scheduler *scheduler, const struct stop *stop)
@@ -216,6 +227,8 @@ static void take_result(struct scheduler *scheduler, const struct stop *stop)
         outbox_add_trace(&scheduler->outbox, origin, &result->trace, stop->emulator);
         summary_count_trace(scheduler->setup.summary, result->trace.reason, stop->emulator);
         scheduler->setup.summary->sampled_time[UNTRACED_NONE] += origin.period;
+        if (stop->request.is_favoured)
+            explore_trace(stop->emulator, stop->request.tid);
     }
     if (result->outcome == STOP_GONE)
         forget_thread(scheduler, stop->request.tid);
@@ -243,7 +256,7 @@ static struct stop_request make_request(struct scheduler *scheduler, const struc
         .fuse = LEAST_FUSE + (uint64_t)(budget_random(&scheduler->budget) * (double)fuse_range),
         .patience = (uint64_t)FIRST_PATIENCE << thread->misses,
         .max_pause = tuning_max_pause(options),
-        .instructions = (uint64_t)((double)tuning_instructions(options) * (1 + jitter)),
+        .cycles = (uint64_t)((double)tuning_cycles(options) * (1 + jitter)),
         .call_chains = scheduler->setup.call_chains,
         .only_if_running = is_guess,
         .has_perf_events = scheduler->has_perf_events,
@@ -258,9 +271,11 @@ static bool keep_appointment(struct scheduler *scheduler, const struct appointme
     if (!thread)
         return true;
     struct stop_request request = make_request(scheduler, thread, appointment->is_guess);
-    for (size_t i = 0; i < MOST_STOPS_AT_ONCE; i++)
+    for (size_t i = 0; i < MOST_STOPS_AT_ONCE; i++) {
+        request.is_favoured = i == 0;
         if (!scheduler->stops[i].is_active)
             return stop_start(&scheduler->stops[i], &request);
+    }
     return false;
 }
 

@@ -18,7 +18,6 @@ enum {
     ALARM_REPEAT = 500000,
     MOST_ALARMS_FOR_SIGNAL = 1000,
     RESUMING_TIME = 30000,
-    WARM_PAGES = 64,
 };
 
 static void do_nothing(int signal)
@@ -117,7 +116,8 @@ static void trace_held_thread(struct stop *stop, pid_t tid)
     /* With most of the pause gone in waiting for a CPU, the trace would be cut short. */
     if (nanoseconds_now() - stop->result.time > MAX_OF(allowed / 2, DEFAULT_MAX_PAUSE / 4))
         return;
-    struct trace_limits limits = {TRACE_LEAST_BRANCHES, request->instructions, stop->result.time + allowed};
+    struct trace_limits limits = {TRACE_LEAST_BRANCHES, request->cycles, stop->result.time + allowed};
+    stop->emulator->memory.kept_code.process = request->is_favoured ? request->pid : 0;
     errno = 0;
     if (trace_thread(stop->emulator, tid, limits, request->call_chains, &stop->result.trace))
         stop->result.outcome = STOP_TRACED;
@@ -150,6 +150,9 @@ static void handle_stop(struct stop *stop, const siginfo_t *event, const struct 
         trace_held_thread(stop, tid);
     ptrace(PTRACE_DETACH, tid, NULL, (void *)(intptr_t)(is_ours || is_trap ? 0 : signal));
     result->pause = nanoseconds_now() - result->time;
+    struct memory_view *view = &stop->emulator->memory;
+    if (result->outcome == STOP_TRACED && view->kept_code.process && !code_pages_confirm(&view->kept_code, view))
+        result->outcome = STOP_MISSED;
 }
 
 static void note_failure(struct stop *stop, int code)
@@ -234,20 +237,17 @@ static void *run_stop(void *context)
     return NULL;
 }
 
-/* Page faults and the decoder's first use would otherwise fall into the first pause. */
-static struct emulator *create_warm_emulator(void)
+struct emulator *stop_emulator(struct stop *stop, bool is_favoured)
 {
-    struct emulator *emulator = emulator_create();
-    memset(emulator, 0, offsetof(struct emulator, memory.pages) + WARM_PAGES * sizeof(struct view_page));
-    struct operation operation;
-    operation_decode(&operation, (const uint8_t[]){0x48, 0x01, 0xc8}, 3);
-    return emulator;
+    if (!stop->emulator)
+        stop->emulator = emulator_create();
+    emulator_prepare(stop->emulator, is_favoured);
+    return stop->emulator;
 }
 
 bool stop_start(struct stop *stop, const struct stop_request *request)
 {
-    if (!stop->emulator)
-        stop->emulator = create_warm_emulator();
+    stop_emulator(stop, request->is_favoured);
     stop->request = *request;
     stop->result = (struct stop_result){.outcome = STOP_MISSED};
     stop->is_active = pthread_create(&stop->thread, NULL, run_stop, stop) == 0;

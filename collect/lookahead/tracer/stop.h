@@ -16,8 +16,9 @@ struct stop_request {
     uint64_t fuse;     /* of the thread's CPU time, until it stops */
     uint64_t patience; /* how long to wait for that */
     uint64_t max_pause;
-    uint64_t instructions;
+    uint64_t cycles;
     bool call_chains;
+    bool is_favoured; /* its emulator does most traces, and may take more memory to be faster */
     bool only_if_running;
     bool has_perf_events;
     bool may_interrupt; /* where the tick signal cannot be used */
@@ -59,6 +60,8 @@ void stop_signals_init(struct stop_signals *signals);
 void stop_signals_admit(const struct stop_signals *signals);
 void stop_signals_deinit(const struct stop_signals *signals);
 
+/* An idle stop's emulator, ready for a trace. */
+struct emulator *stop_emulator(struct stop *stop, bool is_favoured);
 /* False if no thread can be started. */
 bool stop_start(struct stop *stop, const struct stop_request *request);
 /* Whether an active stop has now ended, so that its result can be read. */

@@ -39,7 +39,8 @@ bool trace_thread(struct emulator *emulator, pid_t tid, struct trace_limits limi
 {
     if (!cpu_state_read(&emulator->cpu, tid))
         return false;
-    emulator_begin(emulator, memory_view_read_process, &tid);
+    trace->tid = tid;
+    emulator_begin(emulator, memory_view_read_process, &trace->tid);
     walk_frames(emulator, emulator->cpu.rip, call_chains, &trace->start);
     emulator_run(emulator, &limits);
     trace->reason = emulator->end;

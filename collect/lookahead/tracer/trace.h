@@ -14,6 +14,7 @@ struct call_chain {
 };
 
 struct trace {
+    pid_t tid; /* the emulator's memory view reads through this */
     struct call_chain start, end;
     enum trace_end reason;
 };

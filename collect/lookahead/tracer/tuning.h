@@ -6,17 +6,18 @@
 enum {
     DEFAULT_OVERHEAD_PERCENT = 2,
     DEFAULT_MAX_PAUSE = 1000000,
-    /* The rest of the budget is for what cannot be measured, such as caches that a pause has cooled. */
-    STEERED_PERCENT = 90,
+    /* Of the budget: what pauses may take, and what they may take together with the interrupts around them. */
+    PAUSES_PERCENT = 90,
+    ALL_COSTS_PERCENT = 115,
 
-    /* Ticks fall by time, so traces of a fixed number of branches would favour code that branches slowly. */
-    TRACE_INSTRUCTIONS = 14000,
+    /* Every trace stands for the same time, whatever the speed of its code: see pace.h. */
+    TRACE_CYCLES = 6500,
     TRACE_JITTER_PERCENT = 25,
     TRACE_LEAST_BRANCHES = 256,
     /* How far a trace may run on to end where a function's frame is set up. */
     TRACE_MOST_EXTRA_BRANCHES = 32,
 
-    TICK_PERIOD_AT_ONE_PERCENT = 16000000,
+    TICK_PERIOD_AT_ONE_PERCENT = 32000000,
     LEAST_TICK_PERIOD = 100000,
 
     /* CPU time from seizing a thread to its stop. Less would favour the code that follows a system call. */
@@ -53,7 +54,7 @@ static inline uint64_t tuning_tick_period(const struct tracer_options *options)
 }
 
 /* A short limit on pauses shortens all traces alike, so that it does not cut only the slow ones. */
-static inline uint64_t tuning_instructions(const struct tracer_options *options)
+static inline uint64_t tuning_cycles(const struct tracer_options *options)
 {
-    return TRACE_INSTRUCTIONS * MIN_OF(tuning_max_pause(options), DEFAULT_MAX_PAUSE) / DEFAULT_MAX_PAUSE;
+    return TRACE_CYCLES * MIN_OF(tuning_max_pause(options), DEFAULT_MAX_PAUSE) / DEFAULT_MAX_PAUSE;
 }

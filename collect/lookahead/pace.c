@@ -1,0 +1,208 @@
+#include "collect/lookahead/pace.h"
+
+#include "collect/lookahead/operation.h"
+
+#include <string.h>
+
+enum {
+    SLOT_NONE,    /* never written */
+    SLOT_DISCARD, /* never read */
+    SLOT_FLAGS,
+    SLOT_X87,
+    SLOT_MASKS = 8,
+    SLOT_GPRS = 16,
+    SLOT_VECTORS = 32,
+    SLOT_MEMORY = 64,
+};
+
+enum {
+    LOAD_CYCLES = 4,
+    /* Less than a CPU's, because this predictor is wrong more often than a CPU's. */
+    MISPREDICTION_CYCLES = 11,
+    HALF_WINDOW = 128,
+    HISTORY_SHIFT = 5, /* so the history holds a dozen taken branches */
+};
+
+/* Stack pointer updates are free in the CPU's front end. */
+static uint8_t register_slot(ZydisRegister name)
+{
+    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    if (ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64)
+        return whole == ZYDIS_REGISTER_RSP ? SLOT_NONE : (uint8_t)(SLOT_GPRS + ZydisRegisterGetId(whole));
+    switch (ZydisRegisterGetClass(name)) {
+    case ZYDIS_REGCLASS_XMM:
+    case ZYDIS_REGCLASS_YMM:
+    case ZYDIS_REGCLASS_ZMM:
+        return (uint8_t)(SLOT_VECTORS + ZydisRegisterGetId(name));
+    case ZYDIS_REGCLASS_MASK:
+        return (uint8_t)(SLOT_MASKS + ZydisRegisterGetId(name));
+    case ZYDIS_REGCLASS_X87:
+        return SLOT_X87;
+    default:
+        return SLOT_NONE;
+    }
+}
+
+/* Operands that are spelled alike, such as a field or a spilled value, are taken for the same memory. */
+static uint8_t memory_slot(const ZydisDecodedOperand *operand)
+{
+    if (operand->mem.index != ZYDIS_REGISTER_NONE || operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+        return SLOT_NONE;
+    return (uint8_t)(SLOT_MEMORY +
+                     ((uint64_t)operand->mem.disp.value / 4 + operand->mem.base * 37u) % (PACE_SLOTS - SLOT_MEMORY));
+}
+
+static void add_slot(uint8_t *slots, size_t count, uint8_t slot)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (slots[i] == SLOT_NONE) {
+            slots[i] = slot;
+            return;
+        }
+    }
+}
+
+static void add_operand(struct dependencies *result, const ZydisDecodedOperand *operand)
+{
+    bool is_read = operand->actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE);
+    uint8_t slot = SLOT_NONE;
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+        slot = register_slot(operand->reg.value);
+        add_slot(result->inputs, COUNT_OF(result->inputs), is_read ? slot : SLOT_NONE);
+    } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+        slot = operand->actions ? memory_slot(operand) : SLOT_NONE;
+        add_slot(result->address_inputs, COUNT_OF(result->address_inputs), register_slot(operand->mem.base));
+        add_slot(result->address_inputs, COUNT_OF(result->address_inputs), register_slot(operand->mem.index));
+        add_slot(result->inputs, COUNT_OF(result->inputs), is_read ? slot : SLOT_NONE);
+        result->load_cycles = is_read ? LOAD_CYCLES : result->load_cycles;
+        /* Memory has fewer ports than arithmetic. */
+        result->issue_units = (uint8_t)(result->issue_units + (operand->actions != 0));
+    }
+    if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+        add_slot(result->outputs, COUNT_OF(result->outputs), slot);
+}
+
+struct cost {
+    const char *part;
+    uint8_t cycles, issue_cycles;
+    bool clears_itself; /* with one register as both sources, it waits for nothing */
+};
+
+static const struct cost *costs[ZYDIS_MNEMONIC_MAX_VALUE + 1];
+
+/* Unusual costs go by a part of the mnemonic. The first that fits counts. */
+void pace_index_costs(void)
+{
+    static const struct cost unusual[] = {
+        {"xor", 1, 0, true},   {"sqrt", 18, 7, false}, {"divs", 13, 4, false},   {"divp", 13, 4, false},
+        {"div", 14, 6, false}, {"fm", 4, 0, false},    {"fnm", 4, 0, false},     {"mul", 3, 0, false},
+        {"madd", 3, 0, false}, {"cvt", 5, 0, false},   {"comis", 5, 0, false},   {"movmsk", 4, 0, false},
+        {"crc", 3, 0, false},  {"round", 4, 0, false}, {"gather", 20, 8, false},
+    };
+    for (size_t mnemonic = 0; mnemonic < COUNT_OF(costs); mnemonic++)
+        for (size_t i = 0; i < COUNT_OF(unusual) && !costs[mnemonic]; i++)
+            if (strstr(ZydisMnemonicGetString((ZydisMnemonic)mnemonic), unusual[i].part))
+                costs[mnemonic] = &unusual[i];
+}
+
+static void set_cycles(struct dependencies *result, const ZydisDecodedInstruction *decoded,
+                       const ZydisDecodedOperand *operands)
+{
+    ZydisElementType type = decoded->operand_count ? operands[0].element_type : ZYDIS_ELEMENT_TYPE_INVALID;
+    bool is_float =
+        type == ZYDIS_ELEMENT_TYPE_FLOAT32 || type == ZYDIS_ELEMENT_TYPE_FLOAT64 || type == ZYDIS_ELEMENT_TYPE_FLOAT80;
+    result->cycles = decoded->meta.category == ZYDIS_CATEGORY_DATAXFER ? 0 : is_float ? 3 : 1;
+    if (decoded->attributes & (ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_HAS_REP))
+        result->issue_units = 15 * PACE_UNITS_PER_CYCLE;
+    const struct cost *cost = costs[decoded->mnemonic];
+    if (!cost)
+        return;
+    result->cycles = cost->cycles;
+    result->issue_units = (uint8_t)(result->issue_units + cost->issue_cycles * PACE_UNITS_PER_CYCLE);
+    if (cost->clears_itself && result->inputs[0] == result->inputs[1])
+        memset(result->inputs, SLOT_NONE, sizeof result->inputs);
+}
+
+struct dependencies pace_describe(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands)
+{
+    struct dependencies result = {.issue_units = 1};
+    if (decoded->cpu_flags && decoded->cpu_flags->tested)
+        result.inputs[0] = SLOT_FLAGS;
+    for (size_t i = 0; i < decoded->operand_count && decoded->mnemonic != ZYDIS_MNEMONIC_NOP; i++)
+        add_operand(&result, &operands[i]);
+    if (decoded->cpu_flags && decoded->cpu_flags->modified)
+        add_slot(result.outputs, COUNT_OF(result.outputs), SLOT_FLAGS);
+    for (size_t i = 0; i < COUNT_OF(result.outputs); i++)
+        add_slot(result.outputs, COUNT_OF(result.outputs), SLOT_DISCARD);
+    set_cycles(&result, decoded, operands);
+    ZydisInstructionCategory category = decoded->meta.category;
+    result.is_predicted = category == ZYDIS_CATEGORY_COND_BR ||
+                          ((category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_CALL) &&
+                           operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE);
+    return result;
+}
+
+void pace_begin(struct pace *pace)
+{
+    memset(pace, 0, offsetof(struct pace, by_address));
+}
+
+static inline void learn(struct prediction *entry, uint16_t tag, uint16_t target)
+{
+    bool was_right = entry->target == target;
+    if (entry->tag != tag || !entry->is_sure)
+        entry->target = target;
+    entry->is_sure = was_right;
+    entry->tag = tag;
+}
+
+/* The CPU has seen far more of the program than the traces have, so a new branch counts as predicted. */
+static inline bool predict(struct pace *pace, uint64_t address, uint64_t next)
+{
+    /* Only the low bits of an address are the same in every run of a program. */
+    uint16_t target = (uint16_t)(next - address);
+    uint64_t place = (address & 0xfff) * 0x9e3779b97f4a7c15, path = (place ^ pace->history) * 0xbf58476d1ce4e5b9;
+    struct prediction *simple = &pace->by_address[place >> (64 - PACE_PREDICTOR_BITS)];
+    struct prediction *deep = &pace->by_history[path >> (64 - PACE_PREDICTOR_BITS)];
+    uint16_t simple_tag = (uint16_t)(address >> 12), deep_tag = (uint16_t)(path >> 32);
+    bool is_deep = deep->tag == deep_tag;
+    bool is_right = is_deep ? deep->target == target : simple->tag != simple_tag || simple->target == target;
+    if (is_deep || !is_right)
+        learn(deep, deep_tag, target);
+    learn(simple, simple_tag, target);
+    return is_right;
+}
+
+void pace_add_block(struct pace *pace, const struct operation *operations, size_t count, uint64_t address,
+                    uint64_t next, bool was_taken)
+{
+    uint32_t *ready = pace->ready;
+    uint32_t start = pace->issued;
+    uint32_t issued = start, finished = pace->finished, done = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct dependencies *needs = &operations[i].dependencies;
+        issued += needs->issue_units;
+        uint32_t addressed = MAX_OF(ready[needs->address_inputs[0]], ready[needs->address_inputs[1]]);
+        uint32_t loaded = MAX_OF(addressed, issued) + needs->load_cycles * (uint32_t)PACE_UNITS_PER_CYCLE;
+        uint32_t first = MAX_OF(ready[needs->inputs[0]], ready[needs->inputs[1]]);
+        uint32_t second = MAX_OF(ready[needs->inputs[2]], loaded);
+        done = MAX_OF(first, second) + needs->cycles * (uint32_t)PACE_UNITS_PER_CYCLE;
+        ready[needs->outputs[0]] = ready[needs->outputs[1]] = done;
+        finished = MAX_OF(finished, done);
+    }
+    if (operations[count - 1].dependencies.is_predicted && !predict(pace, address, next))
+        issued = done + MISPREDICTION_CYCLES * PACE_UNITS_PER_CYCLE;
+    if (was_taken) {
+        issued = MAX_OF(issued, start + PACE_UNITS_PER_CYCLE);
+        pace->history = pace->history << HISTORY_SHIFT ^ ((next ^ address << 3) & 0xfff);
+    }
+    pace->window_fill += (uint32_t)count;
+    if (pace->window_fill >= HALF_WINDOW) {
+        issued = MAX_OF(issued, pace->window[0]);
+        pace->window[0] = pace->window[1];
+        pace->window[1] = finished;
+        pace->window_fill = 0;
+    }
+    pace->issued = issued;
+    pace->finished = finished;
+}

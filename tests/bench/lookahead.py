@@ -62,7 +62,7 @@ def parse_options():
             ("seconds", float, 4, "length of a recording"),
             ("short-runs", int, 1000, "runs of the two-phase program"),
             ("instructions", int, 1_000_000, "single steps in each program"),
-            ("pairs", round_count, 8, "runs with and without recording, for the slowdown")):
+            ("pairs", round_count, 5, "runs with and without recording, for the slowdown")):
         parser.add_argument(f"--{name}", type=kind, default=default, help=f"{meaning} (default: %(default)s)")
     parser.add_argument("--record-options", type=shlex.split, default=[], help="as in --record-options='--overhead 5'")
     parser.add_argument("--explain", action="store_true",

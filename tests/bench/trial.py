@@ -12,6 +12,7 @@ import table
 from estimates import estimate
 from shell import Failure, run, scratch, timed
 from suite import TRAINING
+from turns import timed_in_turns
 from ways import hotfeed_flags
 
 FULL_DEPTH = 256
@@ -89,11 +90,11 @@ class Trial:
         with scratch() as folder:
             commands = {"bare": self.command, "recorded": [*self.recorder(Path(folder, "perf.data")), "--", *self.command]}
             for pair in range(self.options.pairs):
-                pairs.append({name: timed(*commands[name]) for name in sorted(commands, reverse=pair % 2 == 1)})
-        if len({timing.answer for pair in pairs for timing in pair.values()}) != 1:
+                pairs.append(timed_in_turns(dict(sorted(commands.items(), reverse=pair % 2 == 1))))
+        if len({answer for pair in pairs for _, answer in pair.values()}) != 1:
             raise Failure(f"{self.binary} gave another answer while it was recorded")
         slowdown = estimate(pairs, lambda pairs: geometric_mean(
-            pair["recorded"].wall / pair["bare"].wall for pair in pairs) - 1)
+            pair["recorded"][0] / pair["bare"][0] for pair in pairs) - 1)
         self.tell(f"slowdown {slowdown.value:.1%} ± {slowdown.margin:.1%} (95%, {len(pairs)} pairs)",
                   slowdown=slowdown._asdict())
         beyond_noise = max(0, slowdown.value - slowdown.margin)

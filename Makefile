@@ -2,7 +2,7 @@
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all test demo bench lint clean
+.PHONY: all test fuzz demo bench lint clean
 .NOTPARALLEL:
 
 all:
@@ -14,6 +14,11 @@ test:
 	@scripts/install-packages build test
 	scripts/run-tests build $(JOBS)
 	scripts/run-tests build-asan $(JOBS) -DHOTFEED_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug
+	/usr/bin/python3 tests/fuzz/run.py --jobs $(JOBS)
+
+fuzz:
+	@scripts/install-packages build test
+	/usr/bin/python3 tests/fuzz/run.py --jobs $(JOBS) --seconds 600
 
 demo:
 	@scripts/install-packages build demo
@@ -33,4 +38,4 @@ lint:
 	scripts/lint $(JOBS)
 
 clean:
-	rm -rf build build-asan
+	rm -rf build build-asan build-fuzz

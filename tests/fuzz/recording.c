@@ -1,0 +1,36 @@
+#include "emit/recording_overview.h"
+#include "tests/fuzz/fuzzing.h"
+
+static void check_counts(const struct recording_info *info, const struct counts *counts)
+{
+    REQUIRE(counts->samples == info->samples && counts->branch_entries == info->branch_entries);
+    for (enum drop_reason reason = 0; reason < DROP_REASON_COUNT; reason++) {
+        struct drop_description drop = counts_describe_drop(counts, reason);
+        REQUIRE(drop.count <= drop.out_of);
+    }
+    VECTOR_EACH(tally, &counts->tallies) {
+        uint64_t total = 0;
+        VECTOR_EACH(range, &(*tally)->ranges) {
+            REQUIRE(range->first <= range->last);
+            total += range->count;
+        }
+        REQUIRE(total == (*tally)->range_total);
+    }
+}
+
+void fuzz_recording(const uint8_t *bytes, size_t size)
+{
+    struct input *input = NULL;
+    struct recording *recording = NULL;
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    CLEANUP(counts_deinit) struct counts counts = {0};
+    if (fuzz_succeeded(input_open_memory("input", bytes, size, &input)) &&
+        fuzz_succeeded(recording_open(input, &warnings, &recording)) &&
+        fuzz_succeeded(counts_add_recording(&counts, recording))) {
+        check_counts(recording_info(recording), &counts);
+        CLEANUP(buffer_deinit) struct buffer text = {0};
+        recording_overview_write(recording_info(recording), &counts, size % 2, &text);
+    }
+    recording_destroy(recording);
+    input_destroy(input);
+}

@@ -1,0 +1,106 @@
+"""First inputs for the fuzz targets, from the tests' builders. The function NAME yields those of fuzz_NAME.c."""
+
+import gzip
+
+import perf_data as pd
+import test_perf_script
+import test_profile_formats
+from support import PROGRAMS, run
+from test_perf_data import small_recording, zstd
+
+
+def busy_recording():
+    data = small_recording()
+    data.mmap(-1, 2**64 - 2**31, 0x10000, "[kernel.kallsyms]_text", old=True)
+    data.build_id("[kernel.kallsyms]", b"\xef" * 20, kernel=True)
+    data.mmap(7, 0x400800, 0x100, "//anon")
+    data.fork(7, 7, tid=9)
+    data.comm(7, "worker", tid=9)
+    data.sample(7, 2**64 - 2**31, [(2**64 - 2**31, 0x400010), (0, 0)], [pd.CONTEXT_KERNEL, 2**64 - 2**31], kernel=True)
+    data.sample(7, 0x400010, [(0x400020, 0x400010)] * 3, tid=9, time=5)
+    data.lost(3)
+    data.throttle()
+    return data
+
+
+def perf_data(folder):
+    compressed = small_recording()
+    compressed.records = [pd.record(81, zstd(b"".join(compressed.records)))]
+    fields = pd.RAW | pd.REGS_USER | pd.STACK_USER | pd.WEIGHT_STRUCT | pd.DATA_SRC
+    wide = pd.PerfData(pd.Event(more_fields=fields, user_registers=1))
+    wide.sample(7, 0x1000, tail=pd.words(4, 2, 9, 8, 9, 8, 250, 0x142))
+    grouped = pd.PerfData(pd.Event(more_fields=pd.READ, read_format=31))
+    grouped.sample(7, 0x1000, tail=pd.words(1, 0, 0, 9, 1, 0))
+    grouped.records += [pd.record(66, pd.words(8)) + bytes(8), pd.record(71, pd.words(8, 0, 0, 0, 0)) + bytes(8)]
+    for data in (busy_recording(), compressed, wide, grouped):
+        yield from (data.as_file(), data.as_pipe())
+    yield small_recording().as_file(finished=False)
+
+
+def saved_forms(text):
+    yield text.encode()
+    yield ("\ufeff" + text.replace("\n", "\r\n")).encode()
+    yield from (text.encode("utf-16"), text.encode("utf-16-be"))
+    yield from (gzip.compress(text.encode(), mtime=0), zstd(text.encode()), zstd(text.encode("utf-16")))
+
+
+def perf_script(folder):
+    path = busy_recording().write(folder / "perf.data")
+    for options in (
+        "--show-mmap-events --show-task-events --show-lost-events -F comm,pid,tid,time,period,event,ip,sym,dso",
+        "--header -F ip",
+    ):
+        yield run("perf", "script", "-f", "-i", path, *options.split(), text=False).stdout
+    stack, chain = test_perf_script.STACK, test_perf_script.CHAIN
+    yield b"PERF_RECORD_MMAP2 70/70: [0x400000(0x1000) @ 0x1000 <0a0b0c>]: r-xp /bin/app\n" + stack.encode()
+    yield b"3\n\t4005dc\n\t400634\n 0x5(/a (b))/0x6(/a)/M/X/A/7/COND/SPEC_WRONG_PATH\n"
+    yield "\n".join([stack, *test_perf_script.NOISE]).encode()
+    yield from saved_forms(stack + chain)
+
+
+def input(folder):
+    yield from saved_forms(test_perf_script.CHAIN + "größe \U0001f525\n")
+    yield gzip.compress(b"one\r", mtime=0) + gzip.compress(b"two", mtime=0)
+
+
+def small_profiles(folder):
+    for seed in range(3):
+        lines = test_profile_formats.random_profile(folder, seed).read_text(encoding="utf-8").splitlines()
+        yield "\n".join(lines[:20]) + "\n"
+
+
+def llvm_text(folder):
+    yield from (text.encode() for text in small_profiles(folder))
+    yield from saved_forms("# comment\nmain:9:1\n 1.2: 5 f:3 a::b<int, 2>:2\n 2: f:4\n  0: 4\n")
+    yield from (b"main:9:1\n 1: 9\n !CFGChecksum: 77\n !Attributes: 1\n", b"[main:1 @ f]:9:1\n 1: 9\n")
+
+
+def llvm_extbinary(folder):
+    symbols = test_profile_formats.write(folder / "symbols", "main\nnever_sampled\n")
+    options = (f"--prof-sym-list={symbols}", "--compress-all-sections", "--use-md5")
+    for text, option in zip(small_profiles(folder), options):
+        source = test_profile_formats.write(folder / "profile", text)
+        yield test_profile_formats.llvm("extbinary", source, option).read_bytes()
+
+
+def debug_line(folder):
+    for compiler, *flags in (
+        ("gcc", "-gdwarf-3"),
+        ("gcc", "-gdwarf-5"),
+        ("clang-19", "-gdwarf-2", "-ffunction-sections"),
+        ("clang-19", "-gdwarf-4", "-gdwarf64", "-fdebug-info-for-profiling"),
+        ("clang-19", "-gdwarf-5", "-fpseudo-probe-for-profiling"),
+    ):
+        flags += ["-O1", "-shared", "-fPIC", f"-fdebug-prefix-map={PROGRAMS}=/src"]
+        run(compiler, *flags, "library.c", "-o", folder / "library", cwd=PROGRAMS)
+        run("objcopy", f"--dump-section=.debug_line={folder / 'lines'}", folder / "library")
+        yield (folder / "lines").read_bytes()
+
+
+def events(folder):
+    yield from (b"cycles:pp,r20c4:u\nany,u", b"{cpu-clock,L1-dcache-load-misses}:k", b"\ncond,stack,save_type")
+    yield from (b"cpu_core/event=0xc4,umask=32,inv,period=9,name=x/uP", b"mem-loads,cpu_atom/cycles,freq=9/,ibs_op//")
+
+
+def options(folder):
+    yield from (b"-fc5\n--number=12.5%\n--list\na\n-lb\n--\n-x", b"--duration\n2m\n--pause=500us\n--choice=timer\n-ta\nb\n-h")

@@ -43,7 +43,9 @@ static struct error *write_error(int code, const char *path)
     if (code == 0)
         return NULL;
     struct error *error = error_from_errno(code, "cannot write %s", strcmp(path, "-") ? path : "standard output");
-    if (code == ENOSPC || code == EDQUOT || code == EFBIG)
+    if (code == EFBIG)
+        return error_detail(error, "Raise the limit on file size (ulimit -f), or write to another disk.");
+    if (code == ENOSPC || code == EDQUOT)
         return error_detail(error, "Free some space, or write to another disk.");
     if (code == ENOENT)
         return error_detail(error, "Create its directory first, or choose another path.");

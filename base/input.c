@@ -22,6 +22,7 @@ struct input {
     int descriptor;
     bool owns_descriptor;
     struct byte_span memory;
+    uint64_t bytes_read;
 
     uint8_t *window;
     size_t start, end, capacity; /* there is always a spare byte at `end`, for the last line's NUL */
@@ -61,6 +62,7 @@ static struct error *read_source(struct input *input, uint8_t *bytes, size_t roo
         TRY(read_descriptor(input, bytes, room, size));
     else
         *size = read_memory(&input->memory, bytes, room);
+    input->bytes_read += *size;
     input->ended = *size == 0;
     return NULL;
 }
@@ -201,6 +203,13 @@ const char *input_name(const struct input *input)
 bool input_was_cut(const struct input *input)
 {
     return input->filter && (input->filter->cut || input_was_cut(input->filter->source));
+}
+
+bool input_expands_too_far(const struct input *input, uint64_t unpacked)
+{
+    while (input->filter)
+        input = input->filter->source;
+    return unpacked > INPUT_UNCHECKED_BYTES && unpacked / INPUT_MOST_EXPANSION > input->bytes_read;
 }
 
 struct error *input_decode_text(struct input *input)

@@ -28,6 +28,8 @@ void input_destroy(struct input *input);
 const char *input_name(const struct input *input);
 /* Whether reading has come to the end of compressed data that was not finished. What it held has been given. */
 bool input_was_cut(const struct input *input);
+/* Whether so much decompressed data is past the limits, for the bytes that have been read from the file itself. */
+bool input_expands_too_far(const struct input *input, uint64_t unpacked);
 /* Shows at least `wanted` unread bytes, fewer only at the end. They stay valid until the next peek or line. */
 MUST_USE struct error *input_peek(struct input *input, size_t wanted, struct byte_span *span);
 /* Consumes bytes that the last peek showed. */

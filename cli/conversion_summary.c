@@ -13,13 +13,19 @@ static const double HOT_PROGRAM_SHARE = 0.01;
 static void print_source(const struct conversion *conversion)
 {
     const struct scale *scale = &conversion->scale;
-    if (scale->from_stacks)
-        print_detail("source:  %s branch stacks, %s sample%s with %s branches", sample_source_name(scale->source),
-                     text_of_count(scale->samples).text, text_plural(scale->samples),
-                     text_of_count(conversion->counts->branch_entries).text);
-    else
+    for (enum sample_source source = SOURCE_HARDWARE; source <= SOURCE_SOFTWARE; source++) {
+        uint64_t samples = scale->samples_by_source[source];
+        if (samples)
+            print_detail("source:  %s branch stacks, %s sample%s with %s branches", sample_source_name(source),
+                         text_of_count(samples).text, text_plural(samples),
+                         text_of_count(scale->branches_by_source[source]).text);
+    }
+    uint64_t ticks = scale->samples_by_source[SOURCE_TIMER];
+    if (ticks)
         print_detail("source:  timer, %s sample%s without branch stacks, so counts are estimates",
-                     text_of_count(scale->samples).text, text_plural(scale->samples));
+                     text_of_count(ticks).text, text_plural(ticks));
+    VECTOR_EACH(note, &scale->notes)
+        print_detail("scaled:  %s", *note);
 }
 
 static void print_recording_losses(const struct counts *counts)

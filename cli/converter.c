@@ -40,6 +40,10 @@ const struct command_option converter_options[] = {
      .value = "FORMAT",
      .choices = formats,
      .help = "One of LLVM's sample profile formats: extbinary (default) or text."},
+    {.name = "strict",
+     .type = OPTION_FLAG,
+     .field = FIELD(strict),
+     .help = "Fail if a recording is cut short, unfinished or damaged, instead of using its whole records."},
     {0},
 };
 
@@ -72,6 +76,7 @@ struct error *converter_check_output(const struct converter_settings *settings, 
     if (settings->output) {
         TRY(check_not_among(settings->output, inputs));
         TRY(check_not_among(settings->output, settings->binaries));
+        TRY(inputs_check_not_output(settings->output));
         return file_check_writable(settings->output);
     }
     if (mkdir(settings->output_directory, 0777) != 0 && errno != EEXIST)
@@ -82,9 +87,7 @@ struct error *converter_check_output(const struct converter_settings *settings, 
 
 static struct error *write_profile(struct converter *converter, struct selection *selection, const char *path)
 {
-    VECTOR_EACH(subject, &selection->subjects)
-        if (file_is_same(path, binary_path((*subject)->binary)))
-            return error_detail(error_new("the output %s is the profiled binary", path), "Give -o another name.");
+    TRY(inputs_check_not_output(path));
     CLEANUP(profile_deinit) struct profile profile = {0};
     TRY(conversion_run(&converter->conversion, selection, &profile));
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
@@ -185,7 +188,7 @@ static struct error *retry_with_ticks(struct converter *converter)
 static struct error *convert(struct converter *converter, struct counts *counts, string_list inputs)
 {
     const struct converter_settings *settings = converter->settings;
-    TRY(inputs_count(inputs, counts, &converter->warnings));
+    TRY(inputs_count(inputs, settings->strict, counts, &converter->warnings));
     TRY(conversion_init(&converter->conversion, counts, &settings->conversion, &converter->warnings));
     print_warnings(&converter->warnings);
     struct error *error = write_profiles(converter);

@@ -10,6 +10,7 @@ struct converter_settings {
     string_list binaries;
     struct profile_file_options file;
     struct conversion_options conversion;
+    bool strict;
     bool follows_recorder; /* whose summary is not to be repeated */
 };
 

@@ -3,4 +3,9 @@
 
 #include "lbr/counts.h"
 
-MUST_USE struct error *inputs_count(string_list paths, struct counts *counts, struct warnings *warnings);
+/* As input_open(), and knows a perf.data directory. */
+MUST_USE struct error *inputs_open(const char *path, struct input **input);
+/* Fails if a file that is about to be replaced is a recording or a binary, as after swapped arguments. */
+MUST_USE struct error *inputs_check_not_output(const char *output);
+/* If `strict`, a recording that is not whole is an error. */
+MUST_USE struct error *inputs_count(string_list paths, bool strict, struct counts *counts, struct warnings *warnings);

@@ -1,5 +1,6 @@
 /* hotfeed inspect: what a recording or a profile holds. */
 #include "cli/command.h"
+#include "cli/inputs.h"
 #include "cli/print.h"
 #include "emit/profile_overview.h"
 #include "emit/recording_overview.h"
@@ -35,7 +36,7 @@ static struct error *describe_recording(struct input *input, bool as_json, struc
 static struct error *describe(const char *path, bool as_json, struct warnings *warnings, struct buffer *text)
 {
     struct input *input;
-    TRY(input_open(path, &input));
+    TRY(inputs_open(path, &input));
     bool is_profile;
     struct error *error = profile_file_detect(input, &is_profile);
     if (!error)

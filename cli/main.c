@@ -4,6 +4,7 @@
 #include "cli/version.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,6 +12,19 @@ static void stop_for_lack_of_memory(void)
 {
     fputs("hotfeed: error: out of memory\n  Raise the memory limit, or use a smaller input.\n", stderr);
     _exit(command_failure_status());
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* A write past `ulimit -f` should fail as on a full disk. Unlike SIG_IGN, a handler is not passed on to a command. */
+static void survive_file_size_limit(void)
+{
+    struct sigaction old;
+    if (sigaction(SIGXFSZ, NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+        sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
 }
 
 static int dispatch(char *const *arguments)
@@ -39,6 +53,7 @@ static int dispatch(char *const *arguments)
 int main(int argc, char **argv)
 {
     memory_on_exhaustion(stop_for_lack_of_memory);
+    survive_file_size_limit();
     int status = dispatch(argv + (argc > 0));
     if (fflush(stdout) != 0 || ferror(stdout))
         return print_failure(error_from_errno(errno, "cannot write standard output"), command_failure_status());

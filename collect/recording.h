@@ -13,6 +13,7 @@ struct recording_losses {
     uint64_t lost_samples;  /* the kernel had no room for them */
     uint64_t throttles;     /* times that the kernel paused an event that fired too often */
     uint64_t skipped_lines; /* text that was no record */
+    uint64_t broken_lines;  /* those of them that held a damaged branch stack */
     uint64_t damaged_records;
     bool cut_short; /* it ends inside a record, or its header was never finished */
 };

@@ -54,7 +54,7 @@ void code_counts_add(struct code_counts *code, const struct binary *binary, cons
 {
     VECTOR_EACH(tally, &counts->tallies) {
         double weight = tally_belongs(*tally, module, program) ? scale_weight(scale, (*tally)->series) : 0;
-        if (weight > 0 && scale->from_stacks)
+        if (weight > 0 && scale_uses_stacks(scale, (*tally)->series))
             add_stacks(code, binary, *tally, weight);
         else if (weight > 0)
             add_addresses(code, binary, *tally, weight);

@@ -38,18 +38,50 @@ static struct error *explain_empty(const struct conversion *conversion, const st
         error, "Build the hot code with the flags from 'hotfeed flags', and give it a few seconds of real work.");
 }
 
+/*
+ * Adds the inputs that have no stacks to a profile of those that have. The scale has made ranges and samples stand for
+ * equal time, so each gets an equal part of the profile's total.
+ */
+static void add_estimates(struct profile *profile, struct hot_code *hot)
+{
+    uint64_t amount = 0, samples = 0;
+    VECTOR_EACH(graph, &hot->graphs) {
+        graph->branches.count = 0;
+        graph->entry_count = 0;
+        if (!graph->source)
+            continue;
+        amount = add_saturating(amount, graph->amount);
+        VECTOR_EACH(instruction, &graph->instructions)
+            samples = add_saturating(samples, instruction->samples);
+    }
+    estimate_executions(hot);
+    CLEANUP(profile_deinit) struct profile estimated = {0};
+    line_profile_build(&estimated, hot);
+    double per_range = amount > samples ? share_of(profile_total(profile), amount - samples) : 0;
+    double per_sample = share_of(profile_total(&estimated), samples);
+    if (per_sample > 0)
+        profile_add(profile, &estimated, per_range > 0 ? per_range / per_sample : 1);
+}
+
+static void build_profile(struct profile *profile, struct hot_code *hot, const struct scale *scale)
+{
+    if (!scale->from_stacks)
+        estimate_executions(hot);
+    line_profile_build(profile, hot);
+    if (scale->from_stacks && scale->samples_by_source[SOURCE_TIMER])
+        add_estimates(profile, hot);
+}
+
 struct error *conversion_run(const struct conversion *conversion, struct selection *selection, struct profile *profile)
 {
     VECTOR_EACH(subject, &selection->subjects) {
         struct hot_code *hot = &(*subject)->hot;
-        if (!conversion->scale.from_stacks)
-            estimate_executions(hot);
         if (profile->functions.count == 0) {
-            line_profile_build(profile, hot);
+            build_profile(profile, hot, &conversion->scale);
             continue;
         }
         CLEANUP(profile_deinit) struct profile part = {0};
-        line_profile_build(&part, hot);
+        build_profile(&part, hot, &conversion->scale);
         profile_add(profile, &part, 1);
     }
     return profile_total(profile) ? NULL : explain_empty(conversion, selection);

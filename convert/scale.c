@@ -1,86 +1,151 @@
 #include "convert/scale.h"
 
-#include <string.h>
+#include "base/text.h"
+#include "convert/batch.h"
 
-static bool same_event(const struct event *a, const struct event *b)
-{
-    return a->type == b->type && a->config == b->config && a->source == b->source;
-}
+#include <math.h>
 
-/* How much of its event one count stands for. */
-static double resolution(const struct scale *scale, const struct series *series)
+/* All that are alike share one unit, so that they add up exactly. */
+static void join_family(batch_map *batches, struct batch *batch, const struct batch *family, double unit)
 {
-    return share_of(series->period_sum, scale->from_stacks ? series->branch_entries : series->samples);
-}
-
-/* Without stacks, time is the best guide to what ran. Failing that, the busiest event stands in. */
-static const struct series *leading_timer_series(const struct counts *counts)
-{
-    const struct series *best = NULL;
-    VECTOR_EACH(item, &counts->series) {
-        const struct series *series = *item;
-        if (series->samples == 0)
-            continue;
-        if (!best || series->event.measures_time > best->event.measures_time ||
-            (series->event.measures_time == best->event.measures_time && series->samples > best->samples))
-            best = series;
+    batch->family = family;
+    batch->unit = unit;
+    double ratio;
+    VECTOR_EACH(other, batches) {
+        if (!other->family && batch_compare(batch, other, &ratio) == BATCH_ALIKE) {
+            other->family = family;
+            other->unit = unit;
+        }
     }
-    return best;
 }
 
-static void choose_series(struct scale *scale, const struct counts *counts, bool may_use_stacks)
+/* Takes in all batches that a shared event leads to. One that names no event joins, but leads to no named one. */
+static void grow_family(batch_map *batches, struct batch *first)
 {
-    VECTOR_EACH(tally, &counts->tallies)
-        if (may_use_stacks && (*tally)->range_total)
-            MAP_PUT(&scale->weights, (uintptr_t)(*tally)->series, 0);
-    scale->from_stacks = scale->weights.count > 0;
-    const struct series *leader = scale->from_stacks ? NULL : leading_timer_series(counts);
-    if (!leader)
-        return;
-    VECTOR_EACH(item, &counts->series) {
-        const struct series *series = *item;
-        /* Each software stack comes with a tick, and the two would count its time twice. */
-        if (!may_use_stacks && series->event.source == SOURCE_SOFTWARE)
-            continue;
-        if (series->samples && (series->event.measures_time || same_event(&series->event, &leader->event)))
-            MAP_PUT(&scale->weights, (uintptr_t)series, 0);
+    join_family(batches, first, first, 1);
+    for (bool grew = true; grew;) {
+        grew = false;
+        VECTOR_EACH(other, batches) {
+            for (size_t i = 0; i < batches->count && !other->family; i++) {
+                const struct batch *member = &batches->items[i];
+                double ratio = 1;
+                enum batch_relation relation =
+                    member->family == first ? batch_compare(member, other, &ratio) : BATCH_UNRELATED;
+                if (relation == BATCH_UNRELATED)
+                    continue;
+                other->is_assumed =
+                    relation == BATCH_ASSUMED_ALIKE || batch_names_event(member) != batch_names_event(other);
+                join_family(batches, other, first, member->unit * ratio);
+                grew = true;
+            }
+        }
     }
+}
+
+static size_t find_families(batch_map *batches)
+{
+    size_t count = 0;
+    for (int named = 1; named >= 0; named--) {
+        VECTOR_EACH(batch, batches) {
+            if (!batch->family && batch_names_event(batch) == named) {
+                grow_family(batches, batch);
+                count++;
+            }
+        }
+    }
+    return count;
+}
+
+static struct error *refuse_mix(const struct batch *untimed, const batch_map *batches)
+{
+    struct error *error = error_new("the inputs cannot be put on one scale: their events differ");
+    VECTOR_EACH(batch, batches) {
+        AUTO_FREE char *text = batch->family == batch ? batch_describe(batch) : NULL;
+        if (text)
+            error_detail(error, "%s%s", text, batch == untimed ? " does not tell how much CPU time it covers" : "");
+    }
+    return error_detail(error, "Convert them one by one, or record them alike, or with a clock event or a frequency.");
+}
+
+/* Turns the units of a family into nanoseconds. */
+static struct error *measure_in_time(batch_map *batches, const struct batch *family)
+{
+    double time = 0, amount = 0;
+    VECTOR_EACH(batch, batches) {
+        if (batch->family == family && batch->cpu_time) {
+            time += (double)batch->cpu_time;
+            amount += (double)batch->amount * batch->unit;
+        }
+    }
+    if (amount <= 0)
+        return refuse_mix(family, batches);
+    VECTOR_EACH(batch, batches)
+        batch->unit *= batch->family == family ? time / amount : 1;
+    return NULL;
 }
 
 /* A software stack and its tick stand for the same time, so what the ticks have beyond that was not traced. */
-static double untraced_share(const struct counts *counts)
+static double untraced_share(const batch_map *batches)
 {
-    uint64_t traced = 0, ticked = 0;
-    VECTOR_EACH(item, &counts->series) {
-        const struct series *series = *item;
-        if (series->event.source == SOURCE_SOFTWARE)
-            traced = add_saturating(traced, series->period_sum);
-        else if (series->event.name && strstr(series->event.name, "cpu-clock"))
-            ticked = add_saturating(ticked, series->period_sum);
+    uint64_t total = 0, untraced = 0;
+    VECTOR_EACH(batch, batches) {
+        uint64_t ticked = batch->cpu_time;
+        if (batch->from_stacks && batch->used.items[0]->event.source == SOURCE_SOFTWARE)
+            VECTOR_EACH(series, &batch->all)
+                ticked = MAX_OF(ticked, (*series)->cpu_time);
+        total = add_saturating(total, ticked);
+        untraced = add_saturating(untraced, ticked - batch->cpu_time);
     }
-    return traced && ticked > traced ? share_of(ticked - traced, ticked) : 0;
+    return share_of(untraced, total);
+}
+
+static void add_note(struct scale *scale, const struct batch *batch, double weight, bool by_time)
+{
+    AUTO_FREE char *text = batch_describe(batch);
+    if (batch->is_assumed)
+        VECTOR_PUSH(&scale->notes,
+                    string_format("%s is taken to be recorded like the rest: some text omits event or period", text));
+    if (by_time)
+        VECTOR_PUSH(&scale->notes, string_format("%s times %.6g, by the CPU time covered", text, weight));
+    else if (weight != 1)
+        VECTOR_PUSH(&scale->notes, string_format("%s times %.6g, by what a count stands for", text, weight));
+}
+
+/* The finest batch keeps its counts, so that none is rounded away. */
+static void set_weights(struct scale *scale, const batch_map *batches, bool by_time)
+{
+    double finest = INFINITY;
+    VECTOR_EACH(batch, batches) {
+        finest = fmin(finest, batch->unit);
+        scale->from_stacks |= batch->from_stacks;
+    }
+    VECTOR_EACH(batch, batches) {
+        double weight = batch->unit / finest;
+        VECTOR_EACH(series, &batch->used) {
+            struct series_weight *entry = MAP_PUT(&scale->weights, (uintptr_t)*series, 0);
+            entry->weight = weight;
+            entry->from_stacks = batch->from_stacks;
+            enum sample_source source = batch->from_stacks ? (*series)->event.source : SOURCE_TIMER;
+            scale->samples_by_source[source] += (*series)->samples;
+            scale->branches_by_source[source] += (*series)->branch_entries;
+        }
+        scale->samples += batch->samples;
+        add_note(scale, batch, weight, by_time);
+    }
 }
 
 static struct error *choose(struct scale *scale, const struct counts *counts, bool may_use_stacks)
 {
-    choose_series(scale, counts, may_use_stacks);
-    scale->untraced = scale->from_stacks ? untraced_share(counts) : 0;
-    if (scale->weights.count == 0)
+    CLEANUP(batches_deinit) batch_map batches = batches_find(counts, may_use_stacks);
+    if (batches.count == 0)
         return error_detail(error_new("the recording holds no samples"),
                             "The program ran too briefly, or was idle. Give it a few seconds of real work.");
-    VECTOR_EACH(entry, &scale->weights) {
-        const struct series *series = (const struct series *)entry->series;
-        entry->weight = 1;
-        VECTOR_EACH(other_entry, &scale->weights) {
-            const struct series *other = (const struct series *)other_entry->series;
-            bool other_rate =
-                other->event.period != series->event.period || other->event.frequency != series->event.frequency;
-            if (same_event(&series->event, &other->event) && other_rate && resolution(scale, other) > 0)
-                entry->weight = MAX_OF(entry->weight, resolution(scale, series) / resolution(scale, other));
-        }
-        scale->samples += series->samples;
-        scale->source = scale->from_stacks ? series->event.source : SOURCE_TIMER;
-    }
+    bool by_time = find_families(&batches) > 1;
+    VECTOR_EACH(batch, &batches)
+        if (by_time && batch->family == batch)
+            TRY(measure_in_time(&batches, batch));
+    set_weights(scale, &batches, by_time);
+    scale->untraced = untraced_share(&batches);
     return NULL;
 }
 
@@ -102,6 +167,12 @@ double scale_weight(const struct scale *scale, const struct series *series)
     return entry ? entry->weight : 0;
 }
 
+bool scale_uses_stacks(const struct scale *scale, const struct series *series)
+{
+    const struct series_weight *entry = MAP_FIND(&scale->weights, (uintptr_t)series, 0);
+    return entry && entry->from_stacks;
+}
+
 uint64_t scale_count(double weight, uint64_t count)
 {
     if (weight == 1)
@@ -112,10 +183,12 @@ uint64_t scale_count(double weight, uint64_t count)
 
 uint64_t scale_amount(const struct scale *scale, const struct tally *tally)
 {
-    return scale_count(scale_weight(scale, tally->series), scale->from_stacks ? tally->range_total : tally->samples);
+    return scale_count(scale_weight(scale, tally->series),
+                       scale_uses_stacks(scale, tally->series) ? tally->range_total : tally->samples);
 }
 
 void scale_deinit(struct scale *scale)
 {
     MAP_DEINIT(&scale->weights);
+    string_vector_deinit(&scale->notes);
 }

@@ -180,24 +180,28 @@ static bool starts_body(char *text)
     return take_location(&text, &at) && (cut_count(text, &count) || (take_number(&text, UINT64_MAX, &count) && !*text));
 }
 
-/* A header is not enough, since any line that ends in a time of day looks like one: what follows must fit too. */
+/*
+ * A header is not enough, since any line that ends in a time of day looks like one: what follows must fit too. If the
+ * first line is one word, either may be malformed, so that the reader can say which.
+ */
 bool llvm_text_detect(struct byte_span start)
 {
     AUTO_FREE char *copy = memory_zeroed(start.size + 1, 1);
     if (start.size)
         memcpy(copy, start.bytes, start.size);
-    bool has_header = false;
+    bool has_header = false, has_word = false;
     for (char *rest = copy; rest;) {
         char *line = strsep(&rest, "\n");
-        uint64_t count = 0;
+        uint64_t total = 0, head = 0;
         if (!trim_to_content(line, strlen(line)))
             continue;
         if (*line == ' ')
-            return has_header && starts_body(line);
-        for (int field = 0; field < 2; field++)
-            if (!cut_count(line, &count))
-                return false;
-        has_header = true;
+            return (has_header || has_word) && starts_body(line);
+        bool is_word = !has_header && !has_word && !strpbrk(line, " \t/") && (*line < '0' || *line > '9');
+        has_header = cut_count(line, &head) && cut_count(line, &total);
+        if (has_header == is_word)
+            return is_word;
+        has_word = is_word;
     }
     return has_header;
 }

@@ -60,24 +60,32 @@ static const char *name_of(const struct event *event)
     return event->name ? event->name : "";
 }
 
+static bool events_are_equal(const struct event *a, const struct event *b)
+{
+    return a->source == b->source && a->type == b->type && a->config == b->config && a->period == b->period &&
+           a->frequency == b->frequency && a->branch_filter == b->branch_filter && strcmp(name_of(a), name_of(b)) == 0;
+}
+
 struct series *counts_find_series(const struct counts *counts, const struct event *event)
 {
-    VECTOR_EACH(series, &counts->series) {
-        const struct event *known = &(*series)->event;
-        if (known->source == event->source && known->type == event->type && known->config == event->config &&
-            known->period == event->period && known->frequency == event->frequency &&
-            known->branch_filter == event->branch_filter && strcmp(name_of(known), name_of(event)) == 0)
+    VECTOR_EACH(series, &counts->series)
+        if (events_are_equal(&(*series)->event, event))
             return *series;
-    }
     return NULL;
 }
 
 static struct series *absorb_series(struct counts *counts, const struct series *other)
 {
-    struct series *series = counts_find_series(counts, &other->event);
+    struct series *series = NULL;
+    VECTOR_EACH(known, &counts->series)
+        if ((*known)->setup == other->setup && events_are_equal(&(*known)->event, &other->event))
+            series = *known;
     if (!series) {
         series = ARENA_NEW(&counts->arena, struct series);
-        series->event = other->event;
+        *series = (struct series){.event = other->event,
+                                  .setup = other->setup,
+                                  .depth = other->depth,
+                                  .accompanies_stacks = other->accompanies_stacks};
         series->event.index = counts->series.count;
         series->event.name = arena_string(&counts->arena, name_of(&other->event));
         VECTOR_PUSH(&counts->series, series);
@@ -86,6 +94,7 @@ static struct series *absorb_series(struct counts *counts, const struct series *
     add_to(&series->samples, other->samples);
     add_to(&series->branch_entries, other->branch_entries);
     add_to(&series->period_sum, other->period_sum);
+    add_to(&series->cpu_time, other->cpu_time);
     return series;
 }
 
@@ -128,6 +137,7 @@ static void absorb_totals(struct counts *counts, const struct counts *other)
     add_to(&counts->losses.lost_samples, other->losses.lost_samples);
     add_to(&counts->losses.throttles, other->losses.throttles);
     add_to(&counts->losses.skipped_lines, other->losses.skipped_lines);
+    add_to(&counts->losses.broken_lines, other->losses.broken_lines);
     add_to(&counts->losses.damaged_records, other->losses.damaged_records);
     counts->losses.cut_short |= other->losses.cut_short;
 }

@@ -108,6 +108,7 @@ void counter_finish(struct counter *counter, const struct recording_info *info, 
         if (series)
             VECTOR_PUSH(&own->series, series);
     }
+    counts_settle_series(own, info);
     own->losses = info->losses;
     if (info->last_sample_time > info->first_sample_time)
         own->duration = info->last_sample_time - info->first_sample_time;

@@ -29,6 +29,12 @@ struct series {
     struct event event;
     uint64_t samples, branch_entries; /* as stored */
     uint64_t period_sum;
+    uint64_t cpu_time; /* nanoseconds that the samples cover; 0 if the event does not tell */
+
+    /* These keep series of one event apart. */
+    uint64_t setup;          /* equal for all series of recordings that were made alike */
+    uint64_t depth;          /* of the CPU's branch buffer; 0 if unknown */
+    bool accompanies_stacks; /* another event of its recording has the branch stacks for the same time */
 };
 
 /* The other end of a branch that enters or leaves a module. */
@@ -102,7 +108,9 @@ struct counts {
 MUST_USE struct error *counts_add_recording(struct counts *counts, struct recording *recording);
 /* Adds `other` and leaves it empty. Equal modules and series become one, and every map is sorted by key. */
 void counts_absorb(struct counts *counts, struct counts *other);
-/* The series that this event's samples belong to, or NULL. */
+/* Completes the series of one recording, before they are added to others. */
+void counts_settle_series(struct counts *counts, const struct recording_info *info);
+/* The first series that this event's samples belong to, or NULL. */
 struct series *counts_find_series(const struct counts *counts, const struct event *event);
 /* Finds or adds. */
 struct tally *counts_tally(struct counts *counts, const struct module *module, const struct module *program,

@@ -27,17 +27,23 @@ static struct error *read_more(struct record_stream *stream)
     return NULL;
 }
 
-static void unpack_more(struct record_stream *stream)
+static struct error *unpack_more(struct record_stream *stream)
 {
     ZSTD_outBuffer output = {0};
     output.dst = splitter_room(&stream->unpacked, &output.size);
     if (ZSTD_isError(ZSTD_decompressStream(stream->decoder, &output, &stream->packed))) {
         stream->state = STREAM_DAMAGED;
-        return;
+        return NULL;
     }
     splitter_filled(&stream->unpacked, output.pos);
     /* A full output may mean that the decoder holds more. */
     stream->unpacking = stream->packed.pos < stream->packed.size || output.pos == output.size;
+    stream->unpacked_bytes += output.pos;
+    if (!input_expands_too_far(stream->input, stream->unpacked_bytes))
+        return NULL;
+    return error_detail(error_new("the compressed records of %s expand to more than %d times the file's size",
+                                  input_name(stream->input), INPUT_MOST_EXPANSION),
+                        "If it really is that large, record without -z, or pass the output of `perf script`.");
 }
 
 static void start_unpacking(struct record_stream *stream, uint32_t type, struct cursor *body)
@@ -94,7 +100,7 @@ struct error *record_stream_next(struct record_stream *stream, struct stored_rec
         } else if (source->damaged) {
             stream->state = STREAM_DAMAGED;
         } else if (stream->unpacking) {
-            unpack_more(stream);
+            TRY(unpack_more(stream));
         } else {
             TRY(read_more(stream));
         }

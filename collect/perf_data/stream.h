@@ -28,6 +28,7 @@ struct record_stream {
     struct splitter plain, unpacked;
     ZSTD_DCtx *decoder; /* one for all compressed records, which form a single zstd stream */
     ZSTD_inBuffer packed;
+    uint64_t unpacked_bytes;
     bool unpacking;
 };
 

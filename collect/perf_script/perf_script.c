@@ -67,6 +67,10 @@ struct error *perf_script_next(struct perf_script *script, struct record *record
     if (script->reader.saw_symbolic_branches && !script->reader.saw_branches)
         return error_detail(error_new("the branch stacks in %s name symbols, not addresses", name),
                             "Run perf script with the field brstack in place of brstacksym.");
+    if (script->any_record && script->reader.info->losses.cut_short)
+        warnings_add(script->reader.warnings,
+                     error_detail(error_new("%s is cut short", name),
+                                  "All its whole records were read. Copy the file again to get the rest."));
     return script->any_record ? NULL : other_format_error(name, script->guess);
 }
 

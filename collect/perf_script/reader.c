@@ -6,7 +6,7 @@
 
 enum {
     MOST_REPEATS = 100 * 1000 * 1000,
-    MOST_FRAMES = 1 << 16,
+    MOST_DEPTH = 1 << 16, /* of a call chain or a branch stack */
 };
 
 /* What became of a line. */
@@ -65,7 +65,7 @@ static enum step add_frame(struct script_reader *reader, const struct script_fra
 {
     struct script_draft *draft = &reader->draft;
     bool aligned = frame->column >= ADDRESS_COLUMN;
-    if (reader->chain.count == MOST_FRAMES || (!aligned && input_line_was_open(reader->input)))
+    if (!aligned && input_line_was_open(reader->input))
         return LINE_SKIPPED;
     if (!draft->started)
         start_draft(reader, &(struct script_fields){.pid = PID_UNKNOWN, .tid = PID_UNKNOWN});
@@ -86,6 +86,7 @@ static enum step add_branches(struct script_reader *reader, const char *text)
     bool may_be_cut = input_line_was_open(reader->input);
     reader->draft.convincing = branch_text_parse(text, may_be_cut, &reader->branches);
     reader->draft.looks_cut = !reader->draft.convincing && may_be_cut;
+    reader->info->losses.broken_lines += !reader->draft.convincing && !may_be_cut;
     return LINE_ENDS_SAMPLE;
 }
 
@@ -282,6 +283,10 @@ struct error *script_reader_next(struct script_reader *reader, struct record *re
             return NULL;
         }
         enum step step = reader->line ? read_line(reader, record) : read_end(reader);
+        if (reader->chain.count > MOST_DEPTH || reader->branches.count > MOST_DEPTH)
+            return error_detail(error_new("%s has a stack deeper than %s entries", input_name(reader->input),
+                                          text_of_count(MOST_DEPTH).text),
+                                "No recorder writes one. Check that the line ends and blank lines are still there.");
         reader->info->losses.skipped_lines += step == LINE_SKIPPED;
         if (step != LINE_IS_AFTER_SAMPLE)
             reader->line = NULL;

@@ -103,7 +103,7 @@ def test_text_without_mappings_needs_the_binary(folder, tmp_path):
 def test_the_output_never_replaces_an_input(folder, tmp_path):
     data = shutil.copy(folder / "app.data", tmp_path)
     assert "also an input" in hotfeed("convert", "-o", data, data, status=1).stderr
-    assert "profiled binary" in hotfeed("convert", "-o", folder / "app", data, status=1).stderr
+    assert "is an ELF binary" in hotfeed("convert", "-o", folder / "app", data, status=1).stderr
 
 
 @pytest.mark.parametrize("arguments", [[], ["x"], ["-o", "x"], ["-o", "x", "--output-dir", "y", "z"]])

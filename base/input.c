@@ -9,8 +9,12 @@
 #include <unistd.h>
 
 enum {
+#ifdef HOTFEED_FUZZ
+    WINDOW_SIZE = 512, /* so that small inputs cross its edge */
+#else
     WINDOW_SIZE = 256 * 1024,
-    LEAST_ROOM = 64 * 1024,
+#endif
+    LEAST_ROOM = WINDOW_SIZE / 4,
     BYTES_TO_JUDGE = 64,
     BYTES_TO_FIND_LINE_FEED = 64 * 1024,
 };

@@ -1,136 +1,98 @@
 #include "binary/debug_file.h"
 
-#include "base/text.h"
+#include "binary/debug_formats.h"
+#include "binary/debug_search.h"
+#include "binary/debuginfod.h"
 #include "binary/elf_file.h"
-
-#include <string.h>
-#include <zstd.h>
-
-enum {
-    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
-};
-
-static const uint64_t MOST_SECTION_BYTES = UINT64_C(16) << 30;
-
-bool binary_has_debug_info(const struct binary *binary)
-{
-    const struct section *section = binary_section(binary, ".debug_info");
-    if (!section)
-        section = binary_section(binary, ".zdebug_info");
-    return section && binary_section_bytes(binary, section).size > 0;
-}
 
 struct error *error_from_libdw(const char *what)
 {
     return error_new("cannot read %s: %s", what, dwarf_errmsg(-1));
 }
 
-/* "line" for both .debug_line and .zdebug_line. NULL for other sections. */
-static const char *debug_kind(const char *name)
+static bool open_if_supplement(struct debug_file *file, const char *path, const struct build_id *wanted)
 {
-    if (text_starts_with(name, ".debug_"))
-        return name + strlen(".debug_");
-    return text_starts_with(name, ".zdebug_") ? name + strlen(".zdebug_") : NULL;
-}
-
-static bool is_needed(const char *kind)
-{
-    static const char *const needed[] = {"info", "types",       "abbrev", "line",   "line_str",
-                                         "str",  "str_offsets", "addr",   "ranges", "rnglists"};
-    for (size_t i = 0; i < COUNT_OF(needed); i++)
-        if (strcmp(kind, needed[i]) == 0)
-            return true;
+    struct error *error = section_file_open_path(&file->supplement, path);
+    struct debug_link own = {0};
+    if (!error && !debug_link_parse_sup(section_file_find(&file->supplement, "sup"), &own))
+        own.id = binary_read_build_id(path);
+    error_destroy(error);
+    if (build_id_matches(&own.id, wanted))
+        return true;
+    section_file_deinit(&file->supplement);
     return false;
 }
 
-static struct error *unpack_zstd(struct debug_file *file, Elf_Scn *section, uint64_t size)
+/* Without it, most functions would have no name. libdw would take any file of that name, or go on without one. */
+static struct error *open_supplement(struct debug_file *file, const struct binary *holder)
 {
-    Elf_Data *data = elf_getdata(section, NULL);
-    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-    if (!data || data->d_size < skipped)
-        return error_new("it is cut short");
-    if (size > MOST_SECTION_BYTES)
-        return error_new("it would exceed the limit of 16 GiB");
-    /* The size may be a lie, so a refusal is an error and not exhaustion. */
-    void *bytes = malloc(size + 1);
-    if (!bytes)
-        return error_new("it does not fit in memory");
-    VECTOR_PUSH(&file->decompressed, bytes);
-    size_t result = ZSTD_decompress(bytes, size, (const char *)data->d_buf + skipped, data->d_size - skipped);
-    if (result != size)
-        return error_new("%s", ZSTD_isError(result) ? ZSTD_getErrorName(result) : "its size is wrong");
-    data->d_buf = bytes;
-    data->d_size = size;
-    data->d_type = ELF_T_BYTE;
-    return NULL;
+    const struct section *section = binary_section(holder, ".gnu_debugaltlink");
+    struct debug_link link;
+    if (!(section && debug_link_parse_alt(binary_section_bytes(holder, section), &link)) &&
+        !(debug_link_parse_sup(section_file_find(&file->main, "sup"), &link) && *link.name))
+        return NULL;
+    CLEANUP(string_vector_deinit) string_vector paths = debug_search_supplement(file->binary, &link);
+    VECTOR_EACH(path, &paths)
+        if (open_if_supplement(file, *path, &link.id))
+            return NULL;
+    AUTO_FREE char *fetched = NULL;
+    struct error *refusal = file->binary->options.debuginfod ? debuginfod_fetch(DEBUGINFOD_DEBUG_FILE, &link.id, &fetched) : NULL;
+    if (fetched && open_if_supplement(file, fetched, &link.id))
+        return NULL;
+    struct error *error = error_new("part of its debug info is in %s, which is %s", link.name,
+                                    paths.count ? "damaged or from another build" : "missing");
+    if (refusal)
+        error_detail(error, "%s", refusal->message);
+    error_destroy(refusal);
+    return error_detail(error, "dwz made that file, with ID %s. Put it back, or name its directory with --debug-dir.",
+                        build_id_format(&link.id).text);
 }
 
-/* libdw would skip, without a word, both zstd sections and those that fail to decompress. */
-static struct error *decompress(struct debug_file *file, Elf_Scn *section, GElf_Shdr header)
+static void open_packages(struct debug_file *file)
 {
-    GElf_Chdr compression;
-    if (!gelf_getchdr(section, &compression))
-        return error_new("%s", elf_errmsg(-1));
-    if (compression.ch_type != COMPRESSION_ZSTD)
-        return elf_compress(section, 0, 0) < 0 ? error_new("%s", elf_errmsg(-1)) : NULL;
-    TRY(unpack_zstd(file, section, compression.ch_size));
-    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-    header.sh_size = compression.ch_size;
-    return gelf_update_shdr(section, &header) ? NULL : error_new("%s", elf_errmsg(-1));
-}
-
-static struct error *prepare_sections(struct debug_file *file)
-{
-    for (size_t i = 0; i < file->binary->sections.count; i++) {
-        const struct section *section = &file->binary->sections.items[i];
-        const char *kind = debug_kind(section->name);
-        GElf_Shdr header = section->header;
-        if (!kind || !(header.sh_flags & SHF_COMPRESSED))
-            continue;
-        if (is_needed(kind)) {
-            TRY(error_context(decompress(file, elf_getscn(file->elf, i), header), "cannot decompress %s",
-                              section->name));
-        } else {
-            /* Hidden, or libdw would spend time and memory on decompressing it. */
-            header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(elf_getscn(file->elf, i), &header);
-        }
+    CLEANUP(string_vector_deinit) string_vector paths = debug_search_packages(file->binary);
+    VECTOR_EACH(path, &paths) {
+        struct debug_package package = {.path = string_copy(*path)};
+        package.damage = section_file_open_path(&package.file, *path);
+        VECTOR_PUSH(&file->packages, package);
     }
-    return NULL;
-}
-
-static struct byte_span section_content(const struct debug_file *file, const char *wanted)
-{
-    for (size_t i = 0; i < file->binary->sections.count; i++) {
-        const char *kind = debug_kind(file->binary->sections.items[i].name);
-        Elf_Data *data = kind && strcmp(kind, wanted) == 0 ? elf_getdata(elf_getscn(file->elf, i), NULL) : NULL;
-        if (data && data->d_buf)
-            return (struct byte_span){data->d_buf, data->d_size};
-    }
-    return (struct byte_span){0};
 }
 
 struct error *debug_file_open(struct debug_file *file, const struct binary *binary)
 {
-    /* A view of its own, because decompressing changes it and other threads may be reading the binary. */
-    *file = (struct debug_file){.binary = binary, .elf = elf_begin(binary->descriptor, ELF_C_READ_MMAP_PRIVATE, NULL)};
-    if (!file->elf)
-        return error_new("cannot map the file: %s", elf_errmsg(-1));
-    TRY(prepare_sections(file));
-    TRY(debug_file_reserve_handles(file, 1));
-    file->lines = (struct line_sections){.line = section_content(file, "line"),
-                                         .line_str = section_content(file, "line_str"),
-                                         .str = section_content(file, "str")};
+    const struct binary *holder = binary->debug ? binary->debug : binary;
+    *file = (struct debug_file){.binary = binary};
+    struct error *error = section_file_open(&file->main, holder->descriptor);
+    TRY(binary->debug ? error_context(error, "%s", holder->path) : error);
+    file->lines = section_file_lines(&file->main);
+    TRY(open_supplement(file, holder));
+    open_packages(file);
+    return debug_file_reserve_handles(file, 1);
+}
+
+static struct error *attach_supplement(struct debug_file *file, Dwarf *handle)
+{
+    /* libdw refuses a file of strings alone, which dwz can write, but takes one with an empty frame table. */
+    static const uint8_t no_frames[4];
+    const struct debug_section sections[] = {{"info", section_file_find(&file->supplement, "info")},
+                                             {"abbrev", section_file_find(&file->supplement, "abbrev")},
+                                             {"str", section_file_find(&file->supplement, "str")},
+                                             {"frame", {no_frames, sizeof no_frames}}};
+    VECTOR_PUSH(&file->supplement_views, (struct section_view){0});
+    TRY(section_view_open(VECTOR_LAST(&file->supplement_views), sections, COUNT_OF(sections)));
+    dwarf_setalt(handle, VECTOR_LAST(&file->supplement_views)->handle);
     return NULL;
 }
 
 struct error *debug_file_reserve_handles(struct debug_file *file, size_t count)
 {
     while (file->handles.count < count) {
-        Dwarf *handle = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+        Dwarf *handle = dwarf_begin_elf(file->main.elf, DWARF_C_READ, NULL);
         if (!handle)
             return error_from_libdw("the debug sections");
         VECTOR_PUSH(&file->handles, handle);
+        if (file->supplement.elf)
+            TRY(attach_supplement(file, handle));
     }
     return NULL;
 }
@@ -140,9 +102,16 @@ void debug_file_deinit(struct debug_file *file)
     VECTOR_EACH(handle, &file->handles)
         dwarf_end(*handle);
     VECTOR_DEINIT(&file->handles);
-    elf_end(file->elf);
-    VECTOR_EACH(bytes, &file->decompressed)
-        free(*bytes);
-    VECTOR_DEINIT(&file->decompressed);
+    VECTOR_EACH(view, &file->supplement_views)
+        section_view_deinit(view);
+    VECTOR_DEINIT(&file->supplement_views);
+    VECTOR_EACH(package, &file->packages) {
+        free(package->path);
+        section_file_deinit(&package->file);
+        error_destroy(package->damage);
+    }
+    VECTOR_DEINIT(&file->packages);
+    section_file_deinit(&file->supplement);
+    section_file_deinit(&file->main);
     *file = (struct debug_file){0};
 }

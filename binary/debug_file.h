@@ -1,18 +1,25 @@
-/* A binary's debug sections, decompressed once and shared by any number of libdw handles. */
+/* A binary's debug sections, wherever they are kept, decompressed once and shared by any number of libdw handles. */
 #pragma once
 
 #include "binary/binary.h"
-#include "binary/line_table.h"
-
-#include <elfutils/libdw.h>
+#include "binary/section_file.h"
 
 /* All zeros is closed. */
 struct debug_file {
     const struct binary *binary;
-    Elf *elf;
-    VECTOR(void *) decompressed;
+    struct section_file main;
     VECTOR(Dwarf *) handles; /* one for each worker, since a handle is not safe across threads */
     struct line_sections lines;
+    struct section_file supplement;               /* what dwz moved out of several binaries; may be closed */
+    VECTOR(struct section_view) supplement_views; /* one for each handle */
+    VECTOR(struct debug_package) packages;
+};
+
+/* A .dwp file that may hold the binary's split units. */
+struct debug_package {
+    char *path;
+    struct section_file file;
+    struct error *damage;
 };
 
 /* Opens one handle. Call debug_file_deinit() even after a failure. */

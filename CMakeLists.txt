@@ -69,7 +69,7 @@ function(hotfeed_folder folder)
 endfunction()
 
 hotfeed_folder(base Threads::Threads m dep::z dep::zstd)
-hotfeed_folder(binary hotfeed_base dep::dw dep::elf dep::Zydis)
+hotfeed_folder(binary hotfeed_base ${CMAKE_DL_LIBS} dep::dw dep::elf dep::Zydis)
 hotfeed_folder(collect hotfeed_binary dep::pfm)
 hotfeed_folder(lbr hotfeed_collect)
 hotfeed_folder(convert hotfeed_lbr)

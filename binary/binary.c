@@ -183,18 +183,24 @@ static struct binary *binary_create(const char *path)
     return binary;
 }
 
-struct error *binary_open(const char *path, const struct binary_options *options, struct binary **binary)
+struct error *binary_open_alone(const char *path, struct binary **binary)
 {
     *binary = binary_create(path);
     struct error *error = load(*binary);
     if (error) {
         binary_destroy(*binary);
         *binary = NULL;
-    } else if (options && (*binary)->code.count == 0 && binary_has_section(*binary, ".text")) {
-        warnings_add(options->warnings, error_detail(error_new("%s holds no code", path),
-                                                     "It may be a separate debug file. Name the binary that ran."));
     }
     return error;
+}
+
+struct error *binary_open(const char *path, const struct binary_options *options, struct binary **binary)
+{
+    TRY(binary_open_alone(path, binary));
+    if (options)
+        (*binary)->options = *options;
+    binary_find_debug_file(*binary);
+    return NULL;
 }
 
 void binary_destroy(struct binary *binary)
@@ -202,6 +208,7 @@ void binary_destroy(struct binary *binary)
     if (!binary)
         return;
     symbol_table_destroy(binary->symbols);
+    binary_destroy(binary->debug);
     VECTOR_DEINIT(&binary->sections);
     VECTOR_DEINIT(&binary->segments);
     VECTOR_DEINIT(&binary->code);

@@ -17,6 +17,9 @@ struct symbol {
 /* Zero is the default. */
 struct binary_options {
     struct warnings *warnings;
+    const char *symfs;             /* a copy of the recorded machine's files, looked in first */
+    string_list debug_directories; /* none stands for /usr/lib/debug; borrowed for as long as the binary lasts */
+    bool debuginfod;               /* whether to ask the servers in DEBUGINFOD_URLS for what is not found here */
 };
 
 /* Fails, naming what the file is instead, unless it is an ELF executable or shared library. */
@@ -24,6 +27,15 @@ MUST_USE struct error *binary_open(const char *path, const struct binary_options
 void binary_destroy(struct binary *binary);
 /* Reads only the build ID, cheaply. Its size is 0 if there is none or the file is unreadable. */
 struct build_id binary_read_build_id(const char *path);
+
+/* Whether this is a separate debug file, which holds no code. binary_open() looks for a stripped binary's by itself. */
+bool binary_is_debug_file(const struct binary *binary);
+/* Takes debug info, and symbols if the binary has none, from that file. Fails if it is from another build. */
+MUST_USE struct error *binary_use_debug_file(struct binary *binary, const char *path);
+/* The name of the debug file that was split off, or NULL. */
+const char *binary_debug_link(const struct binary *binary);
+/* The path, to be freed, of a binary from a .build-id tree or from debuginfod. NULL if there is none. */
+char *binary_find_by_build_id(const struct build_id *id, const struct binary_options *options);
 
 const char *binary_path(const struct binary *binary);
 const struct build_id *binary_build_id(const struct binary *binary);

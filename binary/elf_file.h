@@ -48,7 +48,14 @@ struct binary {
     code_regions segments; /* the executable ones */
     code_regions code;     /* executable sections, else segments; sorted */
     struct symbol_table *symbols;
+    struct binary_options options;
+    struct binary *debug; /* the separate debug file, if one is in use */
 };
+
+/* Looks for no debug file. */
+MUST_USE struct error *binary_open_alone(const char *path, struct binary **binary);
+/* Warns of the files that it had to pass over, unless it found the right one. */
+void binary_find_debug_file(struct binary *binary);
 
 const struct section *binary_section(const struct binary *binary, const char *name);
 /* As stored. Size 0 if the file does not hold them. */

@@ -24,7 +24,10 @@ struct error *frame_reader_open_table(struct frame_reader *reader, Dwarf_Die *un
     if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) != 0)
         return NULL;
     *table = known->table = NEW(struct line_table);
-    return line_table_init(*table, &reader->file->lines, offset, die_string(unit, DW_AT_comp_dir));
+    struct line_sections lines = dwarf_cu_getdwarf(unit->cu) == reader->handle
+                                     ? reader->file->lines
+                                     : section_file_lines(&reader->file->supplement);
+    return line_table_init(*table, &lines, offset, die_string(unit, DW_AT_comp_dir));
 }
 
 static struct line_table *table_of(struct frame_reader *reader, Dwarf_CU *tree)
@@ -35,7 +38,7 @@ static struct line_table *table_of(struct frame_reader *reader, Dwarf_CU *tree)
     struct line_table *table = NULL;
     Dwarf_Die unit;
     /* Damage in another unit's table costs only the names of files. */
-    if (dwarf_cu_getdwarf(tree) == reader->handle && dwarf_cu_die(tree, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
+    if (!reader->split && dwarf_cu_die(tree, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
         error_destroy(frame_reader_open_table(reader, &unit, tree, &table));
     return table;
 }
@@ -149,6 +152,12 @@ const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_
     frame->file = found.declaration.file;
     frame->declaration_line = found.declaration.line;
     return frame;
+}
+
+struct error *frame_reader_ranges(const struct frame_reader *reader, Dwarf_Die *die, address_ranges *ranges)
+{
+    const struct binary *binary = reader->file->binary;
+    return reader->split ? split_unit_ranges(reader->split, die, binary, ranges) : die_ranges(die, binary, ranges);
 }
 
 void frame_reader_deinit(struct frame_reader *reader)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "binary/die.h"
+#include "binary/split_unit.h"
 
 /* What a DIE says of its function, itself or through the DIEs that it refers to. */
 struct declaration {
@@ -25,7 +25,8 @@ struct known_table {
 struct frame_reader {
     const struct debug_file *file;
     Dwarf *handle;
-    struct arena *arena; /* receives the frames and paths */
+    struct arena *arena;            /* receives the frames and paths */
+    const struct split_unit *split; /* NULL unless the unit is split */
     MAP(struct known_declaration) declarations;
     MAP(struct known_table) tables; /* more than one where references cross units, as after LTO */
 };
@@ -38,4 +39,6 @@ MUST_USE struct error *frame_reader_open_table(struct frame_reader *reader, Dwar
                                                struct line_table **table);
 const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_Die *die,
                                              const struct source_frame *caller);
+/* As die_ranges(), for whole and split units alike. */
+MUST_USE struct error *frame_reader_ranges(const struct frame_reader *reader, Dwarf_Die *die, address_ranges *ranges);
 void frame_reader_deinit(struct frame_reader *reader);

@@ -77,7 +77,7 @@ static struct error *read_inlined_calls(struct function_reader *reader, Dwarf_Di
         const struct source_frame *caller = VECTOR_LAST(&tree->stack)->frame;
         const struct source_frame *frame = frame_reader_read(&reader->frames, &walk.die, caller);
         VECTOR_PUSH(&tree->stack, (struct open_frame){walk.depth, frame});
-        TRY(die_ranges(&walk.die, reader->frames.file->binary, &tree->ranges));
+        TRY(frame_reader_ranges(&reader->frames, &walk.die, &tree->ranges));
         cover(tree, frame);
     }
     return walk.failed ? error_from_libdw("the tree of a function") : NULL;
@@ -142,7 +142,7 @@ struct error *function_reader_read(struct function_reader *reader, Dwarf_Die *di
 {
     const struct binary *binary = reader->frames.file->binary;
     CLEANUP(inline_tree_deinit) struct inline_tree tree = {0};
-    TRY(die_ranges(die, binary, &tree.ranges));
+    TRY(frame_reader_ranges(&reader->frames, die, &tree.ranges));
     if (tree.ranges.count == 0)
         return error_new("a function has no code");
     function->frame = frame_reader_read(&reader->frames, die, NULL);

@@ -92,7 +92,25 @@ static void warn_of_damage(const struct source_map_storage *storage, struct warn
     struct error *warning = error_new("%s: skipped the debug info of %s compilation unit%s",
                                       binary_path(storage->file.binary), text_of_count(count).text, text_plural(count));
     error_detail(warning, "%s%s", count > 1 ? "the first: " : "", first->message);
-    warnings_add(warnings, error_detail(warning, "That code gets no profile. Build the binary again and record anew."));
+    VECTOR_EACH(detail, &first->details)
+        error_detail(warning, "%s", *detail);
+    warnings_add(warnings, error_detail(warning, "That code gets no profile.%s",
+                                        first->details.count ? "" : " Build the binary again and record anew."));
+}
+
+static void warn_of_missing_declarations(const struct source_map_storage *storage, struct warnings *warnings)
+{
+    size_t count = 0;
+    VECTOR_EACH(unit, &storage->units)
+        count += unit->lacks_declarations;
+    if (count == 0)
+        return;
+    struct error *warning = error_new("%s: line tables alone describe %s sampled compilation unit%s",
+                                      binary_path(storage->file.binary), text_of_count(count).text, text_plural(count));
+    error_detail(warning,
+                 "Without functions' names and first lines, that code gets no profile that a compiler can use.");
+    warnings_add(warnings,
+                 error_detail(warning, "Add -fdebug-info-for-profiling to -gline-tables-only, and record again."));
 }
 
 static int compare_functions(const void *first, const void *second)
@@ -143,10 +161,12 @@ struct error *source_map_build(struct source_map *map, const struct binary *bina
         return NULL;
     map->storage = NEW(struct source_map_storage);
     struct error *error = build(map, binary, addresses, count, jobs);
-    if (error)
+    if (error) {
         source_map_deinit(map);
-    else
+    } else {
         warn_of_damage(map->storage, warnings);
+        warn_of_missing_declarations(map->storage, warnings);
+    }
     return error_context(error, "%s", binary_path(binary));
 }
 

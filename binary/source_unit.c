@@ -28,7 +28,7 @@ static struct error *consider_function(struct unit_reader *reader, Dwarf_Die *di
 {
     if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
         return NULL;
-    TRY(die_ranges(die, reader->functions.frames.file->binary, &reader->ranges));
+    TRY(frame_reader_ranges(&reader->functions.frames, die, &reader->ranges));
     const u64_vector *addresses = &reader->unit->addresses;
     bool holds_any = false;
     VECTOR_EACH(range, &reader->ranges) {
@@ -86,18 +86,28 @@ static struct error *describe_functions(struct unit_reader *reader, const char *
 }
 
 /* The root of the unit's functions: itself, or for a skeleton the unit in its .dwo file. */
-static struct error *find_tree(Dwarf_Die *unit, Dwarf_Die *tree)
+static struct error *find_tree(struct unit_reader *reader, Dwarf_Die *unit, Dwarf_Die *tree)
 {
-    uint8_t type = 0;
-    if (dwarf_cu_info(unit->cu, NULL, &type, NULL, tree, NULL, NULL, NULL) != 0)
-        return error_from_libdw("the header of a unit");
-    if (type != DW_UT_skeleton)
-        *tree = *unit;
-    if (tree->addr)
+    *tree = *unit;
+    if (!split_unit_name(unit))
         return NULL;
-    const char *name = die_string(unit, DW_AT_dwo_name);
-    name = name ? name : die_string(unit, DW_AT_GNU_dwo_name);
-    return error_new("the split debug info in %s is missing or unreadable", name ? name : "a .dwo file");
+    struct split_unit *split = &reader->unit->split;
+    TRY(split_unit_open(split, reader->functions.frames.file, unit));
+    reader->functions.frames.split = split;
+    *tree = split->root;
+    return NULL;
+}
+
+static bool lacks_declarations(Dwarf_Die *root)
+{
+    const char *producer = die_string(root, DW_AT_producer);
+    if (!producer || !strstr(producer, "clang") || dwarf_srclang(root) == DW_LANG_Mips_Assembler)
+        return false;
+    struct die_walk walk = {.die = *root};
+    while (die_walk_next(&walk, true))
+        if (dwarf_hasattr_integrate(&walk.die, DW_AT_decl_line) || dwarf_hasattr(&walk.die, DW_AT_linkage_name))
+            return false;
+    return true;
 }
 
 static struct error *read_unit(struct unit_reader *reader)
@@ -107,7 +117,8 @@ static struct error *read_unit(struct unit_reader *reader)
     Dwarf_Die tree = {0};
     if (!dwarf_offdie(functions->frames.handle, reader->unit->die_offset, &unit))
         return error_from_libdw("a unit");
-    TRY(find_tree(&unit, &tree));
+    TRY(find_tree(reader, &unit, &tree));
+    reader->unit->lacks_declarations = lacks_declarations(&tree);
     TRY(find_functions(reader, &tree));
     if (reader->held_count == 0)
         return NULL;
@@ -134,6 +145,7 @@ struct error *source_unit_read(struct source_unit *unit, const struct debug_file
     CLEANUP(unit_reader_deinit)
     struct unit_reader reader = {.unit = unit, .functions.frames = {.file = file, .handle = handle, .arena = arena}};
     struct error *error = read_unit(&reader);
+    split_unit_end_reading(&unit->split);
     if (!error || reader.functions.too_deep)
         return error;
     drop_functions(unit);
@@ -145,5 +157,6 @@ void source_unit_deinit(struct source_unit *unit)
 {
     drop_functions(unit);
     VECTOR_DEINIT(&unit->addresses);
+    split_unit_deinit(&unit->split);
     error_destroy(unit->damage);
 }

@@ -1,13 +1,15 @@
 /* The part of a source map that comes from one compilation unit. */
 #pragma once
 
-#include "binary/debug_file.h"
+#include "binary/split_unit.h"
 
 struct source_unit {
     Dwarf_Off die_offset;
     u64_vector addresses; /* sorted: the wanted ones that this unit answers for */
     VECTOR(struct source_function *) functions;
-    struct error *damage; /* why the unit could not be read; it then has no functions */
+    struct split_unit split; /* holds the names of a split unit's functions */
+    bool lacks_declarations; /* clang left out functions' first lines, as -gline-tables-only alone makes it do */
+    struct error *damage;    /* why the unit could not be read; it then has no functions */
 };
 
 /* Finds and describes the functions that hold the unit's addresses. Fails only where a limit is passed. */

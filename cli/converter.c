@@ -34,6 +34,11 @@ const struct command_option converter_options[] = {
      .value = "ELF",
      .help =
          "A binary to cover, with debug info; may be repeated. By default: the hottest program and its own libraries."},
+    {.name = "debug-dir",
+     .type = OPTION_LIST,
+     .field = FIELD(conversion.binaries.debug_directories),
+     .value = "DIR",
+     .help = "Where to look for separate debug files, in place of /usr/lib/debug; may be repeated."},
     {.name = "format",
      .type = OPTION_CHOICE,
      .field = FIELD(file.format),
@@ -190,6 +195,8 @@ static struct error *convert(struct converter *converter, struct counts *counts,
     const struct converter_settings *settings = converter->settings;
     TRY(inputs_count(inputs, settings->strict, counts, &converter->warnings));
     TRY(conversion_init(&converter->conversion, counts, &settings->conversion, &converter->warnings));
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    converter->conversion.options.binaries.debuginfod = servers && servers[strspn(servers, " ")];
     print_warnings(&converter->warnings);
     struct error *error = write_profiles(converter);
     if (!error || error->system_code || converter->written.count || converter->conversion.scale.untraced <= 0)

@@ -15,6 +15,8 @@ RECORDINGS = Path(os.environ.get("HOTFEED_SHARED", ROOT.parent / "shared")) / "r
 # A sanitizer's report must not look like hotfeed's own exit status 1.
 os.environ.setdefault("ASAN_OPTIONS", "exitcode=99")
 os.environ.setdefault("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
+# No test may ask a public server.
+os.environ.pop("DEBUGINFOD_URLS", None)
 # The leak check needs ptrace.
 WITHOUT_LEAK_CHECK = {**os.environ, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0"}
 

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -26,7 +27,8 @@ struct input {
     int descriptor;
     bool owns_descriptor;
     struct byte_span memory;
-    uint64_t bytes_read;
+    input_watcher *watcher;
+    uint64_t bytes_read, file_size;
 
     uint8_t *window;
     size_t start, end, capacity; /* there is always a spare byte at `end`, for the last line's NUL */
@@ -67,6 +69,8 @@ static struct error *read_source(struct input *input, uint8_t *bytes, size_t roo
     else
         *size = read_memory(&input->memory, bytes, room);
     input->bytes_read += *size;
+    if (input->watcher)
+        input->watcher(input->bytes_read, input->file_size);
     input->ended = *size == 0;
     return NULL;
 }
@@ -197,6 +201,16 @@ void input_destroy(struct input *input)
     free(input->window);
     free(input->name);
     free(input);
+}
+
+void input_watch(struct input *input, input_watcher *watcher)
+{
+    while (input->filter)
+        input = input->filter->source;
+    struct stat status;
+    if (input->descriptor >= 0 && fstat(input->descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        input->file_size = (uint64_t)status.st_size;
+    input->watcher = watcher;
 }
 
 const char *input_name(const struct input *input)

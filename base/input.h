@@ -24,6 +24,10 @@ MUST_USE struct error *input_open(const char *path, struct input **input);
 MUST_USE struct error *input_open_memory(const char *name, const void *bytes, size_t size, struct input **input);
 void input_destroy(struct input *input);
 
+/* From now on, tells how many of the stored bytes have been read. The total is 0 for a pipe. */
+typedef void input_watcher(uint64_t done, uint64_t total);
+void input_watch(struct input *input, input_watcher *watcher);
+
 /* For messages: the path, or "standard input". */
 const char *input_name(const struct input *input);
 /* Whether reading has come to the end of compressed data that was not finished. What it held has been given. */

@@ -5,6 +5,7 @@
 #include "cli/conversion_summary.h"
 #include "cli/inputs.h"
 #include "cli/print.h"
+#include "cli/progress.h"
 #include "convert/ranking.h"
 #include "convert/selection.h"
 
@@ -49,6 +50,13 @@ const struct command_option converter_options[] = {
      .type = OPTION_FLAG,
      .field = FIELD(strict),
      .help = "Fail if a recording is cut short, unfinished or damaged, instead of using its whole records."},
+    {.name = "jobs",
+     .type = OPTION_COUNT,
+     .field = FIELD(conversion.jobs),
+     .value = "N",
+     .least = 1,
+     .most = 1024,
+     .help = "Threads to work with (default: one for each CPU). The output is the same for any number."},
     {0},
 };
 
@@ -97,6 +105,7 @@ static struct error *write_profile(struct converter *converter, struct selection
     TRY(conversion_run(&converter->conversion, selection, &profile));
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     TRY(profile_file_write(&profile, &converter->settings->file, &bytes));
+    progress_end();
     TRY(file_write_atomically(path, bytes.items, bytes.count));
     print_warnings(&converter->warnings);
     summary_print_profile(&converter->conversion, selection, &profile, path);
@@ -108,6 +117,7 @@ static struct error *write_one(struct converter *converter)
 {
     const struct converter_settings *settings = converter->settings;
     CLEANUP(selection_deinit) struct selection selection = {0};
+    progress_begin("decoding", "the hot code");
     VECTOR_EACH(path, &settings->binaries)
         TRY(select_binary(&selection, &converter->conversion, *path));
     if (settings->binaries.count == 0)
@@ -141,6 +151,7 @@ static struct error *write_each_binary(struct converter *converter)
 {
     VECTOR_EACH(path, &converter->settings->binaries) {
         CLEANUP(selection_deinit) struct selection selection = {0};
+        progress_begin("decoding", *path);
         TRY(select_binary(&selection, &converter->conversion, *path));
         TRY(write_into_directory(converter, &selection, *path));
     }
@@ -152,6 +163,7 @@ static struct error *write_each_program(struct converter *converter)
     CLEANUP(ranking_deinit) ranking programs = rank_programs(&converter->conversion);
     VECTOR_EACH(program, &programs) {
         CLEANUP(selection_deinit) struct selection selection = {0};
+        progress_begin("decoding", program->module->path);
         struct error *error = select_program(&selection, &converter->conversion, program->module);
         if (!error)
             error = write_into_directory(converter, &selection, program->module->path);
@@ -221,6 +233,7 @@ struct error *converter_run(const struct converter_settings *settings, string_li
     CLEANUP(counts_deinit) struct counts counts = {0};
     struct converter converter = {.settings = settings};
     struct error *error = convert(&converter, &counts, inputs);
+    progress_end();
     print_warnings(&converter.warnings);
     if (error) {
         explain_skipped(error, &counts.losses);

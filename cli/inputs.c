@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include "base/text.h"
+#include "cli/progress.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -100,7 +101,10 @@ struct error *inputs_count(string_list paths, bool strict, struct counts *counts
         struct input *input;
         TRY(inputs_open(*path, &input));
         uint64_t samples_before = counts->samples;
+        progress_begin("reading", input_name(input));
+        input_watch(input, progress_set_bytes);
         struct error *error = count_input(input, strict, counts, warnings);
+        progress_end();
         if (!error && paths.count > 1 && counts->samples == samples_before)
             warnings_add(warnings, error_new("%s holds no samples, and adds nothing", input_name(input)));
         input_destroy(input);

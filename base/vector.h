@@ -49,15 +49,14 @@ void string_vector_deinit(string_vector *vector);
 /* In items sorted by the uint64_t that each begins with, how many have one that is at most `key`. */
 static inline size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
 {
+    if (!count)
+        return 0;
+    /* The comparisons are unpredictable, so they are written to become conditional moves and not branches. */
+    const char *bytes = items;
     size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (*(const uint64_t *)((const char *)items + middle * item_size) <= key)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    for (size_t half; (half = count / 2); count -= half)
+        low = *(const uint64_t *)(bytes + (low + half) * item_size) <= key ? low + half : low;
+    return low + (*(const uint64_t *)(bytes + low * item_size) <= key);
 }
 #define VECTOR_COUNT_UP_TO(vector, key)                                                                                \
     sorted_count_up_to((vector)->items, (vector)->count, sizeof *(vector)->items, key)

@@ -68,14 +68,14 @@ void code_counts_list_addresses(const struct code_counts *code, u64_vector *addr
         VECTOR_PUSH(addresses, range->last);
     }
     VECTOR_EACH(branch, &code->branches) {
-        VECTOR_PUSH(addresses, branch->from);
-        VECTOR_PUSH(addresses, branch->to);
+        if (branch->from != PLACE_OUTSIDE)
+            VECTOR_PUSH(addresses, branch->from);
+        if (branch->to != PLACE_OUTSIDE)
+            VECTOR_PUSH(addresses, branch->to);
     }
     VECTOR_EACH(sampled, &code->addresses)
         VECTOR_PUSH(addresses, sampled->place);
     u64_vector_sort_unique(addresses);
-    if (addresses->count && *VECTOR_LAST(addresses) == PLACE_OUTSIDE)
-        addresses->count--;
 }
 
 void code_counts_deinit(struct code_counts *code)

@@ -4,9 +4,9 @@
 #include <string.h>
 
 enum {
-    SLOT_BITS = 19,
-    SLOT_COUNT = 1 << SLOT_BITS,
-    MOST_STEPS = SLOT_COUNT / 4,
+    LEAST_SLOT_BITS = 10,
+    SLOTS_PER_STEP = 4, /* at least, so that few lookups take a second probe */
+    MOST_STEPS = 1 << 17,
     WRONG_PATH = 1,
     /* The filter bits that select branches. Stacks from text or from a decoded trace have none, and are complete. */
     SOME_BRANCHES = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN | PERF_SAMPLE_BRANCH_IND_CALL |
@@ -19,16 +19,17 @@ enum {
 
 /* The code from `start` to `from` ran, and then branched to `to`. */
 struct step {
-    uint64_t generation;
-    const struct series *series;
     uint64_t start, from, to;
-    uint64_t count, mispredicted, cycles;
+    uint32_t setting; /* its number among the counter's settings */
+    uint32_t count;
 };
 
-/* A step's addresses as they were mapped when it ran. */
+/* What the hot loop rarely needs: a step's addresses as they were mapped when it ran, and sums of its flags. */
 struct step_places {
     struct tally *from_tally, *to_tally; /* NULL if unmapped */
     uint64_t from, to;
+    uint64_t cycles;
+    uint32_t mispredicted;
     enum drop_reason range_drop; /* DROP_REASON_COUNT if the range is good */
 };
 
@@ -43,40 +44,42 @@ static enum drop_reason judge_range(const struct step *step, const struct region
     return step->from - step->start > RANGE_MOST_BYTES ? DROP_OVERSIZED_RANGE : DROP_REASON_COUNT;
 }
 
-static struct step_places translate(struct counts *counts, const struct view *view, const struct step *step)
+static struct step_places translate(struct counts *counts, const struct view *view, const struct series *series,
+                                    const struct step *step)
 {
     const struct region *from = view_find(view, step->from), *to = view_find(view, step->to);
     struct step_places places = {.range_drop = judge_range(step, view_find(view, step->start), from)};
     if (from) {
         places.from = step->from + from->bias;
-        places.from_tally = counts_tally(counts, from->module, view_program(view, from), step->series);
+        places.from_tally = counts_tally(counts, from->module, view_program(view, from), series);
     }
     if (to) {
         places.to = step->to + to->bias;
         places.to_tally = from && to->module == from->module
                               ? places.from_tally
-                              : counts_tally(counts, to->module, view_program(view, to), step->series);
+                              : counts_tally(counts, to->module, view_program(view, to), series);
     }
     return places;
 }
 
-static void pour_branch(struct tally *tally, uint64_t from, uint64_t to, const struct step *step)
+static void pour_branch(struct tally *tally, uint64_t from, uint64_t to, const struct step *step,
+                        const struct step_places *places)
 {
     if (!tally)
         return;
     struct branch_count *branch = MAP_PUT(&tally->branches, from, to);
     branch->count += step->count;
-    branch->mispredicted += step->mispredicted;
-    branch->cycles += step->cycles;
+    branch->mispredicted += places->mispredicted;
+    branch->cycles += places->cycles;
 }
 
 static void pour_step(struct counts *counts, const struct step *step, const struct step_places *places)
 {
     if (places->from_tally == places->to_tally) {
-        pour_branch(places->from_tally, places->from, places->to, step);
+        pour_branch(places->from_tally, places->from, places->to, step, places);
     } else {
-        pour_branch(places->from_tally, places->from, PLACE_OUTSIDE, step);
-        pour_branch(places->to_tally, PLACE_OUTSIDE, places->to, step);
+        pour_branch(places->from_tally, places->from, PLACE_OUTSIDE, step, places);
+        pour_branch(places->to_tally, PLACE_OUTSIDE, places->to, step, places);
     }
     if (step->start == NO_START)
         return;
@@ -91,33 +94,60 @@ static void pour_step(struct counts *counts, const struct step *step, const stru
 
 void stack_counter_flush(struct stack_counter *counter, struct counts *counts)
 {
-    if (!counter->count)
-        return;
-    for (uint32_t i = 0; i < counter->count; i++)
-        pour_step(counts, &counter->steps[i], &counter->places[i]);
-    memset(counter->slots, 0, SLOT_COUNT * sizeof *counter->slots);
-    counter->count = 0;
+    for (size_t i = 0; i < counter->steps.count; i++)
+        pour_step(counts, &counter->steps.items[i], &counter->places.items[i]);
+    if (counter->slots)
+        memset(counter->slots, 0, sizeof *counter->slots << counter->slot_bits);
+    counter->steps.count = counter->places.count = 0;
+    counter->entries = 0;
+    MAP_DEINIT(&counter->settings);
 }
 
-/* The three products are independent, so they overlap in the CPU. */
-static inline size_t home_slot(uint64_t seed, uint64_t start, uint64_t from, uint64_t to)
+/* The products are independent, so they overlap in the CPU. */
+static inline size_t home_slot(const struct step *step, unsigned slot_bits)
 {
-    return (seed + start * 0x9e3779b97f4a7c15 + from * 0xbf58476d1ce4e5b9 + to * 0x94d049bb133111eb) >>
-           (64 - SLOT_BITS);
+    return (step->setting * 0xd6e8feb86659fd93 + step->start * 0x9e3779b97f4a7c15 + step->from * 0xbf58476d1ce4e5b9 +
+            step->to * 0x94d049bb133111eb) >>
+           (64 - slot_bits);
 }
 
-static __attribute__((noinline)) struct step *add_step(struct stack_counter *counter, struct counts *counts,
-                                                       const struct view *view, const struct step *step, size_t slot)
+static void index_step(struct stack_counter *counter, size_t number)
 {
-    if (counter->count == MOST_STEPS)
-        stack_counter_flush(counter, counts);
+    size_t slot = home_slot(&counter->steps.items[number], counter->slot_bits);
     while (counter->slots[slot])
-        slot = (slot + 1) % SLOT_COUNT;
-    uint32_t number = counter->count++;
-    counter->slots[slot] = number + 1;
-    counter->steps[number] = *step;
-    counter->places[number] = translate(counts, view, step);
-    return &counter->steps[number];
+        slot = (slot + 1) & (((size_t)1 << counter->slot_bits) - 1);
+    counter->slots[slot] = (uint32_t)number + 1;
+}
+
+/* Makes room for a whole stack of new steps, so that nothing moves during the hot loop. */
+static void reserve_steps(struct stack_counter *counter, struct counts *counts, size_t depth)
+{
+    if (counter->steps.count + depth > MOST_STEPS || counter->entries + depth > UINT32_MAX)
+        stack_counter_flush(counter, counts);
+    counter->entries += depth;
+    VECTOR_RESERVE(&counter->steps, depth);
+    VECTOR_RESERVE(&counter->places, depth);
+    unsigned bits = MAX_OF(counter->slot_bits, LEAST_SLOT_BITS);
+    while ((size_t)1 << bits < (counter->steps.count + depth) * SLOTS_PER_STEP)
+        bits++;
+    if (bits == counter->slot_bits)
+        return;
+    free(counter->slots);
+    counter->slots = memory_zeroed((size_t)1 << bits, sizeof *counter->slots);
+    counter->slot_bits = bits;
+    for (size_t i = 0; i < counter->steps.count; i++)
+        index_step(counter, i);
+}
+
+/* Returns the step's number. */
+static __attribute__((noinline, cold)) size_t add_step(struct stack_counter *counter, struct counts *counts,
+                                                       const struct view *view, const struct series *series,
+                                                       const struct step *step)
+{
+    VECTOR_PUSH(&counter->steps, *step);
+    VECTOR_PUSH(&counter->places, translate(counts, view, series, step));
+    index_step(counter, counter->steps.count - 1);
+    return counter->steps.count - 1;
 }
 
 static inline bool is_wrong_path(const struct branch *entry)
@@ -142,11 +172,7 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
     /* A call stack lists the calls that are still open, not those that have just run. */
     if (!sample->branch_count || filter & PERF_SAMPLE_BRANCH_CALL_STACK)
         return;
-    if (!counter->slots) {
-        counter->slots = memory_zeroed(SLOT_COUNT, sizeof *counter->slots);
-        counter->steps = memory_zeroed(MOST_STEPS, sizeof *counter->steps);
-        counter->places = memory_zeroed(MOST_STEPS, sizeof *counter->places);
-    }
+    reserve_steps(counter, counts, sample->branch_count);
     /* Where only some kinds of branch are recorded, the code between neighbours is not straight. */
     bool has_ranges = filter & PERF_SAMPLE_BRANCH_ANY || !(filter & SOME_BRANCHES);
     const struct branch *newest = sample->branches, *first_copy = NULL;
@@ -158,8 +184,12 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
     }
 
     const uint32_t *slots = counter->slots;
-    struct step *steps = counter->steps;
-    uint64_t generation = view->generation, seed = hash_pair(generation, series->event.index), start = NO_START;
+    struct step *steps = counter->steps.items;
+    const struct step_setting *known = MAP_PUT(&counter->settings, view->generation, (uintptr_t)series);
+    uint32_t setting = (uint32_t)(known - counter->settings.items);
+    unsigned slot_bits = counter->slot_bits;
+    size_t mask = ((size_t)1 << slot_bits) - 1;
+    uint64_t start = NO_START;
     for (const struct branch *entry = sample->branches + sample->branch_count; entry != newest;) {
         entry--;
         uint64_t from = entry->from, to = entry->to;
@@ -168,22 +198,23 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
             start = NO_START;
             continue;
         }
-        size_t home = home_slot(seed, start, from, to);
-        struct step *step;
-        for (size_t slot = home;; slot = (slot + 1) % SLOT_COUNT) {
+        size_t number;
+        for (size_t slot = home_slot(&(struct step){start, from, to, setting, 0}, slot_bits);;
+             slot = (slot + 1) & mask) {
             if (!slots[slot]) {
-                struct step key = {.generation = generation, .series = series, .start = start, .from = from, .to = to};
-                step = add_step(counter, counts, view, &key, home);
+                number = add_step(counter, counts, view, series, &(struct step){start, from, to, setting, 0});
                 break;
             }
-            step = &steps[slots[slot] - 1];
-            if (step->from == from && step->to == to && step->start == start && step->generation == generation &&
-                step->series == series)
+            number = slots[slot] - 1;
+            const struct step *step = &steps[number];
+            if (step->from == from && step->to == to && step->start == start && step->setting == setting)
                 break;
         }
-        step->count++;
-        step->mispredicted += entry->flags & BRANCH_MISPREDICTED;
-        step->cycles += entry->flags >> BRANCH_CYCLES_SHIFT & UINT16_MAX;
+        steps[number].count++;
+        if (entry->flags & (BRANCH_MISPREDICTED | (uint64_t)UINT16_MAX << BRANCH_CYCLES_SHIFT)) {
+            counter->places.items[number].mispredicted += entry->flags & BRANCH_MISPREDICTED ? 1 : 0;
+            counter->places.items[number].cycles += entry->flags >> BRANCH_CYCLES_SHIFT & UINT16_MAX;
+        }
         start = has_ranges && entry != first_copy ? to : NO_START;
     }
 }
@@ -191,7 +222,8 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
 void stack_counter_deinit(struct stack_counter *counter)
 {
     free(counter->slots);
-    free(counter->steps);
-    free(counter->places);
+    VECTOR_DEINIT(&counter->steps);
+    VECTOR_DEINIT(&counter->places);
+    MAP_DEINIT(&counter->settings);
     *counter = (struct stack_counter){0};
 }

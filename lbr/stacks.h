@@ -1,7 +1,7 @@
 /*
  * Counts branch stacks. An entry and the range that leads up to it are one "step" of three raw addresses, so the hot
- * loop makes one lookup an entry, and only a step that is new gets translated. The table has a fixed size: when it is
- * full, it is poured into the tallies.
+ * loop makes one lookup an entry, and only a step that is new gets translated. The table grows with the hot code, to
+ * stay in the cache, and at a fixed size it is poured into the tallies.
  */
 #pragma once
 
@@ -12,12 +12,19 @@ enum {
     RANGE_MOST_BYTES = 1 << 20
 };
 
+/* Steps are equal only within one view and one series. */
+struct step_setting {
+    uint64_t generation, series;
+};
+
 /* All zeros is empty. */
 struct stack_counter {
     uint32_t *slots; /* a step's number + 1, or 0 */
-    struct step *steps;
-    struct step_places *places; /* one for each step */
-    uint32_t count;
+    unsigned slot_bits;
+    VECTOR(struct step) steps;
+    VECTOR(struct step_places) places; /* one for each step */
+    MAP(struct step_setting) settings;
+    uint64_t entries; /* since the last flush; it bounds the steps' counts */
 };
 
 /* `counts` must be the same at every call, and is complete only after stack_counter_flush(). */

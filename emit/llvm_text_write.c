@@ -19,9 +19,26 @@ static void put_number(struct buffer *bytes, uint64_t value)
     buffer_append(bytes, digits + first, sizeof digits - first);
 }
 
+/* Whether a reader would take a number and a blank at the start of this text for a count. */
+static bool starts_like_count(const char *text)
+{
+    size_t digits = strspn(text, "0123456789");
+    return digits && text[digits] == ' ';
+}
+
+static bool reads_back(const char *name)
+{
+    if (!*name || strchr(" \t#[", *name) || strpbrk(name, "\r\n") || starts_like_count(name))
+        return false;
+    for (const char *colon = name; (colon = strchr(colon, ':')); colon++)
+        if (starts_like_count(colon + 1))
+            return false;
+    return true;
+}
+
 static struct error *put_name_and_count(struct buffer *bytes, const char *name, uint64_t count)
 {
-    if (!*name || strchr(" #[", *name) || strchr(name, '\n'))
+    if (!reads_back(name))
         return error_detail(error_new("a text profile cannot hold the function name '%s'", name),
                             "Use the extbinary format.");
     buffer_text(bytes, name);

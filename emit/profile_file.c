@@ -11,17 +11,6 @@ enum {
     READ_BYTES = 1 << 16,
 };
 
-struct error *profile_file_write(const struct profile *profile, const struct profile_file_options *options,
-                                 struct buffer *bytes)
-{
-    if (profile->kind == PROFILE_PROBES)
-        return error_new("pseudo-probe profiles are not supported");
-    if (options->format == FORMAT_TEXT)
-        return llvm_text_write(profile, bytes);
-    llvm_extbinary_write(profile, bytes);
-    return NULL;
-}
-
 static bool is_perf_data(struct byte_span start)
 {
     return start.size >= 8 && (!memcmp(start.bytes, "PERFILE2", 8) || !memcmp(start.bytes, "2ELIFREP", 8));
@@ -45,6 +34,46 @@ static struct error *detect_format(struct input *input, bool *is_profile, enum p
         start.size = last_line_end ? (size_t)(last_line_end - start.bytes) : 0;
     }
     *is_profile = llvm_text_detect(start);
+    return NULL;
+}
+
+/* Text has no magic number, so its first name could pass for that of another format, or for a BOM. */
+static bool is_taken_for_text(const uint8_t *bytes, size_t size)
+{
+    struct input *input = NULL;
+    struct byte_span start = {0};
+    bool is_profile = false;
+    enum profile_format format = FORMAT_EXTBINARY;
+    struct error *error = input_open_memory("", bytes, size, &input);
+    if (!error)
+        error = detect_format(input, &is_profile, &format);
+    if (!error)
+        error = input_peek(input, size, &start);
+    bool taken =
+        !error && is_profile && format == FORMAT_TEXT && start.size == size && !memcmp(start.bytes, bytes, size);
+    error_destroy(error);
+    input_destroy(input);
+    return taken;
+}
+
+static struct error *write_text(const struct profile *profile, struct buffer *bytes)
+{
+    size_t start = bytes->count;
+    TRY(llvm_text_write(profile, bytes));
+    if (bytes->count == start || is_taken_for_text(bytes->items + start, MIN_OF(bytes->count - start, TEXT_START_BYTES)))
+        return NULL;
+    return error_detail(error_new("a text profile cannot start with the name of this one's hottest function"),
+                        "Use the extbinary format.");
+}
+
+struct error *profile_file_write(const struct profile *profile, const struct profile_file_options *options,
+                                 struct buffer *bytes)
+{
+    if (profile->kind == PROFILE_PROBES)
+        return error_new("pseudo-probe profiles are not supported");
+    if (options->format == FORMAT_TEXT)
+        return write_text(profile, bytes);
+    llvm_extbinary_write(profile, bytes);
     return NULL;
 }
 

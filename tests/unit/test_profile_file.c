@@ -151,6 +151,30 @@ static void text_refuses_a_name_that_would_read_back_wrongly(void **state)
                       "cannot hold");
 }
 
+static void assert_text_refuses(const struct profile *profile, const char *message)
+{
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    assert_fails_with(profile_file_write(profile, &(struct profile_file_options){.format = FORMAT_TEXT}, &bytes),
+                      message);
+}
+
+static void text_refuses_a_name_that_looks_like_syntax_or_another_format(void **state)
+{
+    (void)state;
+    static const char *const callees[] = {"12 f", "f:12 g", "\tf", "f\r"};
+    for (size_t i = 0; i < COUNT_OF(callees); i++) {
+        CLEANUP(profile_deinit) struct profile profile = {0};
+        profile_inlined(&profile, profile_function(&profile, "main"), (struct location){0}, callees[i]);
+        assert_text_refuses(&profile, "cannot hold");
+    }
+    static const char *const firsts[] = {"\xef\xbb\xbfmain", "\xff\xfemain", "\x1f\x8b\x08main", "PERFILE2"};
+    for (size_t i = 0; i < COUNT_OF(firsts); i++) {
+        CLEANUP(profile_deinit) struct profile profile = {0};
+        profile_function(&profile, firsts[i]);
+        assert_text_refuses(&profile, "cannot start");
+    }
+}
+
 static void depth_is_bounded(void **state)
 {
     (void)state;
@@ -222,6 +246,7 @@ int main(void)
         cmocka_unit_test(only_profiles_are_detected),
         cmocka_unit_test(bad_text_names_its_line),
         cmocka_unit_test(text_refuses_a_name_that_would_read_back_wrongly),
+        cmocka_unit_test(text_refuses_a_name_that_looks_like_syntax_or_another_format),
         cmocka_unit_test(depth_is_bounded),
         cmocka_unit_test(every_cut_of_extbinary_is_an_error),
         cmocka_unit_test(a_compressed_section_cannot_claim_any_size),

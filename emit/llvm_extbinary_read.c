@@ -12,7 +12,6 @@ enum {
     MOST_SECTIONS = 64,
     MOST_UNPACKED_BYTES = 1 << 30, /* of all sections together */
     MOST_ZLIB_RATIO = 1032,
-    MOST_TARGETS = 1 << 16, /* of one line */
 };
 
 struct extbinary_reader {
@@ -64,9 +63,11 @@ static void read_body(struct extbinary_reader *reader, struct cursor *cursor, st
     for (uint64_t lines = take_item_count(cursor); lines && !cursor->failed; lines--) {
         struct profile_line *line = profile_line(function, take_location(cursor));
         take_and_add(cursor, &line->count);
-        for (uint64_t targets = take_up_to(cursor, MOST_TARGETS); targets && !cursor->failed; targets--) {
+        for (uint64_t targets = take_up_to(cursor, LLVM_MOST_TARGETS); targets && !cursor->failed; targets--) {
             struct call_target *target = profile_target(reader->profile, line, take_name(reader, cursor));
             take_and_add(cursor, &target->count);
+            if (line->targets.count > LLVM_MOST_TARGETS)
+                cursor_fail(cursor);
         }
     }
     uint64_t calls = depth < PROFILE_MOST_INLINE_DEPTH ? take_item_count(cursor) : take_up_to(cursor, 0);

@@ -6,7 +6,8 @@
 #include "convert/profile.h"
 
 enum {
-    LLVM_MOST_LINE_OFFSET = 0xffff
+    LLVM_MOST_LINE_OFFSET = 0xffff,
+    LLVM_MOST_TARGETS = 1 << 16, /* that readers take for one line, however often it is listed: each is a search */
 };
 
 /* Gives the bytes that llvm-profdata would. Fails on a name or a line offset that the format cannot hold. */

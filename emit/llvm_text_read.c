@@ -96,6 +96,8 @@ static struct error *read_targets(struct profile *profile, struct profile_line *
             return error_new("expected a call target as 'NAME:COUNT'");
         struct call_target *target = profile_target(profile, line, name);
         target->count = add_saturating(target->count, count);
+        if (line->targets.count > LLVM_MOST_TARGETS)
+            return error_new("one line has more than %d call targets", LLVM_MOST_TARGETS);
     }
     return NULL;
 }

@@ -9,6 +9,14 @@ enum {
     MOST_DEPTH = 1 << 16, /* of a call chain or a branch stack */
 };
 
+/* Each repeat takes time, so the whole input has a limit too: the entries of MOST_REPEATS stacks of 32, and to spare.
+ */
+#ifdef HOTFEED_FUZZ
+#define MOST_REPEATED_ENTRIES UINT64_C(100000)
+#else
+#define MOST_REPEATED_ENTRIES UINT64_C(4000000000)
+#endif
+
 /* What became of a line. */
 enum step {
     LINE_USED,
@@ -265,6 +273,11 @@ static struct error *finish_draft(struct script_reader *reader)
     if (draft->repeats > MOST_REPEATS)
         return error_detail(error_new("%s repeats a sample %s times, and the limit is %s", input_name(reader->input),
                                       text_of_count(draft->repeats).text, text_of_count(MOST_REPEATS).text),
+                            "Divide all repeat counts by one factor.");
+    reader->repeated_entries += draft->repeats > 1 ? (draft->repeats - 1) * sample->branch_count : 0;
+    if (reader->repeated_entries > MOST_REPEATED_ENTRIES)
+        return error_detail(error_new("the repeat counts of %s pass the limit of %s branch entries",
+                                      input_name(reader->input), text_of_count(MOST_REPEATED_ENTRIES).text),
                             "Divide all repeat counts by one factor.");
     reader->repeats_left = MAX_OF(draft->repeats, 1);
     return NULL;

@@ -24,7 +24,7 @@ struct script_reader {
     char *line; /* read but not yet used, or NULL */
     size_t line_length;
     struct script_draft draft;
-    uint64_t repeats_left;
+    uint64_t repeated_entries, repeats_left;
     bool saw_branches, saw_chains, warned_of_offsets, saw_symbolic_branches;
 
     script_branches branches;

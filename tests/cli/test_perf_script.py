@@ -198,6 +198,10 @@ def test_repeat_counts_and_bare_call_chains():
     assert "limit" in read("999999999999\n" + STACK, status=1)[2]
 
 
+def test_a_short_file_cannot_repeat_a_deep_stack_for_hours():
+    assert "limit of 4,000,000,000" in read("100000000\n" + 5000 * " 0x4005dc/0x4005b0/P/-/-/0" + "\n", status=1)[2]
+
+
 def test_a_data_address_with_its_own_symbol_is_not_the_ip():
     text = "    7f12827a3000 _rtld_global     7f1282773010 _start\n              dd            4005dc main\n"
     records = read(text)[0]

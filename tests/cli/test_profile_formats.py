@@ -101,6 +101,12 @@ def test_other_kinds_are_refused_by_name(tmp_path, text, kind):
         assert f"{kind} profiles are not" in run(TOOLS / "rewrite_profile", "text", path, "-", status=1).stderr
 
 
+def test_text_may_not_hold_more_targets_than_extbinary_gives_back(tmp_path):
+    halves = (" 1: 9" + "".join(f" {letter}{n}:1" for n in range(2**15 + 1)) + "\n" for letter in "ab")
+    source = write(tmp_path / "p", "main:9:1\n" + "".join(halves))
+    assert "65536 call targets" in run(TOOLS / "rewrite_profile", "extbinary", source, "-", status=1, text=False).stderr.decode()
+
+
 def test_older_binary_format_is_refused_with_a_remedy(tmp_path):
     old = llvm("binary", random_profile(tmp_path))
     assert "--extbinary" in run(TOOLS / "rewrite_profile", "text", old, "-", status=1).stderr

@@ -5,7 +5,6 @@ list(REMOVE_ITEM shared ${targets})
 add_library(fuzzing STATIC ${shared})
 target_compile_options(fuzzing PUBLIC ${HOTFEED_WARNINGS})
 target_link_libraries(fuzzing PUBLIC hotfeed_cli)
-set_property(SOURCE ../../base/input.c TARGET_DIRECTORY hotfeed_base PROPERTY COMPILE_DEFINITIONS HOTFEED_FUZZ)
 
 foreach(source ${targets})
   get_filename_component(name ${source} NAME_WE)

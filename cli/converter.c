@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define FIELD(name) offsetof(struct converter_settings, name)
 
@@ -92,10 +93,15 @@ struct error *converter_check_output(const struct converter_settings *settings, 
         TRY(inputs_check_not_output(settings->output));
         return file_check_writable(settings->output);
     }
-    if (mkdir(settings->output_directory, 0777) != 0 && errno != EEXIST)
+    bool is_new = mkdir(settings->output_directory, 0777) == 0;
+    if (!is_new && errno != EEXIST)
         return error_from_errno(errno, "cannot create %s", settings->output_directory);
     AUTO_FREE char *trial = string_format("%s/NAME.prof", settings->output_directory);
-    return file_check_writable(trial);
+    struct error *error = file_check_writable(trial);
+    /* It is made again for the first profile, so that a failure leaves nothing behind. */
+    if (is_new)
+        rmdir(settings->output_directory);
+    return error;
 }
 
 static struct error *write_profile(struct converter *converter, struct selection *selection, const char *path)
@@ -106,6 +112,9 @@ static struct error *write_profile(struct converter *converter, struct selection
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     TRY(profile_file_write(&profile, &converter->settings->file, &bytes));
     progress_end();
+    const char *directory = converter->settings->output_directory;
+    if (directory && mkdir(directory, 0777) != 0 && errno != EEXIST)
+        return error_from_errno(errno, "cannot create %s", directory);
     TRY(file_write_atomically(path, bytes.items, bytes.count));
     print_warnings(&converter->warnings);
     summary_print_profile(&converter->conversion, selection, &profile, path);

@@ -193,7 +193,7 @@ bool llvm_text_detect(struct byte_span start)
         memcpy(copy, start.bytes, start.size);
     bool has_header = false, has_word = false;
     for (char *rest = copy; rest;) {
-        char *line = strsep(&rest, "\n");
+        char *line = strsep(&rest, "\r\n");
         uint64_t total = 0, head = 0;
         if (!trim_to_content(line, strlen(line)))
             continue;

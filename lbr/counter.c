@@ -55,6 +55,7 @@ static void count_sample(struct counter *counter, const struct sample *sample)
     struct series *series = series_of(counter, sample->event);
     series->samples++;
     series->branch_entries += sample->branch_count;
+    series->depth = MAX_OF(series->depth, sample->branch_count);
     series->period_sum = add_saturating(series->period_sum, sample->period);
     counter->counts.samples++;
     counter->counts.branch_entries += sample->branch_count;

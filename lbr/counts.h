@@ -33,7 +33,7 @@ struct series {
 
     /* These keep series of one event apart. */
     uint64_t setup;          /* equal for all series of recordings that were made alike */
-    uint64_t depth;          /* of the CPU's branch buffer; 0 if unknown */
+    uint64_t depth;          /* of the CPU's branch buffer, or 0; until settled, of the deepest stack */
     bool accompanies_stacks; /* another event of its recording has the branch stacks for the same time */
 };
 

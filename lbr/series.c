@@ -7,7 +7,6 @@
 enum {
     NANOSECONDS_PER_SECOND = 1000000000,
     LEAST_HARDWARE_DEPTH = 8,
-    MOST_HARDWARE_DEPTH = 64,
     SAMPLES_TO_TELL_DEPTH = 16,
 };
 
@@ -33,14 +32,12 @@ static uint64_t cpu_time_of(const struct series *series)
 /* No recording states it, but a CPU's buffer has a power of two of entries and is nearly always full. */
 static uint64_t depth_of(const struct series *series)
 {
-    if (series->event.source != SOURCE_HARDWARE || series->samples < SAMPLES_TO_TELL_DEPTH)
-        return 0;
-    for (uint64_t depth = LEAST_HARDWARE_DEPTH; depth <= MOST_HARDWARE_DEPTH; depth *= 2) {
-        double filled = share_of(series->branch_entries, series->samples) / (double)depth;
-        if (filled > 0.9 && filled <= 1)
-            return depth;
-    }
-    return 0;
+    uint64_t deepest = series->depth;
+    bool could_be_buffer =
+        series->event.source == SOURCE_HARDWARE && deepest >= LEAST_HARDWARE_DEPTH && (deepest & (deepest - 1)) == 0;
+    bool is_full = series->samples >= SAMPLES_TO_TELL_DEPTH &&
+                   share_of(series->branch_entries, series->samples) > 0.9 * (double)deepest;
+    return could_be_buffer && is_full ? deepest : 0;
 }
 
 static uint64_t hash_event(const struct event *event)

@@ -1,0 +1,157 @@
+"""Several inputs on one scale. Each runs one of two like functions, so the profile shows what each was given."""
+
+import itertools
+import re
+import struct
+from dataclasses import dataclass
+
+import pytest
+from oracle import build, needs_tracer, perf_script
+from perf_data import HARDWARE, RAW_EVENT, SOFTWARE, Event, PerfData
+from support import hotfeed, run
+
+pytestmark = needs_tracer
+MILLISECOND = 1_000_000
+
+
+@dataclass
+class AtFrequency(Event):
+    frequency: int = 1000
+
+    def attr(self):
+        attr = bytearray(super().attr())
+        struct.pack_into("<Q", attr, 16, self.frequency)
+        attr[41] |= 4
+        return bytes(attr)
+
+
+def branches(period=1000, name="r20c4:u", config=0x20C4):
+    return Event(name, RAW_EVENT, config, period, branches=True)
+
+
+def ticks(period=MILLISECOND):
+    return Event("cpu-clock:u", SOFTWARE, 0, period)
+
+
+def traces(period=MILLISECOND):
+    return Event("task-clock:u", SOFTWARE, 1, period, branches=True)
+
+
+class Lab:
+    def __init__(self, folder):
+        self.folder, self.numbers = folder, itertools.count()
+        loop = "void {0}(volatile int *p)\n{{\n    do *p += 1;\n    while (*p);\n}}\n"
+        (folder / "app.c").write_text(loop.format("left") + loop.format("right") + "int main(void) {}\n")
+        self.app = build(folder / "app", folder / "app.c", "-no-pie")
+        self.build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", run("readelf", "-n", self.app).stdout)[1])
+        self.loops = {}
+        for name in ("left", "right"):
+            listing = run("objdump", "--no-show-raw-insn", f"--disassemble={name}", self.app).stdout
+            self.loops[name] = tuple(int(word, 16) for word in re.search(r"(\w+):\tjne +(\w+)", listing).groups())
+
+    def record(self, function, count, *events, depth=16, period=None, only=None):
+        """Gives each event, or `only` the one of that index, `count` samples in the function's loop."""
+        data, loop = PerfData(*events), self.loops[function]
+        data.mmap(7, 0x400000, 0x10000, self.app, build_id=self.build_id)
+        for _, index in itertools.product(range(count), range(len(events)) if only is None else [only]):
+            data.sample(7, loop[1], [loop] * depth, event=index, period=period)
+        return data.write(self.folder / f"{next(self.numbers)}.data")
+
+    def text(self, data, fields):
+        return perf_script(self.folder / f"{next(self.numbers)}.txt", data, fields)
+
+
+@pytest.fixture(scope="module", name="lab")
+def lab_fixture(tmp_path_factory):
+    return Lab(tmp_path_factory.mktemp("scale"))
+
+
+def convert(*inputs):
+    """The functions' totals, and the summary."""
+    forward, backward = (hotfeed("convert", "--format=text", "-o-", *order) for order in (inputs, inputs[::-1]))
+    assert forward.stdout == backward.stdout
+    return {name: int(total) for name, total in re.findall(r"^(\w+):(\d+):", forward.stdout, re.M)}, forward.stderr
+
+
+def assert_weights(left, right, left_weight, right_weight):
+    totals, summary = convert(left, right)
+    assert totals == {"left": convert(left)[0]["left"] * left_weight, "right": convert(right)[0]["right"] * right_weight}
+    return summary
+
+
+@pytest.mark.parametrize("events", [[branches()], [ticks()], [ticks(), traces()], [AtFrequency(branches=True)]])
+def test_inputs_made_alike_add_up_exactly_though_their_periods_drift(lab, events):
+    left, right = lab.record("left", 30, *events, period=900_000), lab.record("right", 7, *events, period=2_000_000)
+    assert "scaled" not in assert_weights(left, right, 1, 1)
+
+
+def test_a_longer_period_counts_for_more(lab):
+    summary = assert_weights(lab.record("left", 20, branches(3000)), lab.record("right", 20, branches(1000)), 3, 1)
+    assert "scaled:  r20c4:u (hardware, period 3,000, 16 deep, 20 samples) times 3," in summary
+
+
+def test_a_shallower_stack_counts_for_more(lab):
+    assert_weights(lab.record("left", 20, branches(), depth=16), lab.record("right", 20, branches(), depth=32), 2, 1)
+
+
+def test_software_at_another_overhead_goes_by_the_time_that_a_trace_stands_for(lab):
+    left = lab.record("left", 20, ticks(4 * MILLISECOND), traces(4 * MILLISECOND), period=5 * MILLISECOND, depth=32)
+    assert_weights(left, lab.record("right", 20, ticks(), traces()), 5, 1)
+
+
+def test_the_events_of_one_recording_add_as_they_are(lab):
+    hybrid = branches(1000, "cpu_core/r20c4/u"), branches(7000, "cpu_atom/rc0c4/u", 0xC0C4)
+    left, right = lab.record("left", 20, *hybrid), lab.record("right", 20, *hybrid, only=1)
+    assert "scaled" not in assert_weights(left, right, 1, 1)
+    assert convert(left)[0]["left"] == 2 * convert(right)[0]["right"]
+
+
+def test_ticks_beside_stacks_are_not_used(lab):
+    assert convert(lab.record("left", 20, ticks(), traces()))[0] == convert(lab.record("left", 20, traces()))[0]
+
+
+# Each takes this many samples to cover 100 ms.
+WAYS = {
+    "timer": (400, [ticks(MILLISECOND // 4)]),
+    "cycles": (200, [AtFrequency(frequency=2000)]),
+    "software": (10, [ticks(10 * MILLISECOND), traces(10 * MILLISECOND)]),
+    "hardware at a frequency": (100, [AtFrequency(branches=True)]),
+    "hardware beside a clock": (50, [branches(), ticks(2 * MILLISECOND)]),
+}
+
+
+@pytest.mark.parametrize("first, second", itertools.combinations(WAYS, 2))
+def test_other_events_and_sources_share_the_profile_by_cpu_time(lab, first, second):
+    left = lab.record("left", 3 * WAYS[first][0], *WAYS[first][1])
+    totals, summary = convert(left, lab.record("right", WAYS[second][0], *WAYS[second][1], depth=32))
+    assert totals["left"] / totals["right"] == pytest.approx(3, rel=0.02)
+    assert summary.count("by the CPU time covered") == 2 and "mapped:  100" in summary
+
+
+def test_a_software_recording_without_traces_is_a_timer_input(lab):
+    events = ticks(), traces()
+    totals, summary = convert(lab.record("left", 40, *events, only=0), lab.record("right", 20, *events))
+    assert totals["left"] / totals["right"] == pytest.approx(2, rel=0.02)
+    assert "source:  timer, 40 samples" in summary and "omitted" not in summary
+
+
+@pytest.mark.parametrize("other", [ticks(), traces(), Event("cycles:u", HARDWARE, branches=True)])
+def test_without_a_cpu_time_other_events_are_refused(lab, other):
+    inputs = lab.record("left", 20, branches()), lab.record("right", 20, other)
+    message = hotfeed("convert", "-o-", *inputs, status=1).stderr
+    assert "cannot be put on one scale" in message and "does not tell how much CPU time" in message
+    assert "r20c4:u" in message and other.name in message
+
+
+def test_text_is_scaled_by_the_periods_that_it_shows(lab):
+    left, right = lab.record("left", 20, branches(3000)), lab.record("right", 20, branches(1000))
+    left_text, right_text = (lab.text(data, "pid,period,event,ip,brstack") for data in (left, right))
+    assert_weights(left_text, right_text, 3, 1)
+    assert_weights(left_text, right, 3, 1)
+
+
+def test_bare_text_adds_as_it_is_and_says_so_beside_a_known_event(lab):
+    left, right = lab.record("left", 20, branches()), lab.record("right", 20, branches())
+    left_text, right_text = (lab.text(data, "ip,brstack") for data in (left, right))
+    assert "scaled" not in assert_weights(left_text, right_text, 1, 1)
+    assert "is taken to be recorded like the rest" in assert_weights(left_text, right, 1, 1)

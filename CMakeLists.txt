@@ -48,6 +48,7 @@ hotfeed_dependency(zstd zstd.h libzstd-dev)
 hotfeed_dependency(elf libelf.h libelf-dev)
 hotfeed_dependency(dw elfutils/libdw.h libdw-dev)
 hotfeed_dependency(Zydis Zydis/Zydis.h libzydis-dev)
+hotfeed_dependency(capstone capstone/capstone.h libcapstone-dev)
 hotfeed_dependency(pfm perfmon/pfmlib.h libpfm4-dev)
 hotfeed_dependency(json-c json-c/json.h libjson-c-dev)
 
@@ -71,6 +72,8 @@ endfunction()
 
 hotfeed_folder(base Threads::Threads m dep::z dep::zstd)
 hotfeed_folder(binary hotfeed_base ${CMAKE_DL_LIBS} dep::dw dep::elf dep::Zydis)
+# capstone is loaded on demand, so only its header is needed here.
+target_include_directories(hotfeed_binary SYSTEM PRIVATE ${capstone_INCLUDE_DIR})
 hotfeed_folder(collect hotfeed_binary dep::pfm)
 hotfeed_folder(lbr hotfeed_collect)
 hotfeed_folder(convert hotfeed_lbr)

@@ -1,4 +1,5 @@
 #include "binary/elf_file.h"
+#include "binary/kernel_module.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -164,9 +165,24 @@ static struct error *read_sections(struct binary *binary)
     return NULL;
 }
 
+/* From here on, the linked copy stands in for the file. */
+static struct error *link_kernel_module(struct binary *binary)
+{
+    int linked = -1;
+    TRY(error_context(kernel_module_link(binary->elf, &linked), "cannot use the kernel module %s", binary->path));
+    elf_end(binary->elf);
+    close(binary->descriptor);
+    binary->descriptor = linked;
+    binary->elf = elf_begin(linked, ELF_C_READ_MMAP, NULL);
+    binary->is_kernel_module = true;
+    return NULL;
+}
+
 static struct error *load(struct binary *binary)
 {
     TRY(open_elf(binary));
+    if (elf_is_kernel_module(binary->elf, binary->path))
+        TRY(link_kernel_module(binary));
     TRY(read_header(binary));
     TRY(read_segments(binary));
     TRY(read_sections(binary));
@@ -247,6 +263,21 @@ uint16_t binary_machine(const struct binary *binary)
 bool binary_is_program(const struct binary *binary)
 {
     return binary->is_program;
+}
+
+bool binary_is_kernel(const struct binary *binary)
+{
+    return binary->is_kernel_module || binary_code_start(binary) >> 63;
+}
+
+bool binary_is_kernel_module(const struct binary *binary)
+{
+    return binary->is_kernel_module;
+}
+
+uint64_t binary_code_start(const struct binary *binary)
+{
+    return binary->is_kernel_module ? KERNEL_MODULE_BASE : binary->code.count ? binary->code.items[0].start : 0;
 }
 
 /* Exact bounds, not whole pages: segments that share a page of the file lie at different addresses. */

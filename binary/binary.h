@@ -42,6 +42,11 @@ const struct build_id *binary_build_id(const struct binary *binary);
 uint16_t binary_machine(const struct binary *binary); /* EM_* */
 /* An executable, PIE or not, as against a library. */
 bool binary_is_program(const struct binary *binary);
+/* A module, or a kernel that is linked into the upper half of a 64-bit address space. */
+bool binary_is_kernel(const struct binary *binary);
+bool binary_is_kernel_module(const struct binary *binary);
+/* The lowest address of code; for a kernel module, that of the start of its mapping. */
+uint64_t binary_code_start(const struct binary *binary);
 
 /* False unless the offset lies in an executable segment. */
 bool binary_address_of_offset(const struct binary *binary, uint64_t offset, uint64_t *address);
@@ -52,6 +57,7 @@ struct byte_span binary_code_at(const struct binary *binary, uint64_t address);
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t address);
 /* Whether the symbol table defines this name, as code or data. */
 bool binary_defines(const struct binary *binary, const char *name);
+bool binary_symbol_address(const struct binary *binary, const char *name, uint64_t *address);
 bool binary_has_section(const struct binary *binary, const char *name);
 /*
  * The stretch of code around an address that can be decoded from its start: its symbol, else the gap between

@@ -9,4 +9,5 @@ struct decoder {
     void (*destroy)(struct decoder *decoder);
 };
 
+MUST_USE struct error *aarch64_decoder_create(struct decoder **decoder);
 MUST_USE struct error *x86_decoder_create(bool is_64_bit, struct decoder **decoder);

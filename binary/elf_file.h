@@ -43,7 +43,7 @@ struct binary {
     struct byte_span image;
     struct build_id build_id;
     uint16_t machine;
-    bool is_program;
+    bool is_program, is_kernel_module;
     VECTOR(struct section) sections;
     code_regions segments; /* the executable ones */
     code_regions code;     /* executable sections, else segments; sorted */

@@ -7,8 +7,10 @@ struct error *decoder_create(uint16_t elf_machine, struct decoder **decoder)
     *decoder = NULL;
     if (elf_machine == EM_X86_64 || elf_machine == EM_386)
         return x86_decoder_create(elf_machine == EM_X86_64, decoder);
+    if (elf_machine == EM_AARCH64)
+        return aarch64_decoder_create(decoder);
     return error_detail(error_new("cannot decode the instructions of ELF machine %u", elf_machine),
-                        "hotfeed decodes x86-64 and i386 code.");
+                        "hotfeed decodes x86-64, i386 and AArch64 code.");
 }
 
 void decoder_destroy(struct decoder *decoder)

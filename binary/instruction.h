@@ -16,6 +16,11 @@ enum instruction_kind {
     INSTRUCTION_INVALID, /* bytes that do not decode; its size is the least step */
 };
 
+static inline bool instruction_is_direct(enum instruction_kind kind)
+{
+    return kind == INSTRUCTION_CONDITIONAL || kind == INSTRUCTION_JUMP || kind == INSTRUCTION_CALL;
+}
+
 struct instruction {
     uint64_t address;
     uint64_t target; /* of a direct branch or call */

@@ -157,11 +157,19 @@ const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t addr
 
 bool binary_defines(const struct binary *binary, const char *name)
 {
+    uint64_t address;
+    return binary_symbol_address(binary, name, &address);
+}
+
+bool binary_symbol_address(const struct binary *binary, const char *name, uint64_t *address)
+{
     for (size_t i = 0; i < binary->symbols->count; i++) {
         GElf_Sym entry;
         const char *defined = read_definition(binary->symbols, i, &entry);
-        if (defined && strcmp(defined, name) == 0)
+        if (defined && strcmp(defined, name) == 0) {
+            *address = entry.st_value;
             return true;
+        }
     }
     return false;
 }

@@ -6,6 +6,7 @@
 #include "cli/inputs.h"
 #include "cli/print.h"
 #include "cli/progress.h"
+#include "convert/kernel.h"
 #include "convert/ranking.h"
 #include "convert/selection.h"
 
@@ -244,6 +245,12 @@ struct error *converter_run(const struct converter_settings *settings, string_li
     struct error *error = convert(&converter, &counts, inputs);
     progress_end();
     print_warnings(&converter.warnings);
+    AUTO_FREE char *advice =
+        converter.conversion.counts && !settings->binaries.count ? kernel_advice(&converter.conversion) : NULL;
+    if (advice && error)
+        error_detail(error, "note: %s", advice);
+    else if (advice)
+        print_detail("note:    %s", advice);
     if (error) {
         explain_skipped(error, &counts.losses);
     } else {

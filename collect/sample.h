@@ -61,6 +61,7 @@ struct sample {
 
     const struct branch *branches; /* newest first, as stored */
     size_t branch_count;
+    size_t untaken_count;  /* text only: entries marked as not taken, which are not among the branches */
     const uint64_t *chain; /* leaf first, with perf's PERF_CONTEXT_* markers */
     size_t chain_count;
     const struct frame_name *chain_names; /* text only: one for each of chain */

@@ -1,8 +1,10 @@
 #include "convert/code_counts.h"
 
-static uint64_t address_of(const struct binary *binary, bool is_offset, uint64_t place)
+#include "convert/kernel.h"
+
+static uint64_t address_of(const struct code_counts *code, const struct binary *binary, bool is_offset, uint64_t place)
 {
-    uint64_t address = place;
+    uint64_t address = code->origin + place;
     if (place == PLACE_OUTSIDE || (is_offset && !binary_address_of_offset(binary, place, &address)))
         return PLACE_OUTSIDE;
     return binary_code_at(binary, address).size ? address : PLACE_OUTSIDE;
@@ -10,7 +12,7 @@ static uint64_t address_of(const struct binary *binary, bool is_offset, uint64_t
 
 static bool holds_offsets(const struct code_counts *code, const struct tally *tally)
 {
-    return tally->module->kind != MODULE_UNMAPPED || code->unmapped_are_offsets;
+    return tally->module->kind == MODULE_UNMAPPED ? code->unmapped_are_offsets : tally->module->kind != MODULE_KERNEL;
 }
 
 static void add_scaled(uint64_t *sum, double weight, uint64_t count)
@@ -21,14 +23,14 @@ static void add_scaled(uint64_t *sum, double weight, uint64_t count)
 static void add_stacks(struct code_counts *code, const struct binary *binary, const struct tally *tally, double weight)
 {
     VECTOR_EACH(range, &tally->ranges) {
-        uint64_t first = address_of(binary, holds_offsets(code, tally), range->first);
-        uint64_t last = address_of(binary, holds_offsets(code, tally), range->last);
+        uint64_t first = address_of(code, binary, holds_offsets(code, tally), range->first);
+        uint64_t last = address_of(code, binary, holds_offsets(code, tally), range->last);
         bool inside = first <= last && last != PLACE_OUTSIDE;
         add_scaled(inside ? &MAP_PUT(&code->ranges, first, last)->count : &code->outside_code, weight, range->count);
     }
     VECTOR_EACH(branch, &tally->branches) {
-        uint64_t from = address_of(binary, holds_offsets(code, tally), branch->from);
-        uint64_t to = address_of(binary, holds_offsets(code, tally), branch->to);
+        uint64_t from = address_of(code, binary, holds_offsets(code, tally), branch->from);
+        uint64_t to = address_of(code, binary, holds_offsets(code, tally), branch->to);
         if (from == PLACE_OUTSIDE && to == PLACE_OUTSIDE)
             continue;
         struct branch_count *sum = MAP_PUT(&code->branches, from, to);
@@ -42,7 +44,7 @@ static void add_addresses(struct code_counts *code, const struct binary *binary,
                           double weight)
 {
     VECTOR_EACH(sampled, &tally->addresses) {
-        uint64_t address = address_of(binary, holds_offsets(code, tally), sampled->place);
+        uint64_t address = address_of(code, binary, holds_offsets(code, tally), sampled->place);
         bool inside = address != PLACE_OUTSIDE;
         add_scaled(inside ? &MAP_PUT(&code->addresses, address, 0)->count : &code->outside_code, weight,
                    sampled->count);
@@ -52,6 +54,8 @@ static void add_addresses(struct code_counts *code, const struct binary *binary,
 void code_counts_add(struct code_counts *code, const struct binary *binary, const struct module *module,
                      const struct module *program, const struct counts *counts, const struct scale *scale)
 {
+    code->origin = module->kind == MODULE_KERNEL ? kernel_origin(module, binary) : 0;
+    code->is_patched |= module->kind == MODULE_KERNEL || binary_is_kernel(binary);
     VECTOR_EACH(tally, &counts->tallies) {
         double weight = tally_belongs(*tally, module, program) ? scale_weight(scale, (*tally)->series) : 0;
         if (weight > 0 && scale_uses_stacks(scale, (*tally)->series))

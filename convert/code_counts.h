@@ -9,6 +9,8 @@ struct code_counts {
     MAP(struct branch_count) branches; /* either end may be PLACE_OUTSIDE */
     MAP(struct address_count) addresses;
     uint64_t outside_code;     /* ranges, or without stacks samples, that are not in the binary's code */
+    uint64_t origin;           /* the address of place 0, while a kernel's places are being added */
+    bool is_patched;           /* the code that ran may differ from the file: see patched_code.h */
     bool unmapped_are_offsets; /* set before adding: places without a mapping are not link-time addresses */
 };
 

@@ -1,6 +1,7 @@
 #include "convert/hot_code.h"
 
 #include "base/parallel.h"
+#include "convert/patched_code.h"
 
 struct graph_work {
     VECTOR(struct range_count) ranges;
@@ -11,6 +12,7 @@ struct builder {
     struct hot_code *hot;
     struct graph_work *work;   /* for each graph */
     struct decoder **decoders; /* for each worker */
+    const struct code_counts *counts;
 };
 
 /* Names the code around an address: its function in the debug info, or failing that its extent. */
@@ -61,6 +63,8 @@ static struct error *decode_and_count(void *context, size_t index, size_t worker
     if (!builder->decoders[worker])
         TRY(decoder_create(binary_machine(builder->hot->binary), &builder->decoders[worker]));
     flow_graph_decode(graph, builder->hot->binary, builder->decoders[worker]);
+    if (builder->hot->is_patched && work->ranges.count)
+        patched_code_reconcile(graph, work->ranges.items, work->ranges.count, builder->counts);
     work->verdicts = memory_zeroed(work->ranges.count, sizeof *work->verdicts);
     flow_graph_count_ranges(graph, work->ranges.items, work->ranges.count, work->verdicts);
     return NULL;
@@ -69,6 +73,8 @@ static struct error *decode_and_count(void *context, size_t index, size_t worker
 static struct flow_instruction *instruction_at(const struct hot_code *hot, uint64_t address, struct flow_graph **graph)
 {
     *graph = hot_code_graph_at(hot, address);
+    if (*graph && hot->is_patched)
+        return patched_code_instruction_at(*graph, address);
     return *graph ? flow_graph_instruction_at(*graph, address) : NULL;
 }
 
@@ -106,8 +112,11 @@ static void count_branches(struct hot_code *hot, const struct code_counts *count
 {
     struct flow_graph *graph;
     VECTOR_EACH(branch, &counts->branches) {
-        if (instruction_at(hot, branch->from, &graph))
+        const struct flow_instruction *from = instruction_at(hot, branch->from, &graph);
+        if (from) {
             VECTOR_PUSH(&graph->branches, *branch);
+            VECTOR_LAST(&graph->branches)->from = from->decoded.address;
+        }
         graph = hot_code_graph_at(hot, branch->to);
         if (graph && graph->entry == branch->to)
             graph->entry_count = add_saturating(graph->entry_count, branch->count);
@@ -123,7 +132,7 @@ static void count_samples(struct hot_code *hot, const struct code_counts *counts
         struct flow_instruction *instruction = instruction_at(hot, sampled->place, &graph);
         record_verdict(&hot->fit, instruction ? RANGE_COUNTED : RANGE_OFF_BOUNDARY, sampled->count);
         if (instruction) {
-            instruction->samples = sampled->count;
+            instruction->samples = add_saturating(instruction->samples, sampled->count);
             graph->amount = add_saturating(graph->amount, sampled->count);
         }
     }
@@ -132,7 +141,8 @@ static void count_samples(struct hot_code *hot, const struct code_counts *counts
 struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, const struct code_counts *counts,
                              size_t jobs, struct warnings *warnings)
 {
-    *hot = (struct hot_code){.binary = binary, .fit.outside_code = counts->outside_code};
+    *hot =
+        (struct hot_code){.binary = binary, .is_patched = counts->is_patched, .fit.outside_code = counts->outside_code};
     CLEANUP(u64_vector_deinit) u64_vector addresses = {0};
     code_counts_list_addresses(counts, &addresses);
     TRY(source_map_build(&hot->source, binary, addresses.items, addresses.count, jobs, warnings));
@@ -142,7 +152,7 @@ struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, 
     size_t workers = parallel_workers(jobs);
     AUTO_FREE struct graph_work *work = memory_zeroed(hot->graphs.count, sizeof *work);
     AUTO_FREE struct decoder **decoders = memory_zeroed(workers, sizeof *decoders);
-    struct builder builder = {.hot = hot, .work = work, .decoders = decoders};
+    struct builder builder = {.hot = hot, .work = work, .decoders = decoders, .counts = counts};
     hand_out_ranges(&builder, counts);
     struct error *error = parallel_for(hot->graphs.count, workers, decode_and_count, &builder);
     for (size_t i = 0; i < workers; i++)

@@ -17,6 +17,7 @@ struct graph_number {
 
 struct hot_code {
     const struct binary *binary;
+    bool is_patched; /* as in code_counts */
     struct source_map source;
     VECTOR(struct flow_graph) graphs; /* in order of their first counted address */
     struct code_fit fit;

@@ -2,12 +2,16 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "convert/architecture.h"
+#include "convert/kernel.h"
 #include "convert/ranking.h"
 
 #include <string.h>
 
 /* In another build about a quarter of x86 addresses start an instruction, by chance. */
 static const double LEAST_FIT = 0.95, LEAST_DISTINCT_FIT = 0.90;
+/* The kernel replaces some of its instructions with others of different lengths. */
+static const double LEAST_PATCHED_FIT = 0.75;
 /* With fewer distinct places than this, a stranger can fit by chance. */
 enum {
     LEAST_EVIDENCE = 8
@@ -40,14 +44,23 @@ static double fit_share(const struct subject *subject)
     uint64_t good = fit->counted + fit->impossible;
     /* Without mappings, the samples of every other binary are in the same module. */
     uint64_t foreign = subject->modules.items[0]->kind == MODULE_UNMAPPED ? 0 : fit->outside_code;
-    return share_of(good, good + fit->off_boundary + foreign);
+    double share = share_of(good, good + fit->off_boundary + foreign);
+    double agreement = architecture_has_fixed_width(subject->binary) ? architecture_branch_agreement(&subject->hot) : 1;
+    return MIN_OF(share, agreement);
 }
 
 static bool fits(const struct subject *subject)
 {
     const struct code_fit *fit = &subject->hot.fit;
-    return fit_share(subject) >= LEAST_FIT &&
-           share_of(fit->distinct - fit->distinct_off_boundary, fit->distinct) >= LEAST_DISTINCT_FIT;
+    double distinct_share = share_of(fit->distinct - fit->distinct_off_boundary, fit->distinct);
+    if (subject->hot.is_patched)
+        return fit_share(subject) >= LEAST_PATCHED_FIT && distinct_share >= LEAST_PATCHED_FIT;
+    return fit_share(subject) >= LEAST_FIT && distinct_share >= LEAST_DISTINCT_FIT;
+}
+
+static bool fit_is_evidence(const struct subject *subject, const struct conversion *conversion)
+{
+    return conversion->scale.from_stacks || !architecture_has_fixed_width(subject->binary);
 }
 
 static const char *unit_of(const struct conversion *conversion)
@@ -63,7 +76,9 @@ static struct error *misfit(const struct subject *subject, const struct conversi
     error_detail(error, "There is no build ID to compare, and only %s of the %s in %s fall on its instructions.",
                  text_of_share(share).text, unit_of(conversion), module_name(subject->modules.items[0]));
     if (subject->modules.items[0]->kind == MODULE_UNMAPPED)
-        error_detail(error, "For a PIE or a library, the text must come from 'perf script --show-mmap-events'.");
+        error_detail(
+            error,
+            "For a PIE, a library or a relocated kernel, the text must come from 'perf script --show-mmap-events'.");
     return error_detail(error, "Pass the recorded build with --binary, or record again.");
 }
 
@@ -72,6 +87,9 @@ static void warn_of_match_by_fit(const struct subject *subject, const struct con
     struct error *warning = error_new("%s was matched to %s without a build ID: %s of the %s fall on its instructions",
                                       binary_path(subject->binary), module_name(subject->modules.items[0]),
                                       text_of_share(fit_share(subject)).text, unit_of(conversion));
+    if (!fit_is_evidence(subject, conversion))
+        error_detail(warning,
+                     "Any AArch64 build would fit samples without branch stacks: make sure that this one ran.");
     if (binary_build_id(subject->binary)->size == 0)
         error_detail(warning, "Link with -Wl,--build-id to make the match certain.");
     warnings_add(conversion->warnings, warning);
@@ -98,6 +116,8 @@ static struct error *retry_as_offsets(struct subject *subject, const struct conv
 
 static bool has_name_of(const struct module *module, const struct binary *binary)
 {
+    if (module->kind == MODULE_KERNEL)
+        return kernel_has_name_of(module, binary);
     return module->kind == MODULE_FILE &&
            (strcmp(path_base_name(module->path), path_base_name(binary_path(binary))) == 0 ||
             file_is_same(module->path, binary_path(binary)));
@@ -105,8 +125,10 @@ static bool has_name_of(const struct module *module, const struct binary *binary
 
 static bool could_be(const struct module *module, const struct binary *binary)
 {
-    return (module->kind == MODULE_FILE || module->kind == MODULE_UNMAPPED) &&
-           (module->build_id.size == 0 || binary_build_id(binary)->size == 0);
+    bool same_sort = module->kind == MODULE_FILE       ? !binary_is_kernel(binary)
+                     : module->kind == MODULE_UNMAPPED ? !binary_is_kernel_module(binary)
+                                                       : kernel_could_be(module, binary);
+    return same_sort && (module->build_id.size == 0 || binary_build_id(binary)->size == 0);
 }
 
 /* Leaves the subject's modules empty if none fits. *refusal then says why the likeliest did not. */
@@ -116,6 +138,8 @@ static struct error *match_by_fit(struct subject *subject, const struct conversi
     VECTOR_EACH(ranked, modules) {
         const struct module *module = ranked->module;
         if (!could_be(module, subject->binary) || has_name_of(module, subject->binary) != same_name)
+            continue;
+        if (!same_name && module->kind != MODULE_UNMAPPED && !fit_is_evidence(subject, conversion))
             continue;
         TRY(decode_as(subject, conversion, module));
         if (module->kind == MODULE_UNMAPPED && !conversion->scale.from_stacks && !fits(subject))
@@ -207,6 +231,8 @@ struct error *select_binary(struct selection *selection, const struct conversion
     struct subject *subject = NEW(struct subject);
     struct error *error = select_open_binary(path, &conversion->options.binaries, &subject->binary);
     if (!error)
+        error = architecture_check(subject->binary, conversion->counts);
+    if (!error)
         error = match(subject, conversion);
     /* A second copy of one binary must not double its counts. */
     if (error || !subject->modules.count || is_selected(selection, subject->modules.items[0]))
@@ -223,6 +249,7 @@ static struct error *open_recorded(struct subject *subject, const struct convers
     *why = OMIT_UNUSABLE;
     TRY(error_detail(binary_open(module->path, &conversion->options.binaries, &subject->binary),
                      "The recording names this file. If it is elsewhere now, pass it with --binary."));
+    TRY(architecture_check(subject->binary, conversion->counts));
     if (module->build_id.size && !build_id_matches(&module->build_id, binary_build_id(subject->binary)))
         return wrong_binary(subject->binary, recorded, conversion);
     if (!binary_has_debug_info(subject->binary)) {

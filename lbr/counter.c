@@ -58,7 +58,10 @@ static void count_sample(struct counter *counter, const struct sample *sample)
     series->depth = MAX_OF(series->depth, sample->branch_count);
     series->period_sum = add_saturating(series->period_sum, sample->period);
     counter->counts.samples++;
-    counter->counts.branch_entries += sample->branch_count;
+    counter->counts.branch_entries += sample->branch_count + sample->untaken_count;
+    counter->counts.dropped[DROP_NOT_TAKEN] += sample->untaken_count;
+    if (sample->branch_count < 2 && sample->event->source != SOURCE_TIMER)
+        counter->counts.dropped[sample->branch_count ? DROP_SINGLE_ENTRY : DROP_EMPTY_STACK]++;
 
     struct view view = counter->has_mappings ? processes_view(&counter->processes, sample)
                                              : (struct view){.user = &counter->flat, .kernel = &counter->empty};
@@ -101,6 +104,8 @@ void counter_finish(struct counter *counter, const struct recording_info *info, 
         VECTOR_PUSH(&own->modules, &(*mapped)->module);
     if (!counter->has_mappings && own->tallies.count)
         VECTOR_PUSH(&own->modules, &counter->unmapped);
+    VECTOR_EACH(module, &own->modules)
+        (*module)->machine = machine_of_recording(info);
 
     for (size_t i = 0; i < counter->event_series.count; i++) {
         struct series *series = counter->event_series.items[i];

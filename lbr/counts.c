@@ -37,30 +37,43 @@ void counts_deinit(struct counts *counts)
     *counts = (struct counts){0};
 }
 
+static uint64_t count_stacks(const struct counts *counts)
+{
+    uint64_t stacks = 0;
+    VECTOR_EACH(series, &counts->series)
+        if ((*series)->event.source != SOURCE_TIMER)
+            stacks = add_saturating(stacks, (*series)->samples);
+    return stacks;
+}
+
 struct drop_description counts_describe_drop(const struct counts *counts, enum drop_reason reason)
 {
     static const struct {
         const char *key, *reason;
     } words[DROP_REASON_COUNT] = {
         [DROP_UNMAPPED_SAMPLE] = {"unmapped_samples", "lie outside every mapping"},
+        [DROP_EMPTY_STACK] = {"empty_stacks", "have no entries"},
+        [DROP_SINGLE_ENTRY] = {"single_entry_stacks", "have one entry, which gives a branch but no range"},
         [DROP_ZERO_ENTRY] = {"zero_entries", "are empty"},
         [DROP_WRONG_PATH] = {"wrong_path_entries", "are from a mispredicted path"},
+        [DROP_NOT_TAKEN] = {"not_taken_entries", "were not taken"},
         [DROP_UNMAPPED_RANGE] = {"unmapped_ranges", "lie outside every mapping"},
         [DROP_SPLIT_RANGE] = {"split_ranges", "start and end in different mappings"},
         [DROP_BACKWARD_RANGE] = {"backward_ranges", "run backwards"},
         [DROP_OVERSIZED_RANGE] = {"oversized_ranges", "span more than 1 MiB"},
         [DROP_DOUBLED_RANGE] = {"doubled_ranges", "lie between two copies of one entry"},
     };
-    bool of_samples = reason < DROP_ZERO_ENTRY, of_ranges = reason >= DROP_UNMAPPED_RANGE;
-    return (struct drop_description){
-        .count = counts->dropped[reason],
-        .out_of = of_samples  ? counts->samples
-                  : of_ranges ? counts->ranges
-                              : counts->branch_entries,
-        .key = words[reason].key,
-        .unit = of_samples  ? "samples"
-                : of_ranges ? "ranges"
-                            : "branch entries",
-        .reason = words[reason].reason,
-    };
+    struct drop_description drop = {counts->dropped[reason], counts->ranges, words[reason].key, "ranges",
+                                    words[reason].reason};
+    if (reason < DROP_EMPTY_STACK) {
+        drop.out_of = counts->samples;
+        drop.unit = "samples";
+    } else if (reason < DROP_ZERO_ENTRY) {
+        drop.out_of = count_stacks(counts);
+        drop.unit = "stacks";
+    } else if (reason < DROP_UNMAPPED_RANGE) {
+        drop.out_of = counts->branch_entries;
+        drop.unit = "branch entries";
+    }
+    return drop;
 }

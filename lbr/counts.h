@@ -22,6 +22,7 @@ struct module {
     enum module_kind kind;
     const char *path; /* the first under which it was seen, without " (deleted)" */
     struct build_id build_id;
+    uint16_t machine; /* EM_* of the machine that recorded it; 0 if unknown */
 };
 
 /* The samples of one event, taken one way. Only counts of one series are on one scale. */
@@ -68,9 +69,13 @@ struct tally {
 enum drop_reason {
     /* Of samples. */
     DROP_UNMAPPED_SAMPLE,
+    /* Of stacks. */
+    DROP_EMPTY_STACK,
+    DROP_SINGLE_ENTRY,
     /* Of branch entries. */
     DROP_ZERO_ENTRY,
     DROP_WRONG_PATH,
+    DROP_NOT_TAKEN,
     /* Of ranges. */
     DROP_UNMAPPED_RANGE,
     DROP_SPLIT_RANGE, /* its ends lie in different modules */
@@ -121,7 +126,7 @@ void counts_deinit(struct counts *counts);
 struct drop_description {
     uint64_t count, out_of;
     const char *key;    /* for JSON: "backward_ranges" */
-    const char *unit;   /* "samples", "branch entries" or "ranges" */
+    const char *unit;   /* "samples", "stacks", "branch entries" or "ranges" */
     const char *reason; /* completes "12% of ranges ...": "run backwards" */
 };
 

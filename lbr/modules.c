@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <elf.h>
 #include <string.h>
 
 static enum module_kind kind_of(const struct mapping *mapping, const char *path)
@@ -80,6 +81,14 @@ static size_t find_listed(const struct module_table *table, const struct interne
     if (interner_find(&table->paths, path, strlen(path)) != SIZE_MAX)
         return SIZE_MAX;
     return interner_find(listed, path, strlen(path));
+}
+
+uint16_t machine_of_recording(const struct recording_info *info)
+{
+    const char *name = info->architecture ? info->architecture : "";
+    if (strcmp(name, "x86_64") == 0 || (name[0] == 'i' && text_ends_with(name, "86")))
+        return name[0] == 'i' ? EM_386 : EM_X86_64;
+    return strcmp(name, "aarch64") == 0 || strcmp(name, "arm64") == 0 ? EM_AARCH64 : EM_NONE;
 }
 
 void module_table_settle(struct module_table *table, const struct recording_info *info)

@@ -29,4 +29,5 @@ struct module_table {
 struct mapped_module *module_table_put(struct module_table *table, const struct mapping *mapping);
 /* Gives modules the build IDs that a recording lists after its records. */
 void module_table_settle(struct module_table *table, const struct recording_info *info);
+uint16_t machine_of_recording(const struct recording_info *info);
 void module_table_deinit(struct module_table *table);

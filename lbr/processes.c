@@ -109,7 +109,8 @@ static void map_kernel(struct processes *processes, const struct mapping *mappin
         /* Old perf starts the kernel at 0 and gives its address as the offset. Where that is hidden, both are 0. */
         if (!region.start)
             region.start = mapping->offset ? mapping->offset : UINT64_C(1) << 63;
-        region.bias = 0 - region.start;
+        /* The offset is the address of the symbol that the path names, which need not be the mapping's first. */
+        region.bias = 0 - (mapping->offset >= region.start / 2 ? mapping->offset : region.start);
     }
     if (address_space_map(&processes->kernel.space, &region))
         processes->kernel.generation = region.serial;

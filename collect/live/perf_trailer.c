@@ -1,6 +1,7 @@
 #include "collect/live/perf_trailer.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "collect/live/processes.h"
 #include "collect/perf_data/layout.h"
 
@@ -39,11 +40,11 @@ static void append_string(struct buffer *out, const char *text)
     append_padded(out, text);
 }
 
-static void add_build_id(struct perf_trailer *trailer, const char *path, const struct build_id *id)
+static void add_build_id(struct perf_trailer *trailer, uint16_t mode, const char *path, const struct build_id *id)
 {
     CLEANUP(buffer_deinit) struct buffer entry = {0};
     struct perf_event_header header = {
-        .misc = PERF_RECORD_MISC_USER | MISC_BUILD_ID_HAS_SIZE,
+        .misc = (uint16_t)(mode | MISC_BUILD_ID_HAS_SIZE),
         .size = (uint16_t)(BUILD_ID_ENTRY_FIXED_BYTES + padded_size(path)),
     };
     uint8_t size = MIN_OF(id->size, (uint8_t)BUILD_ID_PERF_BYTES);
@@ -63,8 +64,12 @@ void perf_trailer_note(struct perf_trailer *trailer, const struct perf_event_hea
         return;
     const struct mmap2_record *mapping = (const void *)record;
     const char *path = (const char *)(mapping + 1);
-    if (!memchr(path, 0, record->size - sizeof *mapping) || path[0] != '/' || path[1] == '/')
+    bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    if (!memchr(path, 0, record->size - sizeof *mapping) ||
+        (in_kernel ? !(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) : path[0] != '/' || path[1] == '/'))
         return;
+    if (in_kernel && text_starts_with(path, "[kernel.kallsyms]"))
+        path = "[kernel.kallsyms]"; /* listed without the symbol that follows */
 
     size_t identity_at = offsetof(struct mmap2_record, major), known = trailer->seen_files.entries.count;
     if (interner_add(&trailer->seen_files, (const char *)mapping + identity_at,
@@ -75,7 +80,7 @@ void perf_trailer_note(struct perf_trailer *trailer, const struct perf_event_hea
             ? build_id_from(mapping->build_id, MIN_OF(mapping->build_id_size, sizeof mapping->build_id))
             : process_mapped_build_id(mapping, path);
     if (id.size)
-        add_build_id(trailer, path, &id);
+        add_build_id(trailer, in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, path, &id);
 }
 
 static void append_cpu_description(struct buffer *out, const char *fallback)

@@ -20,7 +20,7 @@ struct session {
     struct launch launch;
     bool command_runs;
     struct samplers samplers;
-    struct tracer *tracer; /* NULL unless the source is software */
+    struct tracer *tracer;    /* NULL unless the source is software */
     struct record_sink inlet; /* counts records on their way to the caller's sink */
     struct synthesizer synthesizer;
     MAP(struct known_process) described; /* processes whose mappings the sink has been told */
@@ -108,6 +108,16 @@ static struct tracer *create_tracer(struct session *session)
     });
 }
 
+static void find_kernel(const struct session *session, kernel_maps *maps)
+{
+    bool samples_kernel = false;
+    VECTOR_EACH(event, &session->samplers.events)
+        samples_kernel |= !event->attr.exclude_kernel;
+    struct error *problem = samples_kernel ? kernel_maps_read(maps, "") : NULL;
+    if (problem)
+        warnings_add(session->options.warnings, problem);
+}
+
 struct error *session_start(struct session *session)
 {
     const struct session_options *options = &session->options;
@@ -118,6 +128,9 @@ struct error *session_start(struct session *session)
         TRY(launch_init(&session->launch, options->command, &session->signals));
     if (options->plan->events.count)
         TRY(samplers_init(samplers, options->plan, options->target, session->launch.command.pid, options->warnings));
+    /* Before the events are on, since it takes long enough for a ring to fill. */
+    CLEANUP(kernel_maps_deinit) kernel_maps kernel = {0};
+    find_kernel(session, &kernel);
     if (options->plan->source == SOURCE_SOFTWARE)
         session->tracer = create_tracer(session);
     if (options->target->kind != TARGET_COMMAND)
@@ -129,6 +142,8 @@ struct error *session_start(struct session *session)
     const struct live_event *events = session->tracer ? tracer_events(session->tracer, &count) : samplers->events.items;
     TRY(options->sink.begin(options->sink.context, events, count));
     session->synthesizer = (struct synthesizer){.sink = &session->inlet, .event = events};
+    VECTOR_EACH(map, &kernel)
+        TRY(synthesize_kernel_map(&session->synthesizer, map));
     /* With the events already on, no mapping can fall between what /proc shows and what the kernel reports. */
     TRY(describe_new_processes(session));
     return options->sink.round(options->sink.context);
@@ -144,7 +159,9 @@ static enum session_end wait_for_round(struct session *session)
     struct session_summary *summary = &session->summary;
     int milliseconds = (int)ceil(1000 * fmax(0, fmin(seconds_left(session), round_seconds)));
     int signals = session->signals.descriptor;
-    bool target_lives = session->tracer ? tracer_run(session->tracer, signals, milliseconds) : samplers_wait(&session->samplers, signals, (uint64_t)milliseconds * 1000000).target_lives;
+    bool target_lives = session->tracer
+                            ? tracer_run(session->tracer, signals, milliseconds)
+                            : samplers_wait(&session->samplers, signals, (uint64_t)milliseconds * 1000000).target_lives;
     summary->signal = signal_watch_take(&session->signals);
     bool command_ended = session->options.command && launch_has_ended(&session->launch);
     /* Ctrl-C may have come just now and killed the command, which has then not failed. */

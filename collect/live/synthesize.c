@@ -71,18 +71,23 @@ static const char *parse_mapping(char *line, struct mmap2_record *mapping)
     return !*line ? "//anon" : strlen(line) < PATH_MAX ? line : "//toolong";
 }
 
+static void set_build_id(struct mmap2_record *mapping, const struct build_id *id)
+{
+    if (!id->size)
+        return;
+    mapping->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+    mapping->build_id_size = MIN_OF(id->size, (uint8_t)sizeof mapping->build_id);
+    memset(mapping->reserved, 0, sizeof mapping->reserved);
+    memcpy(mapping->build_id, id->bytes, sizeof mapping->build_id);
+}
+
 /* A path alone would not tell apart the programs of two containers. */
 static void attach_build_id(struct synthesizer *synthesizer, struct mmap2_record *mapping, const char *path)
 {
     struct file_identity *file = MAP_PUT(&synthesizer->files, makedev(mapping->major, mapping->minor), mapping->inode);
     if (!file->build_id.size)
         file->build_id = process_mapped_build_id(mapping, path);
-    if (!file->build_id.size)
-        return;
-    mapping->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
-    mapping->build_id_size = MIN_OF(file->build_id.size, (uint8_t)sizeof mapping->build_id);
-    memset(mapping->reserved, 0, sizeof mapping->reserved);
-    memcpy(mapping->build_id, file->build_id.bytes, sizeof mapping->build_id);
+    set_build_id(mapping, &file->build_id);
 }
 
 static struct error *send_mapping(struct synthesizer *synthesizer, pid_t pid, pid_t live_thread, char *line)
@@ -119,6 +124,23 @@ struct error *synthesize_process(struct synthesizer *synthesizer, pid_t pid)
     for (char *rest = (char *)maps.items, *line; (line = strsep(&rest, "\n"));)
         TRY(send_mapping(synthesizer, pid, live_thread, line));
     return NULL;
+}
+
+struct error *synthesize_kernel_map(const struct synthesizer *synthesizer, const struct kernel_map *map)
+{
+    struct mmap2_record mapping = {
+        .header = {.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_KERNEL},
+        .pid = UINT32_MAX,
+        .start = map->start,
+        .length = map->length,
+        .offset = map->offset,
+        .protection = PROT_READ | PROT_EXEC,
+    };
+    set_build_id(&mapping, &map->build_id);
+    CLEANUP(buffer_deinit) struct buffer record = {0};
+    buffer_append(&record, &mapping, sizeof mapping);
+    buffer_string(&record, map->path);
+    return send_record(synthesizer, &record, 0, 0);
 }
 
 struct error *synthesize_loss(const struct synthesizer *synthesizer, uint64_t lost)

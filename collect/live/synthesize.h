@@ -3,6 +3,7 @@
 
 #include "base/build_id.h"
 #include "base/map.h"
+#include "collect/live/kernel_maps.h"
 #include "collect/live/sink.h"
 
 #include <sys/types.h>
@@ -21,5 +22,6 @@ struct synthesizer {
 
 /* The names of a running process's threads, and its executable mappings. */
 MUST_USE struct error *synthesize_process(struct synthesizer *synthesizer, pid_t pid);
+MUST_USE struct error *synthesize_kernel_map(const struct synthesizer *synthesizer, const struct kernel_map *map);
 MUST_USE struct error *synthesize_loss(const struct synthesizer *synthesizer, uint64_t lost);
 void synthesizer_deinit(struct synthesizer *synthesizer);

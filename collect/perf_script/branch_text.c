@@ -83,9 +83,9 @@ static inline bool take_flags(const char **text, uint64_t *flags, bool *taken)
     return ends_entry(**text);
 }
 
-bool branch_text_parse(const char *text, bool may_be_cut, script_branches *branches)
+bool branch_text_parse(const char *text, bool may_be_cut, script_branches *branches, size_t *untaken_count)
 {
-    branches->count = 0;
+    branches->count = *untaken_count = 0;
     bool needs_flags = false;
     for (; text[0] == '0' && text[1] == 'x'; text = skip_blanks(text)) {
         struct branch branch = {0};
@@ -98,6 +98,8 @@ bool branch_text_parse(const char *text, bool may_be_cut, script_branches *branc
             return false;
         if (taken)
             VECTOR_PUSH(branches, branch);
+        else
+            ++*untaken_count;
     }
     /* Other fields may follow, but more entries mean that something broke into the line. */
     return !strstr(text, "/0x");

@@ -92,7 +92,8 @@ static enum step add_frame(struct script_reader *reader, const struct script_fra
 static enum step add_branches(struct script_reader *reader, const char *text)
 {
     bool may_be_cut = input_line_was_open(reader->input);
-    reader->draft.convincing = branch_text_parse(text, may_be_cut, &reader->branches);
+    reader->draft.convincing =
+        branch_text_parse(text, may_be_cut, &reader->branches, &reader->draft.record.sample.untaken_count);
     reader->draft.looks_cut = !reader->draft.convincing && may_be_cut;
     reader->info->losses.broken_lines += !reader->draft.convincing && !may_be_cut;
     return LINE_ENDS_SAMPLE;

@@ -16,7 +16,7 @@ def record(path, stacks, binary, branches=True, **mapping):
     return recorded(stacks, user_mapping(binary, **mapping), architecture="aarch64", branches=branches).write(path)
 
 
-@pytest.mark.parametrize("flags", [[], ["-march=armv8.5-a", "-mbranch-protection=standard"], ["-march=armv9-a"]])
+@pytest.mark.parametrize("flags", [[], ["-mbranch-protection=standard"]])
 def test_the_profile_is_that_of_llvm_profgen(tmp_path, flags):
     app = build(tmp_path / "app", "control_flow.c", *CROSS, *flags)
     data = record(tmp_path / "data", emulated_stacks(app, tmp_path / "log"), app, build_id=build_id(app))
@@ -25,6 +25,19 @@ def test_the_profile_is_that_of_llvm_profgen(tmp_path, flags):
     assert "fibonacci:" in expected and "innermost:" in expected
     assert convert(data).stdout == expected
     assert convert("--binary", app, text).stdout == expected
+
+
+def test_sve_and_authenticated_returns_count(tmp_path):
+    """llvm-profgen 19 does not decode these and drops their ranges, so the source is the oracle."""
+    app = build(tmp_path / "app", "control_flow.c", *CROSS, "-march=armv9-a", "-mbranch-protection=pac-ret")
+    listing = run("llvm-objdump-19", "-d", "--disassemble-symbols=vectorized,switch_table", app).stdout
+    assert "retaa" in listing and "ld1w" in listing
+    data = record(tmp_path / "data", emulated_stacks(app, tmp_path / "log"), app, build_id=build_id(app))
+    result = convert(data)
+    assert "do not fall on an instruction" not in result.stderr
+    assert re.search(r"^vectorized:.*\n( .*\n)* 5: 4\n", result.stdout, re.M)  # the return of each of four calls
+    returns = sum(x % 7 not in (0, 3) for x in range(67))  # the other two cases are tail calls
+    assert re.search(rf"^switch_table:.*\n( .*\n)* 22: {returns}\n", result.stdout, re.M)
 
 
 KINDS = {

@@ -28,10 +28,11 @@ def as_text(stacks, mapping):
     def entry(source, target, flags=0):
         if flags == "not taken":
             return f"{source:#x}/{target:#x}/PN/-/-/0/COND/-"
-        return f"{source:#x}/{target:#x}/P/-/-/0/" + ("COND/SPEC_WRONG_PATH" if flags == WRONG_PATH else "NEW/-" * bool(flags))
+        later = "COND/SPEC_WRONG_PATH" if flags == WRONG_PATH else "NEW/-" * bool(flags)
+        return f"{source:#x}/{target:#x}/P/-/-/0/{later}"
 
     place = f"[{mapping['start']:#x}({mapping['length']:#x}) @ {mapping['offset']:#x} fe:00 1 0]"
-    lines = [f"{mapping['start']:16x} " + "  ".join(entry(*branch) for branch in stack) for stack in stacks]
+    lines = [f" {mapping['start']:16x}" + "".join(f" {entry(*branch)} " for branch in stack) for stack in stacks]
     return "\n".join([f"PERF_RECORD_MMAP2 7/7: {place}: r-xp {mapping['path']}", *lines, ""])
 
 
@@ -52,7 +53,6 @@ def check(request, app, tmp_path):
         lines = sorted((reason, float(share)) for share, reason in lines if "without debug info" not in reason)
         assert lines == [(reason, pytest.approx(100 * drops[reason], abs=0.06)) for reason in sorted(drops)]
 
-    check.form = request.param
     return check
 
 

@@ -70,7 +70,8 @@ class Run:
     def in_module(self):
         """Code sections follow each other, aligned, as in the kernel's layout_sections()."""
         bases, end = {".init.text": MODULE + 0x8000}, MODULE
-        for name, size, alignment in re.findall(r"\] (\S+) +PROGBITS +\w+ \w+ (\w+) \w+ +AX +\d+ +\d+ +(\d+)", run("readelf", "-SW", self.module).stdout):
+        table = run("readelf", "-SW", self.module).stdout
+        for name, size, alignment in re.findall(r"\] (\S+) +PROGBITS +\w+ \w+ (\w+) \w+ +AX +\d+ +\d+ +(\d+)", table):
             if name not in bases:
                 bases[name] = end + -end % int(alignment)
                 end = bases[name] + int(size, 16)
@@ -79,7 +80,8 @@ class Run:
 
 
 def kernel_mapping(symbol="_text", start=SLID, offset=SLID, **more):
-    return {"pid": -1, "start": start, "length": 0x1000000, "offset": offset, "path": f"[kernel.kallsyms]{symbol}", **more}
+    path = f"[kernel.kallsyms]{symbol}"
+    return {"pid": -1, "start": start, "length": 0x1000000, "offset": offset, "path": path, **more}
 
 
 def module_mapping(path="[snd_foo]", **more):
@@ -94,7 +96,12 @@ def plain(tmp_path_factory):
 @pytest.mark.parametrize("has_id", [True, False])
 @pytest.mark.parametrize(
     "place",
-    [{}, {"symbol": "_stext", "start": SLID + 0x1C0, "offset": SLID + 0x1C0}, {"symbol": "_stext", "offset": SLID + 0x1C0}, {"start": 0, "length": 2**64 - 1}],
+    [
+        {},
+        {"symbol": "_stext", "start": SLID + 0x1C0, "offset": SLID + 0x1C0},
+        {"symbol": "_stext", "offset": SLID + 0x1C0},
+        {"start": 0, "length": 2**64 - 1},
+    ],
 )
 def test_a_relocated_kernel_gives_the_profile_of_the_user_program(plain, place, has_id):
     data = recorded(plain.in_kernel(), kernel_mapping(old=True, **place), module_mapping(), kernel=True)
@@ -109,6 +116,7 @@ def test_a_relocated_kernel_gives_the_profile_of_the_user_program(plain, place, 
 def test_llvm_profgen_agrees(plain):
     data = plain.write("data", plain.in_kernel(), kernel_mapping(old=True), kernel=True)
     text = perf_script(plain.folder / "text", data)
+    text.write_text(text.read_text().replace("-1/-1:", "-1/0:"))  # as perf writes it, and llvm-profgen needs it
     expected = profgen(plain.folder / "expected", plain.vmlinux, text, "--kernel").read_text()
     assert "elsewhere:" in expected and convert("--binary", plain.vmlinux, text).stdout == expected
 

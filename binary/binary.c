@@ -8,9 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void start_libelf(void)
+static void set_elf_version(void)
 {
     elf_version(EV_CURRENT);
+}
+
+static void start_libelf(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_elf_version);
 }
 
 static struct error *explain_other_file(const char *path, const char *start, size_t size)
@@ -38,11 +44,11 @@ static struct error *explain_damage(const struct binary *binary, const char *wha
 
 static struct error *open_elf(struct binary *binary)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_libelf);
+    start_libelf();
 
     /* Without O_NONBLOCK, a named pipe would make this wait for a writer. */
-    binary->descriptor = open(binary->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (binary->descriptor < 0)
+        binary->descriptor = open(binary->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct stat status;
     if (binary->descriptor < 0 || fstat(binary->descriptor, &status) != 0)
         return error_from_errno(errno, "cannot open %s", binary->path);
@@ -201,7 +207,15 @@ static struct binary *binary_create(const char *path)
 
 struct error *binary_open_alone(const char *path, struct binary **binary)
 {
+    return binary_open_from(-1, path, options, binary);
+}
+
+struct error *binary_open_from(int descriptor, const char *path, const struct binary_options *options,
+                               struct binary **binary)
+{
     *binary = binary_create(path);
+    if (descriptor >= 0)
+        (*binary)->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     struct error *error = load(*binary);
     if (error) {
         binary_destroy(*binary);
@@ -243,6 +257,38 @@ struct build_id binary_read_build_id(const char *path)
     error_destroy(error);
     binary_destroy(binary);
     return id;
+}
+
+static Elf *begin_elf(int descriptor)
+{
+    start_libelf();
+    return elf_begin(descriptor, ELF_C_READ, NULL);
+}
+
+struct build_id binary_read_build_id_from(int descriptor)
+{
+    Elf *elf = begin_elf(descriptor);
+    struct build_id id = elf && elf_kind(elf) == ELF_K_ELF ? read_build_id(elf) : (struct build_id){0};
+    elf_end(elf);
+    return id;
+}
+
+load_segments binary_read_segments_from(int descriptor)
+{
+    load_segments segments = {0};
+    Elf *elf = begin_elf(descriptor);
+    GElf_Phdr each;
+    for (int i = 0; elf && gelf_getphdr(elf, i, &each); i++)
+        if (each.p_type == PT_LOAD && each.p_filesz)
+            VECTOR_PUSH(&segments,
+                        (struct load_segment){each.p_vaddr, each.p_offset, each.p_filesz, (each.p_flags & PF_X) != 0});
+    elf_end(elf);
+    return segments;
+}
+
+struct inode binary_inode(const struct binary *binary)
+{
+    return inode_of_descriptor(binary->descriptor);
 }
 
 const char *binary_path(const struct binary *binary)

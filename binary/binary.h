@@ -3,6 +3,7 @@
 
 #include "base/build_id.h"
 #include "base/error.h"
+#include "base/inode.h"
 #include "base/input.h"
 
 struct binary;
@@ -20,6 +21,7 @@ struct binary_options {
     const char *symfs;             /* a copy of the recorded machine's files, looked in first */
     string_list debug_directories; /* none stands for /usr/lib/debug; borrowed for as long as the binary lasts */
     bool debuginfod;               /* whether to ask the servers in DEBUGINFOD_URLS for what is not found here */
+
 };
 
 /* Fails, naming what the file is instead, unless it is an ELF executable or shared library. */
@@ -37,8 +39,21 @@ const char *binary_debug_link(const struct binary *binary);
 /* The path, to be freed, of a binary from a .build-id tree or from debuginfod. NULL if there is none. */
 char *binary_find_by_build_id(const struct build_id *id, const struct binary_options *options);
 
+struct load_segment {
+    uint64_t address, offset, size; /* the size in the file, never 0 */
+    bool executable;
+};
+typedef VECTOR(struct load_segment) load_segments;
+
+/* These read a file that is open already, and leave the descriptor to the caller. The path is only its name. */
+MUST_USE struct error *binary_open_from(int descriptor, const char *path, const struct binary_options *options,
+                                        struct binary **binary);
+struct build_id binary_read_build_id_from(int descriptor);
+load_segments binary_read_segments_from(int descriptor);
+
 const char *binary_path(const struct binary *binary);
 const struct build_id *binary_build_id(const struct binary *binary);
+struct inode binary_inode(const struct binary *binary);
 uint16_t binary_machine(const struct binary *binary); /* EM_* */
 /* An executable, PIE or not, as against a library. */
 bool binary_is_program(const struct binary *binary);

@@ -42,6 +42,11 @@ const struct command_option converter_options[] = {
      .field = FIELD(conversion.binaries.debug_directories),
      .value = "DIR",
      .help = "Where to look for separate debug files, in place of /usr/lib/debug; may be repeated."},
+    {.name = "symfs",
+     .type = OPTION_TEXT,
+     .field = FIELD(conversion.binaries.symfs),
+     .value = "DIR",
+     .help = "Look for the recorded files below DIR, such as a container's root."},
     {.name = "format",
      .type = OPTION_CHOICE,
      .field = FIELD(file.format),
@@ -88,6 +93,12 @@ static struct error *check_not_among(const char *output, string_list paths)
 
 struct error *converter_check_output(const struct converter_settings *settings, string_list inputs)
 {
+    const char *symfs = settings->conversion.binaries.symfs;
+    struct stat status;
+    if (symfs && stat(symfs, &status) != 0)
+        return error_from_errno(errno, "cannot use --symfs %s", symfs);
+    if (symfs && !S_ISDIR(status.st_mode))
+        return error_from_errno(ENOTDIR, "cannot use --symfs %s", symfs);
     if (settings->output) {
         TRY(check_not_among(settings->output, inputs));
         TRY(check_not_among(settings->output, settings->binaries));
@@ -154,6 +165,7 @@ static struct error *write_into_directory(struct converter *converter, struct se
         free(path);
         path = string_format("%s/%s.%zu.prof", directory, name, number);
     }
+    selection->is_one_of_many = true;
     return write_profile(converter, selection, path);
 }
 
@@ -219,6 +231,8 @@ static struct error *convert(struct converter *converter, struct counts *counts,
     TRY(conversion_init(&converter->conversion, counts, &settings->conversion, &converter->warnings));
     const char *servers = getenv("DEBUGINFOD_URLS");
     converter->conversion.options.binaries.debuginfod = servers && servers[strspn(servers, " ")];
+
+    converter->conversion.options.home = getenv("HOME");
     print_warnings(&converter->warnings);
     struct error *error = write_profiles(converter);
     if (!error || error->system_code || converter->written.count || converter->conversion.scale.untraced <= 0)

@@ -121,6 +121,8 @@ static void handle_ending_signals(void (*handler)(int))
 static int run(void *untyped, string_list command)
 {
     struct profile_settings *settings = untyped;
+    CLEANUP(held_files_deinit) struct held_files held = {0};
+    settings->converter.conversion.held = settings->recorder.held = &held;
     settings->converter.follows_recorder = true;
     struct error *error = check_usage(settings, command);
     if (error)

@@ -241,7 +241,8 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
 {
     TRY(target_init(&recorder->target, &settings->target));
     read_command_line(recorder);
-    struct perf_writer_options output = {.path = path, .keep_old = !temporary, .command_line = recorder->command_line};
+    struct perf_writer_options output = {
+        .path = path, .keep_old = !temporary, .command_line = recorder->command_line, .held = settings->held};
     TRY(perf_writer_create(&output, &recorder->writer));
     TRY(choose_plan(recorder, settings));
     recorder->session = session_create(&(struct session_options){

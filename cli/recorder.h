@@ -1,6 +1,7 @@
 /* What `record` and `profile` share: their options, and one recording from start to summary. */
 #pragma once
 
+#include "binary/held_files.h"
 #include "cli/command.h"
 #include "collect/event_plan.h"
 #include "collect/live/target.h"
@@ -8,10 +9,11 @@
 struct recorder_settings {
     struct event_request events;
     struct target_request target;
-    double duration; /* seconds, or 0 for no limit */
-    double overhead; /* percent */
+    double duration;  /* seconds, or 0 for no limit */
+    double overhead;  /* percent */
     double max_pause; /* milliseconds */
     bool force_stops, verbose;
+    struct held_files *held; /* if set, receives the binaries that ran */
 };
 
 extern const struct command_option recorder_options[];

@@ -77,8 +77,12 @@ struct mapping {
     const char *path;
     struct build_id build_id; /* only if this record holds one: see recording_info.build_ids */
     uint64_t inode;           /* 0 if unknown */
+    uint64_t generation;      /* of the inode; 0 if unknown */
     bool executable;
 };
+
+/* False for the names that the kernel gives to anonymous memory, the vDSO and the like. */
+bool mapping_path_is_file(const char *path);
 
 struct task_change {
     int32_t pid, tid, parent_pid, parent_tid; /* parents: forks only */

@@ -1,6 +1,7 @@
 /* Counts and binaries to a profile. */
 #pragma once
 
+#include "binary/held_files.h"
 #include "convert/hot_code.h"
 #include "convert/profile.h"
 
@@ -8,6 +9,8 @@
 struct conversion_options {
     uint64_t jobs;
     struct binary_options binaries;
+    const struct held_files *held; /* the binaries that ran, if they were kept open */
+    const char *home;              /* the user's folder, which holds perf's build-ID cache */
 };
 
 /* What all steps of one conversion share. */
@@ -43,6 +46,7 @@ struct omitted_module {
 struct selection {
     VECTOR(struct subject *) subjects;
     MAP(struct omitted_module) omitted;
+    bool is_one_of_many; /* shares are then those of the programs that ran these binaries */
 };
 
 MUST_USE struct error *conversion_init(struct conversion *conversion, const struct counts *counts,

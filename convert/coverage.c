@@ -60,6 +60,20 @@ static bool is_covered(const struct selection *selection, const struct tally *ta
     return false;
 }
 
+struct covered_program {
+    uint64_t program, unused_key;
+};
+typedef MAP(struct covered_program) covered_programs;
+
+static covered_programs find_covered_programs(const struct counts *counts, const struct selection *selection)
+{
+    covered_programs programs = {0};
+    VECTOR_EACH(tally, &counts->tallies)
+        if (is_covered(selection, *tally))
+            MAP_PUT(&programs, (uintptr_t)(*tally)->program, 0);
+    return programs;
+}
+
 static enum gap_kind gap_of(const struct selection *selection, const struct module *module)
 {
     const struct omitted_module *omitted = MAP_FIND(&selection->omitted, (uintptr_t)module, 0);
@@ -135,8 +149,11 @@ void coverage_measure(struct coverage *coverage, const struct conversion *conver
     coverage->unit = conversion->scale.from_stacks ? "ranges" : "samples";
     struct gap_sum gaps[GAP_KIND_COUNT] = {0};
     uint64_t total = 0, mapped = 0;
+    covered_programs programs = find_covered_programs(conversion->counts, selection);
     VECTOR_EACH(item, &conversion->counts->tallies) {
         const struct tally *tally = *item;
+        if (selection->is_one_of_many && !MAP_FIND(&programs, (uintptr_t)tally->program, 0))
+            continue;
         uint64_t amount = scale_amount(&conversion->scale, tally);
         total = add_saturating(total, amount);
         if (is_covered(selection, tally))
@@ -145,6 +162,7 @@ void coverage_measure(struct coverage *coverage, const struct conversion *conver
         const char *name = module_name(tally->module);
         add_to_gap(&gaps[kind], kind == GAP_KERNEL ? NULL : kind == GAP_NO_FILE ? name : path_base_name(name), amount);
     }
+    MAP_DEINIT(&programs);
     VECTOR_EACH(subject, &selection->subjects)
         mapped = add_saturating(mapped, add_subject(gaps, *subject));
 

@@ -5,6 +5,7 @@
 #include "convert/architecture.h"
 #include "convert/kernel.h"
 #include "convert/ranking.h"
+#include "convert/recorded_file.h"
 
 #include <string.h>
 
@@ -90,6 +91,8 @@ static void warn_of_match_by_fit(const struct subject *subject, const struct con
     if (!fit_is_evidence(subject, conversion))
         error_detail(warning,
                      "Any AArch64 build would fit samples without branch stacks: make sure that this one ran.");
+    if (subject->modules.items[0]->shares_path)
+        error_detail(warning, "Different files ran under that path, and only one of them is counted.");
     if (binary_build_id(subject->binary)->size == 0)
         error_detail(warning, "Link with -Wl,--build-id to make the match certain.");
     warnings_add(conversion->warnings, warning);
@@ -101,6 +104,27 @@ static struct error *decode_as(struct subject *subject, const struct conversion 
     subject->modules.count = 0;
     VECTOR_PUSH(&subject->modules, module);
     return subject_decode(subject, conversion);
+}
+
+static struct error *other_version(const struct binary *binary, const struct ranked_module *recorded)
+{
+    struct error *error = error_new("%s is not the file that took %s of the samples under that path",
+                                    binary_path(binary), text_of_share(recorded->share).text);
+    return error_detail(error, "Different files ran as %s. Name the one to cover with --binary, or record again.",
+                        recorded->module->path);
+}
+
+/* perf reads build IDs when it ends, so a file that was rebuilt meanwhile lends its ID to the old one's samples. */
+static struct error *check_listed_id(const struct subject *subject, const struct conversion *conversion)
+{
+    const struct module *module = subject->modules.items[0];
+    if (!module->inode.number || inode_matches(module->inode, binary_inode(subject->binary)) ||
+        subject->hot.fit.distinct < LEAST_EVIDENCE || fits(subject))
+        return NULL;
+    struct error *error = error_new("%s is not the binary that was recorded", binary_path(subject->binary));
+    error_detail(error, "The recording lists its build ID, but too few of the %s fall on its instructions.",
+                 unit_of(conversion));
+    return error_detail(error, "%s was probably rebuilt during the run. Record again.", module->path);
 }
 
 /* perf script prints a call chain's frames as file offsets, and without mmap lines nothing turns them back. */
@@ -131,6 +155,23 @@ static bool could_be(const struct module *module, const struct binary *binary)
     return same_sort && (module->build_id.size == 0 || binary_build_id(binary)->size == 0);
 }
 
+static bool was_mapped(const struct binary *binary, const struct conversion *conversion)
+{
+    struct inode inode = binary_inode(binary);
+    VECTOR_EACH(module, &conversion->counts->modules)
+        if (build_id_matches(&(*module)->build_id, binary_build_id(binary)) ||
+            (inode_matches((*module)->inode, inode) && has_name_of(*module, binary)))
+            return true;
+    return false;
+}
+
+/* The inode tells a file without a build ID from the others of its name. */
+static bool is_namesake(const struct module *module, const struct binary *binary, const struct conversion *conversion)
+{
+    return module->inode.number && !inode_matches(module->inode, binary_inode(binary)) &&
+           was_mapped(binary, conversion);
+}
+
 /* Leaves the subject's modules empty if none fits. *refusal then says why the likeliest did not. */
 static struct error *match_by_fit(struct subject *subject, const struct conversion *conversion, const ranking *modules,
                                   bool same_name, struct error **refusal)
@@ -140,6 +181,8 @@ static struct error *match_by_fit(struct subject *subject, const struct conversi
         if (!could_be(module, subject->binary) || has_name_of(module, subject->binary) != same_name)
             continue;
         if (!same_name && module->kind != MODULE_UNMAPPED && !fit_is_evidence(subject, conversion))
+            continue;
+        if (is_namesake(module, subject->binary, conversion))
             continue;
         TRY(decode_as(subject, conversion, module));
         if (module->kind == MODULE_UNMAPPED && !conversion->scale.from_stacks && !fits(subject))
@@ -162,11 +205,8 @@ static struct error *explain_no_match(const struct subject *subject, const struc
     VECTOR_EACH(ranked, modules)
         if (has_name_of(ranked->module, subject->binary) && !could_be(ranked->module, subject->binary))
             return wrong_binary(subject->binary, ranked, conversion);
-    bool was_mapped = false;
-    VECTOR_EACH(module, &conversion->counts->modules)
-        was_mapped |= build_id_matches(&(*module)->build_id, binary_build_id(subject->binary));
     struct error *error =
-        was_mapped
+        was_mapped(subject->binary, conversion)
             ? error_new("%s was idle: it has no samples in the recording", binary_path(subject->binary))
             : error_new("%s is not a binary that was recorded: no sample has its build ID (%s)",
                         binary_path(subject->binary),
@@ -190,12 +230,14 @@ static struct error *match(struct subject *subject, const struct conversion *con
                      ranking_detail(error_new("%s was nearly idle, with %s of the %s", binary_path(subject->binary),
                                               text_of_share(share).text, unit_of(conversion)),
                                     conversion));
-    if (subject->modules.count)
-        return subject_decode(subject, conversion);
+    if (subject->modules.count) {
+        TRY(subject_decode(subject, conversion));
+        return check_listed_id(subject, conversion);
+    }
 
     struct error *refusal = NULL;
     struct error *error = match_by_fit(subject, conversion, &modules, true, &refusal);
-    if (!error && !subject->modules.count)
+    if (!error && !subject->modules.count && !was_mapped(subject->binary, conversion))
         error = match_by_fit(subject, conversion, &modules, false, &refusal);
     if (error || subject->modules.count) {
         error_destroy(refusal);
@@ -247,9 +289,10 @@ static struct error *open_recorded(struct subject *subject, const struct convers
 {
     const struct module *module = recorded->module;
     *why = OMIT_UNUSABLE;
-    TRY(error_detail(binary_open(module->path, &conversion->options.binaries, &subject->binary),
-                     "The recording names this file. If it is elsewhere now, pass it with --binary."));
+    TRY(recorded_file_open(conversion, module, &subject->binary));
     TRY(architecture_check(subject->binary, conversion->counts));
+    if (!module->build_id.size && recorded_file_is_other_version(conversion, module, subject->binary))
+        return other_version(subject->binary, recorded);
     if (module->build_id.size && !build_id_matches(&module->build_id, binary_build_id(subject->binary)))
         return wrong_binary(subject->binary, recorded, conversion);
     if (!binary_has_debug_info(subject->binary)) {
@@ -258,7 +301,7 @@ static struct error *open_recorded(struct subject *subject, const struct convers
     }
     TRY(decode_as(subject, conversion, module));
     if (module->build_id.size)
-        return NULL;
+        return check_listed_id(subject, conversion);
     if (!fits(subject))
         return misfit(subject, conversion);
     warn_of_match_by_fit(subject, conversion);
@@ -270,6 +313,9 @@ struct error *select_program(struct selection *selection, const struct conversio
 {
     CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, program);
     CLEANUP(warnings_deinit) struct warnings problems = {0};
+    double program_share = 0;
+    VECTOR_EACH(ranked, &modules)
+        program_share += ranked->share;
     VECTOR_EACH(ranked, &modules) {
         const struct module *module = ranked->module;
         if (module->kind != MODULE_FILE || (module != program && module_is_system_library(module)))
@@ -286,7 +332,7 @@ struct error *select_program(struct selection *selection, const struct conversio
         MAP_PUT(&selection->omitted, (uintptr_t)module, 0)->why = why;
         if (module == program && why == OMIT_UNUSABLE && !module_is_system_program(program))
             return error;
-        if (ranked->share >= NOTABLE_SHARE || module == program)
+        if (ranked->share >= NOTABLE_SHARE * program_share || module == program)
             warnings_add(&problems, error);
         else
             error_destroy(error);

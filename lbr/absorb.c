@@ -32,6 +32,8 @@ static size_t number_module(struct interner *identities, const struct module *mo
     bool names_symbol = module->kind == MODULE_KERNEL && module->path[0] == '[';
     if (!module->build_id.size || names_symbol)
         buffer_text(&key, module->path);
+    if (!module->build_id.size && module->shares_path)
+        buffer_append(&key, &module->inode, sizeof module->inode);
     size_t number = interner_add(identities, key.items, key.count);
     buffer_deinit(&key);
     return number;

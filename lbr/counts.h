@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/build_id.h"
 #include "base/error.h"
+#include "base/inode.h"
 #include "base/map.h"
 #include "collect/recording.h"
 
@@ -23,6 +24,8 @@ struct module {
     const char *path; /* the first under which it was seen, without " (deleted)" */
     struct build_id build_id;
     uint16_t machine; /* EM_* of the machine that recorded it; 0 if unknown */
+    struct inode inode; /* unknown if the mapping itself held the build ID */
+    bool shares_path;   /* with another file of its recording. Without a build ID, the inode then tells them apart. */
 };
 
 /* The samples of one event, taken one way. Only counts of one series are on one scale. */

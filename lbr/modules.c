@@ -8,15 +8,7 @@
 
 static enum module_kind kind_of(const struct mapping *mapping, const char *path)
 {
-    static const char *const not_files[] = {
-        "[", "//anon", "//toolong", "//enomem", "/anon_hugepage", "/dev/zero", "/memfd:", "/SYSV", "anon_inode:",
-    };
-    if (mapping->pid == PID_KERNEL)
-        return MODULE_KERNEL;
-    for (size_t i = 0; i < COUNT_OF(not_files); i++)
-        if (text_starts_with(path, not_files[i]))
-            return MODULE_OTHER;
-    return MODULE_FILE;
+    return mapping->pid == PID_KERNEL ? MODULE_KERNEL : mapping_path_is_file(path) ? MODULE_FILE : MODULE_OTHER;
 }
 
 static enum module_role role_of(const struct module *module)
@@ -49,11 +41,16 @@ struct mapped_module *module_table_put(struct module_table *table, const struct 
     const char *path = interner_string(&table->paths, mapping->path && *mapping->path ? mapping->path : "//anon");
     struct module module = {.kind = kind_of(mapping, path), .path = path, .build_id = unless_zeros(&mapping->build_id)};
 
-    uint8_t key[sizeof path + 1 + BUILD_ID_MOST_BYTES];
-    memcpy(key, (const void *)&path, sizeof path);
-    key[sizeof path] = (uint8_t)module.kind;
-    memcpy(key + sizeof path + 1, module.build_id.bytes, module.build_id.size);
-    size_t number = interner_add(&table->keys, key, sizeof path + 1 + module.build_id.size);
+    if (module.kind == MODULE_FILE && !module.build_id.size)
+        module.inode = (struct inode){mapping->inode, mapping->generation};
+
+    struct {
+        uint64_t path, kind;
+        struct inode inode;
+        uint8_t build_id[BUILD_ID_MOST_BYTES];
+    } key = {(uintptr_t)path, module.kind, module.inode, {0}};
+    memcpy(key.build_id, module.build_id.bytes, module.build_id.size);
+    size_t number = interner_add(&table->keys, &key, sizeof key - sizeof key.build_id + module.build_id.size);
     if (number < table->modules.count)
         return table->modules.items[number];
 
@@ -69,6 +66,9 @@ struct mapped_module *module_table_put(struct module_table *table, const struct 
 static size_t find_listed(const struct module_table *table, const struct interner *listed,
                           const struct mapped_module *mapped)
 {
+    /* The list goes by path, and does not say which of the files it means. */
+    if (mapped->module.shares_path)
+        return SIZE_MAX;
     const char *path = mapped->module.path;
     size_t number = interner_find(listed, mapped->recorded_path, strlen(mapped->recorded_path));
     if (number != SIZE_MAX)
@@ -91,8 +91,48 @@ uint16_t machine_of_recording(const struct recording_info *info)
     return strcmp(name, "aarch64") == 0 || strcmp(name, "arm64") == 0 ? EM_AARCH64 : EM_NONE;
 }
 
+struct path_use {
+    uint64_t path, unused_key;
+    struct inode inode; /* of the first file with a known one */
+    bool is_shared;
+};
+
+struct known_generation {
+    uint64_t path, number, generation;
+};
+
+static void find_shared_paths(struct module_table *table)
+{
+    MAP(struct path_use) uses = {0};
+    MAP(struct known_generation) generations = {0};
+    struct interner paths = {0};
+    VECTOR_EACH(mapped, &table->modules) {
+        const struct module *module = &(*mapped)->module;
+        size_t path = interner_add(&paths, module->path, strlen(module->path));
+        struct path_use *use = MAP_PUT(&uses, path, 0);
+        if (module->inode.number && use->inode.number && !inode_matches(use->inode, module->inode))
+            use->is_shared = true;
+        else if (module->inode.number && !use->inode.generation)
+            use->inode = module->inode;
+        if (module->inode.generation)
+            MAP_PUT(&generations, path, module->inode.number)->generation = module->inode.generation;
+    }
+    VECTOR_EACH(mapped, &table->modules) {
+        struct module *module = &(*mapped)->module;
+        size_t path = interner_add(&paths, module->path, strlen(module->path));
+        module->shares_path = MAP_PUT(&uses, path, 0)->is_shared;
+        /* What was read from /proc has no generation. */
+        if (!module->inode.generation)
+            module->inode.generation = MAP_PUT(&generations, path, module->inode.number)->generation;
+    }
+    interner_deinit(&paths);
+    MAP_DEINIT(&generations);
+    MAP_DEINIT(&uses);
+}
+
 void module_table_settle(struct module_table *table, const struct recording_info *info)
 {
+    find_shared_paths(table);
     struct interner listed = {0};
     VECTOR(struct build_id) ids = {0};
     VECTOR_EACH(entry, &info->build_ids) {

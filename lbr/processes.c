@@ -1,6 +1,7 @@
 #include "lbr/processes.h"
 
 #include "base/text.h"
+#include "lbr/moved_text.h"
 
 static struct process *find_process(const struct processes *processes, int32_t pid)
 {
@@ -144,10 +145,14 @@ static void map_user(struct processes *processes, const struct mapping *mapping)
         /* In case this is an exec that only the next mapping will reveal. */
         region.program = mapped->role == ROLE_PROGRAM ? &mapped->module : process->program;
     }
-    if (address_space_map(&process->space, &region) || mapped)
+    /* Memory for moved text is often writable data at first. */
+    bool is_file_data = !mapped && mapping->path && *mapping->path && mapping_path_is_file(mapping->path);
+    bool changed = is_file_data ? address_space_map(&process->space, &region)
+                                : moved_text_map(&process->space, &region, process->program);
+    if (changed || mapped)
         process->generation = region.serial;
     if (mapped && processes->has_everyone) {
-        address_space_map(&processes->everyone.space, &region);
+        moved_text_map(&processes->everyone.space, &region, process->program);
         processes->everyone.generation = ++processes->clock;
         processes->has_everyone = processes->everyone.space.regions.count < processes->everyone_limit;
     }

@@ -57,30 +57,23 @@ static void add_build_id(struct perf_trailer *trailer, uint16_t mode, const char
     interner_add(&trailer->build_ids, entry.items, entry.count);
 }
 
-void perf_trailer_note(struct perf_trailer *trailer, const struct perf_event_header *record)
+struct build_id perf_trailer_note(struct perf_trailer *trailer, const struct mmap2_record *mapping, const char *path)
 {
-    if (record->type != PERF_RECORD_MMAP2 || record->size <= sizeof(struct mmap2_record) ||
-        record->misc & PERF_RECORD_MISC_MMAP_DATA)
-        return;
-    const struct mmap2_record *mapping = (const void *)record;
-    const char *path = (const char *)(mapping + 1);
-    bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    if (!memchr(path, 0, record->size - sizeof *mapping) ||
-        (in_kernel ? !(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) : path[0] != '/' || path[1] == '/'))
-        return;
-    if (in_kernel && text_starts_with(path, "[kernel.kallsyms]"))
-        path = "[kernel.kallsyms]"; /* listed without the symbol that follows */
-
-    size_t identity_at = offsetof(struct mmap2_record, major), known = trailer->seen_files.entries.count;
-    if (interner_add(&trailer->seen_files, (const char *)mapping + identity_at,
-                     sizeof *mapping - identity_at + strlen(path)) < known)
-        return;
-    struct build_id id =
-        record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID
-            ? build_id_from(mapping->build_id, MIN_OF(mapping->build_id_size, sizeof mapping->build_id))
-            : process_mapped_build_id(mapping, path);
-    if (id.size)
-        add_build_id(trailer, in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, path, &id);
+    size_t identity_at = offsetof(struct mmap2_record, major);
+    size_t number = interner_add(&trailer->seen_files, (const char *)mapping + identity_at,
+                                 sizeof *mapping - identity_at + strlen(path));
+    if (number == trailer->seen_ids.count) {
+        struct build_id id = mmap2_build_id(mapping);
+        bool in_kernel = (mapping->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+        if (in_kernel && text_starts_with(path, "[kernel.kallsyms]"))
+            path = "[kernel.kallsyms]"; /* listed without the symbol that follows */
+        if (!id.size && !in_kernel)
+            id = process_mapped_build_id(mapping, path);
+        if (id.size)
+            add_build_id(trailer, in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, path, &id);
+        VECTOR_PUSH(&trailer->seen_ids, id);
+    }
+    return trailer->seen_ids.items[number];
 }
 
 static void append_cpu_description(struct buffer *out, const char *fallback)
@@ -177,5 +170,6 @@ uint64_t perf_trailer_append(const struct perf_trailer *trailer, uint64_t offset
 void perf_trailer_deinit(struct perf_trailer *trailer)
 {
     interner_deinit(&trailer->seen_files);
+    VECTOR_DEINIT(&trailer->seen_ids);
     interner_deinit(&trailer->build_ids);
 }

@@ -14,14 +14,15 @@ struct perf_trailer {
     const struct live_event *events;
     size_t event_count;
     string_list command_line;
-    struct interner seen_files; /* a mapping's identity and path */
-    struct interner build_ids;  /* finished entries of the section */
+    struct interner seen_files;       /* a mapping's identity and path */
+    VECTOR(struct build_id) seen_ids; /* numbered as seen_files */
+    struct interner build_ids;        /* finished entries of the section */
 };
 
 void stored_attr_append(struct buffer *out, const struct perf_event_attr *attr);
 
 /* Takes the build ID of a newly mapped file now, while its process, and so its view of the file system, is there. */
-void perf_trailer_note(struct perf_trailer *trailer, const struct perf_event_header *record);
+struct build_id perf_trailer_note(struct perf_trailer *trailer, const struct mmap2_record *mapping, const char *path);
 /* Fills the empty buffer with what belongs at this offset in the file, and returns the header's feature bits. */
 uint64_t perf_trailer_append(const struct perf_trailer *trailer, uint64_t offset, struct buffer *out);
 void perf_trailer_deinit(struct perf_trailer *trailer);

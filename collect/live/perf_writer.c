@@ -2,10 +2,13 @@
 
 #include "base/file.h"
 #include "collect/live/perf_trailer.h"
+#include "collect/live/processes.h"
 #include "collect/perf_data/layout.h"
+#include "collect/sample.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +16,7 @@
 
 enum {
     MOST_PENDING_BYTES = 1 << 20,
+    MOST_HELD_FILES = 512,
 };
 
 struct file_section {
@@ -108,11 +112,53 @@ static struct error *begin_file(void *context, const struct live_event *events, 
     return NULL;
 }
 
+static bool is_of_kernel(const struct perf_event_header *record)
+{
+    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
+/* NULL unless the record maps a file's code, or the kernel's. */
+static const char *mapped_path(const struct perf_event_header *record)
+{
+    size_t fixed = sizeof(struct mmap2_record);
+    if (record->type != PERF_RECORD_MMAP2 || record->size <= fixed || record->misc & PERF_RECORD_MISC_MMAP_DATA)
+        return NULL;
+    const char *path = (const char *)record + fixed;
+    return memchr(path, 0, record->size - fixed) && (is_of_kernel(record) || mapping_path_is_file(path)) ? path : NULL;
+}
+
+static void hold_file(struct held_files *held, const struct mmap2_record *mapping, const char *path)
+{
+    struct build_id id = mmap2_build_id(mapping);
+    /* The distribution's libraries are many, and get no profile. */
+    if (held->list.count >= MOST_HELD_FILES || fnmatch("/usr/lib/*-linux-*/*.so*", path, 0) == 0 ||
+        held_files_find(held, &id, (struct inode){mapping->inode, mapping->generation}))
+        return;
+    int descriptor = process_open_mapped(mapping, path);
+    if (descriptor >= 0)
+        held_files_add(held, descriptor);
+}
+
+/* Kernels leave out long build IDs, and old ones all. Those at the file's end go by path, which can be ambiguous. */
+static void add_mapping(struct perf_writer *writer, const struct mmap2_record *original, const char *path)
+{
+    struct mmap2_record mapping = *original;
+    struct build_id id = perf_trailer_note(&writer->trailer, original, path);
+    mmap2_set_build_id(&mapping, &id);
+    if (writer->options.held && !is_of_kernel(&mapping.header))
+        hold_file(writer->options.held, &mapping, path);
+    buffer_append(&writer->pending, &mapping, sizeof mapping);
+    buffer_append(&writer->pending, path, mapping.header.size - sizeof mapping);
+}
+
 static struct error *add_record(void *context, const struct perf_event_header *record)
 {
     struct perf_writer *writer = context;
-    perf_trailer_note(&writer->trailer, record);
-    buffer_append(&writer->pending, record, record->size);
+    const char *path = mapped_path(record);
+    if (path)
+        add_mapping(writer, (const void *)record, path);
+    else
+        buffer_append(&writer->pending, record, record->size);
     writer->round_has_records = true;
     return writer->pending.count >= MOST_PENDING_BYTES ? flush_records(writer) : NULL;
 }

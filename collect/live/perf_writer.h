@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "binary/held_files.h"
 #include "collect/live/sink.h"
 
 struct perf_writer;
@@ -12,6 +13,7 @@ struct perf_writer_options {
     const char *path;
     bool keep_old;            /* move an existing file to PATH.old */
     string_list command_line; /* to store; borrowed */
+    struct held_files *held;  /* if set, receives the mapped files */
 };
 
 /* Checks that the path can be written, but leaves it alone until the sink begins. */

@@ -4,6 +4,7 @@
 #include "binary/binary.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -70,17 +71,39 @@ void process_add_descendants(u64_vector *pids)
     u64_vector_sort_unique(pids);
 }
 
-struct build_id process_mapped_build_id(const struct mmap2_record *mapping, const char *path)
+/* A file that has since taken the name must not pass for it. */
+static bool is_mapped_file(const struct mmap2_record *mapping, int descriptor)
+{
+    if (!(mapping->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
+        return inode_matches(inode_of_descriptor(descriptor), (struct inode){mapping->inode, mapping->generation});
+    struct build_id recorded = mmap2_build_id(mapping), found = binary_read_build_id_from(descriptor);
+    return build_id_matches(&recorded, &found);
+}
+
+int process_open_mapped(const struct mmap2_record *mapping, const char *path)
 {
     AUTO_FREE char *mapped = string_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, mapping->start,
                                            mapping->start + mapping->length);
     AUTO_FREE char *in_root = string_format("/proc/%u/root%s", mapping->pid, path);
     AUTO_FREE char *program = string_format("/proc/%u/exe", mapping->pid);
-    /* map_files needs privileges. The inode keeps a file that has since taken the name from lending its ID. */
-    const char *candidates[] = {in_root, mapped, program, path};
-    struct stat status;
-    for (size_t i = 0; i < COUNT_OF(candidates); i++)
-        if (stat(candidates[i], &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == mapping->inode)
-            return binary_read_build_id(candidates[i]);
-    return (struct build_id){0};
+    const char *candidates[] = {in_root, mapped, program, path}; /* map_files needs privileges */
+    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
+        /* Merely opening a device can have effects. */
+        struct stat status;
+        if (stat(candidates[i], &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        int descriptor = open(candidates[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        if (descriptor >= 0 && is_mapped_file(mapping, descriptor))
+            return descriptor;
+        close_descriptor_at(&descriptor);
+    }
+    return -1;
+}
+
+struct build_id process_mapped_build_id(const struct mmap2_record *mapping, const char *path)
+{
+    int descriptor = process_open_mapped(mapping, path);
+    struct build_id id = descriptor < 0 ? (struct build_id){0} : binary_read_build_id_from(descriptor);
+    close_descriptor_at(&descriptor);
+    return id;
 }

@@ -16,5 +16,7 @@ void process_list_all(u64_vector *pids);
 void process_list_threads(pid_t pid, u64_vector *tids);
 /* Adds the children of the listed processes, their children and so on, but not the caller. Sorts the list. */
 void process_add_descendants(u64_vector *pids);
-/* The build ID of a mapped file, found as its process sees it. The mapping must hold an inode. */
+/* Opens the very file of a mapping, even in another mount namespace or if it is deleted. Returns -1 on failure. */
+int process_open_mapped(const struct mmap2_record *mapping, const char *path);
+/* Its build ID, of size 0 on failure. */
 struct build_id process_mapped_build_id(const struct mmap2_record *mapping, const char *path);

@@ -1,9 +1,11 @@
 /* Where a live session's raw records go: a perf.data file, or a consumer that needs no file. */
 #pragma once
 
+#include "base/build_id.h"
 #include "base/error.h"
 
 #include <linux/perf_event.h>
+#include <string.h>
 
 /* An event as it was opened. Every record ends or begins with one of its ids. */
 struct live_event {
@@ -39,3 +41,21 @@ struct mmap2_record {
     };
     uint32_t protection, flags;
 };
+
+/* Its size is 0 if the record holds an inode instead. */
+static inline struct build_id mmap2_build_id(const struct mmap2_record *mapping)
+{
+    bool has_id = mapping->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
+    return build_id_from(mapping->build_id, has_id ? MIN_OF(mapping->build_id_size, sizeof mapping->build_id) : 0);
+}
+
+/* Puts the ID, if there is one, in place of the inode. */
+static inline void mmap2_set_build_id(struct mmap2_record *mapping, const struct build_id *id)
+{
+    if (!id->size)
+        return;
+    mapping->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+    mapping->build_id_size = MIN_OF(id->size, (uint8_t)sizeof mapping->build_id);
+    memset(mapping->reserved, 0, sizeof mapping->reserved);
+    memcpy(mapping->build_id, id->bytes, sizeof mapping->build_id);
+}

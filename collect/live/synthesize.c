@@ -1,8 +1,8 @@
 #include "collect/live/synthesize.h"
 
+#include "collect/live/memory_map.h"
 #include "collect/live/processes.h"
 
-#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
@@ -45,84 +45,44 @@ static struct error *send_thread_name(const struct synthesizer *synthesizer, pid
     return send_record(synthesizer, &record, pid, tid);
 }
 
-/* Reads a number and steps over the separator after it. */
-static uint64_t take_number(char **text, int base)
-{
-    uint64_t number = strtoull(*text, text, base);
-    *text += **text != 0;
-    return number;
-}
-
-/* A line is "start-end rwxp offset major:minor inode path". Returns the path, or NULL unless the memory holds code. */
-static const char *parse_mapping(char *line, struct mmap2_record *mapping)
-{
-    mapping->start = take_number(&line, 16);
-    mapping->length = take_number(&line, 16) - mapping->start;
-    if (strlen(line) < 4 || line[2] != 'x')
-        return NULL;
-    mapping->protection = (line[0] == 'r' ? PROT_READ : 0u) | (line[1] == 'w' ? PROT_WRITE : 0u) | PROT_EXEC;
-    mapping->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-    line += 4;
-    mapping->offset = take_number(&line, 16);
-    mapping->major = (uint32_t)take_number(&line, 16);
-    mapping->minor = (uint32_t)take_number(&line, 16);
-    mapping->inode = take_number(&line, 10);
-    line += strspn(line, " ");
-    return !*line ? "//anon" : strlen(line) < PATH_MAX ? line : "//toolong";
-}
-
-static void set_build_id(struct mmap2_record *mapping, const struct build_id *id)
-{
-    if (!id->size)
-        return;
-    mapping->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
-    mapping->build_id_size = MIN_OF(id->size, (uint8_t)sizeof mapping->build_id);
-    memset(mapping->reserved, 0, sizeof mapping->reserved);
-    memcpy(mapping->build_id, id->bytes, sizeof mapping->build_id);
-}
-
 /* A path alone would not tell apart the programs of two containers. */
 static void attach_build_id(struct synthesizer *synthesizer, struct mmap2_record *mapping, const char *path)
 {
     struct file_identity *file = MAP_PUT(&synthesizer->files, makedev(mapping->major, mapping->minor), mapping->inode);
     if (!file->build_id.size)
         file->build_id = process_mapped_build_id(mapping, path);
-    set_build_id(mapping, &file->build_id);
+    mmap2_set_build_id(mapping, &file->build_id);
 }
 
-static struct error *send_mapping(struct synthesizer *synthesizer, pid_t pid, pid_t live_thread, char *line)
+static struct error *send_mapping(struct synthesizer *synthesizer, pid_t pid, const struct listed_mapping *listed)
 {
-    struct mmap2_record mapping = {
-        .header = {.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER},
-        .pid = (uint32_t)live_thread,
-    };
-    const char *path = parse_mapping(line, &mapping);
-    if (!path)
-        return NULL;
+    struct mmap2_record mapping = listed->record;
     if (mapping.inode)
-        attach_build_id(synthesizer, &mapping, path);
+        attach_build_id(synthesizer, &mapping, listed->path);
     mapping.pid = mapping.tid = (uint32_t)pid;
     CLEANUP(buffer_deinit) struct buffer record = {0};
     buffer_append(&record, &mapping, sizeof mapping);
-    buffer_string(&record, path);
+    buffer_string(&record, listed->path);
     return send_record(synthesizer, &record, pid, pid);
 }
 
 struct error *synthesize_process(struct synthesizer *synthesizer, pid_t pid)
 {
     CLEANUP(u64_vector_deinit) u64_vector threads = {0};
-    CLEANUP(buffer_deinit) struct buffer maps = {0};
+    CLEANUP(memory_map_deinit) struct memory_map map = {0};
     process_list_threads(pid, &threads);
-    pid_t live_thread = pid;
     VECTOR_EACH(tid, &threads) {
         TRY(send_thread_name(synthesizer, pid, (pid_t)*tid));
         /* A main thread that has ended before the others shows no mappings. */
-        if (!maps.count && process_read((pid_t)*tid, "maps", &maps))
-            live_thread = (pid_t)*tid;
+        if (!map.mappings.count)
+            memory_map_read(&map, (pid_t)*tid);
     }
-    buffer_u8(&maps, 0);
-    for (char *rest = (char *)maps.items, *line; (line = strsep(&rest, "\n"));)
-        TRY(send_mapping(synthesizer, pid, live_thread, line));
+    VECTOR_EACH(mapping, &map.mappings) {
+        struct listed_mapping original;
+        if (mapping->record.protection & PROT_EXEC)
+            TRY(send_mapping(synthesizer, pid,
+                             memory_map_find_original(&map, mapping, &original) ? &original : mapping));
+    }
     return NULL;
 }
 
@@ -136,7 +96,7 @@ struct error *synthesize_kernel_map(const struct synthesizer *synthesizer, const
         .offset = map->offset,
         .protection = PROT_READ | PROT_EXEC,
     };
-    set_build_id(&mapping, &map->build_id);
+    mmap2_set_build_id(&mapping, &map->build_id);
     CLEANUP(buffer_deinit) struct buffer record = {0};
     buffer_append(&record, &mapping, sizeof mapping);
     buffer_string(&record, map->path);

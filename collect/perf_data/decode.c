@@ -174,7 +174,7 @@ static void read_file_identity(struct raw_record *raw, struct mapping *mapping)
     if (!(raw->header.misc & MISC_MMAP_HAS_BUILD_ID)) {
         cursor_u64(body); /* device */
         mapping->inode = cursor_u64(body);
-        cursor_u64(body); /* generation */
+        mapping->generation = cursor_u64(body);
         return;
     }
     size_t size = cursor_u32(body) & UINT8_MAX;

@@ -37,6 +37,8 @@ static bool take_file_identity(const char **text, struct mapping *mapping)
     if (!take_hex(text, &device) || !take_text(text, ":") || !take_hex(text, &device) || !take_text(text, " ") ||
         !take_decimal(text, &mapping->inode))
         return false;
+    if (take_text(text, " "))
+        take_decimal(text, &mapping->generation);
     *text += strspn(*text, " 0123456789");
     return true;
 }

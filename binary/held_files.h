@@ -1,0 +1,28 @@
+/* Binaries kept open since they ran, which outlive their names and their mount namespaces. */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/inode.h"
+#include "base/vector.h"
+
+#include <time.h>
+
+struct held_file {
+    int descriptor;
+    struct build_id build_id;
+    struct inode inode;
+    struct timespec modified;
+};
+
+/* All zeros is empty. */
+struct held_files {
+    VECTOR(struct held_file) list;
+};
+
+/* Takes the descriptor over. */
+void held_files_add(struct held_files *files, int descriptor);
+/* By the build ID if there is one, else by the inode. NULL if the file is not held, or if `files` is NULL. */
+const struct held_file *held_files_find(const struct held_files *files, const struct build_id *id, struct inode inode);
+/* Whether it has been written to since, as by cp. */
+bool held_file_has_changed(const struct held_file *file);
+void held_files_deinit(struct held_files *files);

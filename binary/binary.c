@@ -205,13 +205,8 @@ static struct binary *binary_create(const char *path)
     return binary;
 }
 
-struct error *binary_open_alone(const char *path, struct binary **binary)
-{
-    return binary_open_from(-1, path, options, binary);
-}
-
-struct error *binary_open_from(int descriptor, const char *path, const struct binary_options *options,
-                               struct binary **binary)
+/* Opens the path unless there is a descriptor. */
+static struct error *open_alone(int descriptor, const char *path, struct binary **binary)
 {
     *binary = binary_create(path);
     if (descriptor >= 0)
@@ -224,9 +219,20 @@ struct error *binary_open_from(int descriptor, const char *path, const struct bi
     return error;
 }
 
+struct error *binary_open_alone(const char *path, struct binary **binary)
+{
+    return open_alone(-1, path, binary);
+}
+
 struct error *binary_open(const char *path, const struct binary_options *options, struct binary **binary)
 {
-    TRY(binary_open_alone(path, binary));
+    return binary_open_from(-1, path, options, binary);
+}
+
+struct error *binary_open_from(int descriptor, const char *path, const struct binary_options *options,
+                               struct binary **binary)
+{
+    TRY(open_alone(descriptor, path, binary));
     if (options)
         (*binary)->options = *options;
     binary_find_debug_file(*binary);

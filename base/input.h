@@ -6,7 +6,11 @@
 enum {
     INPUT_LONGEST_LINE = 16 << 20,
     /* Limits on compressed input. Recordings shrink some 10 to 100 times. */
+#ifdef HOTFEED_FUZZ
+    INPUT_UNCHECKED_BYTES = 1 << 20,
+#else
     INPUT_UNCHECKED_BYTES = 256 << 20, /* past this size, it may not grow more than INPUT_MOST_EXPANSION times */
+#endif
     INPUT_MOST_EXPANSION = 1000,
     INPUT_MOST_PEEKED = 1 << 30,
 };

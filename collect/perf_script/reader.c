@@ -6,6 +6,7 @@
 
 enum {
     MOST_REPEATS = 100 * 1000 * 1000,
+    MOST_EVENTS = 1 << 16,
     MOST_DEPTH = 1 << 16, /* of a call chain or a branch stack */
 };
 
@@ -266,6 +267,10 @@ static struct error *finish_draft(struct script_reader *reader)
         sample->in_kernel = is_kernel(sample->ip, NULL);
     }
     sample->event = script_events_note(reader->events, draft->event_name ? draft->event_name : "", sample);
+    if (sample->event->index >= MOST_EVENTS)
+        return error_detail(
+            error_new("%s names more than %s events", input_name(reader->input), text_of_count(MOST_EVENTS).text),
+            "Give the perf.data itself, or run perf script with -F pid,ip,brstack.");
     /* Only the bare form has repeat counts. Before other samples, a number is a stray line. */
     if (draft->repeats && (!sample->branch_count || draft->event_name || sample->tid != PID_UNKNOWN)) {
         reader->info->losses.skipped_lines++;

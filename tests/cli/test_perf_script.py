@@ -202,6 +202,11 @@ def test_a_short_file_cannot_repeat_a_deep_stack_for_hours():
     assert "limit of 4,000,000,000" in read("100000000\n" + 5000 * " 0x4005dc/0x4005b0/P/-/-/0" + "\n", status=1)[2]
 
 
+def test_events_are_as_limited_as_in_perf_data():
+    text = "".join(f"e{number}:u:            4005dc\n" for number in range(2**16 + 1))
+    assert "more than 65,536 events" in run(TOOLS / "dump_recording", "-", "--summary", input=text, status=1).stderr
+
+
 def test_a_data_address_with_its_own_symbol_is_not_the_ip():
     text = "    7f12827a3000 _rtld_global     7f1282773010 _start\n              dd            4005dc main\n"
     records = read(text)[0]

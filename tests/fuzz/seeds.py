@@ -97,6 +97,17 @@ def debug_line(folder):
         yield (folder / "lines").read_bytes()
 
 
+def debug_formats(folder):
+    for version, ranges in ((4, ".debug_ranges"), (5, ".debug_rnglists")):
+        flags = [f"-gdwarf-{version}", "-gsplit-dwarf", "-O1", "-ffunction-sections"]
+        run("clang-19", *flags, "-c", PROGRAMS / "library.c", cwd=folder)
+        run("llvm-dwp-19", "library.dwo", "-o", "library.dwp", cwd=folder)
+        run("objcopy", "--add-gnu-debuglink=library.dwo", "library.o", cwd=folder)
+        for file, section in (("library.dwp", ".debug_cu_index"), ("library.o", ranges), ("library.o", ".gnu_debuglink")):
+            run("llvm-objcopy-19", f"--dump-section={section}=section", file, "copy", cwd=folder)
+            yield (folder / "section").read_bytes()
+
+
 def events(folder):
     yield from (b"cycles:pp,r20c4:u\nany,u", b"{cpu-clock,L1-dcache-load-misses}:k", b"\ncond,stack,save_type")
     yield from (b"cpu_core/event=0xc4,umask=32,inv,period=9,name=x/uP", b"mem-loads,cpu_atom/cycles,freq=9/,ibs_op//")

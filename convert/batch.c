@@ -26,12 +26,12 @@ static bool same_event(const struct event *a, const struct event *b)
 /* Without stacks, time is the best guide to what ran. Failing that, the busiest event stands in. */
 static void use_addresses(struct batch *batch)
 {
-    const struct series *best = NULL;
+    const struct series *best = batch->all.items[0];
     bool has_ticks = false;
     VECTOR_EACH(item, &batch->all) {
         const struct series *series = *item;
         has_ticks |= series->accompanies_stacks;
-        if (!best || series->event.measures_time > best->event.measures_time ||
+        if (series->event.measures_time > best->event.measures_time ||
             (series->event.measures_time == best->event.measures_time && series->samples > best->samples))
             best = series;
     }

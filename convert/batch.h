@@ -5,7 +5,7 @@
 
 struct batch {
     uint64_t setup, unused_key;
-    VECTOR(const struct series *) all, used; /* `used` is never empty */
+    VECTOR(const struct series *) all, used; /* never empty */
     bool from_stacks;
     uint64_t samples;  /* of the series in use */
     uint64_t amount;   /* their ranges or, without stacks, their samples */

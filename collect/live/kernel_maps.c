@@ -25,7 +25,8 @@ static struct build_id read_build_id_note(const char *path)
 /* Lines are "address type name", by address. The kernel makes them slowly, so reading stops at the end of the code. */
 static struct kernel_map find_kernel_code(const char *root)
 {
-    AUTO_FREE char *path = string_format("%s/proc/kallsyms", root), *line = NULL;
+    AUTO_FREE char *path = string_format("%s/proc/kallsyms", root);
+    char *line = NULL;
     FILE *symbols = fopen(path, "re");
     uint64_t start = 0, end = 0;
     const char *start_name = "";
@@ -42,6 +43,7 @@ static struct kernel_map find_kernel_code(const char *root)
             end = strtoull(line, NULL, 16);
         }
     }
+    free(line);
     if (symbols)
         (void)fclose(symbols);
     if (!start || end <= start)

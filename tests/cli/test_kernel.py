@@ -101,6 +101,7 @@ def plain(tmp_path_factory):
         {"symbol": "_stext", "start": SLID + 0x1C0, "offset": SLID + 0x1C0},
         {"symbol": "_stext", "offset": SLID + 0x1C0},
         {"start": 0, "length": 2**64 - 1},
+        {"symbol": "_stext", "start": 0x15600000, "length": 2**64 - 0x55600001, "offset": SLID + 0x1C0},  # perf 3.8
     ],
 )
 def test_a_relocated_kernel_gives_the_profile_of_the_user_program(plain, place, has_id):

@@ -13,11 +13,12 @@ struct error *error_from_libdw(const char *what)
 static bool open_if_supplement(struct debug_file *file, const char *path, const struct build_id *wanted)
 {
     struct error *error = section_file_open_path(&file->supplement, path);
-    struct debug_link own = {0};
+    struct debug_link own = {.name = ""};
     if (!error && !debug_link_parse_sup(section_file_find(&file->supplement, "sup"), &own))
         own.id = binary_read_build_id(path);
     error_destroy(error);
-    if (build_id_matches(&own.id, wanted))
+    /* Other binaries that share the supplement carry the same checksum, but also its name. */
+    if (!*own.name && build_id_matches(&own.id, wanted))
         return true;
     section_file_deinit(&file->supplement);
     return false;
@@ -77,6 +78,7 @@ static struct error *attach_supplement(struct debug_file *file, Dwarf *handle)
     const struct debug_section sections[] = {{"info", section_file_find(&file->supplement, "info")},
                                              {"abbrev", section_file_find(&file->supplement, "abbrev")},
                                              {"str", section_file_find(&file->supplement, "str")},
+{"line", section_file_find(&file->supplement, "line")},
                                              {"frame", {no_frames, sizeof no_frames}}};
     VECTOR_PUSH(&file->supplement_views, (struct section_view){0});
     TRY(section_view_open(VECTOR_LAST(&file->supplement_views), sections, COUNT_OF(sections)));

@@ -55,9 +55,20 @@ static const char *file_of(struct frame_reader *reader, Dwarf_Attribute *attribu
     return table ? line_table_path(table, number_of(attribute), reader->arena) : NULL;
 }
 
+/* libdw 0.188 would look for the target in the file that refers to it. */
+static Dwarf_Die *follow_into_supplement(Dwarf_Attribute attribute, Dwarf_Die *target)
+{
+    attribute.form = attribute.form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+    Dwarf_Word offset = 0;
+    if (dwarf_formudata(&attribute, &offset) != 0)
+        return NULL;
+    return dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(attribute.cu)), offset, target);
+}
+
 static void follow(Dwarf_Attribute *attribute, Dwarf_Die *target)
 {
-    if (!dwarf_formref_die(attribute, target))
+    bool in_supplement = attribute->form == DW_FORM_ref_sup4 || attribute->form == DW_FORM_ref_sup8;
+    if (!(in_supplement ? follow_into_supplement(*attribute, target) : dwarf_formref_die(attribute, target)))
         target->addr = NULL;
 }
 

@@ -98,15 +98,21 @@ static struct error *find_tree(struct unit_reader *reader, Dwarf_Die *unit, Dwar
     return NULL;
 }
 
+/* Functions that are only called have their lines even then, so only those with code tell. */
 static bool lacks_declarations(Dwarf_Die *root)
 {
     const char *producer = die_string(root, DW_AT_producer);
     if (!producer || !strstr(producer, "clang") || dwarf_srclang(root) == DW_LANG_Mips_Assembler)
         return false;
     struct die_walk walk = {.die = *root};
-    while (die_walk_next(&walk, true))
-        if (dwarf_hasattr_integrate(&walk.die, DW_AT_decl_line) || dwarf_hasattr(&walk.die, DW_AT_linkage_name))
+    while (die_walk_next(&walk, walk.depth == 0)) {
+        Dwarf_Die *die = &walk.die;
+        if (dwarf_tag(die) != DW_TAG_subprogram)
+            return false; /* a type, a variable or a namespace: full debug info */
+        bool has_code = dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+        if (has_code && (dwarf_hasattr_integrate(die, DW_AT_decl_line) || dwarf_hasattr(die, DW_AT_linkage_name)))
             return false;
+    }
     return true;
 }
 

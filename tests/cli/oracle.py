@@ -51,3 +51,17 @@ def overlap(base, other):
     """The whole-program similarity of two sample profiles, in percent."""
     report = run("llvm-profdata-19", "overlap", "--sample", base, other).stdout
     return float(re.search(r"Whole program profile similarity: ([\d.]+)%", report)[1])
+
+
+def split_off_debug_file(binary, debug_file, link=True):
+    """Moves the debug info and the symbols to a file of their own, as a distribution does."""
+    Path(debug_file).parent.mkdir(parents=True, exist_ok=True)
+    run("objcopy", "--only-keep-debug", binary, debug_file)
+    run("objcopy", "--strip-all", *([f"--add-gnu-debuglink={debug_file}"] if link else []), binary)
+    return Path(debug_file)
+
+
+def build_id_path(directory, binary, suffix=".debug"):
+    """The place of a binary's debug file in a .build-id tree."""
+    digits = re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1]
+    return Path(directory) / ".build-id" / digits[:2] / (digits[2:] + suffix)

@@ -101,5 +101,7 @@ void selection_deinit(struct selection *selection)
     VECTOR_EACH(subject, &selection->subjects)
         subject_destroy(*subject);
     VECTOR_DEINIT(&selection->subjects);
+    VECTOR_EACH(omitted, &selection->omitted)
+        hot_symbols_deinit(&omitted->symbols);
     MAP_DEINIT(&selection->omitted);
 }

@@ -3,6 +3,7 @@
 
 #include "binary/held_files.h"
 #include "convert/hot_code.h"
+#include "convert/hot_symbols.h"
 #include "convert/profile.h"
 
 /* Zero is the default. */
@@ -40,6 +41,7 @@ enum omission {
 struct omitted_module {
     uint64_t module, unused_key;
     enum omission why;
+    hot_symbols symbols; /* of one that has no debug info */
 };
 
 /* The binaries that go into one profile. All zeros is empty. */

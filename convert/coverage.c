@@ -160,9 +160,13 @@ void coverage_measure(struct coverage *coverage, const struct conversion *conver
             continue;
         enum gap_kind kind = gap_of(selection, tally->module);
         const char *name = module_name(tally->module);
-        add_to_gap(&gaps[kind], kind == GAP_KERNEL ? NULL : kind == GAP_NO_FILE ? name : path_base_name(name), amount);
+        bool by_file = kind != GAP_KERNEL && kind != GAP_NO_DEBUG_INFO;
+        add_to_gap(&gaps[kind], !by_file ? NULL : kind == GAP_NO_FILE ? name : path_base_name(name), amount);
     }
     MAP_DEINIT(&programs);
+    VECTOR_EACH(omitted, &selection->omitted)
+        VECTOR_EACH(symbol, &omitted->symbols)
+            MAP_PUT(&gaps[GAP_NO_DEBUG_INFO].culprits, (uintptr_t)symbol->name, 0)->amount = symbol->amount;
     VECTOR_EACH(subject, &selection->subjects)
         mapped = add_saturating(mapped, add_subject(gaps, *subject));
 

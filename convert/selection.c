@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "convert/architecture.h"
+#include "convert/debug_only.h"
 #include "convert/kernel.h"
 #include "convert/ranking.h"
 #include "convert/recorded_file.h"
@@ -20,11 +21,25 @@ enum {
 /* Below this share, a library is not worth a warning and a named binary is as good as idle. */
 static const double NOTABLE_SHARE = 0.01;
 
-static struct error *no_debug_info(const char *path)
+static struct error *no_debug_info(const struct binary *binary)
 {
-    return error_detail(error_new("%s has no debug info", path),
-                        "Samples cannot be mapped to source lines without it. Build with the flags from "
-                        "'hotfeed flags --compiler clang', and do not strip the binary.");
+    struct error *error = error_new("%s has no debug info", binary_path(binary));
+    if (binary_debug_link(binary))
+        return error_detail(
+            error, "It was moved to %s. Put that file beside the binary, or name its directory with --debug-dir.",
+            binary_debug_link(binary));
+    return error_detail(error, "Samples cannot be mapped to source lines without it. Build with the flags from "
+                               "'hotfeed flags --compiler clang', and do not strip the binary.");
+}
+
+/* The same, with what was hot in it. */
+static struct error *no_debug_info_for(const struct subject *subject, const struct conversion *conversion,
+                                       const struct module *module)
+{
+    CLEANUP(hot_symbols_deinit)
+    hot_symbols symbols =
+        hot_symbols_find(subject->binary, module, subject->program, conversion->counts, &conversion->scale);
+    return hot_symbols_detail(no_debug_info(subject->binary), &symbols, conversion->counts, &conversion->scale);
 }
 
 static struct error *wrong_binary(const struct binary *binary, const struct ranked_module *recorded,
@@ -251,9 +266,21 @@ struct error *select_open_binary(const char *path, const struct binary_options *
     TRY(binary_open(path, options, binary));
     if (binary_has_debug_info(*binary))
         return NULL;
+    struct error *error = no_debug_info(*binary);
     binary_destroy(*binary);
     *binary = NULL;
-    return no_debug_info(path);
+    return error;
+}
+
+static struct error *open_named(struct subject *subject, const struct conversion *conversion, const char *path)
+{
+    TRY(binary_open(path, &conversion->options.binaries, &subject->binary));
+    if (binary_has_debug_info(subject->binary))
+        return debug_only_join_code(&subject->binary, conversion);
+    VECTOR_EACH(module, &conversion->counts->modules)
+        if (build_id_matches(&(*module)->build_id, binary_build_id(subject->binary)))
+            return no_debug_info_for(subject, conversion, *module);
+    return no_debug_info(subject->binary);
 }
 
 static bool is_selected(const struct selection *selection, const struct module *module)
@@ -271,7 +298,7 @@ struct error *select_binary(struct selection *selection, const struct conversion
         if (file_is_same(binary_path((*earlier)->binary), path))
             return NULL;
     struct subject *subject = NEW(struct subject);
-    struct error *error = select_open_binary(path, &conversion->options.binaries, &subject->binary);
+    struct error *error = open_named(subject, conversion, path);
     if (!error)
         error = architecture_check(subject->binary, conversion->counts);
     if (!error)
@@ -297,7 +324,8 @@ static struct error *open_recorded(struct subject *subject, const struct convers
         return wrong_binary(subject->binary, recorded, conversion);
     if (!binary_has_debug_info(subject->binary)) {
         *why = OMIT_NO_DEBUG_INFO;
-        return error_detail(no_debug_info(module->path), "If you have an unstripped copy, pass it with --binary.");
+        return error_detail(no_debug_info_for(subject, conversion, module),
+                            "If you have an unstripped copy, pass it with --binary.");
     }
     TRY(decode_as(subject, conversion, module));
     if (module->build_id.size)
@@ -328,8 +356,12 @@ struct error *select_program(struct selection *selection, const struct conversio
             VECTOR_PUSH(&selection->subjects, subject);
             continue;
         }
+        struct omitted_module *omitted = MAP_PUT(&selection->omitted, (uintptr_t)module, 0);
+        omitted->why = why;
+        if (why == OMIT_NO_DEBUG_INFO && !omitted->symbols.count)
+            omitted->symbols =
+                hot_symbols_find(subject->binary, module, program, conversion->counts, &conversion->scale);
         subject_destroy(subject);
-        MAP_PUT(&selection->omitted, (uintptr_t)module, 0)->why = why;
         if (module == program && why == OMIT_UNUSABLE && !module_is_system_program(program))
             return error;
         if (ranked->share >= NOTABLE_SHARE * program_share || module == program)

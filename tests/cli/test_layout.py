@@ -64,7 +64,8 @@ def test_layout(name, plain, tmp_path):
 
 @pytest.fixture(scope="module", params=[(BFD, "-pie"), (LLD, "-no-pie")], ids=["bfd-pie", "lld-fixed"])
 def mover(request, tmp_path_factory):
-    return build(tmp_path_factory.mktemp("huge") / "app", "huge_text.c", PAGES_2M, "-Wl,-z,separate-code", *request.param)
+    folder = tmp_path_factory.mktemp("huge")
+    return build(folder / "app", "huge_text.c", PAGES_2M, "-Wl,-z,separate-code", *request.param)
 
 
 @pytest.mark.parametrize("amount", ["all", "part"])

@@ -26,15 +26,33 @@ static void function_destroy(struct function_profile *function)
     free(function);
 }
 
-struct function_profile *profile_function(struct profile *profile, const char *name)
+/* Returns the chain's number plus one, or 0 for none. */
+static size_t intern_callers(struct profile *profile, const struct context_frame *callers, size_t count)
 {
-    size_t number = interner_add(&profile->names, name, strlen(name));
-    struct function_by_name *entry = MAP_PUT(&profile->by_name, number, 0);
+    if (count == 0)
+        return 0;
+    AUTO_FREE struct context_frame *chain = memory_zeroed(count, sizeof *chain);
+    for (size_t i = 0; i < count; i++)
+        chain[i] = (struct context_frame){interner_string(&profile->names, callers[i].name), callers[i].at};
+    return interner_add(&profile->caller_chains, chain, count * sizeof *chain) + 1;
+}
+
+struct function_profile *profile_context(struct profile *profile, const struct context_frame *callers, size_t count, const char *name)
+{
+    size_t chain = intern_callers(profile, callers, count), number = interner_add(&profile->names, name, strlen(name));
+    struct function_by_name *entry = MAP_PUT(&profile->by_name, number, chain);
     if (!entry->function) {
         entry->function = function_create(profile->names.entries.items[number].bytes);
+        entry->function->callers = chain ? profile->caller_chains.entries.items[chain - 1].bytes : NULL;
+        entry->function->caller_count = count;
         VECTOR_PUSH(&profile->functions, entry->function);
     }
     return entry->function;
+}
+
+struct function_profile *profile_function(struct profile *profile, const char *name)
+{
+    return profile_context(profile, NULL, 0, name);
 }
 
 struct function_profile *profile_find(const struct profile *profile, const char *name)
@@ -106,11 +124,13 @@ static void add_weighted(uint64_t *sum, uint64_t count, double weight)
         *sum = add_saturating(*sum, scaled >= (long double)UINT64_MAX ? UINT64_MAX : (uint64_t)scaled);
 }
 
-static void function_add(struct profile *profile, struct function_profile *function,
+void profile_add_function(struct profile *profile, struct function_profile *function,
                          const struct function_profile *other, double weight)
 {
     add_weighted(&function->total, other->total, weight);
     add_weighted(&function->head, other->head, weight);
+    function->checksum = function->checksum ? function->checksum : other->checksum;
+    function->attributes |= other->attributes;
     VECTOR_EACH(other_line, &other->lines) {
         struct profile_line *line = profile_line(function, other_line->at);
         add_weighted(&line->count, other_line->count, weight);
@@ -118,7 +138,7 @@ static void function_add(struct profile *profile, struct function_profile *funct
             add_weighted(&profile_target(profile, line, target->name)->count, target->count, weight);
     }
     VECTOR_EACH(call, &other->inlined)
-        function_add(profile, profile_inlined(profile, function, call->at, call->callee->name), call->callee, weight);
+        profile_add_function(profile, profile_inlined(profile, function, call->at, call->callee->name), call->callee, weight);
 }
 
 static void symbols_add(struct profile *profile, const string_list *symbols)
@@ -143,10 +163,15 @@ static void symbols_add(struct profile *profile, const string_list *symbols)
 
 void profile_add(struct profile *profile, const struct profile *other, double weight)
 {
-    if (!profile->functions.count)
+    if (!profile->functions.count) {
         profile->kind = other->kind;
+        profile->contexts = other->contexts;
+        profile->has_md5_names = other->has_md5_names;
+    }
+    profile->is_partial |= other->is_partial;
+    profile->has_uniq_names |= other->has_uniq_names;
     VECTOR_EACH(function, &other->functions)
-        function_add(profile, profile_function(profile, (*function)->name), *function, weight);
+        profile_add_function(profile, profile_context(profile, (*function)->callers, (*function)->caller_count, (*function)->name), *function, weight);
     symbols_add(profile, &other->symbols);
 }
 
@@ -166,5 +191,6 @@ void profile_deinit(struct profile *profile)
     VECTOR_DEINIT(&profile->symbols);
     MAP_DEINIT(&profile->by_name);
     interner_deinit(&profile->names);
+    interner_deinit(&profile->caller_chains);
     *profile = (struct profile){0};
 }

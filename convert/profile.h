@@ -15,9 +15,27 @@ enum profile_kind {
     PROFILE_FLOW_SENSITIVE,
 };
 
+enum profile_contexts {
+    CONTEXTS_NONE,
+    CONTEXTS_FLAT,       /* a function has one profile for each chain of callers, and nothing inlined */
+    CONTEXTS_PREINLINED, /* contexts are nested as inlined calls, and their attributes say which to inline */
+};
+
+enum {
+    ATTRIBUTE_WAS_INLINED = 1,
+    ATTRIBUTE_SHOULD_BE_INLINED = 2,
+    ATTRIBUTE_ALSO_IN_BASE = 4,
+};
+
 /* A line, counted from the function's declaration, or a probe's number. */
 struct location {
     uint32_t offset, discriminator;
+};
+
+/* A caller in a context, and where it makes the call. */
+struct context_frame {
+    const char *name;
+    struct location at;
 };
 
 struct call_target {
@@ -39,26 +57,35 @@ struct inlined_call {
 struct function_profile {
     const char *name;
     uint64_t total, head;
+    uint64_t checksum; /* of its control flow, in a probe profile */
+    uint32_t attributes;
+    const struct context_frame *callers; /* of a flat context, outermost first */
+    size_t caller_count;
     VECTOR(struct profile_line) lines;   /* sorted by location */
     VECTOR(struct inlined_call) inlined; /* sorted by location, then name */
 };
 
 struct function_by_name {
-    uint64_t name, unused_key;
+    uint64_t name, callers;
     struct function_profile *function;
 };
 
 /* All zeros is an empty line profile. Every name in it is interned in `names`. */
 struct profile {
     enum profile_kind kind;
+    enum profile_contexts contexts;
+    bool is_partial;     /* code without samples is unknown, not cold */
+    bool has_md5_names;  /* each name is a hash, in decimal */
+    bool has_uniq_names; /* needed with hashes, which hide the .__uniq. suffix */
     VECTOR(struct function_profile *) functions;
     string_list symbols; /* the symbol list: functions with code, sampled or not */
-    struct interner names;
+    struct interner names, caller_chains;
     MAP(struct function_by_name) by_name;
 };
 
-/* These four find or add, and copy the name. A line moves when its function gets another. */
+/* These five find or add, and copy the name. A line moves when its function gets another. */
 struct function_profile *profile_function(struct profile *profile, const char *name);
+struct function_profile *profile_context(struct profile *profile, const struct context_frame *callers, size_t count, const char *name);
 struct function_profile *profile_inlined(struct profile *profile, struct function_profile *caller, struct location at,
                                          const char *name);
 struct profile_line *profile_line(struct function_profile *function, struct location at);
@@ -68,6 +95,8 @@ struct call_target *profile_target(struct profile *profile, struct profile_line 
 struct function_profile *profile_find(const struct profile *profile, const char *name);
 /* Adds each count of `other`, times `weight` and rounded. */
 void profile_add(struct profile *profile, const struct profile *other, double weight);
+/* The same for one function and all that is inlined into it. `other` may belong to any profile. */
+void profile_add_function(struct profile *profile, struct function_profile *function, const struct function_profile *other, double weight);
 /* The sum of the functions' totals. */
 uint64_t profile_total(const struct profile *profile);
 void profile_deinit(struct profile *profile);

@@ -1,6 +1,5 @@
 #include "cli/conversion_summary.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/print.h"
 #include "convert/coverage.h"
@@ -65,15 +64,14 @@ void summary_print_recording(const struct conversion *conversion, bool follows_r
                      text_of_share(conversion->scale.untraced).text);
 }
 
-void summary_print_profile(const struct conversion *conversion, const struct selection *selection,
-                           const struct profile *profile, const char *path)
+void summary_print_profile(const struct conversion *conversion, const struct selection *selection, size_t functions,
+                           const char *path)
 {
     CLEANUP(buffer_deinit) struct buffer binaries = {0};
     VECTOR_EACH(subject, &selection->subjects)
         buffer_format(&binaries, "%s%s", binaries.count ? ", " : "", binary_path((*subject)->binary));
     print_note("wrote %s: %s function%s of %s", strcmp(path, "-") ? path : "standard output",
-               text_of_count(profile->functions.count).text, text_plural(profile->functions.count),
-               buffer_as_string(&binaries));
+               text_of_count(functions).text, text_plural(functions), buffer_as_string(&binaries));
     CLEANUP(coverage_deinit) struct coverage coverage = {0};
     coverage_measure(&coverage, conversion, selection);
     print_detail("mapped:  %s of %s", text_of_share(coverage.mapped).text, coverage.unit);
@@ -93,14 +91,9 @@ void summary_print_other_programs(const struct conversion *conversion, const str
                          program->module->path, text_of_share(program->share).text);
 }
 
-void summary_print_next_step(const char *path)
+void summary_print_next_step(const char *command, bool needs_renaming)
 {
-    /* The flags pass through $(...), which no quoting survives. */
-    if (!text_is_plain_word(path_base_name(path))) {
+    if (needs_renaming)
         print_detail("rename:  the profile, since the shell would split or expand its name in the flags");
-        path = "PROFILE";
-    }
-    CLEANUP(buffer_deinit) struct buffer word = {0};
-    text_append_shell_word(&word, strcmp(path, "-") ? path : "PROFILE");
-    print_detail("next:    clang -O2 $(hotfeed flags --compiler clang --use %s) ...", buffer_as_string(&word));
+    print_detail("next:    %s", command);
 }

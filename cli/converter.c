@@ -17,8 +17,6 @@
 
 #define FIELD(name) offsetof(struct converter_settings, name)
 
-static const char *const formats[] = {[FORMAT_EXTBINARY] = "extbinary", [FORMAT_TEXT] = "text", NULL};
-
 const struct command_option converter_options[] = {
     {.name = "output",
      .letter = 'o',
@@ -49,9 +47,9 @@ const struct command_option converter_options[] = {
      .help = "Look for the recorded files below DIR, such as a container's root."},
     {.name = "format",
      .type = OPTION_CHOICE,
-     .field = FIELD(file.format),
+     .field = FIELD(format),
      .value = "FORMAT",
-     .choices = formats,
+     .choices = output_format_names,
      .help = "One of LLVM's sample profile formats: extbinary (default) or text."},
     {.name = "strict",
      .type = OPTION_FLAG,
@@ -72,6 +70,7 @@ struct converter {
     struct conversion conversion;
     struct warnings warnings;
     string_vector written;
+    struct output first; /* only its next step is kept */
 };
 
 struct error *converter_check(const struct converter_settings *settings)
@@ -119,17 +118,20 @@ struct error *converter_check_output(const struct converter_settings *settings, 
 static struct error *write_profile(struct converter *converter, struct selection *selection, const char *path)
 {
     TRY(inputs_check_not_output(path));
-    CLEANUP(profile_deinit) struct profile profile = {0};
-    TRY(conversion_run(&converter->conversion, selection, &profile));
-    CLEANUP(buffer_deinit) struct buffer bytes = {0};
-    TRY(profile_file_write(&profile, &converter->settings->file, &bytes));
+    CLEANUP(output_deinit)
+    struct output output = {
+        .settings = converter->settings, .conversion = &converter->conversion, .selection = selection, .path = path};
+    TRY(output_format_of(converter->settings->format)->build(&output));
     progress_end();
     const char *directory = converter->settings->output_directory;
     if (directory && mkdir(directory, 0777) != 0 && errno != EEXIST)
         return error_from_errno(errno, "cannot create %s", directory);
-    TRY(file_write_atomically(path, bytes.items, bytes.count));
+    TRY(file_write_atomically(path, output.bytes.items, output.bytes.count));
     print_warnings(&converter->warnings);
-    summary_print_profile(&converter->conversion, selection, &profile, path);
+    summary_print_profile(&converter->conversion, selection, output.functions, path);
+    if (!converter->written.count)
+        converter->first =
+            (struct output){.next_step = string_copy(output.next_step), .needs_renaming = output.needs_renaming};
     VECTOR_PUSH(&converter->written, string_copy(path));
     return NULL;
 }
@@ -160,10 +162,11 @@ static bool is_written(const struct converter *converter, const char *path)
 static struct error *write_into_directory(struct converter *converter, struct selection *selection, const char *program)
 {
     const char *directory = converter->settings->output_directory, *name = path_base_name(program);
-    AUTO_FREE char *path = string_format("%s/%s.prof", directory, name);
+    const char *extension = output_format_of(converter->settings->format)->extension;
+    AUTO_FREE char *path = string_format("%s/%s.%s", directory, name, extension);
     for (size_t number = 2; is_written(converter, path); number++) {
         free(path);
-        path = string_format("%s/%s.%zu.prof", directory, name, number);
+        path = string_format("%s/%s.%zu.%s", directory, name, number, extension);
     }
     selection->is_one_of_many = true;
     return write_profile(converter, selection, path);
@@ -270,9 +273,10 @@ struct error *converter_run(const struct converter_settings *settings, string_li
     } else {
         summary_print_recording(&converter.conversion, settings->follows_recorder);
         summary_print_skipped(&counts);
-        summary_print_next_step(converter.written.items[0]);
+        summary_print_next_step(converter.first.next_step, converter.first.needs_renaming);
     }
     string_vector_deinit(&converter.written);
+    output_deinit(&converter.first);
     conversion_deinit(&converter.conversion);
     return error;
 }

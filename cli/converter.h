@@ -2,13 +2,13 @@
 #pragma once
 
 #include "cli/command.h"
-#include "convert/conversion.h"
-#include "emit/profile_file.h"
+#include "cli/output_format.h"
 
 struct converter_settings {
     const char *output, *output_directory;
     string_list binaries;
-    struct profile_file_options file;
+    enum output_kind format;
+    struct profile_file_options file; /* but for its format */
     struct conversion_options conversion;
     bool strict;
     bool follows_recorder; /* whose summary is not to be repeated */

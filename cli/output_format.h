@@ -1,0 +1,38 @@
+/* What --format can write. A new format is one name and one row in output_format.c. */
+#pragma once
+
+#include "convert/conversion.h"
+#include "emit/profile_file.h"
+
+enum output_kind {
+    OUTPUT_EXTBINARY,
+    OUTPUT_TEXT,
+};
+
+struct converter_settings;
+
+/* One output, from its request to its bytes. */
+struct output {
+    const struct converter_settings *settings;
+    const struct conversion *conversion;
+    struct selection *selection;
+    const char *path;
+
+    struct buffer bytes;
+    size_t functions;
+    char *next_step;     /* the command that uses the file */
+    bool needs_renaming; /* before that command can take it */
+};
+
+struct output_format {
+    const char *extension;      /* under --output-dir */
+    enum profile_format stored; /* for the formats that hold a struct profile */
+    /* Fills in the bytes, the number of functions and the next step. */
+    struct error *(*build)(struct output *output);
+};
+
+/* By output_kind, and NULL after the last. */
+extern const char *const output_format_names[];
+
+const struct output_format *output_format_of(enum output_kind kind);
+void output_deinit(struct output *output);

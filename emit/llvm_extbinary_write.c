@@ -1,7 +1,7 @@
 #include "emit/llvm_extbinary.h"
 
+#include "convert/summary.h"
 #include "emit/llvm_order.h"
-#include "emit/summary.h"
 
 #include <string.h>
 

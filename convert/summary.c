@@ -1,4 +1,4 @@
-#include "emit/summary.h"
+#include "convert/summary.h"
 
 static const uint64_t cutoff_millionths[SUMMARY_CUTOFFS] = {
     10000,  100000, 200000, 300000, 400000, 500000, 600000, 700000,

@@ -51,6 +51,15 @@ const struct command_option converter_options[] = {
      .value = "FORMAT",
      .choices = output_format_names,
      .help = "One of LLVM's sample profile formats: extbinary (default) or text."},
+    {.name = "compress", .type = OPTION_FLAG, .field = FIELD(file.compress), .help = "Compress an extbinary profile."},
+    {.name = "md5",
+     .type = OPTION_FLAG,
+     .field = FIELD(file.md5),
+     .help = "Store names in an extbinary profile as MD5 hashes, which are shorter."},
+    {.name = "partial",
+     .type = OPTION_FLAG,
+     .field = FIELD(file.partial),
+     .help = "Mark an extbinary profile as partial: code without samples is unknown, not cold."},
     {.name = "strict",
      .type = OPTION_FLAG,
      .field = FIELD(strict),
@@ -79,6 +88,7 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("no output is named: give -o FILE, or --output-dir DIR");
     if (settings->output && settings->output_directory)
         return error_new("-o and --output-dir exclude each other");
+    TRY(profile_file_check_options(&settings->file));
     return NULL;
 }
 

@@ -20,7 +20,8 @@ static void add_lines(struct summary *summary, count_groups *groups, const struc
         MAP_PUT(groups, line->count, 0)->size++;
     }
     VECTOR_EACH(call, &function->inlined)
-        add_lines(summary, groups, call->callee);
+        if (!(call->callee->attributes & ATTRIBUTE_ALSO_IN_BASE))
+            add_lines(summary, groups, call->callee);
 }
 
 static void find_cutoffs(struct summary *summary, const count_groups *ascending)
@@ -41,7 +42,7 @@ static void find_cutoffs(struct summary *summary, const count_groups *ascending)
     }
 }
 
-struct summary summary_of(const struct profile *profile)
+static struct summary summary_of_functions(const struct profile *profile)
 {
     struct summary summary = {.functions = profile->functions.count};
     count_groups groups = {0};
@@ -53,4 +54,15 @@ struct summary summary_of(const struct profile *profile)
     find_cutoffs(&summary, &groups);
     MAP_DEINIT(&groups);
     return summary;
+}
+
+struct summary summary_of(const struct profile *profile)
+{
+    if (profile->contexts != CONTEXTS_FLAT)
+        return summary_of_functions(profile);
+    /* Counts that are spread over many contexts would lower the limit for hot. */
+    CLEANUP(profile_deinit) struct profile merged = {0};
+    VECTOR_EACH(function, &profile->functions)
+        profile_add_function(&merged, profile_function(&merged, (*function)->name), *function, 1);
+    return summary_of_functions(&merged);
 }

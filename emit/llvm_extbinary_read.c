@@ -14,9 +14,16 @@ enum {
     MOST_ZLIB_RATIO = 1032,
 };
 
+struct listed_context {
+    size_t first_frame, frame_count;
+    struct function_profile *function; /* NULL until it has a body */
+};
+
 struct extbinary_reader {
     struct profile *profile;
     string_list names;
+    VECTOR(struct context_frame) frames;
+    VECTOR(struct listed_context) contexts;
     uint64_t unpacked_bytes;
     bool has_functions;
 };
@@ -51,6 +58,26 @@ static struct location take_location(struct cursor *cursor)
     return (struct location){.offset = offset, .discriminator = (uint32_t)take_up_to(cursor, UINT32_MAX)};
 }
 
+/* Reads a name's number, or a context's. NULL if that fails, or if the function is new and not to be added. */
+static struct function_profile *take_function(struct extbinary_reader *reader, struct cursor *cursor, bool add)
+{
+    if (reader->profile->contexts != CONTEXTS_FLAT) {
+        const char *name = take_name(reader, cursor);
+        return add ? profile_function(reader->profile, name) : profile_find(reader->profile, name);
+    }
+    uint64_t number = cursor_uleb(cursor);
+    if (number >= reader->contexts.count) {
+        cursor_fail(cursor);
+        return NULL;
+    }
+    struct listed_context *context = &reader->contexts.items[number];
+    const struct context_frame *frames = reader->frames.items + context->first_frame;
+    size_t callers = context->frame_count - 1;
+    if (add && !context->function)
+        context->function = profile_context(reader->profile, frames, callers, frames[callers].name);
+    return context->function;
+}
+
 static void take_and_add(struct cursor *cursor, uint64_t *sum)
 {
     *sum = add_saturating(*sum, cursor_uleb(cursor));
@@ -83,20 +110,71 @@ static struct error *read_functions(struct extbinary_reader *reader, struct curs
     reader->has_functions = true;
     while (cursor_left(cursor)) {
         uint64_t head = cursor_uleb(cursor);
-        struct function_profile *function = profile_function(reader->profile, take_name(reader, cursor));
+        struct function_profile *function = take_function(reader, cursor, true);
+        if (!function)
+            break;
         function->head = add_saturating(function->head, head);
         read_body(reader, cursor, function, 0);
     }
     return cursor_check(cursor, "the section of functions");
 }
 
+static struct error *read_contexts(struct extbinary_reader *reader, struct cursor *cursor)
+{
+    reader->contexts.count = reader->frames.count = 0;
+    for (uint64_t left = cursor_left(cursor) ? take_item_count(cursor) : 0; left && !cursor->failed; left--) {
+        struct listed_context context = {.first_frame = reader->frames.count, .frame_count = take_item_count(cursor)};
+        if (!context.frame_count)
+            cursor_fail(cursor);
+        for (size_t i = 0; i < context.frame_count && !cursor->failed; i++) {
+            const char *name = take_name(reader, cursor);
+            VECTOR_PUSH(&reader->frames, (struct context_frame){name, take_location(cursor)});
+        }
+        VECTOR_PUSH(&reader->contexts, context);
+    }
+    return cursor_check(cursor, "the table of contexts");
+}
+
+/* What is said of a function without a body, which is NULL, is skipped. */
+static void read_function_metadata(struct extbinary_reader *reader, struct cursor *cursor, uint32_t flags,
+                                   struct function_profile *function, size_t depth)
+{
+    uint64_t checksum = flags & EXTBINARY_METADATA_PROBES ? cursor_uleb(cursor) : 0;
+    uint64_t attributes = flags & EXTBINARY_METADATA_ATTRIBUTES ? take_up_to(cursor, UINT32_MAX) : 0;
+    if (function) {
+        function->checksum = checksum;
+        function->attributes = (uint32_t)attributes;
+    }
+    if (reader->profile->contexts == CONTEXTS_FLAT)
+        return;
+    uint64_t calls = depth < PROFILE_MOST_INLINE_DEPTH ? take_item_count(cursor) : take_up_to(cursor, 0);
+    for (; calls && !cursor->failed; calls--) {
+        struct location at = take_location(cursor);
+        const char *name = take_name(reader, cursor);
+        struct function_profile *callee = function ? profile_inlined(reader->profile, function, at, name) : NULL;
+        read_function_metadata(reader, cursor, flags, callee, depth + 1);
+    }
+}
+
+static struct error *read_metadata(struct extbinary_reader *reader, struct cursor *cursor, uint32_t flags)
+{
+    while (cursor_left(cursor))
+        read_function_metadata(reader, cursor, flags, take_function(reader, cursor, false), 0);
+    return cursor_check(cursor, "the section of checksums and attributes");
+}
+
 static struct error *read_names(struct extbinary_reader *reader, struct cursor *cursor, uint32_t flags)
 {
+    bool is_md5 = flags & (EXTBINARY_NAMES_MD5 | EXTBINARY_NAMES_FIXED_MD5);
+    if (reader->names.count && is_md5 != reader->profile->has_md5_names)
+        return error_new("one table of names has MD5 hashes, and another has not");
+    reader->profile->has_md5_names = is_md5;
+    reader->profile->has_uniq_names |= (flags & EXTBINARY_NAMES_UNIQUE) != 0;
     reader->names.count = 0;
     for (uint64_t left = take_item_count(cursor); left && !cursor->failed; left--) {
         char decimal[24];
         const char *name = decimal;
-        if (flags & (EXTBINARY_NAMES_MD5 | EXTBINARY_NAMES_FIXED_MD5))
+        if (is_md5)
             snprintf(decimal, sizeof decimal, "%" PRIu64,
                      flags & EXTBINARY_NAMES_FIXED_MD5 ? cursor_u64(cursor) : cursor_uleb(cursor));
         else
@@ -149,6 +227,10 @@ static struct error *read_section(struct extbinary_reader *reader, struct byte_s
         return read_names(reader, &cursor, section->own_flags);
     case EXTBINARY_FUNCTIONS:
         return read_functions(reader, &cursor);
+    case EXTBINARY_CONTEXTS:
+        return read_contexts(reader, &cursor);
+    case EXTBINARY_METADATA:
+        return read_metadata(reader, &cursor, section->own_flags);
     case EXTBINARY_SYMBOLS:
         return read_symbols(reader->profile, &cursor);
     default: /* The summary and the offsets follow from the functions, and the format lets readers skip new types. */
@@ -156,18 +238,19 @@ static struct error *read_section(struct extbinary_reader *reader, struct byte_s
     }
 }
 
-static struct error *read_kind(struct profile *profile, const struct extbinary_section *section)
+static void read_kind(struct profile *profile, const struct extbinary_section *section)
 {
     uint32_t summary = section->type == EXTBINARY_SUMMARY ? section->own_flags : 0;
-    uint32_t metadata = section->type == EXTBINARY_METADATA ? section->own_flags : 0;
-    if (summary & (EXTBINARY_SUMMARY_CONTEXTS | EXTBINARY_SUMMARY_PRE_INLINED) ||
-        metadata & EXTBINARY_METADATA_ATTRIBUTES)
-        return error_new("context-sensitive profiles are not supported");
-    if (metadata & EXTBINARY_METADATA_PROBES)
-        return error_new("pseudo-probe profiles are not supported");
-    if (summary & EXTBINARY_SUMMARY_FLOW_SENSITIVE)
+    if (summary & EXTBINARY_SUMMARY_CONTEXTS)
+        profile->contexts = CONTEXTS_FLAT;
+    else if (summary & EXTBINARY_SUMMARY_PRE_INLINED)
+        profile->contexts = CONTEXTS_PREINLINED;
+    if (summary & EXTBINARY_SUMMARY_PARTIAL)
+        profile->is_partial = true;
+    if (summary & EXTBINARY_SUMMARY_FLOW_SENSITIVE && profile->kind == PROFILE_LINES)
         profile->kind = PROFILE_FLOW_SENSITIVE;
-    return NULL;
+    if (section->type == EXTBINARY_METADATA && section->own_flags & EXTBINARY_METADATA_PROBES)
+        profile->kind = PROFILE_PROBES;
 }
 
 static struct error *read_table(struct byte_span file, struct extbinary_section *table, size_t *count)
@@ -194,7 +277,7 @@ struct error *llvm_extbinary_read(struct byte_span file, struct profile *profile
     size_t count = 0;
     TRY(read_table(file, table, &count));
     for (size_t i = 0; i < count; i++)
-        TRY(read_kind(profile, &table[i]));
+        read_kind(profile, &table[i]);
 
     struct extbinary_reader reader = {.profile = profile};
     struct error *error = NULL;
@@ -203,6 +286,8 @@ struct error *llvm_extbinary_read(struct byte_span file, struct profile *profile
     if (!error && !reader.has_functions)
         error = error_new("the section of functions is missing");
     VECTOR_DEINIT(&reader.names);
+    VECTOR_DEINIT(&reader.frames);
+    VECTOR_DEINIT(&reader.contexts);
     return error_detail(error, "The profile is damaged or was cut short. Make or copy it again.");
 }
 

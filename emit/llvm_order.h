@@ -6,6 +6,8 @@
 typedef VECTOR(const struct function_profile *) function_list;
 typedef VECTOR(struct call_target) target_list;
 
-/* Both replace the list's content. */
+/* All replace the list's content. */
 void llvm_order_functions(const struct profile *profile, function_list *functions);
+/* By frames alone, outermost first, so that a context's callees follow it. */
+void llvm_order_contexts(const struct profile *profile, function_list *functions);
 void llvm_order_targets(const struct profile_line *line, target_list *targets);

@@ -1,4 +1,4 @@
-/* LLVM's text format for sample profiles. It has no room for the symbol list or the profile's kind. */
+/* LLVM's text format for sample profiles. It has no room for the symbol list or for flags, such as flow-sensitive. */
 #pragma once
 
 #include "base/buffer.h"
@@ -12,6 +12,8 @@ enum {
 
 /* Gives the bytes that llvm-profdata would. Fails on a name or a line offset that the format cannot hold. */
 MUST_USE struct error *llvm_text_write(const struct profile *profile, struct buffer *bytes);
+/* Appends a function's name, or its context without the brackets: "main:5 @ f:3.1 @ g". */
+void llvm_text_context(const struct function_profile *function, struct buffer *bytes);
 /* Whether text that starts with these bytes is a profile. */
 bool llvm_text_detect(struct byte_span start);
 /* What is listed twice is summed. */

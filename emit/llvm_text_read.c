@@ -7,6 +7,7 @@
 struct text_reader {
     struct profile *profile;
     VECTOR(struct function_profile *) open; /* the function, then the inlined calls around the current line */
+    VECTOR(struct context_frame) callers;
 };
 
 /* Consumes a decimal number. Fails, without moving, if there is none or it is over `most`. */
@@ -32,7 +33,7 @@ static bool cut_count(char *text, uint64_t *count)
     return take_number(&colon, UINT64_MAX, count) && !*colon;
 }
 
-static bool take_location(char **text, struct location *at)
+static bool take_offset(char **text, struct location *at)
 {
     uint64_t offset = 0, discriminator = 0;
     if (!take_number(text, LLVM_MOST_LINE_OFFSET, &offset))
@@ -42,10 +43,15 @@ static bool take_location(char **text, struct location *at)
         if (!take_number(text, UINT32_MAX, &discriminator))
             return false;
     }
-    if (!text_starts_with(*text, ": "))
+    *at = (struct location){.offset = (uint32_t)offset, .discriminator = (uint32_t)discriminator};
+    return true;
+}
+
+static bool take_location(char **text, struct location *at)
+{
+    if (!take_offset(text, at) || !text_starts_with(*text, ": "))
         return false;
     *text += 1 + strspn(*text + 1, " ");
-    *at = (struct location){.offset = (uint32_t)offset, .discriminator = (uint32_t)discriminator};
     return true;
 }
 
@@ -72,14 +78,70 @@ static bool trim_to_content(char *line, size_t length)
     return length && line[strspn(line, " ")] != '#';
 }
 
+/* Consumes the brackets and the callers of a context, and leaves the function's own name. */
+static bool take_callers(struct text_reader *reader, char **text)
+{
+    if (!text_ends_with(++*text, "]"))
+        return false;
+    (*text)[strlen(*text) - 1] = '\0';
+    reader->callers.count = 0;
+    for (char *end; (end = strstr(*text, " @ ")); *text = end + strlen(" @ ")) {
+        *end = '\0';
+        struct context_frame frame = {.name = *text};
+        char *place = strchr(*text, ':');
+        if (!place || place == *text)
+            return false;
+        *place++ = '\0';
+        if (!take_offset(&place, &frame.at) || *place)
+            return false;
+        VECTOR_PUSH(&reader->callers, frame);
+    }
+    return **text;
+}
+
+static bool take_labelled(char *text, const char *label, uint64_t most, uint64_t *value)
+{
+    if (!text_starts_with(text, label))
+        return false;
+    text += strlen(label);
+    text += strspn(text, " ");
+    return take_number(&text, most, value) && !*text;
+}
+
+/* Text has no header, so these lines also tell the profile's kind, as they do for LLVM. */
+static struct error *read_metadata(struct profile *profile, struct function_profile *function, char *text)
+{
+    uint64_t value = 0;
+    if (take_labelled(text, "!CFGChecksum:", UINT64_MAX, &value)) {
+        if (value && function->checksum && value != function->checksum)
+            return error_new("%s is listed twice, with different checksums", function->name);
+        profile->kind = PROFILE_PROBES;
+        function->checksum = value ? value : function->checksum;
+        return NULL;
+    }
+    if (!take_labelled(text, "!Attributes:", UINT32_MAX, &value))
+        return error_new("expected '!CFGChecksum: NUMBER' or '!Attributes: NUMBER'");
+    function->attributes |= (uint32_t)value;
+    if (value & ATTRIBUTE_SHOULD_BE_INLINED && profile->contexts == CONTEXTS_NONE)
+        profile->contexts = CONTEXTS_PREINLINED;
+    return NULL;
+}
+
 static struct error *read_header(struct text_reader *reader, char *text)
 {
     uint64_t total = 0, head = 0;
     if (!cut_count(text, &head) || !cut_count(text, &total))
         return error_new("expected 'NAME:TOTAL:HEAD'");
-    if (*text == '[')
-        return error_new("context-sensitive profiles are not supported");
-    struct function_profile *function = profile_function(reader->profile, text);
+    struct profile *profile = reader->profile;
+    bool is_context = *text == '[';
+    if (profile->functions.count && is_context != (profile->contexts == CONTEXTS_FLAT))
+        return error_new("functions with and without a [context] do not mix in one profile");
+    if (is_context && !take_callers(reader, &text))
+        return error_new("expected a context as '[CALLER:OFFSET @ ... @ NAME]', with offsets up to %d",
+                         LLVM_MOST_LINE_OFFSET);
+    if (is_context)
+        profile->contexts = CONTEXTS_FLAT;
+    struct function_profile *function = profile_context(profile, reader->callers.items, reader->callers.count, text);
     function->total = add_saturating(function->total, total);
     function->head = add_saturating(function->head, head);
     reader->open.count = 0;
@@ -125,14 +187,12 @@ static struct error *read_line(struct text_reader *reader, char *text)
         return read_header(reader, text);
     if (!reader->open.count)
         return error_new("expected 'NAME:TOTAL:HEAD' before the first indented line");
-    if (text_starts_with(text, "!CFGChecksum:"))
-        return error_new("pseudo-probe profiles are not supported");
-    if (text_starts_with(text, "!Attributes:"))
-        return error_new("context-sensitive profiles are not supported");
+    reader->open.count = MIN_OF(reader->open.count, depth);
+    if (*text == '!')
+        return read_metadata(reader->profile, *VECTOR_LAST(&reader->open), text);
     struct location at;
     if (!take_location(&text, &at))
         return error_new("expected 'OFFSET[.DISCRIMINATOR]: ', with an offset up to %d", LLVM_MOST_LINE_OFFSET);
-    reader->open.count = MIN_OF(reader->open.count, depth);
 
     uint64_t count = 0;
     char *rest = text;
@@ -166,6 +226,7 @@ struct error *llvm_text_read(struct input *input, struct profile *profile)
     struct text_reader reader = {.profile = profile};
     struct error *error = read_lines(&reader, input);
     VECTOR_DEINIT(&reader.open);
+    VECTOR_DEINIT(&reader.callers);
     return error;
 }
 

@@ -60,20 +60,27 @@ static struct error *write_text(const struct profile *profile, struct buffer *by
 {
     size_t start = bytes->count;
     TRY(llvm_text_write(profile, bytes));
-    if (bytes->count == start || is_taken_for_text(bytes->items + start, MIN_OF(bytes->count - start, TEXT_START_BYTES)))
+    if (bytes->count == start ||
+        is_taken_for_text(bytes->items + start, MIN_OF(bytes->count - start, TEXT_START_BYTES)))
         return NULL;
     return error_detail(error_new("a text profile cannot start with the name of this one's hottest function"),
                         "Use the extbinary format.");
 }
 
+struct error *profile_file_check_options(const struct profile_file_options *options)
+{
+    if (options->format == FORMAT_EXTBINARY || !(options->compress || options->md5 || options->partial))
+        return NULL;
+    const char *other = options->md5 ? "--md5" : "--partial";
+    return error_new("%s needs --format extbinary", options->compress ? "--compress" : other);
+}
+
 struct error *profile_file_write(const struct profile *profile, const struct profile_file_options *options,
                                  struct buffer *bytes)
 {
-    if (profile->kind == PROFILE_PROBES)
-        return error_new("pseudo-probe profiles are not supported");
     if (options->format == FORMAT_TEXT)
         return write_text(profile, bytes);
-    llvm_extbinary_write(profile, bytes);
+    llvm_extbinary_write(profile, options, bytes);
     return NULL;
 }
 

@@ -13,8 +13,11 @@ enum profile_format {
 /* Zero is the default. */
 struct profile_file_options {
     enum profile_format format;
+    bool compress, md5, partial; /* for extbinary only */
 };
 
+/* Finds options that the format has no room for. */
+MUST_USE struct error *profile_file_check_options(const struct profile_file_options *options);
 /* Appends the file's bytes. Equal profiles give equal bytes, in whatever order they were built. */
 MUST_USE struct error *profile_file_write(const struct profile *profile, const struct profile_file_options *options,
                                           struct buffer *bytes);

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "emit/json.h"
-
-#include <string.h>
+#include "emit/llvm_order.h"
+#include "emit/llvm_text.h"
 
 enum {
     MOST_FUNCTIONS_SHOWN = 20
@@ -13,19 +13,15 @@ static const char *const format_names[] = {[FORMAT_EXTBINARY] = "extbinary", [FO
 static const char *const kind_names[] = {
     [PROFILE_LINES] = "lines", [PROFILE_PROBES] = "probes", [PROFILE_FLOW_SENSITIVE] = "flow-sensitive"};
 
+static const char *const context_names[] = {
+    [CONTEXTS_NONE] = "none", [CONTEXTS_FLAT] = "flat", [CONTEXTS_PREINLINED] = "pre-inlined"};
+
 struct overview {
     const struct profile *profile;
     enum profile_format format;
     uint64_t total;
-    VECTOR(const struct function_profile *) top;
+    function_list top;
 };
-
-static int compare_hottest_first(const void *left, const void *right)
-{
-    const struct function_profile *a = *(const struct function_profile *const *)left;
-    const struct function_profile *b = *(const struct function_profile *const *)right;
-    return a->total != b->total ? compare_u64(b->total, a->total) : strcmp(a->name, b->name);
-}
 
 static void write_json(const struct overview *overview, struct buffer *text)
 {
@@ -33,6 +29,9 @@ static void write_json(const struct overview *overview, struct buffer *text)
     json_set_text(root, "kind", "profile");
     json_set_text(root, "format", format_names[overview->format]);
     json_set_text(root, "profile_kind", kind_names[overview->profile->kind]);
+    json_set_text(root, "contexts", context_names[overview->profile->contexts]);
+    json_set_flag(root, "partial", overview->profile->is_partial);
+    json_set_flag(root, "md5_names", overview->profile->has_md5_names);
     json_set_count(root, "samples", overview->total);
     json_set_count(root, "branch_entries", 0);
     json_set_count(root, "function_count", overview->profile->functions.count);
@@ -41,6 +40,11 @@ static void write_json(const struct overview *overview, struct buffer *text)
     VECTOR_EACH(function, &overview->top) {
         struct json_object *entry = json_append_object(array);
         json_set_text(entry, "name", (*function)->name);
+        if (overview->profile->contexts == CONTEXTS_FLAT) {
+            CLEANUP(buffer_deinit) struct buffer context = {0};
+            llvm_text_context(*function, &context);
+            json_set_text(entry, "context", buffer_as_string(&context));
+        }
         json_set_count(entry, "samples", (*function)->total);
         json_set_count(entry, "head_samples", (*function)->head);
         json_set_number(entry, "share", share_of((*function)->total, overview->total));
@@ -52,7 +56,10 @@ static void write_lines(const struct overview *overview, struct buffer *text)
 {
     const struct profile *profile = overview->profile;
     buffer_format(text, "Profile:        %s\n", format_names[overview->format]);
-    buffer_format(text, "Kind:           %s\n", kind_names[profile->kind]);
+    buffer_format(text, "Kind:           %s%s%s\n", kind_names[profile->kind], profile->is_partial ? ", partial" : "",
+                  profile->has_md5_names ? ", MD5 names" : "");
+    if (profile->contexts != CONTEXTS_NONE)
+        buffer_format(text, "Contexts:       %s\n", context_names[profile->contexts]);
     buffer_format(text, "Samples:        %s\n", text_of_count(overview->total).text);
     buffer_format(text, "Functions:      %s\n", text_of_count(profile->functions.count).text);
     if (profile->symbols.count)
@@ -63,7 +70,9 @@ static void write_lines(const struct overview *overview, struct buffer *text)
         buffer_format(text, "%15s  %6s  %12s  ", text_of_count((*function)->total).text,
                       text_of_share(share_of((*function)->total, overview->total)).text,
                       text_of_count((*function)->head).text);
-        text_append_printable(text, (*function)->name);
+        CLEANUP(buffer_deinit) struct buffer name = {0};
+        llvm_text_context(*function, &name);
+        text_append_printable(text, buffer_as_string(&name));
         buffer_u8(text, '\n');
     }
     if (overview->top.count < profile->functions.count)
@@ -75,9 +84,7 @@ void profile_overview_write(const struct profile *profile, enum profile_format f
                             struct buffer *text)
 {
     struct overview overview = {.profile = profile, .format = format, .total = profile_total(profile)};
-    VECTOR_EACH(function, &profile->functions)
-        VECTOR_PUSH(&overview.top, *function);
-    VECTOR_SORT(&overview.top, compare_hottest_first);
+    llvm_order_functions(profile, &overview.top);
     overview.top.count = MIN_OF(overview.top.count, MOST_FUNCTIONS_SHOWN);
     if (as_json)
         write_json(&overview, text);

@@ -21,7 +21,6 @@ struct binary_options {
     const char *symfs;             /* a copy of the recorded machine's files, looked in first */
     string_list debug_directories; /* none stands for /usr/lib/debug; borrowed for as long as the binary lasts */
     bool debuginfod;               /* whether to ask the servers in DEBUGINFOD_URLS for what is not found here */
-
 };
 
 /* Fails, naming what the file is instead, unless it is an ELF executable or shared library. */
@@ -70,6 +69,9 @@ struct byte_span binary_code_at(const struct binary *binary, uint64_t address);
 
 /* The function symbol that covers an address, or NULL. */
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t address);
+typedef VECTOR(struct symbol) symbol_list;
+/* Every symbol in code, with aliases and labels, by address. Sizes are as stored. The caller frees the vector. */
+symbol_list binary_code_symbols(const struct binary *binary);
 /* Whether the symbol table defines this name, as code or data. */
 bool binary_defines(const struct binary *binary, const char *name);
 bool binary_symbol_address(const struct binary *binary, const char *name, uint64_t *address);

@@ -155,6 +155,26 @@ const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t addr
     return entry ? &entry->symbol : NULL;
 }
 
+static int compare_symbols(const void *first, const void *second)
+{
+    const struct symbol *a = first, *b = second;
+    return a->start != b->start ? compare_u64(a->start, b->start) : strcmp(a->name, b->name);
+}
+
+symbol_list binary_code_symbols(const struct binary *binary)
+{
+    symbol_list symbols = {0};
+    for (size_t i = 0; i < binary->symbols->count; i++) {
+        GElf_Sym entry;
+        const char *name = read_definition(binary->symbols, i, &entry);
+        if (name && *name && GELF_ST_TYPE(entry.st_info) != STT_TLS && binary_region_at(binary, entry.st_value))
+            VECTOR_PUSH(&symbols, (struct symbol){entry.st_value, add_saturating(entry.st_value, entry.st_size), name,
+                                                  GELF_ST_BIND(entry.st_info) == STB_LOCAL});
+    }
+    VECTOR_SORT(&symbols, compare_symbols);
+    return symbols;
+}
+
 bool binary_defines(const struct binary *binary, const char *name)
 {
     uint64_t address;

@@ -92,6 +92,15 @@ struct error *converter_check(const struct converter_settings *settings)
     return NULL;
 }
 
+struct conversion_options converter_conversion_options(const struct converter_settings *settings)
+{
+    struct conversion_options options = settings->conversion;
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    options.binaries.debuginfod = servers && servers[strspn(servers, " ")];
+    options.home = getenv("HOME");
+    return options;
+}
+
 static struct error *check_not_among(const char *output, string_list paths)
 {
     VECTOR_EACH(path, &paths)
@@ -241,11 +250,8 @@ static struct error *convert(struct converter *converter, struct counts *counts,
 {
     const struct converter_settings *settings = converter->settings;
     TRY(inputs_count(inputs, settings->strict, counts, &converter->warnings));
-    TRY(conversion_init(&converter->conversion, counts, &settings->conversion, &converter->warnings));
-    const char *servers = getenv("DEBUGINFOD_URLS");
-    converter->conversion.options.binaries.debuginfod = servers && servers[strspn(servers, " ")];
-
-    converter->conversion.options.home = getenv("HOME");
+    struct conversion_options options = converter_conversion_options(settings);
+    TRY(conversion_init(&converter->conversion, counts, &options, &converter->warnings));
     print_warnings(&converter->warnings);
     struct error *error = write_profiles(converter);
     if (!error || error->system_code || converter->written.count || converter->conversion.scale.untraced <= 0)

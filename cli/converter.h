@@ -18,6 +18,8 @@ extern const struct command_option converter_options[];
 
 /* Finds wrong usage. */
 MUST_USE struct error *converter_check(const struct converter_settings *settings);
+/* The options as given, with what the environment adds. */
+struct conversion_options converter_conversion_options(const struct converter_settings *settings);
 /* Finds, before any long work, an output that cannot be written or that would replace one of `inputs`. */
 MUST_USE struct error *converter_check_output(const struct converter_settings *settings, string_list inputs);
 /* Writes the profiles, and prints warnings and the summary. */

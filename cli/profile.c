@@ -61,12 +61,13 @@ static struct error *check_usage(const struct profile_settings *settings, string
 static struct error *check_files(const struct converter_settings *settings)
 {
     TRY(converter_check_output(settings, (string_list){0}));
+    struct conversion_options conversion = converter_conversion_options(settings);
     VECTOR_EACH(path, &settings->binaries) {
         /* The command may be the build that makes it. */
         if (access(*path, F_OK) != 0)
             continue;
         struct binary *binary;
-        TRY(select_open_binary(*path, &settings->conversion.binaries, &binary));
+        TRY(select_open_binary(*path, &conversion.binaries, &binary));
         binary_destroy(binary);
     }
     return NULL;

@@ -105,8 +105,9 @@ def test_the_compiler_is_told_by_its_answer_not_its_name(tmp_path):
     expected = flags("clang-19")
     assert flags("clang++-19") == expected
     assert flags(fake_compiler(tmp_path / "my cc", "Vendor clang version 17.0.6")) == expected
-    assert "is not clang" in refusal("--compiler", "gcc")
-    assert "is not clang" in refusal("--compiler", fake_compiler(tmp_path / "clang", "cc (GCC) 12.2.0"))
+    assert "is not clang, GCC or rustc" in refusal("--compiler", "ld")
+    assert flags(fake_compiler(tmp_path / "clang", "cc (GCC) 12.2.0")) == flags("gcc") == flags("g++") != expected
+    assert "too old" in refusal("--compiler", fake_compiler(tmp_path / "cc", "cc (GCC) 8.5.0 20210514 (Red Hat 8.5.0-4)"))
     assert "too old" in refusal("--compiler", fake_compiler(tmp_path / "old", "clang version 11.0.1"))
     assert "cannot run" in refusal("--compiler", "no-such-compiler")
     assert hotfeed("flags", "--compiler", "clang", env={**os.environ, "PATH": str(tmp_path / "none")}).stdout.split() == expected

@@ -9,6 +9,7 @@
 #include "convert/kernel.h"
 #include "convert/ranking.h"
 #include "convert/selection.h"
+#include "emit/gcc_afdo.h"
 
 #include <errno.h>
 #include <string.h>
@@ -50,7 +51,15 @@ const struct command_option converter_options[] = {
      .field = FIELD(format),
      .value = "FORMAT",
      .choices = output_format_names,
-     .help = "One of LLVM's sample profile formats: extbinary (default) or text."},
+     .help = "extbinary (default) or text, for clang; gcc, for GCC."},
+    {.name = "gcov-version",
+     .type = OPTION_COUNT,
+     .field = FIELD(file.gcov_version),
+     .value = "N",
+     .least = 1,
+     .most = GCOV_NEWEST_VERSION,
+     .help =
+         "With --format gcc: 1 for GCC 11, 2 for 12 to 15, 3 for 16 (default: that of the GCC that built the binary)."},
     {.name = "compress", .type = OPTION_FLAG, .field = FIELD(file.compress), .help = "Compress an extbinary profile."},
     {.name = "md5",
      .type = OPTION_FLAG,
@@ -88,7 +97,9 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("no output is named: give -o FILE, or --output-dir DIR");
     if (settings->output && settings->output_directory)
         return error_new("-o and --output-dir exclude each other");
-    TRY(profile_file_check_options(&settings->file));
+    struct profile_file_options file = settings->file;
+    file.format = output_format_of(settings->format)->stored;
+    TRY(profile_file_check_options(&file));
     return NULL;
 }
 
@@ -148,6 +159,8 @@ static struct error *write_profile(struct converter *converter, struct selection
     TRY(file_write_atomically(path, output.bytes.items, output.bytes.count));
     print_warnings(&converter->warnings);
     summary_print_profile(&converter->conversion, selection, output.functions, path);
+    if (output.note)
+        print_detail("note:    %s", output.note);
     if (!converter->written.count)
         converter->first =
             (struct output){.next_step = string_copy(output.next_step), .needs_renaming = output.needs_renaming};

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/converter.h"
+#include "convert/gcc_profile.h"
 
 #include <string.h>
 
@@ -16,10 +17,12 @@ static char *compile_step(const char *compiler, const char *path)
                          buffer_as_string(&word));
 }
 
-static struct error *build_profile(struct output *output, const char *compiler)
+static struct error *build_profile(struct output *output, const char *compiler, uint32_t gcov_version)
 {
-    CLEANUP(profile_deinit) struct profile profile = {0};
+    CLEANUP(profile_deinit) struct profile profile = {.gcov_version = gcov_version};
     TRY(conversion_run(output->conversion, output->selection, &profile));
+    if (gcov_version)
+        gcc_profile_settle_names(&profile, output->conversion->warnings);
     struct profile_file_options options = output->settings->file;
     options.format = output_format_of(output->settings->format)->stored;
     TRY(profile_file_write(&profile, &options, &output->bytes));
@@ -31,18 +34,41 @@ static struct error *build_profile(struct output *output, const char *compiler)
 
 static struct error *build_for_clang(struct output *output)
 {
-    return build_profile(output, "clang");
+    const struct hot_code *hot = &output->selection->subjects.items[0]->hot;
+    unsigned release = gcc_release_of_code(hot);
+    TRY(build_profile(output, "clang", 0));
+    if (release && output->settings->format == OUTPUT_EXTBINARY)
+        output->note = string_format("GCC %u built %s, but only clang reads this profile; for GCC, add --format gcc",
+                                     release, binary_path(hot->binary));
+    return NULL;
+}
+
+static struct error *build_for_gcc(struct output *output)
+{
+    const struct hot_code *hot = &output->selection->subjects.items[0]->hot;
+    unsigned release = gcc_release_of_code(hot);
+    uint32_t own = gcov_version_of_release(release), asked = (uint32_t)output->settings->file.gcov_version;
+    AUTO_FREE char *compiler =
+        release && (!asked || asked == own) ? string_format("gcc-%u", release) : string_copy("gcc");
+    TRY(build_profile(output, compiler, asked ? asked : own));
+    if (!release && !asked)
+        output->note = string_format("the debug info of %s names no GCC, so this is version %u, for GCC 12 to 15; "
+                                     "--gcov-version chooses another",
+                                     binary_path(hot->binary), own);
+    return NULL;
 }
 
 const char *const output_format_names[] = {
     [OUTPUT_EXTBINARY] = "extbinary",
     [OUTPUT_TEXT] = "text",
+    [OUTPUT_GCC] = "gcc",
     NULL,
 };
 
 static const struct output_format formats[] = {
     [OUTPUT_EXTBINARY] = {.extension = "prof", .stored = FORMAT_EXTBINARY, .build = build_for_clang},
     [OUTPUT_TEXT] = {.extension = "prof", .stored = FORMAT_TEXT, .build = build_for_clang},
+    [OUTPUT_GCC] = {.extension = "afdo", .stored = FORMAT_GCC, .build = build_for_gcc},
 };
 
 const struct output_format *output_format_of(enum output_kind kind)
@@ -53,5 +79,6 @@ const struct output_format *output_format_of(enum output_kind kind)
 void output_deinit(struct output *output)
 {
     buffer_deinit(&output->bytes);
+    free(output->note);
     free(output->next_step);
 }

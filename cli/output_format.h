@@ -7,6 +7,7 @@
 enum output_kind {
     OUTPUT_EXTBINARY,
     OUTPUT_TEXT,
+    OUTPUT_GCC,
 };
 
 struct converter_settings;
@@ -20,6 +21,7 @@ struct output {
 
     struct buffer bytes;
     size_t functions;
+    char *note;          /* for the summary, or NULL */
     char *next_step;     /* the command that uses the file */
     bool needs_renaming; /* before that command can take it */
 };

@@ -55,7 +55,7 @@ static void add_estimates(struct profile *profile, struct hot_code *hot)
             samples = add_saturating(samples, instruction->samples);
     }
     estimate_executions(hot);
-    CLEANUP(profile_deinit) struct profile estimated = {0};
+    CLEANUP(profile_deinit) struct profile estimated = {.gcov_version = profile->gcov_version};
     line_profile_build(&estimated, hot);
     double per_range = amount > samples ? share_of(profile_total(profile), amount - samples) : 0;
     double per_sample = share_of(profile_total(&estimated), samples);
@@ -80,7 +80,7 @@ struct error *conversion_run(const struct conversion *conversion, struct selecti
             build_profile(profile, hot, &conversion->scale);
             continue;
         }
-        CLEANUP(profile_deinit) struct profile part = {0};
+        CLEANUP(profile_deinit) struct profile part = {.gcov_version = profile->gcov_version};
         build_profile(&part, hot, &conversion->scale);
         profile_add(profile, &part, 1);
     }

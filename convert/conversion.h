@@ -55,7 +55,7 @@ MUST_USE struct error *conversion_init(struct conversion *conversion, const stru
                                        const struct conversion_options *options, struct warnings *warnings);
 void conversion_deinit(struct conversion *conversion);
 
-/* Fails, with the cause, if the profile would be empty. */
+/* Fails, with the cause, if the profile would be empty. Set its gcov_version first to get one for GCC. */
 MUST_USE struct error *conversion_run(const struct conversion *conversion, struct selection *selection,
                                       struct profile *profile);
 

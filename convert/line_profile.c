@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "convert/discriminator.h"
+#include "convert/gcc_profile.h"
 
 #include <string.h>
 
@@ -156,6 +157,10 @@ static void add_totals(struct builder *builder)
 
 void line_profile_build(struct profile *profile, const struct hot_code *hot)
 {
+    if (profile->gcov_version) {
+        gcc_profile_build(profile, hot);
+        return;
+    }
     struct builder builder = {.profile = profile, .hot = hot};
     VECTOR_EACH(graph, &hot->graphs)
         if (graph->source)

@@ -37,7 +37,8 @@ static size_t intern_callers(struct profile *profile, const struct context_frame
     return interner_add(&profile->caller_chains, chain, count * sizeof *chain) + 1;
 }
 
-struct function_profile *profile_context(struct profile *profile, const struct context_frame *callers, size_t count, const char *name)
+struct function_profile *profile_context(struct profile *profile, const struct context_frame *callers, size_t count,
+                                         const char *name)
 {
     size_t chain = intern_callers(profile, callers, count), number = interner_add(&profile->names, name, strlen(name));
     struct function_by_name *entry = MAP_PUT(&profile->by_name, number, chain);
@@ -125,11 +126,13 @@ static void add_weighted(uint64_t *sum, uint64_t count, double weight)
 }
 
 void profile_add_function(struct profile *profile, struct function_profile *function,
-                         const struct function_profile *other, double weight)
+                          const struct function_profile *other, double weight)
 {
     add_weighted(&function->total, other->total, weight);
     add_weighted(&function->head, other->head, weight);
     function->checksum = function->checksum ? function->checksum : other->checksum;
+    if (!function->file && other->file)
+        function->file = interner_string(&profile->names, other->file);
     function->attributes |= other->attributes;
     VECTOR_EACH(other_line, &other->lines) {
         struct profile_line *line = profile_line(function, other_line->at);
@@ -138,7 +141,8 @@ void profile_add_function(struct profile *profile, struct function_profile *func
             add_weighted(&profile_target(profile, line, target->name)->count, target->count, weight);
     }
     VECTOR_EACH(call, &other->inlined)
-        profile_add_function(profile, profile_inlined(profile, function, call->at, call->callee->name), call->callee, weight);
+        profile_add_function(profile, profile_inlined(profile, function, call->at, call->callee->name), call->callee,
+                             weight);
 }
 
 static void symbols_add(struct profile *profile, const string_list *symbols)
@@ -165,13 +169,16 @@ void profile_add(struct profile *profile, const struct profile *other, double we
 {
     if (!profile->functions.count) {
         profile->kind = other->kind;
+        profile->gcov_version = other->gcov_version;
         profile->contexts = other->contexts;
         profile->has_md5_names = other->has_md5_names;
     }
     profile->is_partial |= other->is_partial;
     profile->has_uniq_names |= other->has_uniq_names;
     VECTOR_EACH(function, &other->functions)
-        profile_add_function(profile, profile_context(profile, (*function)->callers, (*function)->caller_count, (*function)->name), *function, weight);
+        profile_add_function(
+            profile, profile_context(profile, (*function)->callers, (*function)->caller_count, (*function)->name),
+            *function, weight);
     symbols_add(profile, &other->symbols);
 }
 

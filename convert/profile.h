@@ -56,6 +56,7 @@ struct inlined_call {
 
 struct function_profile {
     const char *name;
+    const char *file; /* the base name of its source, for GCC; or NULL */
     uint64_t total, head;
     uint64_t checksum; /* of its control flow, in a probe profile */
     uint32_t attributes;
@@ -74,9 +75,10 @@ struct function_by_name {
 struct profile {
     enum profile_kind kind;
     enum profile_contexts contexts;
-    bool is_partial;     /* code without samples is unknown, not cold */
-    bool has_md5_names;  /* each name is a hash, in decimal */
-    bool has_uniq_names; /* needed with hashes, which hide the .__uniq. suffix */
+    bool is_partial;       /* code without samples is unknown, not cold */
+    bool has_md5_names;    /* each name is a hash, in decimal */
+    bool has_uniq_names;   /* needed with hashes, which hide the .__uniq. suffix */
+    uint32_t gcov_version; /* not 0 if names and discriminators are GCC's: the version of its format */
     VECTOR(struct function_profile *) functions;
     string_list symbols; /* the symbol list: functions with code, sampled or not */
     struct interner names, caller_chains;
@@ -85,7 +87,8 @@ struct profile {
 
 /* These five find or add, and copy the name. A line moves when its function gets another. */
 struct function_profile *profile_function(struct profile *profile, const char *name);
-struct function_profile *profile_context(struct profile *profile, const struct context_frame *callers, size_t count, const char *name);
+struct function_profile *profile_context(struct profile *profile, const struct context_frame *callers, size_t count,
+                                         const char *name);
 struct function_profile *profile_inlined(struct profile *profile, struct function_profile *caller, struct location at,
                                          const char *name);
 struct profile_line *profile_line(struct function_profile *function, struct location at);
@@ -96,7 +99,8 @@ struct function_profile *profile_find(const struct profile *profile, const char 
 /* Adds each count of `other`, times `weight` and rounded. */
 void profile_add(struct profile *profile, const struct profile *other, double weight);
 /* The same for one function and all that is inlined into it. `other` may belong to any profile. */
-void profile_add_function(struct profile *profile, struct function_profile *function, const struct function_profile *other, double weight);
+void profile_add_function(struct profile *profile, struct function_profile *function,
+                          const struct function_profile *other, double weight);
 /* The sum of the functions' totals. */
 uint64_t profile_total(const struct profile *profile);
 void profile_deinit(struct profile *profile);

@@ -1,5 +1,6 @@
 #include "emit/profile_file.h"
 
+#include "emit/gcc_afdo.h"
 #include "emit/llvm_extbinary.h"
 #include "emit/llvm_text.h"
 
@@ -22,7 +23,9 @@ static struct error *detect_format(struct input *input, bool *is_profile, enum p
     *is_profile = false;
     *format = FORMAT_EXTBINARY;
     TRY(input_peek(input, MAGIC_BYTES, &start));
-    *is_profile = llvm_extbinary_detect(start);
+    if (gcc_afdo_detect(start))
+        *format = FORMAT_GCC;
+    *is_profile = *format == FORMAT_GCC || llvm_extbinary_detect(start);
     if (*is_profile || is_perf_data(start))
         return NULL;
 
@@ -69,6 +72,8 @@ static struct error *write_text(const struct profile *profile, struct buffer *by
 
 struct error *profile_file_check_options(const struct profile_file_options *options)
 {
+    if (options->gcov_version && options->format != FORMAT_GCC)
+        return error_new("--gcov-version needs --format gcc");
     if (options->format == FORMAT_EXTBINARY || !(options->compress || options->md5 || options->partial))
         return NULL;
     const char *other = options->md5 ? "--md5" : "--partial";
@@ -78,6 +83,8 @@ struct error *profile_file_check_options(const struct profile_file_options *opti
 struct error *profile_file_write(const struct profile *profile, const struct profile_file_options *options,
                                  struct buffer *bytes)
 {
+    if (options->format == FORMAT_GCC)
+        return gcc_afdo_write(profile, (uint32_t)options->gcov_version, bytes);
     if (options->format == FORMAT_TEXT)
         return write_text(profile, bytes);
     llvm_extbinary_write(profile, options, bytes);
@@ -90,7 +97,7 @@ struct error *profile_file_detect(struct input *input, bool *is_profile)
     return detect_format(input, is_profile, &format);
 }
 
-static struct error *read_extbinary(struct input *input, struct profile *profile)
+static struct error *read_binary(struct input *input, enum profile_format format, struct profile *profile)
 {
     CLEANUP(buffer_deinit) struct buffer file = {0};
     for (;;) {
@@ -101,7 +108,8 @@ static struct error *read_extbinary(struct input *input, struct profile *profile
         buffer_append(&file, span.bytes, span.size);
         input_advance(input, span.size);
     }
-    struct error *error = llvm_extbinary_read((struct byte_span){file.items, file.count}, profile);
+    struct byte_span whole = {file.items, file.count};
+    struct error *error = format == FORMAT_GCC ? gcc_afdo_read(whole, profile) : llvm_extbinary_read(whole, profile);
     return error_context(error, "%s", input_name(input));
 }
 
@@ -115,5 +123,5 @@ struct error *profile_file_read(struct input *input, struct profile *profile, en
                             "'hotfeed profile' makes one from a program, and 'hotfeed convert' from a recording.");
     if (format)
         *format = found;
-    return found == FORMAT_TEXT ? llvm_text_read(input, profile) : read_extbinary(input, profile);
+    return found == FORMAT_TEXT ? llvm_text_read(input, profile) : read_binary(input, found, profile);
 }

@@ -8,12 +8,14 @@
 enum profile_format {
     FORMAT_EXTBINARY,
     FORMAT_TEXT,
+    FORMAT_GCC,
 };
 
 /* Zero is the default. */
 struct profile_file_options {
     enum profile_format format;
     bool compress, md5, partial; /* for extbinary only */
+    uint64_t gcov_version;       /* for GCC's format; 0 is the profile's own */
 };
 
 /* Finds options that the format has no room for. */

@@ -12,6 +12,7 @@ struct function_range {
 
 struct source_map_storage {
     struct debug_file file;
+    bool wants_names; /* of all functions, in place of any description */
     VECTOR(struct source_unit) units;
     VECTOR(struct arena) arenas;          /* one for each worker */
     VECTOR(struct function_range) ranges; /* sorted */
@@ -43,13 +44,13 @@ static void choose_units(struct source_map_storage *storage, const uint64_t *add
     size_t header_size = 0;
     int status = 0;
     for (; (status = dwarf_nextcu(handle, offset, &next, &header_size, NULL, NULL, NULL)) == 0; offset = next) {
-        struct source_unit unit = {.die_offset = offset + header_size};
+        struct source_unit unit = {.die_offset = offset + header_size, .wants_names = storage->wants_names};
         Dwarf_Die die;
         unit.damage = dwarf_offdie(handle, unit.die_offset, &die) ? die_ranges(&die, storage->file.binary, &ranges)
                                                                   : error_from_libdw("a unit");
         if (!unit.damage)
             claim_addresses(&unit, &ranges, addresses, count, claimed);
-        if (unit.damage || unit.addresses.count)
+        if (unit.damage || unit.addresses.count || (unit.wants_names && ranges.count))
             VECTOR_PUSH(&storage->units, unit);
         if (next <= offset)
             break;
@@ -168,6 +169,19 @@ struct error *source_map_build(struct source_map *map, const struct binary *bina
         warn_of_missing_declarations(map->storage, warnings);
     }
     return error_context(error, "%s", binary_path(binary));
+}
+
+struct error *source_map_list_names(struct source_map *map, const struct binary *binary, size_t jobs,
+                                    struct warnings *warnings, string_list *names)
+{
+    *map = (struct source_map){.storage = NEW(struct source_map_storage)};
+    map->storage->wants_names = true;
+    TRY(error_context(build(map, binary, NULL, 0, jobs), "%s", binary_path(binary)));
+    warn_of_damage(map->storage, warnings);
+    VECTOR_EACH(unit, &map->storage->units)
+        VECTOR_EACH(name, &unit->names)
+            VECTOR_PUSH(names, *name);
+    return NULL;
 }
 
 const struct source_function *source_map_function_at(const struct source_map *map, uint64_t address)

@@ -51,6 +51,12 @@ bool binary_has_debug_info(const struct binary *binary);
  */
 MUST_USE struct error *source_map_build(struct source_map *map, const struct binary *binary, const uint64_t *addresses,
                                         size_t count, size_t jobs, struct warnings *warnings);
+/*
+ * Appends the name of every function with code, repeats included. The map describes none of them: it only keeps the
+ * names alive.
+ */
+MUST_USE struct error *source_map_list_names(struct source_map *map, const struct binary *binary, size_t jobs,
+                                             struct warnings *warnings, string_list *names);
 /* NULL if no described function holds the address. */
 const struct source_function *source_map_function_at(const struct source_map *map, uint64_t address);
 const struct source_interval *source_function_interval_at(const struct source_function *function, uint64_t address);

@@ -29,6 +29,11 @@ static struct error *consider_function(struct unit_reader *reader, Dwarf_Die *di
     if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
         return NULL;
     TRY(frame_reader_ranges(&reader->functions.frames, die, &reader->ranges));
+    if (reader->unit->wants_names && reader->ranges.count) {
+        const char *name = frame_reader_read(&reader->functions.frames, die, NULL)->name;
+        if (*name)
+            VECTOR_PUSH(&reader->unit->names, name);
+    }
     const u64_vector *addresses = &reader->unit->addresses;
     bool holds_any = false;
     VECTOR_EACH(range, &reader->ranges) {
@@ -63,7 +68,7 @@ static struct error *search_tree(struct unit_reader *reader, Dwarf_Die *root, bo
 static struct error *find_functions(struct unit_reader *reader, Dwarf_Die *root)
 {
     reader->holders = memory_zeroed(reader->unit->addresses.count, sizeof *reader->holders);
-    TRY(search_tree(reader, root, false));
+    TRY(search_tree(reader, root, reader->unit->wants_names));
     if (reader->held_count < reader->unit->addresses.count)
         TRY(search_tree(reader, root, true));
     address_ranges_normalize(&reader->wanted);
@@ -163,6 +168,7 @@ void source_unit_deinit(struct source_unit *unit)
 {
     drop_functions(unit);
     VECTOR_DEINIT(&unit->addresses);
+    VECTOR_DEINIT(&unit->names);
     split_unit_deinit(&unit->split);
     error_destroy(unit->damage);
 }

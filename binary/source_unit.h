@@ -7,6 +7,8 @@ struct source_unit {
     Dwarf_Off die_offset;
     u64_vector addresses; /* sorted: the wanted ones that this unit answers for */
     VECTOR(struct source_function *) functions;
+    bool wants_names; /* it then has no addresses, and lists all functions with code in `names` */
+    string_list names;
     struct split_unit split; /* holds the names of a split unit's functions */
     bool lacks_declarations; /* clang left out functions' first lines, as -gline-tables-only alone makes it do */
     struct error *damage;    /* why the unit could not be read; it then has no functions */

@@ -69,6 +69,11 @@ const struct command_option converter_options[] = {
      .type = OPTION_FLAG,
      .field = FIELD(file.partial),
      .help = "Mark an extbinary profile as partial: code without samples is unknown, not cold."},
+    {.name = "symbol-list",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.symbol_list),
+     .help = "List every function of the binary, so that clang takes those without samples for cold, and new ones for "
+             "unknown."},
     {.name = "strict",
      .type = OPTION_FLAG,
      .field = FIELD(strict),
@@ -97,6 +102,8 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("no output is named: give -o FILE, or --output-dir DIR");
     if (settings->output && settings->output_directory)
         return error_new("-o and --output-dir exclude each other");
+    if (settings->conversion.symbol_list && settings->format != OUTPUT_EXTBINARY)
+        return error_new("--symbol-list needs --format extbinary: no other format can hold the list");
     struct profile_file_options file = settings->file;
     file.format = output_format_of(settings->format)->stored;
     TRY(profile_file_check_options(&file));

@@ -26,6 +26,10 @@ static struct error *build_profile(struct output *output, const char *compiler, 
     struct profile_file_options options = output->settings->file;
     options.format = output_format_of(output->settings->format)->stored;
     TRY(profile_file_write(&profile, &options, &output->bytes));
+    if (options.format == FORMAT_TEXT && profile_is_flow_sensitive(&profile))
+        warnings_add(output->conversion->warnings,
+                     error_detail(error_new("the profile is flow-sensitive, and text cannot say so"),
+                                  "Use --format extbinary, or give clang -mllvm -profile-isfs along with this file."));
     output->functions = profile.functions.count;
     output->next_step = compile_step(compiler, output->path);
     output->needs_renaming = !text_is_plain_word(path_base_name(output->path));

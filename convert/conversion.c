@@ -1,9 +1,11 @@
 #include "convert/conversion.h"
 
 #include "base/text.h"
+#include "convert/binary_kind.h"
 #include "convert/coverage.h"
 #include "convert/estimate.h"
 #include "convert/line_profile.h"
+#include "convert/probe_profile.h"
 
 struct error *conversion_init(struct conversion *conversion, const struct counts *counts,
                               const struct conversion_options *options, struct warnings *warnings)
@@ -38,11 +40,21 @@ static struct error *explain_empty(const struct conversion *conversion, const st
         error, "Build the hot code with the flags from 'hotfeed flags', and give it a few seconds of real work.");
 }
 
+/* Into an empty profile, of the kind that the binary was built for. */
+static void count_executions(struct profile *profile, const struct hot_code *hot, const struct probes *probes)
+{
+    profile_take_kind_of(profile, hot->binary);
+    if (profile->kind == PROFILE_PROBES)
+        probe_profile_build(profile, hot, probes);
+    else
+        line_profile_build(profile, hot);
+}
+
 /*
  * Adds the inputs that have no stacks to a profile of those that have. The scale has made ranges and samples stand for
  * equal time, so each gets an equal part of the profile's total.
  */
-static void add_estimates(struct profile *profile, struct hot_code *hot)
+static void add_estimates(struct profile *profile, struct hot_code *hot, const struct probes *probes)
 {
     uint64_t amount = 0, samples = 0;
     VECTOR_EACH(graph, &hot->graphs) {
@@ -56,34 +68,54 @@ static void add_estimates(struct profile *profile, struct hot_code *hot)
     }
     estimate_executions(hot);
     CLEANUP(profile_deinit) struct profile estimated = {.gcov_version = profile->gcov_version};
-    line_profile_build(&estimated, hot);
+    count_executions(&estimated, hot, probes);
     double per_range = amount > samples ? share_of(profile_total(profile), amount - samples) : 0;
     double per_sample = share_of(profile_total(&estimated), samples);
     if (per_sample > 0)
         profile_add(profile, &estimated, per_range > 0 ? per_range / per_sample : 1);
 }
 
-static void build_profile(struct profile *profile, struct hot_code *hot, const struct scale *scale)
+static struct error *build_profile(struct profile *profile, struct hot_code *hot, const struct scale *scale)
 {
+    CLEANUP(probes_deinit) struct probes probes = {0};
+    if (binary_has_probes(hot->binary))
+        TRY(hot_code_read_probes(hot, &probes));
     if (!scale->from_stacks)
         estimate_executions(hot);
-    line_profile_build(profile, hot);
+    count_executions(profile, hot, &probes);
     if (scale->from_stacks && scale->samples_by_source[SOURCE_TIMER])
-        add_estimates(profile, hot);
+        add_estimates(profile, hot, &probes);
+    return NULL;
+}
+
+static struct error *add_symbol_list(struct profile *profile, const struct conversion *conversion,
+                                     const struct selection *selection)
+{
+    VECTOR_EACH(subject, &selection->subjects) {
+        CLEANUP(source_map_deinit) struct source_map map = {0};
+        string_list names = {0};
+        TRY(source_map_list_names(&map, (*subject)->binary, conversion->options.jobs, conversion->warnings, &names));
+        profile_add_symbols(profile, &names);
+        VECTOR_DEINIT(&names);
+    }
+    return NULL;
 }
 
 struct error *conversion_run(const struct conversion *conversion, struct selection *selection, struct profile *profile)
 {
+    TRY(selection_keep_one_kind(selection, conversion));
     VECTOR_EACH(subject, &selection->subjects) {
         struct hot_code *hot = &(*subject)->hot;
         if (profile->functions.count == 0) {
-            build_profile(profile, hot, &conversion->scale);
+            TRY(build_profile(profile, hot, &conversion->scale));
             continue;
         }
         CLEANUP(profile_deinit) struct profile part = {.gcov_version = profile->gcov_version};
-        build_profile(&part, hot, &conversion->scale);
+        TRY(build_profile(&part, hot, &conversion->scale));
         profile_add(profile, &part, 1);
     }
+    if (conversion->options.symbol_list)
+        TRY(add_symbol_list(profile, conversion, selection));
     return profile_total(profile) ? NULL : explain_empty(conversion, selection);
 }
 

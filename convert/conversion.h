@@ -9,6 +9,7 @@
 /* Zero is the default. */
 struct conversion_options {
     uint64_t jobs;
+    bool symbol_list;
     struct binary_options binaries;
     const struct held_files *held; /* the binaries that ran, if they were kept open */
     const char *home;              /* the user's folder, which holds perf's build-ID cache */
@@ -27,6 +28,7 @@ struct subject {
     struct binary *binary;
     VECTOR(const struct module *) modules;
     const struct module *program; /* only this program's runs count; NULL for all */
+    bool is_named;                /* by the user */
     bool unmapped_are_offsets;
     struct hot_code hot;
 };
@@ -35,7 +37,8 @@ struct subject {
 enum omission {
     OMIT_NOT_CHOSEN,
     OMIT_NO_DEBUG_INFO,
-    OMIT_UNUSABLE, /* its file is gone, or is another build */
+    OMIT_UNUSABLE,   /* its file is gone, or is another build */
+    OMIT_OTHER_KIND, /* it needs another kind of profile than the rest */
 };
 
 struct omitted_module {

@@ -17,6 +17,8 @@ enum gap_kind {
     GAP_OTHER_BINARY,
     GAP_NO_DEBUG_INFO,
     GAP_UNUSABLE,
+    GAP_OTHER_KIND,
+    GAP_NO_PROBES,
     GAP_OUTSIDE_CODE,
     GAP_OFF_BOUNDARY,
     GAP_IMPOSSIBLE,
@@ -30,6 +32,8 @@ static const char *const reasons[GAP_KIND_COUNT] = {
     [GAP_OTHER_BINARY] = "are in other programs or binaries",
     [GAP_NO_DEBUG_INFO] = "are in code without debug info",
     [GAP_UNUSABLE] = "are in files that are gone or have changed",
+    [GAP_OTHER_KIND] = "are in binaries that need another kind of profile",
+    [GAP_NO_PROBES] = "are in code built without pseudo probes",
     [GAP_OUTSIDE_CODE] = "are outside the binary's code",
     [GAP_OFF_BOUNDARY] = "do not fall on an instruction",
     [GAP_IMPOSSIBLE] = "pass over a jump, a call or a return",
@@ -77,6 +81,8 @@ static covered_programs find_covered_programs(const struct counts *counts, const
 static enum gap_kind gap_of(const struct selection *selection, const struct module *module)
 {
     const struct omitted_module *omitted = MAP_FIND(&selection->omitted, (uintptr_t)module, 0);
+    if (omitted && omitted->why == OMIT_OTHER_KIND)
+        return GAP_OTHER_KIND;
     if (omitted)
         return omitted->why == OMIT_NO_DEBUG_INFO ? GAP_NO_DEBUG_INFO : GAP_UNUSABLE;
     if (module->kind != MODULE_FILE)
@@ -92,7 +98,9 @@ static uint64_t add_subject(struct gap_sum *gaps, const struct subject *subject)
     add_to_gap(&gaps[GAP_IMPOSSIBLE], NULL, subject->hot.fit.impossible);
     uint64_t mapped = 0;
     VECTOR_EACH(graph, &subject->hot.graphs) {
-        if (graph->source)
+        if (graph->lacks_probes)
+            add_to_gap(&gaps[GAP_NO_PROBES], graph->name, graph->amount);
+        else if (graph->source)
             mapped = add_saturating(mapped, graph->amount);
         else
             add_to_gap(&gaps[GAP_NO_DEBUG_INFO], graph->name ? graph->name : "stubs and unnamed code", graph->amount);

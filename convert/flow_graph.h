@@ -28,6 +28,7 @@ struct flow_graph {
     const struct source_function *source; /* NULL without debug info */
     uint64_t entry;
     struct address_range extent; /* its code, if there is no source */
+    bool lacks_probes;           /* though its binary has them: see hot_code_read_probes() */
 
     VECTOR(struct flow_instruction) instructions; /* sorted */
     VECTOR(struct flow_block) blocks;             /* these two are empty until flow_graph_find_blocks() */

@@ -1,10 +1,8 @@
 #include "convert/line_profile.h"
 
-#include "base/text.h"
 #include "convert/discriminator.h"
+#include "convert/function_names.h"
 #include "convert/gcc_profile.h"
-
-#include <string.h>
 
 /* Where a source frame's counts go. */
 struct frame_node {
@@ -16,35 +14,15 @@ struct frame_node {
 struct builder {
     struct profile *profile;
     const struct hot_code *hot;
+    bool is_flow_sensitive; /* discriminators are then kept whole, and hold no factor */
     MAP(struct frame_node) nodes;
 };
 
-/* Cuts a suffix only if nothing but its number follows. */
-static void cut_suffix(char *name, const char *suffix)
+static struct location location_in(const struct builder *builder, const struct source_frame *frame, uint32_t line,
+                                   uint32_t discriminator)
 {
-    char *dot = strrchr(name, '.');
-    size_t length = strlen(suffix);
-    if (dot && (size_t)(dot + 1 - name) >= length && memcmp(dot + 1 - length, suffix, length) == 0)
-        *(dot + 1 - length) = 0;
-}
-
-static char *canonical_name(const char *name)
-{
-    char *copy = string_copy(name);
-    cut_suffix(copy, ".llvm.");
-    cut_suffix(copy, ".part.");
-    return copy;
-}
-
-/* Unrelated functions share these names, so their counts would mislead. */
-static bool is_ambiguous(const char *name)
-{
-    return !*name || text_starts_with(name, "__cxx_global_var_init") || text_starts_with(name, "__tls_init");
-}
-
-static struct location location_in(const struct source_frame *frame, uint32_t line, uint32_t discriminator)
-{
-    return (struct location){(line - frame->declaration_line) & 0xffff, discriminator_base(discriminator)};
+    return (struct location){(line - frame->declaration_line) & 0xffff,
+                             builder->is_flow_sensitive ? discriminator : discriminator_base(discriminator)};
 }
 
 static struct frame_node *node_of(struct builder *builder, const struct source_frame *frame)
@@ -52,14 +30,15 @@ static struct frame_node *node_of(struct builder *builder, const struct source_f
     struct frame_node *node = MAP_FIND(&builder->nodes, (uintptr_t)frame, 0);
     if (node)
         return node;
-    AUTO_FREE char *name = canonical_name(frame->name);
+    AUTO_FREE char *name = function_name_canonical(frame->name);
     struct function_profile *caller = frame->caller ? node_of(builder, frame->caller)->function : NULL;
     node = MAP_PUT(&builder->nodes, (uintptr_t)frame, 0);
-    if (is_ambiguous(name))
+    if (function_name_is_ambiguous(name))
         return node;
     if (caller)
-        node->function = profile_inlined(builder->profile, caller,
-                                         location_in(frame->caller, frame->call_line, frame->call_discriminator), name);
+        node->function =
+            profile_inlined(builder->profile, caller,
+                            location_in(builder, frame->caller, frame->call_line, frame->call_discriminator), name);
     else if (!frame->caller)
         node->function = profile_function(builder->profile, name);
     return node;
@@ -88,35 +67,23 @@ static void add_body(struct builder *builder, const struct flow_graph *graph)
         if (!node->function)
             continue;
         struct profile_line *line =
-            profile_line(node->function, location_in(interval.frame, interval.line, interval.discriminator));
-        line->count = MAX_OF(line->count, multiply_saturating(most, discriminator_factor(interval.discriminator)));
+            profile_line(node->function, location_in(builder, interval.frame, interval.line, interval.discriminator));
+        uint32_t factor = builder->is_flow_sensitive ? 1 : discriminator_factor(interval.discriminator);
+        line->count = MAX_OF(line->count, multiply_saturating(most, factor));
     }
-}
-
-/* The parts of a coroutine bear its name in the debug info, but resuming it is not a call of that function. */
-static bool is_entered_by_calls(const struct hot_code *hot, const struct flow_graph *graph)
-{
-    static const char *const coroutine_parts[] = {".resume", ".destroy", ".cleanup"};
-    const struct symbol *symbol = binary_symbol_at(hot->binary, graph->entry);
-    for (size_t i = 0; symbol && i < COUNT_OF(coroutine_parts); i++)
-        if (strstr(symbol->name, coroutine_parts[i]) && !strstr(graph->name, coroutine_parts[i]))
-            return false;
-    return true;
 }
 
 static void add_call(struct builder *builder, const struct flow_graph *graph, const struct branch_count *branch)
 {
-    const struct flow_graph *callee = hot_code_graph_at(builder->hot, branch->to);
-    if (!callee || !callee->source || callee->entry != branch->to || !*callee->name ||
-        !is_entered_by_calls(builder->hot, callee))
+    AUTO_FREE char *name = function_name_called_at(builder->hot, branch->to);
+    if (!name)
         return;
     struct source_interval interval = interval_at(graph->source, branch->from);
     struct function_profile *caller = node_of(builder, interval.frame)->function;
     if (!caller)
         return;
     struct profile_line *line =
-        profile_line(caller, location_in(interval.frame, interval.line, interval.discriminator));
-    AUTO_FREE char *name = canonical_name(callee->name);
+        profile_line(caller, location_in(builder, interval.frame, interval.line, interval.discriminator));
     struct call_target *target = profile_target(builder->profile, line, name);
     target->count = add_saturating(target->count, branch->count);
     /* A stack's oldest call has no range before it. llvm-profgen makes up for that outside inlined code only. */
@@ -134,7 +101,7 @@ static void add_graph(struct builder *builder, const struct flow_graph *graph)
         add_body(builder, graph);
     VECTOR_EACH(branch, &graph->branches)
         add_call(builder, graph, branch);
-    bool called = graph->entry_count && is_entered_by_calls(builder->hot, graph);
+    bool called = graph->entry_count && function_is_entered_by_calls(builder->hot, graph);
     struct function_profile *function = called ? node_of(builder, graph->source->frame)->function : NULL;
     if (function)
         function->head = add_saturating(function->head, graph->entry_count);
@@ -161,7 +128,8 @@ void line_profile_build(struct profile *profile, const struct hot_code *hot)
         gcc_profile_build(profile, hot);
         return;
     }
-    struct builder builder = {.profile = profile, .hot = hot};
+    struct builder builder = {
+        .profile = profile, .hot = hot, .is_flow_sensitive = profile->kind == PROFILE_FLOW_SENSITIVE};
     VECTOR_EACH(graph, &hot->graphs)
         if (graph->source)
             add_graph(&builder, graph);

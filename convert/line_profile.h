@@ -4,5 +4,5 @@
 #include "convert/hot_code.h"
 #include "convert/profile.h"
 
-/* The profile must be empty: a line takes the largest count of its instructions, not their sum. */
+/* The profile must be empty, with its kind set: a line takes the largest count of its instructions, not their sum. */
 void line_profile_build(struct profile *profile, const struct hot_code *hot);

@@ -145,7 +145,7 @@ void profile_add_function(struct profile *profile, struct function_profile *func
                              weight);
 }
 
-static void symbols_add(struct profile *profile, const string_list *symbols)
+void profile_add_symbols(struct profile *profile, const string_list *symbols)
 {
     if (!symbols->count)
         return;
@@ -169,6 +169,7 @@ void profile_add(struct profile *profile, const struct profile *other, double we
 {
     if (!profile->functions.count) {
         profile->kind = other->kind;
+        profile->has_flow_sensitive_probes = other->has_flow_sensitive_probes;
         profile->gcov_version = other->gcov_version;
         profile->contexts = other->contexts;
         profile->has_md5_names = other->has_md5_names;
@@ -179,7 +180,7 @@ void profile_add(struct profile *profile, const struct profile *other, double we
         profile_add_function(
             profile, profile_context(profile, (*function)->callers, (*function)->caller_count, (*function)->name),
             *function, weight);
-    symbols_add(profile, &other->symbols);
+    profile_add_symbols(profile, &other->symbols);
 }
 
 uint64_t profile_total(const struct profile *profile)

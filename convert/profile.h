@@ -75,10 +75,11 @@ struct function_by_name {
 struct profile {
     enum profile_kind kind;
     enum profile_contexts contexts;
-    bool is_partial;       /* code without samples is unknown, not cold */
-    bool has_md5_names;    /* each name is a hash, in decimal */
-    bool has_uniq_names;   /* needed with hashes, which hide the .__uniq. suffix */
-    uint32_t gcov_version; /* not 0 if names and discriminators are GCC's: the version of its format */
+    bool has_flow_sensitive_probes; /* discriminators tell the copies of a probe apart */
+    bool is_partial;                /* code without samples is unknown, not cold */
+    bool has_md5_names;             /* each name is a hash, in decimal */
+    bool has_uniq_names;            /* needed with hashes, which hide the .__uniq. suffix */
+    uint32_t gcov_version;          /* not 0 if names and discriminators are GCC's: the version of its format */
     VECTOR(struct function_profile *) functions;
     string_list symbols; /* the symbol list: functions with code, sampled or not */
     struct interner names, caller_chains;
@@ -101,6 +102,13 @@ void profile_add(struct profile *profile, const struct profile *other, double we
 /* The same for one function and all that is inlined into it. `other` may belong to any profile. */
 void profile_add_function(struct profile *profile, struct function_profile *function,
                           const struct function_profile *other, double weight);
+/* Whether its discriminators are the flow-sensitive ones, of lines or of probes. */
+static inline bool profile_is_flow_sensitive(const struct profile *profile)
+{
+    return profile->kind == PROFILE_FLOW_SENSITIVE || profile->has_flow_sensitive_probes;
+}
+/* Adds to the symbol list those names that it lacks, and copies them. */
+void profile_add_symbols(struct profile *profile, const string_list *symbols);
 /* The sum of the functions' totals. */
 uint64_t profile_total(const struct profile *profile);
 void profile_deinit(struct profile *profile);

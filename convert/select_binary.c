@@ -165,6 +165,7 @@ struct error *select_binary(struct selection *selection, const struct conversion
         if (file_is_same(binary_path((*earlier)->binary), path))
             return NULL;
     struct subject *subject = NEW(struct subject);
+    subject->is_named = true;
     struct error *error = open_named(subject, conversion, path);
     if (!error)
         error = architecture_check(subject->binary, conversion->counts);

@@ -249,8 +249,10 @@ static void read_kind(struct profile *profile, const struct extbinary_section *s
         profile->is_partial = true;
     if (summary & EXTBINARY_SUMMARY_FLOW_SENSITIVE && profile->kind == PROFILE_LINES)
         profile->kind = PROFILE_FLOW_SENSITIVE;
-    if (section->type == EXTBINARY_METADATA && section->own_flags & EXTBINARY_METADATA_PROBES)
+    if (section->type == EXTBINARY_METADATA && section->own_flags & EXTBINARY_METADATA_PROBES) {
+        profile->has_flow_sensitive_probes = profile_is_flow_sensitive(profile);
         profile->kind = PROFILE_PROBES;
+    }
 }
 
 static struct error *read_table(struct byte_span file, struct extbinary_section *table, size_t *count)

@@ -102,7 +102,7 @@ static void put_body(struct extbinary_writer *writer, const struct function_prof
 static uint32_t summary_flags(const struct extbinary_writer *writer)
 {
     const struct profile *profile = writer->profile;
-    uint32_t flags = profile->kind == PROFILE_FLOW_SENSITIVE ? EXTBINARY_SUMMARY_FLOW_SENSITIVE : 0;
+    uint32_t flags = profile_is_flow_sensitive(profile) ? EXTBINARY_SUMMARY_FLOW_SENSITIVE : 0;
     if (profile->is_partial || writer->options->partial)
         flags |= EXTBINARY_SUMMARY_PARTIAL;
     if (profile->contexts == CONTEXTS_FLAT)

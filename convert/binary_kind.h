@@ -1,0 +1,13 @@
+/* The kind of profile that a binary was built for. One profile holds one kind. */
+#pragma once
+
+#include "convert/conversion.h"
+
+/* Also true of a binary with probes, whose copies the discriminators then tell apart. */
+bool binary_is_flow_sensitive(const struct binary *binary);
+enum profile_kind binary_profile_kind(const struct binary *binary);
+/* Gives an empty profile the binary's kind. */
+void profile_take_kind_of(struct profile *profile, const struct binary *binary);
+
+/* Leaves out, with a warning, the binaries whose kind is not that of the hottest. Fails if the user named them. */
+MUST_USE struct error *selection_keep_one_kind(struct selection *selection, const struct conversion *conversion);

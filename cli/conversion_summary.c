@@ -21,8 +21,9 @@ static void print_source(const struct conversion *conversion)
     }
     uint64_t ticks = scale->samples_by_source[SOURCE_TIMER];
     if (ticks)
-        print_detail("source:  timer, %s sample%s without branch stacks, so counts are estimates",
-                     text_of_count(ticks).text, text_plural(ticks));
+        print_detail("source:  timer, %s sample%s without branch stacks, so %s", text_of_count(ticks).text,
+                     text_plural(ticks),
+                     scale->from_stacks ? "their part of the counts is estimated" : "counts are estimates");
     VECTOR_EACH(note, &scale->notes)
         print_detail("scaled:  %s", *note);
 }

@@ -140,7 +140,7 @@ static double add_early_drops(struct coverage *coverage, const struct conversion
         double share = share_of(drop.count, drop.out_of);
         if (drop.count)
             VECTOR_PUSH(&coverage->gaps, (struct coverage_gap){share, drop.unit, string_copy(drop.reason)});
-        if (strcmp(drop.unit, coverage->unit) == 0)
+        if (strcmp(drop.unit, conversion->scale.from_stacks ? "ranges" : "samples") == 0)
             dropped += share;
     }
     return dropped;
@@ -154,7 +154,7 @@ static int larger_gap_first(const void *left, const void *right)
 
 void coverage_measure(struct coverage *coverage, const struct conversion *conversion, const struct selection *selection)
 {
-    coverage->unit = conversion->scale.from_stacks ? "ranges" : "samples";
+    coverage->unit = scale_unit(&conversion->scale);
     struct gap_sum gaps[GAP_KIND_COUNT] = {0};
     uint64_t total = 0, mapped = 0;
     covered_programs programs = find_covered_programs(conversion->counts, selection);

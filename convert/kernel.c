@@ -50,6 +50,31 @@ uint64_t kernel_origin(const struct module *module, const struct binary *binary)
     return binary_code_start(binary);
 }
 
+/* A mapping whose address was hidden is taken to start at 2^63, which leaves places far larger than any kernel. */
+static bool is_hidden(const struct tally *tally)
+{
+    const uint64_t far = UINT64_C(1) << 56;
+    return (tally->addresses.count && tally->addresses.items[0].place >= far) ||
+           (tally->ranges.count && tally->ranges.items[0].first >= far);
+}
+
+struct error *kernel_check_placed(const struct binary *binary, const struct counts *counts)
+{
+    if (!binary_is_kernel(binary))
+        return NULL;
+    bool hidden = counts->dropped[DROP_UNMAPPED_SAMPLE] > 0;
+    VECTOR_EACH(module, &counts->modules)
+        hidden &= (*module)->kind != MODULE_KERNEL && (*module)->kind != MODULE_UNMAPPED;
+    VECTOR_EACH(tally, &counts->tallies)
+        hidden |= (*tally)->module->kind == MODULE_KERNEL && is_kernel_proper((*tally)->module) && is_hidden(*tally);
+    if (!hidden)
+        return NULL;
+    struct error *error =
+        error_new("the recording does not say where the kernel lay, so %s cannot be matched", binary_path(binary));
+    error_detail(error, "kernel.kptr_restrict or kernel.perf_event_paranoid hides its addresses from the recorder.");
+    return error_detail(error, "Record a kernel event as root, with kernel.kptr_restrict below 2.");
+}
+
 char *kernel_advice(const struct conversion *conversion)
 {
     CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, NULL);

@@ -10,3 +10,5 @@ bool kernel_has_name_of(const struct module *module, const struct binary *binary
 uint64_t kernel_origin(const struct module *module, const struct binary *binary);
 /* How to get a profile of the kernel or a module, if that is the hottest code; else NULL. Free it. */
 char *kernel_advice(const struct conversion *conversion);
+/* Fails for a kernel or module if the recording does not say where the kernel lay. */
+MUST_USE struct error *kernel_check_placed(const struct binary *binary, const struct counts *counts);

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "convert/architecture.h"
 
+#include <string.h>
+
 /* In another build about a quarter of x86 addresses start an instruction, by chance. */
 static const double LEAST_FIT = 0.95, LEAST_DISTINCT_FIT = 0.90;
 /* The kernel replaces some of its instructions with others of different lengths. */
@@ -65,18 +67,13 @@ bool match_fit_is_evidence(const struct subject *subject, const struct conversio
     return conversion->scale.from_stacks || !architecture_has_fixed_width(subject->binary);
 }
 
-const char *match_unit(const struct conversion *conversion)
-{
-    return conversion->scale.from_stacks ? "ranges" : "samples";
-}
-
 struct error *match_misfit(const struct subject *subject, const struct conversion *conversion)
 {
     const struct code_fit *fit = &subject->hot.fit;
     struct error *error = error_new("%s is not the binary that was recorded", binary_path(subject->binary));
     double share = MIN_OF(fit_share(subject), share_of(fit->distinct - fit->distinct_off_boundary, fit->distinct));
     error_detail(error, "There is no build ID to compare, and only %s of the %s in %s fall on its instructions.",
-                 text_of_share(share).text, match_unit(conversion), module_name(subject->modules.items[0]));
+                 text_of_share(share).text, scale_unit(&conversion->scale), module_name(subject->modules.items[0]));
     if (subject->modules.items[0]->kind == MODULE_UNMAPPED)
         error_detail(
             error,
@@ -84,16 +81,29 @@ struct error *match_misfit(const struct subject *subject, const struct conversio
     return error_detail(error, "Pass the recorded build with --binary, or record again.");
 }
 
+/* With the module itself. */
+static size_t count_namesakes(const struct module *module, const struct counts *counts)
+{
+    size_t count = 0;
+    VECTOR_EACH(other, &counts->modules)
+        count += (*other)->kind == module->kind && strcmp((*other)->path, module->path) == 0;
+    return count;
+}
+
 void match_warn_of_fit(const struct subject *subject, const struct conversion *conversion)
 {
     struct error *warning = error_new("%s was matched to %s without a build ID: %s of the %s fall on its instructions",
                                       binary_path(subject->binary), module_name(subject->modules.items[0]),
-                                      text_of_share(fit_share(subject)).text, match_unit(conversion));
+                                      text_of_share(fit_share(subject)).text, scale_unit(&conversion->scale));
     if (!match_fit_is_evidence(subject, conversion))
         error_detail(warning,
                      "Any AArch64 build would fit samples without branch stacks: make sure that this one ran.");
-    if (subject->modules.items[0]->shares_path)
-        error_detail(warning, "Different files ran under that path, and only one of them is counted.");
+    if (subject->modules.count > 1)
+        error_detail(warning, "The recordings have %zu files under that path which fit, and are taken for copies.",
+                     subject->modules.count);
+    if (count_namesakes(subject->modules.items[0], conversion->counts) > subject->modules.count)
+        error_detail(warning, "Different files ran under that path, and only %s of them %s counted.",
+                     subject->modules.count > 1 ? "some" : "one", subject->modules.count > 1 ? "are" : "is");
     if (binary_build_id(subject->binary)->size == 0)
         error_detail(warning, "Link with -Wl,--build-id to make the match certain.");
     warnings_add(conversion->warnings, warning);
@@ -114,6 +124,6 @@ struct error *match_check_listed_id(const struct subject *subject, const struct 
         return NULL;
     struct error *error = error_new("%s is not the binary that was recorded", binary_path(subject->binary));
     error_detail(error, "The recording lists its build ID, but too few of the %s fall on its instructions.",
-                 match_unit(conversion));
+                 scale_unit(&conversion->scale));
     return error_detail(error, "%s was probably rebuilt during the run. Record again.", module->path);
 }

@@ -20,8 +20,6 @@ bool match_fit_is_evidence(const struct subject *subject, const struct conversio
 /* perf reads build IDs when it ends, so a file that was rebuilt meanwhile lends its ID to the old one's samples. */
 MUST_USE struct error *match_check_listed_id(const struct subject *subject, const struct conversion *conversion);
 
-/* What shares are of: "ranges" or "samples". */
-const char *match_unit(const struct conversion *conversion);
 void match_warn_of_fit(const struct subject *subject, const struct conversion *conversion);
 struct error *match_misfit(const struct subject *subject, const struct conversion *conversion);
 struct error *match_wrong_binary(const struct binary *binary, const struct ranked_module *recorded,

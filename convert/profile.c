@@ -117,6 +117,86 @@ struct call_target *profile_target(struct profile *profile, struct profile_line 
     return VECTOR_LAST(&line->targets);
 }
 
+struct profile_line *profile_append_line(struct function_profile *function, struct location at)
+{
+    VECTOR_PUSH(&function->lines, (struct profile_line){.at = at});
+    return VECTOR_LAST(&function->lines);
+}
+
+struct function_profile *profile_append_inlined(struct profile *profile, struct function_profile *caller,
+                                                struct location at, const char *name)
+{
+    struct function_profile *callee = function_create(interner_string(&profile->names, name));
+    VECTOR_PUSH(&caller->inlined, (struct inlined_call){.at = at, .callee = callee});
+    return callee;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct profile_line *a = left, *b = right;
+    return compare_u64(location_key(a->at), location_key(b->at));
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    const struct inlined_call *a = left, *b = right;
+    int order = compare_u64(location_key(a->at), location_key(b->at));
+    return order ? order : strcmp(a->callee->name, b->callee->name);
+}
+
+static void line_absorb(struct profile *profile, struct profile_line *line, struct profile_line *twin)
+{
+    line->count = add_saturating(line->count, twin->count);
+    VECTOR_EACH(other, &twin->targets) {
+        struct call_target *target = profile_target(profile, line, other->name);
+        target->count = add_saturating(target->count, other->count);
+    }
+    VECTOR_DEINIT(&twin->targets);
+}
+
+/* Destroys the twin, and leaves the function unsorted. */
+static void function_absorb(struct function_profile *function, struct function_profile *twin)
+{
+    function->total = add_saturating(function->total, twin->total);
+    function->checksum = function->checksum ? function->checksum : twin->checksum;
+    function->attributes |= twin->attributes;
+    VECTOR_EACH(line, &twin->lines)
+        VECTOR_PUSH(&function->lines, *line);
+    VECTOR_EACH(call, &twin->inlined)
+        VECTOR_PUSH(&function->inlined, *call);
+    twin->lines.count = twin->inlined.count = 0;
+    function_destroy(twin);
+}
+
+static void function_sort(struct profile *profile, struct function_profile *function)
+{
+    size_t lines = 0, calls = 0;
+    VECTOR_SORT(&function->lines, compare_lines);
+    VECTOR_EACH(line, &function->lines) {
+        if (lines && compare_lines(&function->lines.items[lines - 1], line) == 0)
+            line_absorb(profile, &function->lines.items[lines - 1], line);
+        else
+            function->lines.items[lines++] = *line;
+    }
+    function->lines.count = lines;
+    VECTOR_SORT(&function->inlined, compare_calls);
+    VECTOR_EACH(call, &function->inlined) {
+        if (calls && compare_calls(&function->inlined.items[calls - 1], call) == 0)
+            function_absorb(function->inlined.items[calls - 1].callee, call->callee);
+        else
+            function->inlined.items[calls++] = *call;
+    }
+    function->inlined.count = calls;
+    VECTOR_EACH(call, &function->inlined)
+        function_sort(profile, call->callee);
+}
+
+void profile_sort(struct profile *profile)
+{
+    VECTOR_EACH(function, &profile->functions)
+        function_sort(profile, *function);
+}
+
 static void add_weighted(uint64_t *sum, uint64_t count, double weight)
 {
     /* A long double holds every count exactly, which a double would not. */

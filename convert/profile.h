@@ -95,6 +95,15 @@ struct function_profile *profile_inlined(struct profile *profile, struct functio
 struct profile_line *profile_line(struct function_profile *function, struct location at);
 struct call_target *profile_target(struct profile *profile, struct profile_line *line, const char *name);
 
+/*
+ * For readers, whose input may come in any order: these two add at the end without looking. profile_sort() must follow
+ * before any other use, and joins what was added twice.
+ */
+struct profile_line *profile_append_line(struct function_profile *function, struct location at);
+struct function_profile *profile_append_inlined(struct profile *profile, struct function_profile *caller,
+                                                struct location at, const char *name);
+void profile_sort(struct profile *profile);
+
 /* NULL if there is none. */
 struct function_profile *profile_find(const struct profile *profile, const char *name);
 /* Adds each count of `other`, times `weight` and rounded. */

@@ -105,7 +105,7 @@ bool recorded_file_is_other_version(const struct conversion *conversion, const s
                                     const struct binary *binary)
 {
     struct inode inode = binary_inode(binary);
-    if (!module->shares_path || inode_matches(module->inode, inode))
+    if (!module->inode.number || inode_matches(module->inode, inode))
         return false;
     VECTOR_EACH(other, &conversion->counts->modules)
         if (strcmp((*other)->path, module->path) == 0 &&

@@ -187,6 +187,13 @@ uint64_t scale_amount(const struct scale *scale, const struct tally *tally)
                        scale_uses_stacks(scale, tally->series) ? tally->range_total : tally->samples);
 }
 
+const char *scale_unit(const struct scale *scale)
+{
+    if (!scale->from_stacks)
+        return "samples";
+    return scale->samples_by_source[SOURCE_TIMER] ? "ranges and samples" : "ranges";
+}
+
 void scale_deinit(struct scale *scale)
 {
     MAP_DEINIT(&scale->weights);

@@ -32,4 +32,6 @@ bool scale_uses_stacks(const struct scale *scale, const struct series *series);
 uint64_t scale_count(double weight, uint64_t count);
 /* How much a tally gives: its ranges or, without stacks, its samples. */
 uint64_t scale_amount(const struct scale *scale, const struct tally *tally);
+/* What those amounts are: "ranges", "samples", or "ranges and samples" where inputs of both kinds are in use. */
+const char *scale_unit(const struct scale *scale);
 void scale_deinit(struct scale *scale);

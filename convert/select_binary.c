@@ -54,6 +54,34 @@ static bool is_namesake(const struct module *module, const struct binary *binary
            was_mapped(binary, conversion);
 }
 
+/*
+ * Recordings from several machines have one binary under several inodes, and so have recordings of several builds.
+ * Each must fit by itself, or a large recording would carry a small one of another build.
+ */
+static struct error *add_copies(struct subject *subject, const struct conversion *conversion, const ranking *modules)
+{
+    const struct module *first = subject->modules.items[0];
+    if (first->kind != MODULE_FILE || !match_fit_is_evidence(subject, conversion))
+        return NULL;
+    VECTOR_EACH(ranked, modules) {
+        const struct module *module = ranked->module;
+        if (module == first || strcmp(module->path, first->path) != 0 || !could_be(module, subject->binary))
+            continue;
+        bool may_be_copy =
+            !first->shares_path && !module->shares_path && !is_namesake(module, subject->binary, conversion);
+        if (!may_be_copy && !inode_matches(module->inode, first->inode))
+            continue;
+        struct subject trial = {.binary = subject->binary};
+        struct error *error = match_decode_as(&trial, conversion, module);
+        if (!error && match_fits(&trial))
+            VECTOR_PUSH(&subject->modules, module);
+        hot_code_deinit(&trial.hot);
+        VECTOR_DEINIT(&trial.modules);
+        TRY(error);
+    }
+    return subject->modules.count > 1 ? subject_decode(subject, conversion) : NULL;
+}
+
 /* Leaves the subject's modules empty if none fits. *refusal then says why the likeliest did not. */
 static struct error *match_by_fit(struct subject *subject, const struct conversion *conversion, const ranking *modules,
                                   bool same_name, struct error **refusal)
@@ -71,6 +99,7 @@ static struct error *match_by_fit(struct subject *subject, const struct conversi
             TRY(retry_as_offsets(subject, conversion));
         bool likely = same_name || ranked == modules->items;
         if (match_fits(subject) && (likely || subject->hot.fit.distinct >= MATCH_LEAST_EVIDENCE)) {
+            TRY(add_copies(subject, conversion, modules));
             match_warn_of_fit(subject, conversion);
             return NULL;
         }
@@ -110,7 +139,7 @@ static struct error *match(struct subject *subject, const struct conversion *con
     if (subject->modules.count && share < MATCH_NOTABLE_SHARE)
         warnings_add(conversion->warnings,
                      ranking_detail(error_new("%s was nearly idle, with %s of the %s", binary_path(subject->binary),
-                                              text_of_share(share).text, match_unit(conversion)),
+                                              text_of_share(share).text, scale_unit(&conversion->scale)),
                                     conversion));
     if (subject->modules.count) {
         TRY(subject_decode(subject, conversion));
@@ -169,6 +198,8 @@ struct error *select_binary(struct selection *selection, const struct conversion
     struct error *error = open_named(subject, conversion, path);
     if (!error)
         error = architecture_check(subject->binary, conversion->counts);
+    if (!error)
+        error = kernel_check_placed(subject->binary, conversion->counts);
     if (!error)
         error = match(subject, conversion);
     /* A second copy of one binary must not double its counts. */

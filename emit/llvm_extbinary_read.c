@@ -88,7 +88,7 @@ static void read_body(struct extbinary_reader *reader, struct cursor *cursor, st
 {
     take_and_add(cursor, &function->total);
     for (uint64_t lines = take_item_count(cursor); lines && !cursor->failed; lines--) {
-        struct profile_line *line = profile_line(function, take_location(cursor));
+        struct profile_line *line = profile_append_line(function, take_location(cursor));
         take_and_add(cursor, &line->count);
         for (uint64_t targets = take_up_to(cursor, LLVM_MOST_TARGETS); targets && !cursor->failed; targets--) {
             struct call_target *target = profile_target(reader->profile, line, take_name(reader, cursor));
@@ -101,7 +101,7 @@ static void read_body(struct extbinary_reader *reader, struct cursor *cursor, st
     for (; calls && !cursor->failed; calls--) {
         struct location at = take_location(cursor);
         const char *name = take_name(reader, cursor);
-        read_body(reader, cursor, profile_inlined(reader->profile, function, at, name), depth + 1);
+        read_body(reader, cursor, profile_append_inlined(reader->profile, function, at, name), depth + 1);
     }
 }
 
@@ -116,6 +116,7 @@ static struct error *read_functions(struct extbinary_reader *reader, struct curs
         function->head = add_saturating(function->head, head);
         read_body(reader, cursor, function, 0);
     }
+    profile_sort(reader->profile);
     return cursor_check(cursor, "the section of functions");
 }
 

@@ -171,7 +171,7 @@ static struct error *read_inlined(struct text_reader *reader, struct location at
         return error_new("expected a count below 2^64, or an inlined call as 'NAME:TOTAL'");
     if (reader->open.count > PROFILE_MOST_INLINE_DEPTH)
         return error_new("calls are inlined more than %d deep", PROFILE_MOST_INLINE_DEPTH);
-    struct function_profile *callee = profile_inlined(reader->profile, *VECTOR_LAST(&reader->open), at, text);
+    struct function_profile *callee = profile_append_inlined(reader->profile, *VECTOR_LAST(&reader->open), at, text);
     callee->total = add_saturating(callee->total, total);
     VECTOR_PUSH(&reader->open, callee);
     return NULL;
@@ -198,7 +198,7 @@ static struct error *read_line(struct text_reader *reader, char *text)
     char *rest = text;
     if (!take_number(&rest, UINT64_MAX, &count) || (*rest && *rest != ' '))
         return read_inlined(reader, at, text);
-    struct profile_line *line = profile_line(*VECTOR_LAST(&reader->open), at);
+    struct profile_line *line = profile_append_line(*VECTOR_LAST(&reader->open), at);
     line->count = add_saturating(line->count, count);
     return read_targets(reader->profile, line, rest);
 }
@@ -209,8 +209,10 @@ static struct error *read_lines(struct text_reader *reader, struct input *input)
         char *text = NULL;
         size_t length = 0;
         TRY(input_line(input, &text, &length));
-        if (!text)
+        if (!text) {
+            profile_sort(reader->profile);
             return NULL;
+        }
         struct error *error = NULL;
         if (strlen(text) != length)
             error = error_new("a NUL byte has no place in a text profile");

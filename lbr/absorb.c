@@ -17,7 +17,18 @@ static void add_to(uint64_t *sum, uint64_t amount)
     *sum = add_saturating(*sum, amount);
 }
 
-static size_t number_module(struct interner *identities, const struct module *module)
+/* Whether an earlier recording had another file under this key. */
+static bool is_taken(const struct counts *counts, const struct interner *identities, const struct buffer *key,
+                     struct inode inode)
+{
+    size_t number = interner_find(identities, key->items, key->count);
+    if (number >= counts->modules.count)
+        return false;
+    struct inode known = counts->modules.items[number]->inode;
+    return known.number && inode.number && !inode_matches(known, inode);
+}
+
+static size_t number_module(const struct counts *counts, struct interner *identities, const struct module *module)
 {
     struct buffer key = {0};
     buffer_u8(&key, (uint8_t)module->kind);
@@ -32,7 +43,7 @@ static size_t number_module(struct interner *identities, const struct module *mo
     bool names_symbol = module->kind == MODULE_KERNEL && module->path[0] == '[';
     if (!module->build_id.size || names_symbol)
         buffer_text(&key, module->path);
-    if (!module->build_id.size && module->shares_path)
+    if (!module->build_id.size && (module->shares_path || is_taken(counts, identities, &key, module->inode)))
         buffer_append(&key, &module->inode, sizeof module->inode);
     size_t number = interner_add(identities, key.items, key.count);
     buffer_deinit(&key);
@@ -43,15 +54,18 @@ static void absorb_modules(struct counts *counts, const struct counts *other, co
 {
     struct interner identities = {0};
     VECTOR_EACH(module, &counts->modules)
-        number_module(&identities, *module);
+        number_module(counts, &identities, *module);
     VECTOR_EACH(module, &other->modules) {
-        size_t number = number_module(&identities, *module);
+        size_t number = number_module(counts, &identities, *module);
         if (number == counts->modules.count) {
             struct module *copy = ARENA_NEW(&counts->arena, struct module);
             *copy = **module;
             copy->path = arena_string(&counts->arena, copy->path);
             VECTOR_PUSH(&counts->modules, copy);
         }
+        if (!(*module)->build_id.size && !counts->modules.items[number]->inode.number &&
+            !counts->modules.items[number]->shares_path)
+            counts->modules.items[number]->inode = (*module)->inode;
         MAP_PUT(equals, (uintptr_t)*module, 0)->equal = counts->modules.items[number];
     }
     interner_deinit(&identities);

@@ -16,14 +16,14 @@ enum module_kind {
 };
 
 /*
- * A binary as it was recorded: one for each build ID or, where there is none, each path. The kernel's path ends in the
- * symbol at its place 0, as in "[kernel.kallsyms]_text".
+ * A binary as it was recorded: one for each build ID or, where there is none, each path and inode. The kernel's path
+ * ends in the symbol at its place 0, as in "[kernel.kallsyms]_text".
  */
 struct module {
     enum module_kind kind;
     const char *path; /* the first under which it was seen, without " (deleted)" */
     struct build_id build_id;
-    uint16_t machine; /* EM_* of the machine that recorded it; 0 if unknown */
+    uint16_t machine;   /* EM_* of the machine that recorded it; 0 if unknown */
     struct inode inode; /* unknown if the mapping itself held the build ID */
     bool shares_path;   /* with another file of its recording. Without a build ID, the inode then tells them apart. */
 };

@@ -277,6 +277,10 @@ def test_debuginfod(plain, tmp_path, server):
     plain.check(stripped, env=server)
     plain.check(None, env=server)
     plain.check(tmp_path / "served" / "app.debug", env=server)
+    # The check before the run lets the command start, and then its status is passed on.
+    failing = ["profile", "--source=timer", "--binary", stripped, "-o", tmp_path / "out", "--", "sh", "-c", "exit 7"]
+    run(HOTFEED, *failing, env=server, status=7)
+    assert "has no debug info" in run(HOTFEED, *failing, status=125).stderr
     unknown = build(tmp_path / "unknown", "gcc", "-g0", link="-Wl,--build-id")
     assert "no server in DEBUGINFOD_URLS has the debug file" in plain.failure(unknown, env=server)
     assert "debuginfod" not in run("readelf", "-d", HOTFEED).stdout

@@ -184,3 +184,24 @@ def test_profile_outlives_the_namespace(unshare, tmp_path):
     (tmp_path / "box").mkdir()
     script = "mount -t tmpfs none box && mv app box && cd box && " + work_until("true")
     assert "churn" in profile(tmp_path, *unshare, "sh", "-c", script)[0]
+
+
+def test_files_under_one_path_in_different_recordings(tmp_path):
+    """They are other builds if the given file is one of them, and else may be copies on other machines."""
+    image = Image(build(tmp_path / "app", "spin.c", with_id(0)), "churn")
+    inode = image.path.stat().st_ino
+
+    def record(number, calls):
+        data = Replay()
+        data.start(7, image, inode=number, build_id=None)
+        data.call(7, image, calls)
+        return data.write(tmp_path / f"{number}-{calls}.data")
+
+    here, again, elsewhere, far = record(inode, 2), record(inode, 3), record(inode + 1, 6), record(inode + 2, 1)
+    assert heads(convert(here, again).stdout) == {"churn": 5}
+    for inputs in ([here, elsewhere, again], [elsewhere, here, again]):
+        assert "Different files ran as" in convert(*inputs, status=1).stderr
+        result = convert("--binary", image.path, *inputs)
+        assert heads(result.stdout) == {"churn": 5} and "only one of them is counted" in result.stderr
+    result = convert("--binary", image.path, elsewhere, far)
+    assert heads(result.stdout) == {"churn": 7} and "taken for copies" in result.stderr

@@ -137,6 +137,16 @@ def test_another_kernel_is_refused(plain, tmp_path):
     assert "hot: [kernel.kallsyms]" in convert("--binary", plain.module, data, status=1).stderr
 
 
+@pytest.mark.parametrize("branches", [True, False])
+def test_hidden_addresses_are_named(plain, branches):
+    """perf writes zeros for them, and hotfeed no mapping."""
+    zeros = kernel_mapping(start=0, offset=0, length=0, build_id=build_id(plain.vmlinux))
+    for mapping in (zeros, user_mapping(plain.user)):
+        data = plain.write("data", plain.in_kernel(), mapping, kernel=True, branches=branches)
+        for binary in (plain.vmlinux, plain.module):
+            assert "kernel.kptr_restrict" in convert("--binary", binary, data, status=1).stderr
+
+
 def test_a_hot_kernel_or_module_is_pointed_out(plain):
     for stacks, advice in ((plain.in_kernel(), "--binary vmlinux"), (plain.in_module(), "--binary snd_foo.ko")):
         assert advice in convert(plain.write("data", stacks, kernel_mapping(), module_mapping()), status=1).stderr

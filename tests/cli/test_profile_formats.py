@@ -110,3 +110,11 @@ def test_text_may_not_hold_more_targets_than_extbinary_gives_back(tmp_path):
 def test_older_binary_format_is_refused_with_a_remedy(tmp_path):
     old = llvm("binary", random_profile(tmp_path))
     assert "--extbinary" in run(TOOLS / "rewrite_profile", "text", old, "-", status=1).stderr
+
+
+def test_a_long_function_in_descending_order(tmp_path):
+    """Keeping these in order while reading would move a hundred gigabytes."""
+    places = [f" {offset}.{part}: " for offset in range(40000) for part in (1, 2)]
+    lines = [f"{place}3\n" for place in places] + [f"{place}f:2\n  1: 2\n" for place in places[:20000]]
+    source = write(tmp_path / "descending", "main:9:1\n" + "".join(reversed(lines)))
+    assert ours("text", source).read_text() == "main:9:1\n" + "".join(lines)

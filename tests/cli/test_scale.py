@@ -133,6 +133,7 @@ def test_a_software_recording_without_traces_is_a_timer_input(lab):
     totals, summary = convert(lab.record("left", 40, *events, only=0), lab.record("right", 20, *events))
     assert totals["left"] / totals["right"] == pytest.approx(2, rel=0.02)
     assert "source:  timer, 40 samples" in summary and "omitted" not in summary
+    assert "their part of the counts is estimated" in summary and "% of ranges and samples" in summary
 
 
 @pytest.mark.parametrize("other", [ticks(), traces(), Event("cycles:u", HARDWARE, branches=True)])

@@ -97,6 +97,20 @@ def debug_line(folder):
         yield (folder / "lines").read_bytes()
 
 
+def binary(folder):
+    for architecture, debug, link in (
+        ("x86_64", "-gdwarf-5", ["-r"]),
+        ("x86_64", "-gdwarf-4", ["-r", "--compress-debug-sections=zlib"]),
+        ("aarch64", "-gdwarf-5", ["-r"]),
+        ("x86_64", "-gdwarf-4", ["-e", "main"]),
+        ("aarch64", "-gdwarf-5", ["-e", "main", "--compress-debug-sections=zstd"]),
+    ):
+        flags = [f"--target={architecture}-linux-gnu", debug, "-O2", f"-fdebug-prefix-map={PROGRAMS}=/src"]
+        run("clang-19", *flags, "-c", "stand_in.c", "-o", folder / "part.o", cwd=PROGRAMS)
+        run("ld.lld-19", "--build-id", *link, "part.o", "-o", "binary", cwd=folder)
+        yield (folder / "binary").read_bytes()
+
+
 def debug_formats(folder):
     for version, ranges in ((4, ".debug_ranges"), (5, ".debug_rnglists")):
         flags = [f"-gdwarf-{version}", "-gsplit-dwarf", "-O1", "-ffunction-sections"]

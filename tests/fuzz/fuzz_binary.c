@@ -1,0 +1,53 @@
+/* A program, library or kernel module: its headers, symbols, relocations and debug info. */
+#include "binary/source_map.h"
+#include "tests/fuzz/fuzzing.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    PLACES = 64,
+    PLACE_STEP = 16
+};
+
+static void check_function(const struct source_function *function)
+{
+    uint64_t reach = 0;
+    VECTOR_EACH(interval, &function->intervals) {
+        REQUIRE(reach <= interval->start && interval->start < interval->end);
+        reach = interval->end;
+        for (const struct source_frame *frame = interval->frame; frame; frame = frame->caller)
+            REQUIRE(frame->name);
+    }
+}
+
+static void describe(const struct binary *binary, struct warnings *warnings)
+{
+    uint64_t addresses[PLACES];
+    for (uint64_t i = 0; i < PLACES; i++) {
+        uint64_t address = addresses[i] = add_saturating(binary_code_start(binary), i * PLACE_STEP), start, end;
+        const struct symbol *symbol = binary_symbol_at(binary, address);
+        REQUIRE(!symbol || (symbol->start <= address && address < symbol->end));
+        if (binary_code_extent(binary, address, &start, &end))
+            REQUIRE(start <= address && address < end);
+    }
+    CLEANUP(source_map_deinit) struct source_map map = {0};
+    if (fuzz_succeeded(source_map_build(&map, binary, addresses, PLACES, 1, warnings)))
+        VECTOR_EACH(function, &map.functions)
+            check_function(*function);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    int descriptor = memfd_create("binary", 0);
+    REQUIRE(descriptor >= 0 && write(descriptor, bytes, size) == (ssize_t)size);
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    struct binary_options options = {.warnings = &warnings};
+    struct binary *binary;
+    if (fuzz_succeeded(binary_open_from(descriptor, "/nonexistent/app", &options, &binary))) {
+        describe(binary, &warnings);
+        binary_destroy(binary);
+    }
+    close(descriptor);
+    return 0;
+}

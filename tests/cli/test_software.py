@@ -185,8 +185,11 @@ def test_running_process_is_paused_only_on_request(workload, data, source):
 
 
 def test_short_max_pause_shortens_traces(workload, data):
-    summary = hotfeed(*OFTEN, "--max-pause", "250us", "--verbose", "-o", data, "--", workload, "plain", 100).stderr
-    assert figure(r"instructions: ([\d,]+);", summary) / figure(r"traces: ([\d,]+);", summary) < 5000
+    def instructions_a_trace(pause):
+        summary = hotfeed(*OFTEN, "--max-pause", pause, "--verbose", "-o", data, "--", workload, "plain", 100).stderr
+        return figure(r"instructions: ([\d,]+);", summary) / figure(r"traces: ([\d,]+);", summary)
+
+    assert instructions_a_trace("250us") < 0.36 * instructions_a_trace("20ms")
 
 
 @pytest.mark.parametrize("action", [errno.EPERM, "kill"])

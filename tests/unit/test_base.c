@@ -40,7 +40,7 @@ static void files_are_replaced_whole_or_not_at_all(void **state)
     assert_ok(file_write_atomically(link, "old", 3));
     assert_int_equal(chmod(file, 0640), 0);
     assert_ok(file_write_atomically(link, "new", 3));
-    assert_fails_with(write_beyond_size_limit(file), "Free some space");
+    assert_fails_with(write_beyond_size_limit(file), "ulimit -f");
     expect_content(file, "new");
     struct stat status;
     assert_int_equal(stat(file, &status), 0);

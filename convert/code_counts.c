@@ -15,6 +15,28 @@ static bool holds_offsets(const struct code_counts *code, const struct tally *ta
     return tally->module->kind == MODULE_UNMAPPED ? code->unmapped_are_offsets : tally->module->kind != MODULE_KERNEL;
 }
 
+uint64_t tally_address(const struct tally *tally, const struct binary *binary, bool unmapped_are_offsets, uint64_t place)
+{
+    struct code_counts code = {.unmapped_are_offsets = unmapped_are_offsets};
+    code.origin = tally->module->kind == MODULE_KERNEL ? kernel_origin(tally->module, binary) : 0;
+    return address_of(&code, binary, holds_offsets(&code, tally), place);
+}
+
+/* A caller's code is needed even if none of it was sampled. The byte before a return address lies in the call. */
+static void add_frames(struct code_counts *code, const struct binary *binary, const struct tally *tally)
+{
+    CLEANUP(path_deinit) struct path path = {0};
+    for (size_t number = 0; number < tally->paths.counts.count; number++) {
+        path_set_read_chain(&tally->paths, number, &path);
+        for (size_t i = 0; i < path.chain.count; i++) {
+            uint64_t place = path.chain.items[i] - (i > 0 && path.chain.items[i] != PLACE_OUTSIDE);
+            uint64_t address = address_of(code, binary, holds_offsets(code, tally), place);
+            if (address != PLACE_OUTSIDE)
+                MAP_PUT(&code->frames, address, 0);
+        }
+    }
+}
+
 static void add_scaled(uint64_t *sum, double weight, uint64_t count)
 {
     *sum = add_saturating(*sum, scale_count(weight, count));
@@ -22,6 +44,7 @@ static void add_scaled(uint64_t *sum, double weight, uint64_t count)
 
 static void add_stacks(struct code_counts *code, const struct binary *binary, const struct tally *tally, double weight)
 {
+    add_frames(code, binary, tally);
     VECTOR_EACH(range, &tally->ranges) {
         uint64_t first = address_of(code, binary, holds_offsets(code, tally), range->first);
         uint64_t last = address_of(code, binary, holds_offsets(code, tally), range->last);
@@ -79,6 +102,8 @@ void code_counts_list_addresses(const struct code_counts *code, u64_vector *addr
     }
     VECTOR_EACH(sampled, &code->addresses)
         VECTOR_PUSH(addresses, sampled->place);
+    VECTOR_EACH(frame, &code->frames)
+        VECTOR_PUSH(addresses, frame->place);
     u64_vector_sort_unique(addresses);
 }
 
@@ -87,4 +112,5 @@ void code_counts_deinit(struct code_counts *code)
     MAP_DEINIT(&code->ranges);
     MAP_DEINIT(&code->branches);
     MAP_DEINIT(&code->addresses);
+    MAP_DEINIT(&code->frames);
 }

@@ -140,6 +140,7 @@ static void absorb_tally(struct tally *tally, struct tally *other)
     absorb_map(&tally->ranges.untyped, &other->ranges.untyped, sizeof(struct range_count));
     absorb_map(&tally->branches.untyped, &other->branches.untyped, sizeof(struct branch_count));
     absorb_map(&tally->addresses.untyped, &other->addresses.untyped, sizeof(struct address_count));
+    path_set_absorb(&tally->paths, &other->paths);
 }
 
 static void absorb_totals(struct counts *counts, const struct counts *other)

@@ -1,10 +1,12 @@
 #include "lbr/counter.h"
 
+#include "lbr/path_counter.h"
 #include "lbr/stacks.h"
 
 struct counter {
     struct processes processes;
     struct stack_counter stacks;
+    struct path_counter paths;
     struct counts counts;                 /* its modules and series may still turn out equal */
     VECTOR(struct series *) event_series; /* by event index; NULL before the event's first sample */
     bool has_mappings;
@@ -19,6 +21,11 @@ struct counter *counter_create(void)
     /* Address 0 stands for an end that the hardware withheld. */
     address_space_map(&counter->flat, &(struct region){.start = 1, .end = UINT64_MAX, .module = &counter->unmapped});
     return counter;
+}
+
+void counter_keep_paths(struct counter *counter)
+{
+    counter->counts.keeps_paths = true;
 }
 
 static struct series *series_of(struct counter *counter, const struct event *event)
@@ -67,6 +74,8 @@ static void count_sample(struct counter *counter, const struct sample *sample)
                                              : (struct view){.user = &counter->flat, .kernel = &counter->empty};
     count_address(&counter->counts, &view, series, sample);
     stack_counter_add(&counter->stacks, &counter->counts, &view, series, sample);
+    if (counter->counts.keeps_paths)
+        path_counter_add(&counter->paths, &counter->counts, &view, series, sample);
 }
 
 /* The recording has mappings after all, so the samples before the first one lay outside them. */
@@ -127,6 +136,7 @@ void counter_destroy(struct counter *counter)
         return;
     processes_deinit(&counter->processes);
     stack_counter_deinit(&counter->stacks);
+    path_counter_deinit(&counter->paths);
     counts_deinit(&counter->counts);
     VECTOR_DEINIT(&counter->event_series);
     address_space_deinit(&counter->flat);

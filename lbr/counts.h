@@ -7,6 +7,7 @@
 #include "base/inode.h"
 #include "base/map.h"
 #include "collect/recording.h"
+#include "lbr/path.h"
 
 enum module_kind {
     MODULE_FILE,     /* places are file offsets */
@@ -67,6 +68,7 @@ struct tally {
     MAP(struct range_count) ranges;      /* first <= last */
     MAP(struct branch_count) branches;   /* listed in the modules of both ends */
     MAP(struct address_count) addresses; /* sample IPs */
+    struct path_set paths; /* only if the counts keep them */
 };
 
 enum drop_reason {
@@ -100,6 +102,7 @@ struct tally_by_key {
 
 /* All zeros is empty. */
 struct counts {
+    bool keeps_paths; /* for contexts; set it before adding recordings */
     VECTOR(struct module *) modules; /* all that were mapped, sampled or not */
     VECTOR(struct series *) series;  /* those with samples; event.index is the position here */
     VECTOR(struct tally *) tallies;

@@ -4,6 +4,8 @@
 struct error *counts_add_recording(struct counts *counts, struct recording *recording)
 {
     struct counter *counter = counter_create();
+    if (counts->keeps_paths)
+        counter_keep_paths(counter);
     struct record record;
     struct error *error;
     while (!(error = recording_next(recording, &record)) && record.kind != RECORD_END)

@@ -7,7 +7,6 @@ enum {
     LEAST_SLOT_BITS = 10,
     SLOTS_PER_STEP = 4, /* at least, so that few lookups take a second probe */
     MOST_STEPS = 1 << 17,
-    WRONG_PATH = 1,
     /* The filter bits that select branches. Stacks from text or from a decoded trace have none, and are complete. */
     SOME_BRANCHES = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN | PERF_SAMPLE_BRANCH_IND_CALL |
                     PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_IN_TX | PERF_SAMPLE_BRANCH_NO_TX |
@@ -150,17 +149,18 @@ static __attribute__((noinline, cold)) size_t add_step(struct stack_counter *cou
     return counter->steps.count - 1;
 }
 
-static inline bool is_wrong_path(const struct branch *entry)
+bool stack_holds_every_branch(const struct event *event)
 {
-    return (entry->flags >> BRANCH_SPECULATION_SHIFT & 3) == WRONG_PATH;
+    uint64_t filter = event->branch_filter;
+    return !(filter & PERF_SAMPLE_BRANCH_CALL_STACK) && (filter & PERF_SAMPLE_BRANCH_ANY || !(filter & SOME_BRANCHES));
 }
 
 /* Some Intel CPUs store the newest entry twice. A loop of one block looks the same, but leads a short way back. */
-static bool newest_is_doubled(const struct branch *stack, size_t depth)
+bool stack_newest_is_doubled(const struct branch *stack, size_t depth)
 {
     if (depth < 2 || stack[0].from != stack[1].from || stack[0].to != stack[1].to)
         return false;
-    if (is_wrong_path(&stack[0]) || is_wrong_path(&stack[1]))
+    if (branch_is_wrong_path(&stack[0]) || branch_is_wrong_path(&stack[1]))
         return false;
     return stack[0].to > stack[0].from || stack[0].from - stack[0].to > RANGE_MOST_BYTES;
 }
@@ -174,10 +174,10 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
         return;
     reserve_steps(counter, counts, sample->branch_count);
     /* Where only some kinds of branch are recorded, the code between neighbours is not straight. */
-    bool has_ranges = filter & PERF_SAMPLE_BRANCH_ANY || !(filter & SOME_BRANCHES);
+    bool has_ranges = stack_holds_every_branch(sample->event);
     const struct branch *newest = sample->branches, *first_copy = NULL;
     /* As in llvm-profgen, both copies count as branches, and only the range between them goes. */
-    if (has_ranges && newest_is_doubled(newest, sample->branch_count)) {
+    if (has_ranges && stack_newest_is_doubled(newest, sample->branch_count)) {
         counts->ranges++;
         counts->dropped[DROP_DOUBLED_RANGE]++;
         first_copy = newest + 1;
@@ -193,7 +193,7 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
     for (const struct branch *entry = sample->branches + sample->branch_count; entry != newest;) {
         entry--;
         uint64_t from = entry->from, to = entry->to;
-        if (!(from | to) || is_wrong_path(entry)) {
+        if (!(from | to) || branch_is_wrong_path(entry)) {
             counts->dropped[from | to ? DROP_WRONG_PATH : DROP_ZERO_ENTRY]++;
             start = NO_START;
             continue;

@@ -32,3 +32,12 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
                        const struct series *series, const struct sample *sample);
 void stack_counter_flush(struct stack_counter *counter, struct counts *counts);
 void stack_counter_deinit(struct stack_counter *counter);
+
+/* Whether the event's stacks hold all taken branches, so that the code between neighbours is straight. */
+bool stack_holds_every_branch(const struct event *event);
+bool stack_newest_is_doubled(const struct branch *stack, size_t depth);
+
+static inline bool branch_is_wrong_path(const struct branch *entry)
+{
+    return (entry->flags >> BRANCH_SPECULATION_SHIFT & 3) == 1;
+}

@@ -1,0 +1,10 @@
+/* Context-sensitive profiles: what they need of a recording and a binary, and the passes that make one. */
+#pragma once
+
+#include "convert/conversion.h"
+
+/* Fails unless some samples have both a call chain and a branch stack. */
+MUST_USE struct error *context_check_recording(const struct conversion *conversion);
+/* The profile must be empty but for its kind. Sets the subject's context losses. */
+MUST_USE struct error *context_profile_build(struct profile *profile, struct subject *subject,
+                                             const struct conversion *conversion);

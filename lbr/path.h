@@ -1,0 +1,33 @@
+/*
+ * Paths: a sample's call chain together with its branch stack, as one module saw them. Places in other modules are
+ * PLACE_OUTSIDE. Nearly all deep stacks are distinct, so each is packed on its own, and equal paths give equal bytes.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/interner.h"
+
+struct path_branch {
+    uint64_t from, to;
+};
+
+/* All zeros is empty. */
+struct path {
+    u64_vector chain;                    /* the sampled place, then return addresses; empty if none was recorded */
+    VECTOR(struct path_branch) branches; /* newest first */
+};
+
+/* All zeros is empty. */
+struct path_set {
+    struct interner packed;
+    u64_vector counts; /* by a path's number in `packed` */
+};
+
+void path_set_add(struct path_set *set, const struct path *path, uint64_t count);
+/* Adds `other` and leaves it empty. */
+void path_set_absorb(struct path_set *set, struct path_set *other);
+/* These replace the content of `path`. */
+void path_set_read(const struct path_set *set, size_t number, struct path *path);
+void path_set_read_chain(const struct path_set *set, size_t number, struct path *path);
+void path_set_deinit(struct path_set *set);
+void path_deinit(struct path *path);

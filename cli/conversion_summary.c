@@ -1,5 +1,6 @@
 #include "cli/conversion_summary.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/print.h"
 #include "convert/coverage.h"
@@ -65,6 +66,19 @@ void summary_print_recording(const struct conversion *conversion, bool follows_r
                      text_of_share(conversion->scale.untraced).text);
 }
 
+static void print_context_losses(const struct selection *selection)
+{
+    VECTOR_EACH(subject, &selection->subjects) {
+        const struct context_losses *losses = &(*subject)->context_losses;
+        for (enum context_loss loss = 0; loss < CONTEXT_LOSS_COUNT; loss++)
+            if (losses->lost[loss])
+                print_detail("%s %s of samples (%s) in %s %s", loss == CONTEXT_BROKEN_STACK ? "cut:    " : "dropped:",
+                             text_of_share(share_of(losses->lost[loss], losses->samples)).text,
+                             text_of_count(losses->lost[loss]).text, path_base_name(binary_path((*subject)->binary)),
+                             context_loss_reason(loss));
+    }
+}
+
 void summary_print_profile(const struct conversion *conversion, const struct selection *selection, size_t functions,
                            const char *path)
 {
@@ -78,6 +92,7 @@ void summary_print_profile(const struct conversion *conversion, const struct sel
     print_detail("mapped:  %s of %s", text_of_share(coverage.mapped).text, coverage.unit);
     VECTOR_EACH(gap, &coverage.gaps)
         print_detail("dropped: %s of %s %s", text_of_share(gap->share).text, gap->unit, gap->reason);
+    print_context_losses(selection);
 }
 
 void summary_print_other_programs(const struct conversion *conversion, const struct selection *selection)

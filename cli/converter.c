@@ -60,6 +60,14 @@ const struct command_option converter_options[] = {
      .most = GCOV_NEWEST_VERSION,
      .help =
          "With --format gcc: 1 for GCC 11, 2 for 12 to 15, 3 for 16 (default: that of the GCC that built the binary)."},
+    {.name = "context",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.contexts),
+     .help = "Tell calling contexts apart. Needs call chains (-g, which 'profile' then adds) and frame pointers."},
+    {.name = "flat-contexts",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.flat_contexts),
+     .help = "With --context: write every context as it is, and leave inlining decisions to the compiler."},
     {.name = "compress", .type = OPTION_FLAG, .field = FIELD(file.compress), .help = "Compress an extbinary profile."},
     {.name = "md5",
      .type = OPTION_FLAG,
@@ -104,6 +112,10 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("-o and --output-dir exclude each other");
     if (settings->conversion.symbol_list && settings->format != OUTPUT_EXTBINARY)
         return error_new("--symbol-list needs --format extbinary: no other format can hold the list");
+    if (settings->conversion.flat_contexts && !settings->conversion.contexts)
+        return error_new("--flat-contexts needs --context");
+    if (settings->conversion.contexts && settings->format != OUTPUT_EXTBINARY && settings->format != OUTPUT_TEXT)
+        return error_new("--context needs --format extbinary or text: no other format can hold contexts");
     struct profile_file_options file = settings->file;
     file.format = output_format_of(settings->format)->stored;
     TRY(profile_file_check_options(&file));
@@ -269,12 +281,14 @@ static struct error *retry_with_ticks(struct converter *converter)
 static struct error *convert(struct converter *converter, struct counts *counts, string_list inputs)
 {
     const struct converter_settings *settings = converter->settings;
+    counts->keeps_paths = settings->conversion.contexts;
     TRY(inputs_count(inputs, settings->strict, counts, &converter->warnings));
     struct conversion_options options = converter_conversion_options(settings);
     TRY(conversion_init(&converter->conversion, counts, &options, &converter->warnings));
     print_warnings(&converter->warnings);
     struct error *error = write_profiles(converter);
-    if (!error || error->system_code || converter->written.count || converter->conversion.scale.untraced <= 0)
+    if (!error || error->system_code || converter->written.count || converter->conversion.scale.untraced <= 0 ||
+        settings->conversion.contexts)
         return error;
     error_destroy(error);
     return retry_with_ticks(converter);

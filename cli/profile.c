@@ -125,6 +125,7 @@ static int run(void *untyped, string_list command)
     CLEANUP(held_files_deinit) struct held_files held = {0};
     settings->converter.conversion.held = settings->recorder.held = &held;
     settings->converter.follows_recorder = true;
+    settings->recorder.events.call_chains |= settings->converter.conversion.contexts;
     struct error *error = check_usage(settings, command);
     if (error)
         return command_usage_error(error);

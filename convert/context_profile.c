@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "convert/binary_kind.h"
 #include "convert/context_finish.h"
 #include "convert/context_lines.h"
 #include "convert/context_probes.h"
@@ -72,9 +73,14 @@ static struct error *check_frame_pointers(const struct hot_code *hot)
     return error_detail(error, "Build with the flags from 'hotfeed flags --context', and record again.");
 }
 
-static struct error *explain_no_samples(const struct subject *subject)
+struct error *context_check_losses(const struct subject *subject)
 {
     const struct context_losses *losses = &subject->context_losses;
+    uint64_t kept = losses->samples;
+    for (enum context_loss loss = 0; loss < CONTEXT_BROKEN_STACK; loss++)
+        kept -= losses->lost[loss];
+    if (kept || !losses->samples)
+        return NULL;
     struct error *error = error_new("no sample of %s has a usable call chain", binary_path(subject->binary));
     for (enum context_loss loss = 0; loss < CONTEXT_LOSS_COUNT; loss++)
         if (losses->lost[loss])
@@ -91,9 +97,8 @@ struct error *context_profile_build(struct profile *profile, struct subject *sub
     CLEANUP(unwound_deinit) struct unwound unwound = {0};
     unwind_subject(&unwound, subject, conversion);
     subject->context_losses = unwound.losses;
-    if (unwound.losses.samples && !unwound.branches.count && !unwound.ranges.count)
-        warnings_add(conversion->warnings, explain_no_samples(subject));
 
+    profile_take_kind_of(profile, hot->binary);
     profile->contexts = CONTEXTS_FLAT;
     if (profile->kind == PROFILE_PROBES) {
         CLEANUP(probes_deinit) struct probes probes = {0};

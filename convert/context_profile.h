@@ -5,6 +5,8 @@
 
 /* Fails unless some samples have both a call chain and a branch stack. */
 MUST_USE struct error *context_check_recording(const struct conversion *conversion);
-/* The profile must be empty but for its kind. Sets the subject's context losses. */
+/* The profile must be empty. Sets the subject's context losses. */
 MUST_USE struct error *context_profile_build(struct profile *profile, struct subject *subject,
                                              const struct conversion *conversion);
+/* Fails, with the reasons, if the subject had samples and lost them all. */
+MUST_USE struct error *context_check_losses(const struct subject *subject);

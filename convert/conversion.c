@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "convert/binary_kind.h"
+#include "convert/context_profile.h"
 #include "convert/coverage.h"
 #include "convert/estimate.h"
 #include "convert/line_profile.h"
@@ -12,7 +13,8 @@ struct error *conversion_init(struct conversion *conversion, const struct counts
 {
     *conversion = (struct conversion){.counts = counts, .options = *options, .warnings = warnings};
     conversion->options.binaries.warnings = warnings;
-    return scale_choose(&conversion->scale, counts);
+    TRY(scale_choose(&conversion->scale, counts));
+    return options->contexts ? context_check_recording(conversion) : NULL;
 }
 
 void conversion_deinit(struct conversion *conversion)
@@ -31,6 +33,8 @@ struct error *subject_decode(struct subject *subject, const struct conversion *c
 
 static struct error *explain_empty(const struct conversion *conversion, const struct selection *selection)
 {
+    VECTOR_EACH(subject, &selection->subjects)
+        TRY(context_check_losses(*subject));
     CLEANUP(coverage_deinit) struct coverage coverage = {0};
     coverage_measure(&coverage, conversion, selection);
     struct error *error = error_new("the profile would be empty: no sample fell in code with debug info");
@@ -75,8 +79,13 @@ static void add_estimates(struct profile *profile, struct hot_code *hot, const s
         profile_add(profile, &estimated, per_range > 0 ? per_range / per_sample : 1);
 }
 
-static struct error *build_profile(struct profile *profile, struct hot_code *hot, const struct scale *scale)
+static struct error *build_profile(struct profile *profile, struct subject *subject,
+                                   const struct conversion *conversion)
 {
+    if (conversion->options.contexts)
+        return context_profile_build(profile, subject, conversion);
+    struct hot_code *hot = &subject->hot;
+    const struct scale *scale = &conversion->scale;
     CLEANUP(probes_deinit) struct probes probes = {0};
     if (binary_has_probes(hot->binary))
         TRY(hot_code_read_probes(hot, &probes));
@@ -105,13 +114,12 @@ struct error *conversion_run(const struct conversion *conversion, struct selecti
 {
     TRY(selection_keep_one_kind(selection, conversion));
     VECTOR_EACH(subject, &selection->subjects) {
-        struct hot_code *hot = &(*subject)->hot;
         if (profile->functions.count == 0) {
-            TRY(build_profile(profile, hot, &conversion->scale));
+            TRY(build_profile(profile, *subject, conversion));
             continue;
         }
         CLEANUP(profile_deinit) struct profile part = {.gcov_version = profile->gcov_version};
-        TRY(build_profile(&part, hot, &conversion->scale));
+        TRY(build_profile(&part, *subject, conversion));
         profile_add(profile, &part, 1);
     }
     if (conversion->options.symbol_list)

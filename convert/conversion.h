@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/held_files.h"
+#include "convert/context_losses.h"
 #include "convert/hot_code.h"
 #include "convert/hot_symbols.h"
 #include "convert/profile.h"
@@ -10,6 +11,8 @@
 struct conversion_options {
     uint64_t jobs;
     bool symbol_list;
+    bool contexts;      /* the counts must then keep paths */
+    bool flat_contexts; /* with `contexts`: no pre-inliner, and no nesting */
     struct binary_options binaries;
     const struct held_files *held; /* the binaries that ran, if they were kept open */
     const char *home;              /* the user's folder, which holds perf's build-ID cache */
@@ -31,6 +34,7 @@ struct subject {
     bool is_named;                /* by the user */
     bool unmapped_are_offsets;
     struct hot_code hot;
+    struct context_losses context_losses;
 };
 
 /* Why a module is not in the profile. */

@@ -63,47 +63,59 @@ struct function_profile *profile_find(const struct profile *profile, const char 
     return entry ? entry->function : NULL;
 }
 
-struct function_profile *profile_inlined(struct profile *profile, struct function_profile *caller, struct location at,
-                                         const char *name)
+static int compare_lines(const void *left, const void *right)
+{
+    const struct profile_line *a = left, *b = right;
+    return compare_u64(location_key(a->at), location_key(b->at));
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    const struct inlined_call *a = left, *b = right;
+    int order = compare_u64(location_key(a->at), location_key(b->at));
+    return order ? order : strcmp(a->callee->name, b->callee->name);
+}
+
+/* Where `key` is among sorted items, or would go. */
+static size_t place_among(const void *items, size_t count, size_t size, const void *key,
+                          int (*compare)(const void *, const void *))
 {
     size_t low = 0;
-    for (size_t high = caller->inlined.count; low < high;) {
+    for (size_t high = count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        const struct inlined_call *call = &caller->inlined.items[middle];
-        int order = compare_u64(location_key(call->at), location_key(at));
-        if (!order)
-            order = strcmp(call->callee->name, name);
-        if (!order)
-            return call->callee;
-        if (order < 0)
+        if (compare((const char *)items + middle * size, key) < 0)
             low = middle + 1;
         else
             high = middle;
     }
+    return low;
+}
+
+struct function_profile *profile_inlined(struct profile *profile, struct function_profile *caller, struct location at,
+                                         const char *name)
+{
+    struct function_profile named = {.name = name};
+    struct inlined_call key = {.at = at, .callee = &named};
+    size_t index = place_among(caller->inlined.items, caller->inlined.count, sizeof key, &key, compare_calls);
+    if (index < caller->inlined.count && compare_calls(&caller->inlined.items[index], &key) == 0)
+        return caller->inlined.items[index].callee;
     VECTOR_RESERVE(&caller->inlined, 1);
-    struct inlined_call *place = &caller->inlined.items[low];
-    memmove(place + 1, place, (caller->inlined.count++ - low) * sizeof *place);
+    struct inlined_call *place = &caller->inlined.items[index];
+    memmove(place + 1, place, (caller->inlined.count++ - index) * sizeof *place);
     *place = (struct inlined_call){.at = at, .callee = function_create(interner_string(&profile->names, name))};
     return place->callee;
 }
 
 struct profile_line *profile_line(struct function_profile *function, struct location at)
 {
-    size_t low = 0;
-    for (size_t high = function->lines.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        int order = compare_u64(location_key(function->lines.items[middle].at), location_key(at));
-        if (!order)
-            return &function->lines.items[middle];
-        if (order < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    struct profile_line key = {.at = at};
+    size_t index = place_among(function->lines.items, function->lines.count, sizeof key, &key, compare_lines);
+    if (index < function->lines.count && compare_lines(&function->lines.items[index], &key) == 0)
+        return &function->lines.items[index];
     VECTOR_RESERVE(&function->lines, 1);
-    struct profile_line *place = &function->lines.items[low];
-    memmove(place + 1, place, (function->lines.count++ - low) * sizeof *place);
-    *place = (struct profile_line){.at = at};
+    struct profile_line *place = &function->lines.items[index];
+    memmove(place + 1, place, (function->lines.count++ - index) * sizeof *place);
+    *place = key;
     return place;
 }
 
@@ -129,19 +141,6 @@ struct function_profile *profile_append_inlined(struct profile *profile, struct 
     struct function_profile *callee = function_create(interner_string(&profile->names, name));
     VECTOR_PUSH(&caller->inlined, (struct inlined_call){.at = at, .callee = callee});
     return callee;
-}
-
-static int compare_lines(const void *left, const void *right)
-{
-    const struct profile_line *a = left, *b = right;
-    return compare_u64(location_key(a->at), location_key(b->at));
-}
-
-static int compare_calls(const void *left, const void *right)
-{
-    const struct inlined_call *a = left, *b = right;
-    int order = compare_u64(location_key(a->at), location_key(b->at));
-    return order ? order : strcmp(a->callee->name, b->callee->name);
 }
 
 static void line_absorb(struct profile *profile, struct profile_line *line, struct profile_line *twin)

@@ -44,7 +44,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     struct binary_options options = {.warnings = &warnings};
     struct binary *binary;
-    if (fuzz_succeeded(binary_open_from(descriptor, "/nonexistent/app", &options, &binary))) {
+    /* Under any other name an object file would be refused, and not linked as a module. */
+    if (fuzz_succeeded(binary_open_from(descriptor, "/nonexistent/app.ko", &options, &binary))) {
         describe(binary, &warnings);
         binary_destroy(binary);
     }

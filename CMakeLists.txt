@@ -91,6 +91,14 @@ add_executable(hotfeed cli/main.c)
 target_compile_options(hotfeed PRIVATE ${HOTFEED_WARNINGS})
 target_link_libraries(hotfeed PRIVATE hotfeed_cli)
 
+# The links that stand in for other tools get a folder of their own, so that they hide nothing until it is put on PATH.
+set(HOTFEED_DROP_IN_NAMES llvm-profgen create_llvm_prof create_gcov)
+foreach(name ${HOTFEED_DROP_IN_NAMES})
+  add_custom_command(TARGET hotfeed POST_BUILD VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E make_directory $<TARGET_FILE_DIR:hotfeed>/drop-in
+    COMMAND ${CMAKE_COMMAND} -E create_symlink ../hotfeed $<TARGET_FILE_DIR:hotfeed>/drop-in/${name})
+endforeach()
+
 if(HOTFEED_TESTS)
   enable_testing()
   add_subdirectory(tests)

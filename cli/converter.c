@@ -36,6 +36,11 @@ const struct command_option converter_options[] = {
      .value = "ELF",
      .help =
          "A binary to cover, with debug info; may be repeated. By default: the hottest program and its own libraries."},
+    {.name = "debug-file",
+     .type = OPTION_TEXT,
+     .field = FIELD(conversion.debug_file),
+     .value = "FILE",
+     .help = "The separate debug file of the one --binary, if it cannot be found by name or build ID."},
     {.name = "debug-dir",
      .type = OPTION_LIST,
      .field = FIELD(conversion.binaries.debug_directories),
@@ -110,6 +115,8 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("no output is named: give -o FILE, or --output-dir DIR");
     if (settings->output && settings->output_directory)
         return error_new("-o and --output-dir exclude each other");
+    if (settings->conversion.debug_file && settings->binaries.count != 1)
+        return error_new("--debug-file needs exactly one --binary");
     if (settings->conversion.symbol_list && settings->format != OUTPUT_EXTBINARY)
         return error_new("--symbol-list needs --format extbinary: no other format can hold the list");
     if (settings->conversion.flat_contexts && !settings->conversion.contexts)

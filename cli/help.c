@@ -78,6 +78,8 @@ void help_print_overview(FILE *stream)
           "  clang -O2 $(hotfeed flags --compiler clang) app.c -o app\n"
           "  hotfeed profile -o app.prof -- ./app typical-input\n"
           "  clang -O2 $(hotfeed flags --compiler clang --use app.prof) app.c -o app\n\n"
+          "llvm-profgen, create_llvm_prof and create_gcov are commands too, with those\n"
+          "tools' flags.\n"
           "'hotfeed COMMAND --help' describes a command; --version prints the version.\n",
           stream);
 }

@@ -1,4 +1,6 @@
+#include "base/file.h"
 #include "cli/command.h"
+#include "cli/drop_in.h"
 #include "cli/help.h"
 #include "cli/print.h"
 #include "cli/version.h"
@@ -47,6 +49,9 @@ static int dispatch(char *const *arguments)
     for (const struct command *const *command = all_commands; *command; command++)
         if (strcmp((*command)->name, name) == 0)
             return command_main(*command, help ? (char *[]){"--help", NULL} : arguments + 1);
+    const struct drop_in_tool *tool = drop_in_find(name);
+    if (tool)
+        return drop_in_main(tool, help ? (char *[]){"--help", NULL} : arguments + 1);
     return command_usage_error(error_new("unknown command '%s'", name));
 }
 
@@ -54,7 +59,8 @@ int main(int argc, char **argv)
 {
     memory_on_exhaustion(stop_for_lack_of_memory);
     survive_file_size_limit();
-    int status = dispatch(argv + (argc > 0));
+    const struct drop_in_tool *tool = argc > 0 ? drop_in_find(path_base_name(argv[0])) : NULL;
+    int status = tool ? drop_in_main(tool, argv + 1) : dispatch(argv + (argc > 0));
     if (fflush(stdout) != 0 || ferror(stdout))
         return print_failure(error_from_errno(errno, "cannot write standard output"), command_failure_status());
     return status;

@@ -171,6 +171,8 @@ struct error *select_open_binary(const char *path, const struct binary_options *
 static struct error *open_named(struct subject *subject, const struct conversion *conversion, const char *path)
 {
     TRY(binary_open(path, &conversion->options.binaries, &subject->binary));
+    if (conversion->options.debug_file)
+        TRY(binary_use_debug_file(subject->binary, conversion->options.debug_file));
     if (binary_has_debug_info(subject->binary))
         return debug_only_join_code(&subject->binary, conversion);
     VECTOR_EACH(module, &conversion->counts->modules)

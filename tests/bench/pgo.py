@@ -5,6 +5,7 @@ import argparse
 import json
 import random
 import shlex
+from pathlib import Path
 from statistics import geometric_mean
 
 import builds
@@ -25,6 +26,9 @@ def parse_options():
     for name, use in (("flags", "compiler flags for every build"), ("use-flags", "for builds with hotfeed's profile"),
                       ("profile-options", "for 'hotfeed profile'")):
         parser.add_argument(f"--{name}", type=shlex.split, default=[], help=f"{use}, as in --{name}='...'")
+    stage = parser.add_mutually_exclusive_group()
+    stage.add_argument("--build-only", type=Path, metavar="FILE", help="train and build, and list the builds there")
+    stage.add_argument("--time-only", type=Path, metavar="FILE", help="time the builds that --build-only listed there")
     return parser.parse_args()
 
 
@@ -43,6 +47,23 @@ def build_all(programs, ways, options):
             recipe = WAYS[way].train(program, trainees.get((program, tuple(flags[way] or ()), ())), options)
             jobs[program.name, way] = (program, recipe.flags, recipe.reads)
     return dict(zip(jobs, builds.in_parallel(build, jobs.values())))
+
+
+def save_builds(binaries, options):
+    listed = [[name, way, str(path)] for (name, way), path in binaries.items()]
+    options.build_only.write_text(json.dumps({"compiler": options.compiler, "flags": options.flags, "builds": listed},
+                                             indent=1) + "\n")
+    note(f"time them with --time-only {options.build_only}")
+
+
+def load_builds(options):
+    """As build_all() returns them. The options take on the compiler and flags that the builds were made with."""
+    try:
+        saved = json.loads(options.time_only.read_text())
+        options.compiler, options.flags = saved["compiler"], saved["flags"]
+        return {(name, way): Path(path) for name, way, path in saved["builds"]}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise Failure(f"cannot read {options.time_only} ({error}); --build-only writes such a file") from None
 
 
 def measure(programs, ways, binaries, options):
@@ -97,9 +118,20 @@ def main():
     options = parse_options()
     programs = suite.chosen(options)
     rivals = [way for way in WAYS if way != BASELINE and way in (options.way or WAYS)]
+    if options.time_only:
+        binaries = load_builds(options)
+        programs = [program for program in (programs if options.only else suite.PROGRAMS)
+                    if (program.name, BASELINE) in binaries]
+        if not programs:
+            raise Failure(f"{options.time_only} lists no build of these programs")
+        rivals = [way for way in rivals if (programs[0].name, way) in binaries]
     if not rivals:
         raise Failure(f"name a way to compare with {BASELINE}")
-    binaries = build_all(programs, [BASELINE, *rivals], options)
+    if not options.time_only:
+        binaries = build_all(programs, [BASELINE, *rivals], options)
+    if options.build_only:
+        save_builds(binaries, options)
+        return
     rounds = measure(programs, [BASELINE, *rivals], binaries, options)
 
     groups = {"tuning": [program.name for program in programs if not program.held_out],

@@ -63,8 +63,9 @@ class Sampled:
         arguments = program.arguments(binary, TRAINING, options.train_seconds)
         with scratch() as folder:
             fresh = Path(folder, "profile")
-            summary = run(options.hotfeed, "profile", *self.profile_options, *options.profile_options, "-o", fresh,
-                          "--", binary, *arguments).stderr
+            gcc_format = [] if builds.is_clang(options.compiler) else ["--format", "gcc"]
+            summary = run(options.hotfeed, "profile", *gcc_format, *self.profile_options, *options.profile_options,
+                          "-o", fresh, "--", binary, *arguments).stderr
             profile = cached(f"{program.name}-profile", [fresh], lambda kept: fresh.rename(kept / "profile")) / "profile"
         profile.with_name("summary.txt").write_text(summary)
         note(f"trained {program.name}: " + next((line.strip() for line in summary.splitlines() if "source:" in line), ""))

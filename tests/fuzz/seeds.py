@@ -1,6 +1,7 @@
 """First inputs for the fuzz targets, from the tests' builders. The function NAME yields those of fuzz_NAME.c."""
 
 import gzip
+import struct
 
 import perf_data as pd
 import test_perf_script
@@ -81,6 +82,21 @@ def llvm_extbinary(folder):
     for text, option in zip(small_profiles(folder), options):
         source = test_profile_formats.write(folder / "profile", text)
         yield test_profile_formats.llvm("extbinary", source, option).read_bytes()
+
+
+def gcc_afdo(folder):
+    def string(text, version):
+        return struct.pack("<I", 1 if version == 1 else 4) + text.ljust(4, b"\0")
+
+    function = struct.pack("<III IIQ IQQ I III IIQ", 1, 1, 1, 1 << 16, 1, 9, 7, 2, 9, 2 << 16 | 1, 2, 1, 0, 0, 0, 4)
+    for version in (1, 2, 3):
+        def newest(layout, *values):
+            return struct.pack(layout, *values) if version == 3 else b""
+
+        names = b"".join(string(name, version) + newest("<I", 0) for name in (b"", b"f.1", b"g"))
+        yield (struct.pack("<III", 0x67636461, version, 0) + newest("<I6QIQQ", 0xa8000000, 13, 9, 1, 2, 1, 1, 10000, 9, 1) +
+               struct.pack("<II", 0xaa000000, 0) + newest("<II4s", 1, 4, b"a.c") + struct.pack("<I", 3) + names +
+               struct.pack("<IIIQ", 0xac000000, 0, 1, 1) + newest("<Q", 0) + function + struct.pack("<III", 0xae000000, 0, 0))
 
 
 def debug_line(folder):

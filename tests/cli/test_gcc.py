@@ -1,0 +1,133 @@
+"""GCC's profiles, judged by what gcc-12 does with them."""
+
+import json
+import re
+import struct
+from types import SimpleNamespace
+
+import pytest
+from support import PROGRAMS, hotfeed, run
+
+SOURCES = [PROGRAMS / "gcc_main.c", PROGRAMS / "gcc_other.c"]
+ROUNDS = 60_000_000
+
+
+def parse(path):
+    """The file as {name: function}, by the published layout."""
+    data, position = path.read_bytes(), 0
+
+    def take(layout):
+        nonlocal position
+        values = struct.unpack_from("<" + layout, data, position)
+        position += struct.calcsize("<" + layout)
+        return values if len(values) > 1 else values[0]
+
+    def string():
+        return take(f"{take('I') * (4 if version == 1 else 1)}s").rstrip(b"\0").decode()
+
+    def function(head):
+        number, lines, calls = take("III")
+        result = SimpleNamespace(name=names[number][0], file=names[number][1], head=head, lines={}, targets={}, calls={})
+        for _ in range(lines):
+            at, targets, count = take("IIQ")
+            result.lines[divmod(at, 1 << 16)] = count
+            result.targets |= {names[name][0]: count for _, name, count in (take("IQQ") for _ in range(targets))}
+        for _ in range(calls):
+            at, callee = take("I"), function(0)
+            result.calls[at >> 16, callee.name] = callee
+        return result
+
+    magic, version, _ = take("III")
+    assert magic == 0x67636461
+    if version == 3:
+        tag, *_, cutoffs = take("I6Q")
+        assert tag == 0xa8000000
+        take("IQQ" * cutoffs)
+    assert take("II")[0] == 0xaa000000
+    files = dict(enumerate(string() for _ in range(take("I")))) if version == 3 else {}
+    names = [(string(), files.get(take("I")) if version == 3 else None) for _ in range(take("I"))]
+    tag, _, count = take("III")
+    assert tag == 0xac000000 and names[0][0] == ""
+    functions = [function(take("QQ")[0] if version == 3 else take("Q")) for _ in range(count)]
+    assert take("III") == (0xae000000, 0, 0) and position == len(data)
+    assert len({each.name for each in functions}) == count
+    return version, {each.name: each for each in functions}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gcc")
+    run("gcc-12", "-O2", "-g", "-Wl,--build-id", *SOURCES, "-o", folder / "app")
+    hotfeed("record", "--source", "software", "--overhead", "20", "-o", folder / "app.data", "--", folder / "app", ROUNDS)
+    summary = hotfeed("convert", "--format", "gcc", "-o", folder / "app.afdo", folder / "app.data").stderr
+    return SimpleNamespace(app=folder / "app", data=folder / "app.data", profile=folder / "app.afdo", summary=summary)
+
+
+def convert(trained, folder, version):
+    hotfeed("convert", "--format", "gcc", "--gcov-version", version, "-o", folder / "out.afdo", trained.data)
+    return folder / "out.afdo"
+
+
+def test_gcc_applies_the_counts(trained, tmp_path):
+    run("gcc-12", "-O2", "-Werror", f"-fauto-profile={trained.profile}", "-fdump-tree-optimized-lineno", "-c", SOURCES[0],
+        cwd=tmp_path)
+    step = next(tmp_path.glob("*.optimized")).read_text().split(";; Function step ")[1].split(";; Function")[0]
+    blocks = re.findall(r"\[count: (\d+)\]:(.*?)(?=<bb \d+> \[count|\Z)", step, re.S)
+    source = SOURCES[0].read_text().splitlines()
+
+    def count_at(comment):
+        line = next(number for number, text in enumerate(source, 1) if comment in text)
+        return next(int(count) for count, body in blocks if f"gcc_main.c:{line}:" in body)
+
+    _, functions = parse(trained.profile)
+    assert count_at("one in eight") == functions["step"].calls[4, "mix"].lines[3, 0] > 0
+    assert count_at("one in eight") / functions["scaled"].head == pytest.approx(1 / 8, rel=0.2)
+
+
+def test_the_version_and_the_next_step_follow_the_producer(trained):
+    assert parse(trained.profile)[0] == 2
+    assert "gcc-12 -O2 $(hotfeed flags --compiler gcc-12 --use" in trained.summary
+
+
+def test_clones_lose_their_suffix_and_only_indirect_calls_have_targets(trained):
+    assert "scaled.constprop" in run("nm", trained.app).stdout
+    _, functions = parse(trained.profile)
+    assert set(functions) == {"main", "step", "scaled", "other"}
+    assert set(functions["main"].targets) == {"other"}
+    assert functions["main"].targets["other"] == pytest.approx(functions["scaled"].head, rel=0.1)
+    assert not any(discriminator for function in functions.values() for _, discriminator in function.lines)
+
+
+def test_statics_of_one_name_are_summed_with_a_warning_until_version_3(trained, tmp_path):
+    assert "each have a hot function named step" in trained.summary
+    _, functions = parse(convert(trained, tmp_path, 3))
+    heads = {each.file: each.head for each in functions.values() if each.name.startswith("step.lto_priv.")}
+    assert heads["gcc_other.c"] / heads["gcc_main.c"] == pytest.approx(1 / 2, rel=0.1)
+    assert sum(heads.values()) == parse(trained.profile)[1]["step"].head
+
+
+def test_version_1_differs_only_in_its_strings(trained, tmp_path):
+    assert parse(convert(trained, tmp_path, 1)) == (1, parse(trained.profile)[1])
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_inspect_reads_each_version(trained, tmp_path, version):
+    report = json.loads(hotfeed("inspect", "--json", convert(trained, tmp_path, version)).stdout)
+    assert (report["format"], report["gcov_version"]) == ("gcc", version)
+    heads = {each["name"]: each["head_samples"] for each in report["top_functions"]}
+    assert heads == {name: each.head for name, each in parse(tmp_path / "out.afdo")[1].items()}
+
+
+def test_a_gcc_build_converted_for_clang_gets_a_note(trained, tmp_path):
+    assert "add --format gcc" in hotfeed("convert", "-o", tmp_path / "app.prof", trained.data).stderr
+
+
+def test_wrong_versions_and_damage_are_errors(trained, tmp_path):
+    out, whole = tmp_path / "out", trained.profile.read_bytes()
+    assert "needs --format gcc" in hotfeed("convert", "--gcov-version", 2, "-o", out, trained.data, status=2).stderr
+    hotfeed("convert", "--format", "gcc", "--gcov-version", 4, "-o", out, trained.data, status=2)
+    out.write_bytes(whole[:4] + struct.pack("<I", 9) + whole[8:])
+    assert "version 9" in hotfeed("inspect", out, status=1).stderr
+    for size in (10, 30, len(whole) // 2, len(whole) - 1):
+        out.write_bytes(whole[:size])
+        assert "GCC profile" in hotfeed("inspect", out, status=1).stderr

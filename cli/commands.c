@@ -1,6 +1,7 @@
 /* The commands, in the order that --help lists them. */
 #include "cli/command.h"
 
+extern const struct command check_command;
 extern const struct command convert_command;
 extern const struct command doctor_command;
 extern const struct command flags_command;
@@ -14,6 +15,7 @@ const struct command *const all_commands[] = {
     &record_command,
     &convert_command,
     &flags_command,
+    &check_command,
     &inspect_command,
     &doctor_command,
     NULL,

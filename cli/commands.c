@@ -6,6 +6,7 @@ extern const struct command convert_command;
 extern const struct command doctor_command;
 extern const struct command flags_command;
 extern const struct command inspect_command;
+extern const struct command merge_command;
 extern const struct command profile_command;
 extern const struct command record_command;
 
@@ -14,6 +15,7 @@ const struct command *const all_commands[] = {
     &profile_command,
     &record_command,
     &convert_command,
+    &merge_command,
     &flags_command,
     &check_command,
     &inspect_command,

@@ -73,6 +73,10 @@ const struct command_option converter_options[] = {
      .type = OPTION_FLAG,
      .field = FIELD(conversion.flat_contexts),
      .help = "With --context: write every context as it is, and leave inlining decisions to the compiler."},
+    {.name = "merge-cold-contexts",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.merge_cold_contexts),
+     .help = "With --flat-contexts: merge the contexts that are not hot into their function's own profile."},
     {.name = "compress", .type = OPTION_FLAG, .field = FIELD(file.compress), .help = "Compress an extbinary profile."},
     {.name = "md5",
      .type = OPTION_FLAG,
@@ -123,6 +127,8 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("--flat-contexts needs --context");
     if (settings->conversion.contexts && settings->format != OUTPUT_EXTBINARY && settings->format != OUTPUT_TEXT)
         return error_new("--context needs --format extbinary or text: no other format can hold contexts");
+    if (settings->conversion.merge_cold_contexts && !settings->conversion.flat_contexts)
+        return error_new("--merge-cold-contexts needs --flat-contexts");
     struct profile_file_options file = settings->file;
     file.format = output_format_of(settings->format)->stored;
     TRY(profile_file_check_options(&file));

@@ -100,12 +100,14 @@ struct error *context_profile_build(struct profile *profile, struct subject *sub
 
     profile_take_kind_of(profile, hot->binary);
     profile->contexts = CONTEXTS_FLAT;
+    CLEANUP(probes_deinit) struct probes probes = {0};
     if (profile->kind == PROFILE_PROBES) {
-        CLEANUP(probes_deinit) struct probes probes = {0};
         TRY(hot_code_read_probes(hot, &probes));
         context_probes_build(profile, hot, &probes, &unwound);
     } else {
         context_lines_build(profile, hot, &unwound);
     }
-    return context_profile_finish(profile, hot, &(struct context_options){.flat = conversion->options.flat_contexts});
+    struct context_options options = {conversion->options.flat_contexts, conversion->options.merge_cold_contexts};
+    context_profile_finish(profile, hot, profile->kind == PROFILE_PROBES ? &probes : NULL, &options);
+    return NULL;
 }

@@ -14,6 +14,7 @@ struct conversion_options {
     const char *debug_file; /* of the one binary that is named */
     bool contexts;          /* the counts must then keep paths */
     bool flat_contexts;     /* with `contexts`: no pre-inliner, and no nesting */
+    bool merge_cold_contexts;
     struct binary_options binaries;
     const struct held_files *held; /* the binaries that ran, if they were kept open */
     const char *home;              /* the user's folder, which holds perf's build-ID cache */

@@ -119,6 +119,19 @@ struct profile_line *profile_line(struct function_profile *function, struct loca
     return place;
 }
 
+static int compare_with_line(const void *at, const void *line)
+{
+    return compare_u64(location_key(*(const struct location *)at),
+                       location_key(((const struct profile_line *)line)->at));
+}
+
+struct profile_line *profile_find_line(const struct function_profile *function, struct location at)
+{
+    return function->lines.count ? bsearch(&at, function->lines.items, function->lines.count,
+                                           sizeof *function->lines.items, compare_with_line)
+                                 : NULL;
+}
+
 struct call_target *profile_target(struct profile *profile, struct profile_line *line, const char *name)
 {
     const char *interned = interner_string(&profile->names, name);
@@ -196,7 +209,7 @@ void profile_sort(struct profile *profile)
         function_sort(profile, *function);
 }
 
-static void add_weighted(uint64_t *sum, uint64_t count, double weight)
+void profile_add_weighted(uint64_t *sum, uint64_t count, double weight)
 {
     /* A long double holds every count exactly, which a double would not. */
     long double scaled = roundl((long double)count * weight);
@@ -207,17 +220,17 @@ static void add_weighted(uint64_t *sum, uint64_t count, double weight)
 void profile_add_function(struct profile *profile, struct function_profile *function,
                           const struct function_profile *other, double weight)
 {
-    add_weighted(&function->total, other->total, weight);
-    add_weighted(&function->head, other->head, weight);
+    profile_add_weighted(&function->total, other->total, weight);
+    profile_add_weighted(&function->head, other->head, weight);
     function->checksum = function->checksum ? function->checksum : other->checksum;
     if (!function->file && other->file)
         function->file = interner_string(&profile->names, other->file);
     function->attributes |= other->attributes;
     VECTOR_EACH(other_line, &other->lines) {
         struct profile_line *line = profile_line(function, other_line->at);
-        add_weighted(&line->count, other_line->count, weight);
+        profile_add_weighted(&line->count, other_line->count, weight);
         VECTOR_EACH(target, &other_line->targets)
-            add_weighted(&profile_target(profile, line, target->name)->count, target->count, weight);
+            profile_add_weighted(&profile_target(profile, line, target->name)->count, target->count, weight);
     }
     VECTOR_EACH(call, &other->inlined)
         profile_add_function(profile, profile_inlined(profile, function, call->at, call->callee->name), call->callee,
@@ -244,7 +257,7 @@ void profile_add_symbols(struct profile *profile, const string_list *symbols)
     MAP_DEINIT(&listed);
 }
 
-void profile_add(struct profile *profile, const struct profile *other, double weight)
+void profile_add_properties(struct profile *profile, const struct profile *other)
 {
     if (!profile->functions.count) {
         profile->kind = other->kind;
@@ -255,11 +268,16 @@ void profile_add(struct profile *profile, const struct profile *other, double we
     }
     profile->is_partial |= other->is_partial;
     profile->has_uniq_names |= other->has_uniq_names;
+    profile_add_symbols(profile, &other->symbols);
+}
+
+void profile_add(struct profile *profile, const struct profile *other, double weight)
+{
+    profile_add_properties(profile, other);
     VECTOR_EACH(function, &other->functions)
         profile_add_function(
             profile, profile_context(profile, (*function)->callers, (*function)->caller_count, (*function)->name),
             *function, weight);
-    profile_add_symbols(profile, &other->symbols);
 }
 
 uint64_t profile_total(const struct profile *profile)

@@ -106,6 +106,11 @@ void profile_sort(struct profile *profile);
 
 /* NULL if there is none. */
 struct function_profile *profile_find(const struct profile *profile, const char *name);
+struct profile_line *profile_find_line(const struct function_profile *function, struct location at);
+/* Adds the symbol list and the flags of `other`. A profile without functions also takes its kind. */
+void profile_add_properties(struct profile *profile, const struct profile *other);
+/* Rounds, and saturates. */
+void profile_add_weighted(uint64_t *sum, uint64_t count, double weight);
 /* Adds each count of `other`, times `weight` and rounded. */
 void profile_add(struct profile *profile, const struct profile *other, double weight);
 /* The same for one function and all that is inlined into it. `other` may belong to any profile. */

@@ -66,3 +66,11 @@ struct summary summary_of(const struct profile *profile)
         profile_add_function(&merged, profile_function(&merged, (*function)->name), *function, 1);
     return summary_of_functions(&merged);
 }
+
+uint64_t summary_count_at(const struct summary *summary, uint64_t millionths)
+{
+    size_t i = 0;
+    while (i + 1 < SUMMARY_CUTOFFS && summary->cutoffs[i].millionths < millionths)
+        i++;
+    return summary->cutoffs[i].least_count;
+}

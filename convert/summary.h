@@ -4,7 +4,9 @@
 #include "convert/profile.h"
 
 enum {
-    SUMMARY_CUTOFFS = 16
+    SUMMARY_CUTOFFS = 16,
+    SUMMARY_HOT_MILLIONTHS = 990000,
+    SUMMARY_COLD_MILLIONTHS = 999999,
 };
 
 /* The largest `counts` counts, down to `least_count`, make up `millionths` of the total. */
@@ -19,3 +21,5 @@ struct summary {
 };
 
 struct summary summary_of(const struct profile *profile);
+/* The least count at the first cutoff that reaches `millionths`. */
+uint64_t summary_count_at(const struct summary *summary, uint64_t millionths);

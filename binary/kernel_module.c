@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/section_file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -119,6 +120,8 @@ static struct error *decompress(struct linker *linker, Elf64_Shdr *section)
     if (section->sh_size < sizeof header)
         return error_new("a compressed section is cut short");
     memcpy(&header, linker->image.items + section->sh_offset, sizeof header);
+    if (header.ch_size / SECTION_MOST_GROWTH > section->sh_size)
+        return error_new("a compressed section is damaged");
     if (header.ch_size > MOST_SECTION_BYTES)
         return error_new("a compressed section would exceed the limit of 1 GiB");
     AUTO_FREE uint8_t *plain = memory_zeroed(header.ch_size + 1, 1);

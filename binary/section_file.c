@@ -24,8 +24,10 @@ static const char *debug_kind(const char *name)
 
 static bool is_needed(const char *kind)
 {
-    static const char *const needed[] = {"info", "types", "abbrev", "line", "line_str", "str", "str_offsets", "addr",
-        "ranges", "rnglists", "sup", "cu_index", "info.dwo", "abbrev.dwo", "str.dwo", "str_offsets.dwo", "rnglists.dwo"};
+    static const char *const needed[] = {
+        "info",    "types",           "abbrev",      "line", "line_str", "str",      "str_offsets",
+        "addr",    "ranges",          "rnglists",    "sup",  "cu_index", "info.dwo", "abbrev.dwo",
+        "str.dwo", "str_offsets.dwo", "rnglists.dwo"};
     for (size_t i = 0; i < COUNT_OF(needed); i++)
         if (strcmp(kind, needed[i]) == 0)
             return true;
@@ -38,6 +40,8 @@ static struct error *unpack_zstd(struct section_file *file, Elf_Scn *section, ui
     size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
     if (!data || data->d_size < skipped)
         return error_new("it is cut short");
+    if (size / SECTION_MOST_GROWTH > data->d_size)
+        return error_new("its size is more than its bytes can hold");
     if (size > MOST_SECTION_BYTES)
         return error_new("it would exceed the limit of 16 GiB");
     /* The size may be a lie, so a refusal is an error and not exhaustion. */
@@ -149,13 +153,19 @@ static struct buffer make_image(const struct debug_section *sections, size_t cou
     CLEANUP(buffer_deinit) struct buffer names = {0};
     struct buffer image = {0};
     Elf64_Ehdr header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                         .e_type = ET_REL, .e_version = EV_CURRENT, .e_ehsize = sizeof header, .e_shoff = sizeof header,
-                         .e_shentsize = sizeof(Elf64_Shdr), .e_shnum = (uint16_t)(count + 2), .e_shstrndx = 1};
+                         .e_type = ET_REL,
+                         .e_version = EV_CURRENT,
+                         .e_ehsize = sizeof header,
+                         .e_shoff = sizeof header,
+                         .e_shentsize = sizeof(Elf64_Shdr),
+                         .e_shnum = (uint16_t)(count + 2),
+                         .e_shstrndx = 1};
     buffer_append(&image, &header, sizeof header);
     buffer_zeros(&image, 2 * sizeof(Elf64_Shdr));
     buffer_u8(&names, 0);
     for (size_t i = 0; i < count; i++) {
-        Elf64_Shdr section = {.sh_name = (uint32_t)names.count, .sh_size = 1,
+        Elf64_Shdr section = {.sh_name = (uint32_t)names.count,
+                              .sh_size = 1,
                               .sh_type = sections[i].content.size ? SHT_PROGBITS : SHT_NOBITS};
         buffer_append(&image, &section, sizeof section);
         buffer_text(&names, ".debug_");

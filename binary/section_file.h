@@ -5,6 +5,11 @@
 
 #include <elfutils/libdw.h>
 
+/* No valid section grows more: zstd needs 4 bytes for a block of 128 KiB, and zlib far more. */
+enum {
+    SECTION_MOST_GROWTH = 32768
+};
+
 /* All zeros is closed. Once open, it is safe to read from many threads. */
 struct section_file {
     Elf *elf;

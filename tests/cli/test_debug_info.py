@@ -114,6 +114,16 @@ def test_compressed_sections(plain, tmp_path, kind):
     plain.check_all_code(binary)
 
 
+def test_a_false_decompressed_size_is_refused(plain, tmp_path):
+    binary = plain.copy(tmp_path)
+    run("objcopy", "--compress-debug-sections=zstd", binary)
+    offset = int(re.search(r"\.debug_info +PROGBITS +\w+ (\w+)", run("readelf", "-SW", binary).stdout)[1], 16)
+    with open(binary, "r+b") as file:
+        file.seek(offset + 8)
+        file.write((4 << 30).to_bytes(8, "little"))
+    assert "its size is more than its bytes can hold" in plain.failure(binary)
+
+
 @pytest.mark.parametrize(
     "compiler, flags, packer",
     [

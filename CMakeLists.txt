@@ -97,6 +97,12 @@ foreach(name ${HOTFEED_DROP_IN_NAMES})
   add_custom_command(TARGET hotfeed POST_BUILD VERBATIM
     COMMAND ${CMAKE_COMMAND} -E make_directory $<TARGET_FILE_DIR:hotfeed>/drop-in
     COMMAND ${CMAKE_COMMAND} -E create_symlink ../hotfeed $<TARGET_FILE_DIR:hotfeed>/drop-in/${name})
+
+# The CMake package goes beside the program, so that -Dhotfeed_DIR can name this build directory.
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(hotfeed-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+foreach(part config flags steps verify)
+  configure_file(cmake/hotfeed-${part}.cmake hotfeed-${part}.cmake COPYONLY)
 endforeach()
 
 if(HOTFEED_TESTS)

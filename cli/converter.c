@@ -41,6 +41,10 @@ const struct command_option converter_options[] = {
      .field = FIELD(conversion.debug_file),
      .value = "FILE",
      .help = "The separate debug file of the one --binary, if it cannot be found by name or build ID."},
+    {.name = "skip-idle",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.skip_idle),
+     .help = "Leave out each --binary whose build ID has no samples, instead of failing."},
     {.name = "debug-dir",
      .type = OPTION_LIST,
      .field = FIELD(conversion.binaries.debug_directories),
@@ -200,6 +204,13 @@ static struct error *write_profile(struct converter *converter, struct selection
     return NULL;
 }
 
+static struct error *all_were_idle(const struct converter *converter)
+{
+    return error_detail(
+        ranking_detail(error_new("each binary that was named was idle, or not recorded"), &converter->conversion),
+        "Give the program a few seconds of real work, or pass a hot file with --binary.");
+}
+
 static struct error *write_one(struct converter *converter)
 {
     const struct converter_settings *settings = converter->settings;
@@ -209,6 +220,8 @@ static struct error *write_one(struct converter *converter)
         TRY(select_binary(&selection, &converter->conversion, *path));
     if (settings->binaries.count == 0)
         TRY(select_hottest_program(&selection, &converter->conversion));
+    if (selection.subjects.count == 0)
+        return all_were_idle(converter);
     TRY(write_profile(converter, &selection, settings->output));
     summary_print_other_programs(&converter->conversion, &selection);
     return NULL;
@@ -242,9 +255,10 @@ static struct error *write_each_binary(struct converter *converter)
         CLEANUP(selection_deinit) struct selection selection = {0};
         progress_begin("decoding", *path);
         TRY(select_binary(&selection, &converter->conversion, *path));
-        TRY(write_into_directory(converter, &selection, *path));
+        if (selection.subjects.count)
+            TRY(write_into_directory(converter, &selection, *path));
     }
-    return NULL;
+    return converter->written.count ? NULL : all_were_idle(converter);
 }
 
 static struct error *write_each_program(struct converter *converter)

@@ -25,6 +25,11 @@ static struct error *name_file(const char *given, bool will_quote, char **name)
     AUTO_FREE char *inside = string_format("%s/", directory ? directory : ".");
     AUTO_FREE char *joined = string_format("%s%s", *given == '/' ? "" : inside, given);
     AUTO_FREE char *resolved = realpath(given, NULL);
+    CLEANUP(buffer_deinit) struct buffer printed = {0};
+    text_append_printable(&printed, joined);
+    if (will_quote && strcmp(buffer_as_string(&printed), joined) != 0)
+        return error_detail(error_new("the path '%s' has a control character or is not UTF-8", joined),
+                            "Copy or link the file to a plainer path, and pass that.");
     const char *relative = text_starts_with(joined, inside) ? joined + strlen(inside) : NULL;
     const char *spellings[] = {joined, resolved, relative};
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
@@ -35,8 +40,8 @@ static struct error *name_file(const char *given, bool will_quote, char **name)
             print_note("the shell would split or expand this directory's path, so the flags work only from here");
         return NULL;
     }
-    return error_detail(error_new("the shell would split or expand the profile's path, '%s'", given),
-                        "Copy or link the profile to a path without spaces or special characters, or add --quote.");
+    return error_detail(error_new("the shell would split or expand the path '%s'", given),
+                        "Copy or link the file to a path without spaces or special characters, or add --quote.");
 }
 
 static void print_flags(const string_vector *flags, bool quote)

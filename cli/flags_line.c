@@ -54,6 +54,11 @@ static void add_llvm_options(struct choice *choice)
     add_llvm_option(choice, "-sample-profile-use-profi");
     if (request->traits.kind == PROFILE_FLOW_SENSITIVE && request->traits.is_text)
         add_llvm_option(choice, "-profile-isfs");
+    /* In LLVM 14 the code generator's loaders are off unless asked for. */
+    if (request->traits.kind == PROFILE_FLOW_SENSITIVE && version < LLVM_IMPROVED_DISCRIMINATORS) {
+        add_llvm_option(choice, "-disable-ra-fsprofile-loader=false");
+        add_llvm_option(choice, "-disable-layout-fsprofile-loader=false");
+    }
     /* Checksums confine matching to changed functions. Lines have none, and it moves the counts of fresh ones too. */
     if (request->probes ? version >= LLVM_STALE_PROBE_MATCHING : request->stale && version >= LLVM_STALE_LINE_MATCHING)
         add_llvm_option(choice, "-salvage-stale-profile");

@@ -11,6 +11,7 @@
 struct conversion_options {
     uint64_t jobs;
     bool symbol_list;
+    bool skip_idle;         /* a named binary whose build ID has no samples is left out */
     const char *debug_file; /* of the one binary that is named */
     bool contexts;          /* the counts must then keep paths */
     bool flat_contexts;     /* with `contexts`: no pre-inliner, and no nesting */

@@ -146,6 +146,9 @@ static struct error *match(struct subject *subject, const struct conversion *con
         return match_check_listed_id(subject, conversion);
     }
 
+    if (conversion->options.skip_idle && binary_build_id(subject->binary)->size)
+        return NULL;
+
     struct error *refusal = NULL;
     struct error *error = match_by_fit(subject, conversion, &modules, true, &refusal);
     if (!error && !subject->modules.count && !was_mapped(subject->binary, conversion))

@@ -1,0 +1,5 @@
+add_library(mix STATIC mix.c)
+add_library(parts::mix ALIAS mix)
+add_library(scramble SHARED scramble.c)
+target_link_libraries(mix PRIVATE scramble)
+add_library(idle SHARED idle.c)

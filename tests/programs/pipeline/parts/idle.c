@@ -1,0 +1,5 @@
+/* A library that gets no samples. */
+unsigned idle(unsigned value)
+{
+    return value + 1;
+}

@@ -47,6 +47,8 @@ static bool name_one_file(const char *a, const char *b)
 static struct error *check_usage(const struct profile_settings *settings, string_list command)
 {
     TRY(converter_check(&settings->converter));
+    if (settings->converter.conversion.contexts && settings->recorder.events.source == CHOOSE_TIMER)
+        return error_new("--context needs branch stacks, which --source timer does not give");
     const char *output = settings->converter.output, *recording = settings->recording;
     if (recording && (strcmp(recording, "-") == 0 || (output && name_one_file(recording, output))))
         return error_new("--save-recording needs a file of its own");

@@ -44,14 +44,14 @@ static struct location location_in(const struct builder *builder, const struct s
                              is_whole ? discriminator : discriminator_base(discriminator)};
 }
 
-/* Pushes the frames that `frame` is inlined into, and then itself. A context starts after an ambiguous name. */
+/* Pushes the frames that `frame` is inlined into, and then itself. A context starts after a nameless one. */
 static void push_frames(struct builder *builder, const struct source_frame *frame, uint32_t line,
                         uint32_t discriminator)
 {
     if (frame->caller)
         push_frames(builder, frame->caller, frame->call_line, frame->call_discriminator);
     AUTO_FREE char *name = function_name_canonical(frame->name);
-    if (function_name_is_ambiguous(name))
+    if (!*name)
         builder->chain.frames.count = 0;
     else
         context_chain_push(&builder->chain, name, location_in(builder, frame, line, discriminator));
@@ -60,7 +60,7 @@ static void push_frames(struct builder *builder, const struct source_frame *fram
 static struct function_profile *make_context(struct builder *builder, uint64_t stack, const struct source_frame *frame)
 {
     AUTO_FREE char *name = function_name_canonical(frame->name);
-    if (function_name_is_ambiguous(name))
+    if (!*name)
         return NULL;
     builder->chain.frames.count = 0;
     unwound_calls(builder->unwound, stack, &builder->calls);
@@ -124,7 +124,7 @@ static void add_branch(struct builder *builder, const struct unwound_count *bran
     struct source_interval interval = from ? interval_at(from->graph->source, from->address) : (struct source_interval){0};
     struct function_profile *caller = from ? context_of(builder, branch->stack, interval.frame) : NULL;
     AUTO_FREE char *name = function_name_called_at(builder->hot, to->address);
-    if (!name || function_name_is_ambiguous(name))
+    if (!name)
         return;
     if (!caller) {
         add_to(&profile_function(builder->profile, name)->head, branch->count);

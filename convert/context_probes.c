@@ -6,7 +6,7 @@
 
 struct known_context {
     uint64_t stack, frame;
-    struct function_profile *function; /* NULL if the frame is left out */
+    struct function_profile *function;
 };
 
 struct frame_probe {
@@ -34,12 +34,13 @@ static void add_to(uint64_t *sum, uint64_t count)
     *sum = add_saturating(*sum, count);
 }
 
-/* Pushes the frames that `frame` is inlined into, and then itself. A context starts after an ambiguous name. */
+/* Pushes the frames that `frame` is inlined into, and then itself. */
 static void push_frames(struct builder *builder, const struct probe_frame *frame, uint32_t id)
 {
     if (frame->caller)
         push_frames(builder, frame->caller, frame->call_id);
-    if (function_name_is_ambiguous(frame->function->name))
+    /* An inlined call that lost its probe has number 0, and a context can only start after it. */
+    if (!id)
         builder->chain.frames.count = 0;
     else
         context_chain_push(&builder->chain, frame->function->name, (struct location){id, 0});
@@ -63,8 +64,6 @@ static void bridge_stack(struct builder *builder, uint64_t stack, const struct f
 static struct function_profile *make_context(struct builder *builder, uint64_t stack, const struct flow_graph *leaf,
                                              const struct probe_frame *frame)
 {
-    if (function_name_is_ambiguous(frame->function->name))
-        return NULL;
     bridge_stack(builder, stack, leaf);
     builder->chain.frames.count = 0;
     VECTOR_EACH(call, &builder->bridged) {
@@ -126,10 +125,8 @@ static void add_range(struct builder *builder, const struct unwound_count *range
     const struct unwound_site *last = unwound_site(builder->unwound, unwound_to(range));
     struct probe_span span = probes_between(builder->probes, first->address, last->address + 1);
     VECTOR_EACH(probe, &span) {
-        struct function_profile *function =
-            probe->kind == PROBE_BLOCK ? context_of(builder, range->stack, first->graph, probe->frame) : NULL;
-        if (function)
-            add_block(builder, function, probe, range->count);
+        if (probe->kind == PROBE_BLOCK)
+            add_block(builder, context_of(builder, range->stack, first->graph, probe->frame), probe, range->count);
     }
 }
 

@@ -65,3 +65,17 @@ def build_id_path(directory, binary, suffix=".debug"):
     """The place of a binary's debug file in a .build-id tree."""
     digits = re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1]
     return Path(directory) / ".build-id" / digits[:2] / (digits[2:] + suffix)
+
+
+def context_script(output, perf_data, binary):
+    """`perf script` text for llvm-profgen, which takes call chains for addresses where perf prints file offsets."""
+    text = run("perf", "script", "-i", perf_data, "-F", "ip,dso,brstack", "--show-mmap-events").stdout
+    path = re.escape(str(binary))
+    start, offset = re.search(rf"\[(0x\w+)\(\w+\) @ (\w+) .*: r-xp {path}$", text, re.MULTILINE).groups()
+
+    def address(frame):
+        return f"\t{int(frame[1], 16) + int(start, 16) - int(offset, 16) if frame[2] == str(binary) else 1:16x}"
+
+    text = re.sub(r"^\t *(\w+) \((.*)\)$", address, text, flags=re.MULTILINE)
+    Path(output).write_text(re.sub(r" ?\((/[^)]*|\[\w+\])\)", "", text))
+    return Path(output)

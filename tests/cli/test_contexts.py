@@ -1,0 +1,181 @@
+"""Context-sensitive profiles, against llvm-profgen-19 on the same recordings."""
+
+import collections
+import re
+
+import oracle
+import pytest
+from perf_data import Event, PerfData
+from support import hotfeed, run
+
+pytestmark = oracle.needs_tracer
+
+FRAME_POINTERS = ("-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
+PROBES = "-fpseudo-probe-for-profiling"
+FLAT = ("--csspgo-preinliner=0", "--gen-cs-nested-profile=0")
+BUILDS = {
+    "lines": ("contexts.c", "-fno-pie", "-no-pie"),
+    "probes": ("contexts.c", PROBES),
+    "lines-classes": ("classes.cpp",),
+    "probes-classes": ("classes.cpp", PROBES),
+    "flow-sensitive": ("control_flow.c", "-mllvm", "-enable-fs-discriminator"),
+}
+Case = collections.namedtuple("Case", "binary data script")
+
+
+@pytest.fixture(scope="module", name="case_of")
+def case_fixture(tmp_path_factory):
+    cases = {}
+
+    def case_of(name):
+        if name not in cases:
+            folder = tmp_path_factory.mktemp(name)
+            binary = oracle.build(folder / "program", *BUILDS[name], *FRAME_POINTERS)
+            stride = 7 if BUILDS[name][0] == "contexts.c" else None
+            data = oracle.trace(folder / "perf.data", binary, stride=stride, call_chains=True)
+            cases[name] = Case(binary, data, oracle.context_script(folder / "script", data, binary))
+        return cases[name]
+
+    return case_of
+
+
+def convert(output, case, *options, **more):
+    return hotfeed("convert", "--context", "--binary", case.binary, "-o", output, *options, case.data, **more)
+
+
+def flat_text(folder, case, *options):
+    convert(folder / "flat", case, "--flat-contexts", "--format", "text", *options)
+    return (folder / "flat").read_text()
+
+
+def contexts(text):
+    """The totals by context, without call sites and unique suffixes."""
+    totals = collections.Counter()
+    for context, total in re.findall(r"^\[(.*)\]:(\d+):\d+$", text, re.MULTILINE):
+        totals[re.sub(r":[\d.]+|_ZL\d+|(j|PKvS0_)\.__uniq\.\d+", "", context)] += int(total)
+    return totals
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_flat_contexts_agree(name, case_of, tmp_path):
+    case = case_of(name)
+    flat_text(tmp_path, case)
+    reference = oracle.profgen(tmp_path / "reference", case.binary, case.script, *FLAT, "--csprof-merge-cold-context=0")
+    assert " @ " in reference.read_text()
+    assert oracle.overlap(reference, tmp_path / "flat") >= 99.5
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_default_agrees(name, case_of, tmp_path):
+    case = case_of(name)
+    convert(tmp_path / "ours", case, "--format", "text")
+    assert oracle.overlap(oracle.profgen(tmp_path / "reference", case.binary, case.script), tmp_path / "ours") >= 99.5
+
+
+@pytest.mark.parametrize("name", ["lines", "probes"])
+def test_each_kind_of_call(name, case_of, tmp_path):
+    text = flat_text(tmp_path, case_of(name))
+    totals = contexts(text)
+    assert totals["main @ busy_caller @ shared_leaf"] > 2 * totals["main @ idle_caller @ shared_leaf"] > 0
+    assert totals["main @ busy_caller @ outer_inlined @ inner_inlined @ shared_leaf"]
+    assert totals["main @ tree @ tree @ shared_leaf"]
+    # The recursion goes 80 deep, beyond the end of the call chain.
+    assert max(context.count("pong") for context, total in totals.items() if total) <= 2
+    assert any(context.startswith(("ping @", "pong @")) for context in totals)
+    # The C library is no part of a context.
+    assert totals["compare @ shared_leaf"]
+    assert not [context for context in totals if "@ compare" in context]
+    if name == "probes":
+        assert totals["main @ tail_start @ tail_middle @ tail_end @ shared_leaf"]
+        assert not totals["main @ tail_fork @ tail_end"]
+    assert totals["main @ tail_end"]
+
+
+def test_inputs_add_up_exactly(case_of, tmp_path):
+    case = case_of("probes")
+    once = contexts(flat_text(tmp_path, case))
+    assert contexts(flat_text(tmp_path, case, case.data)) == once + once
+
+
+def test_perf_script_text_gives_the_same(case_of, tmp_path):
+    case = case_of("lines")
+    script = oracle.perf_script(tmp_path / "script", case.data, "pid,ip,dso,brstack")
+    assert flat_text(tmp_path, case._replace(data=script)) == flat_text(tmp_path, case)
+
+
+def hand_made(folder, binary, samples):
+    """Samples are (chain, branches), in a program that runs at its link-time addresses."""
+    data = PerfData(Event(branches=True, chains=True))
+    data.mmap(7, 0x400000, 0x10000, str(binary))
+    for chain, branches in samples:
+        data.sample(7, branches[0][1], branches, chain)
+    data.write(folder / "made.data")
+    return Case(binary, folder / "made.data", None)
+
+
+def addresses_in(binary, function):
+    listing = run("llvm-objdump-19", f"--disassemble-symbols={function}", "--no-show-raw-insn", binary).stdout
+    return [int(address, 16) for address in re.findall(r"^ +(\w+):(?!.*nop)", listing, re.MULTILINE)]
+
+
+def test_drops_are_counted(case_of, tmp_path):
+    binary = case_of("lines").binary
+    leaf, tree = addresses_in(binary, "shared_leaf"), addresses_in(binary, "tree")
+    stack = [(leaf[3], leaf[4]), (leaf[4], leaf[2])]
+    good, backwards = ([leaf[4]], stack), ([leaf[4]], [stack[0], (leaf[3], leaf[5])])
+    lost = [([], stack)] + [([leaf[1]], stack), ([leaf[-1]], stack)] + [([tree[4]], stack)] * 3
+    report = convert(tmp_path / "out", hand_made(tmp_path, binary, lost + [backwards] * 4 + [good] * 90)).stderr
+    assert "dropped: 1.0% of samples (1) in program have no call chain" in report
+    assert "dropped: 2.0% of samples (2) in program fell in a prologue or an epilogue" in report
+    assert "dropped: 3.0% of samples (3) in program have a call chain and a branch stack that end in diff" in report
+    assert "4.0% of samples (4) in program have a gap in the branch stack" in report
+
+    report = convert(tmp_path / "none", hand_made(tmp_path, binary, lost), status=1).stderr
+    assert "has a usable call chain" in report and "50.0% of samples have a call chain and" in report
+    assert not (tmp_path / "none").exists()
+
+
+@pytest.mark.parametrize(
+    ("event", "message"),
+    [(Event(branches=True), "needs call chains"), (Event(chains=True), "needs branch stacks")],
+)
+def test_recording_lacks_a_half(event, message, case_of, tmp_path):
+    binary = case_of("lines").binary
+    leaf = addresses_in(binary, "shared_leaf")
+    data = PerfData(event)
+    data.mmap(7, 0x400000, 0x10000, str(binary))
+    data.sample(7, leaf[4], [(leaf[3], leaf[4]), (leaf[4], leaf[2])], [leaf[4]])
+    data.write(tmp_path / "perf.data")
+    assert message in convert(tmp_path / "out", Case(binary, tmp_path / "perf.data", None), status=1).stderr
+
+
+def test_binary_without_frame_pointers(tmp_path):
+    binary = oracle.build(tmp_path / "program", "contexts.c", "-fomit-frame-pointer")
+    data = oracle.trace(tmp_path / "perf.data", binary, "1", call_chains=True)
+    report = convert(tmp_path / "out", Case(binary, data, None), status=1).stderr
+    assert "needs frame pointers" in report and "hotfeed flags --context" in report
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("convert", "--flat-contexts", "perf.data"),
+        ("convert", "--context", "--format", "gcc", "perf.data"),
+        ("profile", "--context", "--source", "timer", "true"),
+    ],
+)
+def test_wrong_usage(words, tmp_path):
+    assert "--context" in hotfeed(words[0], "-o", tmp_path / "out", *words[1:], status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["lines", "probes"])
+def test_live_software_recording(name, case_of, tmp_path):
+    binary, data = case_of(name).binary, tmp_path / "perf.data"
+    recording = ("--source", "software", "--save-recording", data)
+    hotfeed("profile", "--context", *recording, "--format", "text", "-o", tmp_path / "ours", "--", binary, "300000")
+    totals = contexts(flat_text(tmp_path, Case(binary, data, None)))
+    assert totals["main @ busy_caller @ shared_leaf"] > totals["main @ idle_caller @ shared_leaf"] > 0
+    script = oracle.context_script(tmp_path / "script", data, binary)
+    reference = oracle.profgen(tmp_path / "reference", binary, script, *FLAT, "--csprof-merge-cold-context=0")
+    assert oracle.overlap(reference, tmp_path / "flat") >= 99.5
+    assert oracle.overlap(oracle.profgen(tmp_path / "reference", binary, script), tmp_path / "ours") >= 95

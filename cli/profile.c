@@ -127,7 +127,8 @@ static int run(void *untyped, string_list command)
     CLEANUP(held_files_deinit) struct held_files held = {0};
     settings->converter.conversion.held = settings->recorder.held = &held;
     settings->converter.follows_recorder = true;
-    settings->recorder.events.call_chains |= settings->converter.conversion.contexts;
+    settings->recorder.for_contexts = settings->converter.conversion.contexts;
+    settings->recorder.events.call_chains |= settings->recorder.for_contexts;
     struct error *error = check_usage(settings, command);
     if (error)
         return command_usage_error(error);

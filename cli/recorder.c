@@ -245,6 +245,9 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
         .path = path, .keep_old = !temporary, .command_line = recorder->command_line, .held = settings->held};
     TRY(perf_writer_create(&output, &recorder->writer));
     TRY(choose_plan(recorder, settings));
+    if (settings->for_contexts && recorder->plan.source == SOURCE_TIMER)
+        return error_detail(error_new("--context needs branch stacks, and this recording would have none"),
+                            "%s", *recorder->plan.passed_over ? recorder->plan.passed_over : "Try --source software.");
     recorder->session = session_create(&(struct session_options){
         .plan = &recorder->plan,
         .target = &recorder->target,

@@ -13,6 +13,7 @@ struct recorder_settings {
     double overhead;  /* percent */
     double max_pause; /* milliseconds */
     bool force_stops, verbose;
+    bool for_contexts; /* so a source without branch stacks will not do */
     struct held_files *held; /* if set, receives the binaries that ran */
 };
 

@@ -168,6 +168,12 @@ def test_wrong_usage(words, tmp_path):
     assert "--context" in hotfeed(words[0], "-o", tmp_path / "out", *words[1:], status=2).stderr
 
 
+def test_profile_fails_before_a_run_without_branch_stacks(tmp_path):
+    words = ("profile", "--context", "-e", "cpu-clock", "-o", tmp_path / "out", "--", "touch", tmp_path / "ran")
+    assert "--context needs branch stacks" in hotfeed(*words, status=125).stderr
+    assert not (tmp_path / "ran").exists()
+
+
 @pytest.mark.parametrize("name", ["lines", "probes"])
 def test_live_software_recording(name, case_of, tmp_path):
     binary, data = case_of(name).binary, tmp_path / "perf.data"

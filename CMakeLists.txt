@@ -97,6 +97,7 @@ foreach(name ${HOTFEED_DROP_IN_NAMES})
   add_custom_command(TARGET hotfeed POST_BUILD VERBATIM
     COMMAND ${CMAKE_COMMAND} -E make_directory $<TARGET_FILE_DIR:hotfeed>/drop-in
     COMMAND ${CMAKE_COMMAND} -E create_symlink ../hotfeed $<TARGET_FILE_DIR:hotfeed>/drop-in/${name})
+endforeach()
 
 # The CMake package goes beside the program, so that -Dhotfeed_DIR can name this build directory.
 include(CMakePackageConfigHelpers)

@@ -102,7 +102,7 @@ struct error *context_profile_build(struct profile *profile, struct subject *sub
     profile->contexts = CONTEXTS_FLAT;
     CLEANUP(probes_deinit) struct probes probes = {0};
     if (profile->kind == PROFILE_PROBES) {
-        TRY(hot_code_read_probes(hot, &probes));
+        TRY(hot_code_read_probes(hot, &probes, conversion->warnings));
         context_probes_build(profile, hot, &probes, &unwound);
     } else {
         context_lines_build(profile, hot, &unwound);

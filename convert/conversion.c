@@ -88,7 +88,7 @@ static struct error *build_profile(struct profile *profile, struct subject *subj
     const struct scale *scale = &conversion->scale;
     CLEANUP(probes_deinit) struct probes probes = {0};
     if (binary_has_probes(hot->binary))
-        TRY(hot_code_read_probes(hot, &probes));
+        TRY(hot_code_read_probes(hot, &probes, conversion->warnings));
     if (!scale->from_stacks)
         estimate_executions(hot);
     count_executions(profile, hot, &probes);

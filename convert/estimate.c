@@ -1,5 +1,7 @@
 #include "convert/estimate.h"
 
+#include "binary/probes.h"
+
 /* Keeps the digits that dividing by a block's length would round away. */
 enum {
     EXECUTIONS_PER_SAMPLE = 100
@@ -32,6 +34,17 @@ static void estimate_calls(const struct hot_code *hot, struct flow_graph *graph)
     }
 }
 
+/* Skid carries samples out of a short first block, and a probe profile has no other place for the calls to it. */
+static void raise_entry_block(struct flow_graph *graph)
+{
+    VECTOR_EACH(block, &graph->blocks) {
+        if (graph->instructions.items[block->first].decoded.address != graph->entry)
+            continue;
+        for (size_t i = block->first; i < block->end; i++)
+            graph->instructions.items[i].executions = graph->entry_count;
+    }
+}
+
 void estimate_executions(struct hot_code *hot)
 {
     VECTOR_EACH(graph, &hot->graphs) {
@@ -40,10 +53,13 @@ void estimate_executions(struct hot_code *hot)
             estimate_block(graph, block);
         estimate_calls(hot, graph);
     }
+    bool has_probes = binary_has_probes(hot->binary);
     /* Indirect calls go unseen, so the entry block may know better. */
     VECTOR_EACH(graph, &hot->graphs) {
         const struct flow_instruction *entry = flow_graph_instruction_at(graph, graph->entry);
         if (entry)
             graph->entry_count = MAX_OF(graph->entry_count, entry->executions);
+        if (has_probes)
+            raise_entry_block(graph);
     }
 }

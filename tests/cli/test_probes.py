@@ -15,6 +15,8 @@ PROBES = ["-g", "-fpseudo-probe-for-profiling"]
 FS = ["-mllvm", "-enable-fs-discriminator"]
 FS_LINES = [*oracle.PROFILING_FLAGS, *FS]
 SECTIONS = ["-fbasic-block-sections=all", LLD]
+# clang outlines nothing from a function that is marked noinline.
+OUTLINING = ["-Dnoinline=used", "-mllvm", "-hot-cold-split", "-mllvm", "-hotcoldsplit-threshold=-100"]
 SHAPES = ["innermost", "fibonacci", "is_odd", "called_by_libc", "!CFGChecksum"]
 
 # Source, compiler, flags, and patterns that the profile must hold for the case to be what its name says.
@@ -23,7 +25,7 @@ BUILDS = {
     "probes-19": ("control_flow.c", "clang-19", PROBES, SHAPES),
     "probes-22": ("control_flow.c", "clang-22", PROBES, SHAPES),
     "probes-14-collected": ("control_flow.c", "clang-14", [*PROBES, "-ffunction-sections", "-Wl,--gc-sections"], SHAPES),
-    "probes-split": ("control_flow.c", "clang-19", [*PROBES, *SECTIONS], SHAPES),
+    "probes-block-sections": ("control_flow.c", "clang-19", [*PROBES, *SECTIONS], SHAPES),
     "probes-thin-lto": ("control_flow.c", "clang-19", [*PROBES, "-flto=thin", LLD], SHAPES),
     "probes-classes": ("classes.cpp", "clang++-19", PROBES, ["introsort_loop"]),
     "probes-coroutines": ("coroutines.cpp", "clang++-19", PROBES, ["_Z7numbersi"]),
@@ -65,6 +67,32 @@ def test_text_is_that_of_llvm_profgen(name, traced, tmp_path):
     assert [pattern for pattern in BUILDS[name][3] if not re.search(pattern, ours)] == []
 
 
+def test_probes_that_clang_misplaced_give_a_warning(traced, tmp_path):
+    for name, warns in (("probes-19", False), ("probes-block-sections", True)):
+        binary, data = traced(name)
+        result = hotfeed("convert", "--binary", binary, "-o", tmp_path / "ours", data)
+        assert ("clang misplaced the probes of" in result.stderr) == warns
+
+
+def test_outlined_parts_are_reported(tmp_path):
+    """Their probes name a function that has no descriptor, on which llvm-profgen-19 crashes."""
+    binary = oracle.build(tmp_path / "program", "control_flow.c", *PROBES, *OUTLINING, compiler="clang-19")
+    data = oracle.trace(tmp_path / "perf.data", binary)
+    result = hotfeed("convert", "--binary", binary, "--format", "text", "-o", "-", data)
+    assert re.search(r"built without pseudo probes: .*\.cold\.1", result.stderr)
+    assert re.search(r"^main:[1-9]", result.stdout, re.M)
+
+
+@pytest.mark.parametrize("name", ["probes-14", "flow-sensitive-19"])
+def test_build_that_an_earlier_profile_split(name, traced, tmp_path):
+    source, compiler, flags, _ = BUILDS[name]
+    earlier = convert(tmp_path / "earlier", *traced(name), "--format", "extbinary")
+    split = [f"-fprofile-sample-use={earlier}", "-fsplit-machine-functions", "-mllvm", "-mfs-psi-cutoff=900000"]
+    binary = oracle.build(tmp_path / "program", source, *flags, *split, compiler=compiler)
+    assert re.search(r"\.cold$", run("llvm-nm-19", binary).stdout, re.M)
+    assert_agrees(tmp_path, binary, oracle.trace(tmp_path / "perf.data", binary))
+
+
 def test_shallow_stacks(traced, tmp_path):
     """Some functions show in a branch but in no range, and calls outnumber the runs of their probes."""
     binary, _ = traced("probes-classes")
@@ -82,13 +110,13 @@ def two_units(folder, first, second, *link):
 
 def heads(text):
     found = re.findall(r"^(\w+)(?:\.__uniq\.\d+)?:\d+:(\d+)$", text, re.M)
-    return sorted((name, int(count)) for name, count in found if name != "main")
+    return sorted((name.replace("_ZL4stepj", "step"), int(count)) for name, count in found if name != "main")
 
 
 def test_thin_lto_with_a_promoted_static(tmp_path):
     compiler = ["clang-19", *PROBES, "-flto=thin"]
     binary, data = two_units(tmp_path, compiler, compiler, "-flto=thin", LLD, "-Wl,-plugin-opt=-import-instr-limit=30")
-    assert re.search(r"step\.__uniq\.\d+\.llvm\.", run("llvm-nm-19", binary).stdout)
+    assert re.search(r"stepj\.__uniq\.\d+\.llvm\.", run("llvm-nm-19", binary).stdout)
     ours = assert_agrees(tmp_path, binary, data)
     assert re.search(r"^ \d+: other_unit:", ours, re.M)
     assert heads(ours) == [("step", 30), ("step", 50)]
@@ -156,7 +184,8 @@ def test_clang_applies_the_profile(name, traced, tmp_path):
     summary = run("llvm-profdata-19", "show", "--sample", "--show-sec-info-only", profile).stdout
     assert ("fs-discriminator" in summary) == ("flow-sensitive" in name)
     counts, remarks = entry_counts(name, profile)
-    assert counts["fibonacci"] > counts["switch_table"] > counts["main"] >= 0
+    assert 50 < counts["switch_table"] < 100  # it is called 67 times
+    assert 0 <= counts["main"] < 5
     assert re.search(r"Applied [1-9]\d* samples from profile \(" + ("ProbeId" if "probes" in name else "offset"), remarks)
 
 
@@ -167,12 +196,16 @@ def test_text_warns_that_it_cannot_say_flow_sensitive(traced, tmp_path):
         assert ("-profile-isfs" in result.stderr) == (form == "text")
 
 
-def test_probes_from_timer_samples(tmp_path):
-    binary = oracle.build(tmp_path / "program", "two_units.c", *PROBES, "-DFIRST", "-DALONE", compiler="clang-19")
-    hotfeed("record", "--source", "timer", "-o", tmp_path / "perf.data", "--", binary)
-    text = convert(tmp_path / "ours", binary, tmp_path / "perf.data").read_text()
-    assert re.search(r"^step\.__uniq\.\d+:[1-9]\d*:[1-9]\d*\n 1: [1-9]", text, re.M)
-    assert "!CFGChecksum" in text
+def test_probes_from_samples_without_stacks(tmp_path):
+    """The callee is sampled at its last instruction only, so its first probe has to be estimated from the calls."""
+    compiler = ["clang-19", *PROBES]
+    binary, _ = two_units(tmp_path, compiler, compiler, "-no-pie")
+    code = run("llvm-objdump-19", "-d", "--section=.text", binary).stdout
+    addresses = re.search(r"<other_unit>:\n +(\w+):", code)[1], re.findall(r"(\w+):.*ret", code)[-1]
+    (tmp_path / "script").write_text("".join(f"program 7 1.000000: 1000 cpu-clock: {address}\n" for address in addresses) * 60)
+    text = convert(tmp_path / "ours", binary, tmp_path / "script").read_text()
+    calls = re.search(r"other_unit:\d+:([1-9]\d*)\n 1: \1\n 2: \1 _ZL4stepj\S+:\1\n !CFGChecksum", text)[1]
+    assert re.search(rf"^_ZL4stepj\S+:{calls}\n 1: {calls}\n 2: 0\n 3: [1-9]", text, re.M)
 
 
 def symbol_list(profile):

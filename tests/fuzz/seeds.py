@@ -145,3 +145,17 @@ def events(folder):
 
 def options(folder):
     yield from (b"-fc5\n--number=12.5%\n--list\na\n-lb\n--\n-x", b"--duration\n2m\n--pause=500us\n--choice=timer\n-ta\nb\n-h")
+
+
+def drop_in(folder):
+    yield from (b"-binary\napp\n--use-md5=0\n--format=text\n-o\nout", b"--nouse_lbr\n--profiler=perf\n-gcov=x\n--help")
+
+
+def probes(folder):
+    for compiler in ("clang-14", "clang-19"):
+        flags = ["-O2", "-g", "-fpseudo-probe-for-profiling", "-mllvm", "-enable-fs-discriminator"]
+        run(compiler, *flags, PROGRAMS / "control_flow.c", "-o", "program", cwd=folder)
+        dumps = ["--dump-section=.pseudo_probe_desc=descriptors", "--dump-section=.pseudo_probe=trees"]
+        run("objcopy", *dumps, "program", cwd=folder)
+        descriptors = (folder / "descriptors").read_bytes()
+        yield len(descriptors).to_bytes(2, "little") + descriptors + (folder / "trees").read_bytes()

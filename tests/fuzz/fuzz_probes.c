@@ -1,0 +1,39 @@
+/* The two pseudo-probe sections. The input is a two-byte size, that many bytes of descriptors, and then the trees. */
+#include "base/cursor.h"
+#include "binary/probe_sections.h"
+#include "tests/fuzz/fuzzing.h"
+
+static const struct address_range wanted[] = {{0x1000, 0x2000}, {0x3000, UINT64_MAX}};
+
+static void parse_trees(struct probes *probes, struct byte_span section)
+{
+    probe_anchors anchors = {0};
+    uint64_t address = 0x1000;
+    VECTOR_EACH(descriptor, &probes->descriptors) {
+        for (uint64_t copy = 0; copy <= descriptor->checksum % 2; copy++, address += 0x800)
+            probe_anchors_add(&anchors, descriptor->name, address, address + 0x100);
+    }
+    if (fuzz_succeeded(probe_trees_parse(probes, section, &anchors, wanted, COUNT_OF(wanted)))) {
+        probe_sites context = {0};
+        VECTOR_EACH(probe, &probes->list) {
+            context.count = 0;
+            probe_append_context(probe, &context);
+            REQUIRE(context.count <= SOURCE_MOST_INLINE_DEPTH + 1 && VECTOR_LAST(&context)->id == probe->id);
+            VECTOR_EACH(site, &context)
+                REQUIRE(site->function && site->function->name);
+        }
+        VECTOR_DEINIT(&context);
+    }
+    MAP_DEINIT(&anchors);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    struct cursor cursor = cursor_over(bytes, size);
+    size_t length = cursor_u16(&cursor);
+    const uint8_t *descriptors = cursor_take(&cursor, length);
+    CLEANUP(probes_deinit) struct probes probes = {0};
+    if (!cursor.failed && fuzz_succeeded(probe_descriptors_parse(&probes, (struct byte_span){descriptors, length})))
+        parse_trees(&probes, (struct byte_span){descriptors + length, cursor_left(&cursor)});
+    return 0;
+}

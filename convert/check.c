@@ -4,6 +4,7 @@
 
 enum {
     FIRST_NEGATIVE_OFFSET = 0x8000,
+    MOST_SIGNATURE_LINES = 12,
     MOST_SHIFT = 64, /* a longer move leaves so few lines in place that it reads as a rewrite */
 };
 
@@ -49,15 +50,19 @@ static bool is_evidence(const struct check_facts *facts, uint64_t function, cons
     return landmark->at.offset < FIRST_NEGATIVE_OFFSET && !is_line_zero(facts, function, landmark->at.offset);
 }
 
+struct shifted_tail {
+    uint32_t start;   /* UINT32_MAX if there is none */
+    size_t explained; /* how many misses the shift accounts for */
+};
+
 /*
  * After an edit most offsets still hit some line, and a compiler applies them to the wrong code. So look for a tail of
- * the function that fits clearly better when moved. Returns its first offset, or UINT32_MAX.
+ * the function that fits clearly better when moved.
  */
-static uint32_t find_shifted_tail(const struct check_facts *facts, const struct verdict *verdict,
-                                  const struct profiled_function *function)
+static struct shifted_tail find_shifted_tail(const struct check_facts *facts, const struct verdict *verdict,
+                                             const struct profiled_function *function)
 {
-    uint32_t start = UINT32_MAX;
-    size_t best_gain = 0;
+    struct shifted_tail best = {UINT32_MAX, 0};
     for (int shift = -MOST_SHIFT; shift <= MOST_SHIFT; shift++) {
         size_t seen = 0, misses = 0, moved_misses = 0;
         for (size_t i = function->landmarks.count; shift && i-- > 0;) {
@@ -74,13 +79,11 @@ static uint32_t find_shifted_tail(const struct check_facts *facts, const struct 
             size_t gain = misses - moved_misses;
             if (gain == 1 && !(verdict->is_loaded && shift > 0))
                 continue;
-            if (gain > best_gain || (gain == best_gain && landmark->at.offset < start)) {
-                best_gain = gain;
-                start = landmark->at.offset;
-            }
+            if (gain > best.explained || (gain == best.explained && landmark->at.offset < best.start))
+                best = (struct shifted_tail){landmark->at.offset, gain};
         }
     }
-    return start;
+    return best;
 }
 
 static void lose_whole(struct verdict *verdict, enum check_problem problem, const char *reason)
@@ -97,7 +100,10 @@ static void judge_lines(const struct check_facts *facts, struct verdict *verdict
         return;
     verdict->is_loaded = check_facts_have(facts, verdict->key, FACT_LOADED, 0, 0);
     verdict->compares_discriminators = check_facts_have(facts, verdict->key, FACT_HAS_DISCRIMINATORS, 0, 0);
-    verdict->prologue = function->landmarks.items[0].at.offset;
+    /* The prologue stands on the line of the opening brace, which LLVM's C API does not tell. */
+    uint32_t first = function->landmarks.items[0].at.offset;
+    if (first == 0 || (first <= MOST_SIGNATURE_LINES && function->landmarks.count > 1))
+        verdict->prologue = first;
     size_t seen = 0, misses = 0, calls = 0, calls_found = 0;
     VECTOR_EACH(landmark, &function->landmarks) {
         if (!is_evidence(facts, verdict->key, landmark))
@@ -110,12 +116,13 @@ static void judge_lines(const struct check_facts *facts, struct verdict *verdict
     }
     if (!misses)
         return;
-    verdict->trusted_below = find_shifted_tail(facts, verdict, function);
+    struct shifted_tail tail = find_shifted_tail(facts, verdict, function);
+    verdict->trusted_below = tail.start;
     size_t tolerated = verdict->is_loaded || (calls && !calls_found) ? seen / 3 : seen / 2;
-    if (verdict->trusted_below != UINT32_MAX)
-        verdict->finding.reason = "its lines have shifted";
-    else if (misses > MAX_OF(tolerated, 1))
+    if (misses - tail.explained > MAX_OF(tolerated, 1))
         lose_whole(verdict, CHECK_STALE, "its body is different");
+    else if (tail.explained)
+        verdict->finding.reason = "its lines have shifted";
 }
 
 static struct verdict *verdict_of(struct checker *checker, const char *name)
@@ -184,8 +191,8 @@ static void count_copy(struct checker *checker, const struct function_profile *c
     VECTOR_EACH(call, &copy->inlined) {
         struct landmark landmark = {call->at, check_key_in_profile(call->callee->name)};
         /* A renamed callee takes the blame, rather than the caller whose call no longer matches. */
-        bool is_callees_fault =
-            !verdict.is_lost && verdict_of(checker, call->callee->name)->finding.problem == CHECK_MISSING;
+        bool is_callees_fault = fits(facts, &verdict, copy, (struct landmark){.at = call->at}) &&
+                                verdict_of(checker, call->callee->name)->finding.problem == CHECK_MISSING;
         if (is_callees_fault || fits(facts, &verdict, copy, landmark))
             count_copy(checker, call->callee);
         else

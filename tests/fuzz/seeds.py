@@ -138,6 +138,11 @@ def debug_formats(folder):
             yield (folder / "section").read_bytes()
 
 
+def compile_commands(folder):
+    yield rb"""[{"directory": "/b", "file": "a.c", "command": "ccache cc -DA=\"b c\" 'd' -MF a.d -o a.o -c a.c"}]"""
+    yield b'[{"directory": ".", "file": "a.cc", "arguments": ["c++", "-Xclang", "-o", "--", "a.cc"]}]'
+
+
 def events(folder):
     yield from (b"cycles:pp,r20c4:u\nany,u", b"{cpu-clock,L1-dcache-load-misses}:k", b"\ncond,stack,save_type")
     yield from (b"cpu_core/event=0xc4,umask=32,inv,period=9,name=x/uP", b"mem-loads,cpu_atom/cycles,freq=9/,ibs_op//")

@@ -67,6 +67,7 @@ static void add_callees(struct preinliner *preinliner, const struct trie_node *c
     }
 }
 
+/* The callee must be smaller than this. */
 static uint64_t size_limit(const struct preinliner *preinliner, const struct candidate *candidate)
 {
     if (candidate->calls <= preinliner->cold)
@@ -86,7 +87,7 @@ static void inline_into(struct preinliner *preinliner, const struct trie_node *b
     add_callees(preinliner, base);
     while (preinliner->heap.count && size < budget) {
         struct candidate candidate = take_best(preinliner);
-        if (candidate.size > size_limit(preinliner, &candidate))
+        if (candidate.size >= size_limit(preinliner, &candidate))
             continue;
         candidate.node->samples->is_inlined = true;
         candidate.node->samples->function->attributes |= ATTRIBUTE_SHOULD_BE_INLINED;

@@ -91,16 +91,6 @@ def test_md5_names_become_decimal(tmp_path, version):
     assert ours("text", text).read_text() == text.read_text()
 
 
-@pytest.mark.parametrize(
-    "text, kind",
-    [("main:9:1\n 1: 9\n !CFGChecksum: 77\n", "pseudo-probe"), ("[main:1 @ f]:9:1\n 1: 9\n", "context-sensitive")],
-)
-def test_other_kinds_are_refused_by_name(tmp_path, text, kind):
-    source = write(tmp_path / "p", text)
-    for path in (source, llvm("extbinary", source)):
-        assert f"{kind} profiles are not" in run(TOOLS / "rewrite_profile", "text", path, "-", status=1).stderr
-
-
 def test_text_may_not_hold_more_targets_than_extbinary_gives_back(tmp_path):
     halves = (" 1: 9" + "".join(f" {letter}{n}:1" for n in range(2**15 + 1)) + "\n" for letter in "ab")
     source = write(tmp_path / "p", "main:9:1\n" + "".join(halves))

@@ -31,7 +31,8 @@ static void require_same_line(const struct profile_line *line, const struct prof
 
 static void require_same_function(const struct function_profile *function, const struct function_profile *copy)
 {
-    REQUIRE(copy && strcmp(function->name, copy->name) == 0);
+    REQUIRE(function->checksum == copy->checksum);
+    REQUIRE(strcmp(function->name, copy->name) == 0);
     REQUIRE(function->total == copy->total && function->head == copy->head);
     REQUIRE(function->lines.count == copy->lines.count && function->inlined.count == copy->inlined.count);
     for (size_t i = 0; i < function->lines.count; i++)
@@ -52,9 +53,10 @@ static void require_round_trip(const struct profile *profile, enum profile_forma
     }
     CLEANUP(profile_deinit) struct profile copy = {0};
     REQUIRE(read_bytes(bytes.items, bytes.count, &copy));
-    REQUIRE(profile->functions.count == copy.functions.count);
     VECTOR_EACH(function, &profile->functions)
-        require_same_function(*function, profile_find(&copy, (*function)->name));
+        require_same_function(
+            *function, profile_context(&copy, (*function)->callers, (*function)->caller_count, (*function)->name));
+    REQUIRE(profile->functions.count == copy.functions.count);
     REQUIRE(format == FORMAT_TEXT || profile->kind == copy.kind);
     REQUIRE(write_bytes(&copy, format, &again));
     REQUIRE(again.count == bytes.count && memcmp(again.items, bytes.items, bytes.count) == 0);

@@ -82,6 +82,9 @@ def llvm_extbinary(folder):
     for text, option in zip(small_profiles(folder), options):
         source = test_profile_formats.write(folder / "profile", text)
         yield test_profile_formats.llvm("extbinary", source, option).read_bytes()
+    for text in ("[main:1 @ f]:9:1\n 1: 9\n", "main:9:1\n 1: f:9\n  1: 9\n  !CFGChecksum: 7\n  !Attributes: 2\n"):
+        source = test_profile_formats.write(folder / "profile", text + " !CFGChecksum: 77\n")
+        yield test_profile_formats.llvm("extbinary", source).read_bytes()
 
 
 def gcc_afdo(folder):

@@ -75,7 +75,7 @@ static uint64_t size_limit(const struct preinliner *preinliner, const struct can
     double hotness = candidate->calls >= preinliner->hottest
                          ? 1
                          : share_of(candidate->calls - preinliner->cold, preinliner->hottest - preinliner->cold);
-    uint64_t limit = (uint64_t)(HOTTEST_CALLEE_BYTES * hotness) + 1;
+    uint64_t limit = (uint64_t)((double)HOTTEST_CALLEE_BYTES * hotness) + 1;
     return candidate->node->samples->function->attributes & ATTRIBUTE_WAS_INLINED ? limit * WAS_INLINED_FACTOR : limit;
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define CUT UINT64_MAX
+
 void fold_recursion(u64_vector *frames)
 {
     for (size_t period = 1; period <= frames->count / 2; period++) {
@@ -26,8 +28,45 @@ void context_chain_push(struct context_chain *chain, const char *caller, struct 
     VECTOR_PUSH(&chain->frames, (uint64_t)(frame - chain->known.items));
 }
 
+void context_chain_cut(struct context_chain *chain)
+{
+    VECTOR_PUSH(&chain->frames, CUT);
+}
+
+bool context_chain_recall(struct context_chain *chain, uint64_t call)
+{
+    const struct known_call *known = MAP_FIND(&chain->calls, call, 0);
+    if (!known)
+        return false;
+    for (size_t i = known->start; i < known->end; i++)
+        VECTOR_PUSH(&chain->frames, chain->remembered.items[i]);
+    return true;
+}
+
+void context_chain_remember(struct context_chain *chain, uint64_t call, size_t first)
+{
+    struct known_call *known = MAP_PUT(&chain->calls, call, 0);
+    known->start = chain->remembered.count;
+    for (size_t i = first; i < chain->frames.count; i++)
+        VECTOR_PUSH(&chain->remembered, chain->frames.items[i]);
+    known->end = chain->remembered.count;
+}
+
+static void apply_cuts(u64_vector *frames)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < frames->count; i++) {
+        if (frames->items[i] == CUT)
+            kept = 0;
+        else
+            frames->items[kept++] = frames->items[i];
+    }
+    frames->count = kept;
+}
+
 struct function_profile *context_chain_end(struct context_chain *chain, const char *name)
 {
+    apply_cuts(&chain->frames);
     fold_recursion(&chain->frames);
     chain->spelled.count = 0;
     VECTOR_EACH(number, &chain->frames) {
@@ -35,6 +74,7 @@ struct function_profile *context_chain_end(struct context_chain *chain, const ch
         struct location at = {(uint32_t)(frame->location >> 32), (uint32_t)frame->location};
         VECTOR_PUSH(&chain->spelled, (struct context_frame){(const char *)frame->name, at});
     }
+    chain->frames.count = 0;
     return profile_context(chain->profile, chain->spelled.items, chain->spelled.count, name);
 }
 
@@ -42,6 +82,8 @@ void context_chain_deinit(struct context_chain *chain)
 {
     VECTOR_DEINIT(&chain->frames);
     MAP_DEINIT(&chain->known);
+    MAP_DEINIT(&chain->calls);
+    VECTOR_DEINIT(&chain->remembered);
     VECTOR_DEINIT(&chain->spelled);
 }
 

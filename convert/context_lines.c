@@ -52,7 +52,7 @@ static void push_frames(struct builder *builder, const struct source_frame *fram
         push_frames(builder, frame->caller, frame->call_line, frame->call_discriminator);
     AUTO_FREE char *name = function_name_canonical(frame->name);
     if (!*name)
-        builder->chain.frames.count = 0;
+        context_chain_cut(&builder->chain);
     else
         context_chain_push(&builder->chain, name, location_in(builder, frame, line, discriminator));
 }
@@ -62,12 +62,15 @@ static struct function_profile *make_context(struct builder *builder, uint64_t s
     AUTO_FREE char *name = function_name_canonical(frame->name);
     if (!*name)
         return NULL;
-    builder->chain.frames.count = 0;
     unwound_calls(builder->unwound, stack, &builder->calls);
     VECTOR_EACH(call, &builder->calls) {
+        if (context_chain_recall(&builder->chain, *call))
+            continue;
+        size_t first = builder->chain.frames.count;
         const struct unwound_site *site = unwound_site(builder->unwound, *call);
         struct source_interval interval = interval_at(site->graph->source, site->address);
         push_frames(builder, interval.frame, interval.line, interval.discriminator);
+        context_chain_remember(&builder->chain, *call, first);
     }
     if (frame->caller)
         push_frames(builder, frame->caller, frame->call_line, frame->call_discriminator);
@@ -120,10 +123,9 @@ static void add_instruction(const struct builder *builder, const struct instruct
 static void add_branch(struct builder *builder, const struct unwound_count *branch)
 {
     const struct unwound_site *from = unwound_site(builder->unwound, unwound_from(branch));
-    const struct unwound_site *to = unwound_site(builder->unwound, unwound_to(branch));
     struct source_interval interval = from ? interval_at(from->graph->source, from->address) : (struct source_interval){0};
     struct function_profile *caller = from ? context_of(builder, branch->stack, interval.frame) : NULL;
-    AUTO_FREE char *name = function_name_called_at(builder->hot, to->address);
+    AUTO_FREE char *name = function_name_called_at(builder->hot, unwound_target(builder->unwound, branch));
     if (!name)
         return;
     if (!caller) {

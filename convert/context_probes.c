@@ -41,7 +41,7 @@ static void push_frames(struct builder *builder, const struct probe_frame *frame
         push_frames(builder, frame->caller, frame->call_id);
     /* An inlined call that lost its probe has number 0, and a context can only start after it. */
     if (!id)
-        builder->chain.frames.count = 0;
+        context_chain_cut(&builder->chain);
     else
         context_chain_push(&builder->chain, frame->function->name, (struct location){id, 0});
 }
@@ -65,14 +65,17 @@ static struct function_profile *make_context(struct builder *builder, uint64_t s
                                              const struct probe_frame *frame)
 {
     bridge_stack(builder, stack, leaf);
-    builder->chain.frames.count = 0;
     VECTOR_EACH(call, &builder->bridged) {
+        if (context_chain_recall(&builder->chain, *call))
+            continue;
+        size_t first = builder->chain.frames.count;
         const struct probe *probe = probes_call_at(builder->probes, unwound_site(builder->unwound, *call)->address);
         /* No compiler could follow a context through a call that lost its probe. */
         if (probe)
             push_frames(builder, probe->frame, probe->id);
         else
-            builder->chain.frames.count = 0;
+            context_chain_cut(&builder->chain);
+        context_chain_remember(&builder->chain, *call, first);
     }
     if (frame->caller)
         push_frames(builder, frame->caller, frame->call_id);
@@ -139,7 +142,7 @@ static void add_branch(struct builder *builder, const struct unwound_count *bran
         return;
     add_count(caller, (struct location){probe->id, 0}, branch->count);
     AUTO_FREE char *name =
-        function_name_called_at(builder->hot, unwound_site(builder->unwound, unwound_to(branch))->address);
+        function_name_called_at(builder->hot, unwound_target(builder->unwound, branch));
     if (!name)
         return;
     struct profile_line *line = profile_line(caller, (struct location){probe->id, probe->discriminator});

@@ -58,6 +58,13 @@ static inline uint64_t unwound_to(const struct unwound_count *count)
     return count->sites & UINT32_MAX;
 }
 
+/* The address at which a branch ends. */
+static inline uint64_t unwound_target(const struct unwound *unwound, const struct unwound_count *branch)
+{
+    const struct unwound_site *to = unwound_site(unwound, unwound_to(branch));
+    return to ? to->address : PLACE_OUTSIDE;
+}
+
 static inline bool unwound_is_call(const struct flow_instruction *instruction)
 {
     return instruction->decoded.kind == INSTRUCTION_CALL || instruction->decoded.kind == INSTRUCTION_INDIRECT_CALL;

@@ -148,3 +148,16 @@ struct error *file_read(const char *path, struct buffer *content)
         content->count += size > 0 ? (size_t)size : 0;
     }
 }
+
+static char *directory_of(const char *path)
+{
+    return string_format("%.*s.", (int)(path_base_name(path) - path), path);
+}
+
+bool paths_name_one_file(const char *a, const char *b)
+{
+    AUTO_FREE char *above_a = directory_of(a);
+    AUTO_FREE char *above_b = directory_of(b);
+    return strcmp(a, b) == 0 || file_is_same(a, b) ||
+           (strcmp(path_base_name(a), path_base_name(b)) == 0 && file_is_same(above_a, above_b));
+}

@@ -17,5 +17,7 @@ MUST_USE struct error *file_read(const char *path, struct buffer *content);
 int file_write_all(int descriptor, const void *bytes, size_t size);
 /* Whether both paths exist and lead to one file. */
 bool file_is_same(const char *a, const char *b);
+/* The same for paths that need not exist yet. */
+bool paths_name_one_file(const char *a, const char *b);
 /* The part after the last slash. */
 const char *path_base_name(const char *path);

@@ -1,5 +1,6 @@
 #include "binary/elf_file.h"
 #include "binary/kernel_module.h"
+#include "binary/source_map.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -295,6 +296,18 @@ load_segments binary_read_segments_from(int descriptor)
 struct inode binary_inode(const struct binary *binary)
 {
     return inode_of_descriptor(binary->descriptor);
+}
+
+bool binary_goes_by_symbols(const struct binary *binary)
+{
+    return binary->options.by_symbols;
+}
+
+bool binary_describes_its_code(const struct binary *binary)
+{
+    if (!binary->options.by_symbols)
+        return binary_has_debug_info(binary);
+    return binary_has_section(binary, ".symtab") || (binary->debug && binary_has_section(binary->debug, ".symtab"));
 }
 
 const char *binary_path(const struct binary *binary)

@@ -21,6 +21,7 @@ struct binary_options {
     const char *symfs;             /* a copy of the recorded machine's files, looked in first */
     string_list debug_directories; /* none stands for /usr/lib/debug; borrowed for as long as the binary lasts */
     bool debuginfod;               /* whether to ask the servers in DEBUGINFOD_URLS for what is not found here */
+    bool by_symbols;               /* functions are what the symbol table says, and debug info is not needed */
 };
 
 /* Fails, naming what the file is instead, unless it is an ELF executable or shared library. */
@@ -50,6 +51,9 @@ MUST_USE struct error *binary_open_from(int descriptor, const char *path, const 
 struct build_id binary_read_build_id_from(int descriptor);
 load_segments binary_read_segments_from(int descriptor);
 
+bool binary_goes_by_symbols(const struct binary *binary);
+/* Whether it has debug info or, if it goes by symbols, a full symbol table. */
+bool binary_describes_its_code(const struct binary *binary);
 const char *binary_path(const struct binary *binary);
 const struct build_id *binary_build_id(const struct binary *binary);
 struct inode binary_inode(const struct binary *binary);

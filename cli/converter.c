@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/conversion_summary.h"
 #include "cli/inputs.h"
+#include "cli/post_link.h"
 #include "cli/print.h"
 #include "cli/progress.h"
 #include "convert/kernel.h"
@@ -60,7 +61,12 @@ const struct command_option converter_options[] = {
      .field = FIELD(format),
      .value = "FORMAT",
      .choices = output_format_names,
-     .help = "extbinary (default) or text, for clang; gcc, for GCC."},
+     .help = "extbinary (default) or text, for clang; gcc, for GCC; bolt or propeller, for one linked binary."},
+    {.name = "symbol-order",
+     .type = OPTION_TEXT,
+     .field = FIELD(symbol_order),
+     .value = "FILE",
+     .help = "With --format propeller: where to write the linker's symbol order (default: OUT.order)."},
     {.name = "gcov-version",
      .type = OPTION_COUNT,
      .field = FIELD(file.gcov_version),
@@ -136,6 +142,7 @@ struct error *converter_check(const struct converter_settings *settings)
     struct profile_file_options file = settings->file;
     file.format = output_format_of(settings->format)->stored;
     TRY(profile_file_check_options(&file));
+    TRY(post_link_check(settings));
     return NULL;
 }
 
@@ -144,6 +151,7 @@ struct conversion_options converter_conversion_options(const struct converter_se
     struct conversion_options options = settings->conversion;
     const char *servers = getenv("DEBUGINFOD_URLS");
     options.binaries.debuginfod = servers && servers[strspn(servers, " ")];
+    options.binaries.by_symbols = output_format_of(settings->format)->is_post_link;
     options.home = getenv("HOME");
     return options;
 }
@@ -156,6 +164,14 @@ static struct error *check_not_among(const char *output, string_list paths)
     return NULL;
 }
 
+static struct error *check_one_output(const struct converter_settings *settings, const char *path, string_list inputs)
+{
+    TRY(check_not_among(path, inputs));
+    TRY(check_not_among(path, settings->binaries));
+    TRY(inputs_check_not_output(path));
+    return file_check_writable(path);
+}
+
 struct error *converter_check_output(const struct converter_settings *settings, string_list inputs)
 {
     const char *symfs = settings->conversion.binaries.symfs;
@@ -165,10 +181,9 @@ struct error *converter_check_output(const struct converter_settings *settings, 
     if (symfs && !S_ISDIR(status.st_mode))
         return error_from_errno(ENOTDIR, "cannot use --symfs %s", symfs);
     if (settings->output) {
-        TRY(check_not_among(settings->output, inputs));
-        TRY(check_not_among(settings->output, settings->binaries));
-        TRY(inputs_check_not_output(settings->output));
-        return file_check_writable(settings->output);
+        AUTO_FREE char *order = post_link_order_path(settings, settings->output);
+        TRY(check_one_output(settings, settings->output, inputs));
+        return order ? check_one_output(settings, order, inputs) : NULL;
     }
     bool is_new = mkdir(settings->output_directory, 0777) == 0;
     if (!is_new && errno != EEXIST)
@@ -183,7 +198,9 @@ struct error *converter_check_output(const struct converter_settings *settings, 
 
 static struct error *write_profile(struct converter *converter, struct selection *selection, const char *path)
 {
+    AUTO_FREE char *order = post_link_order_path(converter->settings, path);
     TRY(inputs_check_not_output(path));
+    TRY(order ? inputs_check_not_output(order) : NULL);
     CLEANUP(output_deinit)
     struct output output = {
         .settings = converter->settings, .conversion = &converter->conversion, .selection = selection, .path = path};
@@ -192,6 +209,8 @@ static struct error *write_profile(struct converter *converter, struct selection
     const char *directory = converter->settings->output_directory;
     if (directory && mkdir(directory, 0777) != 0 && errno != EEXIST)
         return error_from_errno(errno, "cannot create %s", directory);
+    if (order)
+        TRY(file_write_atomically(order, output.symbol_order.items, output.symbol_order.count));
     TRY(file_write_atomically(path, output.bytes.items, output.bytes.count));
     print_warnings(&converter->warnings);
     summary_print_profile(&converter->conversion, selection, output.functions, path);

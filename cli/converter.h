@@ -5,7 +5,7 @@
 #include "cli/output_format.h"
 
 struct converter_settings {
-    const char *output, *output_directory;
+    const char *output, *output_directory, *symbol_order;
     string_list binaries;
     enum output_kind format;
     struct profile_file_options file; /* but for its format */

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/converter.h"
+#include "cli/post_link.h"
 #include "convert/gcc_profile.h"
 
 #include <string.h>
@@ -63,16 +64,19 @@ static struct error *build_for_gcc(struct output *output)
 }
 
 const char *const output_format_names[] = {
-    [OUTPUT_EXTBINARY] = "extbinary",
-    [OUTPUT_TEXT] = "text",
-    [OUTPUT_GCC] = "gcc",
-    NULL,
+    [OUTPUT_EXTBINARY] = "extbinary", [OUTPUT_TEXT] = "text",           [OUTPUT_GCC] = "gcc",
+    [OUTPUT_BOLT] = "bolt",           [OUTPUT_PROPELLER] = "propeller", NULL,
 };
 
 static const struct output_format formats[] = {
     [OUTPUT_EXTBINARY] = {.extension = "prof", .stored = FORMAT_EXTBINARY, .build = build_for_clang},
     [OUTPUT_TEXT] = {.extension = "prof", .stored = FORMAT_TEXT, .build = build_for_clang},
     [OUTPUT_GCC] = {.extension = "afdo", .stored = FORMAT_GCC, .build = build_for_gcc},
+    [OUTPUT_BOLT] = {.extension = "fdata", .stored = FORMAT_TEXT, .is_post_link = true, .build = post_link_build_bolt},
+    [OUTPUT_PROPELLER] = {.extension = "clusters",
+                          .stored = FORMAT_TEXT,
+                          .is_post_link = true,
+                          .build = post_link_build_propeller},
 };
 
 const struct output_format *output_format_of(enum output_kind kind)
@@ -83,6 +87,7 @@ const struct output_format *output_format_of(enum output_kind kind)
 void output_deinit(struct output *output)
 {
     buffer_deinit(&output->bytes);
+    buffer_deinit(&output->symbol_order);
     free(output->note);
     free(output->next_step);
 }

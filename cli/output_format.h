@@ -8,6 +8,8 @@ enum output_kind {
     OUTPUT_EXTBINARY,
     OUTPUT_TEXT,
     OUTPUT_GCC,
+    OUTPUT_BOLT,
+    OUTPUT_PROPELLER,
 };
 
 struct converter_settings;
@@ -20,6 +22,7 @@ struct output {
     const char *path;
 
     struct buffer bytes;
+    struct buffer symbol_order; /* Propeller's second file */
     size_t functions;
     char *note;          /* for the summary, or NULL */
     char *next_step;     /* the command that uses the file */
@@ -28,7 +31,8 @@ struct output {
 
 struct output_format {
     const char *extension;      /* under --output-dir */
-    enum profile_format stored; /* for the formats that hold a struct profile */
+    enum profile_format stored; /* what holds the struct profile, or tells which file options apply */
+    bool is_post_link;          /* it covers one binary, by its symbols */
     /* Fills in the bytes, the number of functions and the next step. */
     struct error *(*build)(struct output *output);
 };

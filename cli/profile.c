@@ -1,6 +1,8 @@
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/block_map.h"
 #include "cli/converter.h"
+#include "cli/post_link.h"
 #include "cli/print.h"
 #include "cli/recorder.h"
 #include "convert/selection.h"
@@ -30,31 +32,21 @@ static const struct command_option options[] = {
     {0},
 };
 
-static char *directory_of(const char *path)
-{
-    return string_format("%.*s.", (int)(path_base_name(path) - path), path);
-}
-
-/* Neither need exist yet. */
-static bool name_one_file(const char *a, const char *b)
-{
-    AUTO_FREE char *above_a = directory_of(a);
-    AUTO_FREE char *above_b = directory_of(b);
-    return strcmp(a, b) == 0 || file_is_same(a, b) ||
-           (strcmp(path_base_name(a), path_base_name(b)) == 0 && file_is_same(above_a, above_b));
-}
-
 static struct error *check_usage(const struct profile_settings *settings, string_list command)
 {
     TRY(converter_check(&settings->converter));
     if (settings->converter.conversion.contexts && settings->recorder.events.source == CHOOSE_TIMER)
         return error_new("--context needs branch stacks, which --source timer does not give");
     const char *output = settings->converter.output, *recording = settings->recording;
-    if (recording && (strcmp(recording, "-") == 0 || (output && name_one_file(recording, output))))
+    if (recording && (strcmp(recording, "-") == 0 || (output && paths_name_one_file(recording, output))))
+        return error_new("--save-recording needs a file of its own");
+    AUTO_FREE char *order = output ? post_link_order_path(&settings->converter, output) : NULL;
+    if (recording && order && paths_name_one_file(recording, order))
         return error_new("--save-recording needs a file of its own");
     /* A name without a slash is looked up in PATH, and is not the file of that name here. */
     const char *program = command.count && strchr(command.items[0], '/') ? command.items[0] : NULL;
-    if (program && ((output && file_is_same(output, program)) || (recording && file_is_same(recording, program))))
+    if (program && ((output && file_is_same(output, program)) || (recording && file_is_same(recording, program)) ||
+                    (order && file_is_same(order, program))))
         return error_new("an output would replace the program %s", program);
     return recorder_check(&settings->recorder, command);
 }
@@ -70,7 +62,9 @@ static struct error *check_files(const struct converter_settings *settings)
             continue;
         struct binary *binary;
         TRY(select_open_binary(*path, &conversion.binaries, &binary));
+        struct error *error = settings->format == OUTPUT_PROPELLER ? block_map_check_present(binary) : NULL;
         binary_destroy(binary);
+        TRY(error);
     }
     return NULL;
 }

@@ -16,6 +16,7 @@ enum gap_kind {
     GAP_SYSTEM_LIBRARY,
     GAP_OTHER_BINARY,
     GAP_NO_DEBUG_INFO,
+    GAP_NO_SYMBOL,
     GAP_UNUSABLE,
     GAP_OTHER_KIND,
     GAP_NO_PROBES,
@@ -31,6 +32,7 @@ static const char *const reasons[GAP_KIND_COUNT] = {
     [GAP_SYSTEM_LIBRARY] = "are in system libraries",
     [GAP_OTHER_BINARY] = "are in other programs or binaries",
     [GAP_NO_DEBUG_INFO] = "are in code without debug info",
+    [GAP_NO_SYMBOL] = "are in stubs and code without symbols",
     [GAP_UNUSABLE] = "are in files that are gone or have changed",
     [GAP_OTHER_KIND] = "are in binaries that need another kind of profile",
     [GAP_NO_PROBES] = "are in code built without pseudo probes",
@@ -97,11 +99,14 @@ static uint64_t add_subject(struct gap_sum *gaps, const struct subject *subject)
     add_to_gap(&gaps[GAP_OFF_BOUNDARY], NULL, subject->hot.fit.off_boundary);
     add_to_gap(&gaps[GAP_IMPOSSIBLE], NULL, subject->hot.fit.impossible);
     uint64_t mapped = 0;
+    bool by_symbols = binary_goes_by_symbols(subject->binary);
     VECTOR_EACH(graph, &subject->hot.graphs) {
         if (graph->lacks_probes)
             add_to_gap(&gaps[GAP_NO_PROBES], graph->name, graph->amount);
-        else if (graph->source)
+        else if (graph->source || (by_symbols && graph->name))
             mapped = add_saturating(mapped, graph->amount);
+        else if (by_symbols)
+            add_to_gap(&gaps[GAP_NO_SYMBOL], NULL, graph->amount);
         else
             add_to_gap(&gaps[GAP_NO_DEBUG_INFO], graph->name ? graph->name : "stubs and unnamed code", graph->amount);
     }

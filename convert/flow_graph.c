@@ -51,6 +51,7 @@ void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count 
     /* Straight-line code stays within one run. Each range is a step up and a step down, summed in one sweep. */
     AUTO_FREE size_t *runs = memory_zeroed(size + 1, sizeof *runs);
     AUTO_FREE uint64_t *steps = memory_zeroed(size + 1, sizeof *steps);
+    AUTO_FREE uint64_t *endings = memory_zeroed(size + 1, sizeof *endings);
     for (size_t i = 0; i < size; i++)
         runs[i + 1] = runs[i] + (always_branches(instructions[i].decoded.kind) || !next_is_adjacent(graph, i));
 
@@ -65,6 +66,7 @@ void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count 
             verdicts[i] = RANGE_COUNTED;
             steps[first - instructions] += ranges[i].count;
             steps[last - instructions + 1] -= ranges[i].count;
+            endings[last - instructions] += ranges[i].count;
             graph->amount = add_saturating(graph->amount, ranges[i].count);
         }
     }
@@ -72,6 +74,7 @@ void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count 
     for (size_t i = 0; i < size; i++) {
         level += steps[i];
         instructions[i].executions = level;
+        instructions[i].onward = level - endings[i];
     }
 }
 
@@ -86,32 +89,32 @@ static bool is_direct_jump(enum instruction_kind kind)
     return kind == INSTRUCTION_JUMP || kind == INSTRUCTION_CONDITIONAL;
 }
 
-static void mark_block_start(struct flow_graph *graph, uint64_t address)
+void flow_graph_mark_target(struct flow_graph *graph, uint64_t address)
 {
     struct flow_instruction *instruction = flow_graph_instruction_at(graph, address);
     if (instruction)
-        instruction->starts_block = true;
+        instruction->starts_block = instruction->is_target = true;
 }
 
 static void mark_block_starts(struct flow_graph *graph)
 {
-    bool ended = true;
+    bool ended = true, unreached = false;
     for (size_t i = 0; i < graph->instructions.count; i++) {
         struct flow_instruction *instruction = &graph->instructions.items[i];
         enum instruction_kind kind = instruction->decoded.kind;
         /* Alignment padding that nothing reaches is no part of the block after it. */
-        bool after_padding =
-            i > 0 && instruction[-1].starts_block && instruction[-1].decoded.kind == INSTRUCTION_PADDING;
-        instruction->starts_block |= ended || after_padding;
+        bool is_filler = unreached && kind == INSTRUCTION_PADDING && !instruction->executions;
+        instruction->starts_block |= ended || (unreached && !is_filler);
+        unreached = is_filler || !can_fall_through(kind);
         ended = kind == INSTRUCTION_CONDITIONAL || !can_fall_through(kind) || !next_is_adjacent(graph, i);
         if (is_direct_jump(kind))
-            mark_block_start(graph, instruction->decoded.target);
+            flow_graph_mark_target(graph, instruction->decoded.target);
     }
-    mark_block_start(graph, graph->entry);
+    flow_graph_mark_target(graph, graph->entry);
     VECTOR_EACH(branch, &graph->branches) {
         const struct flow_instruction *from = flow_graph_instruction_at(graph, branch->from);
         if (from && from->decoded.kind == INSTRUCTION_INDIRECT_JUMP)
-            mark_block_start(graph, branch->to);
+            flow_graph_mark_target(graph, branch->to);
     }
 }
 
@@ -135,16 +138,13 @@ static void add_edges(struct flow_graph *graph, size_t block)
         if (last->decoded.kind == INSTRUCTION_INDIRECT_JUMP)
             add_jump_edge(graph, block, branch->to, branch->count);
         else if (is_direct_jump(last->decoded.kind) && branch->to == last->decoded.target)
-            taken = branch->count;
+            taken = add_saturating(taken, branch->count);
     }
     if (is_direct_jump(last->decoded.kind))
         add_jump_edge(graph, block, last->decoded.target, taken);
-    if (can_fall_through(last->decoded.kind) && next_is_adjacent(graph, index)) {
-        /* A stack's oldest branch has no range before it, so `taken` can exceed the executions. */
-        uint64_t count = MIN_OF(last->executions - MIN_OF(taken, last->executions), last[1].executions);
+    if (can_fall_through(last->decoded.kind) && next_is_adjacent(graph, index))
         VECTOR_PUSH(&graph->edges,
-                    (struct flow_edge){.from = block, .to = block + 1, .count = count, .falls_through = true});
-    }
+                    (struct flow_edge){.from = block, .to = block + 1, .count = last->onward, .falls_through = true});
 }
 
 void flow_graph_find_blocks(struct flow_graph *graph)
@@ -166,4 +166,5 @@ void flow_graph_deinit(struct flow_graph *graph)
     VECTOR_DEINIT(&graph->blocks);
     VECTOR_DEINIT(&graph->edges);
     VECTOR_DEINIT(&graph->branches);
+    VECTOR_DEINIT(&graph->arrivals);
 }

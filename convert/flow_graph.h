@@ -9,7 +9,8 @@ struct flow_instruction {
     struct instruction decoded;
     uint64_t executions; /* from branch stacks, or estimated from samples */
     uint64_t samples;
-    bool starts_block;
+    uint64_t onward; /* how often the next instruction followed it: in a range or, after a call, by a return */
+    bool starts_block, is_target;
 };
 
 /* A call does not end a block. */
@@ -34,6 +35,7 @@ struct flow_graph {
     VECTOR(struct flow_block) blocks;             /* these two are empty until flow_graph_find_blocks() */
     VECTOR(struct flow_edge) edges;               /* sorted by from */
     VECTOR(struct branch_count) branches;         /* taken from here, to anywhere; sorted */
+    VECTOR(struct branch_count) arrivals;         /* taken from outside the binary to an instruction here */
     uint64_t entry_count;                         /* branches to the entry, from anywhere */
     uint64_t amount;                              /* the ranges or samples that were counted here */
 };
@@ -50,6 +52,8 @@ struct flow_instruction *flow_graph_instruction_at(const struct flow_graph *grap
 /* Sets the executions from ranges, and says what became of each. */
 void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count *ranges, size_t count,
                              enum range_verdict *verdicts);
-/* Splits at branches and at their targets, recorded ones included. Edges get what `branches` and executions say. */
+/* Makes a block start at the address, if an instruction does. */
+void flow_graph_mark_target(struct flow_graph *graph, uint64_t address);
+/* Splits at branches and at their targets, recorded ones included. Edges get the counts of branches and ranges. */
 void flow_graph_find_blocks(struct flow_graph *graph);
 void flow_graph_deinit(struct flow_graph *graph);

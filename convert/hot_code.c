@@ -108,6 +108,20 @@ static int compare_branches(const void *left, const void *right)
     return a->from != b->from ? compare_u64(a->from, b->from) : compare_u64(a->to, b->to);
 }
 
+/* `from` is NULL for a branch from outside, which is taken for a return if it lands behind a call. */
+static void count_arrival(struct flow_graph *graph, const struct flow_instruction *from,
+                          const struct branch_count *branch)
+{
+    if (from && from->decoded.kind != INSTRUCTION_RETURN)
+        return;
+    struct flow_instruction *to = flow_graph_instruction_at(graph, branch->to);
+    if (to && branch->from == PLACE_OUTSIDE)
+        VECTOR_PUSH(&graph->arrivals, *branch);
+    if (to && to != graph->instructions.items &&
+        (to[-1].decoded.kind == INSTRUCTION_CALL || to[-1].decoded.kind == INSTRUCTION_INDIRECT_CALL))
+        to[-1].onward = add_saturating(to[-1].onward, branch->count);
+}
+
 static void count_branches(struct hot_code *hot, const struct code_counts *counts)
 {
     struct flow_graph *graph;
@@ -118,6 +132,8 @@ static void count_branches(struct hot_code *hot, const struct code_counts *count
             VECTOR_LAST(&graph->branches)->from = from->decoded.address;
         }
         graph = hot_code_graph_at(hot, branch->to);
+        if (graph)
+            count_arrival(graph, from, branch);
         if (graph && graph->entry == branch->to)
             graph->entry_count = add_saturating(graph->entry_count, branch->count);
     }
@@ -145,7 +161,8 @@ struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, 
         (struct hot_code){.binary = binary, .is_patched = counts->is_patched, .fit.outside_code = counts->outside_code};
     CLEANUP(u64_vector_deinit) u64_vector addresses = {0};
     code_counts_list_addresses(counts, &addresses);
-    TRY(source_map_build(&hot->source, binary, addresses.items, addresses.count, jobs, warnings));
+    if (!binary_goes_by_symbols(binary))
+        TRY(source_map_build(&hot->source, binary, addresses.items, addresses.count, jobs, warnings));
     VECTOR_EACH(address, &addresses)
         add_graph(hot, *address);
 

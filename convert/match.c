@@ -12,6 +12,9 @@ static const double LEAST_PATCHED_FIT = 0.75;
 
 struct error *match_no_debug_info(const struct binary *binary)
 {
+    if (binary_goes_by_symbols(binary))
+        return error_detail(error_new("%s has no symbol table", binary_path(binary)),
+                            "This format names code by its symbols. Do not strip the binary.");
     struct error *error = error_new("%s has no debug info", binary_path(binary));
     if (binary_debug_link(binary))
         return error_detail(

@@ -30,7 +30,7 @@ static void consider(struct search *search, struct error *error, struct binary *
     }
     const struct build_id *id = &search->module->build_id;
     enum likeness likeness = id->size && !build_id_matches(id, binary_build_id(binary)) ? LIKENESS_OPENS
-                             : id->size && !binary_has_debug_info(binary)               ? LIKENESS_SAME_BUILD
+                             : id->size && !binary_describes_its_code(binary)           ? LIKENESS_SAME_BUILD
                                                                                         : LIKENESS_USABLE;
     if (likeness <= search->likeness) {
         binary_destroy(binary);

@@ -163,7 +163,7 @@ static struct error *match(struct subject *subject, const struct conversion *con
 struct error *select_open_binary(const char *path, const struct binary_options *options, struct binary **binary)
 {
     TRY(binary_open(path, options, binary));
-    if (binary_has_debug_info(*binary))
+    if (binary_describes_its_code(*binary))
         return NULL;
     struct error *error = match_no_debug_info(*binary);
     binary_destroy(*binary);
@@ -176,7 +176,7 @@ static struct error *open_named(struct subject *subject, const struct conversion
     TRY(binary_open(path, &conversion->options.binaries, &subject->binary));
     if (conversion->options.debug_file)
         TRY(binary_use_debug_file(subject->binary, conversion->options.debug_file));
-    if (binary_has_debug_info(subject->binary))
+    if (binary_describes_its_code(subject->binary))
         return debug_only_join_code(&subject->binary, conversion);
     VECTOR_EACH(module, &conversion->counts->modules)
         if (build_id_matches(&(*module)->build_id, binary_build_id(subject->binary)))

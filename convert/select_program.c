@@ -24,7 +24,7 @@ static struct error *open_recorded(struct subject *subject, const struct convers
         return other_version(subject->binary, recorded);
     if (module->build_id.size && !build_id_matches(&module->build_id, binary_build_id(subject->binary)))
         return match_wrong_binary(subject->binary, recorded, conversion);
-    if (!binary_has_debug_info(subject->binary)) {
+    if (!binary_describes_its_code(subject->binary)) {
         *why = OMIT_NO_DEBUG_INFO;
         return error_detail(match_no_debug_info_for(subject, conversion, module),
                             "If you have an unstripped copy, pass it with --binary.");
@@ -49,6 +49,9 @@ struct error *select_program(struct selection *selection, const struct conversio
     VECTOR_EACH(ranked, &modules) {
         const struct module *module = ranked->module;
         if (module->kind != MODULE_FILE || (module != program && module_is_system_library(module)))
+            continue;
+        /* Symbols and offsets mean something in one binary only. */
+        if (conversion->options.binaries.by_symbols && (program ? module != program : selection->subjects.count > 0))
             continue;
         struct subject *subject = NEW(struct subject);
         subject->program = program;

@@ -79,11 +79,31 @@ static struct shifted_tail find_shifted_tail(const struct check_facts *facts, co
             size_t gain = misses - moved_misses;
             if (gain == 1 && !(verdict->is_loaded && shift > 0))
                 continue;
-            if (gain > best.explained || (gain == best.explained && landmark->at.offset < best.start))
-                best = (struct shifted_tail){landmark->at.offset, gain};
+            /* A tail that moved up covers the lines before it. */
+            uint32_t start = (uint32_t)MAX_OF((int)landmark->at.offset + MIN_OF(shift, 0), 0);
+            if (gain > best.explained || (gain == best.explained && start < best.start))
+                best = (struct shifted_tail){start, gain};
         }
     }
     return best;
+}
+
+/* Lines, and lines with discriminators, that a binary has and a profile of all the function's lines lacks. */
+static size_t count_additions(const struct check_facts *facts, const struct profiled_function *function)
+{
+    const struct landmark *next = function->landmarks.items, *end = next + function->landmarks.count;
+    size_t count = 0;
+    for (uint32_t offset = 0, last = 0; offset <= last + MOST_SHIFT && offset < FIRST_NEGATIVE_OFFSET; offset++) {
+        bool has_line = false, has_discriminator = false;
+        for (; next < end && next->at.offset == offset; next++) {
+            has_line = true;
+            has_discriminator |= next->at.discriminator != 0;
+            last = offset;
+        }
+        count += !has_line && check_facts_have(facts, function->key, FACT_LINE, offset, 0);
+        count += !has_discriminator && check_facts_have(facts, function->key, FACT_SITE, offset, 1);
+    }
+    return count;
 }
 
 static void lose_whole(struct verdict *verdict, enum check_problem problem, const char *reason)
@@ -119,7 +139,10 @@ static void judge_lines(const struct check_facts *facts, struct verdict *verdict
     struct shifted_tail tail = find_shifted_tail(facts, verdict, function);
     verdict->trusted_below = tail.start;
     size_t tolerated = verdict->is_loaded || (calls && !calls_found) ? seen / 3 : seen / 2;
-    if (misses - tail.explained > MAX_OF(tolerated, 1))
+    /* In dense code most offsets match by chance. IR has many lines that no binary has, so they say nothing there. */
+    size_t additions =
+        function->lists_cold_lines && !verdict->is_loaded && !tail.explained ? count_additions(facts, function) : 0;
+    if (misses - tail.explained > MAX_OF(tolerated, 1) || (additions && 2 * misses + additions > MAX_OF(seen, 4)))
         lose_whole(verdict, CHECK_STALE, "its body is different");
     else if (tail.explained)
         verdict->finding.reason = "its lines have shifted";

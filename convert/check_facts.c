@@ -47,6 +47,7 @@ static void add_landmarks(struct check_facts *facts, const struct function_profi
 {
     struct profiled_function *function = MAP_PUT(&facts->functions, check_key_in_profile(copy->name), 0);
     VECTOR_EACH(line, &copy->lines) {
+        function->lists_cold_lines |= line->count == 0;
         VECTOR_PUSH(&function->landmarks, (struct landmark){.at = check_location(facts, line->at)});
         VECTOR_EACH(target, &line->targets)
             VECTOR_PUSH(&function->landmarks,

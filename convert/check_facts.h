@@ -36,6 +36,7 @@ struct landmark {
 struct profiled_function {
     uint64_t key, unused_key;
     VECTOR(struct landmark) landmarks; /* sorted by location, each once */
+    bool lists_cold_lines;             /* so a line that is absent had no code */
 };
 
 struct check_facts {

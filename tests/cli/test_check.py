@@ -20,6 +20,39 @@ SOURCES = {
     "shifted": FRESH.replace("/* first line */", "\n"),
     "rewritten": re.sub(r"unsigned sum = 0; /\* first.*last line \*/", REWRITTEN_BODY, FRESH, flags=re.S),
     "foreign": (PROGRAMS / "biased.c").read_text(),
+    "looping_main": r"""#include <stdio.h>
+int main(int c, char **v) {
+    unsigned long s = c;
+    for (long i = 0; i < 200; i++) {
+        if (s & 1)
+            s = s * 3 + 1;
+        else
+            s = s / 2 + i;
+    }
+    printf("%lu\n", s);
+    return 0;
+}
+""",
+    "nested_main": r"""#include <stdio.h>
+static int a[1000];
+int main(int c, char **v) {
+    int t = c;
+    a[3] = c;
+    for (int r = 0; r < 9; r++)
+        for (int i = 1; i < 1000; i++)
+            a[i] += a[i - 1] ^ r;
+    t += a[999];
+    t *= a[5];
+    printf("%d\n", t);
+    return 0;
+}
+""",
+    "small_main": r"""#include <stdio.h>
+int main(void) {
+  puts("hi");
+  return 0;
+}
+""",
 }
 MODES = ["binary", "ir", "build"]
 LINES = ("-g", "-fdebug-info-for-profiling")
@@ -137,7 +170,8 @@ def test_other_kinds_of_profile(made, profiled, mode, options, flags):
 
 def test_gcc(made, profiled):
     profile = profiled("--format", "gcc", flags=("-g",), compiler="gcc")
-    shares = {name: check(profile, *made(name, "binary", ("-g",), "gcc"))["applied"] for name in SOURCES}
+    sources = ("fresh", "moved", "foreign", "renamed", "shifted", "rewritten")
+    shares = {name: check(profile, *made(name, "binary", ("-g",), "gcc"))["applied"] for name in sources}
     assert shares["fresh"] == shares["moved"] == 1 and shares["foreign"] < 0.02
     assert max(shares["renamed"], shares["shifted"], shares["rewritten"]) < 0.75
     assert "--binary" in hotfeed("check", profile, *made("fresh", "ir"), status=1).stderr
@@ -239,3 +273,12 @@ def test_wrong_usage(made, profiled):
     hotfeed("check", profiled(), *made("fresh", "binary"), *made("fresh", "ir"), status=2)
     hotfeed("check", profiled(), *made("fresh", "binary"), "--min-applied", 101, status=2)
     assert "cannot load" in hotfeed("check", profiled(), *made("fresh", "ir"), "--libllvm", "/gone", status=1).stderr
+
+
+@pytest.mark.parametrize("mode", ["binary", "ir"])
+@pytest.mark.parametrize("source", ["nested_main", "small_main"])
+def test_foreign_program_that_works_in_main(made, tmp_path, mode, source):
+    binary, profile = made("looping_main", "binary")[1], tmp_path / "app.prof"
+    hotfeed("convert", "-o", profile, trace(tmp_path / "data", binary))
+    assert check(profile, *made("looping_main", mode))["applied"] == 1
+    assert check(profile, *made(source, mode))["applied"] < 0.1

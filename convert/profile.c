@@ -156,10 +156,13 @@ struct function_profile *profile_append_inlined(struct profile *profile, struct 
     return callee;
 }
 
-static void line_absorb(struct profile *profile, struct profile_line *line, struct profile_line *twin)
+static void line_absorb(struct profile *profile, struct profile_line *line, struct profile_line *twin,
+                        size_t most_targets)
 {
     line->count = add_saturating(line->count, twin->count);
     VECTOR_EACH(other, &twin->targets) {
+        if (line->targets.count > most_targets)
+            break;
         struct call_target *target = profile_target(profile, line, other->name);
         target->count = add_saturating(target->count, other->count);
     }
@@ -180,13 +183,13 @@ static void function_absorb(struct function_profile *function, struct function_p
     function_destroy(twin);
 }
 
-static void function_sort(struct profile *profile, struct function_profile *function)
+static bool function_sort(struct profile *profile, struct function_profile *function, size_t most_targets)
 {
     size_t lines = 0, calls = 0;
     VECTOR_SORT(&function->lines, compare_lines);
     VECTOR_EACH(line, &function->lines) {
         if (lines && compare_lines(&function->lines.items[lines - 1], line) == 0)
-            line_absorb(profile, &function->lines.items[lines - 1], line);
+            line_absorb(profile, &function->lines.items[lines - 1], line, most_targets);
         else
             function->lines.items[lines++] = *line;
     }
@@ -199,14 +202,21 @@ static void function_sort(struct profile *profile, struct function_profile *func
             function->inlined.items[calls++] = *call;
     }
     function->inlined.count = calls;
+    VECTOR_EACH(line, &function->lines)
+        if (line->targets.count > most_targets)
+            return false;
     VECTOR_EACH(call, &function->inlined)
-        function_sort(profile, call->callee);
+        if (!function_sort(profile, call->callee, most_targets))
+            return false;
+    return true;
 }
 
-void profile_sort(struct profile *profile)
+bool profile_sort(struct profile *profile, size_t most_targets)
 {
     VECTOR_EACH(function, &profile->functions)
-        function_sort(profile, *function);
+        if (!function_sort(profile, *function, most_targets))
+            return false;
+    return true;
 }
 
 void profile_add_weighted(uint64_t *sum, uint64_t count, double weight)

@@ -102,7 +102,8 @@ struct call_target *profile_target(struct profile *profile, struct profile_line 
 struct profile_line *profile_append_line(struct function_profile *function, struct location at);
 struct function_profile *profile_append_inlined(struct profile *profile, struct function_profile *caller,
                                                 struct location at, const char *name);
-void profile_sort(struct profile *profile);
+/* False if that would give a line more than `most_targets`; the profile is then good only for profile_deinit(). */
+MUST_USE bool profile_sort(struct profile *profile, size_t most_targets);
 
 /* NULL if there is none. */
 struct function_profile *profile_find(const struct profile *profile, const char *name);

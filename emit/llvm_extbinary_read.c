@@ -116,7 +116,8 @@ static struct error *read_functions(struct extbinary_reader *reader, struct curs
         function->head = add_saturating(function->head, head);
         read_body(reader, cursor, function, 0);
     }
-    profile_sort(reader->profile);
+    if (!profile_sort(reader->profile, LLVM_MOST_TARGETS))
+        cursor_fail(cursor);
     return cursor_check(cursor, "the section of functions");
 }
 

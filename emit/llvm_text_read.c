@@ -209,10 +209,10 @@ static struct error *read_lines(struct text_reader *reader, struct input *input)
         char *text = NULL;
         size_t length = 0;
         TRY(input_line(input, &text, &length));
-        if (!text) {
-            profile_sort(reader->profile);
+        if (!text && !profile_sort(reader->profile, LLVM_MOST_TARGETS))
+            return error_new("%s: one line has more than %d call targets", input_name(input), LLVM_MOST_TARGETS);
+        if (!text)
             return NULL;
-        }
         struct error *error = NULL;
         if (strlen(text) != length)
             error = error_new("a NUL byte has no place in a text profile");

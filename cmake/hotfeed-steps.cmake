@@ -61,7 +61,13 @@ endfunction()
 # Sees the caller's arg_ variables.
 function(_hotfeed_add_training target home)
   if(NOT DEFINED arg_COMMAND)
-    set(arg_COMMAND "$<TARGET_FILE:${target}>" ${arg_ARGS})
+    set(arg_COMMAND ${target} ${arg_ARGS})
+  endif()
+  # As in add_test, the program may be a target's name.
+  list(POP_FRONT arg_COMMAND program)
+  if(TARGET "${program}")
+    list(APPEND arg_DEPENDS ${program})
+    set(program "$<TARGET_FILE:${program}>")
   endif()
   if(NOT DEFINED arg_WORKING_DIRECTORY)
     set(arg_WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -77,7 +83,7 @@ function(_hotfeed_add_training target home)
 
   # A run that fails leaves a recording too, which must not pass for a finished step.
   add_custom_command(OUTPUT "${home}/perf.data"
-    COMMAND "${HOTFEED_EXECUTABLE}" record ${arg_RECORD_OPTIONS} -o "${home}/unfinished.data" -- ${arg_COMMAND}
+    COMMAND "${HOTFEED_EXECUTABLE}" record ${arg_RECORD_OPTIONS} -o "${home}/unfinished.data" -- "${program}" ${arg_COMMAND}
     COMMAND "${CMAKE_COMMAND}" -E rename "${home}/unfinished.data" "${home}/perf.data"
     DEPENDS ${target} ${arg_DEPENDS}
     WORKING_DIRECTORY "${arg_WORKING_DIRECTORY}"

@@ -59,7 +59,12 @@ def test_thin_lto(compiler, kind):
     def stage(name):
         return run(f"/usr/lib/llvm-{compiler[6:]}/bin/llvm-dis", name, "-o", "-").stdout
 
-    assert not re.search(r"call .*@mix\(", stage("main.o.4.opt.bc"))
+    # The call to fold is in main only once the link has inlined mix, so its count was applied there.
+    linked = stage("main.o.4.opt.bc")
+    node = re.search(r"call .*fold\S*\.llvm\.\d+\(.* !prof (!\d+)", linked)[1]
+    assert int(re.search(rf'^{node} = !{{!"branch_weights", i32 (\d+)}}', linked, re.MULTILINE)[1]) > 100
+    if context:
+        return  # The pre-inliner has moved the counts of fold itself into main.
     promoted = stage("mix.o.4.opt.bc")
     assert entry_count(promoted, r"\S*fold\S*\.llvm\.\d+") > 100
     # Its one branch is taken once in 64 times.
@@ -86,12 +91,12 @@ def configure(source, tree, generator, compilers, *options, **how):
 
 
 def build(tree, target, **how):
-    return run("cmake", "--build", tree, "--target", target, "--verbose", **how)
+    return run("cmake", "--build", tree, "--target", target, env={**os.environ, "VERBOSE": "1"}, **how)
 
 
 def compiled(result):
     """The commands that compiled something, by source file."""
-    return {Path(match[1]).stem: match[0] for match in re.finditer(r'^.* -c "?(.*\.c(pp)?)"?$', result.stdout, re.MULTILINE)}
+    return {Path(match[1]).stem: match[0] for match in re.finditer(r"""^.* -c ["']?(.*\.c(pp)?)["']?$""", result.stdout, re.MULTILINE)}
 
 
 @pytest.mark.parametrize(
@@ -176,6 +181,20 @@ def test_misuse_and_failed_training():
     Path("busy.sh").write_text("i=0; while [ $i -lt 150000 ]; do i=$((i + 1)); done\n")
     write_project("hotfeed_optimize(app COMMAND sh busy.sh)")
     assert "each binary that was named was idle" in build("out", "app-profile", status=1).stdout
+
+
+def test_a_library_trained_by_a_command():
+    write_project(
+        f"""add_library(scramble SHARED "{PROJECT}/parts/scramble.c")
+        target_link_libraries(app scramble)
+        hotfeed_optimize(scramble COMMAND app RECORD_OPTIONS --overhead 20)"""
+    )
+    Path("app.c").write_text("unsigned scramble(unsigned);\nint main(void) { for (unsigned i = 0; i < 30000000; i++) scramble(i); }\n")
+    assert "not optimized" in configure(".", "out", "Ninja", ("clang-19", "clang++-19"), "-DCMAKE_BUILD_TYPE=").stderr
+    assert "not optimized" not in configure(".", "out", "Ninja", ("clang-19", "clang++-19")).stderr
+    build("out", "scramble-optimized")
+    assert Path("out/scramble.pgo/libscramble.so").exists()
+    assert ".text.hot" in run("readelf", "-SW", *Path("out/scramble.pgo/build").rglob("scramble.c.o")).stdout
 
 
 def test_the_sample_with_an_installed_package(tmp_path):

@@ -118,6 +118,18 @@ def test_create_gcov(tmp_path, monkeypatch):
         assert Path("profile.afdo").read_bytes()[4] == version
 
 
+def test_propeller_as_the_kernel_manual_asks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    oracle.trace("perf.data", oracle.build(tmp_path / "code", "control_flow.c", "-fbasic-block-address-map"))
+    Path("list").write_text("perf.data\n")
+    call(
+        "create_llvm_prof --binary=code --profile=@list --format=propeller --propeller_output_module_name"
+        " --out=cc_profile.txt --propeller_symorder=ld_profile.txt"
+    )
+    assert Path("cc_profile.txt").read_bytes() == converted("--binary code --format propeller perf.data")
+    assert "switch_table" in Path("ld_profile.txt").read_text().split()
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

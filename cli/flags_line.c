@@ -4,6 +4,7 @@
 
 /* The first LLVM version that has each. */
 enum {
+    GCC_NEWEST_TUNED = 12,
     LLVM_IMPROVED_DISCRIMINATORS = 17,
     LLVM_STALE_PROBE_MATCHING = 17,
     LLVM_STALE_LINE_MATCHING = 19,
@@ -122,6 +123,16 @@ static void choose_for_clang(struct choice *choice)
     add(choice, "--end-no-unused-arguments");
 }
 
+/* These releases pick hot calls by the profile, but keep size limits that were made for guessing. */
+static void add_gcc_inlining(struct choice *choice)
+{
+    add(choice, "--param=max-inline-insns-auto=80");
+    add(choice, "--param=max-inline-insns-single=300");
+    add(choice, "--param=inline-min-speedup=10");
+    add(choice, "--param=inline-unit-growth=80");
+    add(choice, "--param=inline-heuristics-hint-percent=600");
+}
+
 /* GCC stores its options in the objects, so an LTO link needs no forms of its own. */
 static void choose_for_gcc(struct choice *choice)
 {
@@ -135,6 +146,8 @@ static void choose_for_gcc(struct choice *choice)
         /* BOLT cannot follow a jump table into a function's cold part. */
         add(choice, "-fno-reorder-blocks-and-partition");
     }
+    if (request->profile && choice->compiler->version <= GCC_NEWEST_TUNED)
+        add_gcc_inlining(choice);
     if (request->profile)
         add_joined(choice, "-fauto-profile=", request->profile);
 }

@@ -3,13 +3,12 @@
 #include "convert/layout.h"
 
 enum {
-    FORWARD_REACH = 1024,
-    BACKWARD_REACH = 640,
     /* These bound the work of one merge, and so keep large functions fast. */
     LONGEST_CHAIN = 1024,
     LONGEST_CUT_CHAIN = 128,
     MOST_EAGER_LINKS = 32,
 };
+static const double FORWARD_REACH = 1024, BACKWARD_REACH = 640; /* bytes */
 static const double JUMP_WEIGHT = 0.1, LEAST_GAIN = 1e-9;
 
 typedef VECTOR(size_t) numbers;
@@ -207,6 +206,7 @@ static void file_edge(struct merger *merger, size_t number)
         return;
     }
     size_t low = MIN_OF(from, to), high = MAX_OF(from, to);
+    VECTOR_RESERVE(&merger->links, 1);
     if (!MAP_FIND(&merger->link_numbers, low, high)) {
         MAP_PUT(&merger->link_numbers, low, high)->number = merger->links.count;
         VECTOR_PUSH(&merger->chains[low].links, merger->links.count);

@@ -2,10 +2,10 @@
  */
 #include "convert/layout.h"
 
-enum {
-    LARGEST_GROUP = 1 << 20, /* bytes: functions further apart than this share nothing */
-    MOST_DILUTION = 8,       /* a group takes in none that would divide its density by more */
-};
+/* In bytes: functions further apart than this share nothing. */
+static const uint64_t LARGEST_GROUP = 1 << 20;
+/* A group takes in none that would divide its density by more. */
+static const double MOST_DILUTION = 8;
 
 /* A function, and the group that it leads if it is its own leader. */
 struct member {

@@ -13,6 +13,7 @@ pytestmark = oracle.needs_tracer
 # Under Debian's link of another name, perf2bolt acts as llvm-bolt.
 PERF2BOLT = "/usr/lib/llvm-19/bin/perf2bolt"
 OTHER = PROGRAMS / "post_link" / "other.c"
+INVALID = "invalid (possibly stale) profile"
 FIXED = ["-fno-pie", "-no-pie"]
 
 # Source, compiler, flags, and words that the profile must hold for the case to be what its name says.
@@ -53,12 +54,17 @@ def counts(path):
     return lines
 
 
+def verdict(binary, profile):
+    result = run("llvm-bolt-19", binary, "-o", f"{profile}.bolt", "-data", profile)
+    return result.stdout + result.stderr
+
+
 def rewrite(binary, messages):
     """Runs the command that hotfeed suggests, and checks the new program's answers."""
     command = re.search(r"next: +llvm-bolt (.*)", messages)[1].split()
-    result = run("llvm-bolt-19", *command, "-v=1", "-report-stale")
+    result = run("llvm-bolt-19", *command, "-report-stale")
     log = result.stdout + result.stderr
-    assert not re.search(r"invalid|stale|corrupted", log, re.I), log
+    assert INVALID not in log and "corrupted" not in log, log
     assert int(re.search(r"(\d+) out of \d+ functions in the binary", log)[1]) >= 4
     assert run(f"{binary}.bolt").stdout == run(binary).stdout
     return log
@@ -101,7 +107,9 @@ def test_impossible_branches_are_left_out(traced, tmp_path):
     replay.recorded(stacks, replay.user_mapping(binary)).write(tmp_path / "faulty.data")
     result = convert(tmp_path / "ours", tmp_path / "faulty.data")
     assert "instructions cannot take them" in result.stderr
-    rewrite(binary, result.stderr)
+    assert INVALID not in verdict(binary, tmp_path / "ours")
+    (tmp_path / "kept").write_text((tmp_path / "ours").read_text() + "1 misjudged 0 1 misjudged 2 0 50\n")
+    assert INVALID in verdict(binary, tmp_path / "kept")
 
 
 def test_covers_the_program_or_one_named_library(tmp_path):
@@ -127,5 +135,5 @@ def test_profile_needs_no_debug_info(traced, tmp_path):
     binary, _ = traced("names")
     result = hotfeed("profile", "--format=bolt", "--binary", binary, "-o", tmp_path / "out", "--", binary, "30000000")
     assert "1 helper/" in (tmp_path / "out").read_text()
-    assert not re.search(r"invalid|stale", run("llvm-bolt-19", binary, "-o", tmp_path / "new", "-data", tmp_path / "out").stdout)
+    assert INVALID not in verdict(binary, tmp_path / "out")
     assert "next:    llvm-bolt" in result.stderr

@@ -146,6 +146,13 @@ def compile_commands(folder):
     yield b'[{"directory": ".", "file": "a.cc", "arguments": ["c++", "-Xclang", "-o", "--", "a.cc"]}]'
 
 
+def block_map(folder):
+    for version, flag in ((14, "sections=labels"), (19, "address-map"), (22, "address-map")):
+        run(f"clang-{version}", f"-fbasic-block-{flag}", "-O2", "-c", PROGRAMS / "library.c", cwd=folder)
+        run("llvm-objcopy-19", "--dump-section=.llvm_bb_addr_map=section", "library.o", "copy", cwd=folder)
+        yield (folder / "section").read_bytes()
+
+
 def events(folder):
     yield from (b"cycles:pp,r20c4:u\nany,u", b"{cpu-clock,L1-dcache-load-misses}:k", b"\ncond,stack,save_type")
     yield from (b"cpu_core/event=0xc4,umask=32,inv,period=9,name=x/uP", b"mem-loads,cpu_atom/cycles,freq=9/,ibs_op//")

@@ -9,7 +9,7 @@ import pytest
 from support import hotfeed, run
 
 CLANGS = ["clang-14", "clang-19", "clang-22"]
-SOURCE = """__attribute__((weak)) void work(void) {}
+SOURCE = """__attribute__((weak, noinline)) void work(void) { __asm__ volatile(""); }
 int main(int count, char **words) {
     if (count > 5)
         work();

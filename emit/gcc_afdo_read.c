@@ -23,7 +23,8 @@ struct reader {
 bool gcc_afdo_detect(struct byte_span start)
 {
     struct cursor cursor = cursor_over(start.bytes, start.size);
-    return cursor_u32(&cursor) == GCOV_MAGIC && cursor_u32(&cursor) < FIRST_INSTRUMENTED_VERSION && !cursor.failed;
+    uint32_t magic = cursor_u32(&cursor), version = cursor_u32(&cursor);
+    return magic == GCOV_MAGIC && version < FIRST_INSTRUMENTED_VERSION && !cursor.failed;
 }
 
 static const char *read_string(struct reader *reader)

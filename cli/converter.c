@@ -149,10 +149,8 @@ struct error *converter_check(const struct converter_settings *settings)
 struct conversion_options converter_conversion_options(const struct converter_settings *settings)
 {
     struct conversion_options options = settings->conversion;
-    const char *servers = getenv("DEBUGINFOD_URLS");
-    options.binaries.debuginfod = servers && servers[strspn(servers, " ")];
     options.binaries.by_symbols = output_format_of(settings->format)->is_post_link;
-    options.home = getenv("HOME");
+    inputs_read_environment(&options);
     return options;
 }
 

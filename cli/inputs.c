@@ -112,3 +112,10 @@ struct error *inputs_count(string_list paths, bool strict, struct counts *counts
     }
     return NULL;
 }
+
+void inputs_read_environment(struct conversion_options *options)
+{
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    options->binaries.debuginfod = servers && servers[strspn(servers, " ")];
+    options->home = getenv("HOME");
+}

@@ -1,8 +1,10 @@
 /* Reads the recordings named on a command line. */
 #pragma once
 
-#include "lbr/counts.h"
+#include "convert/conversion.h"
 
+/* Adds what the environment says about where binaries are found. */
+void inputs_read_environment(struct conversion_options *options);
 /* As input_open(), and knows a perf.data directory. */
 MUST_USE struct error *inputs_open(const char *path, struct input **input);
 /* Fails if a file that is about to be replaced is a recording or a binary, as after swapped arguments. */

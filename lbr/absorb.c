@@ -148,6 +148,7 @@ static void absorb_totals(struct counts *counts, const struct counts *other)
     add_to(&counts->samples, other->samples);
     add_to(&counts->branch_entries, other->branch_entries);
     add_to(&counts->ranges, other->ranges);
+    add_to(&counts->filtered_out, other->filtered_out);
     add_to(&counts->duration, other->duration);
     for (size_t i = 0; i < DROP_REASON_COUNT; i++)
         add_to(&counts->dropped[i], other->dropped[i]);
@@ -159,8 +160,9 @@ static void absorb_totals(struct counts *counts, const struct counts *other)
     counts->losses.cut_short |= other->losses.cut_short;
 }
 
-static const void *equal_of(const counterparts *equals, const void *original)
+static const void *equal_of(const void *context, const void *original)
 {
+    const counterparts *equals = context;
     const struct counterpart *found = MAP_FIND(equals, (uintptr_t)original, 0);
     return found ? found->equal : NULL;
 }
@@ -177,6 +179,7 @@ void counts_absorb(struct counts *counts, struct counts *other)
                                   equal_of(&equals, tally->series)),
                      tally);
     }
+    call_stacks_absorb(&counts->call_stacks, &other->call_stacks, equal_of, &equals);
     absorb_totals(counts, other);
     MAP_DEINIT(&equals);
     counts_deinit(other);

@@ -1,5 +1,6 @@
 #include "lbr/counter.h"
 
+#include "lbr/chain_counter.h"
 #include "lbr/path_counter.h"
 #include "lbr/stacks.h"
 
@@ -7,6 +8,7 @@ struct counter {
     struct processes processes;
     struct stack_counter stacks;
     struct path_counter paths;
+    struct chain_counter chains;
     struct counts counts;                 /* its modules and series may still turn out equal */
     VECTOR(struct series *) event_series; /* by event index; NULL before the event's first sample */
     bool has_mappings;
@@ -23,9 +25,11 @@ struct counter *counter_create(void)
     return counter;
 }
 
-void counter_keep_paths(struct counter *counter)
+void counter_count_like(struct counter *counter, const struct counts *counts)
 {
-    counter->counts.keeps_paths = true;
+    counter->counts.keeps_paths = counts->keeps_paths;
+    counter->counts.keeps_call_stacks = counts->keeps_call_stacks;
+    counter->counts.filter = counts->filter;
 }
 
 static struct series *series_of(struct counter *counter, const struct event *event)
@@ -57,8 +61,15 @@ static void count_address(struct counts *counts, const struct view *view, const 
     address->latency_sum = add_saturating(address->latency_sum, sample->latency);
 }
 
-static void count_sample(struct counter *counter, const struct sample *sample)
+static void count_sample(struct counter *counter, const struct record *record)
 {
+    const struct sample *sample = &record->sample;
+    struct view view = counter->has_mappings ? processes_view(&counter->processes, sample)
+                                             : (struct view){.user = &counter->flat, .kernel = &counter->empty};
+    if (counter->counts.filter && !chain_counter_takes(&counter->chains, counter->counts.filter, &view, record)) {
+        counter->counts.filtered_out++;
+        return;
+    }
     struct series *series = series_of(counter, sample->event);
     series->samples++;
     series->branch_entries += sample->branch_count;
@@ -70,10 +81,10 @@ static void count_sample(struct counter *counter, const struct sample *sample)
     if (sample->branch_count < 2 && sample->event->source != SOURCE_TIMER)
         counter->counts.dropped[sample->branch_count ? DROP_SINGLE_ENTRY : DROP_EMPTY_STACK]++;
 
-    struct view view = counter->has_mappings ? processes_view(&counter->processes, sample)
-                                             : (struct view){.user = &counter->flat, .kernel = &counter->empty};
     count_address(&counter->counts, &view, series, sample);
     stack_counter_add(&counter->stacks, &counter->counts, &view, series, sample);
+    if (counter->counts.keeps_call_stacks)
+        chain_counter_add(&counter->chains, &counter->counts.call_stacks, &view, series, sample);
     if (counter->counts.keeps_paths)
         path_counter_add(&counter->paths, &counter->counts, &view, series, sample);
 }
@@ -92,7 +103,7 @@ static void drop_early_samples(struct counter *counter)
 void counter_add(struct counter *counter, const struct record *record)
 {
     if (record->kind == RECORD_SAMPLE) {
-        count_sample(counter, &record->sample);
+        count_sample(counter, record);
         return;
     }
     if (record->kind == RECORD_MAPPING && !counter->has_mappings) {
@@ -100,6 +111,8 @@ void counter_add(struct counter *counter, const struct record *record)
         counter->has_mappings = true;
     }
     processes_apply(&counter->processes, record);
+    if (counter->counts.filter || counter->counts.keeps_call_stacks)
+        chain_counter_follow(&counter->chains, &counter->counts.call_stacks, record);
 }
 
 void counter_finish(struct counter *counter, const struct recording_info *info, struct counts *counts)
@@ -137,6 +150,7 @@ void counter_destroy(struct counter *counter)
     processes_deinit(&counter->processes);
     stack_counter_deinit(&counter->stacks);
     path_counter_deinit(&counter->paths);
+    chain_counter_deinit(&counter->chains);
     counts_deinit(&counter->counts);
     VECTOR_DEINIT(&counter->event_series);
     address_space_deinit(&counter->flat);

@@ -6,8 +6,8 @@
 struct counter;
 
 struct counter *counter_create(void);
-/* Makes it keep each pair of call chain and branch stack too. */
-void counter_keep_paths(struct counter *counter);
+/* Takes over what these counts keep, and their filter. Call it before the first record. */
+void counter_count_like(struct counter *counter, const struct counts *counts);
 void counter_add(struct counter *counter, const struct record *record);
 /* Adds the result to `counts`, once. Build IDs and event names are settled only here, as files store them last. */
 void counter_finish(struct counter *counter, const struct recording_info *info, struct counts *counts);

@@ -7,6 +7,7 @@
 #include "base/inode.h"
 #include "base/map.h"
 #include "collect/recording.h"
+#include "lbr/call_stacks.h"
 #include "lbr/path.h"
 
 enum module_kind {
@@ -102,7 +103,13 @@ struct tally_by_key {
 
 /* All zeros is empty. */
 struct counts {
-    bool keeps_paths; /* for contexts; set it before adding recordings */
+    struct call_stacks call_stacks;
+    uint64_t filtered_out; /* samples, which are in no other sum */
+
+    /* Set these before adding recordings. */
+    bool keeps_paths;                   /* for contexts */
+    bool keeps_call_stacks;             /* for views */
+    const struct sample_filter *filter; /* or NULL */
     VECTOR(struct module *) modules; /* all that were mapped, sampled or not */
     VECTOR(struct series *) series;  /* those with samples; event.index is the position here */
     VECTOR(struct tally *) tallies;

@@ -4,8 +4,7 @@
 struct error *counts_add_recording(struct counts *counts, struct recording *recording)
 {
     struct counter *counter = counter_create();
-    if (counts->keeps_paths)
-        counter_keep_paths(counter);
+    counter_count_like(counter, counts);
     struct record record;
     struct error *error;
     while (!(error = recording_next(recording, &record)) && record.kind != RECORD_END)

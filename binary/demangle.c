@@ -1,0 +1,31 @@
+#include "binary/demangle.h"
+
+#include "base/memory.h"
+
+#include <libiberty/demangle.h>
+#include <string.h>
+
+static void remove_numbered_suffix(char *name, const char *suffix)
+{
+    char *start = strstr(name, suffix);
+    if (!start)
+        return;
+    const char *rest = start + strlen(suffix);
+    rest += strspn(rest, "0123456789");
+    memmove(start, rest, strlen(rest) + 1);
+}
+
+char *demangle(const char *name)
+{
+    char *plain = string_copy(name);
+    remove_numbered_suffix(plain, ".__uniq.");
+    remove_numbered_suffix(plain, ".llvm.");
+    /* Rust comes first, since its older names are also valid C++ ones. */
+    char *readable = rust_demangle(plain, DMGL_NO_OPTS);
+    if (!readable)
+        readable = cplus_demangle_v3(plain, DMGL_NO_OPTS);
+    if (!readable)
+        return plain;
+    free(plain);
+    return readable;
+}

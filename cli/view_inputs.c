@@ -1,0 +1,86 @@
+#include "cli/view_inputs.h"
+
+#include "cli/inputs.h"
+
+#include <string.h>
+
+#define FIELD(name) offsetof(struct view_settings, name)
+
+const struct command_option view_filter_options[] = {
+    {.name = "pid", .type = OPTION_LIST, .field = FIELD(filter.processes), .value = "PID|NAME", .help = "Only this process; may be repeated."},
+    {.name = "thread", .type = OPTION_LIST, .field = FIELD(filter.threads), .value = "TID|NAME", .help = "Only this thread; may be repeated."},
+    {.name = "in", .type = OPTION_LIST, .field = FIELD(filter.binaries), .value = "BINARY", .help = "Only samples in the binary of this name; may be repeated."},
+    {.name = "event", .type = OPTION_LIST, .field = FIELD(filter.events), .value = "NAME", .help = "Only this event. By default: the one that tells where time went."},
+    {.name = "from", .type = OPTION_DURATION, .field = FIELD(filter.from), .value = "SECONDS", .help = "Only from this long after each recording's first sample."},
+    {.name = "to", .type = OPTION_DURATION, .field = FIELD(filter.to), .value = "SECONDS", .least = 1e-6, .help = "Only up to this long after it."},
+    {0},
+};
+
+const struct command_option view_binary_options[] = {
+    {.name = "binary", .type = OPTION_LIST, .field = FIELD(binaries), .value = "ELF", .help = "A recorded binary that is now elsewhere, or its unstripped copy; may be repeated."},
+    {.name = "symfs", .type = OPTION_TEXT, .field = FIELD(conversion.binaries.symfs), .value = "DIR", .help = "Look for the recorded files below this folder first."},
+    {.name = "debug-dir", .type = OPTION_LIST, .field = FIELD(conversion.binaries.debug_directories), .value = "DIR", .help = "Where to look for separate debug files, in place of /usr/lib/debug; may be repeated."},
+    {0},
+};
+
+/* A branch stack's address is where it ended, which says less about time than the ticks beside it. */
+static unsigned merit_of(const struct series *series)
+{
+    return (series->event.measures_time ? 2u : 0u) + (series->event.source == SOURCE_TIMER ? 1u : 0u);
+}
+
+bool view_inputs_shows(const struct view_inputs *view, const struct series *series)
+{
+    const struct series *best = NULL;
+    VECTOR_EACH(each, &view->counts.series)
+        if (filter_takes_event(&view->settings->filter, (*each)->event.name) &&
+            (!best || merit_of(*each) > merit_of(best) || (merit_of(*each) == merit_of(best) && (*each)->samples > best->samples)))
+            best = *each;
+    if (!series || !best)
+        return !series;
+    bool is_alike = series->event.measures_time || strcmp(series->event.name, best->event.name) == 0;
+    return filter_takes_event(&view->settings->filter, series->event.name) && merit_of(series) == merit_of(best) && is_alike;
+}
+
+static struct error *check_not_empty(const struct view_inputs *view)
+{
+    const struct counts *counts = &view->counts;
+    if (view->stacks.stacks.count)
+        return NULL;
+    if (!counts->samples && counts->filtered_out)
+        return error_detail(error_new("no sample passes the filters"), "'hotfeed inspect' shows what the recording holds.");
+    if (!counts->samples)
+        return error_detail(error_new("the recording holds no samples"), "Give the program a few seconds of real work.");
+    VECTOR_EACH(series, &counts->series)
+        if (view_inputs_shows(view, *series))
+            return NULL;
+    struct error *error = error_new("no recorded event has the name that --event gives");
+    VECTOR_EACH(series, &counts->series)
+        error_detail(error, "recorded: %s", (*series)->event.name);
+    return error;
+}
+
+struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings, string_list paths, bool with_stacks)
+{
+    view->settings = settings;
+    view->counts.filter = &settings->filter;
+    view->counts.keeps_call_stacks = with_stacks;
+    TRY(inputs_count(paths, false, &view->counts, &view->warnings));
+    TRY(check_not_empty(view));
+    view->conversion = (struct conversion){.counts = &view->counts, .options = settings->conversion, .warnings = &view->warnings};
+    view->conversion.options.binaries.warnings = &view->warnings;
+    inputs_read_environment(&view->conversion.options);
+    view->files.conversion = &view->conversion;
+    VECTOR_EACH(path, &settings->binaries)
+        TRY(module_files_name(&view->files, *path));
+    return with_stacks ? stack_table_add_counts(&view->stacks, &view->files) : NULL;
+}
+
+void view_inputs_deinit(struct view_inputs *view)
+{
+    stack_table_deinit(&view->stacks);
+    module_files_deinit(&view->files);
+    conversion_deinit(&view->conversion);
+    counts_deinit(&view->counts);
+    warnings_deinit(&view->warnings);
+}

@@ -1,0 +1,35 @@
+/* What annotate, report, flame and diff share: their options, and reading their inputs. */
+#pragma once
+
+#include "cli/command.h"
+#include "convert/stack_table.h"
+#include "lbr/filter.h"
+
+struct view_settings {
+    string_list binaries;
+    struct conversion_options conversion;
+    struct sample_filter filter;
+};
+
+/* Both tables fill a struct view_settings. */
+extern const struct command_option view_filter_options[], view_binary_options[];
+
+/* All zeros is empty. It must not move once it is loaded. */
+struct view_inputs {
+    const struct view_settings *settings;
+    struct counts counts;
+    struct conversion conversion;
+    struct module_files files;
+    struct stack_table stacks; /* of all events */
+    struct warnings warnings;
+};
+
+/* Reads and filters the inputs. An empty result is an error. The caller prints the warnings. */
+MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings, string_list paths,
+                                        bool with_stacks);
+/*
+ * Whether a view that shows one event shows this series, or folded text if it is NULL: those that --event names, else
+ * those that tell best where time went.
+ */
+bool view_inputs_shows(const struct view_inputs *view, const struct series *series);
+void view_inputs_deinit(struct view_inputs *view);

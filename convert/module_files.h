@@ -1,0 +1,25 @@
+/* The binary behind each recorded module, for views: opened on first use, and of use without debug info too. */
+#pragma once
+
+#include "convert/conversion.h"
+
+struct module_file {
+    uint64_t module, unused_key;
+    struct binary *binary; /* NULL if there is none, or only another build */
+    bool is_named;
+};
+
+/* Set `conversion`, and leave the rest zero. */
+struct module_files {
+    const struct conversion *conversion;
+    VECTOR(struct binary *) named;
+    MAP(struct module_file) found;
+};
+
+/* Adds a file that the user named. It fails unless the file fits a recorded module. */
+MUST_USE struct error *module_files_name(struct module_files *files, const char *path);
+/* NULL if there is none. A hot module's absence gives one warning. */
+const struct binary *module_files_find(struct module_files *files, const struct module *module);
+/* The link-time address of a place in the module. False outside the binary's code. */
+bool module_address(const struct module *module, const struct binary *binary, uint64_t place, uint64_t *address);
+void module_files_deinit(struct module_files *files);

@@ -1,0 +1,51 @@
+/* The distinct call stacks of samples, as places in modules, with how often each was seen. All zeros is empty. */
+#pragma once
+
+#include "base/interner.h"
+
+struct module;
+struct series;
+
+/* These two have no padding, since stacks are compared as bytes. Their strings are interned in call_stacks.names. */
+struct stack_frame {
+    const struct module *module; /* NULL if unmapped */
+    uint64_t place;              /* the address itself unless the module is a file or the kernel */
+    const char *symbol, *path;   /* where the recording names the frame; else NULL */
+};
+
+struct call_stack {
+    const struct series *series;
+    const struct module *program;
+    const char *process_name, *thread_name; /* or NULL */
+    int32_t pid, tid;
+    uint32_t is_broken; /* its outer frames are missing */
+    uint32_t depth;
+    struct stack_frame frames[]; /* leaf first; all but the leaf are return addresses */
+};
+
+struct stack_sum {
+    uint64_t samples, period_sum;
+};
+
+struct call_stacks {
+    struct interner stacks, names;
+    VECTOR(struct stack_sum) sums; /* one for each stack */
+};
+
+/* NULL stays NULL. */
+const char *call_stacks_name(struct call_stacks *all, const char *name);
+void call_stacks_add(struct call_stacks *all, const struct call_stack *stack, struct stack_sum sum);
+/* `equal_of` gives the counterpart of one of other's modules or series. */
+void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other,
+                        const void *(*equal_of)(const void *context, const void *original), const void *context);
+void call_stacks_deinit(struct call_stacks *all);
+
+static inline const struct call_stack *call_stacks_at(const struct call_stacks *all, size_t index)
+{
+    return all->stacks.entries.items[index].bytes;
+}
+
+static inline size_t call_stack_size(size_t depth)
+{
+    return sizeof(struct call_stack) + depth * sizeof(struct stack_frame);
+}

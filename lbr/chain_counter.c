@@ -1,0 +1,88 @@
+#include "lbr/chain_counter.h"
+
+#include <linux/perf_event.h>
+
+static const char *name_of(const struct chain_counter *counter, int32_t tid)
+{
+    const struct thread_name *found = MAP_FIND(&counter->names, (uint32_t)tid, 0);
+    return found ? found->name : NULL;
+}
+
+void chain_counter_follow(struct chain_counter *counter, struct call_stacks *stacks, const struct record *record)
+{
+    if (record->kind != RECORD_FORK && record->kind != RECORD_EXEC && record->kind != RECORD_RENAME)
+        return;
+    const struct task_change *task = &record->task;
+    const char *name = record->kind == RECORD_FORK ? name_of(counter, task->parent_tid) : call_stacks_name(stacks, task->command);
+    if (name)
+        MAP_PUT(&counter->names, (uint32_t)task->tid, 0)->name = name;
+}
+
+static const char *thread_name_of(const struct chain_counter *counter, const struct sample *sample)
+{
+    return sample->command ? sample->command : name_of(counter, sample->tid);
+}
+
+static const char *process_name_of(const struct chain_counter *counter, const struct sample *sample)
+{
+    const char *name = name_of(counter, sample->pid);
+    return name ? name : thread_name_of(counter, sample);
+}
+
+bool chain_counter_takes(struct chain_counter *counter, const struct sample_filter *filter, const struct view *view,
+                         const struct record *record)
+{
+    const struct sample *sample = &record->sample;
+    if (!counter->first_time)
+        counter->first_time = record->time;
+    const struct region *region = view_find(view, sample->ip);
+    return filter_takes_sample(filter, &(struct filtered_sample){
+        .sample = sample,
+        .process_name = process_name_of(counter, sample),
+        .thread_name = thread_name_of(counter, sample),
+        .module = region ? region->module : NULL,
+        .seconds = (double)(record->time - MIN_OF(counter->first_time, record->time)) / 1e9});
+}
+
+static void add_frame(struct buffer *stack, struct call_stacks *stacks, const struct view *view, uint64_t address, const struct frame_name *name)
+{
+    const struct region *region = view_find(view, address);
+    struct stack_frame frame = {.module = region ? region->module : NULL, .place = address};
+    if (region && region->module->kind != MODULE_OTHER)
+        frame.place += region->bias;
+    if (name) {
+        frame.symbol = call_stacks_name(stacks, name->symbol);
+        frame.path = call_stacks_name(stacks, name->path);
+    }
+    buffer_append(stack, &frame, sizeof frame);
+}
+
+void chain_counter_add(struct chain_counter *counter, struct call_stacks *stacks, const struct view *view,
+                       const struct series *series, const struct sample *sample)
+{
+    struct buffer *bytes = &counter->stack;
+    bytes->count = 0;
+    buffer_zeros(bytes, call_stack_size(0));
+    for (size_t i = 0; i < sample->chain_count; i++)
+        if (sample->chain[i] < PERF_CONTEXT_MAX)
+            add_frame(bytes, stacks, view, sample->chain[i], sample->chain_names ? &sample->chain_names[i] : NULL);
+    if (bytes->count == call_stack_size(0))
+        add_frame(bytes, stacks, view, sample->ip, NULL);
+    struct call_stack *stack = (struct call_stack *)(void *)bytes->items;
+    *stack = (struct call_stack){
+        .series = series,
+        .program = view->program,
+        .process_name = call_stacks_name(stacks, process_name_of(counter, sample)),
+        .thread_name = call_stacks_name(stacks, thread_name_of(counter, sample)),
+        .pid = sample->pid,
+        .tid = sample->tid,
+        .depth = (uint32_t)((bytes->count - call_stack_size(0)) / sizeof(struct stack_frame)),
+    };
+    call_stacks_add(stacks, stack, (struct stack_sum){1, sample->period});
+}
+
+void chain_counter_deinit(struct chain_counter *counter)
+{
+    MAP_DEINIT(&counter->names);
+    buffer_deinit(&counter->stack);
+}

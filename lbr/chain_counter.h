@@ -1,0 +1,26 @@
+/* The part of counting that only views need: the names of threads, the filter, and call stacks. All zeros is empty. */
+#pragma once
+
+#include "base/buffer.h"
+#include "lbr/filter.h"
+#include "lbr/processes.h"
+
+struct thread_name {
+    uint64_t tid, unused_key;
+    const char *name;
+};
+
+struct chain_counter {
+    MAP(struct thread_name) names;
+    uint64_t first_time;
+    struct buffer stack;
+};
+
+/* Takes any record but a sample. */
+void chain_counter_follow(struct chain_counter *counter, struct call_stacks *stacks, const struct record *record);
+bool chain_counter_takes(struct chain_counter *counter, const struct sample_filter *filter, const struct view *view,
+                         const struct record *record);
+/* A sample without a call chain gives a stack of one frame. */
+void chain_counter_add(struct chain_counter *counter, struct call_stacks *stacks, const struct view *view,
+                       const struct series *series, const struct sample *sample);
+void chain_counter_deinit(struct chain_counter *counter);

@@ -1,0 +1,24 @@
+/* Chooses samples by process, thread, binary, event and time. */
+#pragma once
+
+#include "lbr/counts.h"
+
+/* All zeros takes everything. A sample must meet one entry of each list that has any. */
+struct sample_filter {
+    string_list processes, threads; /* IDs or names */
+    string_list binaries;           /* paths or base names of the sampled address's file */
+    string_list events;
+    double from, to; /* seconds after the first sample; a `to` of 0 is the end */
+};
+
+struct filtered_sample {
+    const struct sample *sample;
+    const char *process_name, *thread_name; /* or NULL */
+    const struct module *module;            /* or NULL */
+    double seconds;
+};
+
+/* All but the event, whose name is known only at the end of a recording. */
+bool filter_takes_sample(const struct sample_filter *filter, const struct filtered_sample *candidate);
+/* "cycles" also takes "cycles:pp". */
+bool filter_takes_event(const struct sample_filter *filter, const char *name);

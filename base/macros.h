@@ -26,6 +26,11 @@ static inline uint64_t add_saturating(uint64_t a, uint64_t b)
     return __builtin_add_overflow(a, b, &sum) ? UINT64_MAX : sum;
 }
 
+static inline void add_to_count(uint64_t *count, uint64_t amount)
+{
+    *count = add_saturating(*count, amount);
+}
+
 static inline uint64_t multiply_saturating(uint64_t a, uint64_t b)
 {
     uint64_t product;

@@ -15,8 +15,8 @@
 #include <sys/stat.h>
 
 struct check_settings {
-    const char *binary, *build, *library;
-    string_list ir, debug_directories;
+    const char *build, *library;
+    string_list binaries, ir, debug_directories;
     double least_percent;
     uint64_t jobs;
     bool json;
@@ -80,6 +80,17 @@ static struct error *read_build(const char *build, ir_sources *sources)
     return require_clang(sources);
 }
 
+/* The check runs LLVM's probe pass itself, but the compiler would ignore the whole profile. */
+static struct error *check_probe_flag(const ir_sources *sources, const char *build)
+{
+    VECTOR_EACH(source, sources)
+        VECTOR_EACH(word, &source->command)
+            if (strcmp(*word, "-fpseudo-probe-for-profiling") == 0)
+                return NULL;
+    return error_detail(error_new("the profile is made of pseudo probes, but %s is built without them", build),
+                        "It applies only once the build has the flags from 'hotfeed flags --use'.");
+}
+
 static struct error *learn_from_ir(struct check_facts *facts, const struct check_settings *settings,
                                    string_list operands, struct warnings *warnings)
 {
@@ -90,21 +101,26 @@ static struct error *learn_from_ir(struct check_facts *facts, const struct check
         VECTOR_PUSH(&sources, (struct ir_source){.file = string_copy(operands.items[i])});
     if (settings->build)
         TRY(read_build(settings->build, &sources));
+    if (settings->build && facts->profile->kind == PROFILE_PROBES)
+        warnings_add(warnings, check_probe_flag(&sources, settings->build));
     /* A pipe cannot be read again. */
     const char *profile_path = is_regular_file(operands.items[0]) ? operands.items[0] : NULL;
     return check_ir(facts, &sources,
                     &(struct check_ir_options){settings->library, profile_path, settings->jobs, warnings});
 }
 
-static struct error *learn_from_binary(struct check_facts *facts, const struct check_settings *settings,
-                                       struct warnings *warnings)
+static struct error *learn_from_binaries(struct check_facts *facts, const struct check_settings *settings,
+                                         struct warnings *warnings)
 {
-    struct binary *binary;
     struct binary_options options = {.warnings = warnings, .debug_directories = settings->debug_directories};
-    TRY(binary_open(settings->binary, &options, &binary));
-    struct error *error = check_binary(facts, binary, settings->jobs, warnings);
-    binary_destroy(binary);
-    return error;
+    VECTOR_EACH(path, &settings->binaries) {
+        struct binary *binary;
+        TRY(binary_open(*path, &options, &binary));
+        struct error *error = check_binary(facts, binary, settings->jobs, warnings);
+        binary_destroy(binary);
+        TRY(error);
+    }
+    return NULL;
 }
 
 static struct error *check(const struct check_settings *settings, string_list operands, struct warnings *warnings,
@@ -113,13 +129,13 @@ static struct error *check(const struct check_settings *settings, string_list op
     CLEANUP(profile_deinit) struct profile profile = {0};
     enum profile_format format = FORMAT_EXTBINARY;
     TRY(read_profile(operands.items[0], &profile, &format));
-    if (format == FORMAT_GCC && !settings->binary)
+    if (format == FORMAT_GCC && !settings->binaries.count)
         return error_detail(error_new("%s is a profile for GCC, which LLVM cannot apply", operands.items[0]),
                             "Build the program with -g, and check it with --binary.");
     CLEANUP(check_facts_deinit) struct check_facts facts = {0};
     check_facts_init(&facts, &profile);
-    TRY(settings->binary ? learn_from_binary(&facts, settings, warnings)
-                         : learn_from_ir(&facts, settings, operands, warnings));
+    TRY(settings->binaries.count ? learn_from_binaries(&facts, settings, warnings)
+                                 : learn_from_ir(&facts, settings, operands, warnings));
     CLEANUP(check_report_deinit) struct check_report report = {0};
     check_report_build(&report, &facts);
     if (!report.samples)
@@ -134,7 +150,7 @@ static int run_check(void *given, string_list operands)
     const struct check_settings *settings = given;
     if (operands.count == 0)
         return command_usage_error(error_new("check needs a profile"));
-    if ((settings->binary != NULL) + (settings->build != NULL) + (settings->ir.count != 0) != 1)
+    if ((settings->binaries.count != 0) + (settings->build != NULL) + (settings->ir.count != 0) != 1)
         return command_usage_error(error_new("check needs exactly one of --binary, --ir and -p"));
     if (operands.count > 1 && !settings->ir.count)
         return command_usage_error(error_new("check takes one profile, but %zu were given", operands.count));
@@ -158,10 +174,11 @@ static int run_check(void *given, string_list operands)
 
 static const struct command_option check_options[] = {
     {.name = "binary",
-     .type = OPTION_TEXT,
-     .field = FIELD(binary),
+     .type = OPTION_LIST,
+     .field = FIELD(binaries),
      .value = "ELF",
-     .help = "Compare with this binary's debug info or probes. Needs no LLVM, and serves GCC too."},
+     .help = "Compare with this binary's debug info or probes. Needs no LLVM, and serves GCC too. Repeat it for "
+             "each library that the profile covers."},
     {.name = "ir",
      .type = OPTION_LIST,
      .field = FIELD(ir),
@@ -181,7 +198,6 @@ static const struct command_option check_options[] = {
      .help = "Exit with status 3 if less of the profile applies."},
     {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Print one JSON document."},
     {.name = "jobs",
-     .letter = 'j',
      .type = OPTION_COUNT,
      .field = FIELD(jobs),
      .value = "N",
@@ -203,7 +219,7 @@ static const struct command_option check_options[] = {
 
 const struct command check_command = {
     .name = "check",
-    .summary = "tell how much of a profile applies to a build",
+    .summary = "Tell how much of a profile applies to a build",
     .usage = "PROFILE (--binary ELF | --ir FILE... | -p BUILD_DIR) [--min-applied PERCENT] [--json]",
     .description =
         "Reports the share of the profile's samples that fit the build, and lists the hottest functions that are "

@@ -21,7 +21,8 @@ const struct command convert_command = {
         "standard input. Several inputs add up. If anything fails, the old output stays as it was.",
     .examples = "hotfeed convert -o app.prof perf.data\n"
                 "hotfeed convert --binary build/app --format text -o app.txt perf.script",
-    .groups = {{"Options", converter_options, 0}},
+    .groups = {{"Options", converter_options, 0},
+               {"The file", file_options, offsetof(struct converter_settings, file)}},
     .settings_size = sizeof(struct converter_settings),
     .run = run,
 };

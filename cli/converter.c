@@ -10,7 +10,6 @@
 #include "convert/kernel.h"
 #include "convert/ranking.h"
 #include "convert/selection.h"
-#include "emit/gcc_afdo.h"
 
 #include <errno.h>
 #include <string.h>
@@ -67,14 +66,6 @@ const struct command_option converter_options[] = {
      .field = FIELD(symbol_order),
      .value = "FILE",
      .help = "With --format propeller: where to write the linker's symbol order (default: OUT.order)."},
-    {.name = "gcov-version",
-     .type = OPTION_COUNT,
-     .field = FIELD(file.gcov_version),
-     .value = "N",
-     .least = 1,
-     .most = GCOV_NEWEST_VERSION,
-     .help =
-         "With --format gcc: 1 for GCC 11, 2 for 12 to 15, 3 for 16 (default: that of the GCC that built the binary)."},
     {.name = "context",
      .type = OPTION_FLAG,
      .field = FIELD(conversion.contexts),
@@ -87,15 +78,6 @@ const struct command_option converter_options[] = {
      .type = OPTION_FLAG,
      .field = FIELD(conversion.merge_cold_contexts),
      .help = "With --flat-contexts: merge the contexts that are not hot into their function's own profile."},
-    {.name = "compress", .type = OPTION_FLAG, .field = FIELD(file.compress), .help = "Compress an extbinary profile."},
-    {.name = "md5",
-     .type = OPTION_FLAG,
-     .field = FIELD(file.md5),
-     .help = "Store names in an extbinary profile as MD5 hashes, which are shorter."},
-    {.name = "partial",
-     .type = OPTION_FLAG,
-     .field = FIELD(file.partial),
-     .help = "Mark an extbinary profile as partial: code without samples is unknown, not cold."},
     {.name = "symbol-list",
      .type = OPTION_FLAG,
      .field = FIELD(conversion.symbol_list),

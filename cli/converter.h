@@ -1,7 +1,7 @@
 /* What `convert` and `profile` share: their options, and the way from recordings to profile files. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/file_options.h"
 #include "cli/output_format.h"
 
 struct converter_settings {

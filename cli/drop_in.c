@@ -122,7 +122,8 @@ static void add_format(string_vector *words, const struct drop_in_request *reque
     }
     add_option(words, "--symbol-order", request->symbol_order);
     const char *version = request->gcov_version;
-    add_option(words, "--gcov-version", version && text_starts_with(version, "0x") ? version + strlen("0x") : version);
+    bool is_hex_digit = version && text_starts_with(version, "0x") && strlen(version) == strlen("0x1");
+    add_option(words, "--gcov-version", is_hex_digit ? version + strlen("0x") : version);
 }
 
 /* One name a line. */

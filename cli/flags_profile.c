@@ -1,6 +1,7 @@
 #include "cli/flags_profile.h"
 
 #include "base/text.h"
+#include "convert/gcc_profile.h"
 #include "emit/profile_file.h"
 
 #include <errno.h>
@@ -10,7 +11,6 @@
 #include <unistd.h>
 
 enum {
-    GCC_MAGIC = 0x67636461,
     LARGEST_BASE_DISCRIMINATOR = 0xfff,
 };
 
@@ -28,18 +28,6 @@ static struct error *check_stored_plainly(const char *path, struct input *input)
                         "Unpack it, or save it as UTF-8 without a byte order mark.");
 }
 
-/* The version in the header of a GCC profile, or 0 for any other file. */
-static struct error *peek_gcov_version(struct input *input, uint32_t *version)
-{
-    uint32_t header[2] = {0};
-    struct byte_span span;
-    TRY(input_peek(input, sizeof header, &span));
-    if (span.size >= sizeof header)
-        memcpy(header, span.bytes, sizeof header);
-    *version = header[0] == GCC_MAGIC ? header[1] : 0;
-    return NULL;
-}
-
 static struct error *check_family(const char *path, uint32_t gcov_version, const struct compiler *compiler)
 {
     if (compiler->family != COMPILER_GCC)
@@ -50,7 +38,7 @@ static struct error *check_family(const char *path, uint32_t gcov_version, const
     if (!gcov_version)
         return error_detail(error_new("%s is a profile for LLVM, which '%s' cannot read", path, compiler->command),
                             "Make one for GCC: hotfeed profile --format gcc -o app.afdo -- PROGRAM [ARGUMENT...]");
-    unsigned wanted = compiler->version < 12 ? 1 : compiler->version < 16 ? 2 : 3;
+    unsigned wanted = gcov_version_of_release(compiler->version);
     if (gcov_version != wanted)
         return error_detail(error_new("%s has version %u of GCC's format, but GCC %u reads only version %u", path,
                                       gcov_version, compiler->version, wanted),
@@ -70,11 +58,13 @@ static bool has_flow_sensitive_bits(const struct function_profile *function)
     return false;
 }
 
-static struct error *read_traits(struct input *input, struct profile_traits *traits)
+static struct error *read_traits(const char *path, struct input *input, const struct compiler *compiler,
+                                 struct profile_traits *traits)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
     enum profile_format format = FORMAT_EXTBINARY;
     TRY(profile_file_read(input, &profile, &format));
+    TRY(check_family(path, profile.gcov_version, compiler));
     *traits = (struct profile_traits){
         .kind = profile.kind, .is_text = format == FORMAT_TEXT, .is_partial = profile.is_partial};
     for (size_t i = 0; traits->is_text && traits->kind == PROFILE_LINES && i < profile.functions.count; i++)
@@ -86,11 +76,9 @@ static struct error *read_traits(struct input *input, struct profile_traits *tra
 static struct error *read_content(const char *path, struct input *input, const struct compiler *compiler,
                                   struct profile_traits *traits)
 {
-    uint32_t gcov_version = 0;
-    TRY(peek_gcov_version(input, &gcov_version));
     bool is_profile = false;
     TRY(profile_file_detect(input, &is_profile));
-    if (!is_profile && !gcov_version) {
+    if (!is_profile) {
         CLEANUP(buffer_deinit) struct buffer word = {0};
         text_append_shell_word(&word, path);
         return error_detail(error_new("%s is not a sample profile", path),
@@ -99,8 +87,7 @@ static struct error *read_content(const char *path, struct input *input, const s
                             buffer_as_string(&word));
     }
     TRY(check_stored_plainly(path, input));
-    TRY(check_family(path, gcov_version, compiler));
-    return is_profile ? read_traits(input, traits) : NULL;
+    return read_traits(path, input, compiler, traits);
 }
 
 struct error *profile_traits_read(const char *path, const struct compiler *compiler, struct profile_traits *traits)

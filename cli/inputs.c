@@ -119,3 +119,12 @@ void inputs_read_environment(struct conversion_options *options)
     options->binaries.debuginfod = servers && servers[strspn(servers, " ")];
     options->home = getenv("HOME");
 }
+
+struct error *inputs_read_profile(const char *path, struct profile *profile, enum profile_format *format)
+{
+    struct input *input;
+    TRY(inputs_open(path, &input));
+    struct error *error = profile_file_read(input, profile, format);
+    input_destroy(input);
+    return error;
+}

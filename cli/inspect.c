@@ -73,7 +73,7 @@ static const struct command_option inspect_options[] = {
 
 const struct command inspect_command = {
     .name = "inspect",
-    .summary = "show what a recording or a profile holds",
+    .summary = "Show what a recording or a profile holds",
     .usage = "[--json] FILE",
     .description = "For perf.data or the text of perf script, shows the events, the sampling source, the duration, the "
                    "machine, each binary's share of the samples, and what was lost or dropped. For a profile, shows "

@@ -4,9 +4,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/file_options.h"
 #include "cli/inputs.h"
 #include "cli/print.h"
-#include "emit/gcc_afdo.h"
 #include "emit/profile_file.h"
 
 #include <string.h>
@@ -65,12 +65,8 @@ static struct error *parse_arguments(struct merge_settings *settings, string_lis
 
 static struct error *add_input(struct merge *merge, const struct weighted_input *weighted)
 {
-    struct input *input;
-    TRY(inputs_open(weighted->path, &input));
     CLEANUP(profile_deinit) struct profile profile = {0};
-    struct error *error = profile_file_read(input, &profile, NULL);
-    input_destroy(input);
-    TRY(error);
+    TRY(inputs_read_profile(weighted->path, &profile, NULL));
     return merge_add(merge, &profile, strcmp(weighted->path, "-") == 0 ? "standard input" : weighted->path,
                      weighted->weight);
 }
@@ -149,22 +145,6 @@ static const struct command_option merge_options[] = {
      .field = FIELD(format),
      .value = "FORMAT",
      .help = "For LLVM's profiles extbinary (default) or text; for GCC's, gcc."},
-    {.name = "gcov-version",
-     .type = OPTION_COUNT,
-     .field = FIELD(file.gcov_version),
-     .value = "N",
-     .least = 1,
-     .most = GCOV_NEWEST_VERSION,
-     .help = "The version of GCC's format to write (default: that of the first input)."},
-    {.name = "compress", .type = OPTION_FLAG, .field = FIELD(file.compress), .help = "Compress an extbinary profile."},
-    {.name = "md5",
-     .type = OPTION_FLAG,
-     .field = FIELD(file.md5),
-     .help = "Store names in an extbinary profile as MD5 hashes, which are shorter."},
-    {.name = "partial",
-     .type = OPTION_FLAG,
-     .field = FIELD(file.partial),
-     .help = "Mark an extbinary profile as partial: code without samples is unknown, not cold."},
     {0},
 };
 
@@ -179,7 +159,8 @@ const struct command merge_command = {
     .examples = "hotfeed merge -o app.prof monday.prof tuesday.prof\n"
                 "hotfeed merge --weighted-input 3,server.prof -o app.prof batch.prof\n"
                 "hotfeed merge --format text -o - app.prof",
-    .groups = {{.title = "Options", .options = merge_options}},
+    .groups = {{.title = "Options", .options = merge_options},
+               {.title = "The file", .options = file_options, .field = FIELD(file)}},
     .settings_size = sizeof(struct merge_settings),
     .run = run_merge,
 };

@@ -165,6 +165,7 @@ const struct command profile_command = {
                 "hotfeed profile -o server.prof -p 4242 --duration 30",
     .groups = {{"Options", options, 0},
                {"Converting", converter_options, offsetof(struct profile_settings, converter)},
+               {"The file", file_options, offsetof(struct profile_settings, converter.file)},
                {"Recording", recorder_options, offsetof(struct profile_settings, recorder)}},
     .settings_size = sizeof(struct profile_settings),
     .runs_program = true,

@@ -27,7 +27,7 @@ static int run_record(void *untyped_settings, string_list command)
 
 const struct command record_command = {
     .name = "record",
-    .summary = "sample a program into a perf.data file",
+    .summary = "Sample a program into a perf.data file",
     .usage = "[OPTIONS] -- COMMAND [ARGUMENT...]\n"
              "[OPTIONS] (-p PID,... | -a | -C LIST | --cgroup PATH) [-- COMMAND...]",
     .description = "Runs a command, or attaches to what already runs, and samples it with its threads and children. "

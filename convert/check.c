@@ -180,20 +180,15 @@ static bool fits(const struct check_facts *facts, const struct verdict *verdict,
     return landmark.at.offset < verdict->trusted_below && is_found(facts, verdict, landmark, 0);
 }
 
-static void add_to(uint64_t *sum, uint64_t count)
-{
-    *sum = add_saturating(*sum, count);
-}
-
 /* Returns the samples of a copy that no compiler will reach. */
 static uint64_t count_unreached(struct checker *checker, const struct function_profile *copy)
 {
     uint64_t samples = 0, key = check_key_in_profile(copy->name);
     VECTOR_EACH(line, &copy->lines)
-        add_to(is_line_zero(checker->facts, key, line->at.offset) ? &checker->report->without_line : &samples,
-               line->count);
+        add_to_count(is_line_zero(checker->facts, key, line->at.offset) ? &checker->report->without_line : &samples,
+                     line->count);
     VECTOR_EACH(call, &copy->inlined)
-        add_to(&samples, count_unreached(checker, call->callee));
+        add_to_count(&samples, count_unreached(checker, call->callee));
     return samples;
 }
 
@@ -205,11 +200,11 @@ static void count_copy(struct checker *checker, const struct function_profile *c
     uint64_t lost = 0;
     VECTOR_EACH(line, &copy->lines) {
         if (is_line_zero(facts, verdict.key, line->at.offset))
-            add_to(&checker->report->without_line, line->count);
+            add_to_count(&checker->report->without_line, line->count);
         else if (fits(facts, &verdict, copy, (struct landmark){.at = check_location(facts, line->at)}))
-            add_to(&checker->report->applied, line->count);
+            add_to_count(&checker->report->applied, line->count);
         else
-            add_to(&lost, line->count);
+            add_to_count(&lost, line->count);
     }
     VECTOR_EACH(call, &copy->inlined) {
         struct landmark landmark = {call->at, check_key_in_profile(call->callee->name)};
@@ -219,9 +214,9 @@ static void count_copy(struct checker *checker, const struct function_profile *c
         if (is_callees_fault || fits(facts, &verdict, copy, landmark))
             count_copy(checker, call->callee);
         else
-            add_to(&lost, count_unreached(checker, call->callee));
+            add_to_count(&lost, count_unreached(checker, call->callee));
     }
-    add_to(&verdict_of(checker, copy->name)->finding.samples, lost);
+    add_to_count(&verdict_of(checker, copy->name)->finding.samples, lost);
 }
 
 static int compare_findings(const void *first, const void *second)
@@ -241,8 +236,8 @@ void check_report_build(struct check_report *report, const struct check_facts *f
         if (!verdict->finding.samples)
             continue;
         VECTOR_PUSH(&report->findings, verdict->finding);
-        add_to(&report->lost[verdict->finding.problem], verdict->finding.samples);
-        add_to(&report->samples, verdict->finding.samples);
+        add_to_count(&report->lost[verdict->finding.problem], verdict->finding.samples);
+        add_to_count(&report->samples, verdict->finding.samples);
     }
     VECTOR_SORT(&report->findings, compare_findings);
     MAP_DEINIT(&checker.verdicts);

@@ -4,6 +4,7 @@
 #include "binary/instruction.h"
 #include "binary/probes.h"
 #include "convert/discriminator.h"
+#include "convert/gcc_profile.h"
 
 #include <string.h>
 
@@ -102,6 +103,27 @@ static void add_function(struct reader *reader, const struct source_function *fu
     MAP_DEINIT(&reader->frames);
 }
 
+/* The lines may all match, and the compiler still refuse the file. One function that it could serve is enough. */
+static struct error *check_compiler(const struct profile *profile, const struct binary *binary,
+                                    const struct source_map *map)
+{
+    unsigned release = 0;
+    VECTOR_EACH(function, &map->functions) {
+        unsigned own = gcc_release_of_producer((*function)->producer);
+        if ((own ? gcov_version_of_release(own) : 0) == profile->gcov_version)
+            return NULL;
+        release = MAX_OF(release, own);
+    }
+    if (!map->functions.count)
+        return NULL;
+    if (!release)
+        return error_detail(error_new("%s was not built by GCC, and only GCC reads this profile", binary_path(binary)),
+                            "Profile this compiler's own build, without --format gcc.");
+    return error_detail(
+        error_new("%s was built by GCC %u, which cannot read this profile", binary_path(binary), release),
+        "Convert the recording again with --format gcc --gcov-version %u.", gcov_version_of_release(release));
+}
+
 /* Every function is read, since a profiled one may now be inlined anywhere. */
 static struct error *add_lines(struct check_facts *facts, const struct binary *binary, size_t jobs,
                                struct warnings *warnings)
@@ -120,6 +142,7 @@ static struct error *add_lines(struct check_facts *facts, const struct binary *b
     u64_vector_sort_unique(&starts);
     CLEANUP(source_map_deinit) struct source_map map = {0};
     TRY(source_map_build(&map, binary, starts.items, starts.count, jobs, warnings));
+    warnings_add(warnings, check_compiler(facts->profile, binary, &map));
     struct reader reader = {.facts = facts,
                             .binary = binary,
                             .map = &map,

@@ -3,6 +3,7 @@
 #include "convert/context_chain.h"
 #include "convert/discriminator.h"
 #include "convert/function_names.h"
+#include "convert/line_profile.h"
 
 struct known_context {
     uint64_t stack, frame;
@@ -25,23 +26,10 @@ struct builder {
     MAP(struct instruction_count) instructions;
 };
 
-static void add_to(uint64_t *sum, uint64_t count)
-{
-    *sum = add_saturating(*sum, count);
-}
-
 static struct source_interval interval_at(const struct source_function *source, uint64_t address)
 {
     const struct source_interval *interval = source_function_interval_at(source, address);
     return interval ? *interval : (struct source_interval){.frame = source->frame};
-}
-
-static struct location location_in(const struct builder *builder, const struct source_frame *frame, uint32_t line,
-                                   uint32_t discriminator)
-{
-    bool is_whole = builder->profile->kind == PROFILE_FLOW_SENSITIVE;
-    return (struct location){(line - frame->declaration_line) & 0xffff,
-                             is_whole ? discriminator : discriminator_base(discriminator)};
 }
 
 /* Pushes the frames that `frame` is inlined into, and then itself. A context starts after a nameless one. */
@@ -54,7 +42,7 @@ static void push_frames(struct builder *builder, const struct source_frame *fram
     if (!*name)
         context_chain_cut(&builder->chain);
     else
-        context_chain_push(&builder->chain, name, location_in(builder, frame, line, discriminator));
+        context_chain_push(&builder->chain, name, line_profile_location(builder->profile, frame, line, discriminator));
 }
 
 static struct function_profile *make_context(struct builder *builder, uint64_t stack, const struct source_frame *frame)
@@ -102,7 +90,7 @@ static void count_range(struct builder *builder, const struct unwound_count *ran
             continue;
         struct instruction_count *sum = MAP_PUT(&builder->instructions, (uintptr_t)function, address);
         sum->source = source;
-        add_to(&sum->count, range->count);
+        add_to_count(&sum->count, range->count);
     }
 }
 
@@ -111,32 +99,33 @@ static void add_instruction(const struct builder *builder, const struct instruct
 {
     struct function_profile *function = (struct function_profile *)instruction->function;
     struct source_interval interval = interval_at(instruction->source, instruction->address);
-    struct profile_line *line =
-        profile_line(function, location_in(builder, interval.frame, interval.line, interval.discriminator));
+    struct profile_line *line = profile_line(
+        function, line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator));
     bool has_factor = builder->profile->kind != PROFILE_FLOW_SENSITIVE;
     uint64_t count =
         multiply_saturating(instruction->count, has_factor ? discriminator_factor(interval.discriminator) : 1);
     line->count = MAX_OF(line->count, count);
-    add_to(&function->total, instruction->count);
+    add_to_count(&function->total, instruction->count);
 }
 
 static void add_branch(struct builder *builder, const struct unwound_count *branch)
 {
     const struct unwound_site *from = unwound_site(builder->unwound, unwound_from(branch));
-    struct source_interval interval = from ? interval_at(from->graph->source, from->address) : (struct source_interval){0};
+    struct source_interval interval =
+        from ? interval_at(from->graph->source, from->address) : (struct source_interval){0};
     struct function_profile *caller = from ? context_of(builder, branch->stack, interval.frame) : NULL;
     AUTO_FREE char *name = function_name_called_at(builder->hot, unwound_target(builder->unwound, branch));
     if (!name)
         return;
     if (!caller) {
-        add_to(&profile_function(builder->profile, name)->head, branch->count);
+        add_to_count(&profile_function(builder->profile, name)->head, branch->count);
         return;
     }
-    struct location at = location_in(builder, interval.frame, interval.line, interval.discriminator);
-    add_to(&profile_target(builder->profile, profile_line(caller, at), name)->count, branch->count);
+    struct location at = line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator);
+    add_to_count(&profile_target(builder->profile, profile_line(caller, at), name)->count, branch->count);
     /* llvm-profgen keeps a duplication factor here, and so gives the head count a context of its own. */
     at.discriminator = interval.discriminator;
-    add_to(&context_callee(builder->profile, caller, at, name)->head, branch->count);
+    add_to_count(&context_callee(builder->profile, caller, at, name)->head, branch->count);
 }
 
 /* No branch shows an inlined call, so the count of the callee's first line stands for it. */
@@ -147,9 +136,9 @@ static void infer_call(struct profile *profile, const struct function_profile *c
         count = callee->total > 0;
     struct function_profile *caller = context_caller(profile, callee);
     struct profile_line *line = profile_line(caller, callee->callers[callee->caller_count - 1].at);
-    add_to(&profile_target(profile, line, callee->name)->count, count);
-    add_to(&line->count, count);
-    add_to(&caller->total, count);
+    add_to_count(&profile_target(profile, line, callee->name)->count, count);
+    add_to_count(&line->count, count);
+    add_to_count(&caller->total, count);
 }
 
 /* Callees go first, since their counts feed those of their callers, which this may add to the profile. */
@@ -174,7 +163,7 @@ static void raise_to_calls(struct profile_line *line)
 {
     uint64_t calls = 0;
     VECTOR_EACH(target, &line->targets)
-        add_to(&calls, target->count);
+        add_to_count(&calls, target->count);
     line->count = MAX_OF(line->count, calls);
 }
 

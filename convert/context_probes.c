@@ -29,11 +29,6 @@ struct builder {
     MAP(struct counted_frame) counted;
 };
 
-static void add_to(uint64_t *sum, uint64_t count)
-{
-    *sum = add_saturating(*sum, count);
-}
-
 /* Pushes the frames that `frame` is inlined into, and then itself. */
 static void push_frames(struct builder *builder, const struct probe_frame *frame, uint32_t id)
 {
@@ -100,8 +95,8 @@ static struct function_profile *context_of(struct builder *builder, uint64_t sta
 static struct profile_line *add_count(struct function_profile *function, struct location at, uint64_t count)
 {
     struct profile_line *line = profile_line(function, at);
-    add_to(&line->count, count);
-    add_to(&function->total, count);
+    add_to_count(&line->count, count);
+    add_to_count(&function->total, count);
     return line;
 }
 
@@ -112,14 +107,14 @@ static void add_block(struct builder *builder, struct function_profile *function
     add_count(function, (struct location){probe->id, probe->discriminator}, count);
     if (probe->id != PROBE_ENTRY_ID)
         return;
-    add_to(&function->head, count);
+    add_to_count(&function->head, count);
     if (!probe->frame->caller || !function->caller_count)
         return;
     /* No branch shows an inlined call, so the callee's first block stands for it. */
     struct function_profile *caller = context_caller(builder->profile, function);
     caller->checksum = probe->frame->caller->function->checksum;
     struct profile_line *line = add_count(caller, function->callers[function->caller_count - 1].at, count);
-    add_to(&profile_target(builder->profile, line, function->name)->count, count);
+    add_to_count(&profile_target(builder->profile, line, function->name)->count, count);
 }
 
 static void add_range(struct builder *builder, const struct unwound_count *range)
@@ -141,12 +136,11 @@ static void add_branch(struct builder *builder, const struct unwound_count *bran
     if (!caller)
         return;
     add_count(caller, (struct location){probe->id, 0}, branch->count);
-    AUTO_FREE char *name =
-        function_name_called_at(builder->hot, unwound_target(builder->unwound, branch));
+    AUTO_FREE char *name = function_name_called_at(builder->hot, unwound_target(builder->unwound, branch));
     if (!name)
         return;
     struct profile_line *line = profile_line(caller, (struct location){probe->id, probe->discriminator});
-    add_to(&profile_target(builder->profile, line, name)->count, branch->count);
+    add_to_count(&profile_target(builder->profile, line, name)->count, branch->count);
 }
 
 /* Probes that never ran are written too: 0 means cold, where no probe would mean unknown. */

@@ -6,7 +6,7 @@
 #include "convert/context_finish.h"
 #include "convert/context_lines.h"
 #include "convert/context_probes.h"
-#include "convert/probe_profile.h"
+#include "convert/hot_probes.h"
 #include "lbr/stacks.h"
 
 #include <elf.h>

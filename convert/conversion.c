@@ -5,6 +5,7 @@
 #include "convert/context_profile.h"
 #include "convert/coverage.h"
 #include "convert/estimate.h"
+#include "convert/hot_probes.h"
 #include "convert/line_profile.h"
 #include "convert/probe_profile.h"
 

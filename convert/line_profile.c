@@ -18,11 +18,12 @@ struct builder {
     MAP(struct frame_node) nodes;
 };
 
-static struct location location_in(const struct builder *builder, const struct source_frame *frame, uint32_t line,
-                                   uint32_t discriminator)
+struct location line_profile_location(const struct profile *profile, const struct source_frame *frame, uint32_t line,
+                                      uint32_t discriminator)
 {
+    bool is_whole = profile->kind == PROFILE_FLOW_SENSITIVE;
     return (struct location){(line - frame->declaration_line) & 0xffff,
-                             builder->is_flow_sensitive ? discriminator : discriminator_base(discriminator)};
+                             is_whole ? discriminator : discriminator_base(discriminator)};
 }
 
 static struct frame_node *node_of(struct builder *builder, const struct source_frame *frame)
@@ -36,9 +37,9 @@ static struct frame_node *node_of(struct builder *builder, const struct source_f
     if (function_name_is_ambiguous(name))
         return node;
     if (caller)
-        node->function =
-            profile_inlined(builder->profile, caller,
-                            location_in(builder, frame->caller, frame->call_line, frame->call_discriminator), name);
+        node->function = profile_inlined(
+            builder->profile, caller,
+            line_profile_location(builder->profile, frame->caller, frame->call_line, frame->call_discriminator), name);
     else if (!frame->caller)
         node->function = profile_function(builder->profile, name);
     return node;
@@ -67,7 +68,8 @@ static void add_body(struct builder *builder, const struct flow_graph *graph)
         if (!node->function)
             continue;
         struct profile_line *line =
-            profile_line(node->function, location_in(builder, interval.frame, interval.line, interval.discriminator));
+            profile_line(node->function, line_profile_location(builder->profile, interval.frame, interval.line,
+                                                               interval.discriminator));
         uint32_t factor = builder->is_flow_sensitive ? 1 : discriminator_factor(interval.discriminator);
         line->count = MAX_OF(line->count, multiply_saturating(most, factor));
     }
@@ -82,8 +84,8 @@ static void add_call(struct builder *builder, const struct flow_graph *graph, co
     struct function_profile *caller = node_of(builder, interval.frame)->function;
     if (!caller)
         return;
-    struct profile_line *line =
-        profile_line(caller, location_in(builder, interval.frame, interval.line, interval.discriminator));
+    struct profile_line *line = profile_line(
+        caller, line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator));
     struct call_target *target = profile_target(builder->profile, line, name);
     target->count = add_saturating(target->count, branch->count);
     /* A stack's oldest call has no range before it. llvm-profgen makes up for that outside inlined code only. */

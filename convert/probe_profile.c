@@ -1,6 +1,5 @@
 #include "convert/probe_profile.h"
 
-#include "base/text.h"
 #include "convert/function_names.h"
 
 /* Where a probe frame's counts go. */
@@ -10,65 +9,12 @@ struct frame_node {
     uint64_t total;                    /* of the frame's own probes */
 };
 
-struct hot_function {
-    uint64_t guid, unused_key;
-};
-
 struct builder {
     struct profile *profile;
     const struct hot_code *hot;
     const struct probes *probes;
     MAP(struct frame_node) nodes;
-    MAP(struct hot_function) hot_functions;
 };
-
-static bool has_probes(const struct probes *probes, const struct source_function *function)
-{
-    VECTOR_EACH(range, &function->ranges)
-        if (probes_between(probes, range->start, range->end).count)
-            return true;
-    return false;
-}
-
-static size_t count_misplaced(const struct probes *probes, const struct flow_graph *graph)
-{
-    size_t misplaced = 0;
-    VECTOR_EACH(range, &graph->source->ranges) {
-        struct probe_span span = probes_between(probes, range->start, range->end);
-        VECTOR_EACH(probe, &span)
-            misplaced += !flow_graph_instruction_at(graph, probe->address);
-    }
-    return misplaced;
-}
-
-/* clang counts the probes of all of a function's sections from one symbol, as if the sections lay on each other. */
-static void warn_of_misplaced(const struct hot_code *hot, const struct probes *probes, struct warnings *warnings)
-{
-    size_t functions = 0;
-    VECTOR_EACH(graph, &hot->graphs)
-        functions += graph->source && graph->source->ranges.count > 1 && count_misplaced(probes, graph);
-    if (!functions)
-        return;
-    struct error *warning = error_new("%s: clang misplaced the probes of %s split function%s", binary_path(hot->binary),
-                                      text_of_count(functions).text, text_plural(functions));
-    warnings_add(warnings, error_detail(warning, "Their counts are partly wrong. Profile a build without "
-                                                 "-fsplit-machine-functions and -fbasic-block-sections."));
-}
-
-struct error *hot_code_read_probes(struct hot_code *hot, struct probes *probes, struct warnings *warnings)
-{
-    VECTOR(struct address_range) wanted = {0};
-    VECTOR_EACH(function, &hot->source.functions)
-        VECTOR_EACH(range, &(*function)->ranges)
-            VECTOR_PUSH(&wanted, *range);
-    struct error *error = probes_read_within(probes, hot->binary, wanted.items, wanted.count);
-    VECTOR_DEINIT(&wanted);
-    TRY(error);
-    VECTOR_EACH(graph, &hot->graphs)
-        graph->lacks_probes = graph->source && !has_probes(probes, graph->source);
-    warn_of_misplaced(hot, probes, warnings);
-    return NULL;
-}
 
 /* An inlined call that lost its probe has number 0. No compiler could find it, so the callee stands alone. */
 static const struct probe_frame *caller_of(const struct probe_frame *frame)
@@ -104,39 +50,14 @@ static void add_probe(struct builder *builder, const struct probe *probe, uint64
         node->function->head = add_saturating(node->function->head, count);
 }
 
-/*
- * Code that was inlined without a debug location forms a tree of its own, though it is no function. As in
- * llvm-profgen, it counts only for a function that was sampled too.
- */
-static bool is_of_hot_function(const struct builder *builder, const struct probe *probe)
-{
-    const struct probe_frame *root = probe->frame;
-    while (root->caller)
-        root = root->caller;
-    return MAP_FIND(&builder->hot_functions, root->function->guid, 0);
-}
-
-static void find_hot_functions(struct builder *builder)
-{
-    VECTOR_EACH(graph, &builder->hot->graphs) {
-        if (!graph->source)
-            continue;
-        const struct probe_descriptor *function = probes_descriptor_named(builder->probes, graph->name);
-        if (function)
-            MAP_PUT(&builder->hot_functions, function->guid, 0);
-    }
-}
-
 /* Probes that never ran are written too: 0 means cold, where no probe would mean unknown. */
 static void add_body(struct builder *builder, const struct flow_graph *graph)
 {
-    /* The debug info may have another name for it, as with -gline-tables-only. */
-    bool is_described = probes_descriptor_named(builder->probes, graph->name);
     VECTOR_EACH(range, &graph->source->ranges) {
         struct probe_span span = probes_between(builder->probes, range->start, range->end);
         VECTOR_EACH(probe, &span) {
             const struct flow_instruction *instruction = flow_graph_instruction_at(graph, probe->address);
-            if (instruction && (!is_described || is_of_hot_function(builder, probe)))
+            if (instruction)
                 add_probe(builder, probe, instruction->executions);
         }
     }
@@ -179,7 +100,6 @@ static void add_totals(struct builder *builder)
 void probe_profile_build(struct profile *profile, const struct hot_code *hot, const struct probes *probes)
 {
     struct builder builder = {.profile = profile, .hot = hot, .probes = probes};
-    find_hot_functions(&builder);
     VECTOR_EACH(graph, &hot->graphs)
         if (graph->source && graph->amount)
             add_body(&builder, graph);
@@ -189,5 +109,4 @@ void probe_profile_build(struct profile *profile, const struct hot_code *hot, co
             add_call(&builder, branch);
     add_totals(&builder);
     MAP_DEINIT(&builder.nodes);
-    MAP_DEINIT(&builder.hot_functions);
 }

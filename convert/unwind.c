@@ -150,8 +150,8 @@ static uint64_t stack_of_chain(struct unwinder *unwinder)
 static uint64_t undo_branch(struct unwound *out, uint64_t stack, struct site_branch branch)
 {
     const struct unwound_site *from = unwound_site(out, branch.from);
-    bool returns = from ? from->instruction->decoded.kind == INSTRUCTION_RETURN
-                        : call_before(out, branch.to) != SITE_OUTSIDE;
+    bool returns =
+        from ? from->instruction->decoded.kind == INSTRUCTION_RETURN : call_before(out, branch.to) != SITE_OUTSIDE;
     if (returns)
         return push_call(out, stack, call_before(out, branch.to));
     if (stack == STACK_EMPTY || (from && !unwound_is_call(from->instruction)))
@@ -159,11 +159,6 @@ static uint64_t undo_branch(struct unwound *out, uint64_t stack, struct site_bra
     /* A callee without a frame of its own hides this call from the chain, which then has nothing to lose. */
     const struct unwound_stack *top = &out->stacks.items[stack - 1];
     return top->call == branch.from ? top->outer : stack;
-}
-
-static void add_to(uint64_t *sum, uint64_t count)
-{
-    *sum = add_saturating(*sum, count);
 }
 
 /* After a range that cannot have run, the older entries count without callers. Returns whether there was none. */
@@ -174,7 +169,7 @@ static bool walk(struct unwinder *unwinder, uint64_t stack, uint64_t count)
     VECTOR_EACH(branch, &unwinder->branches) {
         if (branch != unwinder->branches.items && (branch->to != SITE_OUTSIDE || branch[-1].from != SITE_OUTSIDE)) {
             if (is_straight(unwinder, branch->to, branch[-1].from))
-                add_to(&MAP_PUT(&out->ranges, stack, branch->to << 32 | branch[-1].from)->count, count);
+                add_to_count(&MAP_PUT(&out->ranges, stack, branch->to << 32 | branch[-1].from)->count, count);
             else
                 is_whole = false;
         }
@@ -182,7 +177,7 @@ static bool walk(struct unwinder *unwinder, uint64_t stack, uint64_t count)
         if (branch->to == SITE_OUTSIDE)
             continue;
         uint64_t under = branch->from == SITE_OUTSIDE ? STACK_EMPTY : stack;
-        add_to(&MAP_PUT(&out->branches, under, branch->from << 32 | branch->to)->count, count);
+        add_to_count(&MAP_PUT(&out->branches, under, branch->from << 32 | branch->to)->count, count);
     }
     return is_whole;
 }
@@ -213,9 +208,9 @@ static void unwind_path(struct unwinder *unwinder, uint64_t samples, double weig
     enum context_loss loss = judge_chain(unwinder);
     if (loss == CONTEXT_LOSS_COUNT && !walk(unwinder, stack_of_chain(unwinder), scale_count(weight, samples)))
         loss = CONTEXT_BROKEN_STACK;
-    add_to(&unwinder->out->losses.samples, samples);
+    add_to_count(&unwinder->out->losses.samples, samples);
     if (loss != CONTEXT_LOSS_COUNT)
-        add_to(&unwinder->out->losses.lost[loss], samples);
+        add_to_count(&unwinder->out->losses.lost[loss], samples);
 }
 
 static void unwind_tally(struct unwinder *unwinder, const struct tally *tally, double weight)

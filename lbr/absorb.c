@@ -12,11 +12,6 @@ struct counterpart {
 };
 typedef MAP(struct counterpart) counterparts;
 
-static void add_to(uint64_t *sum, uint64_t amount)
-{
-    *sum = add_saturating(*sum, amount);
-}
-
 /* Whether an earlier recording had another file under this key. */
 static bool is_taken(const struct counts *counts, const struct interner *identities, const struct buffer *key,
                      struct inode inode)
@@ -107,10 +102,10 @@ static struct series *absorb_series(struct counts *counts, const struct series *
         VECTOR_PUSH(&counts->series, series);
     }
     series->event.has_call_chains |= other->event.has_call_chains;
-    add_to(&series->samples, other->samples);
-    add_to(&series->branch_entries, other->branch_entries);
-    add_to(&series->period_sum, other->period_sum);
-    add_to(&series->cpu_time, other->cpu_time);
+    add_to_count(&series->samples, other->samples);
+    add_to_count(&series->branch_entries, other->branch_entries);
+    add_to_count(&series->period_sum, other->period_sum);
+    add_to_count(&series->cpu_time, other->cpu_time);
     return series;
 }
 
@@ -127,16 +122,16 @@ static void absorb_map(struct map *map, struct map *other, size_t entry_size)
         const uint64_t *entry = (const uint64_t *)other->items + i * words;
         uint64_t *sums = map_put(map, entry_size, entry[0], entry[1]);
         for (size_t word = 2; word < words; word++)
-            add_to(&sums[word], entry[word]);
+            add_to_count(&sums[word], entry[word]);
     }
     map_deinit(other);
 }
 
 static void absorb_tally(struct tally *tally, struct tally *other)
 {
-    add_to(&tally->samples, other->samples);
-    add_to(&tally->period_sum, other->period_sum);
-    add_to(&tally->range_total, other->range_total);
+    add_to_count(&tally->samples, other->samples);
+    add_to_count(&tally->period_sum, other->period_sum);
+    add_to_count(&tally->range_total, other->range_total);
     absorb_map(&tally->ranges.untyped, &other->ranges.untyped, sizeof(struct range_count));
     absorb_map(&tally->branches.untyped, &other->branches.untyped, sizeof(struct branch_count));
     absorb_map(&tally->addresses.untyped, &other->addresses.untyped, sizeof(struct address_count));
@@ -145,18 +140,18 @@ static void absorb_tally(struct tally *tally, struct tally *other)
 
 static void absorb_totals(struct counts *counts, const struct counts *other)
 {
-    add_to(&counts->samples, other->samples);
-    add_to(&counts->branch_entries, other->branch_entries);
-    add_to(&counts->ranges, other->ranges);
-    add_to(&counts->filtered_out, other->filtered_out);
-    add_to(&counts->duration, other->duration);
+    add_to_count(&counts->samples, other->samples);
+    add_to_count(&counts->branch_entries, other->branch_entries);
+    add_to_count(&counts->ranges, other->ranges);
+    add_to_count(&counts->filtered_out, other->filtered_out);
+    add_to_count(&counts->duration, other->duration);
     for (size_t i = 0; i < DROP_REASON_COUNT; i++)
-        add_to(&counts->dropped[i], other->dropped[i]);
-    add_to(&counts->losses.lost_samples, other->losses.lost_samples);
-    add_to(&counts->losses.throttles, other->losses.throttles);
-    add_to(&counts->losses.skipped_lines, other->losses.skipped_lines);
-    add_to(&counts->losses.broken_lines, other->losses.broken_lines);
-    add_to(&counts->losses.damaged_records, other->losses.damaged_records);
+        add_to_count(&counts->dropped[i], other->dropped[i]);
+    add_to_count(&counts->losses.lost_samples, other->losses.lost_samples);
+    add_to_count(&counts->losses.throttles, other->losses.throttles);
+    add_to_count(&counts->losses.skipped_lines, other->losses.skipped_lines);
+    add_to_count(&counts->losses.broken_lines, other->losses.broken_lines);
+    add_to_count(&counts->losses.damaged_records, other->losses.damaged_records);
     counts->losses.cut_short |= other->losses.cut_short;
 }
 

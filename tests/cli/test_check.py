@@ -178,6 +178,26 @@ def test_gcc(made, profiled):
     assert "--binary" in hotfeed("check", profiled(), *made("fresh", "build", ("-g",), "gcc"), status=1).stderr
 
 
+def test_format_that_the_compiler_cannot_read(made, profiled):
+    by_gcc, by_clang = made("fresh", "binary", ("-g",), "gcc"), made("fresh", "binary")
+    for_gcc = profiled("--format", "gcc", flags=("-g",), compiler="gcc")
+    assert "which cannot read this profile" in hotfeed("check", profiled(), *by_gcc).stderr
+    assert "only GCC reads this profile" in hotfeed("check", for_gcc, *by_clang).stderr
+    assert hotfeed("check", for_gcc, *by_gcc).stderr == hotfeed("check", profiled(), *by_clang).stderr == ""
+
+
+def test_build_that_lacks_the_profiles_probes(made, profiled):
+    profile = profiled(flags=PROBES)
+    assert "is built without them" in hotfeed("check", profile, *made("fresh", "build")).stderr
+    assert hotfeed("check", profile, *made("fresh", "build", PROBES)).stderr == ""
+
+
+def test_functions_spread_over_two_binaries(made, profiled):
+    one, other = made("renamed", "binary"), made("renamed_callee", "binary")
+    alone = [check(profiled(), *binary)["missing_samples"] for binary in (one, other)]
+    assert min(alone) > 0 == check(profiled(), *one, *other)["missing_samples"]
+
+
 def test_llvm_profgens_profile_of_cpp(tmp_path):
     binary = build(tmp_path / "app", "classes.cpp")
     profile = tmp_path / "app.prof"

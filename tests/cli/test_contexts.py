@@ -70,8 +70,7 @@ def test_default_agrees(name, case_of, tmp_path):
     case = case_of(name)
     convert(tmp_path / "ours", case, "--format", "text")
     reference = oracle.profgen(tmp_path / "reference", case.binary, case.script)
-    # In one small profile, a few calls that ran once are nested differently.
-    assert oracle.overlap(reference, tmp_path / "ours") >= (95 if name == "probes-classes" else 99.5)
+    assert oracle.overlap(reference, tmp_path / "ours") >= 99.5
 
 
 @pytest.mark.parametrize("options", [(), ("--flat-contexts",)])
@@ -101,6 +100,12 @@ def test_each_kind_of_call(name, case_of, tmp_path):
         assert totals["main @ tail_start @ tail_middle @ tail_end @ shared_leaf"]
         assert not totals["main @ tail_fork @ tail_end"]
     assert totals["main @ tail_end"]
+
+
+def test_inlined_tls_wrapper_is_no_function(case_of, tmp_path):
+    case = case_of("probes-classes")
+    assert b"_ZTW10per_thread" in case.binary.read_bytes()
+    assert "_ZTW10per_thread" not in flat_text(tmp_path, case)
 
 
 def test_inputs_add_up_exactly(case_of, tmp_path):

@@ -63,5 +63,6 @@ void recording_destroy(struct recording *recording)
         perf_script_destroy(recording->script);
     VECTOR_DEINIT(&recording->info.events);
     VECTOR_DEINIT(&recording->info.build_ids);
+    usage_series_deinit(&recording->info.usage);
     free(recording);
 }

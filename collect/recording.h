@@ -3,6 +3,7 @@
 
 #include "base/input.h"
 #include "collect/sample.h"
+#include "collect/usage.h"
 
 struct path_build_id {
     const char *path;
@@ -27,6 +28,7 @@ struct recording_info {
     uint64_t first_sample_time, last_sample_time;
     uint64_t samples, branch_entries; /* as stored */
     struct recording_losses losses;
+    struct usage_series usage; /* empty unless hotfeed made the recording */
 };
 
 struct recording;

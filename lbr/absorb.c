@@ -153,6 +153,8 @@ static void absorb_totals(struct counts *counts, const struct counts *other)
     add_to_count(&counts->losses.broken_lines, other->losses.broken_lines);
     add_to_count(&counts->losses.damaged_records, other->losses.damaged_records);
     counts->losses.cut_short |= other->losses.cut_short;
+    VECTOR_EACH(fingerprint, &other->fingerprints)
+        VECTOR_PUSH(&counts->fingerprints, fingerprint_copy(fingerprint, &counts->arena));
 }
 
 static const void *equal_of(const void *context, const void *original)

@@ -138,6 +138,7 @@ void counter_finish(struct counter *counter, const struct recording_info *info, 
     }
     counts_settle_series(own, info);
     own->losses = info->losses;
+    VECTOR_PUSH(&own->fingerprints, fingerprint_of(info, own->filter));
     if (info->last_sample_time > info->first_sample_time)
         own->duration = info->last_sample_time - info->first_sample_time;
     counts_absorb(counts, own);

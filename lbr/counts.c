@@ -34,6 +34,7 @@ void counts_deinit(struct counts *counts)
     counts_remove_tallies(counts);
     VECTOR_DEINIT(&counts->modules);
     VECTOR_DEINIT(&counts->series);
+    VECTOR_DEINIT(&counts->fingerprints);
     call_stacks_deinit(&counts->call_stacks);
     arena_deinit(&counts->arena);
     *counts = (struct counts){0};

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "collect/recording.h"
 #include "lbr/call_stacks.h"
+#include "lbr/fingerprint.h"
 #include "lbr/path.h"
 
 enum module_kind {
@@ -117,6 +118,7 @@ struct counts {
     uint64_t dropped[DROP_REASON_COUNT];
     struct recording_losses losses;
     uint64_t duration; /* nanoseconds, summed over recordings */
+    VECTOR(struct fingerprint) fingerprints; /* one for each recording; usage_add() totals their counters */
     struct arena arena;
     MAP(struct tally_group) tally_groups;
     MAP(struct tally_by_key) tally_index;

@@ -156,6 +156,8 @@ uint64_t perf_trailer_append(const struct perf_trailer *trailer, uint64_t offset
     size_t count = COUNT_OF(features) - !has_branch_stacks(trailer);
     uint64_t table[COUNT_OF(features)][2], bits = 0;
     buffer_zeros(out, count * sizeof *table);
+    if (trailer->usage)
+        usage_series_store(trailer->usage, out);
     for (size_t i = 0; i < count; i++) {
         size_t start = out->count;
         append_feature(trailer, features[i], out);

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/interner.h"
 #include "collect/live/sink.h"
+#include "collect/usage.h"
 
 /* perf 6.1 refuses longer attrs. */
 enum {
@@ -14,6 +15,7 @@ struct perf_trailer {
     const struct live_event *events;
     size_t event_count;
     string_list command_line;
+    const struct usage_series *usage; /* or NULL */
     struct interner seen_files;       /* a mapping's identity and path */
     VECTOR(struct build_id) seen_ids; /* numbered as seen_files */
     struct interner build_ids;        /* finished entries of the section */

@@ -194,6 +194,11 @@ struct record_sink perf_writer_sink(struct perf_writer *writer)
     return (struct record_sink){.context = writer, .begin = begin_file, .record = add_record, .round = finish_round};
 }
 
+void perf_writer_set_usage(struct perf_writer *writer, const struct usage_series *usage)
+{
+    writer->trailer.usage = usage;
+}
+
 struct error *perf_writer_finish(struct perf_writer *writer)
 {
     TRY(finish_round(writer));

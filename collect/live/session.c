@@ -4,6 +4,7 @@
 #include "collect/live/launch.h"
 #include "collect/live/samplers.h"
 #include "collect/live/synthesize.h"
+#include "collect/live/usage_meter.h"
 
 #include <math.h>
 
@@ -25,6 +26,7 @@ struct session {
     struct synthesizer synthesizer;
     MAP(struct known_process) described; /* processes whose mappings the sink has been told */
     double start_time;
+    struct usage_meter *meter;
 };
 
 /* A process that forks or execs inside a cgroup is described by the kernel. */
@@ -133,6 +135,7 @@ struct error *session_start(struct session *session)
     find_kernel(session, &kernel);
     if (options->plan->source == SOURCE_SOFTWARE)
         session->tracer = create_tracer(session);
+    session->meter = usage_meter_start(options->target, session->launch.command.pid);
     if (options->target->kind != TARGET_COMMAND)
         TRY(samplers_switch(samplers, true));
     session->start_time = seconds_now();
@@ -192,6 +195,7 @@ struct error *session_run(struct session *session)
     TRY(samplers_switch(&session->samplers, false));
     session->summary.seconds = seconds_now() - session->start_time;
     TRY(read_round(session));
+    session->summary.usage = usage_meter_finish(session->meter, !session->launch.command.pid);
     TRY(report_last_losses(session));
     return session->options.sink.round(session->options.sink.context);
 }
@@ -207,6 +211,7 @@ void session_destroy(struct session *session)
         return;
     tracer_destroy(session->tracer);
     MAP_DEINIT(&session->summary.tracing.endings);
+    usage_meter_destroy(session->meter);
     samplers_deinit(&session->samplers);
     if (session->command_runs)
         launch_end(&session->launch, session->summary.signal, &session->signals);

@@ -5,6 +5,7 @@
 #include "collect/live/tally.h"
 #include "collect/live/target.h"
 #include "collect/lookahead/tracer/tracer.h"
+#include "collect/usage.h"
 
 struct session;
 
@@ -36,6 +37,7 @@ struct session_summary {
     double seconds;
     struct record_tally tally;
     struct tracer_summary tracing;
+    const struct usage_series *usage; /* after the end */
 };
 
 struct session *session_create(const struct session_options *options);

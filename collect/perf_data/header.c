@@ -147,6 +147,18 @@ struct error *data_header_read(struct input *input, struct metadata *metadata, s
     return skip_to_data(input, header->data_offset);
 }
 
+static struct error *read_usage(struct input *input, uint64_t offset, struct recording_info *info)
+{
+    struct cursor content;
+    TRY(look_at(input, (struct section){offset, USAGE_HEADER_BYTES}, &content));
+    uint64_t size = usage_series_stored_size(content);
+    if (!size)
+        return NULL;
+    TRY(look_at(input, (struct section){offset, size}, &content));
+    info->losses.damaged_records += !usage_series_load(&info->usage, content);
+    return NULL;
+}
+
 struct error *data_header_read_features(struct input *input, const struct data_header *header,
                                         struct metadata *metadata, bool *whole)
 {
@@ -168,5 +180,5 @@ struct error *data_header_read_features(struct input *input, const struct data_h
         }
         slot.offset += SECTION_BYTES;
     }
-    return NULL;
+    return *whole ? read_usage(input, slot.offset, metadata->info) : NULL;
 }

@@ -186,6 +186,11 @@ struct error *input_open_memory(const char *name, const void *bytes, size_t size
     return create(name, (struct input){.descriptor = -1, .memory = {bytes, size}}, input);
 }
 
+struct error *input_open_filter(struct input_filter *filter, struct input **input)
+{
+    return create(filter->source->name, (struct input){.filter = filter, .descriptor = -1}, input);
+}
+
 void input_destroy(struct input *input)
 {
     if (!input)
@@ -193,7 +198,8 @@ void input_destroy(struct input *input)
     if (input->filter) {
         if (input->filter->release)
             input->filter->release(input->filter);
-        input_destroy(input->filter->source);
+        if (!input->filter->borrows_source)
+            input_destroy(input->filter->source);
         free(input->filter);
     }
     if (input->owns_descriptor)

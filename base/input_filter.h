@@ -1,4 +1,4 @@
-/* For base/input.c: decoders that turn the bytes of one input into those of another. */
+/* Decoders that turn the bytes of one input into those of another. */
 #pragma once
 
 #include "base/input.h"
@@ -8,8 +8,12 @@ struct input_filter {
     struct error *(*read)(struct input_filter *filter, uint8_t *bytes, size_t room, size_t *size);
     void (*release)(struct input_filter *filter); /* what it holds besides its own memory; may be NULL */
     struct input *source;
+    bool borrows_source;
     bool cut;
 };
+
+/* An input that reads from a filter with a source, and takes the filter over. It must give at least one byte. */
+MUST_USE struct error *input_open_filter(struct input_filter *filter, struct input **input);
 
 /* Each gives a filter without a source, or NULL if the bytes do not start that way. */
 struct input_filter *input_filter_decompress(struct byte_span start);

@@ -5,6 +5,7 @@ extern const struct command check_command;
 extern const struct command convert_command;
 extern const struct command doctor_command;
 extern const struct command flags_command;
+extern const struct command flame_command;
 extern const struct command inspect_command;
 extern const struct command merge_command;
 extern const struct command profile_command;
@@ -19,6 +20,7 @@ const struct command *const all_commands[] = {
     &flags_command,
     &check_command,
     &inspect_command,
+    &flame_command,
     &doctor_command,
     NULL,
     // clang-format on

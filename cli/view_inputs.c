@@ -1,6 +1,8 @@
 #include "cli/view_inputs.h"
 
+#include "base/text.h"
 #include "cli/inputs.h"
+#include "cli/view_parts.h"
 
 #include <string.h>
 
@@ -29,17 +31,44 @@ static unsigned merit_of(const struct series *series)
     return (series->event.measures_time ? 2u : 0u) + (series->event.source == SOURCE_TIMER ? 1u : 0u);
 }
 
-bool view_inputs_shows(const struct view_inputs *view, const struct series *series)
+/* Of all series, or of those that were recorded together with `beside`. */
+static const struct series *best_series(const struct view_inputs *view, const struct series *beside)
 {
     const struct series *best = NULL;
     VECTOR_EACH(each, &view->counts.series)
-        if (filter_takes_event(&view->settings->filter, (*each)->event.name) &&
+        if ((!beside || (*each)->setup == beside->setup) && filter_takes_event(&view->settings->filter, (*each)->event.name) &&
             (!best || merit_of(*each) > merit_of(best) || (merit_of(*each) == merit_of(best) && (*each)->samples > best->samples)))
             best = *each;
-    if (!series || !best)
-        return !series;
-    bool is_alike = series->event.measures_time || strcmp(series->event.name, best->event.name) == 0;
-    return filter_takes_event(&view->settings->filter, series->event.name) && merit_of(series) == merit_of(best) && is_alike;
+    return best;
+}
+
+/* The two kinds of core in a hybrid CPU share the time between their cycles. A clock covers all of it again. */
+static bool shares_time_with(const struct series *series, const struct series *best)
+{
+    bool are_cycles = strstr(series->event.name, "cycles") && strstr(best->event.name, "cycles");
+    return merit_of(series) == merit_of(best) &&
+           (strcmp(series->event.name, best->event.name) == 0 || (are_cycles && strchr(series->event.name, '/')));
+}
+
+bool view_inputs_shows(const struct view_inputs *view, const struct series *series)
+{
+    if (!series)
+        return true;
+    const struct series *best = best_series(view, NULL), *own_best = best_series(view, series);
+    if (!best || !own_best || !filter_takes_event(&view->settings->filter, series->event.name))
+        return false;
+    return shares_time_with(series, own_best) && (series->event.measures_time || strcmp(series->event.name, best->event.name) == 0);
+}
+
+void view_inputs_warn_of_hidden(struct view_inputs *view)
+{
+    VECTOR_EACH(item, &view->counts.series) {
+        const struct series *series = *item;
+        if (series == best_series(view, series) && !view_inputs_shows(view, series))
+            warnings_add(&view->warnings, error_detail(error_new("%s sample%s of the event '%s' left out, since other inputs have another event",
+                                                                 text_of_count(series->samples).text, series->samples == 1 ? " is" : "s are", series->event.name),
+                                                       "Choose events with --event."));
+    }
 }
 
 static struct error *check_not_empty(const struct view_inputs *view)
@@ -65,7 +94,7 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     view->settings = settings;
     view->counts.filter = &settings->filter;
     view->counts.keeps_call_stacks = with_stacks;
-    TRY(inputs_count(paths, false, &view->counts, &view->warnings));
+    TRY(view_parts_read(paths, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));
     TRY(check_not_empty(view));
     view->conversion = (struct conversion){.counts = &view->counts, .options = settings->conversion, .warnings = &view->warnings};
     view->conversion.options.binaries.warnings = &view->warnings;

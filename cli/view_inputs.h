@@ -32,4 +32,6 @@ MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct v
  * those that tell best where time went.
  */
 bool view_inputs_shows(const struct view_inputs *view, const struct series *series);
+/* Adds a warning for each input none of whose events is shown. */
+void view_inputs_warn_of_hidden(struct view_inputs *view);
 void view_inputs_deinit(struct view_inputs *view);

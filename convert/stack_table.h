@@ -3,6 +3,15 @@
 
 #include "convert/module_files.h"
 
+/* The frame that views put broken stacks under. */
+#define BROKEN_STACK_NAME "[broken stack]"
+
+/* A weight in billionths, since folded text may hold fractions. */
+typedef __uint128_t fine_weight;
+enum {
+    WEIGHT_ONE = 1000000000
+};
+
 /* Strings are interned in the table, so equal ones are equal pointers. Unknown ones are "". */
 struct named_frame {
     const char *function; /* demangled; never "" */
@@ -18,6 +27,7 @@ struct named_stack {
     int32_t pid, tid;
     bool is_broken;
     uint64_t samples, weight; /* the sum of periods; folded text has the same number in both */
+    int32_t remainder; /* billionths that those two lack. They are rounded so that a file keeps its total. */
     size_t first, depth;      /* in the table's frame_numbers, root first */
 };
 
@@ -38,4 +48,9 @@ void stack_table_deinit(struct stack_table *table);
 static inline const struct named_frame *stack_table_frame(const struct stack_table *table, const struct named_stack *stack, size_t level)
 {
     return table->frames.entries.items[table->frame_numbers.items[stack->first + level]].bytes;
+}
+
+static inline fine_weight named_stack_exactly(const struct named_stack *stack, bool by_period)
+{
+    return (fine_weight)((__int128_t)(by_period ? stack->weight : stack->samples) * WEIGHT_ONE + stack->remainder);
 }

@@ -2,6 +2,7 @@
 #include "convert/stack_table.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "binary/demangle.h"
 
 /* The frames that one place expands to, innermost first. */
@@ -27,7 +28,8 @@ struct namer {
 static uint64_t place_of(const struct call_stack *stack, size_t level)
 {
     const struct stack_frame *frame = &stack->frames[level];
-    bool entered_kernel = level > 0 && frame[-1].module && frame[-1].module->kind == MODULE_KERNEL && frame->module && frame->module->kind != MODULE_KERNEL;
+    bool entered_kernel = level > 0 && frame[-1].module && frame[-1].module->kind == MODULE_KERNEL && frame->module &&
+                          frame->module->kind != MODULE_KERNEL;
     return frame->place - (level > 0 && !entered_kernel && frame->place > 0);
 }
 
@@ -83,7 +85,8 @@ static struct error *name_places(struct namer *namer, struct named_place *places
     u64_vector_sort_unique(&addresses);
     const struct conversion *conversion = namer->files->conversion;
     CLEANUP(source_map_deinit) struct source_map map = {0};
-    TRY(source_map_build(&map, binary, addresses.items, addresses.count, conversion->options.jobs, conversion->warnings));
+    TRY(source_map_build(&map, binary, addresses.items, addresses.count, conversion->options.jobs,
+                         conversion->warnings));
     for (size_t i = 0; i < count; i++) {
         places[i].first = namer->numbers.count;
         if (module_address(module, binary, places[i].place, &address))
@@ -111,11 +114,32 @@ static struct error *name_all_places(struct namer *namer, const struct call_stac
     return NULL;
 }
 
+/* Text without mappings shows it only by the address or the file. */
+static bool is_in_kernel(const struct stack_frame *frame)
+{
+    if (frame->module && frame->module->kind != MODULE_UNMAPPED)
+        return frame->module->kind == MODULE_KERNEL;
+    const char *file = frame->path ? path_base_name(frame->path) : "";
+    return frame->place >> 63 || text_starts_with(file, "[kernel.") || text_starts_with(file, "vmlinux") ||
+           text_ends_with(file, ".ko");
+}
+
+/* perf script lists an inlined function at the same address as its caller. */
+static bool is_listed_inline(const struct call_stack *stack, size_t level)
+{
+    const struct stack_frame *frame = &stack->frames[level], *caller = frame + 1;
+    return level + 1 < stack->depth && frame->symbol && caller->symbol && frame->symbol != caller->symbol &&
+           frame->place && frame->place == caller->place && frame->path == caller->path;
+}
+
 /* By the name that the recording gives it, else as its file in brackets. */
-static uint32_t number_unresolved(struct namer *namer, const struct stack_frame *frame)
+static uint32_t number_unresolved(struct namer *namer, const struct stack_frame *frame, bool is_inlined)
 {
     const struct module *module = frame->module && frame->module->kind != MODULE_UNMAPPED ? frame->module : NULL;
-    struct named_frame named = {.symbol = frame->symbol, .binary = module ? module->path : frame->path, .in_kernel = module && module->kind == MODULE_KERNEL};
+    struct named_frame named = {.symbol = frame->symbol,
+                                .binary = module ? module->path : frame->path,
+                                .is_inlined = is_inlined,
+                                .in_kernel = is_in_kernel(frame)};
     if (frame->symbol)
         return number_symbol(namer, named);
     const char *file = named.binary ? path_base_name(named.binary) : "unknown";
@@ -130,23 +154,23 @@ static void add_stack(struct namer *namer, const struct call_stack *stack, struc
     size_t first = table->frame_numbers.count;
     for (size_t level = stack->depth; level-- > 0;) {
         const struct stack_frame *frame = &stack->frames[level];
-        const struct named_place *place = frame->symbol ? NULL : MAP_FIND(&namer->places, (uintptr_t)frame->module, place_of(stack, level));
+        const struct named_place *place =
+            frame->symbol ? NULL : MAP_FIND(&namer->places, (uintptr_t)frame->module, place_of(stack, level));
         if (!place || !place->count)
-            VECTOR_PUSH(&table->frame_numbers, number_unresolved(namer, frame));
+            VECTOR_PUSH(&table->frame_numbers, number_unresolved(namer, frame, is_listed_inline(stack, level)));
         for (size_t i = place ? place->count : 0; i-- > 0;)
             VECTOR_PUSH(&table->frame_numbers, namer->numbers.items[place->first + i]);
     }
-    VECTOR_PUSH(&table->stacks, (struct named_stack){
-        .series = stack->series,
-        .process_name = stack_table_string(table, stack->process_name),
-        .thread_name = stack_table_string(table, stack->thread_name),
-        .pid = stack->pid,
-        .tid = stack->tid,
-        .is_broken = stack->is_broken,
-        .samples = sum.samples,
-        .weight = sum.period_sum,
-        .first = first,
-        .depth = table->frame_numbers.count - first});
+    VECTOR_PUSH(&table->stacks, (struct named_stack){.series = stack->series,
+                                                     .process_name = stack_table_string(table, stack->process_name),
+                                                     .thread_name = stack_table_string(table, stack->thread_name),
+                                                     .pid = stack->pid,
+                                                     .tid = stack->tid,
+                                                     .is_broken = stack->is_broken,
+                                                     .samples = sum.samples,
+                                                     .weight = sum.period_sum,
+                                                     .first = first,
+                                                     .depth = table->frame_numbers.count - first});
 }
 
 struct error *stack_table_add_counts(struct stack_table *table, struct module_files *files)

@@ -113,13 +113,15 @@ static struct error *measure_record(struct part *part, uint64_t *size)
     return NULL;
 }
 
-/* Some writers leave a few zeros after the last feature. */
+/* Some writers leave a few bytes after the last feature. Text has no zeros. */
 static struct error *measure_padding(struct part *part, uint64_t *size)
 {
     struct cursor rest;
     TRY(peek_cursor(part, BYTES_TO_JUDGE, &rest));
-    for (*size = 0; *size < rest.size && rest.bytes[*size] == 0;)
-        ++*size;
+    *size = 0;
+    for (size_t i = 0; i < rest.size && kind_by_magic((struct byte_span){rest.bytes + i, rest.size - i}) == PART_OTHER;
+         i++)
+        *size = rest.bytes[i] ? *size : i + 1;
     if (*size == 0)
         part->measure = measure_nothing;
     return NULL;

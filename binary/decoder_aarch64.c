@@ -3,6 +3,7 @@
 
 #include <capstone/capstone.h>
 #include <dlfcn.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -132,6 +133,45 @@ static struct instruction decode(struct decoder *interface, const uint8_t *bytes
     return instruction;
 }
 
+/* Pointer authentication and branch targets are in most functions of today's distributions. */
+static const char *name_newer(uint32_t word)
+{
+    static const struct {
+        uint32_t word;
+        const char *text;
+    } names[] = {
+        {0xd503233f, "paciasp"}, {0xd503237f, "pacibsp"}, {0xd50323bf, "autiasp"}, {0xd50323ff, "autibsp"},
+        {0xd503241f, "bti"}, {0xd503245f, "bti c"}, {0xd503249f, "bti j"}, {0xd50324df, "bti jc"},
+        {0xd65f0bff, "retaa"}, {0xd65f0fff, "retab"},
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (names[i].word == word)
+            return names[i].text;
+    return NULL;
+}
+
+static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax, struct buffer *text)
+{
+    (void)intel_syntax;
+    struct aarch64_decoder *decoder = (struct aarch64_decoder *)interface;
+    if (size < WORD_BYTES)
+        return false;
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    const cs_insn *decoded = decoder->decoded;
+    if (name_newer(word)) {
+        buffer_text(text, name_newer(word));
+    } else if (decoder->capstone.disassemble(decoder->handle, &bytes, &size, &address, decoder->decoded)) {
+        /* A branch's target is an address, which takes no '#'. */
+        const char *mark = instruction_is_direct(kind_of(decoded)) ? strrchr(decoded->op_str, '#') : NULL;
+        int before = (int)(mark ? (size_t)(mark - decoded->op_str) : strlen(decoded->op_str));
+        buffer_format(text, "%s%s%.*s%s", decoded->mnemonic, decoded->op_str[0] ? " " : "", before, decoded->op_str, mark ? mark + 1 : "");
+    } else {
+        buffer_format(text, ".inst 0x%08" PRIx32, word);
+    }
+    return true;
+}
+
 static void destroy(struct decoder *interface)
 {
     struct aarch64_decoder *decoder = (struct aarch64_decoder *)interface;
@@ -144,7 +184,7 @@ static void destroy(struct decoder *interface)
 struct error *aarch64_decoder_create(struct decoder **decoder)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* cs_open() fills global tables */
-    struct aarch64_decoder state = {.interface = {decode, destroy}};
+    struct aarch64_decoder state = {.interface = {decode, print, destroy}};
     TRY(load_capstone(&state.capstone));
     pthread_mutex_lock(&lock);
     cs_err status = state.capstone.open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &state.handle);

@@ -1,10 +1,12 @@
+#include "base/text.h"
 #include "binary/decoder.h"
 
 #include <Zydis/Zydis.h>
+#include <string.h>
 
 struct x86_decoder {
     struct decoder interface;
-    ZydisDecoder zydis;
+    ZydisDecoder zydis, with_operands;
     uint64_t address_mask;
 };
 
@@ -53,6 +55,60 @@ static struct instruction decode(struct decoder *interface, const uint8_t *bytes
     return instruction;
 }
 
+static bool start_formatter(ZydisFormatter *formatter, bool intel_syntax)
+{
+    static const struct {
+        ZydisFormatterProperty property;
+        ZyanUPointer value;
+    } settings[] = {
+        {ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE},
+        {ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE},
+        {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED},
+        {ZYDIS_FORMATTER_PROP_ADDR_PADDING_RELATIVE, ZYDIS_PADDING_DISABLED},
+        {ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED},
+        {ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED},
+    };
+    bool started = ZYAN_SUCCESS(ZydisFormatterInit(formatter, intel_syntax ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT));
+    for (size_t i = 0; started && i < COUNT_OF(settings); i++)
+        started = ZYAN_SUCCESS(ZydisFormatterSetProperty(formatter, settings[i].property, settings[i].value));
+    return started;
+}
+
+/* Zydis says "jnbe" where compilers and objdump say "ja". Returns the rest of the text. */
+static const char *append_usual_condition(const char *printed, struct buffer *text)
+{
+    static const char *const stems[] = {"j", "set", "cmov"};
+    static const char *const conditions[][2] = {{"z ", "e "}, {"nz ", "ne "}, {"nb ", "ae "}, {"nbe ", "a "}, {"nl ", "ge "}, {"nle ", "g "}};
+    for (size_t i = 0; i < COUNT_OF(stems); i++)
+        for (size_t j = 0; text_starts_with(printed, stems[i]) && j < COUNT_OF(conditions); j++)
+            if (text_starts_with(printed + strlen(stems[i]), conditions[j][0])) {
+                buffer_format(text, "%s%s", stems[i], conditions[j][1]);
+                return printed + strlen(stems[i]) + strlen(conditions[j][0]);
+            }
+    return printed;
+}
+
+static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax, struct buffer *text)
+{
+    const struct x86_decoder *decoder = (const struct x86_decoder *)interface;
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    ZydisFormatter formatter;
+    char printed[256];
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder->with_operands, bytes, size, &decoded, operands)) ||
+        !start_formatter(&formatter, intel_syntax) ||
+        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded, operands, decoded.operand_count_visible, printed, sizeof printed, address, NULL)))
+        return false;
+    const char *rest = append_usual_condition(printed, text), *operand = strrchr(rest, ' ');
+    enum instruction_kind kind = kind_of(&decoded);
+    /* Zydis leaves out AT&T's mark of an indirect branch. */
+    if (!intel_syntax && operand && !strchr(rest, '*') && (kind == INSTRUCTION_INDIRECT_JUMP || kind == INSTRUCTION_INDIRECT_CALL))
+        buffer_format(text, "%.*s *%s", (int)(operand - rest), rest, operand + 1);
+    else
+        buffer_text(text, rest);
+    return true;
+}
+
 static void destroy(struct decoder *interface)
 {
     free(interface);
@@ -60,10 +116,11 @@ static void destroy(struct decoder *interface)
 
 struct error *x86_decoder_create(bool is_64_bit, struct decoder **decoder)
 {
-    struct x86_decoder state = {.interface = {decode, destroy}, .address_mask = is_64_bit ? UINT64_MAX : UINT32_MAX};
+    struct x86_decoder state = {.interface = {decode, print, destroy}, .address_mask = is_64_bit ? UINT64_MAX : UINT32_MAX};
     ZydisMachineMode mode = is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32;
     if (!ZYAN_SUCCESS(ZydisDecoderInit(&state.zydis, mode, is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32)))
         return error_new("cannot start the x86 instruction decoder");
+    state.with_operands = state.zydis;
     /* Control flow needs no operands. A build of Zydis that refuses this mode is only slower. */
     (void)ZydisDecoderEnableMode(&state.zydis, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
     *decoder = memory_copy(&state, sizeof state);

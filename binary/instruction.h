@@ -1,6 +1,7 @@
 /* Machine instructions, as far as control flow goes: one interface over a decoder for each architecture. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 enum instruction_kind {
@@ -36,3 +37,5 @@ MUST_USE struct error *decoder_create(uint16_t elf_machine, struct decoder **dec
 void decoder_destroy(struct decoder *decoder);
 /* size is at least 1. */
 struct instruction decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address);
+/* Appends the instruction as assembly. x86 comes in AT&T's syntax unless Intel's is asked for. */
+void decoder_print(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax, struct buffer *text);

@@ -1,6 +1,7 @@
 /* The commands, in the order that --help lists them. */
 #include "cli/command.h"
 
+extern const struct command annotate_command;
 extern const struct command check_command;
 extern const struct command convert_command;
 extern const struct command doctor_command;
@@ -20,6 +21,7 @@ const struct command *const all_commands[] = {
     &flags_command,
     &check_command,
     &inspect_command,
+    &annotate_command,
     &flame_command,
     &doctor_command,
     NULL,

@@ -12,6 +12,7 @@ struct code_counts {
     uint64_t outside_code;     /* ranges, or without stacks samples, that are not in the binary's code */
     uint64_t origin;           /* the address of place 0, while a kernel's places are being added */
     bool is_patched;           /* the code that ran may differ from the file: see patched_code.h */
+    bool by_symbols; /* hot_code_build() is to leave the debug info unread */
     bool unmapped_are_offsets; /* set before adding: places without a mapping are not link-time addresses */
 };
 

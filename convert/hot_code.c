@@ -161,7 +161,7 @@ struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, 
         (struct hot_code){.binary = binary, .is_patched = counts->is_patched, .fit.outside_code = counts->outside_code};
     CLEANUP(u64_vector_deinit) u64_vector addresses = {0};
     code_counts_list_addresses(counts, &addresses);
-    if (!binary_goes_by_symbols(binary))
+    if (!binary_goes_by_symbols(binary) && !counts->by_symbols)
         TRY(source_map_build(&hot->source, binary, addresses.items, addresses.count, jobs, warnings));
     VECTOR_EACH(address, &addresses)
         add_graph(hot, *address);

@@ -135,6 +135,7 @@ static void absorb_tally(struct tally *tally, struct tally *other)
     absorb_map(&tally->ranges.untyped, &other->ranges.untyped, sizeof(struct range_count));
     absorb_map(&tally->branches.untyped, &other->branches.untyped, sizeof(struct branch_count));
     absorb_map(&tally->addresses.untyped, &other->addresses.untyped, sizeof(struct address_count));
+    absorb_map(&tally->loads.untyped, &other->loads.untyped, sizeof(struct load_count));
     path_set_absorb(&tally->paths, &other->paths);
 }
 
@@ -185,5 +186,6 @@ void counts_absorb(struct counts *counts, struct counts *other)
         MAP_SORT(&(*tally)->ranges);
         MAP_SORT(&(*tally)->branches);
         MAP_SORT(&(*tally)->addresses);
+        MAP_SORT(&(*tally)->loads);
     }
 }

@@ -59,6 +59,12 @@ static void count_address(struct counts *counts, const struct view *view, const 
     address->count++;
     address->period_sum = add_saturating(address->period_sum, sample->period);
     address->latency_sum = add_saturating(address->latency_sum, sample->latency);
+    if (sample->data_source || sample->latency) {
+        struct load_count *load = MAP_PUT(&tally->loads, address->place, sample->data_source);
+        load->count++;
+        load->latency_sum = add_saturating(load->latency_sum, sample->latency);
+        load->with_latency += sample->latency > 0;
+    }
 }
 
 static void count_sample(struct counter *counter, const struct record *record)

@@ -22,6 +22,7 @@ void counts_remove_tallies(struct counts *counts)
         MAP_DEINIT(&(*tally)->ranges);
         MAP_DEINIT(&(*tally)->branches);
         MAP_DEINIT(&(*tally)->addresses);
+        MAP_DEINIT(&(*tally)->loads);
         path_set_deinit(&(*tally)->paths);
     }
     VECTOR_DEINIT(&counts->tallies);

@@ -60,6 +60,12 @@ struct address_count {
     uint64_t place, unused_key, count, period_sum, latency_sum;
 };
 
+/* Memory samples, by instruction and by perf's data_src. */
+struct load_count {
+    uint64_t place, data_source, count;
+    uint64_t latency_sum, with_latency;
+};
+
 /* One series' counts in one module, as one program ran it. */
 struct tally {
     const struct module *module;
@@ -70,6 +76,7 @@ struct tally {
     MAP(struct range_count) ranges;      /* first <= last */
     MAP(struct branch_count) branches;   /* listed in the modules of both ends */
     MAP(struct address_count) addresses; /* sample IPs */
+    MAP(struct load_count) loads;
     struct path_set paths; /* only if the counts keep them */
 };
 

@@ -1,0 +1,71 @@
+#include "convert/source_text.h"
+
+#include "base/file.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_SOURCE_BYTES = 256 << 20
+};
+
+/* Debug info can name anything, such as a pipe that would never end. */
+static bool read_file(struct source_text *text, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size || status.st_size > MOST_SOURCE_BYTES)
+        return false;
+    text->content.count = 0;
+    text->modified = status.st_mtime;
+    struct error *error = file_read(path, &text->content);
+    bool is_read = !error;
+    error_destroy(error);
+    return is_read;
+}
+
+static bool read_moved_file(struct source_text *text, const char *map)
+{
+    size_t length = strcspn(map, "=");
+    const char *folder = map + length + 1;
+    while (length && map[length - 1] == '/')
+        length--;
+    if (strncmp(text->path, map, length) != 0 || (text->path[length] && text->path[length] != '/'))
+        return false;
+    AUTO_FREE char *path = string_format("%s%s", *folder ? folder : ".", text->path + length);
+    return read_file(text, path);
+}
+
+static void split_lines(struct source_text *text)
+{
+    buffer_u8(&text->content, '\n');
+    char *line = (char *)text->content.items, *last = line + text->content.count - 1;
+    for (char *end; line < last && (end = memchr(line, '\n', (size_t)(last - line) + 1)); line = end + 1) {
+        end[end > line && end[-1] == '\r' ? -1 : 0] = 0;
+        VECTOR_PUSH(&text->lines, line);
+    }
+}
+
+const struct source_text *source_texts_find(struct source_texts *texts, const char *path)
+{
+    size_t number = interner_add(&texts->paths, path, strlen(path));
+    if (number == texts->files.count) {
+        struct source_text text = {.path = interner_string(&texts->paths, path)};
+        VECTOR_EACH(map, &texts->maps)
+            text.is_found = text.is_found || read_moved_file(&text, *map);
+        text.is_found = text.is_found || read_file(&text, path);
+        if (text.is_found)
+            split_lines(&text);
+        VECTOR_PUSH(&texts->files, text);
+    }
+    return &texts->files.items[number];
+}
+
+void source_texts_deinit(struct source_texts *texts)
+{
+    VECTOR_EACH(text, &texts->files) {
+        buffer_deinit(&text->content);
+        VECTOR_DEINIT(&text->lines);
+    }
+    VECTOR_DEINIT(&texts->files);
+    interner_deinit(&texts->paths);
+}

@@ -75,10 +75,14 @@ static bool start_formatter(ZydisFormatter *formatter, bool intel_syntax)
 }
 
 /* Zydis says "jnbe" where compilers and objdump say "ja". Returns the rest of the text. */
-static const char *append_usual_condition(const char *printed, struct buffer *text)
+static const char *append_usual_name(const char *printed, struct buffer *text)
 {
     static const char *const stems[] = {"j", "set", "cmov"};
     static const char *const conditions[][2] = {{"z ", "e "}, {"nz ", "ne "}, {"nb ", "ae "}, {"nbe ", "a "}, {"nl ", "ge "}, {"nle ", "g "}};
+    if (text_starts_with(printed, "movsxd") && strchr(printed, '%')) {
+        buffer_text(text, "movslq");
+        return printed + strcspn(printed, " ");
+    }
     for (size_t i = 0; i < COUNT_OF(stems); i++)
         for (size_t j = 0; text_starts_with(printed, stems[i]) && j < COUNT_OF(conditions); j++)
             if (text_starts_with(printed + strlen(stems[i]), conditions[j][0])) {
@@ -99,7 +103,7 @@ static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, 
         !start_formatter(&formatter, intel_syntax) ||
         !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded, operands, decoded.operand_count_visible, printed, sizeof printed, address, NULL)))
         return false;
-    const char *rest = append_usual_condition(printed, text), *operand = strrchr(rest, ' ');
+    const char *rest = append_usual_name(printed, text), *operand = strrchr(rest, ' ');
     enum instruction_kind kind = kind_of(&decoded);
     /* Zydis leaves out AT&T's mark of an indirect branch. */
     if (!intel_syntax && operand && !strchr(rest, '*') && (kind == INSTRUCTION_INDIRECT_JUMP || kind == INSTRUCTION_INDIRECT_CALL))

@@ -60,7 +60,7 @@ static struct error *check_output(const struct annotate_settings *settings, stri
 
 static struct error *build(const struct annotate_settings *settings, struct view_inputs *view, struct annotation *annotation)
 {
-    struct annotate_options options = {.symbols = settings->symbols, .most_functions = settings->top, .folds = !settings->symbols.count && !settings->no_fold, .intel_syntax = settings->intel, .source_maps = settings->source_maps};
+    struct annotate_options options = {.binaries = settings->view.filter.binaries, .symbols = settings->symbols, .most_functions = settings->top, .folds = !settings->symbols.count && !settings->no_fold, .intel_syntax = settings->intel, .source_maps = settings->source_maps};
     if (!settings->top && !settings->json) {
         options.most_functions = settings->html ? FUNCTIONS_IN_PAGE : FUNCTIONS_IN_TERMINAL;
         options.least_share = settings->html ? 0 : LEAST_SHARE;
@@ -93,9 +93,12 @@ static struct error *show(const struct annotate_settings *settings, const struct
 static struct error *annotate(const struct annotate_settings *settings, string_list operands)
 {
     TRY(check_output(settings, operands));
+    /* --in chooses code here, not samples: a stack that ends in another binary also tells what ran in this one. */
+    struct view_settings unfiltered = settings->view;
+    unfiltered.filter.binaries = (string_list){0};
     CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
     CLEANUP(annotation_deinit) struct annotation annotation = {0};
-    struct error *error = view_inputs_load(&view, &settings->view, operands, false);
+    struct error *error = view_inputs_load(&view, &unfiltered, operands, false);
     if (!error)
         error = build(settings, &view, &annotation);
     print_warnings(&view.warnings);

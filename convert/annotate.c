@@ -1,6 +1,7 @@
 /* Chooses the columns and the functions, and says what the reader must know of them. */
 #include "convert/annotate.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "convert/annotate_binary.h"
@@ -126,11 +127,22 @@ static struct counted_binary *counted_binary_of(struct annotator *annotator, con
     return counted;
 }
 
+/* NULL if it is not to be shown, or cannot be. */
+static const struct binary *binary_to_show(const struct annotator *annotator, const struct module *module)
+{
+    const string_list *wanted = &annotator->options->binaries;
+    const struct module_file *file = MAP_FIND(&annotator->files->found, (uintptr_t)module, 0);
+    bool is_wanted = !wanted->count && (!annotator->files->named.count || (file && file->is_named));
+    VECTOR_EACH(name, wanted)
+        is_wanted |= strcmp(*name, module->path) == 0 || strcmp(*name, path_base_name(module->path)) == 0 || file_is_same(*name, module->path);
+    return is_wanted ? module_files_find(annotator->files, module) : NULL;
+}
+
 static struct error *count_binaries(struct annotator *annotator)
 {
     VECTOR_EACH(each, &annotator->files->conversion->counts->tallies) {
         const struct tally *tally = *each;
-        const struct binary *binary = module_files_find(annotator->files, tally->module);
+        const struct binary *binary = binary_to_show(annotator, tally->module);
         if (!binary)
             continue;
         struct counted_binary *counted = counted_binary_of(annotator, binary);
@@ -279,7 +291,7 @@ static struct error *choose_functions(struct annotator *annotator)
             }
     }
     if (!annotator->candidates.count)
-        return error_detail(error_new("no sample lies in a binary that can be read"), "Pass the recorded build with --binary; 'hotfeed inspect' shows where the samples are.");
+        return error_detail(error_new("no sample lies in a binary that is chosen and can be read"), "Pass the recorded build with --binary; 'hotfeed inspect' shows where the samples are.");
     return missing ? symbol_not_found(annotator, missing) : NULL;
 }
 
@@ -294,7 +306,7 @@ static void note_columns(const struct annotator *annotator)
         VECTOR_EACH(candidate, &annotator->candidates)
             left -= MIN_OF(left, candidate->amounts[i].samples);
         if (left)
-            add_note(annotation, "Not shown: %s sample%s of %s (%s) at no instruction of a binary at hand, as in the kernel or JIT code.", text_of_count(left).text, text_plural(left), column->event, text_of_share(share_of(left, column->samples)).text);
+            add_note(annotation, "Not shown: %s sample%s of %s (%s) in other code, such as the kernel, JIT code or binaries that are missing or not chosen.", text_of_count(left).text, text_plural(left), column->event, text_of_share(share_of(left, column->samples)).text);
     }
     if (!annotation->executions)
         add_note(annotation, "Executions are unknown: they need branch stacks, from 'hotfeed record' or 'perf record -b'.");

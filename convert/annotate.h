@@ -8,6 +8,7 @@ typedef VECTOR(const struct series *) series_list;
 
 struct annotate_options {
     series_list main_series; /* those that tell where time went: they make the first column */
+    string_list binaries; /* paths or base names of those to show; none stands for those that the user named, or else all */
     string_list symbols;     /* the functions to show, mangled or not; none stands for the hottest */
     size_t most_functions;   /* of the hottest; 0 for no limit */
     double least_share;      /* that any but the very hottest must have, of some event or of all executions */

@@ -180,8 +180,9 @@ static void add_samples(const struct describer *describer, struct annotated_inst
         const struct load_count *load = &counted->loads.items[i];
         instruction->latency = add_saturating(instruction->latency, load->latency_sum);
         instruction->latency_samples = add_saturating(instruction->latency_samples, load->with_latency);
-        const char *level = LEVEL_NAME(load->data_source);
-        if (level)
+        struct memory_source source = memory_source_decode(load->data_source);
+        AUTO_FREE char *level = string_format("%s%s", source.locality == LOCALITY_REMOTE ? "remote " : "", memory_level_name(source.level));
+        if (source.level != LEVEL_UNKNOWN)
             add_part(&levels, (struct annotated_part){keep(describer, level), 0, load->count});
     }
     instruction->levels = keep_parts(describer, &levels, &instruction->level_count);

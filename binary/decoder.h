@@ -6,7 +6,8 @@
 /* The first member of an architecture's own state. */
 struct decoder {
     struct instruction (*decode)(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address);
-    bool (*print)(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax, struct buffer *text);
+    bool (*print)(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax,
+                  struct buffer *text);
     void (*destroy)(struct decoder *decoder);
 };
 

@@ -141,8 +141,8 @@ static const char *name_newer(uint32_t word)
         const char *text;
     } names[] = {
         {0xd503233f, "paciasp"}, {0xd503237f, "pacibsp"}, {0xd50323bf, "autiasp"}, {0xd50323ff, "autibsp"},
-        {0xd503241f, "bti"}, {0xd503245f, "bti c"}, {0xd503249f, "bti j"}, {0xd50324df, "bti jc"},
-        {0xd65f0bff, "retaa"}, {0xd65f0fff, "retab"},
+        {0xd503241f, "bti"},     {0xd503245f, "bti c"},   {0xd503249f, "bti j"},   {0xd50324df, "bti jc"},
+        {0xd65f0bff, "retaa"},   {0xd65f0fff, "retab"},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (names[i].word == word)
@@ -150,7 +150,8 @@ static const char *name_newer(uint32_t word)
     return NULL;
 }
 
-static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax, struct buffer *text)
+static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax,
+                  struct buffer *text)
 {
     (void)intel_syntax;
     struct aarch64_decoder *decoder = (struct aarch64_decoder *)interface;
@@ -165,7 +166,8 @@ static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, 
         /* A branch's target is an address, which takes no '#'. */
         const char *mark = instruction_is_direct(kind_of(decoded)) ? strrchr(decoded->op_str, '#') : NULL;
         int before = (int)(mark ? (size_t)(mark - decoded->op_str) : strlen(decoded->op_str));
-        buffer_format(text, "%s%s%.*s%s", decoded->mnemonic, decoded->op_str[0] ? " " : "", before, decoded->op_str, mark ? mark + 1 : "");
+        buffer_format(text, "%s%s%.*s%s", decoded->mnemonic, decoded->op_str[0] ? " " : "", before, decoded->op_str,
+                      mark ? mark + 1 : "");
     } else {
         buffer_format(text, ".inst 0x%08" PRIx32, word);
     }

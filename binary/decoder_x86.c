@@ -68,7 +68,8 @@ static bool start_formatter(ZydisFormatter *formatter, bool intel_syntax)
         {ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED},
         {ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED},
     };
-    bool started = ZYAN_SUCCESS(ZydisFormatterInit(formatter, intel_syntax ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT));
+    bool started = ZYAN_SUCCESS(
+        ZydisFormatterInit(formatter, intel_syntax ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT));
     for (size_t i = 0; started && i < COUNT_OF(settings); i++)
         started = ZYAN_SUCCESS(ZydisFormatterSetProperty(formatter, settings[i].property, settings[i].value));
     return started;
@@ -78,7 +79,8 @@ static bool start_formatter(ZydisFormatter *formatter, bool intel_syntax)
 static const char *append_usual_name(const char *printed, struct buffer *text)
 {
     static const char *const stems[] = {"j", "set", "cmov"};
-    static const char *const conditions[][2] = {{"z ", "e "}, {"nz ", "ne "}, {"nb ", "ae "}, {"nbe ", "a "}, {"nl ", "ge "}, {"nle ", "g "}};
+    static const char *const conditions[][2] = {{"z ", "e "},   {"nz ", "ne "}, {"nb ", "ae "},
+                                                {"nbe ", "a "}, {"nl ", "ge "}, {"nle ", "g "}};
     if (text_starts_with(printed, "movsxd") && strchr(printed, '%')) {
         buffer_text(text, "movslq");
         return printed + strcspn(printed, " ");
@@ -92,7 +94,8 @@ static const char *append_usual_name(const char *printed, struct buffer *text)
     return printed;
 }
 
-static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax, struct buffer *text)
+static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax,
+                  struct buffer *text)
 {
     const struct x86_decoder *decoder = (const struct x86_decoder *)interface;
     ZydisDecodedInstruction decoded;
@@ -101,12 +104,14 @@ static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, 
     char printed[256];
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder->with_operands, bytes, size, &decoded, operands)) ||
         !start_formatter(&formatter, intel_syntax) ||
-        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded, operands, decoded.operand_count_visible, printed, sizeof printed, address, NULL)))
+        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded, operands, decoded.operand_count_visible,
+                                                      printed, sizeof printed, address, NULL)))
         return false;
     const char *rest = append_usual_name(printed, text), *operand = strrchr(rest, ' ');
     enum instruction_kind kind = kind_of(&decoded);
     /* Zydis leaves out AT&T's mark of an indirect branch. */
-    if (!intel_syntax && operand && !strchr(rest, '*') && (kind == INSTRUCTION_INDIRECT_JUMP || kind == INSTRUCTION_INDIRECT_CALL))
+    if (!intel_syntax && operand && !strchr(rest, '*') &&
+        (kind == INSTRUCTION_INDIRECT_JUMP || kind == INSTRUCTION_INDIRECT_CALL))
         buffer_format(text, "%.*s *%s", (int)(operand - rest), rest, operand + 1);
     else
         buffer_text(text, rest);
@@ -120,7 +125,8 @@ static void destroy(struct decoder *interface)
 
 struct error *x86_decoder_create(bool is_64_bit, struct decoder **decoder)
 {
-    struct x86_decoder state = {.interface = {decode, print, destroy}, .address_mask = is_64_bit ? UINT64_MAX : UINT32_MAX};
+    struct x86_decoder state = {.interface = {decode, print, destroy},
+                                .address_mask = is_64_bit ? UINT64_MAX : UINT32_MAX};
     ZydisMachineMode mode = is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32;
     if (!ZYAN_SUCCESS(ZydisDecoderInit(&state.zydis, mode, is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32)))
         return error_new("cannot start the x86 instruction decoder");

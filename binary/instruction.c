@@ -24,7 +24,8 @@ struct instruction decoder_decode(struct decoder *decoder, const uint8_t *bytes,
     return decoder->decode(decoder, bytes, size, address);
 }
 
-void decoder_print(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax, struct buffer *text)
+void decoder_print(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax,
+                   struct buffer *text)
 {
     if (!decoder->print(decoder, bytes, size, address, intel_syntax, text))
         buffer_text(text, "(bad)");

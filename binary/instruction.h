@@ -38,4 +38,5 @@ void decoder_destroy(struct decoder *decoder);
 /* size is at least 1. */
 struct instruction decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address);
 /* Appends the instruction as assembly. x86 comes in AT&T's syntax unless Intel's is asked for. */
-void decoder_print(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax, struct buffer *text);
+void decoder_print(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax,
+                   struct buffer *text);

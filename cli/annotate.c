@@ -58,9 +58,15 @@ static struct error *check_output(const struct annotate_settings *settings, stri
     return file_check_writable(settings->output);
 }
 
-static struct error *build(const struct annotate_settings *settings, struct view_inputs *view, struct annotation *annotation)
+static struct error *build(const struct annotate_settings *settings, struct view_inputs *view,
+                           struct annotation *annotation)
 {
-    struct annotate_options options = {.binaries = settings->view.filter.binaries, .symbols = settings->symbols, .most_functions = settings->top, .folds = !settings->symbols.count && !settings->no_fold, .intel_syntax = settings->intel, .source_maps = settings->source_maps};
+    struct annotate_options options = {.binaries = settings->view.filter.binaries,
+                                       .symbols = settings->symbols,
+                                       .most_functions = settings->top,
+                                       .folds = !settings->symbols.count && !settings->no_fold,
+                                       .intel_syntax = settings->intel,
+                                       .source_maps = settings->source_maps};
     if (!settings->top && !settings->json) {
         options.most_functions = settings->html ? FUNCTIONS_IN_PAGE : FUNCTIONS_IN_TERMINAL;
         options.least_share = settings->html ? 0 : LEAST_SHARE;
@@ -116,18 +122,51 @@ static int run_annotate(void *given, string_list operands)
     return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
 }
 
-static const char *const colour_choices[] = {[CHOICE_AUTO] = "auto", [CHOICE_ALWAYS] = "always", [CHOICE_NEVER] = "never", NULL};
+static const char *const colour_choices[] = {
+    [CHOICE_AUTO] = "auto", [CHOICE_ALWAYS] = "always", [CHOICE_NEVER] = "never", NULL};
 
 static const struct command_option annotate_options[] = {
-    {.name = "output", .letter = 'o', .type = OPTION_TEXT, .field = FIELD(output), .value = "FILE", .help = "Where to write, in place of standard output."},
-    {.name = "symbol", .letter = 's', .type = OPTION_LIST, .field = FIELD(symbols), .value = "NAME", .help = "Show this function, whole; mangled or not, and may be repeated."},
-    {.name = "top", .type = OPTION_COUNT, .field = FIELD(top), .value = "N", .least = 1, .help = "Show the N hottest functions (default: up to 10; 100 in HTML, all in JSON)."},
+    {.name = "output",
+     .letter = 'o',
+     .type = OPTION_TEXT,
+     .field = FIELD(output),
+     .value = "FILE",
+     .help = "Where to write, in place of standard output."},
+    {.name = "symbol",
+     .letter = 's',
+     .type = OPTION_LIST,
+     .field = FIELD(symbols),
+     .value = "NAME",
+     .help = "Show this function, whole; mangled or not, and may be repeated."},
+    {.name = "top",
+     .type = OPTION_COUNT,
+     .field = FIELD(top),
+     .value = "N",
+     .least = 1,
+     .help = "Show the N hottest functions (default: up to 10; 100 in HTML, all in JSON)."},
     {.name = "no-fold", .type = OPTION_FLAG, .field = FIELD(no_fold), .help = "Show cold stretches too."},
-    {.name = "source-map", .type = OPTION_LIST, .field = FIELD(source_maps), .value = "OLD=NEW", .help = "Look in the folder NEW for source that was built in OLD; may be repeated."},
-    {.name = "intel", .type = OPTION_FLAG, .field = FIELD(intel), .help = "Write x86 instructions in Intel's syntax, not AT&T's."},
+    {.name = "source-map",
+     .type = OPTION_LIST,
+     .field = FIELD(source_maps),
+     .value = "OLD=NEW",
+     .help = "Look in the folder NEW for source that was built in OLD; may be repeated."},
+    {.name = "intel",
+     .type = OPTION_FLAG,
+     .field = FIELD(intel),
+     .help = "Write x86 instructions in Intel's syntax, not AT&T's."},
     {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Write JSON."},
-    {.name = "color", .type = OPTION_CHOICE, .field = FIELD(colour), .value = "WHEN", .choices = colour_choices, .help = "Use colour: auto (in a terminal, unless NO_COLOR is set), always or never."},
-    {.name = "width", .type = OPTION_COUNT, .field = FIELD(width), .value = "COLUMNS", .least = 20, .help = "Fit lines to this width, not the terminal's."},
+    {.name = "color",
+     .type = OPTION_CHOICE,
+     .field = FIELD(colour),
+     .value = "WHEN",
+     .choices = colour_choices,
+     .help = "Use colour: auto (in a terminal, unless NO_COLOR is set), always or never."},
+    {.name = "width",
+     .type = OPTION_COUNT,
+     .field = FIELD(width),
+     .value = "COLUMNS",
+     .least = 20,
+     .help = "Fit lines to this width, not the terminal's."},
     {.name = "no-pager", .type = OPTION_FLAG, .field = FIELD(no_pager), .help = "Do not start a pager."},
     {0},
 };
@@ -136,7 +175,9 @@ const struct command annotate_command = {
     .name = "annotate",
     .summary = "Show hot instructions beside their source",
     .usage = "[OPTION]... [--binary ELF] [--symbol NAME] [--json | --html] INPUT...",
-    .description = "Lists the hottest functions of recordings, instruction by instruction. Each has its share of every sampled event and, from branch stacks, how often it ran, so that slow code stands apart from frequent code. Branches show where they went, and sampled loads their latency and cache level.",
+    .description = "Lists the hottest functions of recordings, instruction by instruction. Each has its share of every "
+                   "sampled event and, from branch stacks, how often it ran, so that slow code stands apart from "
+                   "frequent code. Branches show where they went, and sampled loads their latency and cache level.",
     .examples = "hotfeed annotate perf.data\n"
                 "hotfeed annotate --symbol Parser::next --source-map /build=. perf.data\n"
                 "hotfeed annotate --html -o hot.html perf.data",

@@ -29,7 +29,9 @@ static bool is_capable_terminal(void)
 
 struct terminal_style pager_style(bool is_standard_output)
 {
-    const char *locale = *variable("LC_ALL") ? variable("LC_ALL") : *variable("LC_CTYPE") ? variable("LC_CTYPE") : variable("LANG");
+    const char *locale = *variable("LC_ALL")     ? variable("LC_ALL")
+                         : *variable("LC_CTYPE") ? variable("LC_CTYPE")
+                                                 : variable("LANG");
     struct terminal_style style = {.has_unicode = strcasestr(locale, "UTF-8") || strcasestr(locale, "UTF8")};
     if (!is_standard_output)
         return style;
@@ -53,7 +55,9 @@ static pid_t start_pager(const char *command, int input)
         return 0;
     pid_t pager = 0;
     AUTO_FREE char *line = string_copy(command);
-    if (posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) != 0 || posix_spawnp(&pager, getenv("PAGER") ? "/bin/sh" : "less", &actions, NULL, getenv("PAGER") ? (char *[]){"sh", "-c", line, NULL} : (char *[]){line, "-R", NULL}, environ) != 0)
+    if (posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) != 0 ||
+        posix_spawnp(&pager, getenv("PAGER") ? "/bin/sh" : "less", &actions, NULL,
+                     getenv("PAGER") ? (char *[]){"sh", "-c", line, NULL} : (char *[]){line, "-R", NULL}, environ) != 0)
         pager = 0;
     posix_spawn_file_actions_destroy(&actions);
     return pager;

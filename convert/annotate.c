@@ -66,8 +66,10 @@ PRINTF_LIKE(2) static void add_note(struct annotation *annotation, const char *f
 /* Text has no precise_ip, but keeps the modifiers in the name. */
 static bool is_precise(const struct event *event)
 {
-    const char *modifiers = strrchr(event->name, text_ends_with(event->name, "/") || !strchr(event->name, '/') ? ':' : '/');
-    return event->precision >= PRECISION_WITHOUT_SKID || (event->type == PERF_TYPE_MAX && modifiers && (strstr(modifiers, "pp") || strchr(modifiers, 'P')));
+    const char *modifiers =
+        strrchr(event->name, text_ends_with(event->name, "/") || !strchr(event->name, '/') ? ':' : '/');
+    return event->precision >= PRECISION_WITHOUT_SKID ||
+           (event->type == PERF_TYPE_MAX && modifiers && (strstr(modifiers, "pp") || strchr(modifiers, 'P')));
 }
 
 static void add_to_column(struct annotator *annotator, const struct series *series, size_t number, double scale)
@@ -75,7 +77,8 @@ static void add_to_column(struct annotator *annotator, const struct series *seri
     struct annotation *annotation = annotator->annotation;
     struct annotated_column *column = &annotation->columns[number];
     if (number == annotation->column_count) {
-        *column = (struct annotated_column){.event = interner_string(&annotation->storage, series->event.name), .is_precise = true};
+        *column = (struct annotated_column){.event = interner_string(&annotation->storage, series->event.name),
+                                            .is_precise = true};
         annotation->column_count++;
     }
     column->samples = add_saturating(column->samples, series->samples);
@@ -101,10 +104,12 @@ static void choose_columns(struct annotator *annotator)
         is_mixed |= strcmp((*series)->event.name, main_series->items[0]->event.name) != 0;
     VECTOR_EACH(series, main_series)
         if (has_sampled_addresses(*series))
-            add_to_column(annotator, *series, 0, is_mixed && (*series)->cpu_time ? share_of((*series)->cpu_time, (*series)->period_sum) : 1);
+            add_to_column(annotator, *series, 0,
+                          is_mixed && (*series)->cpu_time ? share_of((*series)->cpu_time, (*series)->period_sum) : 1);
     VECTOR_EACH(each, &counts->series) {
         const struct series *series = *each;
-        if (!has_sampled_addresses(series) || MAP_FIND(&annotator->columns, (uintptr_t)series, 0) || (counts->filter && !filter_takes_event(counts->filter, series->event.name)))
+        if (!has_sampled_addresses(series) || MAP_FIND(&annotator->columns, (uintptr_t)series, 0) ||
+            (counts->filter && !filter_takes_event(counts->filter, series->event.name)))
             continue;
         size_t number = 0;
         while (number < annotation->column_count && strcmp(annotation->columns[number].event, series->event.name) != 0)
@@ -112,7 +117,8 @@ static void choose_columns(struct annotator *annotator)
         if (number < ANNOTATION_MOST_COLUMNS)
             add_to_column(annotator, series, number, 1);
         else
-            add_note(annotation, "There is no room for a column of %s: choose events with --event.", series->event.name);
+            add_note(annotation, "There is no room for a column of %s: choose events with --event.",
+                     series->event.name);
     }
 }
 
@@ -134,7 +140,8 @@ static const struct binary *binary_to_show(const struct annotator *annotator, co
     const struct module_file *file = MAP_FIND(&annotator->files->found, (uintptr_t)module, 0);
     bool is_wanted = !wanted->count && (!annotator->files->named.count || (file && file->is_named));
     VECTOR_EACH(name, wanted)
-        is_wanted |= strcmp(*name, module->path) == 0 || strcmp(*name, path_base_name(module->path)) == 0 || file_is_same(*name, module->path);
+        is_wanted |= strcmp(*name, module->path) == 0 || strcmp(*name, path_base_name(module->path)) == 0 ||
+                     file_is_same(*name, module->path);
     return is_wanted ? module_files_find(annotator->files, module) : NULL;
 }
 
@@ -171,7 +178,9 @@ static void add_candidates(struct annotator *annotator, struct counted_binary *c
     VECTOR_EACH(count, &counted->amounts) {
         const struct flow_graph *graph;
         if (counted_binary_locate(counted, count->address, &graph))
-            annotated_amount_add(&annotator->candidates.items[first + (size_t)(graph - counted->hot.graphs.items)].amounts[count->column], count->amount);
+            annotated_amount_add(&annotator->candidates.items[first + (size_t)(graph - counted->hot.graphs.items)]
+                                      .amounts[count->column],
+                                 count->amount);
     }
 }
 
@@ -196,7 +205,8 @@ static void rank_candidates(struct annotator *annotator)
     VECTOR_EACH(candidate, &annotator->candidates) {
         candidate->heat = share_of(candidate->executions, annotation->executions);
         for (size_t i = 0; i < annotation->column_count; i++)
-            candidate->heat = MAX_OF(candidate->heat, share_of(candidate->amounts[i].weight, annotation->columns[i].weight));
+            candidate->heat =
+                MAX_OF(candidate->heat, share_of(candidate->amounts[i].weight, annotation->columns[i].weight));
         if (candidate->heat > 0)
             annotator->candidates.items[kept++] = *candidate;
     }
@@ -249,7 +259,8 @@ static const char *choose_candidates(struct annotator *annotator)
             return *wanted;
     size_t chosen = 0;
     VECTOR_EACH(candidate, &annotator->candidates)
-        if (!options->symbols.count && (!options->most_functions || chosen < options->most_functions) && (!chosen || candidate->heat >= options->least_share)) {
+        if (!options->symbols.count && (!options->most_functions || chosen < options->most_functions) &&
+            (!chosen || candidate->heat >= options->least_share)) {
             candidate->is_chosen = true;
             chosen++;
         }
@@ -265,7 +276,8 @@ static struct error *symbol_not_found(const struct annotator *annotator, const c
         if (name)
             error_detail(error, "hot: %s", name);
     }
-    return error_detail(error, "An inlined function is shown within its callers. Leave out --symbol to see the hottest.");
+    return error_detail(error,
+                        "An inlined function is shown within its callers. Leave out --symbol to see the hottest.");
 }
 
 static bool is_needed(const struct annotator *annotator, const struct counted_binary *counted)
@@ -276,7 +288,8 @@ static bool is_needed(const struct annotator *annotator, const struct counted_bi
     return false;
 }
 
-/* Debug info costs the most, so it is read only where a function was chosen. It joins split functions, which may change the choice. */
+/* Debug info costs the most, so it is read only where a function was chosen. It joins split functions, which may change
+ * the choice. */
 static struct error *choose_functions(struct annotator *annotator)
 {
     const char *missing = NULL;
@@ -291,7 +304,8 @@ static struct error *choose_functions(struct annotator *annotator)
             }
     }
     if (!annotator->candidates.count)
-        return error_detail(error_new("no sample lies in a binary that is chosen and can be read"), "Pass the recorded build with --binary; 'hotfeed inspect' shows where the samples are.");
+        return error_detail(error_new("no sample lies in a binary that is chosen and can be read"),
+                            "Pass the recorded build with --binary; 'hotfeed inspect' shows where the samples are.");
     return missing ? symbol_not_found(annotator, missing) : NULL;
 }
 
@@ -301,15 +315,22 @@ static void note_columns(const struct annotator *annotator)
     for (size_t i = 0; i < annotation->column_count; i++) {
         const struct annotated_column *column = &annotation->columns[i];
         if (!column->is_precise)
-            add_note(annotation, "Addresses of %s are imprecise: a sample may have skidded past the instruction that caused it.", column->event);
+            add_note(annotation,
+                     "Addresses of %s are imprecise: a sample may have skidded past the instruction that caused it.",
+                     column->event);
         uint64_t left = column->samples;
         VECTOR_EACH(candidate, &annotator->candidates)
             left -= MIN_OF(left, candidate->amounts[i].samples);
         if (left)
-            add_note(annotation, "Not shown: %s sample%s of %s (%s) in other code, such as the kernel, JIT code or binaries that are missing or not chosen.", text_of_count(left).text, text_plural(left), column->event, text_of_share(share_of(left, column->samples)).text);
+            add_note(annotation,
+                     "Not shown: %s sample%s of %s (%s) in other code, such as the kernel, JIT code or binaries that "
+                     "are missing or not chosen.",
+                     text_of_count(left).text, text_plural(left), column->event,
+                     text_of_share(share_of(left, column->samples)).text);
     }
     if (!annotation->executions)
-        add_note(annotation, "Executions are unknown: they need branch stacks, from 'hotfeed record' or 'perf record -b'.");
+        add_note(annotation,
+                 "Executions are unknown: they need branch stacks, from 'hotfeed record' or 'perf record -b'.");
 }
 
 static void note_sources(const struct annotator *annotator)
@@ -321,9 +342,12 @@ static void note_sources(const struct annotator *annotator)
         uint64_t misfits = add_saturating(add_saturating(fit->off_boundary, fit->impossible), fit->outside_code);
         double share = share_of(misfits, add_saturating(misfits, fit->counted));
         if (!counted->code.by_symbols && !binary_has_debug_info(counted->binary))
-            add_note(annotation, "%s has no debug info, so it has no source lines: build it with -g.", binary_path(counted->binary));
+            add_note(annotation, "%s has no debug info, so it has no source lines: build it with -g.",
+                     binary_path(counted->binary));
         if (!counted->code.by_symbols && share >= MATCH_NOTABLE_SHARE)
-            add_note(annotation, "%s of the recorded ranges do not fit the code of %s, and are left out: is it the build that ran?", text_of_share(share).text, binary_path(counted->binary));
+            add_note(annotation,
+                     "%s of the recorded ranges do not fit the code of %s, and are left out: is it the build that ran?",
+                     text_of_share(share).text, binary_path(counted->binary));
     }
     const char *first = NULL;
     size_t missing = 0;
@@ -331,21 +355,26 @@ static void note_sources(const struct annotator *annotator)
         if (!text->is_found && !missing++)
             first = text->path;
     if (first)
-        add_note(annotation, "Source not found: %s%s. If it has moved, give --source-map OLD=NEW.", first, missing > 1 ? " and others" : "");
+        add_note(annotation, "Source not found: %s%s. If it has moved, give --source-map OLD=NEW.", first,
+                 missing > 1 ? " and others" : "");
     if (annotator->sources.newer)
         add_note(annotation, "%s is newer than its binary, so its lines may not match.", annotator->sources.newer);
 }
 
-struct error *annotation_build(struct annotation *annotation, struct module_files *files, const struct annotate_options *options)
+struct error *annotation_build(struct annotation *annotation, struct module_files *files,
+                               const struct annotate_options *options)
 {
-    CLEANUP(annotator_deinit) struct annotator annotator = {.annotation = annotation, .files = files, .options = options, .sources.maps = options->source_maps};
+    CLEANUP(annotator_deinit)
+    struct annotator annotator = {
+        .annotation = annotation, .files = files, .options = options, .sources.maps = options->source_maps};
     choose_columns(&annotator);
     TRY(count_binaries(&annotator));
     TRY(choose_functions(&annotator));
     VECTOR_EACH(candidate, &annotator.candidates)
         if (candidate->is_chosen)
             TRY(annotate_function(annotation, candidate->counted, candidate->graph, options, &annotator.sources));
-    annotation->functions_left_out = options->symbols.count ? 0 : annotator.candidates.count - annotation->functions.count;
+    annotation->functions_left_out =
+        options->symbols.count ? 0 : annotator.candidates.count - annotation->functions.count;
     note_columns(&annotator);
     note_sources(&annotator);
     return NULL;

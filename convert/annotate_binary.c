@@ -5,7 +5,8 @@
 static uint64_t address_of(const struct counted_binary *counted, const struct tally *tally, uint64_t place)
 {
     uint64_t address;
-    return place != PLACE_OUTSIDE && module_address(tally->module, counted->binary, place, &address) ? address : PLACE_OUTSIDE;
+    return place != PLACE_OUTSIDE && module_address(tally->module, counted->binary, place, &address) ? address
+                                                                                                     : PLACE_OUTSIDE;
 }
 
 static void add_to(uint64_t *sum, uint64_t amount)
@@ -22,7 +23,8 @@ void counted_binary_add_stacks(struct counted_binary *counted, const struct tall
         add_to(inside ? &MAP_PUT(&code->ranges, first, last)->count : &code->outside_code, range->count);
     }
     VECTOR_EACH(branch, &tally->branches) {
-        struct branch_count *sum = MAP_PUT(&code->branches, address_of(counted, tally, branch->from), address_of(counted, tally, branch->to));
+        struct branch_count *sum =
+            MAP_PUT(&code->branches, address_of(counted, tally, branch->from), address_of(counted, tally, branch->to));
         add_to(&sum->count, branch->count);
         add_to(&sum->mispredicted, branch->mispredicted);
         add_to(&sum->cycles, branch->cycles);
@@ -36,7 +38,8 @@ void counted_binary_add_samples(struct counted_binary *counted, const struct tal
         if (address == PLACE_OUTSIDE)
             continue;
         MAP_PUT(&counted->code.frames, address, 0);
-        annotated_amount_add(&MAP_PUT(&counted->amounts, address, column)->amount, (struct annotated_amount){sampled->count, scale_count(scale, sampled->period_sum)});
+        annotated_amount_add(&MAP_PUT(&counted->amounts, address, column)->amount,
+                             (struct annotated_amount){sampled->count, scale_count(scale, sampled->period_sum)});
     }
     VECTOR_EACH(load, &tally->loads) {
         struct load_count *sum = MAP_PUT(&counted->loads, address_of(counted, tally, load->place), load->data_source);
@@ -46,7 +49,8 @@ void counted_binary_add_samples(struct counted_binary *counted, const struct tal
     }
 }
 
-struct error *counted_binary_decode(struct counted_binary *counted, bool by_symbols, const struct conversion *conversion)
+struct error *counted_binary_decode(struct counted_binary *counted, bool by_symbols,
+                                    const struct conversion *conversion)
 {
     hot_code_deinit(&counted->hot);
     MAP_SORT(&counted->amounts);
@@ -55,15 +59,18 @@ struct error *counted_binary_decode(struct counted_binary *counted, bool by_symb
         counted->stubs = plt_find_stubs(counted->binary);
     counted->code.by_symbols = by_symbols;
     counted->code.is_patched = binary_is_kernel(counted->binary);
-    return hot_code_build(&counted->hot, counted->binary, &counted->code, conversion->options.jobs, conversion->warnings);
+    return hot_code_build(&counted->hot, counted->binary, &counted->code, conversion->options.jobs,
+                          conversion->warnings);
 }
 
-const struct flow_instruction *counted_binary_locate(const struct counted_binary *counted, uint64_t address, const struct flow_graph **graph)
+const struct flow_instruction *counted_binary_locate(const struct counted_binary *counted, uint64_t address,
+                                                     const struct flow_graph **graph)
 {
     *graph = hot_code_graph_at(&counted->hot, address);
     if (!*graph)
         return NULL;
-    return counted->hot.is_patched ? patched_code_instruction_at(*graph, address) : flow_graph_instruction_at(*graph, address);
+    return counted->hot.is_patched ? patched_code_instruction_at(*graph, address)
+                                   : flow_graph_instruction_at(*graph, address);
 }
 
 void counted_binary_deinit(struct counted_binary *counted)

@@ -25,10 +25,14 @@ void counted_binary_add_stacks(struct counted_binary *counted, const struct tall
 /* Adds a tally's samples to a column, with their periods times `scale` as weights. */
 void counted_binary_add_samples(struct counted_binary *counted, const struct tally *tally, size_t column, double scale);
 /* Finds the functions anew: by their symbols, which is quick, or by the debug info. */
-MUST_USE struct error *counted_binary_decode(struct counted_binary *counted, bool by_symbols, const struct conversion *conversion);
+MUST_USE struct error *counted_binary_decode(struct counted_binary *counted, bool by_symbols,
+                                             const struct conversion *conversion);
 /* The instruction that a sampled address belongs to, and its function; or NULL. */
-const struct flow_instruction *counted_binary_locate(const struct counted_binary *counted, uint64_t address, const struct flow_graph **graph);
+const struct flow_instruction *counted_binary_locate(const struct counted_binary *counted, uint64_t address,
+                                                     const struct flow_graph **graph);
 void counted_binary_deinit(struct counted_binary *counted);
 
 /* Appends one of the binary's functions to the annotation, whose columns must be set. */
-MUST_USE struct error *annotate_function(struct annotation *annotation, const struct counted_binary *counted, const struct flow_graph *graph, const struct annotate_options *options, struct source_texts *sources);
+MUST_USE struct error *annotate_function(struct annotation *annotation, const struct counted_binary *counted,
+                                         const struct flow_graph *graph, const struct annotate_options *options,
+                                         struct source_texts *sources);

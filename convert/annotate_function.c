@@ -67,11 +67,13 @@ static const char *source_line(const struct describer *describer, const char *fi
 }
 
 /* The source map limits the depth of this recursion. */
-static const struct annotated_place *place_of(struct describer *describer, const struct source_frame *frame, const char *file, uint32_t line)
+static const struct annotated_place *place_of(struct describer *describer, const struct source_frame *frame,
+                                              const char *file, uint32_t line)
 {
     struct known_frame *known = MAP_FIND(&describer->frames, (uintptr_t)frame, 0);
     if (!known) {
-        const struct annotated_place *caller = frame->caller ? place_of(describer, frame->caller, frame->call_file, frame->call_line) : NULL;
+        const struct annotated_place *caller =
+            frame->caller ? place_of(describer, frame->caller, frame->call_file, frame->call_line) : NULL;
         known = MAP_PUT(&describer->frames, (uintptr_t)frame, 0);
         known->function = keep_demangled(describer, frame->name);
         known->caller = caller;
@@ -96,7 +98,8 @@ static const char *name_of_address(const struct describer *describer, uint64_t a
     AUTO_FREE char *plain = demangle(stub ? stub->target : symbol->name);
     if (!stub && address == symbol->start)
         return keep(describer, plain);
-    AUTO_FREE char *name = stub ? string_format("%s@plt", plain) : string_format("%s+0x%" PRIx64, plain, address - symbol->start);
+    AUTO_FREE char *name =
+        stub ? string_format("%s@plt", plain) : string_format("%s+0x%" PRIx64, plain, address - symbol->start);
     return keep(describer, name);
 }
 
@@ -104,7 +107,9 @@ static struct annotated_instruction *instruction_at(const struct describer *desc
 {
     struct annotated_function *function = describer->function;
     size_t count = VECTOR_COUNT_UP_TO(&function->instructions, address);
-    return count && function->instructions.items[count - 1].address == address ? &function->instructions.items[count - 1] : NULL;
+    return count && function->instructions.items[count - 1].address == address
+               ? &function->instructions.items[count - 1]
+               : NULL;
 }
 
 static int compare_parts(const void *left, const void *right)
@@ -148,7 +153,8 @@ static void add_branches(const struct describer *describer, struct annotated_ins
 {
     const struct flow_graph *graph = describer->graph;
     part_list targets = {0};
-    for (size_t i = VECTOR_COUNT_UP_TO(&graph->branches, instruction->address); i > 0 && graph->branches.items[i - 1].from == instruction->address; i--) {
+    for (size_t i = VECTOR_COUNT_UP_TO(&graph->branches, instruction->address);
+         i > 0 && graph->branches.items[i - 1].from == instruction->address; i--) {
         const struct branch_count *branch = &graph->branches.items[i - 1];
         instruction->recorded = add_saturating(instruction->recorded, branch->count);
         instruction->mispredicted = add_saturating(instruction->mispredicted, branch->mispredicted);
@@ -161,7 +167,8 @@ static void add_branches(const struct describer *describer, struct annotated_ins
 }
 
 /* Patched code can have samples at any of an instruction's bytes. */
-static bool is_sampled_at(const struct describer *describer, const struct annotated_instruction *instruction, uint64_t address)
+static bool is_sampled_at(const struct describer *describer, const struct annotated_instruction *instruction,
+                          uint64_t address)
 {
     return address - instruction->address < (describer->counted->hot.is_patched ? instruction->size : 1u);
 }
@@ -170,18 +177,21 @@ static void add_samples(const struct describer *describer, struct annotated_inst
 {
     const struct counted_binary *counted = describer->counted;
     uint64_t before = instruction->address - 1;
-    for (size_t i = instruction->address ? VECTOR_COUNT_UP_TO(&counted->amounts, before) : 0; i < counted->amounts.count && is_sampled_at(describer, instruction, counted->amounts.items[i].address); i++) {
+    for (size_t i = instruction->address ? VECTOR_COUNT_UP_TO(&counted->amounts, before) : 0;
+         i < counted->amounts.count && is_sampled_at(describer, instruction, counted->amounts.items[i].address); i++) {
         const struct column_count *count = &counted->amounts.items[i];
         annotated_amount_add(&instruction->amounts[count->column], count->amount);
         annotated_amount_add(&describer->function->amounts[count->column], count->amount);
     }
     part_list levels = {0};
-    for (size_t i = instruction->address ? VECTOR_COUNT_UP_TO(&counted->loads, before) : 0; i < counted->loads.count && is_sampled_at(describer, instruction, counted->loads.items[i].place); i++) {
+    for (size_t i = instruction->address ? VECTOR_COUNT_UP_TO(&counted->loads, before) : 0;
+         i < counted->loads.count && is_sampled_at(describer, instruction, counted->loads.items[i].place); i++) {
         const struct load_count *load = &counted->loads.items[i];
         instruction->latency = add_saturating(instruction->latency, load->latency_sum);
         instruction->latency_samples = add_saturating(instruction->latency_samples, load->with_latency);
         struct memory_source source = memory_source_decode(load->data_source);
-        AUTO_FREE char *level = string_format("%s%s", source.locality == LOCALITY_REMOTE ? "remote " : "", memory_level_name(source.level));
+        AUTO_FREE char *level =
+            string_format("%s%s", source.locality == LOCALITY_REMOTE ? "remote " : "", memory_level_name(source.level));
         if (source.level != LEVEL_UNKNOWN)
             add_part(&levels, (struct annotated_part){keep(describer, level), 0, load->count});
     }
@@ -191,7 +201,11 @@ static void add_samples(const struct describer *describer, struct annotated_inst
 static void add_instruction(struct describer *describer, const struct flow_instruction *counted)
 {
     const struct instruction *decoded = &counted->decoded;
-    struct annotated_instruction instruction = {.address = decoded->address, .size = decoded->size, .kind = decoded->kind, .executions = counted->executions, .jumps_to = SIZE_MAX};
+    struct annotated_instruction instruction = {.address = decoded->address,
+                                                .size = decoded->size,
+                                                .kind = decoded->kind,
+                                                .executions = counted->executions,
+                                                .jumps_to = SIZE_MAX};
     instruction.target = instruction_is_direct(decoded->kind) ? decoded->target : 0;
     /* Both come from ranges. The entries would favour `taken`, as no range leads up to a stack's oldest one. */
     if (decoded->kind == INSTRUCTION_CONDITIONAL) {
@@ -212,7 +226,8 @@ static bool has_counts(const struct describer *describer, const struct flow_inst
 {
     const struct instruction *decoded = &instruction->decoded;
     size_t sampled = VECTOR_COUNT_UP_TO(&describer->counted->amounts, decoded->address + decoded->size - 1);
-    return instruction->executions || (sampled && describer->counted->amounts.items[sampled - 1].address >= decoded->address);
+    return instruction->executions ||
+           (sampled && describer->counted->amounts.items[sampled - 1].address >= decoded->address);
 }
 
 static void add_instructions(struct describer *describer)
@@ -223,7 +238,8 @@ static void add_instructions(struct describer *describer)
     for (size_t i = 0; i < count; i++) {
         if (!is_whole && !has_counts(describer, &graph->instructions.items[i]))
             continue;
-        for (next = MAX_OF(next, i - MIN_OF(i, NAMELESS_CONTEXT)); next < MIN_OF(count, i + NAMELESS_CONTEXT + 1); next++)
+        for (next = MAX_OF(next, i - MIN_OF(i, NAMELESS_CONTEXT)); next < MIN_OF(count, i + NAMELESS_CONTEXT + 1);
+             next++)
             add_instruction(describer, &graph->instructions.items[next]);
     }
 }
@@ -262,7 +278,8 @@ static struct error *add_texts(const struct describer *describer, bool intel_syn
     return NULL;
 }
 
-static bool is_warm(const struct annotated_function *function, const struct annotated_instruction *instruction, uint64_t most_executions)
+static bool is_warm(const struct annotated_function *function, const struct annotated_instruction *instruction,
+                    uint64_t most_executions)
 {
     for (size_t column = 0; column < ANNOTATION_MOST_COLUMNS; column++)
         if (share_of(instruction->amounts[column].weight, function->amounts[column].weight) >= WARM_SAMPLES)
@@ -299,16 +316,24 @@ static void name_function(const struct describer *describer)
         name = symbol->name;
     size_t stubs = VECTOR_COUNT_UP_TO(&counted->stubs, graph->extent.end - 1);
     bool is_plt = !name && stubs && counted->stubs.items[stubs - 1].start >= graph->extent.start;
-    AUTO_FREE char *nameless = string_format("[%s %s0x%" PRIx64 "]", path_base_name(binary_path(counted->binary)), is_plt ? "PLT " : "", graph->entry);
+    AUTO_FREE char *nameless = string_format("[%s %s0x%" PRIx64 "]", path_base_name(binary_path(counted->binary)),
+                                             is_plt ? "PLT " : "", graph->entry);
     describer->function->symbol = keep(describer, name ? name : nameless);
     describer->function->name = keep_demangled(describer, describer->function->symbol);
     describer->function->binary = keep(describer, binary_path(counted->binary));
 }
 
-struct error *annotate_function(struct annotation *annotation, const struct counted_binary *counted, const struct flow_graph *graph, const struct annotate_options *options, struct source_texts *sources)
+struct error *annotate_function(struct annotation *annotation, const struct counted_binary *counted,
+                                const struct flow_graph *graph, const struct annotate_options *options,
+                                struct source_texts *sources)
 {
-    VECTOR_PUSH(&annotation->functions, (struct annotated_function){.entry = graph->entry, .calls = graph->entry_count});
-    struct describer describer = {.annotation = annotation, .counted = counted, .graph = graph, .sources = sources, .function = VECTOR_LAST(&annotation->functions)};
+    VECTOR_PUSH(&annotation->functions,
+                (struct annotated_function){.entry = graph->entry, .calls = graph->entry_count});
+    struct describer describer = {.annotation = annotation,
+                                  .counted = counted,
+                                  .graph = graph,
+                                  .sources = sources,
+                                  .function = VECTOR_LAST(&annotation->functions)};
     struct stat status;
     describer.built = stat(binary_path(counted->binary), &status) == 0 ? status.st_mtime : INT64_MAX;
     name_function(&describer);

@@ -56,7 +56,7 @@ struct annotated_instruction {
     size_t jumps_to; /* the number of the instruction in this function that a direct jump goes to, else SIZE_MAX */
     bool is_target;  /* of a jump in this function, direct or recorded */
     uint64_t taken, not_taken;            /* the taken ratio of a conditional branch is taken / (taken + not_taken) */
-    uint64_t recorded, mispredicted; /* its entries in branch stacks, and how many of those were mispredicted */
+    uint64_t recorded, mispredicted;      /* its entries in branch stacks, and how many of those were mispredicted */
     uint64_t cycles, timed;               /* cycles / timed is the mean time from the taken branch before to this one */
     const struct annotated_part *targets; /* of an indirect jump or call, most frequent first */
     size_t target_count;

@@ -9,11 +9,11 @@ struct code_counts {
     MAP(struct branch_count) branches; /* either end may be PLACE_OUTSIDE */
     MAP(struct address_count) addresses;
     MAP(struct address_count) frames; /* code that call chains name, without counts */
-    uint64_t outside_code;     /* ranges, or without stacks samples, that are not in the binary's code */
-    uint64_t origin;           /* the address of place 0, while a kernel's places are being added */
-    bool is_patched;           /* the code that ran may differ from the file: see patched_code.h */
-    bool by_symbols; /* hot_code_build() is to leave the debug info unread */
-    bool unmapped_are_offsets; /* set before adding: places without a mapping are not link-time addresses */
+    uint64_t outside_code;            /* ranges, or without stacks samples, that are not in the binary's code */
+    uint64_t origin;                  /* the address of place 0, while a kernel's places are being added */
+    bool is_patched;                  /* the code that ran may differ from the file: see patched_code.h */
+    bool by_symbols;                  /* hot_code_build() is to leave the debug info unread */
+    bool unmapped_are_offsets;        /* set before adding: places without a mapping are not link-time addresses */
 };
 
 /* Adds the tallies of one module, as `binary` lays it out. */
@@ -24,7 +24,8 @@ void code_counts_list_addresses(const struct code_counts *code, u64_vector *addr
 void code_counts_deinit(struct code_counts *code);
 
 /* The link-time address of one of a tally's places, or PLACE_OUTSIDE. */
-uint64_t tally_address(const struct tally *tally, const struct binary *binary, bool unmapped_are_offsets, uint64_t place);
+uint64_t tally_address(const struct tally *tally, const struct binary *binary, bool unmapped_are_offsets,
+                       uint64_t place);
 
 /* A NULL program stands for all. */
 static inline bool tally_belongs(const struct tally *tally, const struct module *module, const struct module *program)

@@ -17,7 +17,7 @@ struct source_texts {
     string_list maps; /* OLD=NEW: a path in the folder OLD is first looked for in NEW */
     struct interner paths;
     VECTOR(struct source_text) files; /* numbered as the paths */
-    const char *newer; /* for the caller: a file that it found to be newer than its binary */
+    const char *newer;                /* for the caller: a file that it found to be newer than its binary */
 };
 
 /* Valid until the next call, though its strings last. */

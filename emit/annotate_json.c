@@ -128,7 +128,8 @@ static void put_parts(struct buffer *out, const char *key, const struct annotate
     buffer_u8(out, ']');
 }
 
-static void put_branch(struct buffer *out, const struct annotation *annotation, const struct annotated_instruction *instruction)
+static void put_branch(struct buffer *out, const struct annotation *annotation,
+                       const struct annotated_instruction *instruction)
 {
     if (instruction->target)
         put_address(out, "target", instruction->target);
@@ -146,7 +147,8 @@ static void put_branch(struct buffer *out, const struct annotation *annotation, 
     put_parts(out, "targets", instruction->targets, instruction->target_count);
 }
 
-static void put_instruction(struct buffer *out, const struct annotation *annotation, const struct annotated_instruction *instruction)
+static void put_instruction(struct buffer *out, const struct annotation *annotation,
+                            const struct annotated_instruction *instruction)
 {
     open_item(out, "\n    ");
     put_address(out, "address", instruction->address);
@@ -173,7 +175,8 @@ static void put_instruction(struct buffer *out, const struct annotation *annotat
     buffer_u8(out, '}');
 }
 
-static void put_function(struct buffer *out, const struct annotation *annotation, const struct annotated_function *function)
+static void put_function(struct buffer *out, const struct annotation *annotation,
+                         const struct annotated_function *function)
 {
     open_item(out, "\n  ");
     put_text(out, "name", function->name);

@@ -15,8 +15,8 @@ enum {
     NARROW_WIDTH = 72,
     WIDE_LANES = 5,
     NARROW_LANES = 2,
-    MOST_PARTS = 4,        /* targets or levels that are named */
-    MOST_NEW_FRAMES = 4,   /* lines of source before one instruction */
+    MOST_PARTS = 4,      /* targets or levels that are named */
+    MOST_NEW_FRAMES = 4, /* lines of source before one instruction */
     MOST_INDENT = 8,
 };
 /* Colours, by an instruction's share of its function. */
@@ -73,7 +73,9 @@ static void put_introduction(struct listing *listing)
     const struct annotation *annotation = listing->annotation;
     for (size_t i = 0; i < annotation->column_count; i++) {
         const struct annotated_column *column = &annotation->columns[i];
-        AUTO_FREE char *line = string_format("%s %s: %s %ssample%s", listing->numbers_events ? label_of(listing, i).text : "Event", column->event, text_of_count(column->samples).text, column->is_precise ? "precise " : "", text_plural(column->samples));
+        AUTO_FREE char *line = string_format(
+            "%s %s: %s %ssample%s", listing->numbers_events ? label_of(listing, i).text : "Event", column->event,
+            text_of_count(column->samples).text, column->is_precise ? "precise " : "", text_plural(column->samples));
         put_paragraph(listing, COLOUR_NONE, line);
     }
     VECTOR_EACH(note, &annotation->notes)
@@ -90,9 +92,12 @@ static void put_heading(struct listing *listing)
     CLEANUP(buffer_deinit) struct buffer line = {0};
     buffer_format(&line, "in %s", path_base_name(function->binary));
     for (size_t i = 0; i < annotation->column_count; i++)
-        buffer_format(&line, ", %s of %s", text_of_share(share_of(function->amounts[i].weight, annotation->columns[i].weight)).text, annotation->columns[i].event);
+        buffer_format(&line, ", %s of %s",
+                      text_of_share(share_of(function->amounts[i].weight, annotation->columns[i].weight)).text,
+                      annotation->columns[i].event);
     if (annotation->executions)
-        buffer_format(&line, ", %s of executions", text_of_share(share_of(function->executions, annotation->executions)).text);
+        buffer_format(&line, ", %s of executions",
+                      text_of_share(share_of(function->executions, annotation->executions)).text);
     put_paragraph(listing, COLOUR_NONE, buffer_as_string(&line));
     for (size_t i = 0; i < annotation->column_count; i++)
         terminal_put_right(terminal, COLOUR_FAINT, label_of(listing, i).text, column_width(listing, i) + (i > 0));
@@ -108,7 +113,8 @@ static void put_amounts(struct listing *listing, const struct annotated_amount *
         double local = share_of(amounts[i].weight, listing->function->amounts[i].weight);
         enum terminal_colour colour = local >= HOT_SHARE ? COLOUR_HOT : local >= WARM_SHARE ? COLOUR_WARM : COLOUR_MILD;
         struct short_text share = text_of_share(share_of(amounts[i].weight, listing->annotation->columns[i].weight));
-        terminal_put_right(&listing->terminal, colour, amounts[i].samples ? share.text : "", column_width(listing, i) + (i > 0));
+        terminal_put_right(&listing->terminal, colour, amounts[i].samples ? share.text : "",
+                           column_width(listing, i) + (i > 0));
     }
 }
 
@@ -134,9 +140,11 @@ static void put_source_line(struct listing *listing, size_t number, const struct
     start_line_before(listing, number);
     size_t depth = depth_of(place->caller);
     terminal_move_to(terminal, terminal->column + MIN_OF(depth, MOST_INDENT) * (listing->is_narrow ? 1 : 2));
-    AUTO_FREE char *position = string_format("%s:%" PRIu32 "  ", place->file ? path_base_name(place->file) : "?", place->line);
+    AUTO_FREE char *position =
+        string_format("%s:%" PRIu32 "  ", place->file ? path_base_name(place->file) : "?", place->line);
     bool is_same_file = listing->place && listing->place->file == place->file;
-    terminal_put(terminal, COLOUR_FAINT, listing->is_narrow && is_same_file && place->text ? strrchr(position, ':') : position);
+    terminal_put(terminal, COLOUR_FAINT,
+                 listing->is_narrow && is_same_file && place->text ? strrchr(position, ':') : position);
     if (place->text)
         terminal_put(terminal, COLOUR_SOURCE, place->text + strspn(place->text, " \t"));
     if (place->caller) {
@@ -163,7 +171,8 @@ static void put_source(struct listing *listing, size_t number)
     const struct annotated_place *frames[MOST_NEW_FRAMES] = {place};
     size_t count = 1;
     /* Of a long chain, the innermost calls and the outermost one tell the most. */
-    for (const struct annotated_place *call = place->caller; call && !is_within(listing->place, call); call = call->caller) {
+    for (const struct annotated_place *call = place->caller; call && !is_within(listing->place, call);
+         call = call->caller) {
         count = MIN_OF(count + 1, MOST_NEW_FRAMES);
         frames[count - 1] = call;
     }
@@ -178,7 +187,8 @@ static void add_parts(string_vector *remarks, const char *prefix, const struct a
     for (size_t i = 0; i < count; i++)
         total = add_saturating(total, parts[i].count);
     for (size_t i = 0; i < MIN_OF(count, MOST_PARTS); i++)
-        VECTOR_PUSH(remarks, string_format("%s %s%s", text_of_share(share_of(parts[i].count, total)).text, prefix, parts[i].name));
+        VECTOR_PUSH(remarks, string_format("%s %s%s", text_of_share(share_of(parts[i].count, total)).text, prefix,
+                                           parts[i].name));
     if (count > MOST_PARTS)
         VECTOR_PUSH(remarks, string_format("%zu more", count - MOST_PARTS));
 }
@@ -190,12 +200,15 @@ static string_vector remarks_on(const struct annotated_instruction *instruction)
     if (decided)
         VECTOR_PUSH(&remarks, string_format("taken %s", text_of_share(share_of(instruction->taken, decided)).text));
     if (instruction->mispredicted)
-        VECTOR_PUSH(&remarks, string_format("mispredicted %s", text_of_share(share_of(instruction->mispredicted, instruction->recorded)).text));
+        VECTOR_PUSH(&remarks,
+                    string_format("mispredicted %s",
+                                  text_of_share(share_of(instruction->mispredicted, instruction->recorded)).text));
     if (instruction->timed)
         VECTOR_PUSH(&remarks, string_format("%.1f cycles", share_of(instruction->cycles, instruction->timed)));
     add_parts(&remarks, "to ", instruction->targets, instruction->target_count);
     if (instruction->latency_samples)
-        VECTOR_PUSH(&remarks, string_format("latency %.0f", share_of(instruction->latency, instruction->latency_samples)));
+        VECTOR_PUSH(&remarks,
+                    string_format("latency %.0f", share_of(instruction->latency, instruction->latency_samples)));
     add_parts(&remarks, "", instruction->levels, instruction->level_count);
     return remarks;
 }
@@ -207,7 +220,8 @@ static void put_remarks(struct listing *listing, size_t number, size_t text_colu
     CLEANUP(string_vector_deinit) string_vector remarks = remarks_on(&listing->function->instructions.items[number]);
     for (size_t i = 0; i < remarks.count; i++) {
         AUTO_FREE char *remark = string_format("%s%s", remarks.items[i], i + 1 < remarks.count ? "," : "");
-        size_t column = i ? terminal->column + 1 : MAX_OF(terminal->column + 2, listing->is_narrow ? 0 : text_column + TEXT_WIDTH);
+        size_t column =
+            i ? terminal->column + 1 : MAX_OF(terminal->column + 2, listing->is_narrow ? 0 : text_column + TEXT_WIDTH);
         if (terminal_has_room(terminal, column - terminal->column + terminal_width_of(remark))) {
             terminal_move_to(terminal, column);
         } else {
@@ -225,10 +239,13 @@ static void put_instruction(struct listing *listing, size_t number)
     const struct annotated_instruction *instruction = &listing->function->instructions.items[number];
     put_amounts(listing, instruction->amounts);
     if (listing->annotation->executions)
-        terminal_put_right(terminal, COLOUR_NONE, instruction->executions ? text_of_count(instruction->executions).text : "", listing->count_width);
+        terminal_put_right(terminal, COLOUR_NONE,
+                           instruction->executions ? text_of_count(instruction->executions).text : "",
+                           listing->count_width);
     struct short_text address;
     size_t digits = (size_t)snprintf(address.text, sizeof address.text, "%" PRIx64, instruction->address);
-    terminal_put_right(terminal, COLOUR_FAINT, address.text + digits - MIN_OF(digits, listing->address_width - 1), listing->address_width);
+    terminal_put_right(terminal, COLOUR_FAINT, address.text + digits - MIN_OF(digits, listing->address_width - 1),
+                       listing->address_width);
     terminal_move_to(terminal, listing->margin);
     jump_arrows_put(&listing->arrows, number, terminal);
     terminal_move_to(terminal, terminal->column + (listing->is_narrow ? 1 : 3));
@@ -263,7 +280,8 @@ static void measure_function(struct listing *listing)
         most_executions = MAX_OF(most_executions, instruction->executions);
         last = instruction->address;
     }
-    size_t digits = strlen(text_of_count(most_executions).text), label = strlen(listing->is_narrow ? "runs" : "executions");
+    size_t digits = strlen(text_of_count(most_executions).text),
+           label = strlen(listing->is_narrow ? "runs" : "executions");
     listing->count_width = MAX_OF(digits, label) + 1;
     /* A narrow listing has only the last four digits of an address. */
     listing->address_width = listing->is_narrow ? 5 : (size_t)snprintf(NULL, 0, "%" PRIx64, last) + 2;
@@ -282,7 +300,8 @@ static void put_function(struct listing *listing, const struct annotated_functio
             i = put_fold(listing, i);
             continue;
         }
-        if (i && !instructions[i - 1].is_folded && instructions[i - 1].address + instructions[i - 1].size != instructions[i].address) {
+        if (i && !instructions[i - 1].is_folded &&
+            instructions[i - 1].address + instructions[i - 1].size != instructions[i].address) {
             start_line_before(listing, i);
             terminal_put(&listing->terminal, COLOUR_FAINT, "...");
             terminal_end_line(&listing->terminal);
@@ -295,14 +314,18 @@ static void put_function(struct listing *listing, const struct annotated_functio
 
 void annotate_text_write(const struct annotation *annotation, struct terminal_style style, struct buffer *text)
 {
-    struct listing listing = {.terminal = {.style = style, .text = text}, .annotation = annotation, .is_narrow = style.width && style.width < NARROW_WIDTH};
+    struct listing listing = {.terminal = {.style = style, .text = text},
+                              .annotation = annotation,
+                              .is_narrow = style.width && style.width < NARROW_WIDTH};
     listing.numbers_events = needs_numbers(&listing);
     put_introduction(&listing);
     VECTOR_EACH(function, &annotation->functions)
         put_function(&listing, function);
     if (annotation->functions_left_out) {
         terminal_end_line(&listing.terminal);
-        AUTO_FREE char *line = string_format("Left out: %s colder function%s. See --top and --symbol.", text_of_count(annotation->functions_left_out).text, text_plural(annotation->functions_left_out));
+        AUTO_FREE char *line = string_format("Left out: %s colder function%s. See --top and --symbol.",
+                                             text_of_count(annotation->functions_left_out).text,
+                                             text_plural(annotation->functions_left_out));
         put_paragraph(&listing, COLOUR_FAINT, line);
     }
 }

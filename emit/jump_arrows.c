@@ -33,14 +33,17 @@ static bool take_lane(struct jump_arrows *arrows, const struct jump *jump, size_
         if (*cell_at(arrows, i, lane))
             return false;
     for (size_t i = jump->top; i <= jump->bottom; i++)
-        *cell_at(arrows, i, lane) = (uint8_t)(i == jump->top ? DOWN | RIGHT : i == jump->bottom ? UP | RIGHT : UP | DOWN);
+        *cell_at(arrows, i, lane) = (uint8_t)(i == jump->top      ? DOWN | RIGHT
+                                              : i == jump->bottom ? UP | RIGHT
+                                                                  : UP | DOWN);
     arrows->lanes = MAX_OF(arrows->lanes, lane + 1);
     return true;
 }
 
 void jump_arrows_init(struct jump_arrows *arrows, const struct annotated_function *function, size_t most_lanes)
 {
-    *arrows = (struct jump_arrows){.function = function, .cells = memory_zeroed(function->instructions.count + 1, MOST_LANES)};
+    *arrows = (struct jump_arrows){.function = function,
+                                   .cells = memory_zeroed(function->instructions.count + 1, MOST_LANES)};
     VECTOR(struct jump) jumps = {0};
     const struct annotated_instruction *instructions = function->instructions.items;
     for (size_t from = 0; from < function->instructions.count; from++) {

@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    ESCAPE_WIDTH = 4, /* of \xNN */
+    ESCAPE_WIDTH = 4,       /* of \xNN */
     FIRST_WIDE_LEAD = 0xe3, /* of U+3000, from where on most characters take two columns */
 };
 
@@ -43,7 +43,10 @@ bool terminal_has_room(const struct terminal *terminal, size_t columns)
 
 void terminal_put(struct terminal *terminal, enum terminal_colour colour, const char *text)
 {
-    static const char *const codes[] = {[COLOUR_BOLD] = "\033[1m", [COLOUR_FAINT] = "\033[2m", [COLOUR_HOT] = "\033[1;31m", [COLOUR_WARM] = "\033[33m", [COLOUR_MILD] = "\033[32m", [COLOUR_SOURCE] = "\033[36m", [COLOUR_REMARK] = "\033[35m"};
+    static const char *const codes[] = {
+        [COLOUR_BOLD] = "\033[1m",   [COLOUR_FAINT] = "\033[2m", [COLOUR_HOT] = "\033[1;31m",
+        [COLOUR_WARM] = "\033[33m",  [COLOUR_MILD] = "\033[32m", [COLOUR_SOURCE] = "\033[36m",
+        [COLOUR_REMARK] = "\033[35m"};
     if (!*text || !terminal_has_room(terminal, 1))
         return;
     bool is_coloured = colour != COLOUR_NONE && terminal->style.has_colour;

@@ -118,13 +118,13 @@ struct counts {
     bool keeps_paths;                   /* for contexts */
     bool keeps_call_stacks;             /* for views */
     const struct sample_filter *filter; /* or NULL */
-    VECTOR(struct module *) modules; /* all that were mapped, sampled or not */
-    VECTOR(struct series *) series;  /* those with samples; event.index is the position here */
+    VECTOR(struct module *) modules;    /* all that were mapped, sampled or not */
+    VECTOR(struct series *) series;     /* those with samples; event.index is the position here */
     VECTOR(struct tally *) tallies;
     uint64_t samples, branch_entries, ranges; /* all that were read, dropped or not */
     uint64_t dropped[DROP_REASON_COUNT];
     struct recording_losses losses;
-    uint64_t duration; /* nanoseconds, summed over recordings */
+    uint64_t duration;                       /* nanoseconds, summed over recordings */
     VECTOR(struct fingerprint) fingerprints; /* one for each recording; usage_add() totals their counters */
     struct arena arena;
     MAP(struct tally_group) tally_groups;

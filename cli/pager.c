@@ -45,26 +45,22 @@ struct terminal_style pager_style(bool is_standard_output)
     return style;
 }
 
-/* Returns its process, or 0. As for man and git, PAGER is a shell command. */
-static pid_t start_pager(const char *command, int input)
+/* Returns its process, or 0. */
+static pid_t start_pager(char *const *command, int input)
 {
-    /* Quit if one screen holds all, pass colours on, and leave the text on the screen. */
-    setenv("LESS", "FRX", 0);
     posix_spawn_file_actions_t actions;
     if (posix_spawn_file_actions_init(&actions) != 0)
         return 0;
     pid_t pager = 0;
-    AUTO_FREE char *line = string_copy(command);
     if (posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) != 0 ||
-        posix_spawnp(&pager, getenv("PAGER") ? "/bin/sh" : "less", &actions, NULL,
-                     getenv("PAGER") ? (char *[]){"sh", "-c", line, NULL} : (char *[]){line, "-R", NULL}, environ) != 0)
+        posix_spawnp(&pager, command[0], &actions, NULL, command, environ) != 0)
         pager = 0;
     posix_spawn_file_actions_destroy(&actions);
     return pager;
 }
 
 /* False if the pager could not run. One that is left early is no failure. */
-static bool page(const char *command, const struct buffer *text)
+static bool page(char *const *command, const struct buffer *text)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -91,8 +87,12 @@ static bool page(const char *command, const struct buffer *text)
 
 struct error *pager_show(const struct buffer *text)
 {
-    const char *command = getenv("PAGER") ? variable("PAGER") : "less";
-    if (is_capable_terminal() && *command && page(command, text))
+    /* less is to quit if one screen holds all, pass colours on, and leave the text on the screen. */
+    setenv("LESS", "FRX", 0);
+    /* As for man and git, PAGER is a shell command, and an empty one asks for no pager. */
+    AUTO_FREE char *chosen = getenv("PAGER") ? string_copy(variable("PAGER")) : NULL;
+    char *const shell[] = {"/bin/sh", "-c", chosen, NULL}, *const less[] = {"less", "-R", NULL};
+    if (is_capable_terminal() && (!chosen || *chosen) && page(chosen ? shell : less, text))
         return NULL;
     return file_write_atomically("-", text->items, text->count);
 }

@@ -16,8 +16,9 @@ FLOOR, AIM = 3, 10
 
 
 def compare(options: argparse.Namespace, program: suite.Program, data: Path) -> dict[str, float]:
-    binary = program.build(options.compiler, ["-g"])
-    command = [binary, *program.arguments(binary, "training", options.seconds)]
+    flags = shell.run(options.hotfeed, "flags", "--compiler", options.compiler).stdout.split()
+    binary = program.build(options.compiler, flags)
+    command = [binary, *program.arguments(binary, suite.TRAINING, options.seconds)]
     shell.run(options.hotfeed, "record", "--source", "timer", "-o", data, "--", *command)
     commands = {
         "hotfeed": [options.hotfeed, "annotate", "--no-fold", "--top", 1_000_000, data],

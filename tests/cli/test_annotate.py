@@ -10,7 +10,7 @@ from collections import Counter
 from functools import cache
 
 import pytest
-from oracle import build, needs_tracer, trace
+from oracle import build, needs_tracer, perf_script, trace
 from perf_data import DATA_SRC, RAW_EVENT, SOFTWARE, WEIGHT, Event, PerfData, words
 from replay import build_id, emulated_stacks, recorded, symbols, user_mapping
 from support import HOTFEED, PROGRAMS, hotfeed, run
@@ -257,3 +257,19 @@ def test_aarch64(tmp_path):
         branches = [at for at, text in expected.items() if re.match(r"b|cb|tb|ret|paci|auti", text)]
         assert [rows[at]["text"].split()[0] for at in branches] == [expected[at].split()[0] for at in branches]
         assert all(rows[at]["target"] in rows[at]["text"].split() for at in branches if "target" in rows[at])
+
+
+@needs_tracer
+@pytest.mark.parametrize("mmap_lines", [True, False])
+def test_text_gives_the_executions_of_its_recording(app, traced, tmp_path, mmap_lines):
+    text = perf_script(tmp_path / "text", traced, mmap_lines=mmap_lines)
+    found, expected = (by_address(as_json("--binary", app, "-s", "switch_table", path)) for path in (text, traced))
+    assert [row["executions"] for row in found.values()] == [row["executions"] for row in expected.values()]
+
+
+def test_of_a_large_stripped_binary_only_the_sampled_surroundings_are_listed(tmp_path):
+    app = build(tmp_path / "app", "spin.c", "-static")
+    addresses = [symbols(app)[name][0] for name in ("churn", "malloc")]
+    run("objcopy", "--strip-all", app)
+    rows = by_address(as_json(sampled(tmp_path / "data", app, addresses)))
+    assert [address for address, row in rows.items() if row["samples"]] == sorted(addresses) and len(rows) == 2 * 17

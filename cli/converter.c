@@ -7,6 +7,7 @@
 #include "cli/post_link.h"
 #include "cli/print.h"
 #include "cli/progress.h"
+#include "cli/warmup.h"
 #include "convert/kernel.h"
 #include "convert/ranking.h"
 #include "convert/selection.h"
@@ -83,6 +84,7 @@ const struct command_option converter_options[] = {
      .field = FIELD(conversion.symbol_list),
      .help = "List every function of the binary, so that clang takes those without samples for cold, and new ones for "
              "unknown."},
+    {.name = "skip-warmup", .type = OPTION_FLAG, .field = FIELD(filter.skips_warmup), .help = WARMUP_OPTION_HELP},
     {.name = "strict",
      .type = OPTION_FLAG,
      .field = FIELD(strict),
@@ -308,6 +310,7 @@ static struct error *convert(struct converter *converter, struct counts *counts,
 {
     const struct converter_settings *settings = converter->settings;
     counts->keeps_paths = settings->conversion.contexts;
+    counts->filter = settings->filter.skips_warmup ? &settings->filter : NULL;
     TRY(inputs_count(inputs, settings->strict, counts, &converter->warnings));
     struct conversion_options options = converter_conversion_options(settings);
     TRY(conversion_init(&converter->conversion, counts, &options, &converter->warnings));

@@ -3,6 +3,7 @@
 
 #include "cli/file_options.h"
 #include "cli/output_format.h"
+#include "lbr/filter.h"
 
 struct converter_settings {
     const char *output, *output_directory, *symbol_order;
@@ -10,6 +11,7 @@ struct converter_settings {
     enum output_kind format;
     struct profile_file_options file; /* but for its format */
     struct conversion_options conversion;
+    struct sample_filter filter;
     bool strict;
     bool follows_recorder; /* whose summary is not to be repeated */
 };

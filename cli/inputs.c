@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "cli/progress.h"
+#include "cli/warmup.h"
+#include "lbr/filter.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -84,11 +86,12 @@ static struct error *check_whole(const char *name, const struct recording_losses
     return error_detail(error, "Copy it or record it again, or leave out --strict to use its whole records.");
 }
 
-static struct error *count_input(struct input *input, bool strict, struct counts *counts, struct warnings *warnings)
+static struct error *count_input(struct input *input, double warmup, bool strict, struct counts *counts,
+                                 struct warnings *warnings)
 {
     struct recording *recording;
     TRY(recording_open(input, warnings, &recording));
-    struct error *error = counts_add_recording(counts, recording);
+    struct error *error = warmup_count_after(counts, recording, warmup);
     if (!error && strict)
         error = check_whole(input_name(input), &recording_info(recording)->losses);
     recording_destroy(recording);
@@ -98,12 +101,14 @@ static struct error *count_input(struct input *input, bool strict, struct counts
 struct error *inputs_count(string_list paths, bool strict, struct counts *counts, struct warnings *warnings)
 {
     VECTOR_EACH(path, &paths) {
+        double warmup = 0;
+        TRY(counts->filter && counts->filter->skips_warmup ? warmup_find(*path, &warmup) : NULL);
         struct input *input;
         TRY(inputs_open(*path, &input));
         uint64_t samples_before = counts->samples;
         progress_begin("reading", input_name(input));
         input_watch(input, progress_set_bytes);
-        struct error *error = count_input(input, strict, counts, warnings);
+        struct error *error = count_input(input, warmup, strict, counts, warnings);
         progress_end();
         if (!error && paths.count > 1 && counts->samples == samples_before)
             warnings_add(warnings, error_new("%s holds no samples, and adds nothing", input_name(input)));

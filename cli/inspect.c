@@ -26,9 +26,10 @@ static struct error *describe_recording(struct input *input, bool as_json, struc
     struct recording *recording;
     TRY(recording_open(input, warnings, &recording));
     CLEANUP(counts_deinit) struct counts counts = {0};
-    struct error *error = counts_add_recording(&counts, recording);
+    CLEANUP(trust_deinit) struct trust trust = {0};
+    struct error *error = trust_assess(&trust, recording, &counts);
     if (!error)
-        recording_overview_write(recording_info(recording), &counts, as_json, text);
+        recording_overview_write(recording_info(recording), &counts, &trust, as_json, text);
     recording_destroy(recording);
     return error;
 }
@@ -76,7 +77,8 @@ const struct command inspect_command = {
     .summary = "Show what a recording or a profile holds",
     .usage = "[--json] FILE",
     .description = "For perf.data or the text of perf script, shows the events, the sampling source, the duration, the "
-                   "machine, each binary's share of the samples, and what was lost or dropped. For a profile, shows "
+                   "machine, each binary's share of the samples, the counters by the second, the phases of the run, "
+                   "whether there are enough samples, and what was lost or dropped. For a profile, shows "
                    "its totals and its hottest functions. FILE may be compressed, or - for standard input.",
     .examples = "hotfeed inspect perf.data\n"
                 "hotfeed inspect --json app.prof\n"

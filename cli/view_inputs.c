@@ -3,25 +3,64 @@
 #include "base/text.h"
 #include "cli/inputs.h"
 #include "cli/view_parts.h"
+#include "cli/warmup.h"
 
 #include <string.h>
 
 #define FIELD(name) offsetof(struct view_settings, name)
 
 const struct command_option view_filter_options[] = {
-    {.name = "pid", .type = OPTION_LIST, .field = FIELD(filter.processes), .value = "PID|NAME", .help = "Only this process; may be repeated."},
-    {.name = "thread", .type = OPTION_LIST, .field = FIELD(filter.threads), .value = "TID|NAME", .help = "Only this thread; may be repeated."},
-    {.name = "in", .type = OPTION_LIST, .field = FIELD(filter.binaries), .value = "BINARY", .help = "Only samples in the binary of this name; may be repeated."},
-    {.name = "event", .type = OPTION_LIST, .field = FIELD(filter.events), .value = "NAME", .help = "Only this event. By default: the one that tells where time went."},
-    {.name = "from", .type = OPTION_DURATION, .field = FIELD(filter.from), .value = "SECONDS", .help = "Only from this long after each recording's first sample."},
-    {.name = "to", .type = OPTION_DURATION, .field = FIELD(filter.to), .value = "SECONDS", .least = 1e-6, .help = "Only up to this long after it."},
+    {.name = "pid",
+     .type = OPTION_LIST,
+     .field = FIELD(filter.processes),
+     .value = "PID|NAME",
+     .help = "Only this process; may be repeated."},
+    {.name = "thread",
+     .type = OPTION_LIST,
+     .field = FIELD(filter.threads),
+     .value = "TID|NAME",
+     .help = "Only this thread; may be repeated."},
+    {.name = "in",
+     .type = OPTION_LIST,
+     .field = FIELD(filter.binaries),
+     .value = "BINARY",
+     .help = "Only samples in the binary of this name; may be repeated."},
+    {.name = "event",
+     .type = OPTION_LIST,
+     .field = FIELD(filter.events),
+     .value = "NAME",
+     .help = "Only this event. By default: the one that tells where time went."},
+    {.name = "from",
+     .type = OPTION_DURATION,
+     .field = FIELD(filter.from),
+     .value = "SECONDS",
+     .help = "Only from this long after each recording's first sample."},
+    {.name = "to",
+     .type = OPTION_DURATION,
+     .field = FIELD(filter.to),
+     .value = "SECONDS",
+     .least = 1e-6,
+     .help = "Only up to this long after it."},
+    {.name = "skip-warmup", .type = OPTION_FLAG, .field = FIELD(filter.skips_warmup), .help = WARMUP_OPTION_HELP},
     {0},
 };
 
 const struct command_option view_binary_options[] = {
-    {.name = "binary", .type = OPTION_LIST, .field = FIELD(binaries), .value = "ELF", .help = "A recorded binary that is now elsewhere, or its unstripped copy; may be repeated."},
-    {.name = "symfs", .type = OPTION_TEXT, .field = FIELD(conversion.binaries.symfs), .value = "DIR", .help = "Look for the recorded files below this folder first."},
-    {.name = "debug-dir", .type = OPTION_LIST, .field = FIELD(conversion.binaries.debug_directories), .value = "DIR", .help = "Where to look for separate debug files, in place of /usr/lib/debug; may be repeated."},
+    {.name = "binary",
+     .type = OPTION_LIST,
+     .field = FIELD(binaries),
+     .value = "ELF",
+     .help = "A recorded binary that is now elsewhere, or its unstripped copy; may be repeated."},
+    {.name = "symfs",
+     .type = OPTION_TEXT,
+     .field = FIELD(conversion.binaries.symfs),
+     .value = "DIR",
+     .help = "Look for the recorded files below this folder first."},
+    {.name = "debug-dir",
+     .type = OPTION_LIST,
+     .field = FIELD(conversion.binaries.debug_directories),
+     .value = "DIR",
+     .help = "Where to look for separate debug files, in place of /usr/lib/debug; may be repeated."},
     {0},
 };
 
@@ -36,8 +75,10 @@ static const struct series *best_series(const struct view_inputs *view, const st
 {
     const struct series *best = NULL;
     VECTOR_EACH(each, &view->counts.series)
-        if ((!beside || (*each)->setup == beside->setup) && filter_takes_event(&view->settings->filter, (*each)->event.name) &&
-            (!best || merit_of(*each) > merit_of(best) || (merit_of(*each) == merit_of(best) && (*each)->samples > best->samples)))
+        if ((!beside || (*each)->setup == beside->setup) &&
+            filter_takes_event(&view->settings->filter, (*each)->event.name) &&
+            (!best || merit_of(*each) > merit_of(best) ||
+             (merit_of(*each) == merit_of(best) && (*each)->samples > best->samples)))
             best = *each;
     return best;
 }
@@ -57,7 +98,8 @@ bool view_inputs_shows(const struct view_inputs *view, const struct series *seri
     const struct series *best = best_series(view, NULL), *own_best = best_series(view, series);
     if (!best || !own_best || !filter_takes_event(&view->settings->filter, series->event.name))
         return false;
-    return shares_time_with(series, own_best) && (series->event.measures_time || strcmp(series->event.name, best->event.name) == 0);
+    return shares_time_with(series, own_best) &&
+           (series->event.measures_time || strcmp(series->event.name, best->event.name) == 0);
 }
 
 void view_inputs_warn_of_hidden(struct view_inputs *view)
@@ -65,9 +107,12 @@ void view_inputs_warn_of_hidden(struct view_inputs *view)
     VECTOR_EACH(item, &view->counts.series) {
         const struct series *series = *item;
         if (series == best_series(view, series) && !view_inputs_shows(view, series))
-            warnings_add(&view->warnings, error_detail(error_new("%s sample%s of the event '%s' left out, since other inputs have another event",
-                                                                 text_of_count(series->samples).text, series->samples == 1 ? " is" : "s are", series->event.name),
-                                                       "Choose events with --event."));
+            warnings_add(
+                &view->warnings,
+                error_detail(error_new("%s sample%s of the event '%s' left out, since other inputs have another event",
+                                       text_of_count(series->samples).text, series->samples == 1 ? " is" : "s are",
+                                       series->event.name),
+                             "Choose events with --event."));
     }
 }
 
@@ -77,9 +122,11 @@ static struct error *check_not_empty(const struct view_inputs *view)
     if (view->stacks.stacks.count)
         return NULL;
     if (!counts->samples && counts->filtered_out)
-        return error_detail(error_new("no sample passes the filters"), "'hotfeed inspect' shows what the recording holds.");
+        return error_detail(error_new("no sample passes the filters"),
+                            "'hotfeed inspect' shows what the recording holds.");
     if (!counts->samples)
-        return error_detail(error_new("the recording holds no samples"), "Give the program a few seconds of real work.");
+        return error_detail(error_new("the recording holds no samples"),
+                            "Give the program a few seconds of real work.");
     VECTOR_EACH(series, &counts->series)
         if (view_inputs_shows(view, *series))
             return NULL;
@@ -89,14 +136,16 @@ static struct error *check_not_empty(const struct view_inputs *view)
     return error;
 }
 
-struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings, string_list paths, bool with_stacks)
+struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings, string_list paths,
+                               bool with_stacks)
 {
     view->settings = settings;
     view->counts.filter = &settings->filter;
     view->counts.keeps_call_stacks = with_stacks;
     TRY(view_parts_read(paths, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));
     TRY(check_not_empty(view));
-    view->conversion = (struct conversion){.counts = &view->counts, .options = settings->conversion, .warnings = &view->warnings};
+    view->conversion =
+        (struct conversion){.counts = &view->counts, .options = settings->conversion, .warnings = &view->warnings};
     view->conversion.options.binaries.warnings = &view->warnings;
     inputs_read_environment(&view->conversion.options);
     view->files.conversion = &view->conversion;

@@ -2,6 +2,7 @@
 
 #include "cli/inputs.h"
 #include "cli/progress.h"
+#include "cli/warmup.h"
 #include "emit/folded.h"
 #include "emit/joined_input.h"
 #include "lbr/filter.h"
@@ -12,7 +13,15 @@ enum {
     MOST_NESTED_COMPRESSION = 8
 };
 
+/* For --skip-warmup: the seconds to drop from each recording of one input. A first pass fills it. */
+struct cuts {
+    VECTOR(double) seconds;
+    size_t next;
+    bool is_filled;
+};
+
 struct destination {
+    struct cuts *cuts; /* or NULL */
     struct counts *counts;
     struct stack_table *stacks;
     struct warnings *warnings;
@@ -23,20 +32,34 @@ struct destination {
 
 static bool is_in_use(const struct sample_filter *filter)
 {
-    return filter && (filter->processes.count || filter->threads.count || filter->binaries.count || filter->events.count ||
-                      filter->from > 0 || filter->to > 0);
+    return filter && (filter->processes.count || filter->threads.count || filter->binaries.count ||
+                      filter->events.count || filter->from > 0 || filter->to > 0 || filter->skips_warmup);
 }
 
 static struct error *read_folded(struct destination *to, const struct joined_input *joined, struct input *part)
 {
     if (!to->stacks)
-        return error_detail(error_new("%s is not a recording: it holds folded stacks, which have no addresses", input_name(part)),
-                            "Give a perf.data file, or draw these stacks with 'hotfeed flame'.");
+        return error_detail(
+            error_new("%s is not a recording: it holds folded stacks, which have no addresses", input_name(part)),
+            "Give a perf.data file, or draw these stacks with 'hotfeed flame'.");
     if (is_in_use(to->counts->filter))
         return error_detail(error_new("%s holds folded stacks, which the filters cannot tell apart", input_name(part)),
                             "They have no processes, binaries, events or times. Choose lines with grep instead.");
     to->found_any = true;
     return folded_read(part, joined->lines_before, to->stacks, to->warnings);
+}
+
+static struct error *take_recording(struct destination *to, struct recording *recording, const char *name)
+{
+    struct cuts *cuts = to->cuts;
+    if (!cuts)
+        return counts_add_recording(to->counts, recording);
+    if (!cuts->is_filled) {
+        VECTOR_PUSH(&cuts->seconds, 0);
+        return warmup_read(recording, name, VECTOR_LAST(&cuts->seconds));
+    }
+    double warmup = cuts->next < cuts->seconds.count ? cuts->seconds.items[cuts->next++] : 0;
+    return warmup_count_after(to->counts, recording, warmup);
 }
 
 /* Text without any sample may be a title or a message beside other parts, so its error waits. */
@@ -45,8 +68,9 @@ static struct error *read_recording(struct destination *to, const struct joined_
     struct recording *recording = NULL;
     struct error *error = recording_open(part, to->warnings, &recording);
     if (!error)
-        error = counts_add_recording(to->counts, recording);
-    bool is_stray = error && !error->system_code && recording && joined->kind == PART_OTHER && !recording_info(recording)->samples;
+        error = take_recording(to, recording, input_name(part));
+    bool is_stray =
+        error && !error->system_code && recording && joined->kind == PART_OTHER && !recording_info(recording)->samples;
     recording_destroy(recording);
     to->found_any |= !error;
     if (!is_stray)
@@ -63,7 +87,8 @@ static struct error *read_recording(struct destination *to, const struct joined_
 static struct error *read_parts(struct destination *to, struct input *input, unsigned nesting)
 {
     if (nesting > MOST_NESTED_COMPRESSION)
-        return error_detail(error_new("%s is compressed too many times over", input_name(input)), "Decompress it first.");
+        return error_detail(error_new("%s is compressed too many times over", input_name(input)),
+                            "Decompress it first.");
     struct joined_input joined = {.whole = input};
     for (;;) {
         struct input *part;
@@ -85,10 +110,13 @@ static struct error *read_input(struct destination to, struct input *input)
 {
     struct error *error = read_parts(&to, input, 0);
     if (!error && !to.found_any)
-        return to.stacks ? error_detail(to.refusal, "Folded stacks, with lines like 'main;work 12', will also do.") : to.refusal;
+        return to.stacks ? error_detail(to.refusal, "Folded stacks, with lines like 'main;work 12', will also do.")
+                         : to.refusal;
     if (!error && to.refusal)
-        warnings_add(to.warnings, error_new("%s has text that is neither samples nor folded stacks, first at line %" PRIu64 "; it was skipped",
-                                            input_name(input), to.refused_line));
+        warnings_add(to.warnings,
+                     error_new("%s has text that is neither samples nor folded stacks, first at line %" PRIu64
+                               "; it was skipped",
+                               input_name(input), to.refused_line));
     error_destroy(to.refusal);
     return error;
 }
@@ -98,10 +126,31 @@ static uint64_t amount_in(const struct destination *to)
     return to->counts->samples + to->counts->filtered_out + (to->stacks ? to->stacks->stacks.count : 0);
 }
 
-struct error *view_parts_read(string_list paths, struct counts *counts, struct stack_table *stacks, struct warnings *warnings)
+static struct error *find_cuts(struct destination to, const char *path)
+{
+    TRY(warmup_check_path(path));
+    struct input *input;
+    TRY(inputs_open(path, &input));
+    to.warnings = NULL; /* they are left to the second pass */
+    struct error *error = read_input(to, input);
+    input_destroy(input);
+    to.cuts->is_filled = true;
+    return error;
+}
+
+static void cuts_deinit(struct cuts *cuts)
+{
+    VECTOR_DEINIT(&cuts->seconds);
+}
+
+struct error *view_parts_read(string_list paths, struct counts *counts, struct stack_table *stacks,
+                              struct warnings *warnings)
 {
     struct destination to = {.counts = counts, .stacks = stacks, .warnings = warnings};
     VECTOR_EACH(path, &paths) {
+        CLEANUP(cuts_deinit) struct cuts cuts = {0};
+        to.cuts = counts->filter && counts->filter->skips_warmup ? &cuts : NULL;
+        TRY(to.cuts ? find_cuts(to, *path) : NULL);
         struct input *input;
         TRY(inputs_open(*path, &input));
         uint64_t before = amount_in(&to);

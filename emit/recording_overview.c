@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "emit/json.h"
+#include "emit/trust_overview.h"
 
 #include <string.h>
 
@@ -18,6 +19,7 @@ struct binary_total {
 struct overview {
     const struct recording_info *info;
     const struct counts *counts;
+    const struct trust *trust;
     VECTOR(struct series) events;         /* those without samples last */
     VECTOR(struct binary_total) binaries; /* hottest first */
     enum sample_source source;
@@ -128,6 +130,7 @@ static void write_json(const struct overview *overview, struct buffer *text)
     put_events(overview, json_set_array(root, "events"));
     put_binaries(overview, json_set_array(root, "binaries"));
     put_losses(overview->counts, json_set_object(root, "losses"));
+    trust_overview_put(overview->trust, info, root);
     json_finish(root, text);
 }
 
@@ -223,10 +226,11 @@ static void write_losses(const struct counts *counts, struct buffer *text)
     buffer_format(text, "\nLosses:%s\n%s", lines.count ? "" : " none", buffer_as_string(&lines));
 }
 
-void recording_overview_write(const struct recording_info *info, const struct counts *counts, bool as_json,
-                              struct buffer *text)
+void recording_overview_write(const struct recording_info *info, const struct counts *counts, const struct trust *trust,
+                              bool as_json, struct buffer *text)
 {
-    struct overview overview = {.info = info, .counts = counts, .seconds = (double)counts->duration / 1e9};
+    struct overview overview = {
+        .info = info, .counts = counts, .trust = trust, .seconds = (double)counts->duration / 1e9};
     gather_events(&overview);
     gather_binaries(&overview);
     if (as_json) {
@@ -235,6 +239,7 @@ void recording_overview_write(const struct recording_info *info, const struct co
         write_facts(&overview, text);
         write_events(&overview, text);
         write_binaries(&overview, text);
+        trust_overview_write(trust, info, text);
         write_losses(counts, text);
     }
     VECTOR_DEINIT(&overview.events);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "lbr/counts.h"
+#include "lbr/trust.h"
 
 /* Appends lines for people, with names made printable, or one JSON document. */
-void recording_overview_write(const struct recording_info *info, const struct counts *counts, bool as_json,
-                              struct buffer *text);
+void recording_overview_write(const struct recording_info *info, const struct counts *counts, const struct trust *trust,
+                              bool as_json, struct buffer *text);

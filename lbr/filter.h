@@ -8,7 +8,8 @@ struct sample_filter {
     string_list processes, threads; /* IDs or names */
     string_list binaries;           /* paths or base names of the sampled address's file */
     string_list events;
-    double from, to; /* seconds after the first sample; a `to` of 0 is the end */
+    double from, to;   /* seconds after the first sample; a `to` of 0 is the end */
+    bool skips_warmup; /* asks whoever opens the recordings to move `from` to each one's steady state */
 };
 
 struct filtered_sample {

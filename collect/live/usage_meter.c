@@ -52,8 +52,12 @@ static void add_ended_command(const struct usage_meter *meter, struct usage *tot
     for (size_t i = 0; i < USAGE_RESIDENT_BYTES; i++)
         totals->values[i] = MAX_OF(totals->values[i], waited.values[i] - meter->waited_before.values[i]);
     uint64_t peak = waited.values[USAGE_RESIDENT_BYTES];
-    totals->values[USAGE_RESIDENT_BYTES] =
-        peak > meter->highest_resident ? peak : meter->last.values[USAGE_RESIDENT_BYTES];
+    /* The peak includes the copy of ourselves that the command was before its exec. */
+    struct rusage own = {0};
+    getrusage(RUSAGE_SELF, &own);
+    bool went_unseen =
+        !meter->highest_resident || peak > MAX_OF(meter->highest_resident, (uint64_t)own.ru_maxrss * 1024);
+    totals->values[USAGE_RESIDENT_BYTES] = went_unseen ? peak : meter->last.values[USAGE_RESIDENT_BYTES];
 }
 
 static void double_step(struct usage_meter *meter)

@@ -45,6 +45,39 @@ static bool still_lives(const struct process_usage *known)
     return read_process(known->pid, &now) && now.birth == known->birth;
 }
 
+static void list_children(pid_t pid, u64_vector *children)
+{
+    CLEANUP(u64_vector_deinit) u64_vector tids = {0};
+    process_list_threads(pid, &tids);
+    VECTOR_EACH(tid, &tids) {
+        CLEANUP(buffer_deinit) struct buffer list = {0};
+        AUTO_FREE char *name = string_format("task/%d/children", (pid_t)*tid);
+        process_read(pid, name, &list);
+        char *end;
+        uint64_t child = strtoull(buffer_as_string(&list), &end, 10);
+        for (; child; child = strtoull(end, &end, 10))
+            if (child != (uint64_t)getpid())
+                VECTOR_PUSH(children, child);
+    }
+}
+
+/* Where the kernel lists children, this spares a look at every process of the machine, every second. */
+static void add_descendants(const struct usage_proc *proc, u64_vector *pids)
+{
+    if (access("/proc/thread-self/children", R_OK) != 0) {
+        process_add_descendants(pids);
+        return;
+    }
+    for (size_t i = 0; i < pids->count; i++) {
+        CLEANUP(u64_vector_deinit) u64_vector children = {0};
+        list_children((pid_t)pids->items[i], &children);
+        VECTOR_EACH(child, &children)
+            if (!MAP_FIND(&proc->processes, *child, 0))
+                VECTOR_PUSH(pids, *child);
+    }
+    u64_vector_sort_unique(pids);
+}
+
 /* A child stays in the target when its parent ends. */
 static void list_processes(struct usage_proc *proc, u64_vector *pids)
 {
@@ -60,7 +93,7 @@ static void list_processes(struct usage_proc *proc, u64_vector *pids)
         if (still_lives(known))
             VECTOR_PUSH(pids, known->pid);
     if (pids->count)
-        process_add_descendants(pids);
+        add_descendants(proc, pids);
 }
 
 static uint64_t number_after(const char *text, const char *label)

@@ -70,6 +70,7 @@ class PerfData:
         self.architecture = architecture
         self.records = []
         self.build_ids = []
+        self.usage = b""
         self.now = 1_000_000_000
 
     def _time(self, time):
@@ -132,6 +133,11 @@ class PerfData:
         body = struct.pack("<i20sI", -1, build_id, min(len(build_id), 20)) + padded(path)
         self.build_ids.append(record(67, body, 1 << 15 | (KERNEL if kernel else USER)))
 
+    def counters(self, start, seconds):
+        """Hotfeed's counter series, in a file: for each second, up to seven values in the order of collect/usage.h."""
+        self.usage = b"HFUSAGE1" + struct.pack("<QII", start, len(seconds), 7)
+        self.usage += b"".join(words(10**9, 2 ** len(row) - 1, *row).ljust(72, b"\0") for row in seconds)
+
     def _features(self):
         names = struct.pack("<II", len(self.events), self.events[0].attr_size)
         for index, event in enumerate(self.events):
@@ -152,11 +158,11 @@ class PerfData:
         start = 104 + len(ids) + len(attrs)
         header = b"PERFILE2" + words(104, len(attrs) // len(self.events), 104 + len(ids), len(attrs))
         header += words(start, len(data) * finished, 0, 0, sum(1 << number for number in features), 0, 0, 0)
-        table, position = b"", start + len(data) + 16 * len(features)
+        table, position = b"", start + len(data) + 16 * len(features) + len(self.usage)
         for content in features.values():
             table += words(position, len(content))
             position += len(content)
-        return b"".join([header, ids, attrs, data, *([table, *features.values()] if finished else [])])
+        return b"".join([header, ids, attrs, data, *([table, self.usage, *features.values()] if finished else [])])
 
     def write(self, path, pipe=False):
         path.write_bytes(self.as_pipe() if pipe else self.as_file())

@@ -36,6 +36,11 @@ def perf_data(folder):
     for data in (busy_recording(), compressed, wide, grouped):
         yield from (data.as_file(), data.as_pipe())
     yield small_recording().as_file(finished=False)
+    phased = pd.PerfData()
+    phased.counters(10**9, [(10**9, 1, 10**6 * (second == 0)) for second in range(5)])
+    for number in range(50):
+        phased.sample(7, 0x1000 if number < 10 else 0x2000, time=10**9 + number * 10**8)
+    yield phased.as_file()
 
 
 def saved_forms(text):

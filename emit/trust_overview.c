@@ -198,7 +198,7 @@ static void write_sufficiency(const struct sufficiency *sufficiency, const struc
         buffer_u8(text, '\n');
         return;
     }
-    if (100 * sufficiency->agreement < TRUST_WANTED_AGREEMENT_PERCENT)
+    if (100 * sufficiency->agreement < (double)TRUST_WANTED_AGREEMENT_PERCENT)
         buffer_format(text, ", and %d%% is wanted", TRUST_WANTED_AGREEMENT_PERCENT);
     else
         buffer_text(text, ", but so few can agree by chance");

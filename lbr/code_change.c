@@ -115,7 +115,7 @@ static struct split strongest_split(const struct residuals *residuals)
         }
         before += residuals->order[row].samples;
         double after = residuals->samples - before;
-        if (fmin(before, after) >= LEAST_SIDE_SAMPLES && squares / (before * after) > best.strength)
+        if (fmin(before, after) >= (double)LEAST_SIDE_SAMPLES && squares / (before * after) > best.strength)
             best = (struct split){residuals->order[row + 1].bin, squares / (before * after)};
     }
     return best;
@@ -140,7 +140,7 @@ static bool beats_shuffles(struct residuals *residuals, double strength)
         most = fmax(most, strongest_split(residuals).strength);
         if (most >= 0.999 * strength)
             return false;
-        if (round >= SHUFFLES_FOR_CLEAR_CHANGE && strength > CLEAR_CHANGE * most)
+        if (round >= SHUFFLES_FOR_CLEAR_CHANGE && strength > (double)CLEAR_CHANGE * most)
             break;
     }
     return true;

@@ -72,7 +72,7 @@ static const struct symptom {
     enum usage_counter count, per;
     double factor, margin; /* by which it must pass the highest rate of the second half */
 } symptoms[] = {
-    {EVIDENCE_PAGE_FAULTS, USAGE_PAGE_FAULTS, USAGE_CPU_TIME, 3, NOTABLE_FAULTS_PER_CPU_SECOND / 1e9},
+    {EVIDENCE_PAGE_FAULTS, USAGE_PAGE_FAULTS, USAGE_CPU_TIME, 3, (double)NOTABLE_FAULTS_PER_CPU_SECOND / 1e9},
     {EVIDENCE_CYCLES, USAGE_CYCLES, USAGE_INSTRUCTIONS, 1.5, 0},
 };
 

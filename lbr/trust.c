@@ -29,7 +29,7 @@ static struct sufficiency judge_samples(const struct track *track)
         return (struct sufficiency){.factor = (double)NAN};
     double agreement = overlap_of_halves(track);
     /* Noise falls with the root of the number of samples, and more slowly while most code is seen only once. */
-    double excess = (1 - agreement) / (1 - TRUST_WANTED_AGREEMENT_PERCENT / 100.0);
+    double excess = (1 - agreement) / (1 - (double)TRUST_WANTED_AGREEMENT_PERCENT / 100.0);
     double factor = fmax(excess * excess, share_of(LEAST_SAMPLES, track->samples));
     return (struct sufficiency){.samples = track->samples,
                                 .agreement = agreement,

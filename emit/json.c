@@ -6,6 +6,7 @@
 #include <json-c/json.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 static struct json_object *allocated(struct json_object *value)
 {
@@ -86,6 +87,20 @@ void json_finish(struct json_object *root, struct buffer *text)
                                                                     JSON_C_TO_STRING_NOSLASHESCAPE);
     if (!document)
         memory_exhausted();
+    buffer_text(text, document);
+    buffer_u8(text, '\n');
+    json_object_put(root);
+}
+
+void json_finish_for_page(struct json_object *root, struct buffer *text)
+{
+    const char *document = json_object_to_json_string_ext(root, JSON_C_TO_STRING_NOSLASHESCAPE);
+    if (!document)
+        memory_exhausted();
+    for (const char *bracket; (bracket = strchr(document, '<')); document = bracket + 1) {
+        buffer_append(text, document, (size_t)(bracket - document));
+        buffer_text(text, "\\u003c");
+    }
     buffer_text(text, document);
     buffer_u8(text, '\n');
     json_object_put(root);

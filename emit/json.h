@@ -20,3 +20,5 @@ void json_set_flag(struct json_object *object, const char *key, bool flag);
 
 /* Appends the document and a line break, and destroys it. */
 void json_finish(struct json_object *root, struct buffer *text);
+/* Likewise, but on one line and free of '<', so that it can stand in a page's script element. */
+void json_finish_for_page(struct json_object *root, struct buffer *text);

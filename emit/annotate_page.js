@@ -265,8 +265,9 @@ function layArrows() {
   const middle = row => row.offsetTop + 9.5;
   for (const instruction of view.shown.instructions) {
     const from = view.rows.get(instruction), to = view.rows.get(view.shown.instructions[instruction.jumpsTo]);
+    const taken = instruction.conditional ? instruction.taken : instruction.executions;
     if (to && from.classList.contains("instruction"))
-      arrows.push({from, to, start: middle(from), end: middle(to), taken: instruction.taken});
+      arrows.push({from, to, start: middle(from), end: middle(to), taken});
   }
   const length = arrow => Math.abs(arrow.end - arrow.start);
   for (const arrow of arrows.sort((a, b) => !a.taken - !b.taken || length(a) - length(b))) {
@@ -309,6 +310,13 @@ function lightArrows(row) {
 
 // ---- Source
 
+function sourceCell(line) {
+  if (line.text === null)
+    return cell("faint", `in ${line.function ?? "?"}`);
+  const start = line.text.search(/\S|$/);
+  return cell("text", element("span", {className: "indent"}, line.text.slice(0, start)), line.text.slice(start));
+}
+
 function drawSource() {
   const rows = [], lines = view.shown.lines, cells = heatCells(lines);
   lines.forEach((line, i) => {
@@ -316,14 +324,14 @@ function drawSource() {
     if (line.file !== previous?.file) {
       const heading = element("th", {colSpan: measures.length + 2, title: line.file}, baseName(line.file));
       rows.push(element("tr", {className: "file"}, heading));
-    } else if (line.line > previous.line + 1) {
-      rows.push(element("tr", {className: "faint"}, element("td", {colSpan: measures.length}), cell("number", "⋮"), cell("")));
     }
-    const text = line.text === null ? cell("faint", `in ${line.function ?? "?"}`) : cell("text", line.text);
-    rows.push(element("tr", {className: "line"}, cells(line), cell("number", link(line.href, String(line.line))), text));
+    const followsGap = line.file === previous?.file && line.line > previous.line + 1;
+    rows.push(element("tr", {className: followsGap ? "line gap" : "line"}, cells(line),
+                      cell("number", link(line.href, String(line.line))), sourceCell(line)));
     view.rows.set(line, rows.at(-1));
   });
-  byId("source").replaceChildren(table(rows, element("th", {className: "number"}, "line"), element("th", {}, "source")));
+  const headings = [element("th", {className: "number"}, "line"), element("th", {}, "source")];
+  byId("source").replaceChildren(table(rows, ...headings));
   document.body.classList.toggle("sourceless", !lines.length);
 }
 
@@ -351,7 +359,7 @@ function drawFunctions() {
 function search() {
   view.query = byId("search").value.trim().toLowerCase();
   for (const owner of data.functions)
-    owner.matches = [...isNamed(owner) ? [owner] : [], ...owner.instructions.filter(isMatch), ...owner.lines.filter(isMatch)];
+    owner.matches = [owner].filter(isNamed).concat(owner.instructions.filter(isMatch), owner.lines.filter(isMatch));
   view.matches = data.functions.flatMap(owner => owner.matches);
   view.match = -1;
   const found = view.matches.length;

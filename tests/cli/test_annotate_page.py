@@ -1,14 +1,16 @@
 """The page of annotate --html, used in a browser. tests/tools/annotate_page.c makes up what hardware would give."""
 
 import itertools
+import json
 import os
 
 import pytest
 from browser import chromium, errors
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
-from support import TOOLS, run
+from support import ROOT, TOOLS, WITHOUT_LEAK_CHECK, hotfeed, run
 
+SAMPLE = ROOT / "samples" / "interpreter.c"
 ODD = """</script><!--<script><img src=x onerror="document.title='ran'">&amp;\x1b[31m\u202e é""" + os.fsdecode(b"\xff")
 ODD_SHOWN = ODD.replace("\x1b", r"\x1b").replace("\u202e", r"\u202e")[:-1] + "\ufffd"
 
@@ -175,3 +177,31 @@ def test_a_long_function_opens_at_its_hottest_and_scrolls_to_what_is_chosen(page
 def test_no_functions(page):
     page.make_up("a note", 0)
     assert page.texts("h1, #notes li") == ["No function has samples", "a note"]
+
+
+def test_a_real_program_has_the_figures_of_the_json_form(page, tmp_path):
+    marker = ' /* </script><b id="x">&lt; */'
+    lines = [line + marker if line.endswith((";", "{")) else line for line in SAMPLE.read_text().splitlines()]
+    source, program, data = tmp_path / "a<b>&'.c", tmp_path / "app", tmp_path / "perf.data"
+    source.write_text("\n".join(lines) + "\n")
+    run("clang-19", "-O2", "-g", source, "-o", program)
+    hotfeed("record", "-o", data, "--", program, SAMPLE.with_name("workload.txt"), env=WITHOUT_LEAK_CHECK)
+    function = json.loads(hotfeed("annotate", "--json", data).stdout)["functions"][0]
+    hotfeed("annotate", "--html", "-o", tmp_path / "page.html", data)
+    page.load((tmp_path / "page.html").read_text(encoding="utf-8"))
+
+    assert page.texts("h1") == [function["name"]]
+    assert len(page.texts("#code .instruction")) < len(function["instructions"])
+    page.find("#fold-all").click()
+    figures = "[it.querySelector('.address').textContent, it.querySelector('.text').textContent, it.cells[0].title]"
+    rows = page.each("#code .instruction", figures)
+    shown = [(f"0x{address}", text, int("".join(filter(str.isdigit, title)) or 0)) for address, text, title in rows]
+    assert shown == [(each["address"], each["text"], each["samples"]) for each in function["instructions"]]
+
+    hottest = max((each for each in function["instructions"] if each["line"]), key=lambda each: each["samples"])
+    page.find("#search").send_keys(hottest["address"], Keys.ENTER)
+    assert lines[hottest["line"] - 1] in page.texts("#source .chosen .text")
+    assert page.is_in_view("#source .chosen")
+    assert source.name in page.texts("#source .file")
+    assert any(marker in text for text in page.texts("#source .text"))
+    assert not page.texts("b")

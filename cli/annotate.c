@@ -6,6 +6,7 @@
 #include "cli/pager.h"
 #include "cli/print.h"
 #include "cli/view_inputs.h"
+#include "emit/annotate_html.h"
 #include "emit/annotate_json.h"
 #include "emit/annotate_text.h"
 
@@ -85,6 +86,8 @@ static struct error *show(const struct annotate_settings *settings, const struct
     bool is_standard_output = strcmp(settings->output, "-") == 0;
     if (settings->json) {
         annotate_json_write(annotation, &text);
+    } else if (settings->html) {
+        annotate_html_write(annotation, &text);
     } else {
         struct terminal_style style = pager_style(is_standard_output);
         style.width = settings->width ? settings->width : style.width;
@@ -155,6 +158,7 @@ static const struct command_option annotate_options[] = {
      .field = FIELD(intel),
      .help = "Write x86 instructions in Intel's syntax, not AT&T's."},
     {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Write JSON."},
+    {.name = "html", .type = OPTION_FLAG, .field = FIELD(html), .help = "Write a web page that needs no other file."},
     {.name = "color",
      .type = OPTION_CHOICE,
      .field = FIELD(colour),

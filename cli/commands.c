@@ -4,6 +4,7 @@
 extern const struct command annotate_command;
 extern const struct command check_command;
 extern const struct command convert_command;
+extern const struct command diff_command;
 extern const struct command doctor_command;
 extern const struct command flags_command;
 extern const struct command flame_command;
@@ -23,6 +24,7 @@ const struct command *const all_commands[] = {
     &inspect_command,
     &annotate_command,
     &flame_command,
+    &diff_command,
     &doctor_command,
     NULL,
     // clang-format on

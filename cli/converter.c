@@ -61,7 +61,8 @@ const struct command_option converter_options[] = {
      .field = FIELD(format),
      .value = "FORMAT",
      .choices = output_format_names,
-     .help = "For clang, extbinary (default) or text; for GCC, gcc; for one linked binary, bolt or propeller."},
+     .help = "For clang, extbinary (default) or text; for GCC, gcc; for one linked binary, bolt or propeller; for Go "
+             "and profile viewers, pprof."},
     {.name = "symbol-order",
      .type = OPTION_TEXT,
      .field = FIELD(symbol_order),
@@ -113,6 +114,9 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("no output is named: give -o FILE, or --output-dir DIR");
     if (settings->output && settings->output_directory)
         return error_new("-o and --output-dir exclude each other");
+    if (settings->output_directory && output_format_of(settings->format)->run)
+        return error_new("--format %s puts all programs in one file: give -o FILE",
+                         output_format_names[settings->format]);
     if (settings->conversion.debug_file && settings->binaries.count != 1)
         return error_new("--debug-file needs exactly one --binary");
     if (settings->conversion.symbol_list && settings->format != OUTPUT_EXTBINARY)
@@ -336,6 +340,8 @@ static void explain_skipped(struct error *error, const struct recording_losses *
 
 struct error *converter_run(const struct converter_settings *settings, string_list inputs)
 {
+    if (output_format_of(settings->format)->run)
+        return output_format_of(settings->format)->run(settings, inputs);
     CLEANUP(counts_deinit) struct counts counts = {0};
     struct converter converter = {.settings = settings};
     struct error *error = convert(&converter, &counts, inputs);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/converter.h"
 #include "cli/post_link.h"
+#include "cli/pprof_output.h"
 #include "convert/gcc_profile.h"
 
 #include <string.h>
@@ -64,8 +65,13 @@ static struct error *build_for_gcc(struct output *output)
 }
 
 const char *const output_format_names[] = {
-    [OUTPUT_EXTBINARY] = "extbinary", [OUTPUT_TEXT] = "text",           [OUTPUT_GCC] = "gcc",
-    [OUTPUT_BOLT] = "bolt",           [OUTPUT_PROPELLER] = "propeller", NULL,
+    [OUTPUT_EXTBINARY] = "extbinary",
+    [OUTPUT_TEXT] = "text",
+    [OUTPUT_GCC] = "gcc",
+    [OUTPUT_BOLT] = "bolt",
+    [OUTPUT_PROPELLER] = "propeller",
+    [OUTPUT_PPROF] = "pprof",
+    NULL,
 };
 
 static const struct output_format formats[] = {
@@ -77,6 +83,7 @@ static const struct output_format formats[] = {
                           .stored = FORMAT_TEXT,
                           .is_post_link = true,
                           .build = post_link_build_propeller},
+    [OUTPUT_PPROF] = {.extension = "pprof", .stored = FORMAT_TEXT, .run = pprof_output_run},
 };
 
 const struct output_format *output_format_of(enum output_kind kind)

@@ -10,6 +10,7 @@ enum output_kind {
     OUTPUT_GCC,
     OUTPUT_BOLT,
     OUTPUT_PROPELLER,
+    OUTPUT_PPROF,
 };
 
 struct converter_settings;
@@ -35,6 +36,8 @@ struct output_format {
     bool is_post_link;          /* it covers one binary, by its symbols */
     /* Fills in the bytes, the number of functions and the next step. */
     struct error *(*build)(struct output *output);
+    /* In place of build, for a format that holds the call stacks of whole recordings: does all of the conversion. */
+    struct error *(*run)(const struct converter_settings *settings, string_list inputs);
 };
 
 /* By output_kind, and NULL after the last. */

@@ -122,7 +122,8 @@ static int run(void *untyped, string_list command)
     settings->converter.conversion.held = settings->recorder.held = &held;
     settings->converter.follows_recorder = true;
     settings->recorder.for_contexts = settings->converter.conversion.contexts;
-    settings->recorder.events.call_chains |= settings->recorder.for_contexts;
+    settings->recorder.events.call_chains |=
+        settings->recorder.for_contexts || settings->converter.format == OUTPUT_PPROF;
     struct error *error = check_usage(settings, command);
     if (error)
         return command_usage_error(error);

@@ -149,8 +149,13 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     view->conversion.options.binaries.warnings = &view->warnings;
     inputs_read_environment(&view->conversion.options);
     view->files.conversion = &view->conversion;
-    VECTOR_EACH(path, &settings->binaries)
-        TRY(module_files_name(&view->files, *path));
+    VECTOR_EACH(path, &settings->binaries) {
+        size_t opened = view->files.named.count;
+        struct error *error = module_files_name(&view->files, *path);
+        if (error && !(view->allows_other_binaries && view->files.named.count > opened))
+            return error;
+        error_destroy(error);
+    }
     return with_stacks ? stack_table_add_counts(&view->stacks, &view->files) : NULL;
 }
 

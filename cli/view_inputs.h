@@ -22,11 +22,12 @@ struct view_inputs {
     struct module_files files;
     struct stack_table stacks; /* of all events */
     struct warnings warnings;
+    bool allows_other_binaries; /* set before loading: a --binary need not be one that these inputs recorded */
 };
 
 /* Reads and filters the inputs. An empty result is an error. The caller prints the warnings. */
-MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings, string_list paths,
-                                        bool with_stacks);
+MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings,
+                                        string_list paths, bool with_stacks);
 /*
  * Whether a view that shows one event shows this series, or folded text if it is NULL: those that --event names, else
  * those that tell best where time went.

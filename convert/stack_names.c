@@ -24,8 +24,7 @@ struct namer {
     MAP(struct readable_name) readable;
 };
 
-/* A return address lies after its call, perhaps in another line or function. */
-static uint64_t place_of(const struct call_stack *stack, size_t level)
+uint64_t call_stack_place(const struct call_stack *stack, size_t level)
 {
     const struct stack_frame *frame = &stack->frames[level];
     bool entered_kernel = level > 0 && frame[-1].module && frame[-1].module->kind == MODULE_KERNEL && frame->module &&
@@ -102,7 +101,7 @@ static struct error *name_all_places(struct namer *namer, const struct call_stac
         const struct call_stack *stack = call_stacks_at(stacks, i);
         for (size_t level = 0; level < stack->depth; level++)
             if (!stack->frames[level].symbol)
-                MAP_PUT(&namer->places, (uintptr_t)stack->frames[level].module, place_of(stack, level));
+                MAP_PUT(&namer->places, (uintptr_t)stack->frames[level].module, call_stack_place(stack, level));
     }
     MAP_SORT(&namer->places);
     struct named_place *places = namer->places.items;
@@ -155,7 +154,7 @@ static void add_stack(struct namer *namer, const struct call_stack *stack, struc
     for (size_t level = stack->depth; level-- > 0;) {
         const struct stack_frame *frame = &stack->frames[level];
         const struct named_place *place =
-            frame->symbol ? NULL : MAP_FIND(&namer->places, (uintptr_t)frame->module, place_of(stack, level));
+            frame->symbol ? NULL : MAP_FIND(&namer->places, (uintptr_t)frame->module, call_stack_place(stack, level));
         if (!place || !place->count)
             VECTOR_PUSH(&table->frame_numbers, number_unresolved(namer, frame, is_listed_inline(stack, level)));
         for (size_t i = place ? place->count : 0; i-- > 0;)
@@ -175,7 +174,12 @@ static void add_stack(struct namer *namer, const struct call_stack *stack, struc
 
 struct error *stack_table_add_counts(struct stack_table *table, struct module_files *files)
 {
-    const struct call_stacks *stacks = &files->conversion->counts->call_stacks;
+    return stack_table_add_stacks(table, files, &files->conversion->counts->call_stacks);
+}
+
+struct error *stack_table_add_stacks(struct stack_table *table, struct module_files *files,
+                                     const struct call_stacks *stacks)
+{
     struct namer namer = {.table = table, .files = files};
     struct error *error = name_all_places(&namer, stacks);
     for (size_t i = 0; !error && i < stacks->sums.count; i++)

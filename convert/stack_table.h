@@ -43,9 +43,15 @@ const char *stack_table_string(struct stack_table *table, const char *text);
 uint32_t stack_table_number(struct stack_table *table, struct named_frame frame);
 /* Names the call stacks of the conversion's counts, with inlined frames expanded, and adds them. */
 MUST_USE struct error *stack_table_add_counts(struct stack_table *table, struct module_files *files);
+/* The same for other stacks in those modules. Each adds one named stack, in their order. */
+MUST_USE struct error *stack_table_add_stacks(struct stack_table *table, struct module_files *files,
+                                              const struct call_stacks *stacks);
+/* The place to name for a frame. A return address lies after its call, perhaps in another line or function. */
+uint64_t call_stack_place(const struct call_stack *stack, size_t level);
 void stack_table_deinit(struct stack_table *table);
 
-static inline const struct named_frame *stack_table_frame(const struct stack_table *table, const struct named_stack *stack, size_t level)
+static inline const struct named_frame *stack_table_frame(const struct stack_table *table,
+                                                          const struct named_stack *stack, size_t level)
 {
     return table->frames.entries.items[table->frame_numbers.items[stack->first + level]].bytes;
 }

@@ -213,6 +213,8 @@ static void add_instruction(struct describer *describer, const struct flow_instr
         instruction.taken = counted->executions - counted->onward;
     }
     add_branches(describer, &instruction);
+    if (decoded->kind != INSTRUCTION_CONDITIONAL)
+        instruction.taken = instruction.recorded;
     add_samples(describer, &instruction);
     const struct source_function *source = describer->graph->source;
     const struct source_interval *interval = source ? source_function_interval_at(source, decoded->address) : NULL;

@@ -133,7 +133,7 @@ static void put_branch(struct buffer *out, const struct annotation *annotation,
 {
     if (instruction->target)
         put_address(out, "target", instruction->target);
-    if (instruction->taken || instruction->not_taken) {
+    if (instruction->kind == INSTRUCTION_CONDITIONAL && (instruction->taken || instruction->not_taken)) {
         put_count(out, "taken", instruction->taken);
         put_count(out, "not_taken", instruction->not_taken);
         put_ratio(out, "taken_ratio", instruction->taken, add_saturating(instruction->taken, instruction->not_taken));

@@ -197,7 +197,7 @@ static string_vector remarks_on(const struct annotated_instruction *instruction)
 {
     string_vector remarks = {0};
     uint64_t decided = add_saturating(instruction->taken, instruction->not_taken);
-    if (decided)
+    if (decided && instruction->kind == INSTRUCTION_CONDITIONAL)
         VECTOR_PUSH(&remarks, string_format("taken %s", text_of_share(share_of(instruction->taken, decided)).text));
     if (instruction->mispredicted)
         VECTOR_PUSH(&remarks,

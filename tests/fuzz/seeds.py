@@ -179,3 +179,10 @@ def probes(folder):
         run("objcopy", *dumps, "program", cwd=folder)
         descriptors = (folder / "descriptors").read_bytes()
         yield len(descriptors).to_bytes(2, "little") + descriptors + (folder / "trees").read_bytes()
+
+
+def folded(folder):
+    text = "# comment\nmain;<[u8; 4]>::eq_[i];_ZN1a1bEi_[k] 0.25\nmain 1.5e3\n"
+    yield from saved_forms(text)
+    data = small_recording()
+    yield text.encode().join([data.as_file(), data.as_pipe(), test_perf_script.CHAIN.encode(), gzip.compress(b"a 1", mtime=0)])

@@ -1,0 +1,60 @@
+#!/usr/bin/env python3
+"""The time of hotfeed flame beside that of perf script piped through an awk fold, on one recording."""
+
+import argparse
+import statistics
+from pathlib import Path
+
+from shell import ROOT, Failure, run, run_main, scratch, timed
+
+FLOOR, AIM = 5, 20
+FOLD = r"""
+/^\t/ { name = $2; sub(/\+0x[0-9a-f]+$/, "", name); stack = ";" name stack; next }
+/^$/ { if (command != "") count[command stack]++; command = stack = ""; next }
+{ command = $1 }
+END { for (stack in count) print stack, count[stack] }
+"""
+
+
+def record(folder: Path, rounds: int) -> Path:
+    """A JavaScript engine gives many different stacks, and deep ones."""
+    app, data, sources = folder / "duktape", folder / "perf.data", ROOT / "tests/bench/programs"
+    flags = ["-O1", "-g", "-fno-omit-frame-pointer", "-I/usr/share/duktape"]
+    run("gcc", *flags, "/usr/share/duktape/duktape.c", sources / "duktape_main.c", "-lm", "-o", app)
+    program = next(program for program in PROGRAMS if program.name == "duktape")
+    run("perf", "record", "-N", "-g", "-F", 10000, "-e", "cpu-clock:u", "-o", data, app, rounds, *program.files("train"))
+    return data
+
+
+def total(folded: str) -> int:
+    return sum(int(line.rsplit(" ", 1)[1]) for line in folded.splitlines())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hotfeed", default=ROOT / "build/hotfeed")
+    parser.add_argument("--recording", type=Path, help="use this perf.data, which needs call graphs of one event")
+    parser.add_argument("--seconds", type=float, default=10, help="how long to record")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    with scratch() as folder:
+        data = options.recording or record(Path(folder), options.seconds)
+        # Without --no-inline, perf starts addr2line and is much slower still.
+        commands = {
+            "perf script | awk": ["sh", "-c", 'perf script --no-inline -i "$0" | awk "$1"', data, FOLD],
+            "flame --format folded": [options.hotfeed, "flame", "--format", "folded", "-o", "-", data],
+            "flame": [options.hotfeed, "flame", "-o", "-", data],
+        }
+        rounds = [[timed(*command) for command in commands.values()] for _ in range(options.rounds)]
+    theirs, ours = (total(timing.answer) for timing in rounds[0][:2])
+    if theirs != ours:
+        raise Failure(f"perf has {theirs} samples, and hotfeed {ours}")
+    print(f"{ours:,} samples; floor {FLOOR}x, aim {AIM}x")
+    walls = [statistics.median(timing.wall for timing in column) for column in zip(*rounds)]
+    for name, wall in zip(commands, walls):
+        print(f"{name:<24}{wall:8.3f} s{walls[0] / wall:8.1f}x")
+    return int(walls[0] / max(walls[1:]) < FLOOR)
+
+
+if __name__ == "__main__":
+    run_main(main)

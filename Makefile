@@ -32,6 +32,7 @@ bench:
 	python3 tests/bench/pgo.py --held-out --json build/bench/pgo.json
 	python3 tests/bench/lookahead.py --json build/bench/lookahead.json
 	python3 tests/bench/latency.py
+	python3 tests/bench/flame.py
 	python3 tests/bench/annotate.py --json build/bench/annotate.json
 	python3 tests/bench/convert.py --json build/bench/convert.json
 

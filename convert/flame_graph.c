@@ -1,5 +1,6 @@
 #include "convert/flame_graph.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -45,7 +46,9 @@ static uint32_t child_of(struct flame_graph *graph, uint32_t parent, uint32_t la
     struct flame_edge *edge = MAP_PUT(&graph->edges, parent, label);
     if (!edge->child) {
         edge->child = (uint32_t)graph->nodes.count;
-        VECTOR_PUSH(&graph->nodes, (struct flame_node){.parent = parent, .label = label, .depth = graph->nodes.items[parent].depth + 1});
+        VECTOR_PUSH(
+            &graph->nodes,
+            (struct flame_node){.parent = parent, .label = label, .depth = graph->nodes.items[parent].depth + 1});
     }
     return edge->child;
 }
@@ -54,7 +57,7 @@ static fine_weight scaled(fine_weight weight, long double factor)
 {
     long double exact = MIN_OF((long double)weight * factor, 0x1p120L);
     fine_weight step = exact >= WEIGHT_ONE ? SCALED_STEP : 1;
-    return factor == 1 ? weight : (fine_weight)(exact / (long double)step + 0.5L) * step;
+    return factor == 1 ? weight : (fine_weight)roundl(exact / (long double)step) * step;
 }
 
 static void add_path(struct flame_graph *graph, const label_path *path, enum flame_side side, fine_weight weight)
@@ -92,7 +95,8 @@ void flame_graph_add(struct flame_graph *graph, const struct stack_table *table,
         for (size_t level = 0; level < stack->depth; level++) {
             uint32_t *label = &labels[table->frame_numbers.items[stack->first + level]];
             if (!*label)
-                *label = frame_label(graph, stack_table_frame(table, stack, level), !graph->merges_kinds || !series.series);
+                *label =
+                    frame_label(graph, stack_table_frame(table, stack, level), !graph->merges_kinds || !series.series);
             VECTOR_PUSH(&path, *label);
         }
         add_path(graph, &path, side, scaled(named_stack_exactly(stack, series.by_period), series.factor));
@@ -118,7 +122,8 @@ static int compare_edges(const void *left, const void *right, void *labels)
     const struct flame_edge *a = left, *b = right;
     if (a->parent != b->parent)
         return compare_u64(a->parent, b->parent);
-    const struct flame_label *first = (struct flame_label *)labels + a->label, *second = (struct flame_label *)labels + b->label;
+    const struct flame_label *first = (struct flame_label *)labels + a->label,
+                             *second = (struct flame_label *)labels + b->label;
     int order = strcmp(first->name, second->name);
     return order ? order : compare_u64(first->kind, second->kind);
 }

@@ -8,9 +8,7 @@
 
 /* A weight in billionths, since folded text may hold fractions. */
 typedef __uint128_t fine_weight;
-enum {
-    WEIGHT_ONE = 1000000000
-};
+#define WEIGHT_ONE 1000000000
 
 /* Strings are interned in the table, so equal ones are equal pointers. Unknown ones are "". */
 struct named_frame {
@@ -27,7 +25,7 @@ struct named_stack {
     int32_t pid, tid;
     bool is_broken;
     uint64_t samples, weight; /* the sum of periods; folded text has the same number in both */
-    int32_t remainder; /* billionths that those two lack. They are rounded so that a file keeps its total. */
+    int32_t remainder;        /* billionths that those two lack. They are rounded so that a file keeps its total. */
     size_t first, depth;      /* in the table's frame_numbers, root first */
 };
 

@@ -141,9 +141,16 @@
     draw();
   }
 
-  const frameAt = (event) => Number(event.target.closest("[data-frame]").dataset.frame);
-  byId("frames").addEventListener("click", (event) => zoom(frameAt(event)));
-  byId("frames").addEventListener("mouseover", (event) => (details.textContent = describe(frameAt(event))));
+  // Just after a drawing, the target may be the frames' parent.
+  function onFrame(type, action) {
+    byId("frames").addEventListener(type, (event) => {
+      const group = event.target.closest("[data-frame]");
+      if (group) action(Number(group.dataset.frame));
+    });
+  }
+
+  onFrame("click", zoom);
+  onFrame("mouseover", (frame) => (details.textContent = describe(frame)));
   byId("frames").addEventListener("mouseout", () => (details.textContent = ""));
   reset.addEventListener("click", () => zoom(0));
   search.addEventListener("input", find);

@@ -78,14 +78,15 @@ static int colour_of(const struct picture *picture, const struct flame_node *nod
     const struct flame_label *label = flame_graph_label(picture->graph, node);
     if (!picture->graph->has_base)
         return (int)(label->kind * SHADES + hash_bytes(label->name, strlen(label->name)) % SHADES);
-    return SHADES + (int)lround(SHADES * change_of(node->self) / picture->greatest_change);
+    return SHADES + (int)lround((double)SHADES * change_of(node->self) / picture->greatest_change);
 }
 
 static void write_style(const struct picture *picture)
 {
     static const struct {
         int hue, hue_step, saturation;
-    } kinds[] = {[FRAME_PLAIN] = {8, 4, 90}, [FRAME_INLINED] = {160, 3, 52}, [FRAME_KERNEL] = {215, 3, 80}, [FRAME_GROUP] = {0}};
+    } kinds[] = {
+        [FRAME_PLAIN] = {8, 4, 90}, [FRAME_INLINED] = {160, 3, 52}, [FRAME_KERNEL] = {215, 3, 80}, [FRAME_GROUP] = {0}};
     struct buffer *svg = picture->svg;
     buffer_format(svg, "<style><![CDATA[\n%s", style);
     for (int i = 0; picture->graph->has_base && i <= 2 * SHADES; i++) {
@@ -93,8 +94,9 @@ static void write_style(const struct picture *picture)
         buffer_format(svg, ".c%d{fill:rgb(%d,%d,%d)}\n", i, i > SHADES ? 255 : pale, pale, i < SHADES ? 255 : pale);
     }
     for (int i = 0; !picture->graph->has_base && i < SHADES * (int)COUNT_OF(kinds); i++)
-        buffer_format(svg, ".c%d{fill:hsl(%d,%d%%,%d%%)}\n", i, kinds[i / SHADES].hue + kinds[i / SHADES].hue_step * (i % SHADES),
-                      kinds[i / SHADES].saturation, (i / SHADES ? 74 : 63) + i % 3 * 2);
+        buffer_format(svg, ".c%d{fill:hsl(%d,%d%%,%d%%)}\n", i,
+                      kinds[i / SHADES].hue + kinds[i / SHADES].hue_step * (i % SHADES), kinds[i / SHADES].saturation,
+                      (i / SHADES ? 74 : 63) + i % 3 * 2);
     buffer_text(svg, "]]></style>\n");
 }
 
@@ -110,7 +112,8 @@ static void write_legend(const struct picture *picture)
         has_kind[flame_graph_label(graph, node)->kind] = true;
     }
     if (graph->has_base)
-        buffer_format(svg, "Own share: <tspan class=\"c%d\">■</tspan> grew <tspan class=\"c0\">■</tspan> shrank. ", 2 * SHADES);
+        buffer_format(svg, "Own share: <tspan class=\"c%d\">■</tspan> grew <tspan class=\"c0\">■</tspan> shrank. ",
+                      2 * SHADES);
     if (gone > 0) {
         append_text(svg, text_of_share(gone / picture->whole).text, SIZE_MAX);
         buffer_text(svg, " of the base was in stacks that are gone.");
@@ -126,7 +129,8 @@ static void write_head(const struct picture *picture)
 {
     struct buffer *svg = picture->svg;
     int width = FLAME_WIDTH + 2 * MARGIN;
-    buffer_format(svg, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+    buffer_format(svg,
+                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\">\n",
                   width, picture->height, width, picture->height);
     write_style(picture);
@@ -141,8 +145,9 @@ static void write_frame(const struct picture *picture, const struct flame_node *
     struct buffer *svg = picture->svg;
     const struct flame_label *label = flame_graph_label(picture->graph, node);
     double share = (double)node->total[FLAME_SHOWN] / picture->whole;
-    double x = MARGIN + FLAME_WIDTH * start / picture->whole, width = FLAME_WIDTH * share;
-    uint32_t y = picture->options->is_inverted ? HEAD + node->depth * ROW : picture->height - FOOT - (node->depth + 1) * ROW;
+    double x = (double)MARGIN + FLAME_WIDTH * start / picture->whole, width = FLAME_WIDTH * share;
+    uint32_t y =
+        picture->options->is_inverted ? HEAD + node->depth * ROW : picture->height - FOOT - (node->depth + 1) * ROW;
     buffer_text(svg, "<g><title>");
     append_text(svg, label->name, SIZE_MAX);
     buffer_format(svg, " (%s ", text_of_weight(node->total[FLAME_SHOWN], true).text);
@@ -150,7 +155,8 @@ static void write_frame(const struct picture *picture, const struct flame_node *
     buffer_format(svg, ", %.2f%%", 100 * share);
     if (picture->graph->has_base)
         buffer_format(svg, "; %+.2f%%", 100 * change_of(node->self) / picture->whole);
-    buffer_format(svg, ")</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" class=\"c%d\"/>", x, y, width, ROW - 1, colour_of(picture, node));
+    buffer_format(svg, ")</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" class=\"c%d\"/>", x, y, width,
+                  ROW - 1, colour_of(picture, node));
     if (width >= 4 * LETTER) {
         buffer_format(svg, "<text x=\"%.1f\" y=\"%u\">", x + 3, y + ROW - 5);
         append_text(svg, label->name, (size_t)((width - 4) / LETTER));
@@ -160,10 +166,12 @@ static void write_frame(const struct picture *picture, const struct flame_node *
 }
 
 /* The script's numbers for each frame: depth, label, colour, the gap before it, total, self, and the base's two. */
-static void write_numbers(const struct picture *picture, const struct flame_node *node, size_t label, fine_weight gap, struct buffer *numbers)
+static void write_numbers(const struct picture *picture, const struct flame_node *node, size_t label, fine_weight gap,
+                          struct buffer *numbers)
 {
     buffer_format(numbers, "%s%u,%zu,%d", node->depth ? ",\n" : "", node->depth, label, colour_of(picture, node));
-    fine_weight weights[] = {gap, node->total[FLAME_SHOWN], node->self[FLAME_SHOWN], node->total[FLAME_BASE], node->self[FLAME_BASE]};
+    fine_weight weights[] = {gap, node->total[FLAME_SHOWN], node->self[FLAME_SHOWN], node->total[FLAME_BASE],
+                             node->self[FLAME_BASE]};
     for (size_t i = 0; i < COUNT_OF(weights) - (picture->graph->has_base ? 0 : 2); i++) {
         buffer_u8(numbers, ',');
         buffer_text(numbers, weights[i] ? text_of_weight(weights[i], false).text : "0");
@@ -188,7 +196,9 @@ static void write_frames(const struct picture *picture)
     CLEANUP(buffer_deinit) struct buffer numbers = {0};
     CLEANUP(buffer_deinit) struct buffer labels = {0};
     CLEANUP(interner_deinit) struct interner used = {0};
-    struct row { fine_weight next, gap; };
+    struct row {
+        fine_weight next, gap;
+    };
     AUTO_FREE struct row *rows = memory_zeroed(picture->graph->nodes.count + 1, sizeof *rows);
     buffer_text(svg, "<g id=\"frames\">\n");
     VECTOR_EACH(node, &picture->graph->nodes) {
@@ -197,7 +207,8 @@ static void write_frames(const struct picture *picture)
         if (is_drawn(picture, node))
             write_frame(picture, node, (double)row->next);
         if (is_kept(picture, node))
-            write_numbers(picture, node, write_label(&used, flame_graph_label(picture->graph, node), &labels), row->gap, &numbers);
+            write_numbers(picture, node, write_label(&used, flame_graph_label(picture->graph, node), &labels), row->gap,
+                          &numbers);
         row->gap = is_kept(picture, node) ? 0 : row->gap + node->total[FLAME_SHOWN];
         row->next += node->total[FLAME_SHOWN];
     }
@@ -213,9 +224,12 @@ static void write_script(const struct picture *picture)
     struct buffer *svg = picture->svg;
     buffer_text(svg, "<metadata id=\"unit\">");
     append_text(svg, picture->options->unit, SIZE_MAX);
-    buffer_format(svg, "</metadata>\n<metadata id=\"settings\">{\"margin\":%d,\"head\":%d,\"foot\":%d,\"row\":%d,\"letter\":%g,"
-                  "\"leastWidth\":%g,\"inverted\":%d,\"hasBase\":%d}</metadata>\n", MARGIN, HEAD, FOOT, ROW, LETTER,
-                  FLAME_WIDTH * picture->least_drawn / picture->whole, picture->options->is_inverted, picture->graph->has_base);
+    buffer_format(
+        svg,
+        "</metadata>\n<metadata id=\"settings\">{\"margin\":%d,\"head\":%d,\"foot\":%d,\"row\":%d,\"letter\":%g,"
+        "\"leastWidth\":%g,\"inverted\":%d,\"hasBase\":%d}</metadata>\n",
+        MARGIN, HEAD, FOOT, ROW, LETTER, FLAME_WIDTH * picture->least_drawn / picture->whole,
+        picture->options->is_inverted, picture->graph->has_base);
     buffer_format(svg, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
 }
 
@@ -223,7 +237,8 @@ void flame_svg_write(const struct flame_graph *graph, const struct flame_svg_opt
 {
     struct picture picture = {.graph = graph, .options = options, .svg = svg};
     picture.whole = fmax((double)graph->nodes.items[0].total[FLAME_SHOWN], 1);
-    picture.least_drawn = picture.whole * (options->least_share < 0 ? LEAST_DRAWN_WIDTH / FLAME_WIDTH : options->least_share);
+    picture.least_drawn =
+        picture.whole * (options->least_share < 0 ? LEAST_DRAWN_WIDTH / FLAME_WIDTH : options->least_share);
     /* Rounding in the base's scaling must not get the deepest colour. */
     picture.greatest_change = picture.whole / 1000;
     uint32_t depth = 0;

@@ -4,9 +4,7 @@
 #include "base/buffer.h"
 #include "convert/flame_graph.h"
 
-enum {
-    FLAME_WIDTH = 1180 /* of the root, in pixels */
-};
+#define FLAME_WIDTH 1180 /* of the root, in pixels */
 
 struct flame_svg_options {
     const char *title, *unit;

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -56,7 +57,7 @@ static bool parse_weight(const uint8_t *word, size_t size, fine_weight *weight)
     bool is_plain = !strpbrk(text, "eE");
     uint64_t whole = is_plain ? strtoull(text, NULL, 10) : (uint64_t)value;
     long double fraction = is_plain ? strtold(text + whole_digits, NULL) : value - (long double)whole;
-    *weight = (fine_weight)whole * WEIGHT_ONE + (uint64_t)(fraction * WEIGHT_ONE + 0.5L);
+    *weight = (fine_weight)whole * WEIGHT_ONE + (uint64_t)llroundl(fraction * WEIGHT_ONE);
     return true;
 }
 

@@ -6,6 +6,7 @@ import statistics
 from pathlib import Path
 
 from shell import ROOT, Failure, run, run_main, scratch, timed
+from suite import MEASURING, PROGRAMS
 
 FLOOR, AIM = 5, 20
 FOLD = r"""
@@ -16,13 +17,12 @@ END { for (stack in count) print stack, count[stack] }
 """
 
 
-def record(folder: Path, rounds: int) -> Path:
+def record(folder: Path, seconds: float) -> Path:
     """A JavaScript engine gives many different stacks, and deep ones."""
-    app, data, sources = folder / "duktape", folder / "perf.data", ROOT / "tests/bench/programs"
-    flags = ["-O1", "-g", "-fno-omit-frame-pointer", "-I/usr/share/duktape"]
-    run("gcc", *flags, "/usr/share/duktape/duktape.c", sources / "duktape_main.c", "-lm", "-o", app)
     program = next(program for program in PROGRAMS if program.name == "duktape")
-    run("perf", "record", "-N", "-g", "-F", 10000, "-e", "cpu-clock:u", "-o", data, app, rounds, *program.files("train"))
+    app, data = program.build("gcc", ["-Og", "-g", "-fno-omit-frame-pointer"]), folder / "perf.data"
+    arguments = program.arguments(app, MEASURING, seconds)
+    run("perf", "record", "-N", "-g", "-F", 10000, "-e", "cpu-clock:u", "-o", data, app, *arguments)
     return data
 
 

@@ -64,8 +64,7 @@ class Page:
         return tuple(map(int, self.frame(name).value_of_css_property("fill")[4:-1].split(",")))
 
     def search(self, text):
-        self["search"].send_keys(Keys.CONTROL, "a")
-        self["search"].send_keys(text)
+        ActionChains(self.driver).key_down(Keys.CONTROL).send_keys("fa").key_up(Keys.CONTROL).send_keys(text).perform()
         return self.text("matched")
 
 
@@ -121,7 +120,7 @@ def test_search_counts_each_stack_once(open_graph):
     assert page.search("(") == "Matched: 0.00%"
     assert page.search("^l(ex|ost)") == "Matched: 50.00%"
     assert page.colour("lex") != before[0] and page.colour("draw") == before[1]
-    page["search"].send_keys(Keys.ESCAPE)
+    ActionChains(page.driver).send_keys(Keys.ESCAPE).perform()
     assert page.text("matched") == "" and page.colour("lex") == before[0]
 
 

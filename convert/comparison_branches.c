@@ -92,7 +92,9 @@ static void count_range(struct branch_counter *counter, const struct site *sites
 {
     if (last == PLACE_OUTSIDE || first > last || last - first > RANGE_MOST_BYTES)
         return;
-    for (size_t i = sorted_count_up_to(sites, count, sizeof *sites, last); i-- > 0 && sites[i].place >= first;) {
+    for (size_t i = sorted_count_up_to(sites, count, sizeof *sites, last); i-- > 0;) {
+        if (sites[i].place < first)
+            break;
         struct stack_outcome *outcome = &counter->outcomes[sites[i].branch];
         if (!outcome->runs++)
             VECTOR_PUSH(&counter->touched, sites[i].branch);

@@ -19,7 +19,7 @@ def output_of(*command: object) -> str:
 
 def score(hotfeed: Path, pairs: list[tuple[Path, Path]], expected: str) -> bool:
     reports = [json.loads(output_of(hotfeed, "diff", "--json", a, b)) for a, b in pairs]
-    right = sum(report["verdict"] == expected for report in reports)
+    right = [report["verdict"] for report in reports].count(expected)
     similarity, floor = (statistics.median(report[key] for report in reports) for key in ("similarity", "noise_floor"))
     samples = statistics.median(report["a"]["samples"] for report in reports)
     print(

@@ -74,12 +74,14 @@ static unsigned merit_of(const struct series *series)
 static const struct series *best_series(const struct view_inputs *view, const struct series *beside)
 {
     const struct series *best = NULL;
+    /* NOLINTBEGIN(clang-analyzer-core.NullDereference): no series is NULL. */
     VECTOR_EACH(each, &view->counts.series)
         if ((!beside || (*each)->setup == beside->setup) &&
             filter_takes_event(&view->settings->filter, (*each)->event.name) &&
             (!best || merit_of(*each) > merit_of(best) ||
              (merit_of(*each) == merit_of(best) && (*each)->samples > best->samples)))
             best = *each;
+    /* NOLINTEND(clang-analyzer-core.NullDereference) */
     return best;
 }
 

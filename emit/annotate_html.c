@@ -111,6 +111,7 @@ static void write_instruction(struct writer *writer, struct json_object *object,
         json_set_count(object, "jumpsTo", instruction->jumps_to);
     set_nonzero(object, "taken", instruction->taken);
     set_nonzero(object, "notTaken", instruction->not_taken);
+    set_nonzero(object, "recorded", instruction->recorded);
     set_nonzero(object, "mispredicted", instruction->mispredicted);
     set_nonzero(object, "cycles", instruction->cycles);
     set_nonzero(object, "timed", instruction->timed);
@@ -129,7 +130,7 @@ static void write_function(struct writer *writer, struct json_object *object, co
     set_nonzero(object, "executions", function->executions);
     set_nonzero(object, "calls", function->calls);
     struct json_object *instructions = json_set_array(object, "instructions");
-    VECTOR_EACH (instruction, &function->instructions)
+    VECTOR_EACH(instruction, &function->instructions)
         write_instruction(writer, json_append_object(instructions), instruction);
 }
 
@@ -154,10 +155,10 @@ static void write_data(const struct annotation *annotation, struct buffer *page)
     json_set_flag(root, "predictions", annotation->has_predictions);
     json_set_count(root, "leftOut", annotation->functions_left_out);
     struct json_object *notes = json_set_array(root, "notes");
-    VECTOR_EACH (note, &annotation->notes)
+    VECTOR_EACH(note, &annotation->notes)
         json_set_text(json_append_object(notes), "text", *note);
     struct json_object *functions = json_set_array(root, "functions");
-    VECTOR_EACH (function, &annotation->functions)
+    VECTOR_EACH(function, &annotation->functions)
         write_function(&writer, json_append_object(functions), function);
     MAP_DEINIT(&writer.numbers);
     json_finish_for_page(root, page);

@@ -160,12 +160,12 @@ function targetsText(targets) {
 }
 
 function detailsOf(instruction) {
-  const {taken = 0, notTaken = 0, mispredicted = 0, cycles = 0, timed, latency = 0, loads} = instruction;
+  const {taken = 0, notTaken = 0, recorded = 0, mispredicted = 0, cycles = 0, timed, latency = 0, loads} = instruction;
   const details = [];
   if (instruction.conditional && taken + notTaken)
     details.push(["taken " + percent(taken, taken + notTaken, 1)]);
   if (data.predictions && mispredicted)
-    details.push(["mispredicted " + percent(mispredicted, taken, 1)]);
+    details.push(["mispredicted " + percent(mispredicted, recorded, 1)]);
   if (timed)
     details.push([(cycles / timed).toFixed(1) + " cycles"]);
   if (loads)

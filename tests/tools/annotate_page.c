@@ -38,15 +38,40 @@ int main(int argc, char **argv)
     const struct annotated_part levels[] = {{"L1", 0, 3}, {"RAM", 0, 1}};
     const struct annotated_part targets[] = {{"second", high + 0x100, 6}, {text, 0, 3}, {"seldom", 0, 1}};
     const struct annotated_instruction instructions[] = {
-        {.text = "mov rax, [rdi]", .place = &value, .amounts = {{50, 5000}, {4, 40}}, .executions = 1000,
-         .is_target = true, .latency = 130, .latency_samples = 4, .levels = levels, .level_count = 2},
-        {.text = "jne again", .kind = INSTRUCTION_CONDITIONAL, .target = high, .place = &loop, .amounts = {{20, 1000}},
-         .executions = 1000, .taken = 800, .not_taken = 200, .mispredicted = 40, .cycles = 70, .timed = 20},
-        {.text = "jo rare", .kind = INSTRUCTION_CONDITIONAL, .target = high + 16, .place = &loop, .executions = 200,
+        {.text = "mov rax, [rdi]",
+         .place = &value,
+         .amounts = {{50, 5000}, {4, 40}},
+         .executions = 1000,
+         .is_target = true,
+         .latency = 130,
+         .latency_samples = 4,
+         .levels = levels,
+         .level_count = 2},
+        {.text = "jne again",
+         .kind = INSTRUCTION_CONDITIONAL,
+         .target = high,
+         .place = &loop,
+         .amounts = {{20, 1000}},
+         .executions = 1000,
+         .taken = 800,
+         .not_taken = 200,
+         .recorded = 1000,
+         .mispredicted = 50,
+         .cycles = 70,
+         .timed = 20},
+        {.text = "jo rare",
+         .kind = INSTRUCTION_CONDITIONAL,
+         .target = high + 16,
+         .place = &loop,
+         .executions = 200,
          .not_taken = 200},
         {.text = "cpuid", .place = &rare, .is_folded = true},
         {.text = "rdtsc", .place = &rare, .is_folded = true, .is_target = true},
-        {.text = "call rax", .kind = INSTRUCTION_INDIRECT_CALL, .place = &lost, .executions = 200, .targets = targets,
+        {.text = "call rax",
+         .kind = INSTRUCTION_INDIRECT_CALL,
+         .place = &lost,
+         .executions = 200,
+         .targets = targets,
          .target_count = 3},
         {.text = "call second", .kind = INSTRUCTION_CALL, .target = high + 0x100, .place = &loop},
         {.text = text, .place = &odd},
@@ -59,9 +84,11 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < sizeof instructions / sizeof *instructions; i++)
         add_instruction(&functions[0], instructions[i]);
     for (size_t i = 0; i < count; i++)
-        add_instruction(&functions[1], (struct annotated_instruction){
-            .text = "pause", .kind = i % 5 ? INSTRUCTION_PLAIN : INSTRUCTION_CONDITIONAL,
-            .target = i % 5 ? 0 : high + 0x100 + 4 * (i * 7 % count), .amounts = {{i == 1, i == 1 ? 100 : 0}}});
+        add_instruction(&functions[1],
+                        (struct annotated_instruction){.text = "pause",
+                                                       .kind = i % 5 ? INSTRUCTION_PLAIN : INSTRUCTION_CONDITIONAL,
+                                                       .target = i % 5 ? 0 : high + 0x100 + 4 * (i * 7 % count),
+                                                       .amounts = {{i == 1, i == 1 ? 100 : 0}}});
 
     const struct annotation annotation = {
         .columns = {{"cycles:pp", 100, 10000, true}, {text, 5, 50, false}},

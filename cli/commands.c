@@ -12,6 +12,7 @@ extern const struct command inspect_command;
 extern const struct command merge_command;
 extern const struct command profile_command;
 extern const struct command record_command;
+extern const struct command report_command;
 
 const struct command *const all_commands[] = {
     // clang-format off
@@ -23,6 +24,7 @@ const struct command *const all_commands[] = {
     &check_command,
     &inspect_command,
     &annotate_command,
+    &report_command,
     &flame_command,
     &diff_command,
     &doctor_command,

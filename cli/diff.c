@@ -58,6 +58,8 @@ static void warn_of_limits(const struct comparison *comparison, const struct dif
 static int run_diff(void *given, string_list paths)
 {
     const struct diff_settings *settings = given;
+    if (settings->view.time != TIME_CPU)
+        return command_usage_error(error_new("diff compares CPU time only; for other times, use flame --diff"));
     double work[SIDE_COUNT] = {0}, samples[SIDE_COUNT] = {0};
     struct error *error = check_usage(settings, paths, work, samples);
     if (error)

@@ -14,8 +14,14 @@
 /* Rates this close are one rate: text tells them only by the mean of its periods. */
 #define SAME_RATE 1.05
 
-enum flame_format { FLAME_SVG, FLAME_FOLDED };
-enum flame_weight { BY_SAMPLES, BY_PERIOD };
+enum flame_format {
+    FLAME_SVG,
+    FLAME_FOLDED
+};
+enum flame_weight {
+    BY_SAMPLES,
+    BY_PERIOD
+};
 
 struct flame_settings {
     const char *output, *title, *least_width;
@@ -35,11 +41,12 @@ static series_list choose_series(const struct view_inputs *view, bool *side_by_s
     bool tells_time = false;
     VECTOR_EACH(series, &view->counts.series)
         tells_time |= view_inputs_shows(view, *series) && (*series)->event.measures_time;
-    bool takes_all = !tells_time || filter->events.count > 1;
+    bool takes_all = view->settings->time == TIME_CPU && (!tells_time || filter->events.count > 1);
     series_list chosen = {0};
     *side_by_side = false;
     VECTOR_EACH(series, &view->counts.series) {
-        if (!(takes_all ? filter_takes_event(filter, (*series)->event.name) : view_inputs_shows(view, *series)))
+        if (!(takes_all && !(*series)->event.is_off_cpu ? filter_takes_event(filter, (*series)->event.name)
+                                                        : view_inputs_shows(view, *series)))
             continue;
         VECTOR_PUSH(&chosen, *series);
         *side_by_side |= takes_all && strcmp((*series)->event.name, chosen.items[0]->event.name) != 0;
@@ -53,7 +60,9 @@ static double worth_beside(const struct series *series, const struct series *oth
     if (series->cpu_time && other->cpu_time)
         return share_of(series->cpu_time, series->samples);
     bool has_periods = series->period_sum > series->samples && other->period_sum > other->samples;
-    return has_periods && strcmp(series->event.name, other->event.name) == 0 ? share_of(series->period_sum, series->samples) : 0;
+    return has_periods && strcmp(series->event.name, other->event.name) == 0
+               ? share_of(series->period_sum, series->samples)
+               : 0;
 }
 
 /* How many samples of the most finely sampled recording one of this series stands for. */
@@ -65,7 +74,8 @@ static double factor_of(const struct series *series, const series_list *chosen)
             factor = fmax(factor, worth_beside(series, *other) / worth_beside(*other, series));
     if (factor < SAME_RATE)
         return 1;
-    print_note("each of %s samples counts %.3g times, since another input was sampled that much more often", text_of_count(series->samples).text, factor);
+    print_note("each of %s samples counts %.3g times, since another input was sampled that much more often",
+               text_of_count(series->samples).text, factor);
     return factor;
 }
 
@@ -77,11 +87,13 @@ static void warn_of_scales(struct view_inputs *view, const series_list *chosen, 
     VECTOR_EACH(series, chosen) {
         const struct series *first = chosen->items[0];
         bool shares_time = !by_period && first->cpu_time && (*series)->cpu_time;
-        differs |= has_folded || ((*series)->setup != first->setup && !shares_time && strcmp(first->event.name, (*series)->event.name) != 0);
+        differs |= has_folded || ((*series)->setup != first->setup && !shares_time &&
+                                  strcmp(first->event.name, (*series)->event.name) != 0);
     }
     if (differs)
-        warnings_add(&view->warnings, error_detail(error_new("the inputs have no common unit, so their weights are added as they are"),
-                                                   "Unless they were sampled alike, draw them one by one."));
+        warnings_add(&view->warnings,
+                     error_detail(error_new("the inputs have no common unit, so their weights are added as they are"),
+                                  "Unless they were sampled alike, draw them one by one."));
 }
 
 static const char *unit_of(const series_list *chosen, bool by_period)
@@ -91,21 +103,27 @@ static const char *unit_of(const series_list *chosen, bool by_period)
     return strstr(chosen->items[0]->event.name, "-clock") ? "ns" : "events";
 }
 
-static struct error *add_inputs(struct flame_graph *graph, const struct flame_settings *settings, string_list paths, enum flame_side side, const char **unit)
+static struct error *add_inputs(struct flame_graph *graph, const struct flame_settings *settings, string_list paths,
+                                enum flame_side side, const char **unit)
 {
     CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
     struct error *error = view_inputs_load(&view, &settings->view, paths, true);
     if (!error) {
-        bool side_by_side, by_period = settings->weight == BY_PERIOD;
+        bool side_by_side, by_time = settings->view.time != TIME_CPU,
+                           by_period = by_time || settings->weight == BY_PERIOD;
         series_list chosen = choose_series(&view, &side_by_side);
         flame_graph_add(graph, &view.stacks, (struct flame_series){.factor = 1}, side);
         VECTOR_EACH(series, &chosen)
-            flame_graph_add(graph, &view.stacks, (struct flame_series){*series, by_period ? 1 : factor_of(*series, &chosen), by_period, side_by_side}, side);
+            flame_graph_add(
+                graph, &view.stacks,
+                (struct flame_series){*series, by_period ? 1 : factor_of(*series, &chosen), by_period, side_by_side},
+                side);
         if (!side_by_side) {
-            warn_of_scales(&view, &chosen, by_period);
+            if (!by_time)
+                warn_of_scales(&view, &chosen, by_period);
             view_inputs_warn_of_hidden(&view);
         }
-        *unit = unit_of(&chosen, by_period);
+        *unit = by_time ? "ns" : unit_of(&chosen, by_period);
         VECTOR_DEINIT(&chosen);
     }
     print_warnings(&view.warnings);
@@ -116,8 +134,10 @@ static struct error *draw(const struct flame_settings *settings, string_list pat
 {
     TRY(inputs_check_not_output(settings->output));
     TRY(file_check_writable(settings->output));
-    CLEANUP(flame_graph_deinit) struct flame_graph graph = {.is_reversed = settings->reverse, .has_base = settings->base.count > 0,
-        .merges_kinds = settings->format == FLAME_FOLDED && !settings->marks};
+    CLEANUP(flame_graph_deinit)
+    struct flame_graph graph = {.is_reversed = settings->reverse,
+                                .has_base = settings->base.count > 0,
+                                .merges_kinds = settings->format == FLAME_FOLDED && !settings->marks};
     if (graph.has_base)
         TRY(add_inputs(&graph, settings, settings->base, FLAME_BASE, &picture->unit));
     TRY(add_inputs(&graph, settings, paths, FLAME_SHOWN, &picture->unit));
@@ -129,7 +149,8 @@ static struct error *draw(const struct flame_settings *settings, string_list pat
         flame_svg_write(&graph, picture, &bytes);
     TRY(file_write_atomically(settings->output, bytes.items, bytes.count));
     if (strcmp(settings->output, "-") != 0)
-        print_note("wrote %s: %s %s", settings->output, text_of_weight(graph.nodes.items[0].total[FLAME_SHOWN], true).text, picture->unit);
+        print_note("wrote %s: %s %s", settings->output,
+                   text_of_weight(graph.nodes.items[0].total[FLAME_SHOWN], true).text, picture->unit);
     return NULL;
 }
 
@@ -139,7 +160,8 @@ static struct error *parse_least_width(const char *text, double *share)
     *share = strtod(text, &end);
     *share /= *end == '%' ? 100 : FLAME_WIDTH;
     if (end == text || end[*end == '%'] || !(*share >= 0 && *share <= 1))
-        return error_new("--minwidth takes pixels from 0 to %d, or a percentage such as 0.5%%, not '%s'", FLAME_WIDTH, text);
+        return error_new("--minwidth takes pixels from 0 to %d, or a percentage such as 0.5%%, not '%s'", FLAME_WIDTH,
+                         text);
     return NULL;
 }
 
@@ -151,7 +173,8 @@ static struct error *check_not_among(const char *output, string_list paths)
     return NULL;
 }
 
-static struct error *check_arguments(const struct flame_settings *settings, string_list paths, struct flame_svg_options *picture)
+static struct error *check_arguments(const struct flame_settings *settings, string_list paths,
+                                     struct flame_svg_options *picture)
 {
     if (!paths.count)
         return error_new("no input is named");
@@ -165,8 +188,11 @@ static struct error *check_arguments(const struct flame_settings *settings, stri
 static int run_flame(void *given, string_list paths)
 {
     const struct flame_settings *settings = given;
-    const char *title = settings->base.count ? "Differential Flame Graph" : settings->invert ? "Icicle Graph" : "Flame Graph";
-    struct flame_svg_options picture = {.title = settings->title ? settings->title : title, .is_inverted = settings->invert, .least_share = -1};
+    const char *title = settings->base.count ? "Differential Flame Graph"
+                        : settings->invert   ? "Icicle Graph"
+                                             : "Flame Graph";
+    struct flame_svg_options picture = {
+        .title = settings->title ? settings->title : title, .is_inverted = settings->invert, .least_share = -1};
     struct error *error = check_arguments(settings, paths, &picture);
     if (error)
         return command_usage_error(error);
@@ -175,15 +201,47 @@ static int run_flame(void *given, string_list paths)
 }
 
 static const struct command_option flame_options[] = {
-    {.name = "output", .letter = 'o', .type = OPTION_TEXT, .field = FIELD(output), .value = "FILE", .help = "Where to write the graph; - is standard output."},
-    {.name = "format", .type = OPTION_CHOICE, .field = FIELD(format), .value = "FORMAT", .choices = (const char *const[]){"svg", "folded", NULL}, .help = "An interactive svg (default), or folded text."},
-    {.name = "weight", .type = OPTION_CHOICE, .field = FIELD(weight), .value = "WEIGHT", .choices = (const char *const[]){"samples", "period", NULL}, .help = "Count samples (default), or add up each one's period as stackcollapse-perf does."},
-    {.name = "diff", .type = OPTION_LIST, .field = FIELD(base), .value = "BASE", .help = "Colour by the change since this input: red grew, blue shrank; may be repeated."},
-    {.name = "reverse", .type = OPTION_FLAG, .field = FIELD(reverse), .help = "Merge stacks from their leaves, to see who calls the hot functions."},
-    {.name = "invert", .type = OPTION_FLAG, .field = FIELD(invert), .help = "Draw the root at the top, as an icicle graph."},
-    {.name = "minwidth", .type = OPTION_TEXT, .field = FIELD(least_width), .value = "WIDTH", .help = "Leave frames out of the SVG that are narrower than so many pixels, or N%."},
+    {.name = "output",
+     .letter = 'o',
+     .type = OPTION_TEXT,
+     .field = FIELD(output),
+     .value = "FILE",
+     .help = "Where to write the graph; - is standard output."},
+    {.name = "format",
+     .type = OPTION_CHOICE,
+     .field = FIELD(format),
+     .value = "FORMAT",
+     .choices = (const char *const[]){"svg", "folded", NULL},
+     .help = "An interactive svg (default), or folded text."},
+    {.name = "weight",
+     .type = OPTION_CHOICE,
+     .field = FIELD(weight),
+     .value = "WEIGHT",
+     .choices = (const char *const[]){"samples", "period", NULL},
+     .help = "Count samples (default), or add up each one's period as stackcollapse-perf does."},
+    {.name = "diff",
+     .type = OPTION_LIST,
+     .field = FIELD(base),
+     .value = "BASE",
+     .help = "Colour by the change since this input: red grew, blue shrank; may be repeated."},
+    {.name = "reverse",
+     .type = OPTION_FLAG,
+     .field = FIELD(reverse),
+     .help = "Merge stacks from their leaves, to see who calls the hot functions."},
+    {.name = "invert",
+     .type = OPTION_FLAG,
+     .field = FIELD(invert),
+     .help = "Draw the root at the top, as an icicle graph."},
+    {.name = "minwidth",
+     .type = OPTION_TEXT,
+     .field = FIELD(least_width),
+     .value = "WIDTH",
+     .help = "Leave frames out of the SVG that are narrower than so many pixels, or N%."},
     {.name = "title", .type = OPTION_TEXT, .field = FIELD(title), .value = "TEXT", .help = "The heading of the SVG."},
-    {.name = "marks", .type = OPTION_FLAG, .field = FIELD(marks), .help = "In folded text, end kernel frames in _[k] and inlined ones in _[i]."},
+    {.name = "marks",
+     .type = OPTION_FLAG,
+     .field = FIELD(marks),
+     .help = "In folded text, end kernel frames in _[k] and inlined ones in _[i]."},
     {0},
 };
 
@@ -191,8 +249,9 @@ const struct command flame_command = {
     .name = "flame",
     .summary = "Draw a flame graph, or write folded stacks",
     .usage = "[OPTION]... -o OUT INPUT...",
-    .description = "Inputs are perf.data, perf script text or folded stacks, also compressed or joined with cat. "
-                   "Record with -g to get whole stacks. Open the SVG in a browser: click to zoom, and Ctrl-F to search.",
+    .description =
+        "Inputs are perf.data, perf script text or folded stacks, also compressed or joined with cat. "
+        "Record with -g to get whole stacks. Open the SVG in a browser: click to zoom, and Ctrl-F to search.",
     .examples = "hotfeed flame -o app.svg perf.data\n"
                 "hotfeed flame --diff before.data -o change.svg after.data\n"
                 "hotfeed flame --format folded -o - perf.data",

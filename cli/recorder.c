@@ -75,6 +75,10 @@ const struct command_option recorder_options[] = {
      .type = OPTION_FLAG,
      .field = FIELD(events.call_chains),
      .help = "Record call chains, by frame pointers."},
+    {.name = "off-cpu",
+     .type = OPTION_FLAG,
+     .field = FIELD(off_cpu),
+     .help = "Also record where threads are blocked, and for how long; implies -g."},
     {.name = "event",
      .letter = 'e',
      .type = OPTION_LIST,
@@ -246,13 +250,14 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
     TRY(perf_writer_create(&output, &recorder->writer));
     TRY(choose_plan(recorder, settings));
     if (settings->for_contexts && recorder->plan.source == SOURCE_TIMER)
-        return error_detail(error_new("--context needs branch stacks, and this recording would have none"),
-                            "%s", *recorder->plan.passed_over ? recorder->plan.passed_over : "Try --source software.");
+        return error_detail(error_new("--context needs branch stacks, and this recording would have none"), "%s",
+                            *recorder->plan.passed_over ? recorder->plan.passed_over : "Try --source software.");
     recorder->session = session_create(&(struct session_options){
         .plan = &recorder->plan,
         .target = &recorder->target,
         .command = command.count ? command.items : NULL,
         .duration = settings->duration,
+        .off_cpu = settings->off_cpu,
         .tracing = tracing_options(settings),
         .call_chains = settings->events.call_chains,
         .sink = perf_writer_sink(recorder->writer),
@@ -302,7 +307,9 @@ struct recorder_outcome recorder_run(const struct recorder_settings *settings, s
                                      bool temporary)
 {
     struct recorder recorder = {0};
-    struct error *error = record_to_file(&recorder, settings, command, path, temporary);
+    struct recorder_settings implied = *settings;
+    implied.events.call_chains |= settings->off_cpu;
+    struct error *error = record_to_file(&recorder, &implied, command, path, temporary);
     print_warnings(&recorder.warnings);
     struct recorder_outcome outcome = {.has_file = !error};
     if (error) {

@@ -12,8 +12,8 @@ struct recorder_settings {
     double duration;  /* seconds, or 0 for no limit */
     double overhead;  /* percent */
     double max_pause; /* milliseconds */
-    bool force_stops, verbose;
-    bool for_contexts; /* so a source without branch stacks will not do */
+    bool force_stops, verbose, off_cpu;
+    bool for_contexts;       /* so a source without branch stacks will not do */
     struct held_files *held; /* if set, receives the binaries that ran */
 };
 

@@ -30,6 +30,12 @@ const struct command_option view_filter_options[] = {
      .field = FIELD(filter.events),
      .value = "NAME",
      .help = "Only this event. By default: the one that tells where time went."},
+    {.name = "time",
+     .type = OPTION_CHOICE,
+     .field = FIELD(time),
+     .value = "KIND",
+     .choices = (const char *const[]){"cpu", "off-cpu", "wall", NULL},
+     .help = "Time spent running (default), blocked, or both; see record --off-cpu."},
     {.name = "from",
      .type = OPTION_DURATION,
      .field = FIELD(filter.from),
@@ -76,7 +82,7 @@ static const struct series *best_series(const struct view_inputs *view, const st
     const struct series *best = NULL;
     /* NOLINTBEGIN(clang-analyzer-core.NullDereference): no series is NULL. */
     VECTOR_EACH(each, &view->counts.series)
-        if ((!beside || (*each)->setup == beside->setup) &&
+        if (!(*each)->event.is_off_cpu && (!beside || (*each)->setup == beside->setup) &&
             filter_takes_event(&view->settings->filter, (*each)->event.name) &&
             (!best || merit_of(*each) > merit_of(best) ||
              (merit_of(*each) == merit_of(best) && (*each)->samples > best->samples)))
@@ -97,6 +103,10 @@ bool view_inputs_shows(const struct view_inputs *view, const struct series *seri
 {
     if (!series)
         return true;
+    if (series->event.is_off_cpu)
+        return view->settings->time != TIME_CPU;
+    if (view->settings->time == TIME_OFF_CPU)
+        return false;
     const struct series *best = best_series(view, NULL), *own_best = best_series(view, series);
     if (!best || !own_best || !filter_takes_event(&view->settings->filter, series->event.name))
         return false;
@@ -108,7 +118,8 @@ void view_inputs_warn_of_hidden(struct view_inputs *view)
 {
     VECTOR_EACH(item, &view->counts.series) {
         const struct series *series = *item;
-        if (series == best_series(view, series) && !view_inputs_shows(view, series))
+        if (view->settings->time != TIME_OFF_CPU && series == best_series(view, series) &&
+            !view_inputs_shows(view, series))
             warnings_add(
                 &view->warnings,
                 error_detail(error_new("%s sample%s of the event '%s' left out, since other inputs have another event",
@@ -116,6 +127,45 @@ void view_inputs_warn_of_hidden(struct view_inputs *view)
                                        series->event.name),
                              "Choose events with --event."));
     }
+}
+
+bool view_inputs_weighs_time(const struct view_inputs *view, const struct series *series)
+{
+    return series && (view->settings->time != TIME_CPU || series->cpu_time == series->period_sum);
+}
+
+static struct error *check_time(const struct view_inputs *view)
+{
+    bool has_waits = false, has_others = view->stacks.stacks.count > 0;
+    VECTOR_EACH(each, &view->counts.series) {
+        const struct series *series = *each;
+        has_waits |= series->event.is_off_cpu;
+        has_others |= !series->event.is_off_cpu;
+        if (view->settings->time == TIME_WALL && !series->event.is_off_cpu && !series->cpu_time &&
+            view_inputs_shows(view, series))
+            return error_detail(
+                error_new("%s does not tell how much time it covers, which --time wall needs", series->event.name),
+                "Record with a clock event or a frequency.");
+    }
+    if (view->settings->time == TIME_CPU)
+        return has_waits && !has_others
+                   ? error_detail(error_new("all samples are of time off the CPU"), "Add --time off-cpu.")
+                   : NULL;
+    if (view->stacks.stacks.count)
+        return error_new("--time cannot be used with folded stacks, which do not say what they count");
+    if (has_waits || (!has_others && view->counts.filtered_out) ||
+        (view->counts.filtered_out && view->settings->time == TIME_WALL))
+        return NULL;
+    return error_detail(error_new("there are no samples of time off the CPU"),
+                        "Record with --off-cpu. If you did, no chosen thread was blocked.");
+}
+
+/* Cycles and the like become nanoseconds, to be added to the waits. */
+static void weigh_by_time(struct stack_table *table)
+{
+    VECTOR_EACH(stack, &table->stacks)
+        if (stack->series && stack->series->cpu_time)
+            stack->weight = scale_count(share_of(stack->series->cpu_time, stack->series->period_sum), stack->weight);
 }
 
 static struct error *check_not_empty(const struct view_inputs *view)
@@ -144,7 +194,9 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     view->settings = settings;
     view->counts.filter = &settings->filter;
     view->counts.keeps_call_stacks = with_stacks;
+    view->counts.keeps_off_cpu = settings->time != TIME_CPU;
     TRY(view_parts_read(paths, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));
+    TRY(check_time(view));
     TRY(check_not_empty(view));
     view->conversion =
         (struct conversion){.counts = &view->counts, .options = settings->conversion, .warnings = &view->warnings};
@@ -158,7 +210,11 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
             return error;
         error_destroy(error);
     }
-    return with_stacks ? stack_table_add_counts(&view->stacks, &view->files) : NULL;
+    if (with_stacks)
+        TRY(stack_table_add_counts(&view->stacks, &view->files));
+    if (settings->time == TIME_WALL)
+        weigh_by_time(&view->stacks);
+    return NULL;
 }
 
 void view_inputs_deinit(struct view_inputs *view)

@@ -5,7 +5,14 @@
 #include "convert/stack_table.h"
 #include "lbr/filter.h"
 
+enum view_time {
+    TIME_CPU,
+    TIME_OFF_CPU,
+    TIME_WALL, /* both, with all weights of stacks in nanoseconds */
+};
+
 struct view_settings {
+    enum view_time time;
     string_list binaries;
     struct conversion_options conversion;
     struct sample_filter filter;
@@ -35,4 +42,6 @@ MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct v
 bool view_inputs_shows(const struct view_inputs *view, const struct series *series);
 /* Adds a warning for each input none of whose events is shown. */
 void view_inputs_warn_of_hidden(struct view_inputs *view);
+/* Whether the weights of this series' stacks are nanoseconds. */
+bool view_inputs_weighs_time(const struct view_inputs *view, const struct series *series);
 void view_inputs_deinit(struct view_inputs *view);

@@ -27,7 +27,10 @@ struct event {
     uint8_t precision;          /* precise_ip */
     bool has_call_chains;
     bool measures_time; /* cycles or a clock, so its samples show where time went */
+    bool is_off_cpu;    /* a sample's period is the nanoseconds that its thread was blocked */
 };
+
+#define OFF_CPU_EVENT_NAME "offcpu-time" /* as in perf */
 
 /* Laid out as perf_branch_entry, so that stacks are read in place. */
 struct branch {

@@ -108,7 +108,8 @@ static void choose_columns(struct annotator *annotator)
                           is_mixed && (*series)->cpu_time ? share_of((*series)->cpu_time, (*series)->period_sum) : 1);
     VECTOR_EACH(each, &counts->series) {
         const struct series *series = *each;
-        if (!has_sampled_addresses(series) || MAP_FIND(&annotator->columns, (uintptr_t)series, 0) ||
+        if (series->event.is_off_cpu || !has_sampled_addresses(series) ||
+            MAP_FIND(&annotator->columns, (uintptr_t)series, 0) ||
             (counts->filter && !filter_takes_event(counts->filter, series->event.name)))
             continue;
         size_t number = 0;

@@ -81,7 +81,7 @@ batch_map batches_find(const struct counts *counts, bool may_use_stacks)
 {
     batch_map batches = {0};
     VECTOR_EACH(series, &counts->series) {
-        if (!(*series)->samples)
+        if (!(*series)->samples || (*series)->event.is_off_cpu)
             continue;
         struct batch *batch = MAP_PUT(&batches, (*series)->setup, 0);
         VECTOR_PUSH(&batch->all, *series);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/demangle.h"
+#include "convert/perf_map.h"
 
 /* The frames that one place expands to, innermost first. */
 struct named_place {
@@ -22,6 +23,7 @@ struct namer {
     MAP(struct named_place) places;
     VECTOR(uint32_t) numbers;
     MAP(struct readable_name) readable;
+    struct perf_maps jit;
 };
 
 uint64_t call_stack_place(const struct call_stack *stack, size_t level)
@@ -131,6 +133,32 @@ static bool is_listed_inline(const struct call_stack *stack, size_t level)
            frame->place && frame->place == caller->place && frame->path == caller->path;
 }
 
+static bool may_be_jit_code(const struct call_stack *stack, const struct stack_frame *frame)
+{
+    return stack->pid > 0 && !frame->symbol &&
+           (!frame->module || frame->module->kind == MODULE_OTHER || frame->module->kind == MODULE_UNMAPPED);
+}
+
+static void name_jit_code(struct namer *namer, const struct call_stacks *stacks)
+{
+    for (size_t i = 0; i < stacks->sums.count; i++) {
+        const struct call_stack *stack = call_stacks_at(stacks, i);
+        for (size_t level = 0; level < stack->depth; level++)
+            if (may_be_jit_code(stack, &stack->frames[level]))
+                MAP_PUT(&namer->jit.places, (uint64_t)stack->pid, call_stack_place(stack, level));
+    }
+    const struct conversion *conversion = namer->files->conversion;
+    perf_maps_read(&namer->jit, conversion->options.binaries.symfs, conversion->warnings);
+}
+
+static const char *jit_name_of(const struct namer *namer, const struct call_stack *stack, size_t level)
+{
+    if (!may_be_jit_code(stack, &stack->frames[level]))
+        return NULL;
+    const struct jit_place *place = MAP_FIND(&namer->jit.places, (uint64_t)stack->pid, call_stack_place(stack, level));
+    return place ? place->name : NULL;
+}
+
 /* By the name that the recording gives it, else as its file in brackets. */
 static uint32_t number_unresolved(struct namer *namer, const struct stack_frame *frame, bool is_inlined)
 {
@@ -155,7 +183,11 @@ static void add_stack(struct namer *namer, const struct call_stack *stack, struc
         const struct stack_frame *frame = &stack->frames[level];
         const struct named_place *place =
             frame->symbol ? NULL : MAP_FIND(&namer->places, (uintptr_t)frame->module, call_stack_place(stack, level));
-        if (!place || !place->count)
+        const char *jit_name = place && place->count ? NULL : jit_name_of(namer, stack, level);
+        if (jit_name)
+            VECTOR_PUSH(&table->frame_numbers,
+                        number_symbol(namer, (struct named_frame){.symbol = jit_name, .binary = "[jit]"}));
+        else if (!place || !place->count)
             VECTOR_PUSH(&table->frame_numbers, number_unresolved(namer, frame, is_listed_inline(stack, level)));
         for (size_t i = place ? place->count : 0; i-- > 0;)
             VECTOR_PUSH(&table->frame_numbers, namer->numbers.items[place->first + i]);
@@ -181,11 +213,13 @@ struct error *stack_table_add_stacks(struct stack_table *table, struct module_fi
                                      const struct call_stacks *stacks)
 {
     struct namer namer = {.table = table, .files = files};
+    name_jit_code(&namer, stacks);
     struct error *error = name_all_places(&namer, stacks);
     for (size_t i = 0; !error && i < stacks->sums.count; i++)
         add_stack(&namer, call_stacks_at(stacks, i), stacks->sums.items[i]);
     MAP_DEINIT(&namer.places);
     MAP_DEINIT(&namer.readable);
+    perf_maps_deinit(&namer.jit);
     VECTOR_DEINIT(&namer.numbers);
     return error;
 }

@@ -177,6 +177,7 @@ void counts_absorb(struct counts *counts, struct counts *other)
                                   equal_of(&equals, tally->series)),
                      tally);
     }
+    data_accesses_absorb(&counts->data_accesses, &other->data_accesses, equal_of, &equals);
     call_stacks_absorb(&counts->call_stacks, &other->call_stacks, equal_of, &equals);
     absorb_totals(counts, other);
     MAP_DEINIT(&equals);

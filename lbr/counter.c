@@ -1,12 +1,14 @@
 #include "lbr/counter.h"
 
 #include "lbr/chain_counter.h"
+#include "lbr/data_counter.h"
 #include "lbr/path_counter.h"
 #include "lbr/stacks.h"
 
 struct counter {
     struct processes processes;
     struct stack_counter stacks;
+    struct data_counter data;
     struct path_counter paths;
     struct chain_counter chains;
     struct counts counts;                 /* its modules and series may still turn out equal */
@@ -28,6 +30,8 @@ struct counter *counter_create(void)
 void counter_count_like(struct counter *counter, const struct counts *counts)
 {
     counter->counts.keeps_paths = counts->keeps_paths;
+    counter->counts.keeps_off_cpu = counts->keeps_off_cpu;
+    counter->counts.keeps_data_accesses = counts->keeps_data_accesses;
     counter->counts.keeps_call_stacks = counts->keeps_call_stacks;
     counter->counts.filter = counts->filter;
 }
@@ -81,6 +85,9 @@ static void count_sample(struct counter *counter, const struct record *record)
     series->branch_entries += sample->branch_count;
     series->depth = MAX_OF(series->depth, sample->branch_count);
     series->period_sum = add_saturating(series->period_sum, sample->period);
+    /* No code ran in that time, so only views have a use for it. */
+    if (sample->event->is_off_cpu && !counter->counts.keeps_off_cpu)
+        return;
     counter->counts.samples++;
     counter->counts.branch_entries += sample->branch_count + sample->untaken_count;
     counter->counts.dropped[DROP_NOT_TAKEN] += sample->untaken_count;
@@ -91,6 +98,8 @@ static void count_sample(struct counter *counter, const struct record *record)
     stack_counter_add(&counter->stacks, &counter->counts, &view, series, sample);
     if (counter->counts.keeps_call_stacks)
         chain_counter_add(&counter->chains, &counter->counts.call_stacks, &view, series, sample);
+    if (counter->counts.keeps_data_accesses)
+        data_counter_add(&counter->data, &counter->counts.data_accesses, &view, series, sample);
     if (counter->counts.keeps_paths)
         path_counter_add(&counter->paths, &counter->counts, &view, series, sample);
 }
@@ -117,6 +126,8 @@ void counter_add(struct counter *counter, const struct record *record)
         counter->has_mappings = true;
     }
     processes_apply(&counter->processes, record);
+    if (counter->counts.keeps_data_accesses)
+        data_counter_follow(&counter->data, record);
     if (counter->counts.filter || counter->counts.keeps_call_stacks)
         chain_counter_follow(&counter->chains, &counter->counts.call_stacks, record);
 }
@@ -156,6 +167,7 @@ void counter_destroy(struct counter *counter)
         return;
     processes_deinit(&counter->processes);
     stack_counter_deinit(&counter->stacks);
+    data_counter_deinit(&counter->data);
     path_counter_deinit(&counter->paths);
     chain_counter_deinit(&counter->chains);
     counts_deinit(&counter->counts);

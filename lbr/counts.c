@@ -33,6 +33,7 @@ void counts_remove_tallies(struct counts *counts)
 void counts_deinit(struct counts *counts)
 {
     counts_remove_tallies(counts);
+    data_accesses_deinit(&counts->data_accesses);
     VECTOR_DEINIT(&counts->modules);
     VECTOR_DEINIT(&counts->series);
     VECTOR_DEINIT(&counts->fingerprints);

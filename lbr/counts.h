@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "collect/recording.h"
 #include "lbr/call_stacks.h"
+#include "lbr/data_accesses.h"
 #include "lbr/fingerprint.h"
 #include "lbr/path.h"
 
@@ -111,10 +112,13 @@ struct tally_by_key {
 
 /* All zeros is empty. */
 struct counts {
+    struct data_accesses data_accesses;
     struct call_stacks call_stacks;
     uint64_t filtered_out; /* samples, which are in no other sum */
 
     /* Set these before adding recordings. */
+    bool keeps_off_cpu;                 /* else such samples are only summed in their series */
+    bool keeps_data_accesses;           /* for the memory report */
     bool keeps_paths;                   /* for contexts */
     bool keeps_call_stacks;             /* for views */
     const struct sample_filter *filter; /* or NULL */

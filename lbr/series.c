@@ -53,7 +53,7 @@ void counts_settle_series(struct counts *counts, const struct recording_info *in
     bool has_stacks = false;
     uint64_t setup = 0;
     VECTOR_EACH(event, &info->events)
-        setup ^= hash_event(*event);
+        setup ^= (*event)->is_off_cpu ? 0 : hash_event(*event);
     VECTOR_EACH(item, &counts->series) {
         struct series *series = *item;
         has_stacks |= series->event.source != SOURCE_TIMER;
@@ -61,7 +61,7 @@ void counts_settle_series(struct counts *counts, const struct recording_info *in
         series->depth = depth_of(series);
         /* Text tells the period only by its samples. */
         uint64_t period = series->event.type == PERF_TYPE_MAX ? series->period_sum / MAX_OF(series->samples, 1) : 0;
-        if (series->depth || period)
+        if ((series->depth || period) && !series->event.is_off_cpu)
             setup ^= hash_pair(hash_event(&series->event), hash_pair(series->depth, period));
     }
     VECTOR_EACH(series, &counts->series) {

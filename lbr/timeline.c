@@ -135,7 +135,7 @@ void timeline_add(struct timeline *timeline, const struct record *record)
     if (!timeline->first_time)
         timeline->first_time = record->time;
     const struct sample *sample = &record->sample;
-    struct track *track = track_of(timeline, sample->event);
+    struct track *track = sample->event->is_off_cpu ? NULL : track_of(timeline, sample->event);
     if (!track)
         return;
     /* Taking turns could fall in step with threads that take turns. */

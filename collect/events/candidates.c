@@ -57,6 +57,8 @@ static void set_sampling(const struct planner *planner, struct sampling sampling
         attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
     if (request->data_addresses && attr->type != PERF_TYPE_SOFTWARE)
         attr->sample_type |= PERF_SAMPLE_WEIGHT;
+    /* New kernels refuse an ordinary user their part of a chain, even for an event that never fires there. */
+    attr->exclude_callchain_kernel = request->call_chains && attr->exclude_kernel;
     if (!sampling.branch_filter)
         return;
     attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;

@@ -39,6 +39,14 @@ static void add_event(struct layout *layout, struct planned_event event, const c
     VECTOR_PUSH(&layout->events, event);
 }
 
+static bool wants_data_mappings(const struct layout *layout)
+{
+    VECTOR_EACH(event, &layout->events)
+        if (event->attr.sample_type & PERF_SAMPLE_ADDR)
+            return true;
+    return false;
+}
+
 static void place_events_on(struct layout *layout, size_t cpu, struct kernel_abilities abilities)
 {
     bool first = true;
@@ -47,6 +55,7 @@ static void place_events_on(struct layout *layout, size_t cpu, struct kernel_abi
             continue;
         struct perf_event_attr attr = layout->events.items[i].attr;
         attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = first;
+        attr.mmap_data = first && wants_data_mappings(layout);
         attr.build_id = first && abilities.mmap_build_ids;
         VECTOR_PUSH(&layout->placements, (struct placement){.event = i, .cpu = cpu, .attr = attr});
         first = false;

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "collect/live/launch.h"
+#include "collect/live/off_cpu.h"
 #include "collect/live/samplers.h"
 #include "collect/live/synthesize.h"
 #include "collect/live/usage_meter.h"
@@ -23,6 +24,7 @@ struct session {
     struct samplers samplers;
     struct tracer *tracer;    /* NULL unless the source is software */
     struct record_sink inlet; /* counts records on their way to the caller's sink */
+    struct off_cpu *off_cpu;  /* or NULL */
     struct synthesizer synthesizer;
     MAP(struct known_process) described; /* processes whose mappings the sink has been told */
     double start_time;
@@ -43,6 +45,8 @@ static struct error *pass_record(void *context, const struct perf_event_header *
 {
     struct session *session = context;
     record_tally_add(&session->summary.tally, record);
+    if (session->off_cpu)
+        off_cpu_watch(session->off_cpu, record);
     if (session->options.target->kind == TARGET_CGROUP)
         follow_cgroup_members(session, record);
     return session->options.sink.record(session->options.sink.context, record);
@@ -74,6 +78,8 @@ static struct error *read_records(struct session *session)
 static struct error *read_round(struct session *session)
 {
     TRY(read_records(session));
+    if (session->off_cpu)
+        TRY(off_cpu_flush(session->off_cpu, session->summary.end != END_NOT_REACHED, &session->inlet));
     /* The kernel says nothing when a running process is moved into a cgroup. */
     if (session->options.target->kind == TARGET_CGROUP)
         TRY(describe_new_processes(session));
@@ -133,6 +139,9 @@ struct error *session_start(struct session *session)
     /* Before the events are on, since it takes long enough for a ring to fill. */
     CLEANUP(kernel_maps_deinit) kernel_maps kernel = {0};
     find_kernel(session, &kernel);
+    if (options->off_cpu)
+        TRY(off_cpu_create(options->plan, options->target, session->launch.command.pid, options->warnings,
+                           &session->off_cpu));
     if (options->plan->source == SOURCE_SOFTWARE)
         session->tracer = create_tracer(session);
     session->meter = usage_meter_start(options->target, session->launch.command.pid);
@@ -143,6 +152,8 @@ struct error *session_start(struct session *session)
         TRY(release_command(session));
     size_t count = samplers->events.count;
     const struct live_event *events = session->tracer ? tracer_events(session->tracer, &count) : samplers->events.items;
+    if (session->off_cpu)
+        events = off_cpu_add_event(session->off_cpu, events, &count);
     TRY(options->sink.begin(options->sink.context, events, count));
     session->synthesizer = (struct synthesizer){.sink = &session->inlet, .event = events};
     VECTOR_EACH(map, &kernel)
@@ -184,7 +195,8 @@ static enum session_end wait_for_round(struct session *session)
 /* The kernel reports a loss only with the next record that fits, and after the last loss there may be none. */
 static struct error *report_last_losses(struct session *session)
 {
-    uint64_t lost = samplers_count_lost(&session->samplers), reported = session->summary.tally.lost_in_rings;
+    uint64_t lost = samplers_count_lost(&session->samplers) + off_cpu_count_lost(session->off_cpu);
+    uint64_t reported = session->summary.tally.lost_in_rings;
     return lost > reported ? synthesize_loss(&session->synthesizer, lost - reported) : NULL;
 }
 
@@ -210,6 +222,7 @@ void session_destroy(struct session *session)
     if (!session)
         return;
     tracer_destroy(session->tracer);
+    off_cpu_destroy(session->off_cpu);
     MAP_DEINIT(&session->summary.tracing.endings);
     usage_meter_destroy(session->meter);
     samplers_deinit(&session->samplers);

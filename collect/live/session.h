@@ -13,10 +13,11 @@ struct session;
 struct session_options {
     const struct event_plan *plan;
     const struct target *target;
-    const char *const *command; /* ends with NULL, or is NULL. Beside another target it only bounds the time. */
-    double duration;            /* seconds, or 0 for no limit */
+    const char *const *command;    /* ends with NULL, or is NULL. Beside another target it only bounds the time. */
+    double duration;               /* seconds, or 0 for no limit */
     struct tracer_options tracing; /* these two are for a plan of SOURCE_SOFTWARE */
     bool call_chains;
+    bool off_cpu;
     struct record_sink sink;
     struct warnings *warnings;
 };

@@ -57,7 +57,7 @@ static void attach_build_id(struct synthesizer *synthesizer, struct mmap2_record
 static struct error *send_mapping(struct synthesizer *synthesizer, pid_t pid, const struct listed_mapping *listed)
 {
     struct mmap2_record mapping = listed->record;
-    if (mapping.inode)
+    if (mapping.inode && mapping.protection & PROT_EXEC)
         attach_build_id(synthesizer, &mapping, listed->path);
     mapping.pid = mapping.tid = (uint32_t)pid;
     CLEANUP(buffer_deinit) struct buffer record = {0};
@@ -79,6 +79,11 @@ struct error *synthesize_process(struct synthesizer *synthesizer, pid_t pid)
     }
     VECTOR_EACH(mapping, &map.mappings) {
         struct listed_mapping original;
+        if (!(mapping->record.protection & PROT_EXEC) && synthesizer->event->attr.mmap_data) {
+            original = *mapping;
+            original.record.header.misc |= PERF_RECORD_MISC_MMAP_DATA;
+            TRY(send_mapping(synthesizer, pid, &original));
+        }
         if (mapping->record.protection & PROT_EXEC)
             TRY(send_mapping(synthesizer, pid,
                              memory_map_find_original(&map, mapping, &original) ? &original : mapping));

@@ -71,6 +71,15 @@ static bool name_measures_time(const char *name)
            strstr(name, "/cycles/") || (text_starts_with(name, "ibs_op") && !strstr(name, "cnt_ctl=1"));
 }
 
+/* hotfeed stores its own as context switches in user mode, which no kernel gives. perf's is the output of BPF. */
+static bool attr_is_off_cpu(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->sample_type & PERF_SAMPLE_CALLCHAIN &&
+           attr->sample_type & PERF_SAMPLE_PERIOD &&
+           (attr->config == PERF_COUNT_SW_BPF_OUTPUT ||
+            (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES && attr->exclude_kernel));
+}
+
 static struct event event_of_attr(const struct perf_event_attr *attr, size_t index)
 {
     bool has_branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK;
@@ -86,6 +95,7 @@ static struct event event_of_attr(const struct perf_event_attr *attr, size_t ind
         .precision = (uint8_t)attr->precise_ip,
         .has_call_chains = attr->sample_type & PERF_SAMPLE_CALLCHAIN,
         .measures_time = attr_measures_time(attr),
+        .is_off_cpu = attr_is_off_cpu(attr),
     };
 }
 

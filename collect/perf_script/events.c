@@ -41,6 +41,7 @@ const struct event *script_events_note(struct script_events *events, const char 
             .type = PERF_TYPE_MAX,
             .precision = precision_of(name),
             .measures_time = is_clock(name) || counts_cycles(name),
+            .is_off_cpu = strncmp(name, OFF_CPU_EVENT_NAME, strlen(OFF_CPU_EVENT_NAME)) == 0,
         };
         VECTOR_PUSH(&events->info->events, event);
     }

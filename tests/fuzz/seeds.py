@@ -151,6 +151,10 @@ def compile_commands(folder):
     yield b'[{"directory": ".", "file": "a.cc", "arguments": ["c++", "-Xclang", "-o", "--", "a.cc"]}]'
 
 
+def perf_map(folder):
+    yield from (b"1000 20 LazyCompile:*main a.js:1\n0x1010 0x8 inner\n", b"ffffffffffffff00 ff last\r\nbad\n")
+
+
 def block_map(folder):
     for version, flag in ((14, "sections=labels"), (19, "address-map"), (22, "address-map")):
         run(f"clang-{version}", f"-fbasic-block-{flag}", "-O2", "-c", PROGRAMS / "library.c", cwd=folder)

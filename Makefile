@@ -31,6 +31,7 @@ bench:
 	cmake --build build -j $(JOBS) --target hotfeed check_traces
 	python3 tests/bench/pgo.py --held-out --json build/bench/pgo.json
 	python3 tests/bench/lookahead.py --json build/bench/lookahead.json
+	python3 tests/bench/stacks.py --json build/bench/stacks.json
 	python3 tests/bench/latency.py
 	python3 tests/bench/flame.py
 	python3 tests/bench/annotate.py --json build/bench/annotate.json

@@ -74,7 +74,14 @@ const struct command_option recorder_options[] = {
      .letter = 'g',
      .type = OPTION_FLAG,
      .field = FIELD(events.call_chains),
-     .help = "Record call chains, by frame pointers."},
+     .help = "Record call stacks. They need no frame pointers."},
+    {.name = "stack-size",
+     .type = OPTION_COUNT,
+     .field = FIELD(events.stack_kib),
+     .value = "KIB",
+     .least = 1,
+     .most = 60,
+     .help = "With -g, unwind at most this much of the stack (default 60). Less makes samples cheaper."},
     {.name = "off-cpu",
      .type = OPTION_FLAG,
      .field = FIELD(off_cpu),
@@ -148,6 +155,7 @@ static const char *sampling_option(const struct event_request *request)
            : request->period         ? "-c"
            : request->branch_filter  ? "-j"
            : request->data_addresses ? "-d"
+           : request->stack_kib      ? "--stack-size"
                                      : NULL;
 }
 
@@ -175,6 +183,8 @@ struct error *recorder_check(const struct recorder_settings *settings, string_li
     if (kind == TARGET_COMMAND && !command.count)
         return error_detail(error_new("there is nothing to record"),
                             "Give a command after --, or one of -p, -a, -C and --cgroup.");
+    if (settings->events.stack_kib && !settings->events.call_chains && !settings->off_cpu)
+        return error_new("--stack-size needs -g");
     TRY(check_software_usage(settings));
     TRY(target_request_check(&settings->target));
     return event_request_check(&settings->events);
@@ -212,7 +222,10 @@ static void add_reason(struct event_plan *plan, const char *reason)
 /* For auto, the software source stands between the two that the kernel has. */
 static struct error *choose_plan(struct recorder *recorder, const struct recorder_settings *settings)
 {
-    const struct event_request *request = &settings->events;
+    struct event_request with_stacks = settings->events;
+    /* Contexts need frame pointers anyway, and then the kernel's own walk is cheaper. */
+    with_stacks.copies_stacks = with_stacks.call_chains && !settings->for_contexts;
+    const struct event_request *request = &with_stacks;
     struct event_plan *plan = &recorder->plan, software;
     if (request->source == CHOOSE_SOFTWARE)
         return plan_software(settings, &recorder->target, plan);
@@ -284,6 +297,9 @@ static void print_summary(const struct event_plan *plan, const struct session_su
     bool is_software = plan->source == SOURCE_SOFTWARE;
     if (is_software)
         print_tracer_summary(&summary->tracing, verbose);
+    if (summary->stacks.unwound)
+        print_detail("broken call stacks: %s (%s)", text_of_count(summary->stacks.broken).text,
+                     text_of_share(share_of(summary->stacks.broken, summary->stacks.unwound)).text);
     uint64_t lost = tally->lost_in_rings + tally->lost_in_hardware;
     print_detail("lost: %s (%s); throttled: %s time%s", text_of_count(lost).text,
                  text_of_share(share_of(lost, lost + tally->samples)).text, text_of_count(tally->throttles).text,

@@ -193,6 +193,7 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
 {
     view->settings = settings;
     view->counts.filter = &settings->filter;
+    view->counts.search = (struct file_search){settings->binaries, settings->conversion.binaries.symfs};
     view->counts.keeps_call_stacks = with_stacks;
     view->counts.keeps_off_cpu = settings->time != TIME_CPU;
     TRY(view_parts_read(paths, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));

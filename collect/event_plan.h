@@ -23,6 +23,8 @@ struct event_request {
     uint64_t frequency, period; /* -F, -c */
     bool data_addresses;        /* -d */
     bool call_chains;           /* -g */
+    bool copies_stacks;         /* so that call chains need no frame pointers */
+    uint64_t stack_kib;         /* --stack-size */
 };
 
 /*

@@ -26,7 +26,8 @@ struct event {
     uint64_t branch_filter;     /* branch_sample_type */
     uint8_t precision;          /* precise_ip */
     bool has_call_chains;
-    bool measures_time; /* cycles or a clock, so its samples show where time went */
+    uint16_t most_frames; /* at which a call chain is cut off */
+    bool measures_time;   /* cycles or a clock, so its samples show where time went */
     bool is_off_cpu;    /* a sample's period is the nanoseconds that its thread was blocked */
 };
 
@@ -54,6 +55,15 @@ enum {
     PID_KERNEL = -1
 };
 
+/* A thread's user-mode registers and the top of its stack, in place and perhaps unaligned. Pointers may be NULL. */
+struct user_state {
+    const uint8_t *field; /* all of it, in its record */
+    size_t field_size;
+    const uint8_t *registers, *stack;
+    uint64_t register_mask, stack_size;
+    bool is_64_bit;
+};
+
 struct sample {
     const struct event *event;
     int32_t pid, tid;
@@ -71,6 +81,7 @@ struct sample {
     const char *command;                  /* text only */
 
     uint64_t data_address, data_source, latency; /* memory samples */
+    struct user_state user;
 };
 
 /* Memory that holds code. */

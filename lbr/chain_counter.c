@@ -13,7 +13,8 @@ void chain_counter_follow(struct chain_counter *counter, struct call_stacks *sta
     if (record->kind != RECORD_FORK && record->kind != RECORD_EXEC && record->kind != RECORD_RENAME)
         return;
     const struct task_change *task = &record->task;
-    const char *name = record->kind == RECORD_FORK ? name_of(counter, task->parent_tid) : call_stacks_name(stacks, task->command);
+    const char *name =
+        record->kind == RECORD_FORK ? name_of(counter, task->parent_tid) : call_stacks_name(stacks, task->command);
     if (name)
         MAP_PUT(&counter->names, (uint32_t)task->tid, 0)->name = name;
 }
@@ -36,15 +37,17 @@ bool chain_counter_takes(struct chain_counter *counter, const struct sample_filt
     if (!counter->first_time)
         counter->first_time = record->time;
     const struct region *region = view_find(view, sample->ip);
-    return filter_takes_sample(filter, &(struct filtered_sample){
-        .sample = sample,
-        .process_name = process_name_of(counter, sample),
-        .thread_name = thread_name_of(counter, sample),
-        .module = region ? region->module : NULL,
-        .seconds = (double)(record->time - MIN_OF(counter->first_time, record->time)) / 1e9});
+    return filter_takes_sample(
+        filter,
+        &(struct filtered_sample){.sample = sample,
+                                  .process_name = process_name_of(counter, sample),
+                                  .thread_name = thread_name_of(counter, sample),
+                                  .module = region ? region->module : NULL,
+                                  .seconds = (double)(record->time - MIN_OF(counter->first_time, record->time)) / 1e9});
 }
 
-static void add_frame(struct buffer *stack, struct call_stacks *stacks, const struct view *view, uint64_t address, const struct frame_name *name)
+static void add_frame(struct buffer *stack, struct call_stacks *stacks, const struct view *view, uint64_t address,
+                      const struct frame_name *name)
 {
     const struct region *region = view_find(view, address);
     struct stack_frame frame = {.module = region ? region->module : NULL, .place = address};
@@ -63,9 +66,10 @@ void chain_counter_add(struct chain_counter *counter, struct call_stacks *stacks
     struct buffer *bytes = &counter->stack;
     bytes->count = 0;
     buffer_zeros(bytes, call_stack_size(0));
-    for (size_t i = 0; i < sample->chain_count; i++)
-        if (sample->chain[i] < PERF_CONTEXT_MAX)
-            add_frame(bytes, stacks, view, sample->chain[i], sample->chain_names ? &sample->chain_names[i] : NULL);
+    struct sample_stack read = stack_reader_read(&counter->reader, view, series, sample);
+    for (size_t i = 0; i < read.count; i++)
+        if (read.chain[i] < PERF_CONTEXT_MAX)
+            add_frame(bytes, stacks, view, read.chain[i], sample->chain_names ? &sample->chain_names[i] : NULL);
     if (bytes->count == call_stack_size(0))
         add_frame(bytes, stacks, view, sample->ip, NULL);
     struct call_stack *stack = (struct call_stack *)(void *)bytes->items;
@@ -76,6 +80,7 @@ void chain_counter_add(struct chain_counter *counter, struct call_stacks *stacks
         .thread_name = call_stacks_name(stacks, thread_name_of(counter, sample)),
         .pid = sample->pid,
         .tid = sample->tid,
+        .is_broken = read.is_broken,
         .depth = (uint32_t)((bytes->count - call_stack_size(0)) / sizeof(struct stack_frame)),
     };
     call_stacks_add(stacks, stack, (struct stack_sum){1, sample->period});
@@ -85,4 +90,5 @@ void chain_counter_deinit(struct chain_counter *counter)
 {
     MAP_DEINIT(&counter->names);
     buffer_deinit(&counter->stack);
+    stack_reader_deinit(&counter->reader);
 }

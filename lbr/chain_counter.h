@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "lbr/filter.h"
-#include "lbr/processes.h"
+#include "lbr/sample_stack.h"
 
 struct thread_name {
     uint64_t tid, unused_key;
@@ -14,6 +14,7 @@ struct chain_counter {
     MAP(struct thread_name) names;
     uint64_t first_time;
     struct buffer stack;
+    struct stack_reader reader;
 };
 
 /* Takes any record but a sample. */

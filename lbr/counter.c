@@ -34,6 +34,7 @@ void counter_count_like(struct counter *counter, const struct counts *counts)
     counter->counts.keeps_data_accesses = counts->keeps_data_accesses;
     counter->counts.keeps_call_stacks = counts->keeps_call_stacks;
     counter->counts.filter = counts->filter;
+    counter->chains.reader.search = counts->search;
 }
 
 static struct series *series_of(struct counter *counter, const struct event *event)

@@ -110,6 +110,12 @@ struct tally_by_key {
     struct tally *tally;
 };
 
+/* Where else the recorded files may be, for stacks that are still to be unwound. All is borrowed. */
+struct file_search {
+    string_list binaries;
+    const char *symfs;
+};
+
 /* All zeros is empty. */
 struct counts {
     struct data_accesses data_accesses;
@@ -122,8 +128,9 @@ struct counts {
     bool keeps_paths;                   /* for contexts */
     bool keeps_call_stacks;             /* for views */
     const struct sample_filter *filter; /* or NULL */
-    VECTOR(struct module *) modules;    /* all that were mapped, sampled or not */
-    VECTOR(struct series *) series;     /* those with samples; event.index is the position here */
+    struct file_search search;
+    VECTOR(struct module *) modules; /* all that were mapped, sampled or not */
+    VECTOR(struct series *) series;  /* those with samples; event.index is the position here */
     VECTOR(struct tally *) tallies;
     uint64_t samples, branch_entries, ranges; /* all that were read, dropped or not */
     uint64_t dropped[DROP_REASON_COUNT];

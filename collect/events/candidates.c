@@ -4,12 +4,14 @@
 #include "collect/events/branch_hardware.h"
 #include "collect/events/encode.h"
 #include "collect/events/refusal.h"
+#include "collect/stacks/user_state.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 enum {
     DEFAULT_FREQUENCY = 4000,
+    DEFAULT_STACK_FREQUENCY = 999,  /* a copy of the stack fills a ring a thousand times as fast as an address */
     DEFAULT_BRANCH_PERIOD = 500009, /* a prime, so that it does not keep step with a loop */
 };
 
@@ -24,7 +26,8 @@ struct planner {
 /* What a sample holds and how often it is taken, where the event itself does not say. */
 struct sampling {
     uint64_t branch_filter;
-    uint64_t period; /* 0 for a frequency */
+    uint64_t period;  /* 0 for a frequency */
+    bool with_kernel; /* for an event of our own choice */
 };
 
 static uint64_t allowed_frequency(const struct planner *planner, uint64_t asked)
@@ -35,7 +38,8 @@ static uint64_t allowed_frequency(const struct planner *planner, uint64_t asked)
                      error_detail(error_new("sampling at %s Hz, the kernel's limit, instead of %s Hz",
                                             text_of_count(most).text, text_of_count(asked).text),
                                   "The limit is the sysctl kernel.perf_event_max_sample_rate."));
-    return MIN_OF(asked ? asked : DEFAULT_FREQUENCY, most);
+    uint64_t usual = planner->request->copies_stacks ? DEFAULT_STACK_FREQUENCY : DEFAULT_FREQUENCY;
+    return MIN_OF(asked ? asked : usual, most);
 }
 
 static void set_sampling(const struct planner *planner, struct sampling sampling, struct perf_event_attr *attr)
@@ -53,6 +57,8 @@ static void set_sampling(const struct planner *planner, struct sampling sampling
     }
     if (request->call_chains)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (request->copies_stacks)
+        user_state_request(attr, request->stack_kib);
     if (request->data_addresses)
         attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
     if (request->data_addresses && attr->type != PERF_TYPE_SOFTWARE)
@@ -94,10 +100,12 @@ static struct error *add_spec(const struct planner *planner, struct event_spec s
 static struct error *add_named(const struct planner *planner, const struct pmu *pmu, const char *name,
                                unsigned precision, struct sampling sampling, struct event_plan *plan)
 {
-    AUTO_FREE char *text = pmu ? string_format("%s/%s/%.*s", pmu->name, name, (int)precision, "ppp")
-                               : string_format("%s%s%.*s", name, precision ? ":" : "", (int)precision, "ppp");
+    AUTO_FREE char *letters = string_format("%s%.*s", sampling.with_kernel ? "uk" : "", (int)precision, "ppp");
+    AUTO_FREE char *text = pmu ? string_format("%s/%s/%s", pmu->name, name, letters)
+                               : string_format("%s%s%s", name, *letters ? ":" : "", letters);
     struct event_term term = {.name = name};
     struct event_spec spec = {.text = text, .modifiers.precision = precision};
+    spec.modifiers.user = spec.modifiers.kernel = sampling.with_kernel;
     if (pmu) {
         spec.pmu = pmu->name;
         spec.terms = (struct event_terms){&term, 1};
@@ -169,10 +177,10 @@ static struct error *plan_hardware(const struct planner *planner)
     return NULL;
 }
 
-static struct error *plan_timer(const struct planner *planner)
+static struct error *plan_timer(const struct planner *planner, bool with_kernel)
 {
     const struct machine *machine = planner->machine;
-    struct sampling sampling = {.period = planner->request->period};
+    struct sampling sampling = {.period = planner->request->period, .with_kernel = with_kernel};
     for (unsigned precision = machine->core_pmu_count ? most_precision(machine) + 1 : 0; precision--;) {
         struct event_plan *plan = start_plan(planner, SOURCE_TIMER);
         TRY(add_named(planner, NULL, "cycles", precision, sampling, plan));
@@ -191,7 +199,7 @@ static struct error *plan_timer(const struct planner *planner)
 static struct error *plan_given_at(const struct planner *planner, unsigned precision)
 {
     const struct event_request *request = planner->request;
-    struct sampling sampling = {planner->parsed->branch_filter, request->period};
+    struct sampling sampling = {.branch_filter = planner->parsed->branch_filter, .period = request->period};
     if (sampling.branch_filter && planner->machine->has_brs && !request->period && !request->frequency)
         sampling.period = DEFAULT_BRANCH_PERIOD;
 
@@ -235,7 +243,10 @@ struct error *plan_candidates_list(const struct machine *machine, const struct e
         return may_have_branches ? plan_hardware(&planner) : refusal_explain_no_branches(machine);
     if (request->source == CHOOSE_AUTO && may_have_branches)
         TRY(plan_hardware(&planner));
-    return plan_timer(&planner);
+    /* Stacks go on into the kernel, where that is allowed. */
+    if (request->copies_stacks)
+        TRY(plan_timer(&planner, true));
+    return plan_timer(&planner, false);
 }
 
 void plan_candidates_deinit(struct plan_candidates *candidates)

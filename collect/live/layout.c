@@ -1,5 +1,7 @@
 #include "collect/live/layout.h"
 
+#include "collect/stacks/user_state.h"
+
 #include <time.h>
 
 struct planned_event layout_dummy_event(void)
@@ -30,6 +32,11 @@ static void add_event(struct layout *layout, struct planned_event event, const c
     attr->inherit = kind == TARGET_COMMAND || kind == TARGET_PROCESSES;
     if (!attr->inherit)
         attr->sample_type |= PERF_SAMPLE_CPU;
+    /* A stack that was copied in part is mended only once the recorder has seen it: see stack_sink.c. */
+    if (attr->inherit && attr->sample_stack_user && !attr->watermark) {
+        attr->watermark = 1;
+        attr->wakeup_watermark = 2 * DEFAULT_STACK_KIB * 1024;
+    }
     if (abilities.monotonic_clock) {
         attr->use_clockid = 1;
         attr->clockid = CLOCK_MONOTONIC;

@@ -14,6 +14,7 @@
 
 enum {
     LARGEST_RING_BYTES = 2 << 20,
+    LARGEST_STACK_RING_BYTES = 16 << 20,
     ALL_RINGS_BYTES = 128 << 20,
     ATTACH_ATTEMPTS = 4,
     MOST_THREADS_TO_WAKE = 256,
@@ -197,6 +198,9 @@ static int map_rings_of_size(struct samplers *samplers, size_t size)
 static struct error *map_rings(struct samplers *samplers)
 {
     size_t size = LARGEST_RING_BYTES;
+    VECTOR_EACH(event, &samplers->events)
+        if (event->attr.sample_stack_user)
+            size = LARGEST_STACK_RING_BYTES;
     while (size * samplers->cpus.count > ALL_RINGS_BYTES)
         size /= 2;
     for (int code; (code = map_rings_of_size(samplers, size)); size /= 2) {

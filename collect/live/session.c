@@ -22,9 +22,10 @@ struct session {
     struct launch launch;
     bool command_runs;
     struct samplers samplers;
-    struct tracer *tracer;    /* NULL unless the source is software */
-    struct record_sink inlet; /* counts records on their way to the caller's sink */
-    struct off_cpu *off_cpu;  /* or NULL */
+    struct tracer *tracer;     /* NULL unless the source is software */
+    struct stack_sink *stacks; /* NULL without call chains */
+    struct record_sink inlet;  /* counts records on their way to the caller's sink */
+    struct off_cpu *off_cpu; /* or NULL */
     struct synthesizer synthesizer;
     MAP(struct known_process) described; /* processes whose mappings the sink has been told */
     double start_time;
@@ -91,6 +92,10 @@ struct session *session_create(const struct session_options *options)
     struct session *session = NEW(struct session);
     session->options = *options;
     session->signals.descriptor = -1;
+    if (options->call_chains) {
+        session->stacks = stack_sink_create(options->sink, &session->summary.stacks);
+        session->options.sink = stack_sink_inlet(session->stacks);
+    }
     session->inlet = (struct record_sink){.context = session, .record = pass_record};
     return session;
 }
@@ -110,6 +115,7 @@ static struct tracer *create_tracer(struct session *session)
         .target = session->options.target,
         .command = session->launch.command.pid,
         .call_chains = session->options.call_chains,
+        .stacks = session->stacks,
         .samplers = &session->samplers,
         .sink = &session->inlet,
         .summary = &session->summary.tracing,
@@ -223,6 +229,7 @@ void session_destroy(struct session *session)
         return;
     tracer_destroy(session->tracer);
     off_cpu_destroy(session->off_cpu);
+    stack_sink_destroy(session->stacks);
     MAP_DEINIT(&session->summary.tracing.endings);
     usage_meter_destroy(session->meter);
     samplers_deinit(&session->samplers);

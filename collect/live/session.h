@@ -15,7 +15,7 @@ struct session_options {
     const struct target *target;
     const char *const *command;    /* ends with NULL, or is NULL. Beside another target it only bounds the time. */
     double duration;               /* seconds, or 0 for no limit */
-    struct tracer_options tracing; /* these two are for a plan of SOURCE_SOFTWARE */
+    struct tracer_options tracing; /* for a plan of SOURCE_SOFTWARE */
     bool call_chains;
     bool off_cpu;
     struct record_sink sink;
@@ -39,6 +39,7 @@ struct session_summary {
     struct record_tally tally;
     struct tracer_summary tracing;
     const struct usage_series *usage; /* after the end */
+    struct stack_tally stacks;
 };
 
 struct session *session_create(const struct session_options *options);

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "collect/perf_data/layout.h"
+#include "collect/stacks/user_state.h"
 
 #include <sys/mman.h>
 
@@ -125,15 +126,6 @@ static void read_branches(struct cursor *body, uint64_t filter, struct sample *s
         cursor_take_array(body, count, WORD);
 }
 
-static void skip_user_state(struct cursor *body, const struct perf_event_attr *attr)
-{
-    if (read_if(body, attr->sample_type & PERF_SAMPLE_REGS_USER) != PERF_SAMPLE_REGS_ABI_NONE)
-        cursor_take(body, bytes_of_fields(attr->sample_regs_user, UINT64_MAX));
-    uint64_t stack_size = read_if(body, attr->sample_type & PERF_SAMPLE_STACK_USER);
-    cursor_take(body, stack_size);
-    read_if(body, stack_size); /* how much of it is filled */
-}
-
 /* Fields after the data source are of no use here, so it does not matter which of them there are. */
 static void read_sample(struct raw_record *raw, struct sample *sample)
 {
@@ -162,7 +154,8 @@ static void read_sample(struct raw_record *raw, struct sample *sample)
         cursor_take(body, cursor_u32(body));
     if (fields & PERF_SAMPLE_BRANCH_STACK)
         read_branches(body, attr->branch_sample_type, sample);
-    skip_user_state(body, attr);
+    if (fields & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
+        sample->user = user_state_read(body, attr);
     uint64_t weight = read_if(body, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
     sample->latency = fields & PERF_SAMPLE_WEIGHT_STRUCT ? (uint32_t)weight : weight;
     sample->data_source = read_if(body, fields & PERF_SAMPLE_DATA_SRC);

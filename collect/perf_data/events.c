@@ -94,6 +94,7 @@ static struct event event_of_attr(const struct perf_event_attr *attr, size_t ind
         .branch_filter = has_branches ? attr->branch_sample_type : 0,
         .precision = (uint8_t)attr->precise_ip,
         .has_call_chains = attr->sample_type & PERF_SAMPLE_CALLCHAIN,
+        .most_frames = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH,
         .measures_time = attr_measures_time(attr),
         .is_off_cpu = attr_is_off_cpu(attr),
     };

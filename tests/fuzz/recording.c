@@ -23,7 +23,7 @@ void fuzz_recording(const uint8_t *bytes, size_t size)
     struct input *input = NULL;
     struct recording *recording = NULL;
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    CLEANUP(counts_deinit) struct counts counts = {.keeps_paths = size % 4 < 2};
+    CLEANUP(counts_deinit) struct counts counts = {.keeps_paths = size % 4 < 2, .keeps_call_stacks = size % 8 < 4};
     CLEANUP(trust_deinit) struct trust trust = {0};
     if (fuzz_succeeded(input_open_memory("input", bytes, size, &input)) &&
         fuzz_succeeded(recording_open(input, &warnings, &recording)) &&

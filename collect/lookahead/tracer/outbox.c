@@ -12,6 +12,26 @@ enum {
 /* The kernel numbers its events from 1 upwards. */
 static const uint64_t first_own_id = UINT64_C(1) << 48;
 
+static struct stack_copy *copy_stack_of(const struct call_chain *place)
+{
+    return place->stack ? stack_copy_create(place->stack) : NULL;
+}
+
+struct kept_place *kept_place_create(const struct call_chain *place)
+{
+    struct kept_place *kept = NEW(struct kept_place);
+    *kept = (struct kept_place){*place, copy_stack_of(place)};
+    kept->place.stack = kept->copy ? &kept->copy->state : NULL;
+    return kept;
+}
+
+void kept_place_destroy(struct kept_place *kept)
+{
+    if (kept)
+        free(kept->copy);
+    free(kept);
+}
+
 void outbox_init(struct outbox *outbox, const struct live_event *ticks, uint64_t tick_period, bool call_chains)
 {
     struct perf_event_attr attr = {
@@ -47,10 +67,11 @@ void outbox_add_record(struct outbox *outbox, const struct perf_event_header *re
     buffer_append(&outbox->side_records, record, record->size);
 }
 
-/* With an emulator, it is a branch stack. */
+/* With an emulator, it is a branch stack. Takes the copy over. */
 static void append_sample(struct outbox *outbox, struct sample_origin origin, const struct call_chain *place,
-                          const struct emulator *emulator)
+                          struct stack_copy *copy, const struct emulator *emulator)
 {
+    VECTOR_PUSH(&outbox->stacks, copy);
     const struct live_event *event = &outbox->events[emulator ? EVENT_TRACES : EVENT_TICKS];
     struct buffer *out = &outbox->samples;
     size_t start = out->count;
@@ -83,17 +104,18 @@ static void open_process(struct outbox *outbox, struct outbox_process *process, 
 {
     VECTOR_EACH(tick, &process->held) {
         tick->origin.time = MAX_OF(tick->origin.time, time);
-        append_sample(outbox, tick->origin, &tick->place, NULL);
+        append_sample(outbox, tick->origin, &tick->kept->place, copy_stack_of(&tick->kept->place), NULL);
+        kept_place_destroy(tick->kept);
     }
     VECTOR_DEINIT(&process->held);
     process->is_open = true;
 }
 
 void outbox_add_trace(struct outbox *outbox, struct sample_origin origin, const struct trace *trace,
-                      const struct emulator *emulator)
+                      const struct emulator *emulator, const struct stack_capture *capture)
 {
     if (emulator->branch_count) {
-        append_sample(outbox, origin, &trace->end, emulator);
+        append_sample(outbox, origin, &trace->end, capture ? stack_capture_at_end(capture, emulator) : NULL, emulator);
         origin.time = MAX_OF(origin.time, outbox->flush_time) + 1;
         open_process(outbox, MAP_PUT(&outbox->processes, (uint64_t)origin.pid, 0), origin.time);
     }
@@ -104,9 +126,9 @@ void outbox_add_tick(struct outbox *outbox, struct sample_origin origin, const s
 {
     struct outbox_process *process = MAP_PUT(&outbox->processes, (uint64_t)origin.pid, 0);
     if (process->is_open)
-        append_sample(outbox, origin, place, NULL);
+        append_sample(outbox, origin, place, copy_stack_of(place), NULL);
     else
-        VECTOR_PUSH(&process->held, (struct held_tick){origin, *place});
+        VECTOR_PUSH(&process->held, (struct held_tick){origin, kept_place_create(place)});
 }
 
 void outbox_end_process(struct outbox *outbox, pid_t pid, uint64_t time)
@@ -129,23 +151,44 @@ static struct error *send_records(struct buffer *records, const struct record_si
     return NULL;
 }
 
-struct error *outbox_flush(struct outbox *outbox, const struct record_sink *sink, bool is_last)
+static struct error *send_samples(struct outbox *outbox, const struct tracer_setup *setup)
+{
+    size_t at = 0;
+    VECTOR_EACH(copy, &outbox->stacks) {
+        const struct perf_event_header *record = (const void *)(outbox->samples.items + at);
+        if (*copy)
+            stack_sink_attach(setup->stacks, *copy);
+        *copy = NULL;
+        TRY(setup->sink->record(setup->sink->context, record));
+        at += record->size;
+    }
+    outbox->samples.count = outbox->stacks.count = 0;
+    return NULL;
+}
+
+struct error *outbox_flush(struct outbox *outbox, const struct tracer_setup *setup, bool is_last)
 {
     uint64_t now = nanoseconds_now();
     VECTOR_EACH(process, &outbox->processes)
         if (process->held.count && (is_last || process->held.items[0].origin.time + LONGEST_HOLD < now))
             open_process(outbox, process, 0);
     outbox->flush_time = now;
-    TRY(send_records(&outbox->side_records, sink));
-    return send_records(&outbox->samples, sink);
+    TRY(send_records(&outbox->side_records, setup->sink));
+    return send_samples(outbox, setup);
 }
 
 void outbox_deinit(struct outbox *outbox)
 {
     for (size_t i = 0; i < EVENT_COUNT; i++)
         VECTOR_DEINIT(&outbox->events[i].ids);
-    VECTOR_EACH(process, &outbox->processes)
+    VECTOR_EACH(process, &outbox->processes) {
+        VECTOR_EACH(tick, &process->held)
+            kept_place_destroy(tick->kept);
         VECTOR_DEINIT(&process->held);
+    }
+    VECTOR_EACH(copy, &outbox->stacks)
+        free(*copy);
+    VECTOR_DEINIT(&outbox->stacks);
     MAP_DEINIT(&outbox->processes);
     buffer_deinit(&outbox->side_records);
     buffer_deinit(&outbox->samples);

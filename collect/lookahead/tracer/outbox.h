@@ -17,9 +17,18 @@ enum {
     EVENT_COUNT
 };
 
+/* A place that owns its stack. */
+struct kept_place {
+    struct call_chain place;
+    struct stack_copy *copy;
+};
+
+struct kept_place *kept_place_create(const struct call_chain *place);
+void kept_place_destroy(struct kept_place *kept);
+
 struct held_tick {
     struct sample_origin origin;
-    struct call_chain place;
+    struct kept_place *kept;
 };
 
 /* A process since its last exec. */
@@ -32,6 +41,7 @@ struct outbox_process {
 struct outbox {
     struct live_event events[EVENT_COUNT];
     struct buffer side_records, samples;
+    VECTOR(struct stack_copy *) stacks; /* one for each sample, or NULL */
     MAP(struct outbox_process) processes;
     uint64_t flush_time;
 };
@@ -41,7 +51,7 @@ void outbox_init(struct outbox *outbox, const struct live_event *ticks, uint64_t
 void outbox_add_record(struct outbox *outbox, const struct perf_event_header *record);
 /* Adds the branch stack, and after it the place where the thread stood. */
 void outbox_add_trace(struct outbox *outbox, struct sample_origin origin, const struct trace *trace,
-                      const struct emulator *emulator);
+                      const struct emulator *emulator, const struct stack_capture *capture);
 /*
  * llvm-profgen takes an address before a process's first branch stack for a call chain, and then writes an empty
  * profile. So early ticks wait for that stack, and take its time.
@@ -49,5 +59,5 @@ void outbox_add_trace(struct outbox *outbox, struct sample_origin origin, const 
 void outbox_add_tick(struct outbox *outbox, struct sample_origin origin, const struct call_chain *place);
 /* The process exits or execs at this time, so its ticks can wait no longer. */
 void outbox_end_process(struct outbox *outbox, pid_t pid, uint64_t time);
-MUST_USE struct error *outbox_flush(struct outbox *outbox, const struct record_sink *sink, bool is_last);
+MUST_USE struct error *outbox_flush(struct outbox *outbox, const struct tracer_setup *setup, bool is_last);
 void outbox_deinit(struct outbox *outbox);

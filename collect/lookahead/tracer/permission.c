@@ -49,8 +49,8 @@ static int try_tracing(void)
         try_on_child();
     int status = 0;
     int code = child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 ? errno
-               : WIFEXITED(status)                                            ? WEXITSTATUS(status)
-                                                                              : EPERM;
+               : WIFEXITED(status)                                             ? WEXITSTATUS(status)
+                                                                               : EPERM;
     sigaction(SIGCHLD, &original, NULL);
     return code;
 }
@@ -106,8 +106,10 @@ struct error *tracer_plan(const struct tracer_options *options, bool call_chains
     *plan = (struct event_plan){0};
     TRY(tracer_check());
     const char *name = "cpu-clock:u";
-    struct event_request request = {
-        .events = {&name, 1, 1}, .period = tuning_tick_period(options), .call_chains = call_chains};
+    struct event_request request = {.events = {&name, 1, 1},
+                                    .period = tuning_tick_period(options),
+                                    .call_chains = call_chains,
+                                    .copies_stacks = call_chains};
     struct error *refusal = event_plan_find(&request, plan, NULL);
     if (refusal && !options->force_stops)
         return error_detail(refusal, "--force-stops records without perf events, but can cut system calls short.");

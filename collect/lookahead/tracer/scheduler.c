@@ -56,7 +56,7 @@ static void add_timer_sample(struct scheduler *scheduler, const struct watched_t
     struct sample_origin origin = thread->last_tick;
     origin.period = period;
     if (thread->last_place)
-        outbox_add_tick(&scheduler->outbox, origin, thread->last_place);
+        outbox_add_tick(&scheduler->outbox, origin, &thread->last_place->place);
     if (thread->has_run)
         scheduler->setup.summary->sampled_time[cause] += period;
 }
@@ -117,9 +117,8 @@ void scheduler_note_tick(struct scheduler *scheduler, struct sample_origin origi
     scheduler->setup.summary->cpu_time += origin.period;
     thread->last_tick = origin;
     if (place) {
-        if (!thread->last_place)
-            thread->last_place = NEW(struct call_chain);
-        *thread->last_place = *place;
+        kept_place_destroy(thread->last_place);
+        thread->last_place = kept_place_create(place);
         /* The first traces would otherwise spend their pauses on decoding. */
         if (scheduler->setup.summary->traces < COLD_TRACES && !thread->cause && !scheduler->stops[0].is_active)
             explore_from(stop_emulator(&scheduler->stops[0], true), origin.pid, place->frames[0]);
@@ -147,7 +146,7 @@ void scheduler_note_exec(struct scheduler *scheduler, pid_t pid, uint64_t time)
     outbox_end_process(&scheduler->outbox, pid, time);
     scheduler_note_birth(scheduler, pid, pid, time);
     struct watched_thread *thread = watch_thread(scheduler, pid, pid);
-    free(thread->last_place);
+    kept_place_destroy(thread->last_place);
     thread->last_place = NULL;
     thread->cause = UNTRACED_NONE;
 }
@@ -157,7 +156,7 @@ static void forget_thread(struct scheduler *scheduler, pid_t tid)
     struct watched_thread *thread = find_thread(scheduler, tid);
     if (!thread)
         return;
-    free(thread->last_place);
+    kept_place_destroy(thread->last_place);
     MAP_REMOVE(&scheduler->threads, (uint64_t)tid, 0);
 }
 
@@ -224,7 +223,7 @@ static void take_result(struct scheduler *scheduler, const struct stop *stop)
     if (result->outcome == STOP_TRACED) {
         struct sample_origin origin = {stop->request.pid, stop->request.tid, thread ? thread->last_tick.cpu : 0,
                                        result->time, budget_interval(&scheduler->budget)};
-        outbox_add_trace(&scheduler->outbox, origin, &result->trace, stop->emulator);
+        outbox_add_trace(&scheduler->outbox, origin, &result->trace, stop->emulator, stop->capture);
         summary_count_trace(scheduler->setup.summary, result->trace.reason, stop->emulator);
         scheduler->setup.summary->sampled_time[UNTRACED_NONE] += origin.period;
         if (stop->request.is_favoured)
@@ -301,7 +300,7 @@ void scheduler_deinit(struct scheduler *scheduler)
     for (size_t i = 0; i < MOST_STOPS_AT_ONCE; i++)
         stop_deinit(&scheduler->stops[i]);
     VECTOR_EACH(thread, &scheduler->threads)
-        free(thread->last_place);
+        kept_place_destroy(thread->last_place);
     MAP_DEINIT(&scheduler->threads);
     VECTOR_DEINIT(&scheduler->appointments);
     outbox_deinit(&scheduler->outbox);

@@ -18,7 +18,7 @@ struct watched_thread {
     bool has_run;              /* as a tick or a trace has shown */
     enum untraced_cause cause; /* found by the last attempt */
     struct sample_origin last_tick;
-    struct call_chain *last_place; /* NULL before the first tick with an address */
+    struct kept_place *last_place; /* NULL before the first tick with an address */
 };
 
 struct appointment {

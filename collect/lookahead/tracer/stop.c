@@ -119,7 +119,7 @@ static void trace_held_thread(struct stop *stop, pid_t tid)
     struct trace_limits limits = {TRACE_LEAST_BRANCHES, request->cycles, stop->result.time + allowed};
     stop->emulator->memory.kept_code.process = request->is_favoured ? request->pid : 0;
     errno = 0;
-    if (trace_thread(stop->emulator, tid, limits, request->call_chains, &stop->result.trace))
+    if (trace_thread(stop->emulator, tid, limits, stop->capture, &stop->result.trace))
         stop->result.outcome = STOP_TRACED;
     else if (errno != ESRCH)
         give_up(stop, UNTRACED_FOREIGN);
@@ -249,6 +249,8 @@ bool stop_start(struct stop *stop, const struct stop_request *request)
 {
     stop_emulator(stop, request->is_favoured);
     stop->request = *request;
+    if (request->call_chains && !stop->capture)
+        stop->capture = NEW(struct stack_capture);
     stop->result = (struct stop_result){.outcome = STOP_MISSED};
     stop->is_active = pthread_create(&stop->thread, NULL, run_stop, stop) == 0;
     return stop->is_active;
@@ -266,4 +268,5 @@ void stop_deinit(struct stop *stop)
 {
     stop_collect(stop, true);
     emulator_destroy(stop->emulator);
+    free(stop->capture);
 }

@@ -46,6 +46,7 @@ struct stop {
     struct stop_request request;
     struct stop_result result;
     struct emulator *emulator;
+    struct stack_capture *capture; /* NULL without call chains */
 };
 
 /* What stops change in this process. */

@@ -34,12 +34,16 @@ static void run_into_frame(struct emulator *emulator, uint64_t deadline)
         emulator_run(emulator, &(struct trace_limits){.branches = emulator->branch_count + 1, .deadline = deadline});
 }
 
-bool trace_thread(struct emulator *emulator, pid_t tid, struct trace_limits limits, bool call_chains,
+bool trace_thread(struct emulator *emulator, pid_t tid, struct trace_limits limits, struct stack_capture *capture,
                   struct trace *trace)
 {
     if (!cpu_state_read(&emulator->cpu, tid))
         return false;
     trace->tid = tid;
+    bool call_chains = capture;
+    if (capture)
+        stack_capture_take(capture, tid, &emulator->cpu);
+    trace->start.stack = capture ? &capture->state : NULL;
     emulator_begin(emulator, memory_view_read_process, &trace->tid);
     walk_frames(emulator, emulator->cpu.rip, call_chains, &trace->start);
     emulator_run(emulator, &limits);

@@ -58,13 +58,16 @@ static void read_tick(struct scheduler *scheduler, struct cursor body)
     if (fields & PERF_SAMPLE_CPU)
         origin.cpu = (uint32_t)cursor_u64(&body);
     uint64_t depth = fields & PERF_SAMPLE_CALLCHAIN ? cursor_u64(&body) : 0;
-    for (size_t count = 0; depth-- && !body.failed && count < MOST_FRAMES;) {
+    for (size_t count = 0; depth-- && !body.failed;) {
         uint64_t address = cursor_u64(&body);
-        if (address < PERF_CONTEXT_MAX) {
+        if (address < PERF_CONTEXT_MAX && count < MOST_FRAMES) {
             place.frames[count++] = address;
             place.count = count;
         }
     }
+    struct user_state user = user_state_read(&body, &scheduler->setup.samplers->events.items[0].attr);
+    struct unwind_state state;
+    place.stack = user_state_prepare(&user, &state) ? &state : NULL;
     /* A thread in another PID namespace has no ID here. */
     if (origin.tid > 0)
         scheduler_note_tick(scheduler, origin, &place);
@@ -149,7 +152,7 @@ bool tracer_run(struct tracer *tracer, int other, int milliseconds)
 struct error *tracer_flush(struct tracer *tracer, bool is_last)
 {
     TRY(read_rings(&tracer->scheduler));
-    return outbox_flush(&tracer->scheduler.outbox, tracer->scheduler.setup.sink, is_last);
+    return outbox_flush(&tracer->scheduler.outbox, &tracer->scheduler.setup, is_last);
 }
 
 void tracer_destroy(struct tracer *tracer)

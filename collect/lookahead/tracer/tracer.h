@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "collect/live/samplers.h"
+#include "collect/stacks/stack_sink.h"
 
 struct tracer;
 
@@ -62,6 +63,7 @@ struct tracer_setup {
     bool call_chains;
     struct samplers *samplers; /* empty if the plan has no event */
     const struct record_sink *sink;
+    struct stack_sink *stacks;      /* behind `sink`, if there are call chains */
     struct tracer_summary *summary; /* the caller frees its endings */
 };
 

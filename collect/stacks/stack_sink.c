@@ -1,0 +1,255 @@
+#include "collect/stacks/stack_sink.h"
+
+#include "base/buffer.h"
+#include "collect/perf_data/decode.h"
+#include "collect/stacks/live_code.h"
+
+#include <sys/uio.h>
+
+enum {
+    WORD = sizeof(uint64_t),
+    LEAST_PAGE_BYTES = 4096,
+};
+
+/* A sample without its user state, or a record that changes an address space. */
+struct waiting_record {
+    uint64_t time, serial;
+    struct perf_event_header *raw;
+    struct stack_copy *copy; /* samples only */
+};
+
+struct stack_sink {
+    struct record_sink next;
+    struct stack_tally *tally;
+    VECTOR(struct live_event) events;   /* as the next sink knows them */
+    struct event_table opened, written; /* with and without the user state */
+    struct live_code code;
+    VECTOR(struct waiting_record) waiting;
+    uint64_t serial, latest_time, settled_time;
+    struct stack_copy *attached;
+    u64_vector chain;
+    struct buffer scratch;
+};
+
+static struct error *add_event(struct event_table *table, const struct live_event *event)
+{
+    struct stored_event *stored;
+    TRY(event_table_add(table, &event->attr, sizeof event->attr, &stored));
+    VECTOR_EACH(id, &event->ids)
+        event_table_add_id(table, stored, *id);
+    return NULL;
+}
+
+static struct error *begin_events(void *context, const struct live_event *events, size_t count)
+{
+    struct stack_sink *sink = context;
+    for (size_t i = 0; i < count; i++) {
+        struct live_event event = events[i];
+        TRY(add_event(&sink->opened, &event));
+        event.attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+        event.attr.sample_regs_user = event.attr.sample_stack_user = 0;
+        if (event.attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+            event.attr.sample_max_stack = MOST_UNWOUND_FRAMES;
+        TRY(add_event(&sink->written, &event));
+        VECTOR_PUSH(&sink->events, event);
+    }
+    return sink->next.begin(sink->next.context, sink->events.items, count);
+}
+
+/* A copy of the record in the scratch buffer, with `size` bytes at `place` replaced. */
+static const struct perf_event_header *splice(struct stack_sink *sink, const struct perf_event_header *raw,
+                                              const void *place, size_t size, const void *bytes, size_t new_size)
+{
+    size_t before = (size_t)((const uint8_t *)place - (const uint8_t *)raw);
+    sink->scratch.count = 0;
+    buffer_append(&sink->scratch, raw, before);
+    buffer_append(&sink->scratch, bytes, new_size);
+    buffer_append(&sink->scratch, (const uint8_t *)place + size, raw->size - before - size);
+    struct perf_event_header *result = (void *)sink->scratch.items;
+    result->size = (uint16_t)sink->scratch.count;
+    return result;
+}
+
+static void add_waiting(struct stack_sink *sink, const struct perf_event_header *raw, uint64_t time,
+                        struct stack_copy *copy)
+{
+    VECTOR_PUSH(&sink->waiting, (struct waiting_record){time, sink->serial++, memory_copy(raw, raw->size), copy});
+}
+
+static struct error *take_sample(struct stack_sink *sink, const struct perf_event_header *raw,
+                                 const struct record *record)
+{
+    const struct user_state *user = &record->sample.user;
+    struct stack_copy *copy = sink->attached;
+    sink->attached = NULL;
+    struct unwind_state state;
+    if (!copy && user_state_prepare(user, &state))
+        copy = stack_copy_create(&state);
+    if (user->field_size)
+        raw = splice(sink, raw, user->field, user->field_size, "", 0);
+    /* Kernel threads and 32-bit code keep the chain that the kernel found. */
+    if (!copy)
+        return sink->next.record(sink->next.context, raw);
+    add_waiting(sink, raw, record->time, copy);
+    return NULL;
+}
+
+static struct error *take_record(void *context, const struct perf_event_header *raw)
+{
+    struct stack_sink *sink = context;
+    struct record record;
+    if (!decode_record(&sink->opened, raw, &record, &(struct loss_tally){0}))
+        return sink->next.record(sink->next.context, raw);
+    sink->latest_time = MAX_OF(sink->latest_time, record.time);
+    if (record.kind == RECORD_SAMPLE)
+        return take_sample(sink, raw, &record);
+    add_waiting(sink, raw, record.time, NULL);
+    return sink->next.record(sink->next.context, raw);
+}
+
+/*
+ * Frame pointers reach beyond the copy of the stack. They are believed if they agree with all that was unwound; they
+ * may have skipped the first caller.
+ */
+static void extend_by_frame_pointers(u64_vector *chain, size_t leaf, const uint64_t *walked, size_t count, size_t most,
+                                     struct unwind_space space)
+{
+    size_t callers = chain->count - leaf - 1;
+    for (size_t skipped = 0; skipped <= MIN_OF(callers, 1); skipped++) {
+        size_t shared = callers - skipped;
+        if (count <= 1 + shared || memcmp(chain->items + leaf + 1 + skipped, walked + 1, shared * WORD) != 0)
+            continue;
+        for (size_t i = 1 + shared;
+             i < count && chain->count < most && space.find(space.context, walked[i] - 1).is_code; i++)
+            VECTOR_PUSH(chain, walked[i]);
+        return;
+    }
+}
+
+/*
+ * The kernel's copy ends at the first page that the program has never touched, as in a large local array. Reading such
+ * pages maps them, so that later copies are whole. What is read is too late to be of use for this sample.
+ */
+static void map_untouched_pages(int32_t pid, const struct unwind_state *state)
+{
+    uint8_t bytes[DEFAULT_STACK_KIB * 1024];
+    uint64_t end = state->stack_start + state->stack_size;
+    if (state->stack_size >= sizeof bytes || end % LEAST_PAGE_BYTES)
+        return;
+    size_t missing = sizeof bytes - state->stack_size;
+    (void)process_vm_readv(pid, &(struct iovec){bytes, missing}, 1, &(struct iovec){(void *)end, missing}, 1, 0);
+}
+
+/* `room` is the number of entries that the record can hold. */
+static void make_chain(struct stack_sink *sink, const struct sample *sample, const struct stack_copy *copy, size_t room)
+{
+    u64_vector *chain = &sink->chain;
+    size_t kernel = chain_kernel_length(sample), most = MIN_OF(room, (size_t)MOST_UNWOUND_FRAMES) - 1;
+    chain->count = 0;
+    for (size_t i = 0; i < kernel; i++)
+        VECTOR_PUSH(chain, sample->chain[i]);
+    VECTOR_PUSH(chain, (uint64_t)PERF_CONTEXT_USER);
+    struct unwind_space space = live_code_space(&sink->code, sample->pid);
+    sink->tally->unwound++;
+    if (unwind_stack(&copy->state, space, most, chain))
+        return;
+    sink->tally->broken++;
+    map_untouched_pages(sample->tid, &copy->state);
+    if (kernel < sample->chain_count)
+        extend_by_frame_pointers(chain, kernel + 1, sample->chain + kernel + 1, sample->chain_count - kernel - 1, most,
+                                 space);
+    VECTOR_PUSH(chain, (uint64_t)PERF_CONTEXT_USER);
+}
+
+static struct error *send_sample(struct stack_sink *sink, const struct waiting_record *waiting,
+                                 const struct sample *sample)
+{
+    const struct perf_event_header *raw = waiting->raw;
+    size_t spare = (size_t)(UINT16_MAX - raw->size) / WORD;
+    /* The least that a chain adds is the thread's address between two markers. */
+    if (!sample->chain || spare < 3)
+        return sink->next.record(sink->next.context, raw);
+    make_chain(sink, sample, waiting->copy, sample->chain_count + spare);
+    size_t count_at = (size_t)((const uint8_t *)sample->chain - (const uint8_t *)raw) - WORD;
+    uint64_t count = sink->chain.count;
+    raw = splice(sink, raw, sample->chain, sample->chain_count * WORD, sink->chain.items, count * WORD);
+    memcpy(sink->scratch.items + count_at, &count, sizeof count);
+    return sink->next.record(sink->next.context, raw);
+}
+
+static struct error *settle(struct stack_sink *sink, const struct waiting_record *waiting)
+{
+    struct record record;
+    if (!decode_record(&sink->written, waiting->raw, &record, &(struct loss_tally){0}))
+        return error_new("a record could not be read again after its stack was taken out");
+    if (waiting->copy)
+        return send_sample(sink, waiting, &record.sample);
+    live_code_apply(&sink->code, waiting->raw, &record);
+    return NULL;
+}
+
+static int compare_waiting(const void *left, const void *right)
+{
+    const struct waiting_record *a = left, *b = right;
+    return a->time != b->time ? compare_u64(a->time, b->time) : compare_u64(a->serial, b->serial);
+}
+
+/* Nothing older than the last round's newest record can still be in a ring. */
+static struct error *end_round(void *context)
+{
+    struct stack_sink *sink = context;
+    struct error *error = NULL;
+    size_t kept = 0;
+    VECTOR_SORT(&sink->waiting, compare_waiting);
+    VECTOR_EACH(waiting, &sink->waiting) {
+        if (error || waiting->time > sink->settled_time) {
+            sink->waiting.items[kept++] = *waiting;
+            continue;
+        }
+        error = settle(sink, waiting);
+        free(waiting->raw);
+        free(waiting->copy);
+    }
+    sink->waiting.count = kept;
+    live_code_sweep(&sink->code, sink->settled_time);
+    sink->settled_time = sink->latest_time;
+    return error ? error : sink->next.round(sink->next.context);
+}
+
+struct stack_sink *stack_sink_create(struct record_sink next, struct stack_tally *tally)
+{
+    struct stack_sink *sink = NEW(struct stack_sink);
+    sink->next = next;
+    sink->tally = tally;
+    return sink;
+}
+
+struct record_sink stack_sink_inlet(struct stack_sink *sink)
+{
+    return (struct record_sink){.context = sink, .begin = begin_events, .record = take_record, .round = end_round};
+}
+
+void stack_sink_attach(struct stack_sink *sink, struct stack_copy *copy)
+{
+    free(sink->attached);
+    sink->attached = copy;
+}
+
+void stack_sink_destroy(struct stack_sink *sink)
+{
+    if (!sink)
+        return;
+    VECTOR_EACH(waiting, &sink->waiting) {
+        free(waiting->raw);
+        free(waiting->copy);
+    }
+    VECTOR_DEINIT(&sink->waiting);
+    VECTOR_DEINIT(&sink->events);
+    VECTOR_DEINIT(&sink->chain);
+    event_table_deinit(&sink->opened);
+    event_table_deinit(&sink->written);
+    live_code_deinit(&sink->code);
+    buffer_deinit(&sink->scratch);
+    free(sink->attached);
+    free(sink);
+}

@@ -37,7 +37,8 @@ static struct error *open_supplement(struct debug_file *file, const struct binar
         if (open_if_supplement(file, *path, &link.id))
             return NULL;
     AUTO_FREE char *fetched = NULL;
-    struct error *refusal = file->binary->options.debuginfod ? debuginfod_fetch(DEBUGINFOD_DEBUG_FILE, &link.id, &fetched) : NULL;
+    struct error *refusal =
+        file->binary->options.debuginfod ? debuginfod_fetch(DEBUGINFOD_DEBUG_FILE, &link.id, &fetched) : NULL;
     if (fetched && open_if_supplement(file, fetched, &link.id))
         return NULL;
     struct error *error = error_new("part of its debug info is in %s, which is %s", link.name,
@@ -78,7 +79,7 @@ static struct error *attach_supplement(struct debug_file *file, Dwarf *handle)
     const struct debug_section sections[] = {{"info", section_file_find(&file->supplement, "info")},
                                              {"abbrev", section_file_find(&file->supplement, "abbrev")},
                                              {"str", section_file_find(&file->supplement, "str")},
-{"line", section_file_find(&file->supplement, "line")},
+                                             {"line", section_file_find(&file->supplement, "line")},
                                              {"frame", {no_frames, sizeof no_frames}}};
     VECTOR_PUSH(&file->supplement_views, (struct section_view){0});
     TRY(section_view_open(VECTOR_LAST(&file->supplement_views), sections, COUNT_OF(sections)));

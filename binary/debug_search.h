@@ -4,7 +4,8 @@
 #include "binary/debug_formats.h"
 
 /* Links of a .build-id tree: the suffix is ".debug" for debug files, and "" for the binaries themselves. */
-string_vector debug_search_build_id(const struct binary_options *options, const struct build_id *id, const char *suffix);
+string_vector debug_search_build_id(const struct binary_options *options, const struct build_id *id,
+                                    const char *suffix);
 /* What .gnu_debuglink names. */
 string_vector debug_search_link(const struct binary *binary, const char *name);
 /* The file that dwz shares between binaries. */

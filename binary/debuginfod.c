@@ -48,6 +48,7 @@ struct error *debuginfod_fetch(enum debuginfod_kind kind, const struct build_id 
     const char *what = kind == DEBUGINFOD_EXECUTABLE ? "binary" : "debug file";
     if (descriptor == -ENOENT)
         return error_new("no server in DEBUGINFOD_URLS has the %s with build ID %s", what, build_id_format(id).text);
-    return error_detail(error_new("debuginfod could not fetch the %s with build ID %s: %s", what, build_id_format(id).text, strerror(-descriptor)),
+    return error_detail(error_new("debuginfod could not fetch the %s with build ID %s: %s", what,
+                                  build_id_format(id).text, strerror(-descriptor)),
                         "Check DEBUGINFOD_URLS; DEBUGINFOD_VERBOSE=1 shows the requests.");
 }

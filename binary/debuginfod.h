@@ -1,4 +1,5 @@
-/* Files by build ID from the servers in DEBUGINFOD_URLS. The client library, which reads that variable, is loaded on first use. */
+/* Files by build ID from the servers in DEBUGINFOD_URLS. The client library, which reads that variable, is loaded on
+ * first use. */
 #pragma once
 
 #include "base/build_id.h"

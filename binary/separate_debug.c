@@ -69,8 +69,11 @@ static void try_paths(struct binary *binary, string_vector paths, struct warning
     VECTOR_EACH(path, &paths) {
         if (binary_has_debug_info(binary) || file_is_same(*path, binary->path))
             continue;
-        struct error *error = error_context(binary_use_debug_file(binary, *path), "ignored a debug file of %s", binary->path);
-        warnings_add(problems, error_detail(error, "Replace it with this build's, or name that one's directory with --debug-dir."));
+        struct error *error =
+            error_context(binary_use_debug_file(binary, *path), "ignored a debug file of %s", binary->path);
+        warnings_add(
+            problems,
+            error_detail(error, "Replace it with this build's, or name that one's directory with --debug-dir."));
     }
     string_vector_deinit(&paths);
 }

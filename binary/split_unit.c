@@ -63,7 +63,8 @@ static struct error *look_in_parts(struct split_unit *split, const struct sectio
     uint8_t type = 0;
     while (!error && dwarf_get_units(split->view.handle, unit, &unit, NULL, &type, &split->root, NULL) == 0) {
         uint64_t id = 0;
-        if (type != DW_UT_split_type && dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 && id == wanted)
+        if (type != DW_UT_split_type && dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 &&
+            id == wanted)
             return NULL;
     }
     section_view_deinit(&split->view);
@@ -123,15 +124,17 @@ struct error *split_unit_open(struct split_unit *split, const struct debug_file 
         if (succeeded(look_in_package(split, package, id), &reasons))
             return NULL;
     const char *name = split_unit_name(skeleton);
-    CLEANUP(string_vector_deinit) string_vector paths = debug_search_split(file->binary, die_string(skeleton, DW_AT_comp_dir), name);
+    CLEANUP(string_vector_deinit)
+    string_vector paths = debug_search_split(file->binary, die_string(skeleton, DW_AT_comp_dir), name);
     VECTOR_EACH(path, &paths)
         if (succeeded(look_in_file(split, *path, id), &reasons))
             return NULL;
     struct error *error = error_new("the split debug info in %s is missing", name);
     VECTOR_EACH(reason, &reasons)
         error_detail(error, "%s", *reason);
-    return error_detail(error, "Put this build's .dwo files, or their package as %s.dwp, beside the binary or in a --debug-dir.",
-                        path_base_name(file->binary->path));
+    return error_detail(
+        error, "Put this build's .dwo files, or their package as %s.dwp, beside the binary or in a --debug-dir.",
+        path_base_name(file->binary->path));
 }
 
 struct error *split_unit_ranges(const struct split_unit *split, Dwarf_Die *die, const struct binary *binary,

@@ -16,14 +16,14 @@ enum exit_status {
 
 /* Each names the type of the field that it fills. A field stays zero unless its option is given. */
 enum option_type {
-    OPTION_FLAG,     /* bool */
-    OPTION_TEXT,     /* const char * */
-    OPTION_LIST,     /* string_list; may be repeated */
-    OPTION_COUNT,    /* uint64_t, from least to most */
-    OPTION_NUMBER,   /* double, from least to most */
-    OPTION_DURATION, /* double: seconds, or a number with us, ms, s, m, h or d; from least to most */
+    OPTION_FLAG,         /* bool */
+    OPTION_TEXT,         /* const char * */
+    OPTION_LIST,         /* string_list; may be repeated */
+    OPTION_COUNT,        /* uint64_t, from least to most */
+    OPTION_NUMBER,       /* double, from least to most */
+    OPTION_DURATION,     /* double: seconds, or a number with us, ms, s, m, h or d; from least to most */
     OPTION_MILLISECONDS, /* the same in milliseconds */
-    OPTION_CHOICE,   /* an enum: the position in choices */
+    OPTION_CHOICE,       /* an enum: the position in choices */
 };
 
 /* A table of these ends with one that has no help. */

@@ -66,7 +66,10 @@ static struct error *parse_number(const struct command_option *option, const cha
     }
     if (end == text || !understood || !isfinite(*number))
         return error_new("takes %s, not '%s'",
-                         in_milliseconds ? "milliseconds, or a time such as 500us" : option->type == OPTION_DURATION ? "seconds, or a time such as 500ms or 2m" : "a number", text);
+                         in_milliseconds                   ? "milliseconds, or a time such as 500us"
+                         : option->type == OPTION_DURATION ? "seconds, or a time such as 500ms or 2m"
+                                                           : "a number",
+                         text);
     return check_bounds(option, *number, text);
 }
 

@@ -28,7 +28,7 @@ struct event {
     bool has_call_chains;
     uint16_t most_frames; /* at which a call chain is cut off */
     bool measures_time;   /* cycles or a clock, so its samples show where time went */
-    bool is_off_cpu;    /* a sample's period is the nanoseconds that its thread was blocked */
+    bool is_off_cpu;      /* a sample's period is the nanoseconds that its thread was blocked */
 };
 
 #define OFF_CPU_EVENT_NAME "offcpu-time" /* as in perf */

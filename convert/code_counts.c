@@ -15,7 +15,8 @@ static bool holds_offsets(const struct code_counts *code, const struct tally *ta
     return tally->module->kind == MODULE_UNMAPPED ? code->unmapped_are_offsets : tally->module->kind != MODULE_KERNEL;
 }
 
-uint64_t tally_address(const struct tally *tally, const struct binary *binary, bool unmapped_are_offsets, uint64_t place)
+uint64_t tally_address(const struct tally *tally, const struct binary *binary, bool unmapped_are_offsets,
+                       uint64_t place)
 {
     struct code_counts code = {.unmapped_are_offsets = unmapped_are_offsets};
     code.origin = tally->module->kind == MODULE_KERNEL ? kernel_origin(tally->module, binary) : 0;

@@ -50,5 +50,6 @@ struct error *debug_only_join_code(struct binary **binary, const struct conversi
         error_detail(error, "Its binary ran as %s, which is gone or has changed.", recorded->path);
     else
         ranking_detail(error_detail(error, "It belongs to no binary in the recording."), conversion);
-    return error_detail(error, "Pass the binary that ran with --binary, and its debug file's directory with --debug-dir.");
+    return error_detail(error,
+                        "Pass the binary that ran with --binary, and its debug file's directory with --debug-dir.");
 }

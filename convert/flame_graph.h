@@ -55,7 +55,8 @@ void flame_graph_add(struct flame_graph *graph, const struct stack_table *table,
 void flame_graph_finish(struct flame_graph *graph);
 void flame_graph_deinit(struct flame_graph *graph);
 
-static inline const struct flame_label *flame_graph_label(const struct flame_graph *graph, const struct flame_node *node)
+static inline const struct flame_label *flame_graph_label(const struct flame_graph *graph,
+                                                          const struct flame_node *node)
 {
     return &graph->labels.items[node->label];
 }

@@ -13,7 +13,8 @@ static bool stands_for(const struct binary *binary, const struct module *module)
         return build_id_matches(&module->build_id, binary_build_id(binary));
     if (module->kind == MODULE_KERNEL)
         return kernel_could_be(module, binary) && kernel_has_name_of(module, binary);
-    return module->kind == MODULE_UNMAPPED || strcmp(path_base_name(module->path), path_base_name(binary_path(binary))) == 0;
+    return module->kind == MODULE_UNMAPPED ||
+           strcmp(path_base_name(module->path), path_base_name(binary_path(binary))) == 0;
 }
 
 struct error *module_files_name(struct module_files *files, const char *path)
@@ -53,7 +54,8 @@ static struct binary *open_recorded(const struct conversion *conversion, const s
     }
     if (!error)
         return binary;
-    warnings_add(is_notable(conversion->counts, module) ? conversion->warnings : NULL, error_context(error, "no symbols for %s", module->path));
+    warnings_add(is_notable(conversion->counts, module) ? conversion->warnings : NULL,
+                 error_context(error, "no symbols for %s", module->path));
     return NULL;
 }
 

@@ -26,7 +26,8 @@ void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other
         stack->process_name = call_stacks_name(all, stack->process_name);
         stack->thread_name = call_stacks_name(all, stack->thread_name);
         for (struct stack_frame *frame = stack->frames; frame < stack->frames + stack->depth; frame++)
-            *frame = (struct stack_frame){equal_of(context, frame->module), frame->place, call_stacks_name(all, frame->symbol), call_stacks_name(all, frame->path)};
+            *frame = (struct stack_frame){equal_of(context, frame->module), frame->place,
+                                          call_stacks_name(all, frame->symbol), call_stacks_name(all, frame->path)};
         call_stacks_add(all, stack, other->sums.items[i]);
     }
 }

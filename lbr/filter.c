@@ -19,7 +19,8 @@ static bool names_task(string_list wanted, int32_t id, const char *name)
 static bool names_module(string_list wanted, const struct module *module)
 {
     VECTOR_EACH(word, &wanted)
-        if (module && (strcmp(*word, module->path) == 0 || strcmp(path_base_name(*word), path_base_name(module->path)) == 0))
+        if (module &&
+            (strcmp(*word, module->path) == 0 || strcmp(path_base_name(*word), path_base_name(module->path)) == 0))
             return true;
     return wanted.count == 0;
 }

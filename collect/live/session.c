@@ -25,7 +25,7 @@ struct session {
     struct tracer *tracer;     /* NULL unless the source is software */
     struct stack_sink *stacks; /* NULL without call chains */
     struct record_sink inlet;  /* counts records on their way to the caller's sink */
-    struct off_cpu *off_cpu; /* or NULL */
+    struct off_cpu *off_cpu;   /* or NULL */
     struct synthesizer synthesizer;
     MAP(struct known_process) described; /* processes whose mappings the sink has been told */
     double start_time;

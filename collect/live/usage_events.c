@@ -67,7 +67,8 @@ static int open_one(const struct counting_event *event, const struct subjects *s
         .exclude_hv = 1,
     };
     unsigned long flags = PERF_FLAG_FD_CLOEXEC | (subjects->kind == TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
-    return (int)syscall(SYS_perf_event_open, &attr, by_cpu ? subjects->cgroup : number, by_cpu ? number : -1, -1, flags);
+    return (int)syscall(SYS_perf_event_open, &attr, by_cpu ? subjects->cgroup : number, by_cpu ? number : -1, -1,
+                        flags);
 }
 
 static void close_all(usage_descriptors *descriptors)

@@ -1,4 +1,5 @@
-/* Takes the counter series of a live target. It has a thread of its own, since reading /proc must not prolong a stop. */
+/* Takes the counter series of a live target. It has a thread of its own, since reading /proc must not prolong a stop.
+ */
 #pragma once
 
 #include "collect/live/target.h"

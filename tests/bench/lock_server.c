@@ -14,7 +14,13 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { CONNECTIONS = 4, SLOTS = 1 << 14, ROUNDS_OUTSIDE_LOCK = 1000, ROUNDS_UNDER_LOCK = 3000, SECOND = 1000000000 };
+enum {
+    CONNECTIONS = 4,
+    SLOTS = 1 << 14,
+    ROUNDS_OUTSIDE_LOCK = 1000,
+    ROUNDS_UNDER_LOCK = 3000,
+    SECOND = 1000000000
+};
 
 static struct connection {
     int client, server;

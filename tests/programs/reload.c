@@ -1,4 +1,5 @@
-/* Opens each library in turn, prints where its function lies, works in it and closes it. Usage: reload [LIBRARY NAME]... */
+/* Opens each library in turn, prints where its function lies, works in it and closes it. Usage: reload [LIBRARY
+ * NAME]... */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>

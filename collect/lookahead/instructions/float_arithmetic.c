@@ -163,8 +163,8 @@ HOT_INLINE void run_plainly(struct emulator *emulator, const struct operation *o
     }
 #define PLAIN_HANDLERS(name)                                                                                           \
     PLAIN_HANDLER(name##_ss, name##_single, 4, 1)                                                                      \
-    PLAIN_HANDLER(name##_sd, name##_double, 8, 1) PLAIN_HANDLER(name##_ps, name##_single, 4, 4)                        \
-        PLAIN_HANDLER(name##_pd, name##_double, 8, 2)
+    PLAIN_HANDLER(name##_sd, name##_double, 8, 1)                                                                      \
+    PLAIN_HANDLER(name##_ps, name##_single, 4, 4) PLAIN_HANDLER(name##_pd, name##_double, 8, 2)
 
 PLAIN_HANDLERS(add)
 PLAIN_HANDLERS(subtract)

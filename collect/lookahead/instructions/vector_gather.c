@@ -101,17 +101,20 @@ static void expand(struct emulator *emulator, const struct operation *operation)
 }
 
 #define INDEXED(handler, index, size) handler, .variant = (index), .element_size = (size), .prepare = has_full_address
-#define INDEXED_ROWS(name, handler) \
-    ROW(VP##name##DD, INDEXED(handler, 4, 4)), ROW(VP##name##DQ, INDEXED(handler, 4, 8)), \
-    ROW(VP##name##QD, INDEXED(handler, 8, 4)), ROW(VP##name##QQ, INDEXED(handler, 8, 8)), \
-    ROW(V##name##DPS, INDEXED(handler, 4, 4)), ROW(V##name##DPD, INDEXED(handler, 4, 8)), \
-    ROW(V##name##QPS, INDEXED(handler, 8, 4)), ROW(V##name##QPD, INDEXED(handler, 8, 8))
-#define PACKING_ROWS(name, handler) \
-    ROW(VP##name##B, handler, .element_size = 1), ROW(VP##name##W, handler, .element_size = 2), \
-    ROW(VP##name##D, handler, .element_size = 4), ROW(VP##name##Q, handler, .element_size = 8), \
-    ROW(V##name##PS, handler, .element_size = 4), ROW(V##name##PD, handler, .element_size = 8)
+#define INDEXED_ROWS(name, handler)                                                                                    \
+    ROW(VP##name##DD, INDEXED(handler, 4, 4)), ROW(VP##name##DQ, INDEXED(handler, 4, 8)),                              \
+        ROW(VP##name##QD, INDEXED(handler, 8, 4)), ROW(VP##name##QQ, INDEXED(handler, 8, 8)),                          \
+        ROW(V##name##DPS, INDEXED(handler, 4, 4)), ROW(V##name##DPD, INDEXED(handler, 4, 8)),                          \
+        ROW(V##name##QPS, INDEXED(handler, 8, 4)), ROW(V##name##QPD, INDEXED(handler, 8, 8))
+#define PACKING_ROWS(name, handler)                                                                                    \
+    ROW(VP##name##B, handler, .element_size = 1), ROW(VP##name##W, handler, .element_size = 2),                        \
+        ROW(VP##name##D, handler, .element_size = 4), ROW(VP##name##Q, handler, .element_size = 8),                    \
+        ROW(V##name##PS, handler, .element_size = 4), ROW(V##name##PD, handler, .element_size = 8)
 
 const struct instruction_row vector_gather_rows[] = {
-    INDEXED_ROWS(GATHER, gather), INDEXED_ROWS(SCATTER, scatter), PACKING_ROWS(COMPRESS, compress), PACKING_ROWS(EXPAND, expand),
+    INDEXED_ROWS(GATHER, gather),
+    INDEXED_ROWS(SCATTER, scatter),
+    PACKING_ROWS(COMPRESS, compress),
+    PACKING_ROWS(EXPAND, expand),
     {0},
 };

@@ -31,7 +31,8 @@ static void insert_float(struct emulator *emulator, const struct operation *oper
     static const struct tracked_vector zeros;
     unsigned control = (uint8_t)operation->immediate;
     bool from_memory = operation->operands[operation->first_source + 1].kind == OPERAND_MEMORY;
-    struct tracked_vector result = with_piece(emulator, operation, (control >> 4 & 3) * 4, from_memory ? 0 : (control >> 6) * 4, 4);
+    struct tracked_vector result =
+        with_piece(emulator, operation, (control >> 4 & 3) * 4, from_memory ? 0 : (control >> 6) * 4, 4);
     for (unsigned lane = 0; lane < 4; lane++)
         if (control >> lane & 1)
             tracked_copy(&result, 4 * lane, &zeros, 0, 4);
@@ -72,22 +73,32 @@ static void move_high_to_low(struct emulator *emulator, const struct operation *
     write_tracked(emulator, operation, 0, &result, 16);
 }
 
-#define ELEMENT_ROWS(suffix, size) \
-    SSE_ROWS(PINSR##suffix, insert, .variant = (size), .element_size = (size)), \
-    SSE_ROWS(PEXTR##suffix, extract, .variant = (size), .element_size = (size))
-#define BLOCK_ROWS(suffix, piece, size) \
-    ROW(VINSERTF##suffix, insert, .variant = (piece), .element_size = (size)), \
-    ROW(VINSERTI##suffix, insert, .variant = (piece), .element_size = (size)), \
-    ROW(VEXTRACTF##suffix, extract, .variant = (piece), .element_size = (size)), \
-    ROW(VEXTRACTI##suffix, extract, .variant = (piece), .element_size = (size))
+#define ELEMENT_ROWS(suffix, size)                                                                                     \
+    SSE_ROWS(PINSR##suffix, insert, .variant = (size), .element_size = (size)),                                        \
+        SSE_ROWS(PEXTR##suffix, extract, .variant = (size), .element_size = (size))
+#define BLOCK_ROWS(suffix, piece, size)                                                                                \
+    ROW(VINSERTF##suffix, insert, .variant = (piece), .element_size = (size)),                                         \
+        ROW(VINSERTI##suffix, insert, .variant = (piece), .element_size = (size)),                                     \
+        ROW(VEXTRACTF##suffix, extract, .variant = (piece), .element_size = (size)),                                   \
+        ROW(VEXTRACTI##suffix, extract, .variant = (piece), .element_size = (size))
 
 const struct instruction_row vector_insert_rows[] = {
-    ELEMENT_ROWS(B, 1), ELEMENT_ROWS(W, 2), ELEMENT_ROWS(D, 4), ELEMENT_ROWS(Q, 8),
-    BLOCK_ROWS(128, 16, 8), BLOCK_ROWS(32X4, 16, 4), BLOCK_ROWS(64X2, 16, 8), BLOCK_ROWS(32X8, 32, 4), BLOCK_ROWS(64X4, 32, 8),
+    ELEMENT_ROWS(B, 1),
+    ELEMENT_ROWS(W, 2),
+    ELEMENT_ROWS(D, 4),
+    ELEMENT_ROWS(Q, 8),
+    BLOCK_ROWS(128, 16, 8),
+    BLOCK_ROWS(32X4, 16, 4),
+    BLOCK_ROWS(64X2, 16, 8),
+    BLOCK_ROWS(32X8, 32, 4),
+    BLOCK_ROWS(64X4, 32, 8),
     SSE_ROWS(INSERTPS, insert_float, .element_size = 4),
     SSE_ROWS(EXTRACTPS, extract, .variant = 4, .element_size = 4),
-    SSE_ROWS(MOVLPS, move_half, .variant = 0), SSE_ROWS(MOVLPD, move_half, .variant = 0),
-    SSE_ROWS(MOVHPS, move_half, .variant = 8), SSE_ROWS(MOVHPD, move_half, .variant = 8),
-    SSE_ROWS(MOVLHPS, move_half, .variant = 8), SSE_ROWS(MOVHLPS, move_high_to_low),
+    SSE_ROWS(MOVLPS, move_half, .variant = 0),
+    SSE_ROWS(MOVLPD, move_half, .variant = 0),
+    SSE_ROWS(MOVHPS, move_half, .variant = 8),
+    SSE_ROWS(MOVHPD, move_half, .variant = 8),
+    SSE_ROWS(MOVLHPS, move_half, .variant = 8),
+    SSE_ROWS(MOVHLPS, move_high_to_low),
     {0},
 };

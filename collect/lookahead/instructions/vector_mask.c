@@ -39,8 +39,13 @@ static void combine(struct emulator *emulator, const struct operation *operation
     uint64_t a = cancels ? 0 : read_bits(emulator, operation, 1), b = cancels ? 0 : read_bits(emulator, operation, 2);
     unsigned half = 4u * operation->element_size;
     const uint64_t results[] = {
-        [MASK_AND] = a & b, [MASK_AND_NOT] = ~a & b, [MASK_OR] = a | b, [MASK_XOR] = a ^ b, [MASK_XNOR] = ~(a ^ b),
-        [MASK_ADD] = a + b, [MASK_JOIN] = a << half | (b & low_bits(half)),
+        [MASK_AND] = a & b,
+        [MASK_AND_NOT] = ~a & b,
+        [MASK_OR] = a | b,
+        [MASK_XOR] = a ^ b,
+        [MASK_XNOR] = ~(a ^ b),
+        [MASK_ADD] = a + b,
+        [MASK_JOIN] = a << half | (b & low_bits(half)),
     };
     write_bits(emulator, operation, results[function]);
 }
@@ -60,7 +65,11 @@ static void shift_right(struct emulator *emulator, const struct operation *opera
 static void test_union(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t bits = read_bits(emulator, operation, 0) | read_bits(emulator, operation, 1);
-    write_flags(emulator, FLAGS_STATUS, !bits ? FLAG_ZERO : bits == size_mask(operation->element_size) ? FLAG_CARRY : 0, 0);
+    write_flags(emulator, FLAGS_STATUS,
+                !bits                                        ? FLAG_ZERO
+                : bits == size_mask(operation->element_size) ? FLAG_CARRY
+                                                             : 0,
+                0);
 }
 
 static void test(struct emulator *emulator, const struct operation *operation)
@@ -75,24 +84,32 @@ static void spread(struct emulator *emulator, const struct operation *operation)
     uint64_t bits = read_operand(emulator, operation, 1);
     union lanes result = {0};
     for (unsigned lane = 0; lane < operation->vector_size / operation->element_size; lane++)
-        lane_set(&result, operation->element_size, lane, operation->variant ? bits & size_mask(operation->variant) : -(bits >> lane & 1));
+        lane_set(&result, operation->element_size, lane,
+                 operation->variant ? bits & size_mask(operation->variant) : -(bits >> lane & 1));
     write_vector(emulator, operation, 0, &result, operation->vector_size);
 }
 
-#define MASK_ROWS(name, ...) \
-    ROW(name##B, __VA_ARGS__, .element_size = 1), ROW(name##W, __VA_ARGS__, .element_size = 2), \
-    ROW(name##D, __VA_ARGS__, .element_size = 4), ROW(name##Q, __VA_ARGS__, .element_size = 8)
+#define MASK_ROWS(name, ...)                                                                                           \
+    ROW(name##B, __VA_ARGS__, .element_size = 1), ROW(name##W, __VA_ARGS__, .element_size = 2),                        \
+        ROW(name##D, __VA_ARGS__, .element_size = 4), ROW(name##Q, __VA_ARGS__, .element_size = 8)
 
 const struct instruction_row vector_mask_rows[] = {
-    MASK_ROWS(KMOV, move), MASK_ROWS(KNOT, invert),
-    MASK_ROWS(KAND, combine, .variant = MASK_AND), MASK_ROWS(KANDN, combine, .variant = MASK_AND_NOT),
-    MASK_ROWS(KOR, combine, .variant = MASK_OR), MASK_ROWS(KXOR, combine, .variant = MASK_XOR),
-    MASK_ROWS(KXNOR, combine, .variant = MASK_XNOR), MASK_ROWS(KADD, combine, .variant = MASK_ADD),
+    MASK_ROWS(KMOV, move),
+    MASK_ROWS(KNOT, invert),
+    MASK_ROWS(KAND, combine, .variant = MASK_AND),
+    MASK_ROWS(KANDN, combine, .variant = MASK_AND_NOT),
+    MASK_ROWS(KOR, combine, .variant = MASK_OR),
+    MASK_ROWS(KXOR, combine, .variant = MASK_XOR),
+    MASK_ROWS(KXNOR, combine, .variant = MASK_XNOR),
+    MASK_ROWS(KADD, combine, .variant = MASK_ADD),
     ROW(KUNPCKBW, combine, .variant = MASK_JOIN, .element_size = 2),
     ROW(KUNPCKWD, combine, .variant = MASK_JOIN, .element_size = 4),
     ROW(KUNPCKDQ, combine, .variant = MASK_JOIN, .element_size = 8),
-    MASK_ROWS(KSHIFTL, shift_left), MASK_ROWS(KSHIFTR, shift_right),
-    MASK_ROWS(KORTEST, test_union), MASK_ROWS(KTEST, test), MASK_ROWS(VPMOVM2, spread),
+    MASK_ROWS(KSHIFTL, shift_left),
+    MASK_ROWS(KSHIFTR, shift_right),
+    MASK_ROWS(KORTEST, test_union),
+    MASK_ROWS(KTEST, test),
+    MASK_ROWS(VPMOVM2, spread),
     ROW(VPBROADCASTMB2Q, spread, .variant = 1, .element_size = 8),
     ROW(VPBROADCASTMW2D, spread, .variant = 2, .element_size = 4),
     {0},

@@ -18,7 +18,8 @@ static void extend(struct emulator *emulator, const struct operation *operation)
     union lanes source = read_vector(emulator, operation, 1, count * from), result = {0};
     for (unsigned lane = 0; lane < count; lane++) {
         uint64_t value = lane_get(&source, from, lane);
-        lane_set(&result, to, lane, operation->variant >> 8 == RESIZE_SIGNED ? (uint64_t)sign_extend(value, from) : value);
+        lane_set(&result, to, lane,
+                 operation->variant >> 8 == RESIZE_SIGNED ? (uint64_t)sign_extend(value, from) : value);
     }
     write_vector(emulator, operation, 0, &result, operation->vector_size);
 }
@@ -61,17 +62,23 @@ static void pack(struct emulator *emulator, const struct operation *operation)
     write_vector(emulator, operation, 0, &result, operation->vector_size);
 }
 
-#define RESIZE_ROWS(small, large, small_size, large_size) \
-    SSE_ROWS(PMOVZX##small##large, RESIZE(extend, RESIZE_PLAIN, small_size, large_size)), \
-    SSE_ROWS(PMOVSX##small##large, RESIZE(extend, RESIZE_SIGNED, small_size, large_size)), \
-    ROW(VPMOV##large##small, RESIZE(narrow, RESIZE_PLAIN, large_size, small_size)), \
-    ROW(VPMOVS##large##small, RESIZE(narrow, RESIZE_SIGNED, large_size, small_size)), \
-    ROW(VPMOVUS##large##small, RESIZE(narrow, RESIZE_UNSIGNED, large_size, small_size))
+#define RESIZE_ROWS(small, large, small_size, large_size)                                                              \
+    SSE_ROWS(PMOVZX##small##large, RESIZE(extend, RESIZE_PLAIN, small_size, large_size)),                              \
+        SSE_ROWS(PMOVSX##small##large, RESIZE(extend, RESIZE_SIGNED, small_size, large_size)),                         \
+        ROW(VPMOV##large##small, RESIZE(narrow, RESIZE_PLAIN, large_size, small_size)),                                \
+        ROW(VPMOVS##large##small, RESIZE(narrow, RESIZE_SIGNED, large_size, small_size)),                              \
+        ROW(VPMOVUS##large##small, RESIZE(narrow, RESIZE_UNSIGNED, large_size, small_size))
 
 const struct instruction_row vector_resize_rows[] = {
-    RESIZE_ROWS(B, W, 1, 2), RESIZE_ROWS(B, D, 1, 4), RESIZE_ROWS(B, Q, 1, 8),
-    RESIZE_ROWS(W, D, 2, 4), RESIZE_ROWS(W, Q, 2, 8), RESIZE_ROWS(D, Q, 4, 8),
-    SSE_ROWS(PACKSSWB, RESIZE(pack, RESIZE_SIGNED, 2, 1)), SSE_ROWS(PACKSSDW, RESIZE(pack, RESIZE_SIGNED, 4, 2)),
-    SSE_ROWS(PACKUSWB, RESIZE(pack, RESIZE_SIGNED_TO_UNSIGNED, 2, 1)), SSE_ROWS(PACKUSDW, RESIZE(pack, RESIZE_SIGNED_TO_UNSIGNED, 4, 2)),
+    RESIZE_ROWS(B, W, 1, 2),
+    RESIZE_ROWS(B, D, 1, 4),
+    RESIZE_ROWS(B, Q, 1, 8),
+    RESIZE_ROWS(W, D, 2, 4),
+    RESIZE_ROWS(W, Q, 2, 8),
+    RESIZE_ROWS(D, Q, 4, 8),
+    SSE_ROWS(PACKSSWB, RESIZE(pack, RESIZE_SIGNED, 2, 1)),
+    SSE_ROWS(PACKSSDW, RESIZE(pack, RESIZE_SIGNED, 4, 2)),
+    SSE_ROWS(PACKUSWB, RESIZE(pack, RESIZE_SIGNED_TO_UNSIGNED, 2, 1)),
+    SSE_ROWS(PACKUSDW, RESIZE(pack, RESIZE_SIGNED_TO_UNSIGNED, 4, 2)),
     {0},
 };

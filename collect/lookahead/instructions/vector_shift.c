@@ -28,7 +28,8 @@ HOT_INLINE uint64_t shifted(enum shift shift, uint64_t value, uint64_t count, un
     }
 }
 
-static void shift_by(struct emulator *emulator, const struct operation *operation, const union lanes *counts, uint64_t count)
+static void shift_by(struct emulator *emulator, const struct operation *operation, const union lanes *counts,
+                     uint64_t count)
 {
     union lanes value = read_source(emulator, operation, 0);
     unsigned size = operation->vector_size;
@@ -60,17 +61,18 @@ static void shift_each(struct emulator *emulator, const struct operation *operat
     shift_by(emulator, operation, &counts, 0);
 }
 
-#define EVEX_ROWS(name, suffix, shift, size) \
-    ROW(V##name##suffix, shift_all, .variant = (shift), .element_size = (size)), \
-    ROW(V##name##V##suffix, shift_each, .variant = (shift), .element_size = (size))
-#define SHIFT_ROWS(name, suffix, shift, size) \
+#define EVEX_ROWS(name, suffix, shift, size)                                                                           \
+    ROW(V##name##suffix, shift_all, .variant = (shift), .element_size = (size)),                                       \
+        ROW(V##name##V##suffix, shift_each, .variant = (shift), .element_size = (size))
+#define SHIFT_ROWS(name, suffix, shift, size)                                                                          \
     ROW(name##suffix, shift_all, .variant = (shift), .element_size = (size)), EVEX_ROWS(name, suffix, shift, size)
 
 const struct instruction_row vector_shift_rows[] = {
-    SHIFT_ROWS(PSLL, W, SHIFT_LEFT, 2), SHIFT_ROWS(PSLL, D, SHIFT_LEFT, 4), SHIFT_ROWS(PSLL, Q, SHIFT_LEFT, 8),
-    SHIFT_ROWS(PSRL, W, SHIFT_RIGHT, 2), SHIFT_ROWS(PSRL, D, SHIFT_RIGHT, 4), SHIFT_ROWS(PSRL, Q, SHIFT_RIGHT, 8),
-    SHIFT_ROWS(PSRA, W, SHIFT_RIGHT_SIGNED, 2), SHIFT_ROWS(PSRA, D, SHIFT_RIGHT_SIGNED, 4), EVEX_ROWS(PSRA, Q, SHIFT_RIGHT_SIGNED, 8),
-    EVEX_ROWS(PROL, D, ROTATE_LEFT, 4), EVEX_ROWS(PROL, Q, ROTATE_LEFT, 8),
-    EVEX_ROWS(PROR, D, ROTATE_RIGHT, 4), EVEX_ROWS(PROR, Q, ROTATE_RIGHT, 8),
-    {0},
+    SHIFT_ROWS(PSLL, W, SHIFT_LEFT, 2),         SHIFT_ROWS(PSLL, D, SHIFT_LEFT, 4),
+    SHIFT_ROWS(PSLL, Q, SHIFT_LEFT, 8),         SHIFT_ROWS(PSRL, W, SHIFT_RIGHT, 2),
+    SHIFT_ROWS(PSRL, D, SHIFT_RIGHT, 4),        SHIFT_ROWS(PSRL, Q, SHIFT_RIGHT, 8),
+    SHIFT_ROWS(PSRA, W, SHIFT_RIGHT_SIGNED, 2), SHIFT_ROWS(PSRA, D, SHIFT_RIGHT_SIGNED, 4),
+    EVEX_ROWS(PSRA, Q, SHIFT_RIGHT_SIGNED, 8),  EVEX_ROWS(PROL, D, ROTATE_LEFT, 4),
+    EVEX_ROWS(PROL, Q, ROTATE_LEFT, 8),         EVEX_ROWS(PROR, D, ROTATE_RIGHT, 4),
+    EVEX_ROWS(PROR, Q, ROTATE_RIGHT, 8),        {0},
 };

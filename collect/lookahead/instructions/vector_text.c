@@ -26,7 +26,8 @@ struct text {
     unsigned length;
 };
 
-static struct text read_text(struct emulator *emulator, const struct operation *operation, unsigned index, unsigned size)
+static struct text read_text(struct emulator *emulator, const struct operation *operation, unsigned index,
+                             unsigned size)
 {
     union lanes value = read_vector(emulator, operation, index, 16);
     struct text text = {0};
@@ -47,7 +48,8 @@ static struct text read_text(struct emulator *emulator, const struct operation *
     return text;
 }
 
-static bool matches_at(unsigned search, const struct text *pattern, const struct text *text, unsigned at, unsigned count)
+static bool matches_at(unsigned search, const struct text *pattern, const struct text *text, unsigned at,
+                       unsigned count)
 {
     int character = text->characters[at];
     bool valid = at < text->length, found = false;
@@ -95,8 +97,10 @@ static void compare_texts(struct emulator *emulator, const struct operation *ope
     if (control & CONTROL_NEGATE)
         matches ^= (unsigned)low_bits(control & CONTROL_ONLY_VALID ? text.length : count);
     write_matches(emulator, operation, matches, size);
-    write_flags(emulator, FLAGS_STATUS, (matches ? FLAG_CARRY : 0) | (text.length < count ? FLAG_ZERO : 0) |
-        (pattern.length < count ? FLAG_SIGN : 0) | (matches & 1 ? FLAG_OVERFLOW : 0), 0);
+    write_flags(emulator, FLAGS_STATUS,
+                (matches ? FLAG_CARRY : 0) | (text.length < count ? FLAG_ZERO : 0) |
+                    (pattern.length < count ? FLAG_SIGN : 0) | (matches & 1 ? FLAG_OVERFLOW : 0),
+                0);
 }
 
 const struct instruction_row vector_text_rows[] = {

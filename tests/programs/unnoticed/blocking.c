@@ -112,7 +112,10 @@ void scenario_waits_with_ignored_signals(void)
 }
 
 /* Several times what a pipe or a socket holds, so that both ends block with part of a message moved. */
-enum { MESSAGE = 512 * 1024, PIECE = 32 * 1024 };
+enum {
+    MESSAGE = 512 * 1024,
+    PIECE = 32 * 1024
+};
 
 static void *write_whole_messages(void *descriptor)
 {

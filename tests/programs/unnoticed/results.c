@@ -8,7 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, PAGES = 64 };
+enum {
+    PAGE = 4096,
+    PAGES = 64
+};
 
 /* Keeps integers, floating point and glibc's vector code busy, and updates memory in place: a store that leaked from
  * the recorder would be applied twice. */

@@ -57,6 +57,9 @@ void print_tracer_summary(const struct tracer_summary *summary, bool verbose)
         print_detail("interrupts: about %.2f%% more, for the ticks and the wake-ups around each pause",
                      100 * share_of(summary->interrupt_time, summary->cpu_time));
     print_untraced(summary);
+    if (summary->ticks_before_exec)
+        print_detail("dropped: %s tick%s from just before an exec", text_of_count(summary->ticks_before_exec).text,
+                     text_plural(summary->ticks_before_exec));
     if (!summary->traces && summary->cpu_time)
         print_detail("Where nothing can be traced, --source timer samples more often.");
     if (!verbose)

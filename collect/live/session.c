@@ -150,7 +150,7 @@ struct error *session_start(struct session *session)
                            &session->off_cpu));
     if (options->plan->source == SOURCE_SOFTWARE)
         session->tracer = create_tracer(session);
-    session->meter = usage_meter_start(options->target, session->launch.command.pid);
+    session->meter = usage_meter_start(options->target, session->launch.command.pid, options->plan->events.count > 0);
     if (options->target->kind != TARGET_COMMAND)
         TRY(samplers_switch(samplers, true));
     session->start_time = seconds_now();

@@ -107,13 +107,15 @@ static void *measure(void *context)
     }
 }
 
-struct usage_meter *usage_meter_start(const struct target *target, pid_t command)
+struct usage_meter *usage_meter_start(const struct target *target, pid_t command, bool has_perf_events)
 {
     struct usage_meter *meter = NEW(struct usage_meter);
     meter->target = target;
     meter->step = second;
     meter->waited_before = waited_children();
-    usage_events_init(&meter->events, target, command);
+    /* A seccomp filter may answer perf_event_open by killing. */
+    if (has_perf_events)
+        usage_events_init(&meter->events, target, command);
     usage_proc_init(&meter->proc, target, command, !usage_events_count(&meter->events, USAGE_CONTEXT_SWITCHES));
     meter->last = usage_proc_read(&meter->proc);
     usage_events_read(&meter->events, &meter->last);

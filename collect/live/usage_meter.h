@@ -10,7 +10,7 @@
 struct usage_meter;
 
 /* Borrows the target. `command` is the process that is about to exec. What cannot be measured is left out. */
-struct usage_meter *usage_meter_start(const struct target *target, pid_t command);
+struct usage_meter *usage_meter_start(const struct target *target, pid_t command, bool has_perf_events);
 /* Adds the last, partial interval, and gives the series. `command_ended` means that it has been waited for. */
 const struct usage_series *usage_meter_finish(struct usage_meter *meter, bool command_ended);
 void usage_meter_destroy(struct usage_meter *meter);

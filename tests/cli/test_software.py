@@ -69,7 +69,7 @@ def test_auto_gives_stacks_that_the_summary_counts(workload, data):
 
 def test_llvm_profgen_agrees_behind_a_shell(tmp_path, data):
     program = build(tmp_path, "spin.c")
-    hotfeed(*OFTEN, "-o", data, "--", "sh", "-c", f"{program} 1500000; exit 7", status=7)
+    hotfeed(*OFTEN, "-o", data, "--", "sh", "-c", f"{program} 6000000; exit 7", status=7)
     run("llvm-profgen-19", "--binary", program, "--perfdata", data, "--format", "text", "-o", tmp_path / "theirs")
     hotfeed("convert", "--binary", program, "--format", "text", "-o", tmp_path / "ours", data)
     theirs, ours = (re.search(r"^churn:(\d+):(\d+)", (tmp_path / name).read_text(), re.M) for name in ("theirs", "ours"))

@@ -6,6 +6,7 @@
 #include <time.h>
 
 enum {
+    MOST_TICKS_BEFORE_EXEC = 8,
     LONGEST_HOLD = 1000000000
 };
 
@@ -138,6 +139,18 @@ void outbox_end_process(struct outbox *outbox, pid_t pid, uint64_t time)
         return;
     open_process(outbox, process, time - 1);
     MAP_REMOVE(&outbox->processes, (uint64_t)pid, 0);
+}
+
+size_t outbox_exec_process(struct outbox *outbox, pid_t pid, uint64_t time)
+{
+    struct outbox_process *process = MAP_FIND(&outbox->processes, (uint64_t)pid, 0);
+    size_t dropped = process && process->held.count <= MOST_TICKS_BEFORE_EXEC ? process->held.count : 0;
+    for (size_t i = 0; i < dropped; i++)
+        kept_place_destroy(process->held.items[i].kept);
+    if (dropped)
+        process->held.count = 0;
+    outbox_end_process(outbox, pid, time);
+    return dropped;
 }
 
 static struct error *send_records(struct buffer *records, const struct record_sink *sink)

@@ -57,7 +57,12 @@ void outbox_add_trace(struct outbox *outbox, struct sample_origin origin, const 
  * profile. So early ticks wait for that stack, and take its time.
  */
 void outbox_add_tick(struct outbox *outbox, struct sample_origin origin, const struct call_chain *place);
-/* The process exits or execs at this time, so its ticks can wait no longer. */
+/* The process exits at this time, so its ticks can wait no longer. */
 void outbox_end_process(struct outbox *outbox, pid_t pid, uint64_t time);
+/*
+ * The same for an exec. A few waiting ticks, from just after a fork, are dropped, since they would stand before the new
+ * program's first stack. Returns how many.
+ */
+size_t outbox_exec_process(struct outbox *outbox, pid_t pid, uint64_t time);
 MUST_USE struct error *outbox_flush(struct outbox *outbox, const struct tracer_setup *setup, bool is_last);
 void outbox_deinit(struct outbox *outbox);

@@ -143,7 +143,7 @@ void scheduler_note_birth(struct scheduler *scheduler, pid_t pid, pid_t tid, uin
 
 void scheduler_note_exec(struct scheduler *scheduler, pid_t pid, uint64_t time)
 {
-    outbox_end_process(&scheduler->outbox, pid, time);
+    scheduler->setup.summary->ticks_before_exec += outbox_exec_process(&scheduler->outbox, pid, time);
     scheduler_note_birth(scheduler, pid, pid, time);
     struct watched_thread *thread = watch_thread(scheduler, pid, pid);
     kept_place_destroy(thread->last_place);

@@ -44,6 +44,7 @@ struct tracer_summary {
     uint64_t paused_time, longest_pause;
     uint64_t interrupt_time; /* that ticks and wake-ups took from the threads */
     uint64_t attempts, restarted_calls;
+    uint64_t ticks_before_exec; /* dropped */
     uint64_t sampled_time[UNTRACED_CAUSE_COUNT];
     MAP(struct trace_ending) endings;
 };

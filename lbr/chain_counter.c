@@ -72,7 +72,7 @@ void chain_counter_add(struct chain_counter *counter, struct call_stacks *stacks
             add_frame(bytes, stacks, view, read.chain[i], sample->chain_names ? &sample->chain_names[i] : NULL);
     if (bytes->count == call_stack_size(0))
         add_frame(bytes, stacks, view, sample->ip, NULL);
-    struct call_stack *stack = (struct call_stack *)(void *)bytes->items;
+    struct call_stack *stack = (struct call_stack *)bytes->items;
     *stack = (struct call_stack){
         .series = series,
         .program = view->program,

@@ -103,7 +103,7 @@ static struct error *send_wait(const struct blocked_time *blocked, struct blocke
         return NULL;
     uint64_t period = time - thread->since;
     thread->since = time;
-    ((struct sample_start *)(void *)thread->sample)->time = time;
+    ((struct sample_start *)thread->sample)->time = time;
     memcpy((uint8_t *)thread->sample + period_position(blocked), &period, sizeof period);
     return sink->record(sink->context, thread->sample);
 }

@@ -100,7 +100,7 @@ static struct error *keep_record(void *context, const struct perf_event_header *
     buffer_u64(unread, room);
     buffer_append(unread, words + at / WORD + 1, room);
     buffer_u64(unread, filled);
-    ((struct perf_event_header *)(void *)(unread->items + start))->size = (uint16_t)(unread->count - start);
+    ((struct perf_event_header *)(unread->items + start))->size = (uint16_t)(unread->count - start);
     return NULL;
 }
 

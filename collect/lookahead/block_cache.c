@@ -22,7 +22,7 @@ static struct block *decode_block(struct block_cache *cache, const uint8_t *code
     size_t block_size = (sizeof(struct block) + count * sizeof *operations + used + 7) & ~(size_t)7;
     if (count == 0 || block_size > BLOCK_CACHE_BYTES - cache->size)
         return NULL;
-    struct block *block = (struct block *)(void *)(cache->storage + cache->size);
+    struct block *block = (struct block *)(cache->storage + cache->size);
     block->is_explored = false;
     memcpy(block->operations, operations, count * sizeof *operations);
     block->bytes = memcpy(block->operations + count, code, used);

@@ -28,7 +28,7 @@ struct emulator *emulator_create(void)
     if (lead)
         munmap(area, lead);
     munmap(area + lead + MAPPED_SIZE, HUGE_PAGE_SIZE - lead);
-    return (struct emulator *)(void *)(area + lead);
+    return (struct emulator *)(area + lead);
 }
 
 static void touch(void *start, size_t size)

@@ -22,12 +22,11 @@ HOT_INLINE void branch_if(struct emulator *emulator, const struct operation *ope
 }
 
 /* A handler for each condition spares the decoding of it, and gives the host's branch predictor more to go by. */
-#define CONDITIONAL_JUMPS(EACH)                                                                                        \
-    EACH(JO, 0)                                                                                                        \
-    EACH(JNO, 1)                                                                                                       \
-    EACH(JB, 2)                                                                                                        \
-    EACH(JNB, 3) EACH(JZ, 4) EACH(JNZ, 5) EACH(JBE, 6) EACH(JNBE, 7) EACH(JS, 8) EACH(JNS, 9) EACH(JP, 10)             \
-        EACH(JNP, 11) EACH(JL, 12) EACH(JNL, 13) EACH(JLE, 14) EACH(JNLE, 15)
+// clang-format off
+#define CONDITIONAL_JUMPS(EACH) \
+    EACH(JO, 0) EACH(JNO, 1) EACH(JB, 2) EACH(JNB, 3) EACH(JZ, 4) EACH(JNZ, 5) EACH(JBE, 6) EACH(JNBE, 7) \
+    EACH(JS, 8) EACH(JNS, 9) EACH(JP, 10) EACH(JNP, 11) EACH(JL, 12) EACH(JNL, 13) EACH(JLE, 14) EACH(JNLE, 15)
+// clang-format on
 #define DEFINE_JUMP(name, code)                                                                                        \
     static void jump_on_condition_##code(struct emulator *emulator, const struct operation *operation)                 \
     {                                                                                                                  \

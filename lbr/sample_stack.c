@@ -1,11 +1,10 @@
 #include "lbr/sample_stack.h"
 
 #include "base/file.h"
-#include "binary/binary.h"
+#include "collect/stacks/table_file.h"
 #include "collect/stacks/user_state.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <string.h>
 
 struct viewed_process {
     struct stack_reader *reader;
@@ -15,18 +14,9 @@ struct viewed_process {
 /* Frees the path. Most recordings list their build IDs only at their end, too late for this; naming checks those. */
 static struct unwind_table *try_file(const struct module *module, char *path)
 {
-    struct stat status;
-    bool is_regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    int descriptor = is_regular ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    struct unwind_table *table = table_file_open(path, &module->build_id);
     free(path);
-    if (descriptor >= 0 && module->build_id.size) {
-        struct build_id found = binary_read_build_id_from(descriptor);
-        if (!build_id_matches(&module->build_id, &found)) {
-            close_descriptor_at(&descriptor);
-            return NULL;
-        }
-    }
-    return unwind_table_create(descriptor);
+    return table;
 }
 
 static struct unwind_table *open_table(const struct file_search *search, const struct module *module)

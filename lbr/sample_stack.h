@@ -1,7 +1,6 @@
 /* A sample's call stack, in whichever way it was recorded: as a chain, as registers and stack, or by the LBR. */
 #pragma once
 
-#include "binary/unwind_table.h"
 #include "lbr/processes.h"
 
 struct module_unwind_table {

@@ -188,6 +188,9 @@ static struct error *read_line(struct text_reader *reader, char *text)
     if (!reader->open.count)
         return error_new("expected 'NAME:TOTAL:HEAD' before the first indented line");
     reader->open.count = MIN_OF(reader->open.count, depth);
+    /* Extbinary has no room for these, so they would be lost without a word. */
+    if (*text == '!' && reader->open.count > 1 && reader->profile->contexts == CONTEXTS_FLAT)
+        return error_new("an inlined call in a [context] cannot have a checksum or attributes");
     if (*text == '!')
         return read_metadata(reader->profile, *VECTOR_LAST(&reader->open), text);
     struct location at;

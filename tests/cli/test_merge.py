@@ -197,6 +197,7 @@ def test_wrong_usage(arguments, message):
     [
         ("[main:1 @ f]:9:1\n 1: 9\nmain:9:1\n", "with and without a [context]"),
         ("[main:1 @ f]:9:1\n 1: 9\n[main @ f]:9:1\n", "line 3: expected a context"),
+        ("[main:1 @ f]:9:1\n 1: g:9\n  1: 9\n  !CFGChecksum: 7\n", "inlined call in a [context]"),
         (LINES + " !CFGChecksum: x\n", "expected '!CFGChecksum: NUMBER'"),
         (PROBES + PROBES.replace("77", "78"), "different checksums"),
     ],

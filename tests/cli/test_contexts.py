@@ -195,7 +195,7 @@ def test_profile_fails_before_a_run_without_branch_stacks(tmp_path):
 def test_live_software_recording(name, case_of, tmp_path):
     binary, data = case_of(name).binary, tmp_path / "perf.data"
     recording = ("--source", "software", "--overhead", "30", "--max-pause", "20", "--save-recording", data)
-    hotfeed("profile", "--context", *recording, "--format", "text", "-o", tmp_path / "ours", "--", binary, "150000")
+    hotfeed("profile", "--context", *recording, "--format", "text", "-o", tmp_path / "ours", "--", binary, "600000")
     totals = contexts(flat_text(tmp_path, Case(binary, data, None)))
     assert totals["main @ busy_caller @ shared_leaf"] > totals["main @ idle_caller @ shared_leaf"] > 0
     script = oracle.context_script(tmp_path / "script", data, binary)

@@ -361,6 +361,9 @@ function search() {
   for (const owner of data.functions)
     owner.matches = [owner].filter(isNamed).concat(owner.instructions.filter(isMatch), owner.lines.filter(isMatch));
   view.matches = data.functions.flatMap(owner => owner.matches);
+  // The instruction at an address comes before the jumps that name it.
+  const isAtQuery = item => item.address === view.query || item.address === `0x${view.query}`;
+  view.matches.sort((a, b) => isAtQuery(b) - isAtQuery(a));
   view.match = -1;
   const found = view.matches.length;
   byId("found").textContent = !view.query ? "" : found ? `${count(found)} found; Enter steps through` : "Nothing found";

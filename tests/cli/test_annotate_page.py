@@ -205,3 +205,10 @@ def test_a_real_program_has_the_figures_of_the_json_form(page, tmp_path):
     assert source.name in page.texts("#source .file")
     assert any(marker in text for text in page.texts("#source .text"))
     assert not page.texts("b")
+
+    listing = function["instructions"]
+    jumped_to = next(each for index, each in enumerate(listing)
+                     if any(earlier["text"].endswith(each["address"]) for earlier in listing[:index]))
+    page.find("#search").clear()
+    page.find("#search").send_keys(jumped_to["address"], Keys.ENTER)
+    assert page.texts("#code .chosen .address") == [jumped_to["address"][2:]]

@@ -1,15 +1,14 @@
 """convert --format pprof, read by a plain protobuf decoder and by Go's compiler."""
 
-import fcntl
 import gzip
 import os
-import shutil
 from collections import defaultdict
 
 import pytest
+from conda import CACHE, conda_program
 from perf_data import SOFTWARE, Event, PerfData
 from replay import build_id, symbols, user_mapping
-from support import PROGRAMS, ROOT, hotfeed, run
+from support import PROGRAMS, hotfeed, run
 
 SOURCE = """volatile int sink;
 static inline __attribute__((always_inline)) void inner(void) {
@@ -81,17 +80,9 @@ def test_missing_callers_and_wrong_usage_are_reported(tmp_path):
 
 @pytest.fixture(scope="module")
 def go():
-    """Debian 12's Go is older than -pgo. This one and its cache stay in build/, since compiling the runtime is slow."""
-    folder = ROOT / "build" / "go"
-    folder.mkdir(parents=True, exist_ok=True)
-    program = shutil.which("go") or folder / "toolchain" / "bin" / "go"
-    with open(folder / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not os.path.exists(program):
-            if not shutil.which("micromamba") and not os.environ.get("CI"):
-                pytest.skip("this needs Go 1.23 or later, or micromamba to install it")
-            run("micromamba", "create", "-y", "-p", folder / "toolchain", "-c", "conda-forge", "go-nocgo")
-    settings = {"GOCACHE": str(folder / "cache"), "GOTOOLCHAIN": "local", "GOPROXY": "off", "CGO_ENABLED": "0"}
+    """Debian 12's Go is older than -pgo. The build cache is kept, since compiling the runtime is slow."""
+    program = conda_program("go-nocgo>=1.23", "go")
+    settings = {"GOCACHE": str(CACHE / "go-build"), "GOTOOLCHAIN": "local", "GOPROXY": "off", "CGO_ENABLED": "0"}
     return lambda *arguments: run(program, *arguments, env=os.environ | settings)
 
 

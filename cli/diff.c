@@ -46,9 +46,9 @@ static void warn_of_limits(const struct comparison *comparison, const struct dif
             error_detail(
                 error_new("the noise floor rests on a guess, since an input does not say how many samples made it"),
                 "Give --samples A,B, or compare the recordings."));
-    if (comparison->has_too_few_samples && comparison->is_alike)
+    if (comparison->verdict == VERDICT_TOO_FEW_SAMPLES)
         warnings_add(warnings, error_detail(error_new("there are too few samples to tell any but gross differences"),
-                                            "Record for longer."));
+                                            "Record for longer, or with --source timer."));
     if (runs->work > 0 && !(runs[SIDE_A].usage.measured & runs[SIDE_B].usage.measured))
         warnings_add(warnings,
                      error_detail(error_new("--work has no effect, since the inputs do not both have counters"),
@@ -88,7 +88,7 @@ static int run_diff(void *given, string_list paths)
     fflush(stdout);
     print_note("the similarity, %s, is below --min-similarity %g", text_of_share(comparison.similarity).text,
                settings->least_percent);
-    if (comparison.is_alike)
+    if (comparison.verdict != VERDICT_DIFFERENT)
         print_detail("It is within the noise, though: record for longer, or lower the gate.");
     return STATUS_GATE_NOT_MET;
 }

@@ -10,12 +10,13 @@
 #include <sys/stat.h>
 
 /* A profile does not say how many samples made it. These suit deep branch stacks, the kind with the fewest. */
-static const double COUNTS_PER_STACK = 1000, LINES_PER_STACK = 10, LEAST_PROFILE_SAMPLES = 100;
+static const double COUNTS_PER_STACK = 2000, LINES_PER_STACK = 10;
 
 /* No sampler sees each of many stacks this often, or counts in such steps: the numbers are then periods. */
 enum {
     MANY_STACKS = 20,
     LEAST_PERIOD = 10000,
+    LEAST_PERIODS = 100,
 };
 
 struct diff_input {
@@ -128,7 +129,7 @@ static uint64_t folded_period(const struct stack_table *table, double total)
     }
     VECTOR_SORT(&weights, compare_weights);
     uint64_t period = weights.count >= MANY_STACKS ? weights.items[weights.count / 10] : divisor;
-    return period >= LEAST_PERIOD && total / (double)period >= LEAST_PROFILE_SAMPLES ? period : 1;
+    return period >= LEAST_PERIOD && total / (double)period >= LEAST_PERIODS ? period : 1;
 }
 
 static void add_stacks(struct comparison *comparison, enum side side, const struct diff_input *input,
@@ -168,7 +169,7 @@ static struct error *add_side(struct comparison *comparison, enum side side, str
         return error_detail(error_new("%s holds no samples to compare", input->run->path),
                             "Give the program a few seconds of real work.");
     if (input->is_profile) {
-        sums->samples = fmax(sums->total / COUNTS_PER_STACK, fmin(sums->total, LEAST_PROFILE_SAMPLES));
+        sums->samples = fmax(sums->total / COUNTS_PER_STACK, 1);
         sums->lines_per_sample = LINES_PER_STACK;
         input->run->samples_are_guessed = true;
     }
@@ -226,6 +227,9 @@ static struct error *read_both(const struct view_settings *settings, struct diff
     comparison->by_lines = have_comparable_lines(&inputs[SIDE_A], &inputs[SIDE_B]);
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++)
         TRY(add_side(comparison, side, &inputs[side], &inputs[!side]));
+    /* Each source has its own bias in where stacks fall. */
+    if (inputs[SIDE_A].shown && inputs[SIDE_B].shown && inputs[SIDE_A].run->source == inputs[SIDE_B].run->source)
+        comparison_test_paths(comparison, &inputs[SIDE_A].view.counts, &inputs[SIDE_B].view.counts);
     return NULL;
 }
 

@@ -11,10 +11,12 @@
 static const double LINE_DRIFT = 0.10, FUNCTION_DRIFT = 0.06;
 /* The chance that a list of what moved has any entry by accident. */
 static const double FALSE_ALARMS = 0.005;
-static const double LEAST_RATIO_CHANGE = 0.02, LEAST_STACKS = 5, LEAST_SAMPLES = 30;
+static const double LEAST_RATIO_CHANGE = 0.02, LEAST_STACKS = 5;
 /* Runs differ once this much of their time, or of their branches' outcomes, has surely moved. */
 static const double NOTABLE_SHIFT = 0.05;
-static const double MEAN_OF_HALF_NORMAL = 0.7979;
+/* Runs are called alike only if a move of this much would have been found. */
+static const double COARSEST_RESOLUTION = 0.4;
+static const double MEAN_OF_HALF_NORMAL = 0.7979, PASSED_19_IN_20 = 1.645;
 
 void comparison_add(struct comparison *comparison, enum side side, const char *function, uint32_t line, double weight)
 {
@@ -135,6 +137,14 @@ static double find_moved_functions(struct comparison *comparison)
     return fmax(gained, lost);
 }
 
+/* For the move that is hardest to see: that of a function with half of the weight. */
+static double resolution_of(const struct comparison *comparison)
+{
+    double sampling = 1 / comparison->sides[SIDE_A].samples + 1 / comparison->sides[SIDE_B].samples;
+    double deviation = sqrt((sampling + FUNCTION_DRIFT * FUNCTION_DRIFT / 4) / 4);
+    return fmin((critical_deviations(comparison->functions.count) + PASSED_19_IN_20) * deviation, 1);
+}
+
 static bool is_comparable(const struct compared_branch *branch)
 {
     return fmin(branch->sums[SIDE_A].stacks, branch->sums[SIDE_B].stacks) >= LEAST_STACKS;
@@ -206,11 +216,12 @@ void comparison_judge(struct comparison *comparison)
     double functions = find_moved_functions(comparison), branches = find_moved_branches(comparison);
     VECTOR_SORT(&comparison->moved_functions, compare_moved);
     VECTOR_SORT(&comparison->moved_branches, compare_moved);
-    comparison->is_alike = fine.similarity >= fine.noise_floor && coarse.similarity >= coarse.noise_floor &&
-                           fmax(functions, branches) < NOTABLE_SHIFT;
-    comparison->has_too_few_samples =
-        fmin(comparison->sides[SIDE_A].samples, comparison->sides[SIDE_B].samples) < LEAST_SAMPLES ||
-        comparison->noise_floor < 0.5;
+    comparison->resolution = resolution_of(comparison);
+    if (fine.similarity < fine.noise_floor || coarse.similarity < coarse.noise_floor ||
+        fmax(functions, branches) >= NOTABLE_SHIFT || comparison->paths_differ)
+        comparison->verdict = VERDICT_DIFFERENT;
+    else
+        comparison->verdict = comparison->resolution <= COARSEST_RESOLUTION ? VERDICT_ALIKE : VERDICT_TOO_FEW_SAMPLES;
 }
 
 void comparison_deinit(struct comparison *comparison)

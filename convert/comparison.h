@@ -46,6 +46,12 @@ struct comparison_side {
     double total;
 };
 
+enum verdict {
+    VERDICT_ALIKE,
+    VERDICT_DIFFERENT,
+    VERDICT_TOO_FEW_SAMPLES, /* no difference was seen, but a large one could have been missed */
+};
+
 /* All zeros is empty. Set by_lines, add both sides, and judge. */
 struct comparison {
     bool by_lines;
@@ -56,7 +62,9 @@ struct comparison {
 
     double similarity;  /* the share of the weight that both sides have in the same place */
     double noise_floor; /* two runs of one workload score less only about once in a hundred times */
-    bool is_alike, has_too_few_samples;
+    double resolution;  /* the share of the weight whose move between two functions is found 19 times in 20 */
+    bool paths_differ;
+    enum verdict verdict;
     size_t branches_compared;
     moved_list moved_functions, moved_branches; /* the most important first */
 };
@@ -68,6 +76,8 @@ void comparison_add_profile(struct comparison *comparison, enum side side, const
 /* Adds the conditional branches in the counts behind `files`, which must keep paths. */
 MUST_USE struct error *comparison_add_branches(struct comparison *comparison, enum side side,
                                                struct module_files *files);
+/* Sets paths_differ from the branch stacks in builds that both sides ran. The counts must keep paths. */
+void comparison_test_paths(struct comparison *comparison, const struct counts *a, const struct counts *b);
 /* Both sides must have weight and samples. */
 void comparison_judge(struct comparison *comparison);
 void comparison_deinit(struct comparison *comparison);

@@ -11,6 +11,8 @@ enum {
 };
 
 static const double NANOSECONDS_PER_SECOND = 1e9;
+static const char *const VERDICT_KEYS[] = {
+    [VERDICT_ALIKE] = "alike", [VERDICT_DIFFERENT] = "different", [VERDICT_TOO_FEW_SAMPLES] = "too_few_samples"};
 
 static bool has_counter(const struct diff_run *runs, enum usage_counter counter)
 {
@@ -65,7 +67,9 @@ static void write_json(const struct comparison *comparison, const struct diff_ru
     struct json_object *root = json_new_object();
     json_set_number(root, "similarity", comparison->similarity);
     json_set_number(root, "noise_floor", comparison->noise_floor);
-    json_set_text(root, "verdict", comparison->is_alike ? "alike" : "different");
+    json_set_text(root, "verdict", VERDICT_KEYS[comparison->verdict]);
+    json_set_number(root, "resolution", comparison->resolution);
+    json_set_flag(root, "paths_differ", comparison->paths_differ);
     json_set_text(root, "compared_by", comparison->by_lines ? "line" : "function");
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
         struct json_object *run = json_set_object(root, side == SIDE_A ? "a" : "b");
@@ -138,6 +142,21 @@ static void write_counters(const struct diff_run *runs, struct buffer *text)
     }
 }
 
+static void write_verdict(const struct comparison *comparison, struct buffer *text)
+{
+    buffer_text(text, "verdict:     ");
+    if (comparison->verdict == VERDICT_TOO_FEW_SAMPLES)
+        buffer_text(text, "too few samples to tell\n");
+    else if (comparison->verdict == VERDICT_ALIKE)
+        buffer_format(text, "alike; a move of %.0f%% between functions would have shown\n",
+                      ceil(100 * comparison->resolution));
+    else if (comparison->similarity < comparison->noise_floor)
+        buffer_text(text, "different\n");
+    else
+        buffer_format(text, "different, going by %s\n",
+                      comparison->paths_differ ? "the paths in the branch stacks" : "whole functions or by branches");
+}
+
 static void write_text(const struct comparison *comparison, const struct diff_run *runs, struct buffer *text)
 {
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
@@ -153,9 +172,7 @@ static void write_text(const struct comparison *comparison, const struct diff_ru
                   comparison->by_lines ? "source line" : "function");
     buffer_format(text, "noise floor: %s; two runs of one workload rarely score less\n",
                   text_of_share(comparison->noise_floor).text);
-    bool only_by_moves = !comparison->is_alike && comparison->similarity >= comparison->noise_floor;
-    buffer_format(text, "verdict:     %s%s\n", comparison->is_alike ? "alike" : "different",
-                  only_by_moves ? ", going by whole functions or by branches" : "");
+    write_verdict(comparison, text);
     write_moves(&comparison->moved_functions, "function's share", text);
     if (comparison->branches_compared)
         write_moves(&comparison->moved_branches, "branch's taken ratio", text);

@@ -6,54 +6,90 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-# Rounds that take about the same time.
-WORKLOADS = {"sort": 8000, "search": 5000, "sorted": 20000}
+# Rounds that take about half a second.
+ROUNDS = {"sort": 8000, "search": 5000, "sorted": 20000}
+# All three spend most of their time in the interpreter's loop.
+STATEMENTS = [
+    "for n in numbers: counts[n % 97] = counts.get(n % 97, 0) + 1",
+    "for n in numbers: total = (total * 31 + n) % 65521",
+    "for n in numbers: total = max(total, abs(n - 500))",
+]
+SCRIPT = """
+import random, time
+def work(numbers, counts, total):
+    while time.process_time() < {seconds}:
+        {statement}
+work(random.Random({seed}).choices(range(1000), k=20000), dict(), 0)
+"""
+WORKLOADS = 3
 
 
 def output_of(*command: object) -> str:
     return subprocess.run([str(word) for word in command], capture_output=True, text=True, check=True).stdout
 
 
-def score(hotfeed: Path, pairs: list[tuple[Path, Path]], expected: str) -> bool:
-    reports = [json.loads(output_of(hotfeed, "diff", "--json", a, b)) for a, b in pairs]
-    right = [report["verdict"] for report in reports].count(expected)
+def command_of(program: Path | None, seed: int, length: float) -> list[object]:
+    """Workloads take turns, so that run i has the workload of run i + 3 and not that of run i + 1."""
+    if not program:
+        return [sys.executable, "-c", SCRIPT.format(seconds=length / 2, statement=STATEMENTS[seed % WORKLOADS], seed=seed)]
+    name, rounds = list(ROUNDS.items())[seed % WORKLOADS]
+    return [program, name, seed, round(rounds * length)]
+
+
+def reports_of(hotfeed: Path, a: Path, b: Path) -> dict[str, Any]:
+    """By the kind of input."""
+    reports = {"recordings": json.loads(output_of(hotfeed, "diff", "--json", a, b))}
+    profiles = [run.with_suffix(".prof") for run in (a, b)]
+    if all(profile.exists() for profile in profiles):
+        samples = ",".join(str(reports["recordings"][side]["samples"]) for side in "ab")
+        for kind, options in (("profiles", []), ("profiles with --samples", ["--samples", samples])):
+            reports[kind] = json.loads(output_of(hotfeed, "diff", "--json", *options, *profiles))
+    return reports
+
+
+def score(kind: str, reports: list[dict[str, Any]], expected: str) -> bool:
+    verdicts = Counter(report["verdict"] for report in reports)
     similarity, floor = (statistics.median(report[key] for report in reports) for key in ("similarity", "noise_floor"))
     samples = statistics.median(report["a"]["samples"] for report in reports)
     print(
-        f"{pairs[0][0].suffix[1:]}: {expected} in {right} of {len(pairs)}; "
+        f"{kind}: {expected} in {verdicts[expected]} of {len(reports)}, "
+        f"too few samples in {verdicts['too_few_samples']}; "
         f"median similarity {similarity:.1%}, noise floor {floor:.1%}, samples {samples:.0f}"
     )
-    return right >= 0.95 * len(pairs)
+    return verdicts[expected] >= 0.95 * len(reports)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hotfeed", type=Path, default=ROOT / "build" / "hotfeed")
     parser.add_argument("--source", default="auto", help="as for hotfeed record")
+    parser.add_argument("--python", action="store_true", help="record this interpreter, and make no profiles")
     parser.add_argument("--tries", type=int, default=20)
-    parser.add_argument("--length", type=float, default=1, help="a factor on the length of each run")
-    parser.add_argument("--keep", type=Path, help="a folder to leave the recordings in")
+    parser.add_argument("--length", type=float, default=8, help="of each run, in about half seconds")
+    parser.add_argument("--keep", type=Path, help="a folder to leave the recordings in; those already there are reused")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.keep or Path(temporary)
         folder.mkdir(exist_ok=True)
-        program = folder / "two_workloads"
-        output_of("clang-19", "-O2", "-g", "-o", program, ROOT / "tests" / "programs" / "two_workloads.c")
-        # Workloads take turns, so that run i has the workload of run i + 3 and not that of run i + 1.
-        runs = [folder / f"{seed}.data" for seed in range(options.tries + len(WORKLOADS))]
+        program = None if options.python else folder.resolve() / "two_workloads"
+        if program and not program.exists():
+            output_of("clang-19", "-O2", "-g", "-o", program, ROOT / "tests" / "programs" / "two_workloads.c")
+        runs = [folder / f"{seed}.data" for seed in range(options.tries + WORKLOADS)]
         for seed, run in enumerate(runs):
-            name, rounds = list(WORKLOADS.items())[seed % len(WORKLOADS)]
-            command = [program, name, seed, round(rounds * options.length)]
-            output_of(options.hotfeed, "record", "--source", options.source, "-o", run, "--", *command)
-            output_of(options.hotfeed, "convert", "-o", run.with_suffix(".prof"), run)
-        passed = [
-            score(options.hotfeed, list(zip(inputs[: options.tries], inputs[step:])), expected)
-            for inputs in (runs, [run.with_suffix(".prof") for run in runs])
-            for step, expected in ((len(WORKLOADS), "alike"), (1, "different"))
-        ]
+            if not run.exists():
+                command = command_of(program, seed, options.length)
+                output_of(options.hotfeed, "record", "--source", options.source, "-o", run, "--", *command)
+            if program:
+                output_of(options.hotfeed, "convert", "-o", run.with_suffix(".prof"), run)
+        passed = []
+        for step, expected in ((WORKLOADS, "alike"), (1, "different")):
+            tries = [reports_of(options.hotfeed, a, b) for a, b in zip(runs[: options.tries], runs[step:])]
+            passed += [score(kind, [reports[kind] for reports in tries], expected) for kind in tries[0]]
     return 0 if all(passed) else 1
 
 

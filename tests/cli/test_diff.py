@@ -54,6 +54,28 @@ def test_verdicts_are_right_19_times_in_20(tmp_path, sizes):
     assert 0 < sum(report["similarity"] - report["noise_floor"] for report in same) / 20 < 0.11
 
 
+def test_few_samples_are_not_called_alike(tmp_path):
+    def halves(name, x, y):
+        return folded(tmp_path / name, {"x": x, "y": y})
+
+    few, many = halves("few", 15, 15), halves("many", 500, 500)
+    assert diff(few, few)["verdict"] == diff(few, many)["verdict"] == "too_few_samples"
+    assert "verdict:     too few samples to tell" in hotfeed("diff", "--min-similarity", "90", few, few).stdout
+    assert diff(few, folded(tmp_path / "other", {"z": 30}))["verdict"] == "different"
+    (tmp_path / "profile").write_text("f:40000:1\n 1: 40000\n")
+    assert diff(tmp_path / "profile", tmp_path / "profile")["verdict"] == "too_few_samples"
+    assert diff("--samples", "2000,2000", tmp_path / "profile", tmp_path / "profile")["verdict"] == "alike"
+
+
+def test_a_move_as_large_as_the_resolution_is_found(tmp_path):
+    even = drawn(tmp_path / "even", 0, [1, 1], 200)
+    report = diff(even, even)
+    assert report["verdict"] == "alike" and 0.2 < report["resolution"] < 0.3
+    shares = [(1 + sign * report["resolution"]) / 2 for sign in (1, -1)]
+    moved = [diff(drawn(tmp_path / "a", seed, shares, 200), drawn(tmp_path / "b", 50 + seed, shares[::-1], 200)) for seed in range(20)]
+    assert sum(report["verdict"] == "different" for report in moved) >= 19
+
+
 def test_the_gate_fails_and_still_reports(tmp_path):
     a, b = folded(tmp_path / "a", {"x": 6000, "y": 4000}), folded(tmp_path / "b", {"x": 300, "y": 400, "z\x1b[m": 300})
     report = diff("--min-similarity", "71", a, b, status=3)
@@ -126,6 +148,33 @@ def test_a_stack_is_one_sample_of_a_branch(tmp_path, builds):
     [branch] = report["branches"]
     assert (report["verdict"], branch["function"], branch["line"], branch["target_line"]) == ("different", "choose", 5, 7)
     assert (branch["a"], branch["b"]) == pytest.approx((0.25, 0.75), abs=0.12)
+
+
+def dispatched(path, binary, seed, weights, stacks=30):
+    """An interpreter: all ticks fall on one line, and each stack jumps to a few handlers many times over."""
+    data = PerfData(Event(name="cpu-clock", type=SOFTWARE, branches=True))
+    data.mmap(**user_mapping(binary, build_id=build_id(binary)))
+    chooser, start = random.Random(seed), symbols(binary)["choose"][0]
+    for _ in range(stacks):
+        handlers = chooser.choices(range(len(weights)), weights, k=4)
+        data.sample(7, start, [(start, start + 1 + handler) for handler in handlers] * 50)
+    return data.write(path)
+
+
+def test_a_few_deep_stacks_tell_what_their_ticks_cannot(tmp_path, builds):
+    old, new = builds
+    mix, other_mix = [6] * 4 + [1] * 4, [1] * 4 + [6] * 4
+    same, other = [], []
+    for seed in range(20):
+        a = dispatched(tmp_path / "a", old, seed, mix)
+        same.append(diff(a, dispatched(tmp_path / "b", old, 100 + seed, mix))["verdict"])
+        other.append(diff(a, dispatched(tmp_path / "c", old, 200 + seed, other_mix)))
+    assert same.count("too_few_samples") >= 19
+    assert sum((report["verdict"], report["paths_differ"], report["similarity"]) == ("different", True, 1) for report in other) >= 19
+    assert "going by the paths" in hotfeed("diff", a, tmp_path / "c").stdout
+    # More stacks than are dealt, and addresses that mean nothing in another build.
+    assert diff(a, dispatched(tmp_path / "b", old, 1, other_mix, stacks=900))["paths_differ"]
+    assert not diff(a, dispatched(tmp_path / "b", new, 1, other_mix))["paths_differ"]
 
 
 def test_two_builds_two_sources_and_mixed_kinds(tmp_path, builds):

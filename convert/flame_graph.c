@@ -43,6 +43,9 @@ static uint32_t frame_label(struct flame_graph *graph, const struct named_frame 
 
 static uint32_t child_of(struct flame_graph *graph, uint32_t parent, uint32_t label)
 {
+    uint32_t recent = graph->nodes.items[parent].recent_child;
+    if (recent && graph->nodes.items[recent].label == label)
+        return recent;
     struct flame_edge *edge = MAP_PUT(&graph->edges, parent, label);
     if (!edge->child) {
         edge->child = (uint32_t)graph->nodes.count;
@@ -50,6 +53,7 @@ static uint32_t child_of(struct flame_graph *graph, uint32_t parent, uint32_t la
             &graph->nodes,
             (struct flame_node){.parent = parent, .label = label, .depth = graph->nodes.items[parent].depth + 1});
     }
+    graph->nodes.items[parent].recent_child = edge->child;
     return edge->child;
 }
 
@@ -82,12 +86,18 @@ void flame_graph_add(struct flame_graph *graph, const struct stack_table *table,
     AUTO_FREE uint32_t *labels = memory_zeroed(table->frames.entries.count + 1, sizeof *labels);
     AUTO_FREE char *event = series.under_event_name ? string_format("[%s]", series.series->event.name) : NULL;
     label_path path = {0};
+    const char *process_name = NULL;
+    uint32_t process = 0;
     VECTOR_EACH(stack, &table->stacks) {
         if (stack->series != series.series)
             continue;
         path.count = 0;
-        if (*stack->process_name)
-            VECTOR_PUSH(&path, process_label(graph, stack->process_name));
+        if (*stack->process_name) {
+            if (stack->process_name != process_name)
+                process = process_label(graph, stack->process_name);
+            process_name = stack->process_name;
+            VECTOR_PUSH(&path, process);
+        }
         if (event)
             VECTOR_PUSH(&path, group_label(graph, event));
         if (stack->is_broken)

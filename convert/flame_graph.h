@@ -23,6 +23,7 @@ enum flame_side {
 struct flame_node {
     fine_weight total[2], self[2]; /* by enum flame_side */
     uint32_t parent, label, depth;
+    uint32_t recent_child; /* a shortcut while stacks are added */
 };
 
 struct flame_edge {

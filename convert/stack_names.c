@@ -17,7 +17,17 @@ struct readable_name {
     const char *function;
 };
 
+/* One of the stacks' frames, taken as the address itself or as a return address. */
+struct frame_use {
+    uint64_t place;
+    size_t first, count;    /* its named place's */
+    uint32_t unresolved[2]; /* 1 + its number if that has no name, by whether it is listed inline */
+    bool is_used, may_be_jit_code;
+};
+
 struct namer {
+    const struct call_stacks *stacks;
+    struct frame_use *uses; /* two for each frame */
     struct stack_table *table;
     struct module_files *files;
     MAP(struct named_place) places;
@@ -26,12 +36,28 @@ struct namer {
     struct perf_maps jit;
 };
 
-uint64_t call_stack_place(const struct call_stack *stack, size_t level)
+static bool is_in_kernel_module(const struct stack_frame *frame)
 {
-    const struct stack_frame *frame = &stack->frames[level];
-    bool entered_kernel = level > 0 && frame[-1].module && frame[-1].module->kind == MODULE_KERNEL && frame->module &&
-                          frame->module->kind != MODULE_KERNEL;
-    return frame->place - (level > 0 && !entered_kernel && frame->place > 0);
+    return frame->module && frame->module->kind == MODULE_KERNEL;
+}
+
+static inline bool is_return_address(const struct call_stacks *stacks, const struct call_stack *stack, size_t level)
+{
+    const struct stack_frame *frame = call_stacks_frame(stacks, stack, level);
+    if (level == 0 || frame->place == 0)
+        return false;
+    return !frame->module || is_in_kernel_module(frame) ||
+           !is_in_kernel_module(call_stacks_frame(stacks, stack, level - 1));
+}
+
+uint64_t call_stack_place(const struct call_stacks *stacks, const struct call_stack *stack, size_t level)
+{
+    return call_stacks_frame(stacks, stack, level)->place - is_return_address(stacks, stack, level);
+}
+
+static inline struct frame_use *use_of(const struct namer *namer, const struct call_stack *stack, size_t level)
+{
+    return &namer->uses[2 * (size_t)stack->frames[level] + is_return_address(namer->stacks, stack, level)];
 }
 
 static uint32_t number_symbol(struct namer *namer, struct named_frame frame)
@@ -97,20 +123,43 @@ static struct error *name_places(struct namer *namer, struct named_place *places
     return NULL;
 }
 
-static struct error *name_all_places(struct namer *namer, const struct call_stacks *stacks)
+static void list_places(struct namer *namer, const struct call_stack *stack)
 {
-    for (size_t i = 0; i < stacks->sums.count; i++) {
-        const struct call_stack *stack = call_stacks_at(stacks, i);
-        for (size_t level = 0; level < stack->depth; level++)
-            if (!stack->frames[level].symbol)
-                MAP_PUT(&namer->places, (uintptr_t)stack->frames[level].module, call_stack_place(stack, level));
+    for (size_t level = 0; level < stack->depth; level++) {
+        struct frame_use *use = use_of(namer, stack, level);
+        const struct stack_frame *frame = call_stacks_frame(namer->stacks, stack, level);
+        if (!use->is_used && !frame->symbol) {
+            const struct module *module = frame->module;
+            *use = (struct frame_use){.place = call_stack_place(namer->stacks, stack, level),
+                                      .is_used = true,
+                                      .may_be_jit_code =
+                                          !module || module->kind == MODULE_OTHER || module->kind == MODULE_UNMAPPED};
+            MAP_PUT(&namer->places, (uintptr_t)module, use->place);
+        }
+        if (use->may_be_jit_code && stack->pid > 0)
+            MAP_PUT(&namer->jit.places, (uint64_t)stack->pid, use->place);
     }
+}
+
+static struct error *name_all_places(struct namer *namer)
+{
     MAP_SORT(&namer->places);
     struct named_place *places = namer->places.items;
     for (size_t first = 0, end; first < namer->places.count; first = end) {
         for (end = first; end < namer->places.count && places[end].module == places[first].module;)
             end++;
         TRY(name_places(namer, places + first, end - first));
+    }
+    const struct interner *frames = &namer->stacks->frames;
+    for (size_t i = 0; i < 2 * frames->entries.count; i++) {
+        const struct stack_frame *frame = frames->entries.items[i / 2].bytes;
+        struct frame_use *use = &namer->uses[i];
+        const struct named_place *place =
+            use->is_used ? MAP_FIND(&namer->places, (uintptr_t)frame->module, use->place) : NULL;
+        if (place) {
+            use->first = place->first;
+            use->count = place->count;
+        }
     }
     return NULL;
 }
@@ -126,36 +175,21 @@ static bool is_in_kernel(const struct stack_frame *frame)
 }
 
 /* perf script lists an inlined function at the same address as its caller. */
-static bool is_listed_inline(const struct call_stack *stack, size_t level)
+static bool is_listed_inline(const struct call_stacks *stacks, const struct call_stack *stack, size_t level)
 {
-    const struct stack_frame *frame = &stack->frames[level], *caller = frame + 1;
-    return level + 1 < stack->depth && frame->symbol && caller->symbol && frame->symbol != caller->symbol &&
-           frame->place && frame->place == caller->place && frame->path == caller->path;
+    if (level + 1 == stack->depth)
+        return false;
+    const struct stack_frame *frame = call_stacks_frame(stacks, stack, level),
+                             *caller = call_stacks_frame(stacks, stack, level + 1);
+    return frame->symbol && caller->symbol && frame->symbol != caller->symbol && frame->place &&
+           frame->place == caller->place && frame->path == caller->path;
 }
 
-static bool may_be_jit_code(const struct call_stack *stack, const struct stack_frame *frame)
+static const char *jit_name_of(const struct namer *namer, int32_t pid, const struct frame_use *use)
 {
-    return stack->pid > 0 && !frame->symbol &&
-           (!frame->module || frame->module->kind == MODULE_OTHER || frame->module->kind == MODULE_UNMAPPED);
-}
-
-static void name_jit_code(struct namer *namer, const struct call_stacks *stacks)
-{
-    for (size_t i = 0; i < stacks->sums.count; i++) {
-        const struct call_stack *stack = call_stacks_at(stacks, i);
-        for (size_t level = 0; level < stack->depth; level++)
-            if (may_be_jit_code(stack, &stack->frames[level]))
-                MAP_PUT(&namer->jit.places, (uint64_t)stack->pid, call_stack_place(stack, level));
-    }
-    const struct conversion *conversion = namer->files->conversion;
-    perf_maps_read(&namer->jit, conversion->options.binaries.symfs, conversion->warnings);
-}
-
-static const char *jit_name_of(const struct namer *namer, const struct call_stack *stack, size_t level)
-{
-    if (!may_be_jit_code(stack, &stack->frames[level]))
+    if (!use->may_be_jit_code || pid <= 0)
         return NULL;
-    const struct jit_place *place = MAP_FIND(&namer->jit.places, (uint64_t)stack->pid, call_stack_place(stack, level));
+    const struct jit_place *place = MAP_FIND(&namer->jit.places, (uint64_t)pid, use->place);
     return place ? place->name : NULL;
 }
 
@@ -175,22 +209,29 @@ static uint32_t number_unresolved(struct namer *namer, const struct stack_frame 
     return stack_table_number(namer->table, named);
 }
 
+/* For a frame that no binary names. */
+static uint32_t number_other(struct namer *namer, const struct call_stack *stack, size_t level, struct frame_use *use)
+{
+    const char *jit_name = jit_name_of(namer, stack->pid, use);
+    if (jit_name)
+        return number_symbol(namer, (struct named_frame){.symbol = jit_name, .binary = "[jit]"});
+    bool is_inlined = is_listed_inline(namer->stacks, stack, level);
+    if (!use->unresolved[is_inlined])
+        use->unresolved[is_inlined] =
+            1 + number_unresolved(namer, call_stacks_frame(namer->stacks, stack, level), is_inlined);
+    return use->unresolved[is_inlined] - 1;
+}
+
 static void add_stack(struct namer *namer, const struct call_stack *stack, struct stack_sum sum)
 {
     struct stack_table *table = namer->table;
     size_t first = table->frame_numbers.count;
     for (size_t level = stack->depth; level-- > 0;) {
-        const struct stack_frame *frame = &stack->frames[level];
-        const struct named_place *place =
-            frame->symbol ? NULL : MAP_FIND(&namer->places, (uintptr_t)frame->module, call_stack_place(stack, level));
-        const char *jit_name = place && place->count ? NULL : jit_name_of(namer, stack, level);
-        if (jit_name)
-            VECTOR_PUSH(&table->frame_numbers,
-                        number_symbol(namer, (struct named_frame){.symbol = jit_name, .binary = "[jit]"}));
-        else if (!place || !place->count)
-            VECTOR_PUSH(&table->frame_numbers, number_unresolved(namer, frame, is_listed_inline(stack, level)));
-        for (size_t i = place ? place->count : 0; i-- > 0;)
-            VECTOR_PUSH(&table->frame_numbers, namer->numbers.items[place->first + i]);
+        struct frame_use *use = use_of(namer, stack, level);
+        if (!use->count)
+            VECTOR_PUSH(&table->frame_numbers, number_other(namer, stack, level, use));
+        for (size_t i = use->count; i-- > 0;)
+            VECTOR_PUSH(&table->frame_numbers, namer->numbers.items[use->first + i]);
     }
     VECTOR_PUSH(&table->stacks, (struct named_stack){.series = stack->series,
                                                      .process_name = stack_table_string(table, stack->process_name),
@@ -212,9 +253,12 @@ struct error *stack_table_add_counts(struct stack_table *table, struct module_fi
 struct error *stack_table_add_stacks(struct stack_table *table, struct module_files *files,
                                      const struct call_stacks *stacks)
 {
-    struct namer namer = {.table = table, .files = files};
-    name_jit_code(&namer, stacks);
-    struct error *error = name_all_places(&namer, stacks);
+    AUTO_FREE struct frame_use *uses = memory_zeroed(2 * stacks->frames.entries.count + 1, sizeof *uses);
+    struct namer namer = {.stacks = stacks, .uses = uses, .table = table, .files = files};
+    for (size_t i = 0; i < stacks->sums.count; i++)
+        list_places(&namer, call_stacks_at(stacks, i));
+    perf_maps_read(&namer.jit, files->conversion->options.binaries.symfs, files->conversion->warnings);
+    struct error *error = name_all_places(&namer);
     for (size_t i = 0; !error && i < stacks->sums.count; i++)
         add_stack(&namer, call_stacks_at(stacks, i), stacks->sums.items[i]);
     MAP_DEINIT(&namer.places);

@@ -45,7 +45,7 @@ MUST_USE struct error *stack_table_add_counts(struct stack_table *table, struct 
 MUST_USE struct error *stack_table_add_stacks(struct stack_table *table, struct module_files *files,
                                               const struct call_stacks *stacks);
 /* The place to name for a frame. A return address lies after its call, perhaps in another line or function. */
-uint64_t call_stack_place(const struct call_stack *stack, size_t level);
+uint64_t call_stack_place(const struct call_stacks *stacks, const struct call_stack *stack, size_t level);
 void stack_table_deinit(struct stack_table *table);
 
 static inline const struct named_frame *stack_table_frame(const struct stack_table *table,

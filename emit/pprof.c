@@ -136,13 +136,14 @@ static uint64_t value_of(const struct writer *writer, const struct series *serie
     return (uint64_t)((__uint128_t)sum.period_sum * series->cpu_time / MAX_OF(series->period_sum, 1));
 }
 
-static void put_sample(struct writer *writer, const struct call_stack *stack, struct stack_sum sum)
+static void put_sample(struct writer *writer, const struct call_stacks *stacks, const struct call_stack *stack,
+                       struct stack_sum sum)
 {
     CLEANUP(buffer_deinit) struct buffer sample = {0};
     CLEANUP(buffer_deinit) struct buffer list = {0};
     for (size_t level = 0; level < stack->depth; level++) {
-        struct stack_frame frame = stack->frames[level];
-        frame.place = call_stack_place(stack, level);
+        struct stack_frame frame = *call_stacks_frame(stacks, stack, level);
+        frame.place = call_stack_place(stacks, stack, level);
         size_t place = place_names_add(&writer->places, frame);
         if (place == writer->leaf_samples.count)
             VECTOR_PUSH(&writer->leaf_samples, 0);
@@ -180,7 +181,8 @@ static uint64_t function_id(struct writer *writer, const struct named_frame *fra
 
 static void put_address(struct writer *writer, struct buffer *location, size_t place)
 {
-    const struct stack_frame *frame = call_stacks_at(&writer->places.places, place)->frames;
+    const struct call_stacks *places = &writer->places.places;
+    const struct stack_frame *frame = call_stacks_frame(places, call_stacks_at(places, place), 0);
     if (!frame->module || frame->place >> MAPPING_BITS) {
         put_number(location, LOCATION_ADDRESS, frame->place <= INT64_MAX ? frame->place : 0);
         return;
@@ -259,7 +261,8 @@ static struct error *put_profile(struct writer *writer, struct module_files *fil
     put_value_type(writer, PROFILE_PERIOD_TYPE, type && *type ? type : "events", unit);
     for (size_t i = 0; i < counts->call_stacks.sums.count; i++)
         if (is_among(series, call_stacks_at(&counts->call_stacks, i)->series))
-            put_sample(writer, call_stacks_at(&counts->call_stacks, i), counts->call_stacks.sums.items[i]);
+            put_sample(writer, &counts->call_stacks, call_stacks_at(&counts->call_stacks, i),
+                       counts->call_stacks.sums.items[i]);
     put_number(&writer->message, PROFILE_PERIOD, writer->total / MAX_OF(writer->summary->samples, 1));
     put_number(&writer->message, PROFILE_DURATION, counts->duration);
 

@@ -5,6 +5,11 @@ const char *call_stacks_name(struct call_stacks *all, const char *name)
     return name ? interner_string(&all->names, name) : NULL;
 }
 
+uint32_t call_stacks_number(struct call_stacks *all, struct stack_frame frame)
+{
+    return (uint32_t)interner_add(&all->frames, &frame, sizeof frame);
+}
+
 void call_stacks_add(struct call_stacks *all, const struct call_stack *stack, struct stack_sum sum)
 {
     size_t number = interner_add(&all->stacks, stack, call_stack_size(stack->depth));
@@ -18,6 +23,13 @@ void call_stacks_add(struct call_stacks *all, const struct call_stack *stack, st
 void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other,
                         const void *(*equal_of)(const void *context, const void *original), const void *context)
 {
+    AUTO_FREE uint32_t *numbers = memory_zeroed(other->frames.entries.count + 1, sizeof *numbers);
+    for (size_t i = 0; i < other->frames.entries.count; i++) {
+        const struct stack_frame *frame = other->frames.entries.items[i].bytes;
+        numbers[i] = call_stacks_number(all, (struct stack_frame){equal_of(context, frame->module), frame->place,
+                                                                  call_stacks_name(all, frame->symbol),
+                                                                  call_stacks_name(all, frame->path)});
+    }
     for (size_t i = 0; i < other->sums.count; i++) {
         const struct call_stack *original = call_stacks_at(other, i);
         AUTO_FREE struct call_stack *stack = memory_copy(original, call_stack_size(original->depth));
@@ -25,9 +37,8 @@ void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other
         stack->program = equal_of(context, stack->program);
         stack->process_name = call_stacks_name(all, stack->process_name);
         stack->thread_name = call_stacks_name(all, stack->thread_name);
-        for (struct stack_frame *frame = stack->frames; frame < stack->frames + stack->depth; frame++)
-            *frame = (struct stack_frame){equal_of(context, frame->module), frame->place,
-                                          call_stacks_name(all, frame->symbol), call_stacks_name(all, frame->path)};
+        for (size_t level = 0; level < stack->depth; level++)
+            stack->frames[level] = numbers[stack->frames[level]];
         call_stacks_add(all, stack, other->sums.items[i]);
     }
 }
@@ -35,6 +46,7 @@ void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other
 void call_stacks_deinit(struct call_stacks *all)
 {
     interner_deinit(&all->stacks);
+    interner_deinit(&all->frames);
     interner_deinit(&all->names);
     VECTOR_DEINIT(&all->sums);
 }

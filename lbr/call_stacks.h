@@ -20,7 +20,7 @@ struct call_stack {
     int32_t pid, tid;
     uint32_t is_broken; /* its outer frames are missing */
     uint32_t depth;
-    struct stack_frame frames[]; /* leaf first; all but the leaf are return addresses */
+    uint32_t frames[]; /* numbers in call_stacks.frames, leaf first; all but the leaf are return addresses */
 };
 
 struct stack_sum {
@@ -28,12 +28,14 @@ struct stack_sum {
 };
 
 struct call_stacks {
-    struct interner stacks, names;
+    struct interner stacks, frames, names;
     VECTOR(struct stack_sum) sums; /* one for each stack */
 };
 
 /* NULL stays NULL. */
 const char *call_stacks_name(struct call_stacks *all, const char *name);
+/* Finds or adds a frame. */
+uint32_t call_stacks_number(struct call_stacks *all, struct stack_frame frame);
 void call_stacks_add(struct call_stacks *all, const struct call_stack *stack, struct stack_sum sum);
 /* `equal_of` gives the counterpart of one of other's modules or series. */
 void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other,
@@ -45,7 +47,13 @@ static inline const struct call_stack *call_stacks_at(const struct call_stacks *
     return all->stacks.entries.items[index].bytes;
 }
 
+static inline const struct stack_frame *call_stacks_frame(const struct call_stacks *all, const struct call_stack *stack,
+                                                          size_t level)
+{
+    return all->frames.entries.items[stack->frames[level]].bytes;
+}
+
 static inline size_t call_stack_size(size_t depth)
 {
-    return sizeof(struct call_stack) + depth * sizeof(struct stack_frame);
+    return sizeof(struct call_stack) + depth * sizeof(uint32_t);
 }

@@ -2,6 +2,10 @@
 
 #include <linux/perf_event.h>
 
+enum {
+    RECENT_BITS = 13
+};
+
 static const char *name_of(const struct chain_counter *counter, int32_t tid)
 {
     const struct thread_name *found = MAP_FIND(&counter->names, (uint32_t)tid, 0);
@@ -46,8 +50,8 @@ bool chain_counter_takes(struct chain_counter *counter, const struct sample_filt
                                   .seconds = (double)(record->time - MIN_OF(counter->first_time, record->time)) / 1e9});
 }
 
-static void add_frame(struct buffer *stack, struct call_stacks *stacks, const struct view *view, uint64_t address,
-                      const struct frame_name *name)
+static uint32_t number_frame(struct call_stacks *stacks, const struct view *view, uint64_t address,
+                             const struct frame_name *name)
 {
     const struct region *region = view_find(view, address);
     struct stack_frame frame = {.module = region ? region->module : NULL, .place = address};
@@ -57,22 +61,36 @@ static void add_frame(struct buffer *stack, struct call_stacks *stacks, const st
         frame.symbol = call_stacks_name(stacks, name->symbol);
         frame.path = call_stacks_name(stacks, name->path);
     }
-    buffer_append(stack, &frame, sizeof frame);
+    return call_stacks_number(stacks, frame);
+}
+
+static uint32_t number_address(struct recent_frame *cache, struct call_stacks *stacks, const struct view *view,
+                               uint64_t address)
+{
+    uint64_t generation = view->generation + 1;
+    struct recent_frame *recent = &cache[(address + (generation << 20)) * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+    if (recent->address != address || recent->generation != generation)
+        *recent = (struct recent_frame){address, generation, number_frame(stacks, view, address, NULL)};
+    return recent->number;
 }
 
 void chain_counter_add(struct chain_counter *counter, struct call_stacks *stacks, const struct view *view,
                        const struct series *series, const struct sample *sample)
 {
-    struct buffer *bytes = &counter->stack;
-    bytes->count = 0;
-    buffer_zeros(bytes, call_stack_size(0));
+    if (!counter->recent)
+        counter->recent = memory_zeroed((size_t)1 << RECENT_BITS, sizeof *counter->recent);
     struct sample_stack read = stack_reader_read(&counter->reader, view, series, sample);
+    counter->stack.count = 0;
+    buffer_zeros(&counter->stack, call_stack_size(read.count + 1));
+    struct call_stack *stack = (struct call_stack *)counter->stack.items;
+    uint32_t depth = 0;
     for (size_t i = 0; i < read.count; i++)
         if (read.chain[i] < PERF_CONTEXT_MAX)
-            add_frame(bytes, stacks, view, read.chain[i], sample->chain_names ? &sample->chain_names[i] : NULL);
-    if (bytes->count == call_stack_size(0))
-        add_frame(bytes, stacks, view, sample->ip, NULL);
-    struct call_stack *stack = (struct call_stack *)bytes->items;
+            stack->frames[depth++] = sample->chain_names
+                                         ? number_frame(stacks, view, read.chain[i], &sample->chain_names[i])
+                                         : number_address(counter->recent, stacks, view, read.chain[i]);
+    if (!depth)
+        stack->frames[depth++] = number_address(counter->recent, stacks, view, sample->ip);
     *stack = (struct call_stack){
         .series = series,
         .program = view->program,
@@ -81,7 +99,7 @@ void chain_counter_add(struct chain_counter *counter, struct call_stacks *stacks
         .pid = sample->pid,
         .tid = sample->tid,
         .is_broken = read.is_broken,
-        .depth = (uint32_t)((bytes->count - call_stack_size(0)) / sizeof(struct stack_frame)),
+        .depth = depth,
     };
     call_stacks_add(stacks, stack, (struct stack_sum){1, sample->period});
 }
@@ -90,5 +108,7 @@ void chain_counter_deinit(struct chain_counter *counter)
 {
     MAP_DEINIT(&counter->names);
     buffer_deinit(&counter->stack);
+    free(counter->recent);
+    counter->recent = NULL;
     stack_reader_deinit(&counter->reader);
 }

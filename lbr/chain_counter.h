@@ -10,10 +10,16 @@ struct thread_name {
     const char *name;
 };
 
+struct recent_frame {
+    uint64_t address, generation; /* of the view, plus 1 */
+    uint32_t number;
+};
+
 struct chain_counter {
     MAP(struct thread_name) names;
     uint64_t first_time;
     struct buffer stack;
+    struct recent_frame *recent; /* a cache by address, since most frames recur in sample after sample */
     struct stack_reader reader;
 };
 

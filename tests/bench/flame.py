@@ -5,6 +5,7 @@ import argparse
 import statistics
 from pathlib import Path
 
+import table
 from shell import ROOT, Failure, run, run_main, scratch, timed
 from suite import MEASURING, PROGRAMS
 
@@ -35,7 +36,7 @@ def main() -> int:
     parser.add_argument("--hotfeed", default=ROOT / "build/hotfeed")
     parser.add_argument("--recording", type=Path, help="use this perf.data, which needs call graphs of one event")
     parser.add_argument("--seconds", type=float, default=10, help="how long to record")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     with scratch() as folder:
         data = options.recording or record(Path(folder), options.seconds)
@@ -49,11 +50,11 @@ def main() -> int:
     theirs, ours = (total(timing.answer) for timing in rounds[0][:2])
     if theirs != ours:
         raise Failure(f"perf has {theirs} samples, and hotfeed {ours}")
-    print(f"{ours:,} samples; floor {FLOOR}x, aim {AIM}x")
-    walls = [statistics.median(timing.wall for timing in column) for column in zip(*rounds)]
-    for name, wall in zip(commands, walls):
-        print(f"{name:<24}{wall:8.3f} s{walls[0] / wall:8.1f}x")
-    return int(walls[0] / max(walls[1:]) < FLOOR)
+    rival, *own = columns = list(zip(*rounds))
+    table.show(f"{ours:,} samples (floor {FLOOR} times as fast, aim {AIM})",
+               [["", *table.SPEED_HEADINGS],
+                *([name, *table.speed_cells(rival, column)] for name, column in zip(commands, columns))])
+    return int(any(statistics.median(table.speedups(rival, column, "wall")) < FLOOR for column in own))
 
 
 if __name__ == "__main__":

@@ -81,10 +81,6 @@ static const char *append_usual_name(const char *printed, struct buffer *text)
     static const char *const stems[] = {"j", "set", "cmov"};
     static const char *const conditions[][2] = {{"z ", "e "},   {"nz ", "ne "}, {"nb ", "ae "},
                                                 {"nbe ", "a "}, {"nl ", "ge "}, {"nle ", "g "}};
-    if (text_starts_with(printed, "movsxd") && strchr(printed, '%')) {
-        buffer_text(text, "movslq");
-        return printed + strcspn(printed, " ");
-    }
     for (size_t i = 0; i < COUNT_OF(stems); i++)
         for (size_t j = 0; text_starts_with(printed, stems[i]) && j < COUNT_OF(conditions); j++)
             if (text_starts_with(printed + strlen(stems[i]), conditions[j][0])) {
@@ -92,6 +88,65 @@ static const char *append_usual_name(const char *printed, struct buffer *text)
                 return printed + strlen(stems[i]) + strlen(conditions[j][0]);
             }
     return printed;
+}
+
+static const char *integer_suffix(uint16_t bits)
+{
+    return bits == 8 ? "b" : bits == 16 ? "w" : bits == 32 ? "l" : "q";
+}
+
+/* To an assembler "fldl" loads 64 bits, and "fildl" 32. */
+static const char *x87_suffix(const ZydisDecodedOperand *memory)
+{
+    switch (memory->element_type) {
+    case ZYDIS_ELEMENT_TYPE_FLOAT32:
+        return "s";
+    case ZYDIS_ELEMENT_TYPE_FLOAT64:
+        return "l";
+    case ZYDIS_ELEMENT_TYPE_FLOAT80:
+        return "t";
+    default:
+        return memory->size == 16 ? "s" : memory->size == 32 ? "l" : "ll";
+    }
+}
+
+static bool is_arithmetic(const ZydisDecodedInstruction *decoded)
+{
+    return decoded->meta.category == ZYDIS_CATEGORY_BINARY || decoded->meta.category == ZYDIS_CATEGORY_LOGICAL;
+}
+
+/* Zydis has "movssl" for movss and "inc" for incl. Appends AT&T's name where it differs, and returns the rest. */
+static const char *append_att_name(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
+                                   const char *printed, struct buffer *text)
+{
+    const char *name = ZydisMnemonicGetString(decoded->mnemonic);
+    if (!text_starts_with(printed, name))
+        return printed;
+    const ZydisDecodedOperand *memory = NULL;
+    bool has_vector = false;
+    for (const ZydisDecodedOperand *each = operands; each < operands + decoded->operand_count_visible; each++) {
+        ZydisRegisterClass kind =
+            each->type == ZYDIS_OPERAND_TYPE_REGISTER ? ZydisRegisterGetClass(each->reg.value) : ZYDIS_REGCLASS_INVALID;
+        has_vector |= kind >= ZYDIS_REGCLASS_MMX && kind <= ZYDIS_REGCLASS_ZMM;
+        memory = each->type == ZYDIS_OPERAND_TYPE_MEMORY ? each : memory;
+    }
+    bool is_x87 =
+        memory && name[0] == 'f' &&
+        (name[1] == 'i' || memory->element_type == ZYDIS_ELEMENT_TYPE_FLOAT32 ||
+         memory->element_type == ZYDIS_ELEMENT_TYPE_FLOAT64 || memory->element_type == ZYDIS_ELEMENT_TYPE_FLOAT80);
+    /* Only its suffix tells how much these read. */
+    bool needs_suffix = strstr(name, "si2s") || text_starts_with(name, "vcvtpd2") || text_starts_with(name, "vcvttpd2");
+    if (text_starts_with(name, "movsx") || text_starts_with(name, "movzx"))
+        buffer_format(text, "%.4s%s%s", name, integer_suffix(operands[1].size), integer_suffix(operands[0].size));
+    else if (is_x87)
+        buffer_format(text, "%s%s", name, x87_suffix(memory));
+    else if (memory && decoded->operand_count_visible == 1 && is_arithmetic(decoded))
+        buffer_format(text, "%s%s", name, integer_suffix(memory->size));
+    else if (has_vector && !needs_suffix)
+        buffer_text(text, name);
+    else
+        return printed;
+    return printed + strcspn(printed, " ");
 }
 
 static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax,
@@ -107,7 +162,10 @@ static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, 
         !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded, operands, decoded.operand_count_visible,
                                                       printed, sizeof printed, address, NULL)))
         return false;
-    const char *rest = append_usual_name(printed, text), *operand = strrchr(rest, ' ');
+    const char *rest = append_usual_name(printed, text);
+    if (!intel_syntax && rest == printed)
+        rest = append_att_name(&decoded, operands, printed, text);
+    const char *operand = strrchr(rest, ' ');
     enum instruction_kind kind = kind_of(&decoded);
     /* Zydis leaves out AT&T's mark of an indirect branch. */
     if (!intel_syntax && operand && !strchr(rest, '*') &&

@@ -163,12 +163,14 @@ bool unwind_stack(const struct unwind_state *start, struct unwind_space space, s
     uint64_t address = state.registers[machine->program_counter], caller, frame;
     struct unwind_place place = space.find(space.context, address);
     VECTOR_PUSH(frames, address);
-    for (bool came_by_frame_pointer = false;; address = caller) {
+    for (bool came_by_frame_pointer = false, has_called = false;; address = caller) {
         struct unwind_rule rule =
             place.table ? unwind_table_find(place.table, machine, place.offset) : (struct unwind_rule){0};
         bool has_rule = rule.kind != UNWIND_NO_RULE;
+        /* No call is one byte long. Go puts such a return address, into runtime.goexit, at the root of each stack. */
+        bool is_planted = has_called && rule.kind == UNWIND_CALL && rule.starts_here;
         /* A chain of frame pointers ends in 0. */
-        if (rule.kind == UNWIND_OUTERMOST ||
+        if (rule.kind == UNWIND_OUTERMOST || is_planted ||
             (!has_rule && came_by_frame_pointer && read_register(&state, machine->frame_pointer, &frame) && !frame))
             return true;
         uint64_t stack_pointer = state.registers[machine->stack_pointer];
@@ -182,5 +184,6 @@ bool unwind_stack(const struct unwind_state *start, struct unwind_space space, s
             return false;
         VECTOR_PUSH(frames, after);
         came_by_frame_pointer = !has_rule;
+        has_called = rule.kind != UNWIND_SIGNAL;
     }
 }

@@ -21,6 +21,7 @@ struct cached_rule {
     uint64_t offset, unused_key;
     uint32_t first;
     uint8_t count, kind;
+    bool starts_here;
 };
 
 struct stub_section {
@@ -211,7 +212,8 @@ static bool is_bare_entry_code(const struct unwind_table *table, uint64_t addres
     return entry && address - entry < ENTRY_CODE_BYTES && dwarf_cfi_addrframe(table->eh_frame, entry, &frame) != 0;
 }
 
-static enum unwind_kind add_rule(struct unwind_table *table, const struct unwind_machine *machine, uint64_t address)
+static enum unwind_kind add_rule(struct unwind_table *table, const struct unwind_machine *machine, uint64_t address,
+                                 bool *starts_here)
 {
     AUTO_FREE Dwarf_Frame *frame = NULL;
     if (dwarf_cfi_addrframe(table->eh_frame, address, &frame) == 0)
@@ -219,8 +221,11 @@ static enum unwind_kind add_rule(struct unwind_table *table, const struct unwind
     VECTOR_EACH(section, &table->stubs)
         if (address - section->start < section->size)
             return add_stub(table, machine, section, address - section->start);
-    if (dwarf_cfi_addrframe(debug_frame_of(table), address, &frame) == 0)
+    if (dwarf_cfi_addrframe(debug_frame_of(table), address, &frame) == 0) {
+        Dwarf_Addr start;
+        *starts_here = dwarf_frame_info(frame, &start, NULL, NULL) >= 0 && start == address;
         return add_frame(table, machine, frame);
+    }
     return is_bare_entry_code(table, address) ? UNWIND_OUTERMOST : UNWIND_NO_RULE;
 }
 
@@ -231,7 +236,8 @@ static const struct cached_rule *cache_rule(struct unwind_table *table, const st
     rule->first = (uint32_t)table->formulas.count;
     VECTOR_EACH(segment, &table->segments)
         if (offset - segment->p_offset < segment->p_filesz) {
-            rule->kind = (uint8_t)add_rule(table, machine, offset - segment->p_offset + segment->p_vaddr);
+            rule->kind =
+                (uint8_t)add_rule(table, machine, offset - segment->p_offset + segment->p_vaddr, &rule->starts_here);
             break;
         }
     rule->count = (uint8_t)(table->formulas.count - rule->first);
@@ -246,7 +252,7 @@ struct unwind_rule unwind_table_find(struct unwind_table *table, const struct un
     if (!rule)
         rule = cache_rule(table, machine, offset);
     return (struct unwind_rule){rule->kind, rule->count ? table->formulas.items + rule->first : NULL, rule->count,
-                                table->operations.items};
+                                table->operations.items, rule->starts_here};
 }
 
 void unwind_table_destroy(struct unwind_table *table)

@@ -45,6 +45,7 @@ struct unwind_rule {
     const struct unwind_formula *formulas;
     size_t count;
     const struct unwind_operation *operations;
+    bool starts_here; /* the offset is the first of a rule in .debug_frame, so an instruction begins there */
 };
 
 struct unwind_table;

@@ -181,7 +181,8 @@ const struct command annotate_command = {
     .usage = "[OPTION]... [--binary ELF] [--symbol NAME] [--json | --html] INPUT...",
     .description = "Lists the hottest functions of recordings, instruction by instruction. Each has its share of every "
                    "sampled event and, from branch stacks, how often it ran, so that slow code stands apart from "
-                   "frequent code. Branches show where they went, and sampled loads their latency and cache level.",
+                   "frequent code. Branches show where they went, and sampled loads their latency and cache level. "
+                   "With --in, only that binary's functions are listed, but shares stay those of the whole recording.",
     .examples = "hotfeed annotate perf.data\n"
                 "hotfeed annotate --symbol Parser::next --source-map /build=. perf.data\n"
                 "hotfeed annotate --html -o hot.html perf.data",

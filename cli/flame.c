@@ -103,8 +103,37 @@ static const char *unit_of(const series_list *chosen, bool by_period)
     return strstr(chosen->items[0]->event.name, "-clock") ? "ns" : "events";
 }
 
+/* What the first event counts, without its modifiers. NULL for folded text, which does not say. */
+static char *measure_of(const series_list *chosen)
+{
+    if (!chosen->count || !*chosen->items[0]->event.name)
+        return NULL;
+    const struct event *event = &chosen->items[0]->event;
+    if (event->measures_time || event->is_off_cpu)
+        return string_copy("time");
+    const char *modifiers = strrchr(event->name, ':');
+    bool has_modifiers = modifiers && !modifiers[1 + strspn(modifiers + 1, "ukhpPGH")];
+    return string_copy_length(event->name, has_modifiers ? (size_t)(modifiers - event->name) : strlen(event->name));
+}
+
+static void warn_of_base(const struct flame_graph *graph, const char *base_measure, const char *measure)
+{
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    if (base_measure && measure && strcmp(base_measure, measure) != 0)
+        warnings_add(&warnings, error_detail(error_new("the base measures %s, but the graph %s", base_measure, measure),
+                                             "The colours show more than a change. Record both with the same event."));
+    bool shares_frame = false;
+    VECTOR_EACH(node, &graph->nodes)
+        shares_frame |= node->depth && node->total[FLAME_BASE] && node->total[FLAME_SHOWN];
+    if (!shares_frame)
+        warnings_add(&warnings,
+                     error_detail(error_new("no stack begins as one of the base does, so all of them count as new"),
+                                  "Stacks begin with the name of their process: run both builds under one name."));
+    print_warnings(&warnings);
+}
+
 static struct error *add_inputs(struct flame_graph *graph, const struct flame_settings *settings, string_list paths,
-                                enum flame_side side, const char **unit)
+                                enum flame_side side, const char **unit, char **measure)
 {
     CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
     struct error *error = view_inputs_load(&view, &settings->view, paths, true);
@@ -124,6 +153,7 @@ static struct error *add_inputs(struct flame_graph *graph, const struct flame_se
             view_inputs_warn_of_hidden(&view);
         }
         *unit = by_time ? "ns" : unit_of(&chosen, by_period);
+        *measure = measure_of(&chosen);
         VECTOR_DEINIT(&chosen);
     }
     print_warnings(&view.warnings);
@@ -137,11 +167,15 @@ static struct error *draw(const struct flame_settings *settings, string_list pat
     CLEANUP(flame_graph_deinit)
     struct flame_graph graph = {.is_reversed = settings->reverse,
                                 .has_base = settings->base.count > 0,
-                                .merges_kinds = settings->format == FLAME_FOLDED && !settings->marks};
+                                .merges_kinds =
+                                    settings->format == FLAME_FOLDED ? !settings->marks : settings->base.count > 0};
+    AUTO_FREE char *base_measure = NULL, *measure = NULL;
     if (graph.has_base)
-        TRY(add_inputs(&graph, settings, settings->base, FLAME_BASE, &picture->unit));
-    TRY(add_inputs(&graph, settings, paths, FLAME_SHOWN, &picture->unit));
+        TRY(add_inputs(&graph, settings, settings->base, FLAME_BASE, &picture->unit, &base_measure));
+    TRY(add_inputs(&graph, settings, paths, FLAME_SHOWN, &picture->unit, &measure));
     flame_graph_finish(&graph);
+    if (graph.has_base)
+        warn_of_base(&graph, base_measure, measure);
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     if (settings->format == FLAME_FOLDED)
         folded_write(&graph, &bytes);

@@ -31,6 +31,7 @@ static void write_top_list(struct view_inputs *view, enum top_key key, struct re
                            struct buffer *text)
 {
     CLEANUP(top_list_deinit) struct top_list list = {.key = key};
+    view_inputs_unify_weights(view);
     options->weight_is_time = true;
     VECTOR_EACH(stack, &view->stacks.stacks) {
         const struct series *series = stack->series;

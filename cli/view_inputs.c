@@ -24,7 +24,7 @@ const struct command_option view_filter_options[] = {
      .type = OPTION_LIST,
      .field = FIELD(filter.binaries),
      .value = "BINARY",
-     .help = "Only samples in the binary of this name; may be repeated."},
+     .help = "Only the code of the binary with this name or path; may be repeated."},
     {.name = "event",
      .type = OPTION_LIST,
      .field = FIELD(filter.events),
@@ -118,19 +118,29 @@ void view_inputs_warn_of_hidden(struct view_inputs *view)
 {
     VECTOR_EACH(item, &view->counts.series) {
         const struct series *series = *item;
-        if (view->settings->time != TIME_OFF_CPU && series == best_series(view, series) &&
-            !view_inputs_shows(view, series))
+        const struct sample_filter *filter = &view->settings->filter;
+        if (view->settings->time == TIME_OFF_CPU || series->event.is_off_cpu || view_inputs_shows(view, series))
+            continue;
+        if (filter->events.count > 1 && filter_takes_event(filter, series->event.name))
+            warnings_add(&view->warnings,
+                         error_detail(error_new("the event '%s' is left out, since this view shows one event",
+                                                series->event.name),
+                                      "Give --event once, or see events side by side with annotate or flame."));
+        else if (series == best_series(view, series))
             warnings_add(
                 &view->warnings,
-                error_detail(error_new("%s sample%s of the event '%s' left out, since other inputs have another event",
-                                       text_of_count(series->samples).text, series->samples == 1 ? " is" : "s are",
-                                       series->event.name),
-                             "Choose events with --event."));
+                error_detail(
+                    error_new("%s sample%s of the event '%s' %s left out, since other inputs have another event",
+                              text_of_count(series->samples).text, text_plural(series->samples), series->event.name,
+                              series->samples == 1 ? "is" : "are"),
+                    "Choose events with --event."));
     }
 }
 
 bool view_inputs_weighs_time(const struct view_inputs *view, const struct series *series)
 {
+    if (view->weights != WEIGHTS_AS_READ)
+        return view->weights == WEIGHTS_ARE_TIME;
     return series && (view->settings->time != TIME_CPU || series->cpu_time == series->period_sum);
 }
 
@@ -168,6 +178,45 @@ static void weigh_by_time(struct stack_table *table)
             stack->weight = scale_count(share_of(stack->series->cpu_time, stack->series->period_sum), stack->weight);
 }
 
+void view_inputs_unify_weights(struct view_inputs *view)
+{
+    bool has_folded = false, has_clock = false, has_others = false, all_tell_time = true;
+    VECTOR_EACH(stack, &view->stacks.stacks)
+        has_folded |= !stack->series;
+    VECTOR_EACH(series, &view->counts.series)
+        if (view_inputs_shows(view, *series)) {
+            bool is_clock = view_inputs_weighs_time(view, *series);
+            has_clock |= is_clock;
+            has_others |= !is_clock;
+            all_tell_time &= *series && (*series)->cpu_time > 0;
+        }
+    if (has_folded + has_clock + has_others < 2)
+        return;
+    view->weights = all_tell_time && !has_folded ? WEIGHTS_ARE_TIME : WEIGHTS_ARE_SAMPLES;
+    if (view->weights == WEIGHTS_ARE_TIME) {
+        weigh_by_time(&view->stacks);
+        return;
+    }
+    VECTOR_EACH(stack, &view->stacks.stacks)
+        stack->weight = stack->samples;
+    warnings_add(&view->warnings,
+                 error_detail(error_new("the inputs have no common unit, so each sample counts the same"),
+                              "Unless they were sampled alike, report them one by one."));
+}
+
+static void warn_of_absent_events(struct view_inputs *view)
+{
+    VECTOR_EACH(word, &view->settings->filter.events) {
+        struct sample_filter one = {.events = {word, 1, 1}};
+        bool is_found = false;
+        VECTOR_EACH(series, &view->counts.series)
+            is_found |= filter_takes_event(&one, (*series)->event.name);
+        if (!is_found)
+            warnings_add(&view->warnings, error_detail(error_new("no sample is of the event '%s'", *word),
+                                                       "'hotfeed inspect' lists the recorded events."));
+    }
+}
+
 static struct error *check_not_empty(const struct view_inputs *view)
 {
     const struct counts *counts = &view->counts;
@@ -199,6 +248,7 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     TRY(view_parts_read(paths, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));
     TRY(check_time(view));
     TRY(check_not_empty(view));
+    warn_of_absent_events(view);
     view->conversion =
         (struct conversion){.counts = &view->counts, .options = settings->conversion, .warnings = &view->warnings};
     view->conversion.options.binaries.warnings = &view->warnings;

@@ -29,6 +29,11 @@ struct view_inputs {
     struct module_files files;
     struct stack_table stacks; /* of all events */
     struct warnings warnings;
+    enum {
+        WEIGHTS_AS_READ,
+        WEIGHTS_ARE_TIME,
+        WEIGHTS_ARE_SAMPLES
+    } weights;
     bool allows_other_binaries; /* set before loading: a --binary need not be one that these inputs recorded */
 };
 
@@ -40,8 +45,10 @@ MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct v
  * those that tell best where time went.
  */
 bool view_inputs_shows(const struct view_inputs *view, const struct series *series);
-/* Adds a warning for each input none of whose events is shown. */
+/* Adds a warning for each input none of whose events is shown, and for each event of --event that is not. */
 void view_inputs_warn_of_hidden(struct view_inputs *view);
+/* Gives the shown stacks' weights one unit, where inputs differ in theirs: time if all tell it, else samples. */
+void view_inputs_unify_weights(struct view_inputs *view);
 /* Whether the weights of this series' stacks are nanoseconds. */
 bool view_inputs_weighs_time(const struct view_inputs *view, const struct series *series);
 void view_inputs_deinit(struct view_inputs *view);

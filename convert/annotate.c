@@ -106,6 +106,9 @@ static void choose_columns(struct annotator *annotator)
         if (has_sampled_addresses(*series))
             add_to_column(annotator, *series, 0,
                           is_mixed && (*series)->cpu_time ? share_of((*series)->cpu_time, (*series)->period_sum) : 1);
+    VECTOR_EACH(series, main_series)
+        if (is_mixed && (*series)->event.is_off_cpu)
+            annotation->columns[0].event = interner_string(&annotation->storage, "wall-clock");
     VECTOR_EACH(each, &counts->series) {
         const struct series *series = *each;
         if (series->event.is_off_cpu || !has_sampled_addresses(series) ||

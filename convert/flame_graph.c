@@ -105,8 +105,8 @@ void flame_graph_add(struct flame_graph *graph, const struct stack_table *table,
         for (size_t level = 0; level < stack->depth; level++) {
             uint32_t *label = &labels[table->frame_numbers.items[stack->first + level]];
             if (!*label)
-                *label =
-                    frame_label(graph, stack_table_frame(table, stack, level), !graph->merges_kinds || !series.series);
+                *label = frame_label(graph, stack_table_frame(table, stack, level),
+                                     !graph->merges_kinds || (!series.series && !graph->has_base));
             VECTOR_PUSH(&path, *label);
         }
         add_path(graph, &path, side, scaled(named_stack_exactly(stack, series.by_period), series.factor));

@@ -33,8 +33,9 @@ struct flame_edge {
 
 /* Set the first three, and leave the rest zero. */
 struct flame_graph {
-    bool is_reversed;  /* stacks are merged from their leaves */
-    bool merges_kinds; /* a recording's frames of one name are one, be they inlined or the kernel's */
+    bool is_reversed; /* stacks are merged from their leaves */
+    bool
+        merges_kinds; /* frames of one name in a recording or a differential are one, be they inlined or the kernel's */
     bool has_base;
     VECTOR(struct flame_node) nodes; /* once finished: the root, and after each node its children in order of name */
     MAP(struct flame_label) labels;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "convert/perf_map.h"
+#include "lbr/kernel_names.h"
 
 /* The frames that one place expands to, innermost first. */
 struct named_place {
@@ -123,6 +124,29 @@ static struct error *name_places(struct namer *namer, struct named_place *places
     return NULL;
 }
 
+/* Those that no vmlinux or .ko has named. */
+static void name_kernel_places(struct namer *namer)
+{
+    CLEANUP(kernel_names_deinit) struct kernel_names names = {0};
+    VECTOR_EACH(place, &namer->places)
+        if (!place->count && place->module && ((const struct module *)place->module)->kind == MODULE_KERNEL)
+            MAP_PUT(&names.places, place->module, place->place);
+    const char *symfs = namer->files->conversion->options.binaries.symfs;
+    if (symfs)
+        kernel_names_read(&names, symfs);
+    kernel_names_read(&names, "");
+    VECTOR_EACH(found, &names.places) {
+        if (!found->name)
+            continue;
+        struct named_place *place = MAP_PUT(&namer->places, found->module, found->place);
+        place->first = namer->numbers.count;
+        place->count = 1;
+        struct named_frame named = {
+            .symbol = found->name, .binary = ((const struct module *)found->module)->path, .in_kernel = true};
+        VECTOR_PUSH(&namer->numbers, number_symbol(namer, named));
+    }
+}
+
 static void list_places(struct namer *namer, const struct call_stack *stack)
 {
     for (size_t level = 0; level < stack->depth; level++) {
@@ -150,6 +174,7 @@ static struct error *name_all_places(struct namer *namer)
             end++;
         TRY(name_places(namer, places + first, end - first));
     }
+    name_kernel_places(namer);
     const struct interner *frames = &namer->stacks->frames;
     for (size_t i = 0; i < 2 * frames->entries.count; i++) {
         const struct stack_frame *frame = frames->entries.items[i / 2].bytes;

@@ -48,12 +48,21 @@ static void add_to_row(struct top_list *list, size_t number, struct top_sum amou
     row->last_stack = list->stacks;
 }
 
+/* Folded text has only the frame that flame puts such stacks under. */
+static bool is_broken(const struct stack_table *table, const struct named_stack *stack)
+{
+    for (size_t level = 0; !stack->series && level < stack->depth; level++)
+        if (strcmp(stack_table_frame(table, stack, level)->function, BROKEN_STACK_NAME) == 0)
+            return true;
+    return stack->is_broken;
+}
+
 void top_list_add(struct top_list *list, const struct stack_table *table, const struct named_stack *stack)
 {
     struct top_sum amount = {stack->samples, stack->weight};
     list->stacks++;
     top_sum_add(&list->all, amount);
-    if (stack->is_broken)
+    if (is_broken(table, stack))
         top_sum_add(&list->broken, amount);
     if (list->key == TOP_THREAD) {
         struct top_subject thread = {

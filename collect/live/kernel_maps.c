@@ -23,7 +23,7 @@ static struct build_id read_build_id_note(const char *path)
 }
 
 /* Lines are "address type name", by address. The kernel makes them slowly, so reading stops at the end of the code. */
-static struct kernel_map find_kernel_code(const char *root)
+static struct kernel_map find_kernel_code(const char *root, bool finds_end)
 {
     AUTO_FREE char *path = string_format("%s/proc/kallsyms", root);
     char *line = NULL;
@@ -39,6 +39,7 @@ static struct kernel_map find_kernel_code(const char *root)
             start_name = is_text ? "_text" : "_stext";
             if (!(start = strtoull(line, NULL, 16)))
                 break;
+            end = is_text && !finds_end ? UINT64_MAX : 0;
         } else if (strcmp(name, " _etext\n") == 0) {
             end = strtoull(line, NULL, 16);
         }
@@ -68,9 +69,9 @@ static int compare_maps(const void *a, const void *b)
     return compare_u64(((const struct kernel_map *)a)->start, ((const struct kernel_map *)b)->start);
 }
 
-struct error *kernel_maps_read(kernel_maps *maps, const char *root)
+static struct error *read_maps(kernel_maps *maps, const char *root, bool finds_end)
 {
-    struct kernel_map kernel = find_kernel_code(root);
+    struct kernel_map kernel = find_kernel_code(root, finds_end);
     if (!kernel.path)
         return error_detail(error_new("kernel samples cannot be converted: /proc/kallsyms gives no addresses"),
                             "Record as root, with the sysctl kernel.kptr_restrict at 0 or 1.");
@@ -88,6 +89,16 @@ struct error *kernel_maps_read(kernel_maps *maps, const char *root)
     for (size_t i = 0; i + 1 < maps->count; i++)
         maps->items[i].length = MIN_OF(maps->items[i].length, maps->items[i + 1].start - maps->items[i].start);
     return NULL;
+}
+
+struct error *kernel_maps_read(kernel_maps *maps, const char *root)
+{
+    return read_maps(maps, root, true);
+}
+
+struct error *kernel_maps_read_starts(kernel_maps *maps, const char *root)
+{
+    return read_maps(maps, root, false);
 }
 
 void kernel_maps_deinit(kernel_maps *maps)

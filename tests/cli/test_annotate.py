@@ -126,6 +126,21 @@ def test_computed_stacks_give_executions_and_ticks_give_samples(app, tmp_path):
     assert [(rows[at]["samples"], rows[at]["executions"]) for at in (first, second)] == [(0, 3), (1, 3)]
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the assembler is not x86-64's")
+def test_operand_sizes_are_spelled_as_objdump_spells_them(tmp_path):
+    code = """movss (%rax),%xmm0; movsd %xmm0,(%rax); movups (%rax),%xmm0; movd (%rax),%xmm1; movq (%rax),%xmm1
+        cvtsi2sdl (%rax),%xmm0; cvtsi2ssq (%rax),%xmm0; cvtss2sd (%rax),%xmm0; vmovdqu (%rax),%ymm0
+        vbroadcastss (%rax),%ymm0; pmovzxbw (%rax),%xmm0; movzbl (%rax),%eax; movzwl %ax,%eax; movsbq (%rax),%rax
+        movslq (%rax),%rax; movswl (%rax),%eax; flds (%rax); fldl (%rax); fldt (%rax); fstpl (%rax); fmuls (%rax)
+        filds (%rax); fildl (%rax); fistpll (%rax); fldcw (%rax); incl (%rax); movb $1,(%rax)
+        divq (%rax); notb (%rax); cmpw $1,(%rax)"""
+    (tmp_path / "a.s").write_text(f".globl _start\n.type _start,@function\n_start: {code}\n.size _start,.-_start\n")
+    run("cc", "-nostdlib", "-static", "-Wl,--build-id", "-o", tmp_path / "a", tmp_path / "a.s")
+    expected = objdump(tmp_path / "a", "_start")
+    rows = by_address(as_json(sampled(tmp_path / "data", tmp_path / "a", [min(expected)], Event())))
+    assert [row["text"].split()[0] for row in rows.values()] == [text.split()[0] for text in expected.values()]
+
+
 def test_mispredictions_and_cycles(app, tmp_path):
     first, *_, last = objdump(app, "twice")
     stacks = [[(last, first, flags | cycles << 4), (first - 1, first)] for flags, cycles in [(1, 30), (2, 6), (2, 6)]]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 
@@ -64,6 +65,27 @@ def test_wall_time_is_the_sum(recorded):
     assert 0.1e9 < wall["weight"] - blocked["weight"] < 0.7e9
     folded = hotfeed("flame", "--format", "folded", "--time", "wall", "-o", "-", recorded[0]).stdout
     assert sum(int(line.split()[-1]) for line in folded.splitlines()) == wall["weight"]
+
+
+@privileged
+@pytest.mark.parametrize("source", ["timer", *["software"] * (os.uname().machine == "x86_64")])
+def test_waits_have_whole_stacks_without_frame_pointers(tmp_path, source):
+    program, data = tmp_path / "waits", tmp_path / "data"
+    run("cc", "-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-pthread", PROGRAMS / "waits.c", "-o", program)
+    hotfeed("record", "--off-cpu", "--source", source, "-o", data, "--", "sh", "-c", '"$0"; true', program)
+    folded = hotfeed("flame", "--format", "folded", "--time", "off-cpu", "-o", "-", data).stdout
+    naps = re.findall(r"^waits;_start;.*;main;(\w+);nap;syscall (\d+)$", folded, re.MULTILINE)
+    assert [name for name, _ in naps] == ["long_nap", "short_nap"] and folded.count(";nap;") == 2
+    assert int(naps[0][1]) >= 0.295e9 and int(naps[1][1]) >= 0.095e9
+    # The shell waits for all of that, in a process of its own.
+    shell = report(data, "--time", "off-cpu", "--pid", "sh")
+    assert shell["weight"] >= 0.4e9 and shell["broken"]["share"] < 0.05
+
+
+@privileged
+def test_annotate_does_not_call_waits_cpu_time(recorded):
+    [event] = json.loads(hotfeed("annotate", "--json", "--time", "wall", recorded[0]).stdout)["events"]
+    assert (event["name"], event["samples"]) == ("wall-clock", report(recorded[0], "--time", "wall")["samples"])
 
 
 @privileged

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 from collections import defaultdict
 
 import pytest
@@ -89,7 +90,9 @@ def go():
 def test_go_optimizes_with_the_profile(tmp_path, go):
     source, program, profile = PROGRAMS / "go_work.go", tmp_path / "work", tmp_path / "default.pgo"
     assert "inlining call to scramble" not in go("build", "-gcflags=-m", "-o", program, source).stderr
-    hotfeed("profile", "--source", "timer", "--format", "pprof", "-o", profile, "--", program)
+    summary = hotfeed("profile", "--source", "timer", "--format", "pprof", "-o", profile, "--", program).stderr
+    # Only the scheduler's own stacks have no known root.
+    assert float(re.search(r"broken call stacks: [\d,]+ \(([\d.]+)%", summary)[1]) < 20
     # Caller, callee, and the call's line counted from the caller's own.
     edges = go("tool", "preprofile", "-i", profile).stdout
     assert "main.main\nmain.(*square).area\n3 " in edges and "main.main\nmain.scramble\n4 " in edges

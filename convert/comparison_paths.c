@@ -5,15 +5,20 @@
  */
 #include "convert/comparison.h"
 
+#include <math.h>
+
 enum {
     LEAST_STACKS = 5,
     MOST_STACKS = 400, /* of a side. The work grows with the square, and beyond this the other tests see enough. */
     DEALS = 999,
+    DEALS_FOR_SHIFT = 32,
     MOST_DEALS_AS_FAR = 4, /* so chance passes once in 200 times */
 };
 
 /* The distance of two runs in which every share has drifted by a seventh. */
 static const double DRIFT = 0.02;
+/* Some paths, such as an allocator's, are settled by luck for a whole run: they differ surely, but are a small part. */
+static const double NOTABLE_SHIFT = 0.10;
 
 struct edge {
     uint64_t from, to;
@@ -132,14 +137,28 @@ static double distance_of(const struct stack_sample *sample, const size_t *chose
     return within / (a * (a - 1)) + rest / (b * (b - 1)) - 2 * across / (a * b);
 }
 
-static bool is_beyond_chance(const struct stack_sample *sample, size_t in_a)
+/* The share of the branches that the chosen stacks and the rest do not have in the same place. */
+static double shift_of(const struct stack_sample *sample, const size_t *chosen, size_t count)
+{
+    AUTO_FREE double *sums = memory_zeroed(sample->edges.count, sizeof *sums);
+    for (size_t i = 0; i < count; i++)
+        for (size_t at = sample->starts[chosen[i]]; at < sample->starts[chosen[i] + 1]; at++)
+            sums[sample->shares.items[at].edge] += sample->shares.items[at].share;
+    double shift = 0, rest = (double)(sample->count - count);
+    for (size_t i = 0; i < sample->edges.count; i++)
+        shift += fabs(sums[i] / (double)count - (sample->edges.items[i].pooled - sums[i]) / rest) / 2;
+    return shift;
+}
+
+/* The difference must be both sure and large. */
+static bool sides_differ(const struct stack_sample *sample, size_t in_a)
 {
     size_t order[SIDE_COUNT * MOST_STACKS] = {0}, as_far = 0;
     for (size_t i = 0; i < sample->count; i++)
         order[i] = i;
-    double distance = distance_of(sample, order, in_a) - DRIFT;
+    double distance = distance_of(sample, order, in_a) - DRIFT, shift = shift_of(sample, order, in_a);
     uint64_t lot = 1; /* a fixed seed, so that two inputs always get one verdict */
-    for (size_t deal = 0; deal < DEALS && as_far <= MOST_DEALS_AS_FAR; deal++) {
+    for (size_t deal = 0; deal < DEALS; deal++) {
         for (size_t i = 0; i < in_a; i++) {
             lot = lot * 6364136223846793005u + 1442695040888963407u;
             size_t other = i + (size_t)((lot >> 32) * (sample->count - i) >> 32), held = order[i];
@@ -147,8 +166,12 @@ static bool is_beyond_chance(const struct stack_sample *sample, size_t in_a)
             order[other] = held;
         }
         as_far += distance_of(sample, order, in_a) >= distance;
+        if (deal < DEALS_FOR_SHIFT)
+            shift -= shift_of(sample, order, in_a) / DEALS_FOR_SHIFT;
+        if (as_far > MOST_DEALS_AS_FAR || shift < NOTABLE_SHIFT)
+            return false;
     }
-    return as_far <= MOST_DEALS_AS_FAR;
+    return true;
 }
 
 void comparison_test_paths(struct comparison *comparison, const struct counts *a, const struct counts *b)
@@ -162,7 +185,7 @@ void comparison_test_paths(struct comparison *comparison, const struct counts *a
     }
     if (MIN_OF(in_a, sample.count - in_a) >= LEAST_STACKS) {
         find_likenesses(&sample);
-        comparison->paths_differ = is_beyond_chance(&sample, in_a);
+        comparison->paths_differ = sides_differ(&sample, in_a);
     }
     MAP_DEINIT(&sample.edges);
     VECTOR_DEINIT(&sample.shares);

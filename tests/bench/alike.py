@@ -26,6 +26,13 @@ def work(numbers, counts, total):
         {statement}
 work(random.Random({seed}).choices(range(1000), k=20000), dict(), 0)
 """
+# Rows that take about half a second, and what is done with them.
+QUERIES = [
+    (1_100_000, "select count(distinct random() % 1000) from numbers"),
+    (1_400_000, "select sum(random() % 1000 * n % 7) from numbers"),
+    (1_100_000, "select count(*) from numbers where random() like '%12%'"),
+]
+NUMBERS = "with recursive numbers(n) as (select 1 union all select n + 1 from numbers limit {rows}) "
 WORKLOADS = 3
 
 
@@ -33,9 +40,12 @@ def output_of(*command: object) -> str:
     return subprocess.run([str(word) for word in command], capture_output=True, text=True, check=True).stdout
 
 
-def command_of(program: Path | None, seed: int, length: float) -> list[object]:
+def command_of(program: Path | str, seed: int, length: float) -> list[object]:
     """Workloads take turns, so that run i has the workload of run i + 3 and not that of run i + 1."""
-    if not program:
+    if program == "sqlite3":
+        rows, query = QUERIES[seed % WORKLOADS]
+        return [program, ":memory:", NUMBERS.format(rows=round(rows * length)) + query]
+    if program == "python3":
         return [sys.executable, "-c", SCRIPT.format(seconds=length / 2, statement=STATEMENTS[seed % WORKLOADS], seed=seed)]
     name, rounds = list(ROUNDS.items())[seed % WORKLOADS]
     return [program, name, seed, round(rounds * length)]
@@ -68,7 +78,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hotfeed", type=Path, default=ROOT / "build" / "hotfeed")
     parser.add_argument("--source", default="auto", help="as for hotfeed record")
-    parser.add_argument("--python", action="store_true", help="record this interpreter, and make no profiles")
+    parser.add_argument("--program", choices=["python3", "sqlite3"], help="a real one, of which no profiles are made")
     parser.add_argument("--tries", type=int, default=20)
     parser.add_argument("--length", type=float, default=8, help="of each run, in about half seconds")
     parser.add_argument("--keep", type=Path, help="a folder to leave the recordings in; those already there are reused")
@@ -76,15 +86,15 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.keep or Path(temporary)
         folder.mkdir(exist_ok=True)
-        program = None if options.python else folder.resolve() / "two_workloads"
-        if program and not program.exists():
+        program = options.program or folder.resolve() / "two_workloads"
+        if not options.program and not program.exists():
             output_of("clang-19", "-O2", "-g", "-o", program, ROOT / "tests" / "programs" / "two_workloads.c")
         runs = [folder / f"{seed}.data" for seed in range(options.tries + WORKLOADS)]
         for seed, run in enumerate(runs):
             if not run.exists():
                 command = command_of(program, seed, options.length)
                 output_of(options.hotfeed, "record", "--source", options.source, "-o", run, "--", *command)
-            if program:
+            if not options.program:
                 output_of(options.hotfeed, "convert", "-o", run.with_suffix(".prof"), run)
         passed = []
         for step, expected in ((WORKLOADS, "alike"), (1, "different")):

@@ -150,14 +150,14 @@ def test_a_stack_is_one_sample_of_a_branch(tmp_path, builds):
     assert (branch["a"], branch["b"]) == pytest.approx((0.25, 0.75), abs=0.12)
 
 
-def dispatched(path, binary, seed, weights, stacks=30):
+def dispatched(path, binary, seed, weights, stacks=30, detours=0):
     """An interpreter: all ticks fall on one line, and each stack jumps to a few handlers many times over."""
     data = PerfData(Event(name="cpu-clock", type=SOFTWARE, branches=True))
     data.mmap(**user_mapping(binary, build_id=build_id(binary)))
     chooser, start = random.Random(seed), symbols(binary)["choose"][0]
     for _ in range(stacks):
         handlers = chooser.choices(range(len(weights)), weights, k=4)
-        data.sample(7, start, [(start, start + 1 + handler) for handler in handlers] * 50)
+        data.sample(7, start, [(start, start + 1 + handler) for handler in handlers] * 50 + [(start, start + 20)] * detours)
     return data.write(path)
 
 
@@ -172,6 +172,8 @@ def test_a_few_deep_stacks_tell_what_their_ticks_cannot(tmp_path, builds):
     assert same.count("too_few_samples") >= 19
     assert sum((report["verdict"], report["paths_differ"], report["similarity"]) == ("different", True, 1) for report in other) >= 19
     assert "going by the paths" in hotfeed("diff", a, tmp_path / "c").stdout
+    # A detour that every stack of one run takes is sure, but matters only if it is long.
+    assert [diff(a, dispatched(tmp_path / "b", old, 19, mix, detours=count))["paths_differ"] for count in (12, 100)] == [False, True]
     # More stacks than are dealt, and addresses that mean nothing in another build.
     assert diff(a, dispatched(tmp_path / "b", old, 1, other_mix, stacks=900))["paths_differ"]
     assert not diff(a, dispatched(tmp_path / "b", new, 1, other_mix))["paths_differ"]

@@ -53,6 +53,8 @@ hotfeed_dependency(Zydis Zydis/Zydis.h libzydis-dev)
 hotfeed_dependency(capstone capstone/capstone.h libcapstone-dev)
 hotfeed_dependency(pfm perfmon/pfmlib.h libpfm4-dev)
 hotfeed_dependency(json-c json-c/json.h libjson-c-dev)
+hotfeed_dependency(curl curl/curl.h libcurl4-openssl-dev)
+hotfeed_dependency(expat expat.h libexpat1-dev)
 
 # Makes a code folder the target hotfeed_FOLDER.
 function(hotfeed_folder folder)
@@ -83,7 +85,10 @@ hotfeed_folder(emit hotfeed_convert dep::json-c)
 include(cmake/embed.cmake)
 file(GLOB_RECURSE page_parts CONFIGURE_DEPENDS emit/*.js emit/*.css)
 hotfeed_embed(hotfeed_emit ${page_parts})
-hotfeed_folder(cli hotfeed_emit)
+hotfeed_folder(fleet hotfeed_emit dep::expat)
+# libcurl is loaded on demand, since it brings some thirty libraries that would slow every start.
+target_include_directories(hotfeed_fleet SYSTEM PRIVATE ${curl_INCLUDE_DIR})
+hotfeed_folder(cli hotfeed_fleet)
 set_property(SOURCE cli/version.c PROPERTY COMPILE_DEFINITIONS HOTFEED_VERSION="${PROJECT_VERSION}")
 
 if(HOTFEED_FUZZ)

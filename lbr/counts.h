@@ -27,6 +27,7 @@ struct module {
     enum module_kind kind;
     const char *path; /* the first under which it was seen, without " (deleted)" */
     struct build_id build_id;
+    bool is_code_hash;  /* the file has no build ID, and `build_id` is a hash of its code */
     uint16_t machine;   /* EM_* of the machine that recorded it; 0 if unknown */
     struct inode inode; /* unknown if the mapping itself held the build ID */
     bool shares_path;   /* with another file of its recording. Without a build ID, the inode then tells them apart. */

@@ -208,7 +208,7 @@ def test_a_malformed_text_profile_names_its_line(text, line):
 
 
 def test_every_message_of_the_troubleshooting_page_is_in_the_source():
-    folders = ("base", "binary", "cli", "collect", "convert", "emit", "lbr")
+    folders = ("base", "binary", "cli", "collect", "convert", "emit", "fleet", "lbr")
     source = "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.c"))
     source = re.sub(r'"\s+"', "", source)
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "troubleshooting.md").read_text(), re.M)

@@ -1,0 +1,49 @@
+/*
+ * Objects under keys, in a directory or an S3 bucket. Keys are relative paths. An object appears whole or not at all,
+ * and is listed as soon as it is written. Calls may come from several threads, and retry what is worth retrying.
+ * An error's system_code is ENOENT for a missing object, and EACCES for what the credentials do not allow.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* What the environment says, which cli/ reads. Strings are borrowed, and NULL if unset. */
+struct store_options {
+    const char *endpoint, *region;
+    const char *access_key, *secret_key, *session_token;
+    const char *credentials_file, *config_file, *profile; /* reread when they change */
+    const char *ca_bundle;
+    uint64_t most_attempts; /* of a request; 0 for the default */
+    bool creates;           /* a directory store that does not exist yet */
+};
+
+struct stored_object {
+    char *key;
+    uint64_t size;
+};
+
+typedef VECTOR(struct stored_object) stored_objects;
+
+struct store;
+
+/* Contacts nobody. */
+MUST_USE struct error *store_open(const char *url, const struct store_options *options, struct store **store);
+const char *store_url(const struct store *store);
+/* Durable on return. Writing a key again is harmless, since a key always gets the same bytes. */
+MUST_USE struct error *store_put(struct store *store, const char *key, const void *bytes, size_t size);
+/* The same for a whole file of any size, in little memory. An object that is there already may be left as it is. */
+MUST_USE struct error *store_put_file(struct store *store, const char *key, int descriptor);
+/* Replaces the buffer's content. */
+MUST_USE struct error *store_get(struct store *store, const char *key, struct buffer *content);
+/* Replaces the content of an open file. */
+MUST_USE struct error *store_get_file(struct store *store, const char *key, int descriptor);
+MUST_USE struct error *store_has(struct store *store, const char *key, bool *exists);
+/* Appends all objects below a prefix, sorted by key. A prefix is empty or ends in a slash. */
+MUST_USE struct error *store_list(struct store *store, const char *prefix, stored_objects *objects);
+/* Appends the names of the folders right below a prefix, sorted and without slashes. Some may hold no object. */
+MUST_USE struct error *store_list_folders(struct store *store, const char *prefix, string_vector *names);
+/* A missing object is no error. */
+MUST_USE struct error *store_delete(struct store *store, const char *key);
+void store_close(struct store *store);
+void stored_objects_deinit(stored_objects *objects);

@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* What the environment says, which cli/ reads. Strings are borrowed, and NULL if unset. */
+/* What the environment says, which cli/ reads. Strings are NULL if unset, and store_open() copies them. */
 struct store_options {
     const char *endpoint, *region;
     const char *access_key, *secret_key, *session_token;
@@ -36,7 +36,7 @@ MUST_USE struct error *store_put(struct store *store, const char *key, const voi
 MUST_USE struct error *store_put_file(struct store *store, const char *key, int descriptor);
 /* Replaces the buffer's content. */
 MUST_USE struct error *store_get(struct store *store, const char *key, struct buffer *content);
-/* Replaces the content of an open file. */
+/* Replaces the content of an open file, and leaves its position at the start. */
 MUST_USE struct error *store_get_file(struct store *store, const char *key, int descriptor);
 MUST_USE struct error *store_has(struct store *store, const char *key, bool *exists);
 /* Appends all objects below a prefix, sorted by key. A prefix is empty or ends in a slash. */

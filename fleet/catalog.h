@@ -39,3 +39,6 @@ struct partition_reader {
 /* Gives objects that together hold each window of the partition once. It may list the partition again. */
 MUST_USE struct error *partition_read(struct store *store, struct partition *partition,
                                       const struct partition_reader *reader);
+/* Replaces the partition's lists with what is there now. */
+MUST_USE struct error *partition_list(struct store *store, struct partition *partition);
+MUST_USE struct error *partition_list_packs(struct store *store, struct partition *partition);

@@ -129,7 +129,7 @@ static uint64_t folded_period(const struct stack_table *table, double total)
     }
     VECTOR_SORT(&weights, compare_weights);
     uint64_t period = weights.count >= MANY_STACKS ? weights.items[weights.count / 10] : divisor;
-    return period >= LEAST_PERIOD && total / (double)period >= LEAST_PERIODS ? period : 1;
+    return period >= LEAST_PERIOD && total / (double)period >= (double)LEAST_PERIODS ? period : 1;
 }
 
 static void add_stacks(struct comparison *comparison, enum side side, const struct diff_input *input,

@@ -167,7 +167,7 @@ static bool sides_differ(const struct stack_sample *sample, size_t in_a)
         }
         as_far += distance_of(sample, order, in_a) >= distance;
         if (deal < DEALS_FOR_SHIFT)
-            shift -= shift_of(sample, order, in_a) / DEALS_FOR_SHIFT;
+            shift -= shift_of(sample, order, in_a) / (double)DEALS_FOR_SHIFT;
         if (as_far > MOST_DEALS_AS_FAR || shift < NOTABLE_SHIFT)
             return false;
     }

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -100,10 +101,32 @@ int process_open_mapped(const struct mmap2_record *mapping, const char *path)
     return -1;
 }
 
+/* The argument of PROCMAP_QUERY, which Linux has since 6.11 and older headers lack. */
+struct mapping_query {
+    uint64_t size, flags, address;
+    uint64_t start, end, permissions, page_size, offset, inode;
+    uint32_t major, minor, name_size, build_id_size;
+    uint64_t name, build_id;
+};
+
+/* This takes only the right to read the list of mappings, which CAP_PERFMON gives since Linux 6.15. */
+static struct build_id ask_kernel_for_build_id(const struct mmap2_record *mapping)
+{
+    uint8_t bytes[BUILD_ID_PERF_BYTES] = {0};
+    struct mapping_query query = {
+        .size = sizeof query, .address = mapping->start, .build_id_size = sizeof bytes, .build_id = (uintptr_t)bytes};
+    AUTO_FREE char *path = string_format("/proc/%u/maps", mapping->pid);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    bool found = descriptor >= 0 && ioctl(descriptor, _IOWR('f', 17, struct mapping_query), &query) == 0 &&
+                 query.inode == mapping->inode && query.major == mapping->major && query.minor == mapping->minor;
+    close_descriptor_at(&descriptor);
+    return build_id_from(bytes, found ? query.build_id_size : 0);
+}
+
 struct build_id process_mapped_build_id(const struct mmap2_record *mapping, const char *path)
 {
     int descriptor = process_open_mapped(mapping, path);
-    struct build_id id = descriptor < 0 ? (struct build_id){0} : binary_read_build_id_from(descriptor);
+    struct build_id id = descriptor < 0 ? ask_kernel_for_build_id(mapping) : binary_read_build_id_from(descriptor);
     close_descriptor_at(&descriptor);
     return id;
 }

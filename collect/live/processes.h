@@ -18,5 +18,5 @@ void process_list_threads(pid_t pid, u64_vector *tids);
 void process_add_descendants(u64_vector *pids);
 /* Opens the very file of a mapping, even in another mount namespace or if it is deleted. Returns -1 on failure. */
 int process_open_mapped(const struct mmap2_record *mapping, const char *path);
-/* Its build ID, of size 0 on failure. */
+/* Its build ID, from the kernel if the file cannot be opened. Of size 0 on failure. */
 struct build_id process_mapped_build_id(const struct mmap2_record *mapping, const char *path);

@@ -1,0 +1,123 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: hotfeed-agent
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: hotfeed-agent
+  updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: hotfeed-agent
+    spec:
+      serviceAccountName: hotfeed-agent
+      # Samples from outside the agent's PID namespace would name no process.
+      hostPID: true
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+          effect: NoSchedule
+      securityContext:
+        seccompProfile:
+          type: RuntimeDefault
+      initContainers:
+        # A sidecar: it keeps running, and the agent starts once the first list is there.
+        - name: pods
+          image: hotfeed-pods
+          restartPolicy: Always
+          command: [sh, /etc/hotfeed/list-pods.sh, $(NODE), /run/pods/list, "30"]
+          env:
+            - name: NODE
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: HOME
+              value: /run/pods
+          startupProbe:
+            exec:
+              command: [test, -f, /run/pods/list]
+            periodSeconds: 2
+            failureThreshold: 150
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 64707
+            runAsGroup: 64707
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          resources:
+            requests: {cpu: 5m, memory: 32Mi}
+            limits: {memory: 128Mi}
+          volumeMounts:
+            - {name: pods, mountPath: /run/pods}
+            - {name: script, mountPath: /etc/hotfeed, readOnly: true}
+            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+      containers:
+        - name: agent
+          image: hotfeed
+          args:
+            - agent
+            - --store=$(HOTFEED_STORE)
+            - --service=kubernetes
+            - --host=$(NODE)
+            - --cgroup=/host/cgroup/$(HOTFEED_PODS_CGROUP)
+            - --pods=/run/pods/list
+            - --spool=/var/lib/hotfeed/spool
+            - --health=/var/lib/hotfeed/hotfeed.prom
+          envFrom:
+            - configMapRef:
+                name: hotfeed
+          env:
+            - name: NODE
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: AWS_SHARED_CREDENTIALS_FILE
+              value: /etc/hotfeed/credentials
+          securityContext:
+            # Kubernetes gives added capabilities to root alone.
+            runAsUser: 0
+            runAsGroup: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: [PERFMON]
+          # No CPU limit: a throttled agent would lose samples, or hold a paused thread.
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 512Mi}
+          volumeMounts:
+            - {name: pods, mountPath: /run/pods, readOnly: true}
+            - {name: cgroups, mountPath: /host/cgroup, readOnly: true}
+            - {name: state, mountPath: /var/lib/hotfeed}
+            # The whole directory, since a subPath is not updated when the secret is.
+            - {name: credentials, mountPath: /etc/hotfeed, readOnly: true}
+      volumes:
+        - name: pods
+          emptyDir: {}
+        - name: script
+          configMap:
+            name: hotfeed-pods
+        - name: cgroups
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        # On the node, so that the spool outlives the pod.
+        - name: state
+          hostPath: {path: /var/lib/hotfeed, type: DirectoryOrCreate}
+        - name: credentials
+          secret:
+            secretName: hotfeed-agent
+            defaultMode: 0400
+        # What would be mounted in every container, for the sidecar only.
+        - name: token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token}
+              - configMap:
+                  name: kube-root-ca.crt

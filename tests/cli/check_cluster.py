@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import time
@@ -136,7 +137,11 @@ def test_the_sidecar_lists_the_opted_in_pods_of_its_node(cluster, tmp_path):
     cluster.namespace("shop")
     token = cluster("create", "token", "hotfeed-agent", "-n", "hotfeed").stdout.strip()
     sidecar, listed = cluster.environment("sidecar", token), tmp_path / "list"
-    script = ("sh", KUBERNETES / "base" / "list-pods.sh", "intel", listed)
+    script = ("sh", shutil.copy(KUBERNETES / "base" / "list-pods.sh", tmp_path), "intel", listed)
+    config = (KUBERNETES / "base" / "kubeconfig").read_text().replace("/run/account", str(tmp_path))
+    (tmp_path / "kubeconfig").write_text(config.replace("kubernetes.default.svc", f"127.0.0.1:{cluster.port}"))
+    shutil.copy(cluster.folder / "apiserver.crt", tmp_path / "ca.crt")
+    (tmp_path / "token").write_text(token)
     run(*script, env=sidecar)
     assert listed.read_text() == ""
 
@@ -147,7 +152,8 @@ def test_the_sidecar_lists_the_opted_in_pods_of_its_node(cluster, tmp_path):
     run(*script, env=sidecar)
     assert listed.read_text() == f"{uid} service=search namespace=shop\n"
 
-    run(*script, env=cluster.environment("expired", "expired"), status=1)
+    (tmp_path / "token").write_text("expired")
+    run(*script, env=sidecar, status=1)
     assert listed.read_text() == f"{uid} service=search namespace=shop\n"
     for right in ("get secrets", "delete pods", "create pods"):
         assert cluster("auth", "can-i", *right.split(), "-n", "hotfeed", env=sidecar, status=1).stdout == "no\n"

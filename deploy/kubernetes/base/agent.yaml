@@ -57,7 +57,7 @@ spec:
           volumeMounts:
             - {name: pods, mountPath: /run/pods}
             - {name: script, mountPath: /etc/hotfeed, readOnly: true}
-            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            - {name: token, mountPath: /run/account, readOnly: true}
       containers:
         - name: agent
           image: hotfeed

@@ -17,3 +17,4 @@ configMapGenerator:
   - name: hotfeed-pods
     files:
       - list-pods.sh
+      - kubeconfig

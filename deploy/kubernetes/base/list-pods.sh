@@ -7,9 +7,10 @@ node=$1 file=$2 pause=${3:-}
 # The API server allows no space or line break in any of these values.
 line='{.metadata.uid} service={.metadata.labels.hotfeed/service} namespace={.metadata.namespace}{"\n"}'
 
-# kubectl's own --request-timeout would make it ignore the pod's service account.
+# Without --kubeconfig, a kubectl that finds no account would ask whatever listens on localhost:8080.
 list() {
-    timeout 60 kubectl get pods --all-namespaces --field-selector "spec.nodeName=$node" \
+    kubectl --kubeconfig "$(dirname "$0")/kubeconfig" --request-timeout 60s \
+        get pods --all-namespaces --field-selector "spec.nodeName=$node" \
         --selector 'hotfeed/service,hotfeed/service!=' --output "jsonpath={range .items[*]}$line{end}" >"$file.new" &&
         mv "$file.new" "$file"
 }

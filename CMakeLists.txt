@@ -79,7 +79,7 @@ hotfeed_folder(binary hotfeed_base ${CMAKE_DL_LIBS} dep::dw dep::elf dep::Zydis 
 # capstone is loaded on demand, so only its header is needed here.
 target_include_directories(hotfeed_binary SYSTEM PRIVATE ${capstone_INCLUDE_DIR})
 hotfeed_folder(collect hotfeed_binary dep::pfm)
-hotfeed_folder(lbr hotfeed_collect)
+hotfeed_folder(lbr hotfeed_collect dep::zstd)
 hotfeed_folder(convert hotfeed_lbr)
 hotfeed_folder(emit hotfeed_convert dep::json-c)
 include(cmake/embed.cmake)

@@ -31,6 +31,7 @@ struct counts_entry {
     uint64_t start, end;    /* nanoseconds since 1970; both 0 if unknown */
     uint64_t windows;       /* how many were merged into it */
     struct byte_span frame; /* its compressed counts */
+    bool is_unpacked;       /* the file went through `zstd -d`, so `frame` is not compressed */
 };
 
 /* All zeros is empty. */
@@ -41,6 +42,8 @@ struct counts_file {
     struct arena arena;
 };
 
+/* Whether these are the first bytes of a counts file from which the compression has been taken off. */
+bool counts_file_starts(struct byte_span unpacked);
 /* Reads only the index. Borrows the name and the bytes. A newer version is an error with system_code ENOTSUP. */
 MUST_USE struct error *counts_file_open(struct counts_file *file, const char *name, struct byte_span bytes);
 /* Encodes the counts as a new entry, with copies of the labels. `entry->frame` is not read. */
@@ -57,11 +60,12 @@ struct counts_sum;
 /* Zero is the default. */
 struct counts_sum_options {
     bool keeps_paths, keeps_call_stacks;
-    bool totals_only; /* modules, series and the tallies' totals, without places: for listings */
+    bool forgets_pids; /* of call stacks, which would else grow with every process of a fleet */
+    bool totals_only;  /* modules, series and the tallies' totals, without places: for listings */
 };
 
 struct counts_sum *counts_sum_create(const struct counts_sum_options *options);
-/* Adds the entry `times` times, its CPU time too. After an error, nothing of it has been added. */
+/* Adds the entry `times` times, its CPU time too; sums saturate. After an error, nothing of it has been added. */
 MUST_USE struct error *counts_sum_add(struct counts_sum *sum, const struct counts_file *file,
                                       const struct counts_entry *entry, uint64_t times);
 /* Adds the result to `counts` as counts_absorb() does, and leaves the sum empty. */

@@ -1,6 +1,7 @@
 /*
  * A packed path is the chain's length, its places, the number of branches, and then in turn how many branches were
  * foreseen and one that was not. Each place is stored as its distance from the one before.
+ * Counts files hold these bytes, so a change here needs a new version of docs/counts-format.md.
  */
 #include "lbr/path.h"
 
@@ -57,7 +58,21 @@ static void pack(const struct path *path, struct buffer *bytes)
     buffer_uleb(bytes, foreseen);
 }
 
-static void add_packed(struct path_set *set, const void *bytes, size_t size, uint64_t count)
+bool path_is_well_packed(const void *bytes, size_t size)
+{
+    struct cursor cursor = cursor_over(bytes, size);
+    for (uint64_t left = cursor_uleb(&cursor); left && !cursor.failed; left--)
+        cursor_uleb(&cursor);
+    uint64_t count = cursor_uleb(&cursor), seen = cursor_uleb(&cursor);
+    while (seen < count && !cursor.failed) {
+        cursor_uleb(&cursor);
+        cursor_uleb(&cursor);
+        seen = add_saturating(seen + 1, cursor_uleb(&cursor));
+    }
+    return !cursor.failed && !cursor_left(&cursor) && seen == count && count <= PATH_MOST_STORED_BRANCHES;
+}
+
+void path_set_add_packed(struct path_set *set, const void *bytes, size_t size, uint64_t count)
 {
     size_t number = interner_add(&set->packed, bytes, size);
     if (number == set->counts.count)
@@ -69,7 +84,7 @@ void path_set_add(struct path_set *set, const struct path *path, uint64_t count)
 {
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     pack(path, &bytes);
-    add_packed(set, bytes.items, bytes.count, count);
+    path_set_add_packed(set, bytes.items, bytes.count, count);
 }
 
 void path_set_absorb(struct path_set *set, struct path_set *other)
@@ -81,7 +96,7 @@ void path_set_absorb(struct path_set *set, struct path_set *other)
     }
     for (size_t i = 0; i < other->counts.count; i++) {
         const struct interned *packed = &other->packed.entries.items[i];
-        add_packed(set, packed->bytes, packed->size, other->counts.items[i]);
+        path_set_add_packed(set, packed->bytes, packed->size, other->counts.items[i]);
     }
     path_set_deinit(other);
 }

@@ -7,6 +7,10 @@
 #include "base/buffer.h"
 #include "base/interner.h"
 
+enum {
+    PATH_MOST_STORED_BRANCHES = 1 << 16 /* a recording's record has room for 2,730 */
+};
+
 struct path_branch {
     uint64_t from, to;
 };
@@ -24,6 +28,9 @@ struct path_set {
 };
 
 void path_set_add(struct path_set *set, const struct path *path, uint64_t count);
+/* Whether bytes from a file are one whole packed path, and may be given to path_set_add_packed(). */
+bool path_is_well_packed(const void *bytes, size_t size);
+void path_set_add_packed(struct path_set *set, const void *bytes, size_t size, uint64_t count);
 /* Adds `other` and leaves it empty. */
 void path_set_absorb(struct path_set *set, struct path_set *other);
 /* These replace the content of `path`. */

@@ -13,6 +13,7 @@ extern const struct command merge_command;
 extern const struct command profile_command;
 extern const struct command record_command;
 extern const struct command report_command;
+extern const struct command store_command;
 
 const struct command *const all_commands[] = {
     // clang-format off
@@ -27,6 +28,7 @@ const struct command *const all_commands[] = {
     &report_command,
     &flame_command,
     &diff_command,
+    &store_command,
     &doctor_command,
     NULL,
     // clang-format on

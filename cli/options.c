@@ -73,6 +73,11 @@ static struct error *parse_number(const struct command_option *option, const cha
     return check_bounds(option, *number, text);
 }
 
+struct error *options_parse_duration(const char *text, double *seconds)
+{
+    return parse_number(&(struct command_option){.type = OPTION_DURATION, .value = "SECONDS"}, text, seconds);
+}
+
 static struct error *parse_choice(const struct command_option *option, const char *text, void *field)
 {
     CLEANUP(buffer_deinit) struct buffer known = {0};

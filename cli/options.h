@@ -8,4 +8,6 @@
 
 MUST_USE struct error *options_parse(const struct command *command, char *const *arguments, void *settings,
                                      string_list *operands, bool *wants_help);
+/* For an option of text whose value is a duration, where 0 must differ from none. */
+MUST_USE struct error *options_parse_duration(const char *text, double *seconds);
 void options_release(const struct command *command, void *settings);

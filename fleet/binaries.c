@@ -83,13 +83,14 @@ struct error *binaries_put_as(struct store *store, int descriptor, const char *n
                   : identity.has_debug_info ? COPY_WITH_DEBUG_INFO
                   : identity.has_symbols    ? COPY_WITH_SYMBOLS
                                             : COPY_STRIPPED;
+    parts->is_code_hash = !identity.build_id.size;
     if (identity.build_id.size)
         parts->id = build_id_from(identity.build_id.bytes, MIN_OF(identity.build_id.size, BUILD_ID_PERF_BYTES));
     else if (identity.has_code)
         TRY(binary_code_hash(descriptor, name, &parts->id));
     if (!parts->id.size)
         return error_detail(error_new("%s holds neither code nor a build ID, so it belongs to no binary", name),
-                            "Add it together with its binary.");
+                            "Name it right after its binary.");
     TRY(find_as_good(store, parts, was_there));
     if (*was_there)
         return NULL;

@@ -33,6 +33,7 @@ enum copy_kind {
 struct binary_key {
     struct build_id id, checksum;
     enum copy_kind kind;
+    bool is_code_hash; /* set only by binaries_put_as() */
 };
 
 /* False for a key that is not a binary's. */

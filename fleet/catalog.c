@@ -44,6 +44,18 @@ struct error *catalog_services(struct store *store, string_vector *services)
     return NULL;
 }
 
+struct error *catalog_chosen_services(struct store *store, const char *name, string_vector *services)
+{
+    if (!name)
+        return catalog_services(store, services);
+    CLEANUP(string_vector_deinit) string_vector days = {0};
+    TRY(list_folders(store, name, &days));
+    if (!days.count)
+        return error_detail(error_new("the store has no service named '%s'", name), "'hotfeed store ls' lists them.");
+    VECTOR_PUSH(services, string_copy(name));
+    return NULL;
+}
+
 /* A window may reach into the hour after the one in which it began. */
 static bool may_overlap(struct time_range range, uint64_t start, uint64_t length)
 {

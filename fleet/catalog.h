@@ -21,6 +21,8 @@ typedef VECTOR(struct partition) partitions;
 
 /* Appends their names, sorted. */
 MUST_USE struct error *catalog_services(struct store *store, string_vector *services);
+/* The same, or only the one that is named. It is an error if the store does not have that. */
+MUST_USE struct error *catalog_chosen_services(struct store *store, const char *name, string_vector *services);
 /* Appends, in order of time, those that may hold windows of the range. Lists only those days. */
 MUST_USE struct error *catalog_partitions(struct store *store, const char *service, struct time_range range,
                                           partitions *found, struct warnings *warnings);

@@ -37,6 +37,23 @@ void loaded_object_deinit(struct loaded_object *object)
     *object = (struct loaded_object){0};
 }
 
+struct error *object_check_entries(const struct counts_file *file, const struct entry_visitor *visitor)
+{
+    struct error *error = NULL;
+    for (size_t i = 0; !error && i < file->entries.count; i++) {
+        struct counts_sum *sum =
+            counts_sum_create(&(struct counts_sum_options){.keeps_paths = true, .keeps_call_stacks = true});
+        error = counts_sum_add(sum, file, &file->entries.items[i], 1);
+        if (!error && visitor) {
+            CLEANUP(counts_deinit) struct counts counts = {.keeps_paths = true, .keeps_call_stacks = true};
+            counts_sum_finish(sum, &counts);
+            visitor->visit(visitor->context, &file->entries.items[i], &counts);
+        }
+        counts_sum_destroy(sum);
+    }
+    return error;
+}
+
 bool error_take_if_gone(struct error *error)
 {
     if (!error || error->system_code != ENOENT)

@@ -17,6 +17,14 @@ MUST_USE struct error *object_load(struct store *store, const char *key, bool ch
                                    struct error **damage);
 void loaded_object_deinit(struct loaded_object *object);
 
+struct entry_visitor {
+    void *context;
+    void (*visit)(void *context, const struct counts_entry *entry, const struct counts *counts);
+};
+
+/* Decodes all of every entry. The visitor may be NULL. */
+MUST_USE struct error *object_check_entries(const struct counts_file *file, const struct entry_visitor *visitor);
+
 struct cover_window {
     const char *key;
     bool is_in_other_pack;

@@ -1,0 +1,283 @@
+/* hotfeed store: look after a store. */
+#include "base/text.h"
+#include "binary/identity.h"
+#include "cli/options.h"
+#include "cli/print.h"
+#include "cli/store_options.h"
+#include "cli/store_overview.h"
+#include "emit/json.h"
+#include "fleet/keys.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+
+#define FIELD(name) offsetof(struct settings, name)
+
+struct settings {
+    struct store_settings store;
+    const char *service, *since, *older_than, *retention, *shard;
+    uint64_t jobs;
+    bool json;
+
+    /* What the texts above say. */
+    struct time_range range;
+    struct compact_options compaction;
+};
+
+static struct error *list(const struct settings *settings, struct store *store, string_list files,
+                          struct warnings *warnings)
+{
+    (void)files;
+    CLEANUP(survey_deinit) struct survey survey = {0};
+    TRY(survey_store(store, settings->service, settings->range, settings->jobs, &survey, warnings));
+    store_print_survey(&survey, settings->json);
+    return NULL;
+}
+
+static struct error *compact(const struct settings *settings, struct store *store, string_list files,
+                             struct warnings *warnings)
+{
+    (void)files;
+    struct compact_totals totals = {0};
+    struct error *error = compact_store(store, &settings->compaction, &totals, warnings);
+    store_print_compaction(&totals, settings->json);
+    return error;
+}
+
+static struct error *verify(const struct settings *settings, struct store *store, string_list files,
+                            struct warnings *warnings)
+{
+    (void)files;
+    CLEANUP(verification_deinit) struct verification result = {0};
+    const char *scratch = getenv("TMPDIR");
+    TRY(verify_store(store, settings->service, settings->jobs, scratch && *scratch ? scratch : "/tmp", &result));
+    store_print_verification(&result, settings->json);
+    uint64_t missing = verification_count_builds(&result, BINARY_MISSING);
+    if (verification_count_builds(&result, BINARY_WITHOUT_DEBUG_INFO))
+        warnings_add(warnings, error_detail(error_new("some binaries lack the debug info that a profile needs"),
+                                            "Supply it with 'hotfeed store add-binary'."));
+    if (!result.damaged.count && !missing)
+        return NULL;
+    struct error *error = error_new("the store has %s unreadable object%s and %s missing binar%s",
+                                    text_of_count(result.damaged.count).text, text_plural(result.damaged.count),
+                                    text_of_count(missing).text, missing == 1 ? "y" : "ies");
+    if (result.damaged.count)
+        error_detail(error, "Restore a damaged object from a backup, or delete it.");
+    return missing ? error_detail(error, "Supply binaries with 'hotfeed store add-binary'.") : error;
+}
+
+/* Without a store it only checks the file. `key` is that of the file before, to which bare debug info belongs. */
+static struct error *add_file(struct store *store, const char *path, struct binary_key *key, bool *was_there)
+{
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_from_errno(errno, "cannot open %s", path);
+    if (!store)
+        return binary_identify(descriptor, path, &(struct binary_identity){0});
+    return binaries_put_as(store, descriptor, path, key, was_there);
+}
+
+static struct error *add_binaries(const struct settings *settings, struct store *store, string_list files,
+                                  struct warnings *warnings)
+{
+    VECTOR_EACH(path, &files)
+        TRY(add_file(NULL, *path, NULL, NULL));
+    AUTO_FREE struct binary_key *keys = memory_zeroed(files.count, sizeof *keys);
+    AUTO_FREE bool *was_there = memory_zeroed(files.count, sizeof *was_there);
+    for (size_t i = 0; i < files.count; i++) {
+        if (i && keys[i - 1].is_code_hash)
+            keys[i] = keys[i - 1];
+        TRY(add_file(store, files.items[i], &keys[i], &was_there[i]));
+        if (!settings->json)
+            print_result("%s %s (%s)", was_there[i] ? "already had" : "added", files.items[i],
+                         build_id_format(&keys[i].id).text);
+    }
+    for (size_t i = 0; i < files.count; i++) {
+        bool has_debug_info = was_there[i];
+        for (size_t j = 0; j < files.count; j++)
+            has_debug_info |= keys[j].kind >= COPY_WITH_DEBUG_INFO && binary_key_matches(&keys[j], &keys[i].id);
+        if (!has_debug_info)
+            warnings_add(warnings, error_detail(error_new("%s has no debug info", files.items[i]),
+                                                "Add the unstripped build, or its debug file, as well."));
+    }
+    if (!settings->json)
+        return NULL;
+    struct json_object *root = json_new_object();
+    struct json_object *binaries = json_set_array(root, "binaries");
+    for (size_t i = 0; i < files.count; i++) {
+        struct json_object *item = json_append_object(binaries);
+        json_set_text(item, "path", files.items[i]);
+        store_describe_binary(item, &keys[i]);
+        json_set_flag(item, "added", !was_there[i]);
+    }
+    store_print_json(root);
+    return NULL;
+}
+
+static const struct action {
+    const char *name;
+    struct error *(*run)(const struct settings *settings, struct store *store, string_list files,
+                         struct warnings *warnings);
+} actions[] = {{"ls", list}, {"add-binary", add_binaries}, {"compact", compact}, {"verify", verify}};
+
+static struct error *check_usage(const struct settings *settings, const struct action *action, string_list files)
+{
+    bool takes_files = action->run == add_binaries;
+    if (takes_files && !files.count)
+        return error_new("store add-binary needs a file");
+    if (!takes_files && files.count)
+        return error_new("store %s takes no operand, but '%s' was given", action->name, files.items[0]);
+    const struct {
+        const char *name;
+        bool is_given, fits;
+    } options[] = {{"service", settings->service != NULL, !takes_files},
+                   {"jobs", settings->jobs != 0, !takes_files},
+                   {"since", settings->since != NULL, action->run == list},
+                   {"older-than", settings->older_than != NULL, action->run == compact},
+                   {"retention", settings->retention != NULL, action->run == compact},
+                   {"shard", settings->shard != NULL, action->run == compact}};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (options[i].is_given && !options[i].fits)
+            return error_new("--%s is not an option of store %s", options[i].name, action->name);
+    if (settings->service)
+        TRY(service_check_name(settings->service));
+    return store_settings_check(&settings->store);
+}
+
+/* The time so long ago, or the start of 1970. */
+static struct error *parse_age(const char *option, const char *text, double *seconds, uint64_t *moment)
+{
+    TRY(error_context(options_parse_duration(text, seconds), "%s", option));
+    double then = (double)time(NULL) - *seconds;
+    *moment = then > 0 ? (uint64_t)then * SECOND_NS : 0;
+    return NULL;
+}
+
+static struct error *parse_shard(const char *text, struct compact_options *options)
+{
+    char *slash, *end = NULL;
+    errno = 0;
+    options->shard = strtoull(text, &slash, 10);
+    if (isdigit((unsigned char)*text) && *slash == '/' && isdigit((unsigned char)slash[1]))
+        options->shards = strtoull(slash + 1, &end, 10);
+    if (!end || *end || errno || options->shard >= options->shards)
+        return error_new("--shard: takes I/N with I from 0 to N-1, such as 0/4, not '%s'", text);
+    return NULL;
+}
+
+static struct error *parse_settings(struct settings *settings)
+{
+    struct compact_options *options = &settings->compaction;
+    *options = (struct compact_options){.service = settings->service, .jobs = settings->jobs};
+    TRY(parse_shard(settings->shard ? settings->shard : "0/1", options));
+    double seconds;
+    if (settings->since)
+        TRY(parse_age("--since", settings->since, &seconds, &settings->range.since));
+    TRY(parse_age("--older-than", settings->older_than ? settings->older_than : "1h", &seconds,
+                  &options->merge_before));
+    if (seconds == 0)
+        options->merge_before = UINT64_MAX;
+    if (!settings->retention)
+        return NULL;
+    TRY(parse_age("--retention", settings->retention, &seconds, &options->expire_before));
+    /* Deleting cannot be undone, and whoever writes 30 does not mean seconds. */
+    if (seconds == 0 || !isalpha((unsigned char)settings->retention[strlen(settings->retention) - 1]))
+        return error_detail(
+            error_new("--retention: takes a time above 0 with its unit, such as 30d, not '%s'", settings->retention),
+            "Without --retention, everything is kept.");
+    return NULL;
+}
+
+static int run_store(void *given, string_list operands)
+{
+    struct settings *settings = given;
+    if (!operands.count)
+        return command_usage_error(error_new("store needs an action: ls, add-binary, compact or verify"));
+    const struct action *action = actions;
+    while (strcmp(action->name, operands.items[0]) != 0)
+        if (++action == actions + COUNT_OF(actions))
+            return command_usage_error(
+                error_new("store takes ls, add-binary, compact or verify, not '%s'", operands.items[0]));
+    string_list files = {.items = operands.items + 1, .count = operands.count - 1};
+    struct error *error = check_usage(settings, action, files);
+    if (!error)
+        error = parse_settings(settings);
+    if (error)
+        return command_usage_error(error);
+    struct store *store;
+    struct warnings warnings = {0};
+    error = store_settings_open(&settings->store, action->run == add_binaries, &store);
+    if (!error)
+        error = action->run(settings, store, files, &warnings);
+    store_close(store);
+    print_warnings(&warnings);
+    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+}
+
+static const struct command_option common_options[] = {
+    {.name = "service",
+     .type = OPTION_TEXT,
+     .field = FIELD(service),
+     .value = "NAME",
+     .help = "List, compact or verify only this service."},
+    {.name = "since",
+     .type = OPTION_TEXT,
+     .field = FIELD(since),
+     .value = "AGE",
+     .help = "List only this much of the past, such as 2h or 7d."},
+    {.name = "jobs",
+     .type = OPTION_COUNT,
+     .field = FIELD(jobs),
+     .value = "N",
+     .least = 1,
+     .most = 1024,
+     .help = "Read N parts of the store at once. The default is one for each CPU."},
+    {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Print one JSON document."},
+    {0},
+};
+
+static const struct command_option compact_options[] = {
+    {.name = "older-than",
+     .type = OPTION_TEXT,
+     .field = FIELD(older_than),
+     .value = "AGE",
+     .help = "Merge the windows that began longer ago than this (default: 1h). 0 takes all."},
+    {.name = "retention",
+     .type = OPTION_TEXT,
+     .field = FIELD(retention),
+     .value = "AGE",
+     .help = "Delete the counts of each whole hour that ended longer ago than this, such as 30d. Binaries stay."},
+    {.name = "shard",
+     .type = OPTION_TEXT,
+     .field = FIELD(shard),
+     .value = "I/N",
+     .help = "Do only part I of N, counted from 0, as one pod of a Kubernetes Indexed Job does."},
+    {0},
+};
+
+const struct command store_command = {
+    .name = "store",
+    .summary = "List, compact or verify a store, or add binaries to it",
+    .usage = "ls --store STORE [--service NAME] [--since AGE]\n"
+             "add-binary --store STORE FILE...\n"
+             "compact --store STORE [--older-than AGE] [--retention AGE] [--shard I/N]\n"
+             "verify --store STORE [--service NAME]",
+    .description =
+        "ls shows the services, with their builds and the periods that have windows.\n\n"
+        "add-binary stores programs, libraries and debug files, so that the hosts can run stripped copies.\n\n"
+        "compact merges old windows into fewer objects. It is safe beside agents, readers and other "
+        "compactions, and may be killed at any time.\n\n"
+        "verify reads every object, and fails if one is damaged or a sampled binary is missing.",
+    .examples = "hotfeed store ls --store s3://profiles/prod --since 1d\n"
+                "hotfeed store add-binary --store s3://profiles/prod build/search\n"
+                "hotfeed store compact --store s3://profiles/prod --retention 30d\n"
+                "hotfeed store verify --store /var/lib/profiles",
+    .groups = {{.title = "The store", .options = store_location_options, .field = FIELD(store)},
+               {.title = "Options", .options = common_options},
+               {.title = "For compact", .options = compact_options}},
+    .settings_size = sizeof(struct settings),
+    .run = run_store,
+};

@@ -113,6 +113,8 @@ static struct error *open_kind(const char *url, const struct store_options *opti
         return error_detail(error_new("the store's name is empty"), "Name a directory, or s3://BUCKET/PREFIX.");
     if (strncasecmp(url, "file://", strlen("file://")) == 0)
         return open_file_url(url + strlen("file://"), options->creates, store);
+    if (strncasecmp(url, "s3://", strlen("s3://")) == 0)
+        return s3_store_open(url + strlen("s3://"), options, store);
     /* The rest of a URL may hold a password, so it is not shown. */
     if (length)
         return error_detail(error_new("unknown kind of store: %.*s://", (int)length, url),

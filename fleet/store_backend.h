@@ -36,6 +36,8 @@ struct store {
 };
 
 MUST_USE struct error *directory_store_open(const char *path, bool creates, struct store **store);
+/* `location` is what follows s3://. */
+MUST_USE struct error *s3_store_open(const char *location, const struct store_options *options, struct store **store);
 
 /* These three return 0 or an errno. A file that has become shorter than its payload gives ENODATA. */
 int payload_read(const struct payload *payload, uint64_t position, void *bytes, size_t size);

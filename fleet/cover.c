@@ -146,7 +146,9 @@ static const struct candidate *choose_pack(const struct choice *choice, uint64_t
 
 static void add_windows(const struct partition *partition, const struct choice *choice, struct cover *cover)
 {
-    AUTO_FREE bool *is_taken = memory_zeroed(choice->loose.count + 1, sizeof(bool));
+    if (!choice->loose.count)
+        return;
+    AUTO_FREE bool *is_taken = memory_zeroed(choice->loose.count, sizeof(bool));
     VECTOR_EACH(window, &partition->windows) {
         struct window_id id = id_in_key(window->key);
         const struct window_id *at = bsearch(&id, choice->loose.items, choice->loose.count, sizeof id, window_id_order);

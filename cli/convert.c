@@ -16,9 +16,9 @@ const struct command convert_command = {
     .name = "convert",
     .summary = "Turn recordings into a profile for the compiler",
     .usage = "[OPTION]... -o OUT INPUT...",
-    .description =
-        "Turns recordings into a profile for the compiler. An input is perf.data or 'perf script' text, and - is "
-        "standard input. Several inputs add up. If anything fails, the old output stays as it was.",
+    .description = "Turns recordings into a profile for the compiler. An input is perf.data, 'perf script' text or a "
+                   "counts file, and - is "
+                   "standard input. Several inputs add up. If anything fails, the old output stays as it was.",
     .examples = "hotfeed convert -o app.prof perf.data\n"
                 "hotfeed convert --binary build/app --format text -o app.txt perf.script",
     .groups = {{"Options", converter_options, 0},

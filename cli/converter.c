@@ -62,7 +62,7 @@ const struct command_option converter_options[] = {
      .value = "FORMAT",
      .choices = output_format_names,
      .help = "For clang, extbinary (default) or text; for GCC, gcc; for one linked binary, bolt or propeller; for Go "
-             "and profile viewers, pprof."},
+             "and profile viewers, pprof; to convert later or elsewhere, counts."},
     {.name = "symbol-order",
      .type = OPTION_TEXT,
      .field = FIELD(symbol_order),
@@ -123,7 +123,8 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("--symbol-list needs --format extbinary: no other format can hold the list");
     if (settings->conversion.flat_contexts && !settings->conversion.contexts)
         return error_new("--flat-contexts needs --context");
-    if (settings->conversion.contexts && settings->format != OUTPUT_EXTBINARY && settings->format != OUTPUT_TEXT)
+    if (settings->conversion.contexts && settings->format != OUTPUT_EXTBINARY && settings->format != OUTPUT_TEXT &&
+        settings->format != OUTPUT_COUNTS)
         return error_new("--context needs --format extbinary or text: no other format can hold contexts");
     if (settings->conversion.merge_cold_contexts && !settings->conversion.flat_contexts)
         return error_new("--merge-cold-contexts needs --flat-contexts");

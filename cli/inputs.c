@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include "base/text.h"
+#include "cli/counts_input.h"
 #include "cli/progress.h"
 #include "cli/warmup.h"
 #include "lbr/filter.h"
@@ -45,7 +46,7 @@ static const char *kind_of_input(const char *path)
     const char *kind = NULL;
     if (!error && start.size >= 4 && memcmp(start.bytes, "\177ELF", 4) == 0)
         kind = "an ELF binary";
-    else if (!error && (recording_is_perf_data(start) || starts_like_script(start)))
+    else if (!error && !counts_file_starts(start) && (recording_is_perf_data(start) || starts_like_script(start)))
         kind = "a recording";
     error_destroy(error);
     input_destroy(input);
@@ -86,9 +87,20 @@ static struct error *check_whole(const char *name, const struct recording_losses
     return error_detail(error, "Copy it or record it again, or leave out --strict to use its whole records.");
 }
 
+/* A counts file remembers what was wrong with its recordings. */
+static struct error *add_counts_file(struct input *input, bool strict, struct counts *counts, struct warnings *warnings)
+{
+    TRY(counts_input_add(input, counts, warnings));
+    return strict ? check_whole(input_name(input), &counts->losses) : NULL;
+}
+
 static struct error *count_input(struct input *input, double warmup, bool strict, struct counts *counts,
                                  struct warnings *warnings)
 {
+    bool is_counts;
+    TRY(counts_input_detect(input, &is_counts));
+    if (is_counts)
+        return add_counts_file(input, strict, counts, warnings);
     struct recording *recording;
     TRY(recording_open(input, warnings, &recording));
     struct error *error = warmup_count_after(counts, recording, warmup);

@@ -1,5 +1,6 @@
 /* hotfeed inspect: what a recording or a profile holds. */
 #include "cli/command.h"
+#include "cli/counts_input.h"
 #include "cli/inputs.h"
 #include "cli/print.h"
 #include "emit/profile_overview.h"
@@ -23,6 +24,10 @@ static struct error *describe_profile(struct input *input, bool as_json, struct 
 static struct error *describe_recording(struct input *input, bool as_json, struct warnings *warnings,
                                         struct buffer *text)
 {
+    bool is_counts;
+    TRY(counts_input_detect(input, &is_counts));
+    if (is_counts)
+        return counts_input_describe(input, as_json, text);
     struct recording *recording;
     TRY(recording_open(input, warnings, &recording));
     CLEANUP(counts_deinit) struct counts counts = {0};
@@ -78,7 +83,8 @@ const struct command inspect_command = {
     .usage = "[--json] FILE",
     .description = "For perf.data or the text of perf script, shows the events, the sampling source, the duration, the "
                    "machine, each binary's share of the samples, the counters by the second, the phases of the run, "
-                   "whether there are enough samples, and what was lost or dropped. For a profile, shows "
+                   "whether there are enough samples, and what was lost or dropped. For a counts file, shows its "
+                   "entries and sums. For a profile, shows "
                    "its totals and its hottest functions. FILE may be compressed, or - for standard input.",
     .examples = "hotfeed inspect perf.data\n"
                 "hotfeed inspect --json app.prof\n"

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/converter.h"
+#include "cli/counts_output.h"
 #include "cli/post_link.h"
 #include "cli/pprof_output.h"
 #include "convert/gcc_profile.h"
@@ -65,13 +66,8 @@ static struct error *build_for_gcc(struct output *output)
 }
 
 const char *const output_format_names[] = {
-    [OUTPUT_EXTBINARY] = "extbinary",
-    [OUTPUT_TEXT] = "text",
-    [OUTPUT_GCC] = "gcc",
-    [OUTPUT_BOLT] = "bolt",
-    [OUTPUT_PROPELLER] = "propeller",
-    [OUTPUT_PPROF] = "pprof",
-    NULL,
+    [OUTPUT_EXTBINARY] = "extbinary", [OUTPUT_TEXT] = "text",   [OUTPUT_GCC] = "gcc",       [OUTPUT_BOLT] = "bolt",
+    [OUTPUT_PROPELLER] = "propeller", [OUTPUT_PPROF] = "pprof", [OUTPUT_COUNTS] = "counts", NULL,
 };
 
 static const struct output_format formats[] = {
@@ -84,6 +80,7 @@ static const struct output_format formats[] = {
                           .is_post_link = true,
                           .build = post_link_build_propeller},
     [OUTPUT_PPROF] = {.extension = "pprof", .stored = FORMAT_TEXT, .run = pprof_output_run},
+    [OUTPUT_COUNTS] = {.extension = "counts", .stored = FORMAT_TEXT, .run = counts_output_run},
 };
 
 const struct output_format *output_format_of(enum output_kind kind)

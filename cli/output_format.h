@@ -11,6 +11,7 @@ enum output_kind {
     OUTPUT_BOLT,
     OUTPUT_PROPELLER,
     OUTPUT_PPROF,
+    OUTPUT_COUNTS,
 };
 
 struct converter_settings;

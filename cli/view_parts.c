@@ -1,5 +1,6 @@
 #include "cli/view_parts.h"
 
+#include "cli/counts_input.h"
 #include "cli/inputs.h"
 #include "cli/progress.h"
 #include "cli/warmup.h"
@@ -89,6 +90,12 @@ static struct error *read_parts(struct destination *to, struct input *input, uns
     if (nesting > MOST_NESTED_COMPRESSION)
         return error_detail(error_new("%s is compressed too many times over", input_name(input)),
                             "Decompress it first.");
+    bool is_counts;
+    TRY(counts_input_detect(input, &is_counts));
+    if (is_counts) {
+        to->found_any = true;
+        return counts_input_add(input, to->counts, to->warnings);
+    }
     struct joined_input joined = {.whole = input};
     for (;;) {
         struct input *part;

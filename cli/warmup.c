@@ -1,6 +1,7 @@
 #include "cli/warmup.h"
 
 #include "base/text.h"
+#include "cli/counts_input.h"
 #include "cli/inputs.h"
 #include "cli/print.h"
 #include "cli/progress.h"
@@ -60,8 +61,12 @@ struct error *warmup_find(const char *path, double *seconds)
     TRY(inputs_open(path, &input));
     input_watch(input, progress_set_bytes);
     struct recording *recording = NULL;
-    struct error *error = recording_open(input, NULL, &recording); /* warnings are left to the second pass */
-    if (!error)
+    /* Warnings, and the refusal of a counts file, are left to the second pass. */
+    bool is_counts = false;
+    struct error *error = counts_input_detect(input, &is_counts);
+    if (!error && !is_counts)
+        error = recording_open(input, NULL, &recording);
+    if (!error && !is_counts)
         error = warmup_read(recording, path, seconds);
     recording_destroy(recording);
     input_destroy(input);

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    MOST_BINARIES_SHOWN = 20
+    MOST_BINARIES_SHOWN = 20,
+    MOST_ENTRIES_SHOWN = 20,
 };
 
 struct binary_total {
@@ -19,7 +20,8 @@ struct binary_total {
 struct overview {
     const struct recording_info *info;
     const struct counts *counts;
-    const struct trust *trust;
+    const struct trust *trust;            /* of a recording */
+    const struct counts_file *file;       /* in its place */
     VECTOR(struct series) events;         /* those without samples last */
     VECTOR(struct binary_total) binaries; /* hottest first */
     enum sample_source source;
@@ -43,8 +45,8 @@ static void gather_binaries(struct overview *overview)
     VECTOR_EACH(tally, &overview->counts->tallies) {
         struct binary_total *total = MAP_PUT(&totals, (uintptr_t)(*tally)->module, 0);
         total->module = (*tally)->module;
-        total->samples += (*tally)->samples;
-        total->ranges += (*tally)->range_total;
+        add_to_count(&total->samples, (*tally)->samples);
+        add_to_count(&total->ranges, (*tally)->range_total);
     }
     VECTOR_EACH(total, &totals)
         VECTOR_PUSH(&overview->binaries, *total);
@@ -110,11 +112,26 @@ static void put_losses(const struct counts *counts, struct json_object *losses)
     }
 }
 
+static void put_entries(const struct counts_file *file, struct json_object *array)
+{
+    VECTOR_EACH(entry, &file->entries) {
+        struct json_object *object = json_append_object(array), *labels = json_set_array(object, "labels");
+        VECTOR_EACH(label, &entry->labels) {
+            struct json_object *pair = json_append_object(labels);
+            json_set_text(pair, "name", label->name);
+            json_set_text(pair, "value", label->value);
+        }
+        json_set_count(object, "start_nanoseconds", entry->start);
+        json_set_count(object, "end_nanoseconds", entry->end);
+        json_set_count(object, "windows", entry->windows);
+    }
+}
+
 static void write_json(const struct overview *overview, struct buffer *text)
 {
     const struct recording_info *info = overview->info;
     struct json_object *root = json_new_object();
-    json_set_text(root, "kind", "recording");
+    json_set_text(root, "kind", overview->file ? "counts" : "recording");
     json_set_text(root, "format", info->format);
     json_set_text(root, "source", sample_source_name(overview->source));
     json_set_count(root, "samples", info->samples);
@@ -130,7 +147,10 @@ static void write_json(const struct overview *overview, struct buffer *text)
     put_events(overview, json_set_array(root, "events"));
     put_binaries(overview, json_set_array(root, "binaries"));
     put_losses(overview->counts, json_set_object(root, "losses"));
-    trust_overview_put(overview->trust, info, root);
+    if (overview->file)
+        put_entries(overview->file, json_set_array(root, "entries"));
+    else
+        trust_overview_put(overview->trust, info, root);
     json_finish(root, text);
 }
 
@@ -226,11 +246,30 @@ static void write_losses(const struct counts *counts, struct buffer *text)
     buffer_format(text, "\nLosses:%s\n%s", lines.count ? "" : " none", buffer_as_string(&lines));
 }
 
-void recording_overview_write(const struct recording_info *info, const struct counts *counts, const struct trust *trust,
-                              bool as_json, struct buffer *text)
+static void write_entries(const struct counts_file *file, struct buffer *text)
 {
-    struct overview overview = {
-        .info = info, .counts = counts, .trust = trust, .seconds = (double)counts->duration / 1e9};
+    size_t shown = MIN_OF(file->entries.count, MOST_ENTRIES_SHOWN);
+    if (!shown || (shown == 1 && !file->entries.items->labels.count))
+        return;
+    buffer_format(text, "\n%12s  Labels\n", "Windows");
+    for (size_t i = 0; i < shown; i++) {
+        buffer_format(text, "%12s ", text_of_count(file->entries.items[i].windows).text);
+        VECTOR_EACH(label, &file->entries.items[i].labels) {
+            buffer_u8(text, ' ');
+            text_append_printable(text, label->name);
+            buffer_u8(text, '=');
+            text_append_printable(text, label->value);
+        }
+        buffer_u8(text, '\n');
+    }
+    if (shown < file->entries.count)
+        buffer_format(text, "%14sand %s more, which --json lists\n", "",
+                      text_of_count(file->entries.count - shown).text);
+}
+
+static void write_overview(struct overview overview, bool as_json, struct buffer *text)
+{
+    overview.seconds = (double)overview.counts->duration / 1e9;
     gather_events(&overview);
     gather_binaries(&overview);
     if (as_json) {
@@ -239,9 +278,41 @@ void recording_overview_write(const struct recording_info *info, const struct co
         write_facts(&overview, text);
         write_events(&overview, text);
         write_binaries(&overview, text);
-        trust_overview_write(trust, info, text);
-        write_losses(counts, text);
+        if (overview.file)
+            write_entries(overview.file, text);
+        else
+            trust_overview_write(overview.trust, overview.info, text);
+        write_losses(overview.counts, text);
     }
     VECTOR_DEINIT(&overview.events);
     VECTOR_DEINIT(&overview.binaries);
+}
+
+void recording_overview_write(const struct recording_info *info, const struct counts *counts, const struct trust *trust,
+                              bool as_json, struct buffer *text)
+{
+    write_overview((struct overview){.info = info, .counts = counts, .trust = trust}, as_json, text);
+}
+
+static void keep_if_same(const char **common, const char *text, bool is_first)
+{
+    *common = is_first || (*common && text && strcmp(*common, text) == 0) ? text : NULL;
+}
+
+void counts_overview_write(const struct counts_file *file, const struct counts *counts, bool as_json,
+                           struct buffer *text)
+{
+    struct recording_info info = {.format = "counts"};
+    VECTOR_EACH(series, &counts->series) {
+        add_to_count(&info.samples, (*series)->samples);
+        add_to_count(&info.branch_entries, (*series)->branch_entries);
+    }
+    VECTOR_EACH(fingerprint, &counts->fingerprints) {
+        bool is_first = fingerprint == counts->fingerprints.items;
+        keep_if_same(&info.architecture, fingerprint->architecture, is_first);
+        keep_if_same(&info.cpu, fingerprint->cpu, is_first);
+        keep_if_same(&info.kernel, fingerprint->kernel, is_first);
+        keep_if_same(&info.host, fingerprint->host, is_first);
+    }
+    write_overview((struct overview){.info = &info, .counts = counts, .file = file}, as_json, text);
 }

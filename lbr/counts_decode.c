@@ -195,14 +195,17 @@ static void read_table(struct cursor *cursor, enum place_table table, struct sto
 
 static void read_places(struct cursor *cursor, struct stored_counts *stored)
 {
-    VECTOR_EACH(tally, &stored->tallies)
+    VECTOR_EACH(tally, &stored->tallies) {
+        tally->first_number = stored->columns.count;
         for (enum place_table table = 0; table < TABLE_COUNT; table++)
             read_table(cursor, table, tally, &stored->columns);
+    }
 }
 
 static void read_paths(struct cursor *cursor, struct stored_counts *stored)
 {
     VECTOR_EACH(tally, &stored->tallies) {
+        tally->first_path = stored->paths.count;
         tally->path_count = read_count(cursor);
         for (size_t left = tally->path_count; left && !cursor->failed; left--) {
             struct stored_path path = {.count = read_number(cursor)};

@@ -46,13 +46,13 @@ enum {
 
 static void fields_of_module(const struct module *module, uint64_t fields[MODULE_FIELDS])
 {
-    /* A build ID says it all, and is the same on every host. */
-    struct inode inode = module->build_id.size ? (struct inode){0} : module->inode;
-    bool shares_path = module->shares_path && !module->build_id.size;
-    const uint64_t values[MODULE_FIELDS] = {
-        module->kind,     (module->is_code_hash ? STORED_CODE_HASH : 0U) | (shares_path ? STORED_SHARES_PATH : 0U),
-        module->machine,  inode.number,
-        inode.generation, module->build_id.size};
+    const uint64_t values[MODULE_FIELDS] = {module->kind,
+                                            (module->is_code_hash ? STORED_CODE_HASH : 0U) |
+                                                (module->shares_path ? STORED_SHARES_PATH : 0U),
+                                            module->machine,
+                                            module->inode.number,
+                                            module->inode.generation,
+                                            module->build_id.size};
     memcpy(fields, values, sizeof values);
 }
 
@@ -196,7 +196,9 @@ static void write_paths(const struct path_set *set, struct buffer *bytes)
     VECTOR(struct stored_path) sorted = {0};
     for (size_t i = 0; i < set->counts.count; i++) {
         const struct interned *packed = &set->packed.entries.items[i];
-        VECTOR_PUSH(&sorted, (struct stored_path){{packed->bytes, packed->size}, set->counts.items[i]});
+        /* Only made-up text has longer ones. Their ranges and branches are stored all the same. */
+        if (path_is_well_packed(packed->bytes, packed->size))
+            VECTOR_PUSH(&sorted, (struct stored_path){{packed->bytes, packed->size}, set->counts.items[i]});
     }
     VECTOR_SORT(&sorted, compare_paths);
     buffer_uleb(bytes, sorted.count);

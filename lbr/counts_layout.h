@@ -22,6 +22,8 @@ enum {
     STORED_LONGEST_RANGE = 1 << 20,
     STORED_SERIES_SUMS = 4,
     STORED_TOTALS = 21,
+    TOTAL_SAMPLES = 0, /* positions among them */
+    TOTAL_DROPPED = 10,
 };
 
 _Static_assert(DROP_REASON_COUNT == 11 && USAGE_COUNTER_COUNT == 7, "counts files need a new version");
@@ -97,6 +99,7 @@ struct stored_tally {
     size_t module, program, series; /* the program is a module's number + 1, or 0 */
     uint64_t samples, period_sum, range_total;
     size_t rows[TABLE_COUNT], path_count;
+    size_t first_number, first_path; /* in `columns` and `paths` */
 };
 
 struct stored_path {

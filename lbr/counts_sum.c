@@ -53,8 +53,10 @@ static const struct module *add_module(struct counts_sum *sum, const struct modu
     struct module *known = sum->counts.modules.items[number];
     /* Of a build's paths the least wins, whichever came first. */
     if (is_new || counts_compare_modules(&module, &known) < 0) {
+        bool has_path = !is_new && strcmp(known->path, module->path) == 0;
+        const char *path = has_path ? known->path : arena_string(&sum->counts.arena, module->path);
         *known = *module;
-        known->path = arena_string(&sum->counts.arena, module->path);
+        known->path = path;
     }
     return known;
 }
@@ -88,8 +90,37 @@ static void add_modules_and_series(struct counts_sum *sum, uint64_t times)
         VECTOR_PUSH(&sum->series, add_series(sum, &stored->series.items[i], stored->series_keys.items[i], times));
 }
 
+static bool is_skipped(const struct counts_sum *sum, size_t series)
+{
+    return sum->options.skips_off_cpu && sum->stored.series.items[series].event.is_off_cpu;
+}
+
+static void take_off(uint64_t *count, uint64_t amount)
+{
+    *count -= MIN_OF(*count, amount);
+}
+
+/* The total has samples off the CPU only if they were counted by place, and then it exceeds the other series. */
+static void take_off_skipped(struct counts_sum *sum)
+{
+    struct stored_counts *stored = &sum->stored;
+    uint64_t excess = stored->totals[TOTAL_SAMPLES], most = 0;
+    for (size_t i = 0; i < stored->series.count; i++) {
+        if (is_skipped(sum, i))
+            add_to_count(&most, stored->series.items[i].samples);
+        else
+            take_off(&excess, stored->series.items[i].samples);
+    }
+    excess = MIN_OF(excess, most);
+    take_off(&stored->totals[TOTAL_SAMPLES], excess);
+    VECTOR_EACH(tally, &stored->tallies)
+        take_off(&excess, is_skipped(sum, tally->series) ? tally->samples : 0);
+    take_off(&stored->totals[TOTAL_DROPPED + DROP_UNMAPPED_SAMPLE], excess);
+}
+
 static void add_totals(struct counts_sum *sum, uint64_t times)
 {
+    take_off_skipped(sum);
     uint64_t *totals[STORED_TOTALS] = TOTALS_OF(&sum->counts);
     for (size_t i = 0; i < STORED_TOTALS; i++)
         add_times(totals[i], sum->stored.totals[i], times);
@@ -112,27 +143,25 @@ static inline void add_rows(struct map *map, size_t width, const uint64_t *colum
     }
 }
 
-static void add_tallies(struct counts_sum *sum, uint64_t times)
+static void add_tally(struct counts_sum *sum, const struct stored_tally *stored, uint64_t times)
 {
-    size_t next_number = 0, next_path = 0;
-    VECTOR_EACH(stored, &sum->stored.tallies) {
-        struct tally *tally = counts_tally(&sum->counts, sum->modules.items[stored->module + 1],
-                                           sum->modules.items[stored->program], sum->series.items[stored->series]);
-        add_times(&tally->samples, stored->samples, times);
-        add_times(&tally->period_sum, stored->period_sum, times);
-        add_times(&tally->range_total, stored->range_total, times);
-        struct map *tables[TABLE_COUNT] = TABLES_OF(tally);
-        for (enum place_table table = 0; table < TABLE_COUNT; table++) {
-            size_t rows = stored->rows[table];
-            if (rows)
-                add_rows(tables[table], table_width(table), sum->stored.columns.items + next_number, rows, times);
-            next_number += rows * table_width(table);
-        }
-        for (size_t i = 0; i < stored->path_count; i++) {
-            const struct stored_path *path = &sum->stored.paths.items[next_path++];
-            path_set_add_packed(&tally->paths, path->packed.bytes, path->packed.size,
-                                multiply_saturating(path->count, times));
-        }
+    struct tally *tally = counts_tally(&sum->counts, sum->modules.items[stored->module + 1],
+                                       sum->modules.items[stored->program], sum->series.items[stored->series]);
+    add_times(&tally->samples, stored->samples, times);
+    add_times(&tally->period_sum, stored->period_sum, times);
+    add_times(&tally->range_total, stored->range_total, times);
+    struct map *tables[TABLE_COUNT] = TABLES_OF(tally);
+    size_t next = stored->first_number;
+    for (enum place_table table = 0; table < TABLE_COUNT; table++) {
+        size_t rows = stored->rows[table];
+        if (rows)
+            add_rows(tables[table], table_width(table), sum->stored.columns.items + next, rows, times);
+        next += rows * table_width(table);
+    }
+    for (size_t i = 0; i < stored->path_count; i++) {
+        const struct stored_path *path = &sum->stored.paths.items[stored->first_path + i];
+        path_set_add_packed(&tally->paths, path->packed.bytes, path->packed.size,
+                            multiply_saturating(path->count, times));
     }
 }
 
@@ -164,9 +193,10 @@ static void add_call_stacks(struct counts_sum *sum, uint64_t times)
         };
         for (size_t level = stored->depth; level--;)
             stack->frames[level] = sum->frames.items[sum->stored.stack_frames.items[next_frame++]];
-        call_stacks_add(all, stack,
-                        (struct stack_sum){multiply_saturating(stored->sum.samples, times),
-                                           multiply_saturating(stored->sum.period_sum, times)});
+        if (!is_skipped(sum, stored->series))
+            call_stacks_add(all, stack,
+                            (struct stack_sum){multiply_saturating(stored->sum.samples, times),
+                                               multiply_saturating(stored->sum.period_sum, times)});
     }
 }
 
@@ -182,7 +212,9 @@ struct error *counts_sum_add(struct counts_sum *sum, const struct counts_file *f
     if (times) {
         add_modules_and_series(sum, times);
         add_totals(sum, times);
-        add_tallies(sum, times);
+        VECTOR_EACH(tally, &sum->stored.tallies)
+            if (!is_skipped(sum, tally->series))
+                add_tally(sum, tally, times);
         add_call_stacks(sum, times);
     }
     return NULL;

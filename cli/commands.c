@@ -1,6 +1,7 @@
 /* The commands, in the order that --help lists them. */
 #include "cli/command.h"
 
+extern const struct command agent_command;
 extern const struct command annotate_command;
 extern const struct command check_command;
 extern const struct command convert_command;
@@ -28,6 +29,7 @@ const struct command *const all_commands[] = {
     &report_command,
     &flame_command,
     &diff_command,
+    &agent_command,
     &store_command,
     &doctor_command,
     NULL,

@@ -28,7 +28,7 @@ const struct command_option recorder_options[] = {
      .value = "PERCENT",
      .least = 0.01,
      .most = 90,
-     .help = "Spend this share of each thread's running time on software branch stacks (default 2)."},
+     .help = "Spend this share of each thread's running time on software branch stacks (default 2; agent: 1)."},
     {.name = "max-pause",
      .type = OPTION_MILLISECONDS,
      .field = FIELD(max_pause),
@@ -198,15 +198,16 @@ static void read_command_line(struct recorder *recorder)
         VECTOR_PUSH(&recorder->command_line, words + at);
 }
 
-static struct tracer_options tracing_options(const struct recorder_settings *settings)
+struct tracer_options recorder_tracing(const struct recorder_settings *settings)
 {
-    return (struct tracer_options){settings->overhead, settings->max_pause / 1000, settings->force_stops};
+    return (struct tracer_options){
+        .overhead = settings->overhead, .max_pause = settings->max_pause / 1000, .force_stops = settings->force_stops};
 }
 
 static struct error *plan_software(const struct recorder_settings *settings, const struct target *target,
                                    struct event_plan *plan)
 {
-    struct tracer_options options = tracing_options(settings);
+    struct tracer_options options = recorder_tracing(settings);
     TRY(tracer_plan(&options, settings->events.call_chains, plan));
     VECTOR_EACH(pid, &target->pids)
         TRY(tracer_check_process((pid_t)*pid));
@@ -220,25 +221,26 @@ static void add_reason(struct event_plan *plan, const char *reason)
 }
 
 /* For auto, the software source stands between the two that the kernel has. */
-static struct error *choose_plan(struct recorder *recorder, const struct recorder_settings *settings)
+static struct error *choose_plan(const struct recorder_settings *settings, const struct target *target,
+                                 struct event_plan *plan, struct warnings *warnings)
 {
     struct event_request with_stacks = settings->events;
     /* Contexts need frame pointers anyway, and then the kernel's own walk is cheaper. */
     with_stacks.copies_stacks = with_stacks.call_chains && !settings->for_contexts;
     const struct event_request *request = &with_stacks;
-    struct event_plan *plan = &recorder->plan, software;
+    struct event_plan software;
     if (request->source == CHOOSE_SOFTWARE)
-        return plan_software(settings, &recorder->target, plan);
-    struct error *error = event_plan_find(request, plan, &recorder->warnings);
+        return plan_software(settings, target, plan);
+    struct error *error = event_plan_find(request, plan, warnings);
     if (request->source != CHOOSE_AUTO || sampling_option(request) ||
         (request->any_branches && !settings->force_stops) || (!error && plan->source == SOURCE_HARDWARE))
         return error;
-    if (recorder->target.kind != TARGET_COMMAND) {
-        if (recorder->target.kind != TARGET_CPUS && !settings->target.cpus)
+    if (target->kind != TARGET_COMMAND) {
+        if (target->kind != TARGET_CPUS && !settings->target.cpus)
             add_reason(plan, "--source software would give branch stacks, by pausing the target briefly");
         return error;
     }
-    struct error *refusal = plan_software(settings, &recorder->target, &software);
+    struct error *refusal = plan_software(settings, target, &software);
     if (refusal) {
         add_reason(plan, refusal->message);
         if (error && !settings->force_stops)
@@ -253,6 +255,16 @@ static struct error *choose_plan(struct recorder *recorder, const struct recorde
     return NULL;
 }
 
+struct error *recorder_plan(const struct recorder_settings *settings, const struct target *target,
+                            struct event_plan *plan, struct warnings *warnings)
+{
+    TRY(choose_plan(settings, target, plan, warnings));
+    if (settings->for_contexts && plan->source == SOURCE_TIMER)
+        return error_detail(error_new("--context needs branch stacks, and this recording would have none"), "%s",
+                            *plan->passed_over ? plan->passed_over : "Try --source software.");
+    return NULL;
+}
+
 static struct error *record_to_file(struct recorder *recorder, const struct recorder_settings *settings,
                                     string_list command, const char *path, bool temporary)
 {
@@ -261,17 +273,14 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
     struct perf_writer_options output = {
         .path = path, .keep_old = !temporary, .command_line = recorder->command_line, .held = settings->held};
     TRY(perf_writer_create(&output, &recorder->writer));
-    TRY(choose_plan(recorder, settings));
-    if (settings->for_contexts && recorder->plan.source == SOURCE_TIMER)
-        return error_detail(error_new("--context needs branch stacks, and this recording would have none"), "%s",
-                            *recorder->plan.passed_over ? recorder->plan.passed_over : "Try --source software.");
+    TRY(recorder_plan(settings, &recorder->target, &recorder->plan, &recorder->warnings));
     recorder->session = session_create(&(struct session_options){
         .plan = &recorder->plan,
         .target = &recorder->target,
         .command = command.count ? command.items : NULL,
         .duration = settings->duration,
         .off_cpu = settings->off_cpu,
-        .tracing = tracing_options(settings),
+        .tracing = recorder_tracing(settings),
         .call_chains = settings->events.call_chains,
         .sink = perf_writer_sink(recorder->writer),
         .warnings = &recorder->warnings,
@@ -313,9 +322,9 @@ static void print_summary(const struct event_plan *plan, const struct session_su
     print_detail("Or it is setuid: the kernel stops sampling a process that starts such a program.");
 }
 
-static int failure_status(const struct recorder *recorder)
+int recorder_failure_status(const struct session *session)
 {
-    int code = recorder->session ? session_summary(recorder->session)->exec_error : 0;
+    int code = session ? session_summary(session)->exec_error : 0;
     return !code ? STATUS_OWN_FAILURE : code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 
@@ -329,7 +338,7 @@ struct recorder_outcome recorder_run(const struct recorder_settings *settings, s
     print_warnings(&recorder.warnings);
     struct recorder_outcome outcome = {.has_file = !error};
     if (error) {
-        outcome.status = print_failure(error, failure_status(&recorder));
+        outcome.status = print_failure(error, recorder_failure_status(recorder.session));
     } else {
         const struct session_summary *summary = session_summary(recorder.session);
         print_summary(&recorder.plan, summary, temporary ? NULL : path, settings->verbose);

@@ -1,10 +1,10 @@
-/* What `record` and `profile` share: their options, and one recording from start to summary. */
+/* What `record`, `profile` and `agent` share: their options, and one recording from start to summary. */
 #pragma once
 
 #include "binary/held_files.h"
 #include "cli/command.h"
 #include "collect/event_plan.h"
-#include "collect/live/target.h"
+#include "collect/live/session.h"
 
 struct recorder_settings {
     struct event_request events;
@@ -26,6 +26,12 @@ struct recorder_outcome {
 
 /* Finds wrong usage, before anything runs. */
 MUST_USE struct error *recorder_check(const struct recorder_settings *settings, string_list command);
+/* The best source that the settings and the target allow. Deinit the plan after a failure too. */
+MUST_USE struct error *recorder_plan(const struct recorder_settings *settings, const struct target *target,
+                                     struct event_plan *plan, struct warnings *warnings);
+struct tracer_options recorder_tracing(const struct recorder_settings *settings);
+/* What to exit with after a failure. The session may be NULL. */
+int recorder_failure_status(const struct session *session);
 /* Records into `path`, and prints its own errors, warnings and summary. If `temporary`, they do not name the file. */
 struct recorder_outcome recorder_run(const struct recorder_settings *settings, string_list command, const char *path,
                                      bool temporary);

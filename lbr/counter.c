@@ -5,6 +5,8 @@
 #include "lbr/path_counter.h"
 #include "lbr/stacks.h"
 
+#include <string.h>
+
 struct counter {
     struct processes processes;
     struct stack_counter stacks;
@@ -72,15 +74,8 @@ static void count_address(struct counts *counts, const struct view *view, const 
     }
 }
 
-static void count_sample(struct counter *counter, const struct record *record)
+void counter_add_sample(struct counter *counter, const struct view *view, const struct sample *sample)
 {
-    const struct sample *sample = &record->sample;
-    struct view view = counter->has_mappings ? processes_view(&counter->processes, sample)
-                                             : (struct view){.user = &counter->flat, .kernel = &counter->empty};
-    if (counter->counts.filter && !chain_counter_takes(&counter->chains, counter->counts.filter, &view, record)) {
-        counter->counts.filtered_out++;
-        return;
-    }
     struct series *series = series_of(counter, sample->event);
     series->samples++;
     series->branch_entries += sample->branch_count;
@@ -95,14 +90,26 @@ static void count_sample(struct counter *counter, const struct record *record)
     if (sample->branch_count < 2 && sample->event->source != SOURCE_TIMER)
         counter->counts.dropped[sample->branch_count ? DROP_SINGLE_ENTRY : DROP_EMPTY_STACK]++;
 
-    count_address(&counter->counts, &view, series, sample);
-    stack_counter_add(&counter->stacks, &counter->counts, &view, series, sample);
+    count_address(&counter->counts, view, series, sample);
+    stack_counter_add(&counter->stacks, &counter->counts, view, series, sample);
     if (counter->counts.keeps_call_stacks)
-        chain_counter_add(&counter->chains, &counter->counts.call_stacks, &view, series, sample);
+        chain_counter_add(&counter->chains, &counter->counts.call_stacks, view, series, sample);
     if (counter->counts.keeps_data_accesses)
-        data_counter_add(&counter->data, &counter->counts.data_accesses, &view, series, sample);
+        data_counter_add(&counter->data, &counter->counts.data_accesses, view, series, sample);
     if (counter->counts.keeps_paths)
-        path_counter_add(&counter->paths, &counter->counts, &view, series, sample);
+        path_counter_add(&counter->paths, &counter->counts, view, series, sample);
+}
+
+static void count_sample(struct counter *counter, const struct record *record)
+{
+    const struct sample *sample = &record->sample;
+    struct view view = counter->has_mappings ? processes_view(&counter->processes, sample)
+                                             : (struct view){.user = &counter->flat, .kernel = &counter->empty};
+    if (counter->counts.filter && !chain_counter_takes(&counter->chains, counter->counts.filter, &view, record)) {
+        counter->counts.filtered_out++;
+        return;
+    }
+    counter_add_sample(counter, &view, sample);
 }
 
 /* The recording has mappings after all, so the samples before the first one lay outside them. */
@@ -133,6 +140,33 @@ void counter_add(struct counter *counter, const struct record *record)
         chain_counter_follow(&counter->chains, &counter->counts.call_stacks, record);
 }
 
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp((*(const struct module *const *)a)->path, (*(const struct module *const *)b)->path);
+}
+
+struct used_module {
+    uint64_t address, unused_key;
+};
+
+static void list_used_modules(struct counts *counts)
+{
+    MAP(struct used_module) used = {0};
+    VECTOR_EACH(tally, &counts->tallies) {
+        MAP_PUT(&used, (uintptr_t)(*tally)->module, 0);
+        MAP_PUT(&used, (uintptr_t)(*tally)->program, 0);
+    }
+    VECTOR_EACH(frame, &counts->call_stacks.frames.entries)
+        MAP_PUT(&used, (uintptr_t)((const struct stack_frame *)frame->bytes)->module, 0);
+    VECTOR_EACH(stack, &counts->call_stacks.stacks.entries)
+        MAP_PUT(&used, (uintptr_t)((const struct call_stack *)stack->bytes)->program, 0);
+    VECTOR_EACH(module, &used)
+        if (module->address)
+            VECTOR_PUSH(&counts->modules, (struct module *)(uintptr_t)module->address);
+    VECTOR_SORT(&counts->modules, compare_paths);
+    MAP_DEINIT(&used);
+}
+
 void counter_finish(struct counter *counter, const struct recording_info *info, struct counts *counts)
 {
     struct counts *own = &counter->counts;
@@ -142,8 +176,8 @@ void counter_finish(struct counter *counter, const struct recording_info *info, 
     module_table_settle(&counter->processes.modules, info);
     VECTOR_EACH(mapped, &counter->processes.modules.modules)
         VECTOR_PUSH(&own->modules, &(*mapped)->module);
-    if (!counter->has_mappings && own->tallies.count)
-        VECTOR_PUSH(&own->modules, &counter->unmapped);
+    if (!counter->has_mappings)
+        list_used_modules(own);
     VECTOR_EACH(module, &own->modules)
         (*module)->machine = machine_of_recording(info);
 

@@ -227,6 +227,48 @@ struct view processes_view(struct processes *processes, const struct sample *sam
     };
 }
 
+static const struct mapped_module *carry_over(struct module_table *table, const struct module *module)
+{
+    if (!module)
+        return NULL;
+    return module_table_put(table, &(struct mapping){.pid = module->kind == MODULE_KERNEL ? PID_KERNEL : 0,
+                                                     .path = ((const struct mapped_module *)module)->recorded_path,
+                                                     .build_id = module->build_id,
+                                                     .inode = module->inode.number,
+                                                     .generation = module->inode.generation});
+}
+
+/* A mapped module begins with its module. */
+static void move_process(struct module_table *table, struct process *process)
+{
+    process->program = (const struct module *)carry_over(table, process->program);
+    process->last_mapped = carry_over(table, (const struct module *)process->last_mapped);
+    VECTOR_EACH(region, &process->space.regions) {
+        region->module = (const struct module *)carry_over(table, region->module);
+        region->program = (const struct module *)carry_over(table, region->program);
+    }
+}
+
+void processes_forget(struct processes *processes, bool (*is_gone)(void *context, int32_t pid), void *context)
+{
+    struct module_table kept = {0};
+    for (size_t i = processes->by_pid.count; i--;) {
+        struct process_by_pid entry = processes->by_pid.items[i];
+        if (!is_gone(context, (int32_t)entry.pid)) {
+            move_process(&kept, entry.process);
+            continue;
+        }
+        MAP_REMOVE(&processes->by_pid, entry.pid, 0);
+        process_deinit(entry.process);
+        free(entry.process);
+    }
+    move_process(&kept, &processes->kernel);
+    process_deinit(&processes->everyone);
+    processes->has_everyone = false;
+    module_table_deinit(&processes->modules);
+    processes->modules = kept;
+}
+
 void processes_deinit(struct processes *processes)
 {
     VECTOR_EACH(entry, &processes->by_pid) {

@@ -51,6 +51,8 @@ struct view {
 /* Takes any record; samples change nothing. */
 void processes_apply(struct processes *processes, const struct record *record);
 struct view processes_view(struct processes *processes, const struct sample *sample);
+/* Forgets the processes that are gone, and then all modules that none maps. Every pointer to a module ends here. */
+void processes_forget(struct processes *processes, bool (*is_gone)(void *context, int32_t pid), void *context);
 void processes_deinit(struct processes *processes);
 
 /* The region, or NULL. */

@@ -149,7 +149,8 @@ struct error *off_cpu_create(const struct event_plan *plan, const struct target 
     pthread_mutex_init(&off_cpu->lock, NULL);
     struct planned_event event = plan_switches(plan);
     TRY(check_allowed(plan, &event));
-    TRY(samplers_init(&off_cpu->samplers, &(struct event_plan){.events = {&event, 1, 1}}, target, command, warnings));
+    TRY(samplers_init(&off_cpu->samplers, &(struct event_plan){.events = {&event, 1, 1}}, target, command, SIZE_MAX,
+                      warnings));
     off_cpu->blocked.attr = &off_cpu->samplers.events.items[0].attr;
     if (target->kind != TARGET_COMMAND)
         TRY(samplers_switch(&off_cpu->samplers, true));

@@ -195,13 +195,13 @@ static int map_rings_of_size(struct samplers *samplers, size_t size)
 }
 
 /* Rings are locked memory, of which an ordinary user has little: halve them until they fit. */
-static struct error *map_rings(struct samplers *samplers)
+static struct error *map_rings(struct samplers *samplers, size_t largest)
 {
     size_t size = LARGEST_RING_BYTES;
     VECTOR_EACH(event, &samplers->events)
         if (event->attr.sample_stack_user)
             size = LARGEST_STACK_RING_BYTES;
-    while (size * samplers->cpus.count > ALL_RINGS_BYTES)
+    while (size > largest || size * samplers->cpus.count > ALL_RINGS_BYTES)
         size /= 2;
     for (int code; (code = map_rings_of_size(samplers, size)); size /= 2) {
         unmap_rings(samplers);
@@ -216,7 +216,7 @@ static struct error *map_rings(struct samplers *samplers)
 }
 
 struct error *samplers_init(struct samplers *samplers, const struct event_plan *plan, const struct target *target,
-                            pid_t command, struct warnings *warnings)
+                            pid_t command, size_t largest_ring, struct warnings *warnings)
 {
     *samplers = (struct samplers){0};
     raise_descriptor_limit();
@@ -237,7 +237,7 @@ struct error *samplers_init(struct samplers *samplers, const struct event_plan *
         TRY(open_cgroup(samplers, target->cgroup));
         break;
     }
-    return map_rings(samplers);
+    return map_rings(samplers, largest_ring);
 }
 
 struct error *samplers_switch(const struct samplers *samplers, bool on)

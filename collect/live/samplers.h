@@ -25,7 +25,8 @@ struct wake_up {
 
 /* Opens the events, disabled. `command` is the process that is about to exec. Deinit after a failure too. */
 MUST_USE struct error *samplers_init(struct samplers *samplers, const struct event_plan *plan,
-                                     const struct target *target, pid_t command, struct warnings *warnings);
+                                     const struct target *target, pid_t command, size_t largest_ring,
+                                     struct warnings *warnings);
 MUST_USE struct error *samplers_switch(const struct samplers *samplers, bool on);
 /* Waits until a ring reaches its wake-up mark, `other` is readable, or the time is up. */
 struct wake_up samplers_wait(struct samplers *samplers, int other, uint64_t nanoseconds);

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-struct error *signal_watch_init(struct signal_watch *watch)
+struct error *signal_watch_init(struct signal_watch *watch, bool with_user_signal)
 {
     /* SIGPIPE and SIGXFSZ are here so that a write fails with an error, and does not end the process. */
     static const int always[] = {SIGINT, SIGTERM, SIGCHLD, SIGPIPE, SIGXFSZ};
@@ -13,6 +13,8 @@ struct error *signal_watch_init(struct signal_watch *watch)
     sigemptyset(&watched);
     for (size_t i = 0; i < COUNT_OF(always); i++)
         sigaddset(&watched, always[i]);
+    if (with_user_signal)
+        sigaddset(&watched, SIGUSR2);
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
         sigaddset(&watched, SIGHUP);
@@ -27,13 +29,20 @@ struct error *signal_watch_init(struct signal_watch *watch)
     return NULL;
 }
 
-int signal_watch_take(const struct signal_watch *watch)
+int signal_watch_take_noting(const struct signal_watch *watch, bool *saw_user_signal)
 {
     int stop = 0;
-    for (struct signalfd_siginfo info; read(watch->descriptor, &info, sizeof info) == sizeof info;)
+    for (struct signalfd_siginfo info; read(watch->descriptor, &info, sizeof info) == sizeof info;) {
+        *saw_user_signal |= info.ssi_signo == SIGUSR2;
         if (info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP)
             stop = (int)info.ssi_signo;
+    }
     return stop;
+}
+
+int signal_watch_take(const struct signal_watch *watch)
+{
+    return signal_watch_take_noting(watch, &(bool){false});
 }
 
 void signal_watch_restore(const struct signal_watch *watch)

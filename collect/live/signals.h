@@ -11,9 +11,12 @@ struct signal_watch {
     struct sigaction original_child_action;
 };
 
-MUST_USE struct error *signal_watch_init(struct signal_watch *watch);
+/* The user signal is SIGUSR2. */
+MUST_USE struct error *signal_watch_init(struct signal_watch *watch, bool with_user_signal);
 /* Takes all waiting signals. Returns SIGINT, SIGTERM or SIGHUP if one was among them, else 0. */
 int signal_watch_take(const struct signal_watch *watch);
+/* The same, and sets the flag if SIGUSR2 was among them. */
+int signal_watch_take_noting(const struct signal_watch *watch, bool *saw_user_signal);
 /* Puts back the mask and the actions that the process had. Safe between fork and exec. */
 void signal_watch_restore(const struct signal_watch *watch);
 void signal_watch_deinit(struct signal_watch *watch);

@@ -20,7 +20,16 @@ uint64_t budget_interval(const struct budget *budget)
     double cost = budget->stop_cost + budget->unsettled / budget->stops;
     double pause = budget->pause + budget->unsettled_pause / budget->stops;
     double for_stops = fmax(budget->share * (double)ALL_COSTS_PERCENT / 100 - budget->tick_share, budget->share / 4);
-    return (uint64_t)fmax(cost / for_stops, pause / (budget->share * (double)PAUSES_PERCENT / 100));
+    double interval = fmax(cost / for_stops, pause / (budget->share * (double)PAUSES_PERCENT / 100));
+    double for_own_time = budget->own_time / fmax(budget->own_traces, 1) / budget->share;
+    return (uint64_t)fmin(fmax(interval, for_own_time), interval * MOST_THINNING);
+}
+
+void budget_charge_own_time(struct budget *budget, uint64_t time, uint64_t traces)
+{
+    double kept = exp(-(double)traces / REMEMBERED_STOPS);
+    budget->own_time = budget->own_time * kept + (double)time;
+    budget->own_traces = budget->own_traces * kept + (double)traces;
 }
 
 void budget_charge(struct budget *budget, uint64_t pause, uint64_t interrupts, bool gave_trace)

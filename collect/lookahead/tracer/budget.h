@@ -10,6 +10,7 @@ struct budget {
     double stops;                      /* how many that mean stands on */
     double unsettled, unsettled_pause; /* spent since the last trace */
     double tick_share;
+    double own_time, own_traces; /* fading sums: the recorder's CPU time, and the traces that it gave */
     uint64_t random_state;
 };
 
@@ -24,6 +25,8 @@ double budget_random(struct budget *budget);
 /* The same for all threads, and slow to change, because traces are counted alike whatever they stand for. */
 uint64_t budget_interval(const struct budget *budget);
 void budget_charge(struct budget *budget, uint64_t pause, uint64_t interrupts, bool gave_trace);
+/* Makes the recorder's own CPU time fit the share too. */
+void budget_charge_own_time(struct budget *budget, uint64_t time, uint64_t traces);
 
 struct progress progress_start(struct budget *budget);
 /* Returns how many traces fall into the thread's next `time` of running, and sets the delay of the first. */

@@ -25,6 +25,12 @@ void scheduler_init(struct scheduler *scheduler, const struct tracer_setup *setu
     outbox_init(&scheduler->outbox, setup->samplers->events.items, scheduler->tick_period, setup->call_chains);
 }
 
+static bool admits(const struct scheduler *scheduler, pid_t pid)
+{
+    const struct tracer_options *options = &scheduler->setup.options;
+    return !options->admits || options->admits(options->context, pid);
+}
+
 static struct watched_thread *find_thread(struct scheduler *scheduler, pid_t tid)
 {
     return MAP_FIND(&scheduler->threads, (uint64_t)tid, 0);
@@ -111,6 +117,8 @@ static void follow_pace(struct scheduler *scheduler, struct watched_thread *thre
 
 void scheduler_note_tick(struct scheduler *scheduler, struct sample_origin origin, const struct call_chain *place)
 {
+    if (!admits(scheduler, origin.pid))
+        return;
     struct watched_thread *thread = watch_thread(scheduler, origin.pid, origin.tid);
     follow_pace(scheduler, thread, origin);
     note_running(scheduler, thread);
@@ -267,8 +275,10 @@ static struct stop_request make_request(struct scheduler *scheduler, const struc
 static bool keep_appointment(struct scheduler *scheduler, const struct appointment *appointment)
 {
     const struct watched_thread *thread = find_thread(scheduler, appointment->tid);
-    if (!thread)
+    if (!thread || !admits(scheduler, thread->last_tick.pid)) {
+        forget_thread(scheduler, appointment->tid);
         return true;
+    }
     struct stop_request request = make_request(scheduler, thread, appointment->is_guess);
     for (size_t i = 0; i < MOST_STOPS_AT_ONCE; i++) {
         request.is_favoured = i == 0;

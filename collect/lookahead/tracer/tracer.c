@@ -6,13 +6,22 @@
 
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 struct tracer {
     struct scheduler scheduler;
     struct poller poller;
     struct stop_signals signals;
+    uint64_t charged_time, charged_traces;
 };
+
+static uint64_t own_cpu_time(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+}
 
 /*
  * While the recorder waits for a CPU, a stopped thread waits too. Since Linux 6.12 a short time slice lets a waking
@@ -37,6 +46,7 @@ struct tracer *tracer_create(const struct tracer_setup *setup)
     scheduler_init(&tracer->scheduler, setup);
     stop_signals_init(&tracer->signals);
     ask_for_prompt_scheduling();
+    tracer->charged_time = own_cpu_time();
     return tracer;
 }
 
@@ -149,8 +159,20 @@ bool tracer_run(struct tracer *tracer, int other, int milliseconds)
     return wake_up.target_lives;
 }
 
+/* Rounds without a trace are not charged, or the hours of an idle target would weigh on its next work. */
+static void charge_own_time(struct tracer *tracer)
+{
+    uint64_t time = own_cpu_time(), traces = tracer->scheduler.setup.summary->traces;
+    if (traces > tracer->charged_traces)
+        budget_charge_own_time(&tracer->scheduler.budget, time - tracer->charged_time, traces - tracer->charged_traces);
+    tracer->charged_time = time;
+    tracer->charged_traces = traces;
+}
+
 struct error *tracer_flush(struct tracer *tracer, bool is_last)
 {
+    if (tracer->scheduler.setup.options.counts_own_time)
+        charge_own_time(tracer);
     TRY(read_rings(&tracer->scheduler));
     return outbox_flush(&tracer->scheduler.outbox, &tracer->scheduler.setup, is_last);
 }

@@ -16,6 +16,9 @@ struct tracer_options {
     double overhead;  /* percent */
     double max_pause; /* seconds */
     bool force_stops;
+    bool counts_own_time;                     /* this process's CPU time has to fit the overhead too */
+    bool (*admits)(void *context, pid_t pid); /* if set, other processes are neither paused nor sampled */
+    void *context;
 };
 
 /* Why a thread got a timer sample in place of a trace. */

@@ -1,0 +1,135 @@
+#include "fleet/agent/mapped_files.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/binary.h"
+#include "collect/live/processes.h"
+#include "fleet/binaries.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+enum {
+    /* A host that builds programs sees no end of them. Forgetting costs only repeated work. */
+    MOST_REMEMBERED_FILES = 8192
+};
+
+static bool is_system_library(const char *path)
+{
+    if (text_starts_with(path, "/usr/"))
+        path += strlen("/usr");
+    if (fnmatch("/lib/*-linux-*/*.so*", path, 0) == 0)
+        return true;
+    static const char *const patterns[] = {"/lib/*.so*", "/lib32/*.so*", "/lib64/*.so*", "/lib64/glibc-hwcaps/*/*.so*"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], path, FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+/* These are a process's memory, although they have paths. */
+static bool is_memory(const char *path)
+{
+    return text_starts_with(path, "/memfd:") || text_starts_with(path, "/SYSV");
+}
+
+bool upload_rules_take(const struct upload_rules *rules, const char *path)
+{
+    static const char deleted[] = " (deleted)";
+    AUTO_FREE char *name =
+        string_copy_length(path, strlen(path) - (text_ends_with(path, deleted) ? strlen(deleted) : 0));
+    if (is_memory(name))
+        return false;
+    VECTOR_EACH(glob, &rules->globs)
+        if (fnmatch(*glob, strchr(*glob, '/') ? name : path_base_name(name), 0) == 0)
+            return true;
+    return rules->takes_targets && !is_system_library(name);
+}
+
+static bool holds(const struct interner *set, const struct build_id *id)
+{
+    return interner_find(set, id->bytes, id->size) != SIZE_MAX;
+}
+
+static void remember(struct interner *set, const void *bytes, size_t size)
+{
+    if (set->entries.count >= MOST_REMEMBERED_FILES) {
+        interner_deinit(set);
+        *set = (struct interner){0};
+    }
+    interner_add(set, bytes, size);
+}
+
+/* Of size 0 for a file that is not ELF. */
+static struct build_id read_identity(struct mapped_files *files, int descriptor, const char *path)
+{
+    struct build_id id = binary_read_build_id_from(descriptor);
+    if (id.size)
+        return id;
+    struct error *error = binary_code_hash(descriptor, path, &id);
+    if (error)
+        id.size = 0;
+    else
+        interner_add(&files->code_hashes, id.bytes, MIN_OF(id.size, BUILD_ID_PERF_BYTES));
+    error_destroy(error);
+    return id;
+}
+
+static struct build_id identify(struct mapped_files *files, const struct mmap2_record *mapping, const char *path)
+{
+    if (files->identified.count >= MOST_REMEMBERED_FILES)
+        MAP_DEINIT(&files->identified);
+    struct identified_file *file = MAP_PUT(&files->identified, makedev(mapping->major, mapping->minor), mapping->inode);
+    AUTO_CLOSE int descriptor = process_open_mapped(mapping, path);
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+        return mapping->generation && mapping->generation == file->generation ? file->id : (struct build_id){0};
+    uint64_t version = hash_pair(hash_pair((uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec),
+                                 (uint64_t)status.st_size);
+    if (file->version != version)
+        file->id = read_identity(files, descriptor, path);
+    file->version = version;
+    file->generation = mapping->generation;
+    return file->id;
+}
+
+static void warn_of_unreadable(struct mapped_files *files, const char *path)
+{
+    if (interner_find(&files->unreadable, path, strlen(path)) != SIZE_MAX)
+        return;
+    remember(&files->unreadable, path, strlen(path));
+    warnings_add(files->warnings,
+                 error_detail(error_new("cannot upload %s: it is gone, or the agent may not read it", path),
+                              "Supply it with 'hotfeed store add-binary'."));
+}
+
+void mapped_files_note(struct mapped_files *files, struct mmap2_record *mapping, const char *path)
+{
+    const struct mmap2_record original = *mapping;
+    if (!mmap2_build_id(mapping).size && !is_memory(path)) {
+        struct build_id found = identify(files, mapping, path);
+        mmap2_set_build_id(mapping, &found);
+    }
+    struct build_id id = mmap2_build_id(mapping);
+    if (!id.size || holds(&files->offered, &id) || !upload_rules_take(&files->rules, path))
+        return;
+    int descriptor = process_open_mapped(&original, path);
+    if (descriptor < 0)
+        warn_of_unreadable(files, path);
+    else if (files->offer(files->context, descriptor, path))
+        remember(&files->offered, id.bytes, id.size);
+}
+
+bool mapped_files_is_code_hash(const struct mapped_files *files, const struct build_id *id)
+{
+    return id->size && holds(&files->code_hashes, id);
+}
+
+void mapped_files_deinit(struct mapped_files *files)
+{
+    MAP_DEINIT(&files->identified);
+    interner_deinit(&files->offered);
+    interner_deinit(&files->unreadable);
+    interner_deinit(&files->code_hashes);
+}

@@ -1,0 +1,231 @@
+#include "fleet/agent/spool.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "fleet/keys.h"
+#include "fleet/store_backend.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    BLOCK_BYTES = 4096,
+    ABANDONED_SECONDS = 600,
+};
+
+#define PARTIAL_SUFFIX ".hotfeed-partial"
+
+/* The name is TIME-RANDOM-SIZE-SAMPLES.window or .binary. A window's file holds its key, a NUL and its object. */
+static struct spooled_file name_file(bool is_binary, uint64_t bytes, uint64_t samples)
+{
+    struct spooled_file file = {
+        .is_binary = is_binary, .size = (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES, .samples = samples};
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    snprintf(file.name, sizeof file.name, "%020" PRIu64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".%s",
+             (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec, (uint32_t)store_random(), file.size, samples,
+             is_binary ? "binary" : "window");
+    return file;
+}
+
+static bool parse_name(const char *name, struct spooled_file *file)
+{
+    uint64_t numbers[4];
+    const char *rest = name;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        size_t digits = strspn(rest, "0123456789");
+        if (!digits || digits > 20 || rest[digits] != (i + 1 < COUNT_OF(numbers) ? '-' : '.'))
+            return false;
+        numbers[i] = strtoull(rest, NULL, 10);
+        rest += digits + 1;
+    }
+    *file = (struct spooled_file){.is_binary = strcmp(rest, "binary") == 0, .size = numbers[2], .samples = numbers[3]};
+    if (!file->is_binary && strcmp(rest, "window") != 0)
+        return false;
+    memcpy(file->name, name, strlen(name) + 1);
+    return true;
+}
+
+static char *path_of(const struct spool *spool, const struct spooled_file *file)
+{
+    return string_format("%s/%s", spool->directory, file->name);
+}
+
+struct error *spool_prepare(const struct spool *spool)
+{
+    AUTO_FREE char *path = string_format("%s/check", spool->directory);
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = 0;
+        if (mkdir(path, 0700) != 0 && errno != EEXIST)
+            return error_detail(error_from_errno(errno, "cannot create the spool %s", spool->directory),
+                                "Name another directory with --spool.");
+        *slash = '/';
+    }
+    /* A full disk is no reason not to start. */
+    AUTO_FREE char *inside = string_format("%s/.", spool->directory);
+    if (faccessat(AT_FDCWD, inside, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
+        return error_detail(error_from_errno(errno, "cannot use the spool %s", spool->directory),
+                            "Name another directory with --spool.");
+    return NULL;
+}
+
+static void remove_if_abandoned(int directory, const char *name)
+{
+    struct stat status;
+    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_mtime + ABANDONED_SECONDS < time(NULL))
+        unlinkat(directory, name, 0);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const struct spooled_file *)a)->name, ((const struct spooled_file *)b)->name);
+}
+
+void spool_list(const struct spool *spool, spooled_files *files)
+{
+    files->count = 0;
+    DIR *directory = opendir(spool->directory);
+    if (!directory)
+        return;
+    struct spooled_file file;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        if (parse_name(entry->d_name, &file))
+            VECTOR_PUSH(files, file);
+        else if (text_ends_with(entry->d_name, PARTIAL_SUFFIX))
+            remove_if_abandoned(dirfd(directory), entry->d_name);
+    }
+    closedir(directory);
+    VECTOR_SORT(files, compare_names);
+}
+
+void spooled_files_deinit(spooled_files *files)
+{
+    VECTOR_DEINIT(files);
+}
+
+static int copy_file(int to, int from, uint64_t size)
+{
+    for (off_t done = 0; (uint64_t)done < size;) {
+        ssize_t copied = sendfile(to, from, &done, size - (uint64_t)done);
+        if (copied <= 0)
+            return copied ? errno : ENODATA;
+    }
+    return fdatasync(to) != 0 ? errno : 0;
+}
+
+/* Returns 0 or an errno. */
+static int replace_file(const char *path, const struct payload *content)
+{
+    AUTO_FREE char *partial = string_format("%s" PARTIAL_SUFFIX, path);
+    unlink(partial);
+    int descriptor = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, content->bytes ? 0644 : 0600);
+    if (descriptor < 0)
+        return errno;
+    int code = content->bytes ? file_write_all(descriptor, content->bytes, content->size)
+                              : copy_file(descriptor, content->descriptor, content->size);
+    if (close(descriptor) != 0 && !code)
+        code = errno;
+    if (!code && rename(partial, path) != 0)
+        code = errno;
+    if (code)
+        unlink(partial);
+    return code;
+}
+
+struct error *file_replace_quickly(const char *path, const struct buffer *content)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return file_write_atomically(path, content->items, content->count);
+    int code = replace_file(path, &(struct payload){.bytes = content->items, .size = content->count});
+    return code ? error_from_errno(code, "cannot write %s", path) : NULL;
+}
+
+static void make_room(const struct spool *spool, uint64_t needed, struct spool_losses *dropped)
+{
+    CLEANUP(spooled_files_deinit) spooled_files files = {0};
+    spool_list(spool, &files);
+    VECTOR_EACH(file, &files)
+        add_to_count(&needed, file->size);
+    VECTOR_EACH(file, &files) {
+        if (needed <= spool->most_bytes || file->is_binary)
+            continue;
+        needed -= file->size;
+        if (spool_remove(spool, file)) {
+            dropped->windows++;
+            dropped->samples += file->samples;
+        }
+    }
+}
+
+struct error *spool_add_window(const struct spool *spool, const struct window_object *object,
+                               struct spool_losses *dropped)
+{
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    buffer_string(&content, object->key);
+    buffer_append(&content, object->bytes.items, object->bytes.count);
+    struct spooled_file file = name_file(false, content.count, object->samples);
+    TRY(spool_prepare(spool));
+    make_room(spool, file.size, dropped);
+    AUTO_FREE char *path = path_of(spool, &file);
+    int code = replace_file(path, &(struct payload){.bytes = content.items, .size = content.count});
+    return code ? error_from_errno(code, "cannot write to the spool %s", spool->directory) : NULL;
+}
+
+bool spool_add_binary(const struct spool *spool, int descriptor)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return false;
+    struct spooled_file added = name_file(true, (uint64_t)status.st_size, 0);
+    CLEANUP(spooled_files_deinit) spooled_files files = {0};
+    spool_list(spool, &files);
+    uint64_t all = added.size, binaries = added.size;
+    VECTOR_EACH(file, &files) {
+        add_to_count(&all, file->size);
+        add_to_count(&binaries, file->is_binary ? file->size : 0);
+    }
+    AUTO_FREE char *path = path_of(spool, &added);
+    return all <= spool->most_bytes && binaries <= spool->most_bytes / 2 &&
+           replace_file(path, &(struct payload){.descriptor = descriptor, .size = (uint64_t)status.st_size}) == 0;
+}
+
+struct error *spool_read_window(const struct spool *spool, const struct spooled_file *file,
+                                struct window_object *object)
+{
+    AUTO_FREE char *path = path_of(spool, file);
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    TRY(file_read(path, &content));
+    const char *key = buffer_as_string(&content);
+    size_t start = MIN_OF(strlen(key) + 1, content.count);
+    struct byte_span bytes = {content.items + start, content.count - start};
+    struct window_id id = window_id_of(bytes);
+    struct key_parts parts;
+    if (!key_parse(key, &parts) || parts.is_pack || window_id_order(&id, &parts.id) != 0) {
+        struct error *error = error_new("%s is damaged, and was dropped", path);
+        error->system_code = EBADMSG;
+        return error;
+    }
+    *object = (struct window_object){.key = string_copy(key), .samples = file->samples};
+    buffer_append(&object->bytes, bytes.bytes, bytes.size);
+    return NULL;
+}
+
+int spool_open(const struct spool *spool, const struct spooled_file *file)
+{
+    AUTO_FREE char *path = path_of(spool, file);
+    return open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+}
+
+bool spool_remove(const struct spool *spool, const struct spooled_file *file)
+{
+    AUTO_FREE char *path = path_of(spool, file);
+    return unlink(path) == 0;
+}

@@ -1,0 +1,46 @@
+/*
+ * Windows and binaries on their way to the store, as files in one directory. It has no other state, and sending a file
+ * twice is harmless, so threads and agents can share it without a lock.
+ */
+#pragma once
+
+#include "fleet/agent/window.h"
+
+struct spool {
+    const char *directory;
+    uint64_t most_bytes;
+};
+
+/* Its name says all of this. */
+struct spooled_file {
+    char name[96];
+    bool is_binary;
+    uint64_t size; /* in whole disk blocks */
+    uint64_t samples;
+};
+
+typedef VECTOR(struct spooled_file) spooled_files;
+
+struct spool_losses {
+    uint64_t windows, samples;
+};
+
+/* Makes the directory, and checks that it can be written. */
+MUST_USE struct error *spool_prepare(const struct spool *spool);
+/* Replaces the list: the oldest first. */
+void spool_list(const struct spool *spool, spooled_files *files);
+void spooled_files_deinit(spooled_files *files);
+/* Drops the oldest windows to make room, and adds them to `dropped`. It does not wait for the disk. */
+MUST_USE struct error *spool_add_window(const struct spool *spool, const struct window_object *object,
+                                        struct spool_losses *dropped);
+/* Copies the file, unless binaries would then take more than half of the spool. It drops nothing. */
+bool spool_add_binary(const struct spool *spool, int descriptor);
+/* The error's system_code is ENOENT if the file has gone, and EBADMSG if it is damaged. */
+MUST_USE struct error *spool_read_window(const struct spool *spool, const struct spooled_file *file,
+                                         struct window_object *object);
+/* Returns -1 on failure. */
+int spool_open(const struct spool *spool, const struct spooled_file *file);
+/* False if it was not there. */
+bool spool_remove(const struct spool *spool, const struct spooled_file *file);
+/* Replaces a file at once, like file_write_atomically(), but does not wait for the disk. */
+MUST_USE struct error *file_replace_quickly(const char *path, const struct buffer *content);

@@ -80,6 +80,7 @@ class Seaweed:
         command = ["setpriv", "--pdeathsig", "KILL", program, "-logtostderr", "server"]
         command += [f"-{name}={value}" for name, value in options.items()]
         environment = {"PATH": os.environ["PATH"], "HOME": self.folder, "TMPDIR": self.folder, "GOMAXPROCS": "2"}
+        environment["WEED_MASTER_VOLUME_GROWTH_COPY_1"] = "1"  # it is slow to add further volumes
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(
                 command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
@@ -98,7 +99,8 @@ class Seaweed:
     def start(self):
         if self.process:
             return
-        program = conda_program("seaweedfs", "weed")
+        # 4.18 takes one write, and holds the next back until it is 15 seconds old.
+        program = conda_program("seaweedfs=4.09", "weed")
         # Another process may take a port between its choice and its use.
         for _ in range(3):
             self.launch(program)

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import random
 import re
 import shutil
@@ -101,6 +102,11 @@ def test_objects_come_back(store, drive, suffix):
     assert driver("list", "") == [[key, len(contents[key])] for key in sorted(contents)]
 
 
+def test_a_copy_that_cannot_be_written_is_an_error(store, drive):
+    store.write("a", b"1")
+    assert "copy" in failure(drive(store), "get-file", "a", os.devnull).text
+
+
 def test_missing_objects(store, drive):
     driver = drive(store)
     assert driver("list", "") == driver("folders", "") == driver("list", "no/such/") == []
@@ -175,11 +181,21 @@ def test_listings_go_through_all_pages(s3_store, proxy, drive):
     driver = drive(s3_store)
     assert driver("list", "") == [[key, 0] for key in keys]
     assert len(proxy.requests) >= len(keys) // 2 + 2
-    assert driver("folders", "") == sorted(key[:-2] for key in keys)
 
 
 def page(content, truncated="false"):
     return Reply(200, body=f"<ListBucketResult>{content}<IsTruncated>{truncated}</IsTruncated></ListBucketResult>".encode())
+
+
+def test_folders_go_through_all_pages(s3_store, proxy, drive):
+    """With planted pages, since SeaweedFS 4.09 ends a listing of folders after its first."""
+
+    def folders(*names):
+        return "".join(f"<CommonPrefixes><Prefix>{s3_store.prefix}{name}/</Prefix></CommonPrefixes>" for name in names)
+
+    proxy.script = [page(folders("", "a") + "<NextContinuationToken>t</NextContinuationToken>", "true"), page(folders("a", "b"))]
+    assert drive(s3_store)("folders", "") == ["a", "b"]
+    assert "?continuation-token=t&delimiter=%2F&" in proxy.requests[1].target
 
 
 def test_pages_as_amazon_may_send_them(s3_store, proxy, drive):
@@ -222,6 +238,12 @@ def test_each_request_survives_a_fault(s3_store, proxy, drive, fault):
     assert driver("list", "") == [["a", len(content)]]
     driver("delete", "a")
     assert s3_store.keys() == [] and proxy.fault_count == 5
+
+
+def test_threads_survive_seeded_faults(s3_store, proxy, drive):
+    proxy.seed(7, 0.25, [fault for fault in FAULTS if fault != "slow-down"])
+    drive(s3_store, AWS_MAX_ATTEMPTS=20)("threads", 40)
+    assert len(s3_store.keys()) == 40 and proxy.fault_count >= 15
 
 
 def test_retries_end_and_heed_retry_after(s3_store, proxy, drive):

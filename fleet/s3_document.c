@@ -69,8 +69,8 @@ static void XMLCALL end_element(void *context, const char *name)
         VECTOR_PUSH(&document->prefixes, string_copy(text));
     if (strcmp(path, "/ListBucketResult/Contents") == 0 && !add_object(reader))
         XML_StopParser(reader->parser, XML_FALSE);
-    while (reader->path.count && reader->path.items[--reader->path.count] != '/')
-        continue;
+    const char *slash = strrchr(path, '/');
+    reader->path.count = slash ? (size_t)(slash - path) : 0;
     reader->text.count = 0;
 }
 

@@ -74,12 +74,11 @@ char *s3_profile_find(const char *text, const char *section, const char *name)
     return *found ? string_copy(found) : NULL;
 }
 
-/* A file that is missing has no settings. */
+/* A file that is missing, or in a folder that is closed to this process, has no settings. */
 static struct error *read_text(const char *path, struct buffer *text)
 {
     struct stat status;
-    if (!path || (stat(path, &status) != 0 ? errno == ENOENT || errno == ENOTDIR
-                                           : S_ISCHR(status.st_mode) || (S_ISREG(status.st_mode) && !status.st_size)))
+    if (!path || stat(path, &status) != 0 || S_ISCHR(status.st_mode) || (S_ISREG(status.st_mode) && !status.st_size))
         return NULL;
     struct input *input;
     TRY(input_open(path, &input));

@@ -128,9 +128,10 @@ static struct error *open_kind(const char *url, const struct store_options *opti
 struct error *store_open(const char *url, const struct store_options *options, struct store **store)
 {
     *store = NULL;
-    TRY(open_kind(url, options, store));
-    (*store)->url = string_copy(url);
-    return NULL;
+    struct error *error = open_kind(url, options, store);
+    if (*store)
+        (*store)->url = string_copy(url);
+    return error;
 }
 
 const char *store_url(const struct store *store)

@@ -249,11 +249,12 @@ static struct error *scan_folder(const struct store *store, const char *prefix, 
 {
     AUTO_FREE char *path = path_of(store, prefix);
     DIR *folder = opendir(path);
-    int code = folder ? 0 : errno;
-    while (folder && !code) {
+    int descriptor = folder ? dirfd(folder) : -1;
+    int code = descriptor >= 0 ? 0 : errno;
+    while (descriptor >= 0 && !code) {
         errno = 0;
         const struct dirent *entry = readdir(folder); /* NOLINT(concurrency-mt-unsafe): the stream is not shared */
-        code = entry ? scan_entry(store, prefix, dirfd(folder), entry, scan) : errno;
+        code = entry ? scan_entry(store, prefix, descriptor, entry, scan) : errno;
         if (!entry)
             break;
     }

@@ -190,3 +190,13 @@ def folded(folder):
     yield from saved_forms(text)
     data = small_recording()
     yield text.encode().join([data.as_file(), data.as_pipe(), test_perf_script.CHAIN.encode(), gzip.compress(b"a 1", mtime=0)])
+
+
+def s3(folder):
+    yield b"[default] ; ours\r\naws_access_key_id=a\r\naws_secret_access_key = b/c+d=efghij # old\r\n[profile \"x y\"]\r\n"
+    yield b"[services local]\ns3 =\n  endpoint_url = http://127.0.0.1:1\nsts =\n"
+    yield b' \n<?xml version="1.0"?><Error><Code>SlowDown</Code><Message>a &amp; b</Message><Region>r</Region></Error>'
+    yield b"<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>"
+    yield (b"<ListBucketResult><Contents><Key>a+b%2F%00</Key><Size>1</Size></Contents><EncodingType>url</EncodingType>"
+           b"<CommonPrefixes><Prefix>c/</Prefix></CommonPrefixes><IsTruncated>true</IsTruncated>"
+           b"<NextContinuationToken>t</NextContinuationToken></ListBucketResult>")

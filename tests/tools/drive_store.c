@@ -90,7 +90,7 @@ int main(int argc, char **argv)
 {
     struct store *store;
     answer(store_settings_open(&(struct store_settings){.url = argc > 1 ? argv[1] : NULL}, false, &store), NULL);
-    AUTO_FREE char *line = NULL;
+    char *line = NULL;
     for (size_t room = 0; store && getline(&line, &room, stdin) > 0;) {
         char *rest = line;
         const char *verb = strsep(&rest, "\t\n"), *key = strsep(&rest, "\t\n"), *path = strsep(&rest, "\t\n");
@@ -98,6 +98,7 @@ int main(int argc, char **argv)
         struct error *error = run_step(store, verb, key ? key : "", path ? path : "", &value);
         answer(error, value);
     }
+    free(line);
     store_close(store);
     return 0;
 }

@@ -55,6 +55,7 @@ hotfeed_dependency(pfm perfmon/pfmlib.h libpfm4-dev)
 hotfeed_dependency(json-c json-c/json.h libjson-c-dev)
 hotfeed_dependency(curl curl/curl.h libcurl4-openssl-dev)
 hotfeed_dependency(expat expat.h libexpat1-dev)
+hotfeed_dependency(pcre2-8 pcre2.h libpcre2-dev)
 
 # Makes a code folder the target hotfeed_FOLDER.
 function(hotfeed_folder folder)
@@ -85,7 +86,7 @@ hotfeed_folder(emit hotfeed_convert dep::json-c)
 include(cmake/embed.cmake)
 file(GLOB_RECURSE page_parts CONFIGURE_DEPENDS emit/*.js emit/*.css)
 hotfeed_embed(hotfeed_emit ${page_parts})
-hotfeed_folder(fleet hotfeed_emit dep::expat)
+hotfeed_folder(fleet hotfeed_emit dep::expat dep::pcre2-8)
 # libcurl is loaded on demand, since it brings some thirty libraries that would slow every start.
 target_include_directories(hotfeed_fleet SYSTEM PRIVATE ${curl_INCLUDE_DIR})
 hotfeed_folder(cli hotfeed_fleet)

@@ -320,6 +320,12 @@ const struct build_id *binary_build_id(const struct binary *binary)
     return &binary->build_id;
 }
 
+void binary_assume_build_id(struct binary *binary, const struct build_id *id)
+{
+    if (!binary->build_id.size)
+        binary->build_id = *id;
+}
+
 uint16_t binary_machine(const struct binary *binary)
 {
     return binary->machine;

@@ -56,6 +56,8 @@ bool binary_goes_by_symbols(const struct binary *binary);
 bool binary_describes_its_code(const struct binary *binary);
 const char *binary_path(const struct binary *binary);
 const struct build_id *binary_build_id(const struct binary *binary);
+/* Gives a binary that has no build ID one that stands in for it. */
+void binary_assume_build_id(struct binary *binary, const struct build_id *id);
 struct inode binary_inode(const struct binary *binary);
 uint16_t binary_machine(const struct binary *binary); /* EM_* */
 /* An executable, PIE or not, as against a library. */

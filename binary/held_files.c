@@ -13,8 +13,14 @@ static struct timespec time_modified(int descriptor)
 
 void held_files_add(struct held_files *files, int descriptor)
 {
-    VECTOR_PUSH(&files->list, (struct held_file){descriptor, binary_read_build_id_from(descriptor),
-                                                 inode_of_descriptor(descriptor), time_modified(descriptor)});
+    struct build_id id = binary_read_build_id_from(descriptor);
+    held_files_add_as(files, descriptor, -1, &id);
+}
+
+void held_files_add_as(struct held_files *files, int descriptor, int debug_descriptor, const struct build_id *id)
+{
+    VECTOR_PUSH(&files->list, (struct held_file){descriptor, *id, inode_of_descriptor(descriptor),
+                                                 time_modified(descriptor), debug_descriptor});
 }
 
 const struct held_file *held_files_find(const struct held_files *files, const struct build_id *id, struct inode inode)
@@ -35,7 +41,9 @@ bool held_file_has_changed(const struct held_file *file)
 
 void held_files_deinit(struct held_files *files)
 {
-    VECTOR_EACH(file, &files->list)
+    VECTOR_EACH(file, &files->list) {
         close(file->descriptor);
+        close_descriptor_at(&file->debug_descriptor);
+    }
     VECTOR_DEINIT(&files->list);
 }

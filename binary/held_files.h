@@ -12,6 +12,7 @@ struct held_file {
     struct build_id build_id;
     struct inode inode;
     struct timespec modified;
+    int debug_descriptor; /* of its separate debug file, or -1 */
 };
 
 /* All zeros is empty. */
@@ -21,6 +22,8 @@ struct held_files {
 
 /* Takes the descriptor over. */
 void held_files_add(struct held_files *files, int descriptor);
+/* Takes both over. The ID may be one that stands in for a missing build ID. */
+void held_files_add_as(struct held_files *files, int descriptor, int debug_descriptor, const struct build_id *id);
 /* By the build ID if there is one, else by the inode. NULL if the file is not held, or if `files` is NULL. */
 const struct held_file *held_files_find(const struct held_files *files, const struct build_id *id, struct inode inode);
 /* Whether it has been written to since, as by cp. */

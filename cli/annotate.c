@@ -36,6 +36,14 @@ struct annotate_settings {
     bool json, html, intel, no_fold, no_pager;
 };
 
+/* --in chooses code here, not samples: a stack that ends in another binary also tells what ran in this one. */
+static struct view_settings without_binary_filter(const struct annotate_settings *settings)
+{
+    struct view_settings unfiltered = settings->view;
+    unfiltered.filter.binaries = (string_list){0};
+    return unfiltered;
+}
+
 static struct error *check_arguments(const struct annotate_settings *settings, string_list operands)
 {
     if (!operands.count)
@@ -47,7 +55,8 @@ static struct error *check_arguments(const struct annotate_settings *settings, s
     VECTOR_EACH(map, &settings->source_maps)
         if (**map == '=' || !strchr(*map, '='))
             return error_new("--source-map takes OLD=NEW, not '%s'", *map);
-    return NULL;
+    struct view_settings unfiltered = without_binary_filter(settings);
+    return view_inputs_check(&unfiltered, operands);
 }
 
 static struct error *check_output(const struct annotate_settings *settings, string_list operands)
@@ -102,9 +111,7 @@ static struct error *show(const struct annotate_settings *settings, const struct
 static struct error *annotate(const struct annotate_settings *settings, string_list operands)
 {
     TRY(check_output(settings, operands));
-    /* --in chooses code here, not samples: a stack that ends in another binary also tells what ran in this one. */
-    struct view_settings unfiltered = settings->view;
-    unfiltered.filter.binaries = (string_list){0};
+    struct view_settings unfiltered = without_binary_filter(settings);
     CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
     CLEANUP(annotation_deinit) struct annotation annotation = {0};
     struct error *error = view_inputs_load(&view, &unfiltered, operands, false);
@@ -178,7 +185,8 @@ static const struct command_option annotate_options[] = {
 const struct command annotate_command = {
     .name = "annotate",
     .summary = "Show hot instructions beside their source",
-    .usage = "[OPTION]... [--binary ELF] [--symbol NAME] [--json | --html] INPUT...",
+    .usage = "[OPTION]... [--binary ELF] [--symbol NAME] [--json | --html] INPUT...\n"
+             "[OPTION]... --store STORE SELECTOR",
     .description = "Lists the hottest functions of recordings, instruction by instruction. Each has its share of every "
                    "sampled event and, from branch stacks, how often it ran, so that slow code stands apart from "
                    "frequent code. Branches show where they went, and sampled loads their latency and cache level. "
@@ -188,7 +196,8 @@ const struct command annotate_command = {
                 "hotfeed annotate --html -o hot.html perf.data",
     .groups = {{.title = "Options", .options = annotate_options},
                {.title = "Filters", .options = view_filter_options, .field = FIELD(view)},
-               {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)}},
+               {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)},
+               VIEW_STORE_GROUPS(FIELD(view))},
     .settings_size = sizeof(struct annotate_settings),
     .run = run_annotate,
 };

@@ -57,6 +57,7 @@ struct command {
     const char *examples;    /* printed as they are */
     struct option_group groups[MOST_OPTION_GROUPS];
     size_t settings_size;
+    const void *defaults; /* the settings before any option; NULL for zeros */
     bool runs_program; /* the first operand ends the options, and failure is STATUS_OWN_FAILURE */
     /* operands.items ends with a NULL. Returns the exit status. */
     int (*run)(void *settings, string_list operands);

@@ -12,6 +12,7 @@ extern const struct command flame_command;
 extern const struct command inspect_command;
 extern const struct command merge_command;
 extern const struct command profile_command;
+extern const struct command pull_command;
 extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command store_command;
@@ -30,6 +31,7 @@ const struct command *const all_commands[] = {
     &flame_command,
     &diff_command,
     &agent_command,
+    &pull_command,
     &store_command,
     &doctor_command,
     NULL,

@@ -83,8 +83,11 @@ void summary_print_profile(const struct conversion *conversion, const struct sel
                            const char *path)
 {
     CLEANUP(buffer_deinit) struct buffer binaries = {0};
-    VECTOR_EACH(subject, &selection->subjects)
+    VECTOR_EACH(subject, &selection->subjects) {
         buffer_format(&binaries, "%s%s", binaries.count ? ", " : "", binary_path((*subject)->binary));
+        if (conversion->options.is_from_store)
+            buffer_format(&binaries, " (%.12s)", build_id_format(binary_build_id((*subject)->binary)).text);
+    }
     print_note("wrote %s: %s function%s of %s", strcmp(path, "-") ? path : "standard output",
                text_of_count(functions).text, text_plural(functions), buffer_as_string(&binaries));
     CLEANUP(coverage_deinit) struct coverage coverage = {0};
@@ -102,7 +105,7 @@ void summary_print_other_programs(const struct conversion *conversion, const str
         return;
     CLEANUP(ranking_deinit) ranking programs = rank_programs(conversion);
     VECTOR_EACH(program, &programs)
-        if (program->module != chosen && program->share >= HOT_PROGRAM_SHARE)
+        if (!programs_are_one(conversion, program->module, chosen) && program->share >= HOT_PROGRAM_SHARE)
             print_detail("not in:  %s (%s) is another program; --output-dir writes a profile for each",
                          program->module->path, text_of_share(program->share).text);
 }

@@ -89,7 +89,7 @@ const struct command_option converter_options[] = {
     {.name = "strict",
      .type = OPTION_FLAG,
      .field = FIELD(strict),
-     .help = "Fail if a recording is cut short, unfinished or damaged, instead of using its whole records."},
+     .help = "Fail if an input is cut short, unfinished or damaged, instead of using what is whole."},
     {.name = "jobs",
      .type = OPTION_COUNT,
      .field = FIELD(conversion.jobs),
@@ -311,12 +311,20 @@ static struct error *retry_with_ticks(struct converter *converter)
     return write_profiles(converter);
 }
 
+struct error *converter_read(const struct converter_settings *settings, string_list inputs, struct counts *counts,
+                             struct warnings *warnings)
+{
+    if (settings->source.read)
+        return settings->source.read(settings->source.context, counts);
+    counts->filter = settings->filter.skips_warmup ? &settings->filter : NULL;
+    return inputs_count(inputs, settings->strict, counts, warnings);
+}
+
 static struct error *convert(struct converter *converter, struct counts *counts, string_list inputs)
 {
     const struct converter_settings *settings = converter->settings;
     counts->keeps_paths = settings->conversion.contexts;
-    counts->filter = settings->filter.skips_warmup ? &settings->filter : NULL;
-    TRY(inputs_count(inputs, settings->strict, counts, &converter->warnings));
+    TRY(converter_read(settings, inputs, counts, &converter->warnings));
     struct conversion_options options = converter_conversion_options(settings);
     TRY(conversion_init(&converter->conversion, counts, &options, &converter->warnings));
     print_warnings(&converter->warnings);

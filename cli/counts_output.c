@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/conversion_summary.h"
-#include "cli/inputs.h"
 #include "cli/print.h"
 #include "lbr/counts_file.h"
 
@@ -26,10 +25,9 @@ struct error *counts_output_run(const struct converter_settings *settings, strin
     struct counts counts = {.keeps_off_cpu = true,
                             .keeps_paths = true,
                             .keeps_call_stacks = true,
-                            .filter = settings->filter.skips_warmup ? &settings->filter : NULL,
                             .search = {settings->binaries, settings->conversion.binaries.symfs}};
     struct warnings warnings = {0};
-    struct error *error = inputs_count(inputs, settings->strict, &counts, &warnings);
+    struct error *error = converter_read(settings, inputs, &counts, &warnings);
     print_warnings(&warnings);
     TRY(error);
     if (!counts.samples)

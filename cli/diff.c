@@ -34,6 +34,8 @@ static struct error *check_usage(const struct diff_settings *settings, string_li
         return error_new("diff takes two inputs, A and B, but got %zu", paths.count);
     if (strcmp(paths.items[SIDE_A], "-") == 0 && strcmp(paths.items[SIDE_B], "-") == 0)
         return error_new("only one input can be standard input");
+    VECTOR_EACH(path, &paths)
+        TRY(view_inputs_check(&settings->view, (string_list){.items = path, .count = 1}));
     TRY(parse_pair("--work", settings->work, 1e-9, work));
     return parse_pair("--samples", settings->samples, 1, samples);
 }
@@ -119,17 +121,20 @@ static const struct command_option diff_options[] = {
 const struct command diff_command = {
     .name = "diff",
     .summary = "Tell whether two runs are alike, and what moved",
-    .usage = "[OPTION]... A B",
+    .usage = "[OPTION]... A B\n"
+             "[OPTION]... --store STORE SELECTOR_A SELECTOR_B",
     .description =
         "Compares two recordings, folded texts or profiles, of one build or of two. Gives their similarity, the "
         "score that two runs of one workload would reach, and the functions and branches that moved by more than the "
         "noise.",
     .examples = "hotfeed diff benchmark.data production.data\n"
                 "hotfeed diff --min-similarity 80 old.prof new.prof\n"
-                "hotfeed diff --work 12000,45000 --json a.data b.data",
+                "hotfeed diff --work 12000,45000 --json a.data b.data\n"
+                "hotfeed diff --store profiles 'search{release=\"41\"}' 'search{release=\"42\"}'",
     .groups = {{"Options", diff_options, 0},
                {"Filters", view_filter_options, FIELD(view)},
-               {"Binaries", view_binary_options, FIELD(view)}},
+               {"Binaries", view_binary_options, FIELD(view)},
+               VIEW_STORE_GROUPS(FIELD(view))},
     .settings_size = sizeof(struct diff_settings),
     .run = run_diff,
 };

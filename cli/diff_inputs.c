@@ -63,7 +63,7 @@ static void survey_stacks(struct diff_input *input)
 
 static struct error *read_input(struct diff_input *input, const struct view_settings *settings)
 {
-    TRY(read_if_profile(input));
+    TRY(settings->query.store.url ? NULL : read_if_profile(input));
     input->run->kind = "profile";
     if (input->is_profile)
         return NULL;

@@ -214,6 +214,8 @@ static struct error *check_arguments(const struct flame_settings *settings, stri
         return error_new("no input is named");
     if (!settings->output)
         return error_new("no output is named: give -o FILE, or -o - for standard output");
+    TRY(view_inputs_check(&settings->view, paths));
+    TRY(settings->base.count ? view_inputs_check(&settings->view, settings->base) : NULL);
     TRY(check_not_among(settings->output, paths));
     TRY(check_not_among(settings->output, settings->base));
     return settings->least_width ? parse_least_width(settings->least_width, &picture->least_share) : NULL;
@@ -282,7 +284,8 @@ static const struct command_option flame_options[] = {
 const struct command flame_command = {
     .name = "flame",
     .summary = "Draw a flame graph, or write folded stacks",
-    .usage = "[OPTION]... -o OUT INPUT...",
+    .usage = "[OPTION]... -o OUT INPUT...\n"
+             "[OPTION]... -o OUT --store STORE [--diff SELECTOR] SELECTOR",
     .description =
         "Inputs are perf.data, perf script text or folded stacks, also compressed or joined with cat. "
         "Record with -g to get whole stacks. Open the SVG in a browser: click to zoom, and Ctrl-F to search.",
@@ -291,7 +294,8 @@ const struct command flame_command = {
                 "hotfeed flame --format folded -o - perf.data",
     .groups = {{.title = "Options", .options = flame_options},
                {.title = "Filters", .options = view_filter_options, .field = FIELD(view)},
-               {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)}},
+               {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)},
+               VIEW_STORE_GROUPS(FIELD(view))},
     .settings_size = sizeof(struct flame_settings),
     .run = run_flame,
 };

@@ -29,8 +29,7 @@ static void print_summary(const struct pprof_summary *summary, const struct seri
 static struct error *load(struct view_inputs *view, const struct converter_settings *settings, string_list inputs)
 {
     view->counts.keeps_call_stacks = true;
-    view->counts.filter = settings->filter.skips_warmup ? &settings->filter : NULL;
-    TRY(inputs_count(inputs, settings->strict, &view->counts, &view->warnings));
+    TRY(converter_read(settings, inputs, &view->counts, &view->warnings));
     view->conversion = (struct conversion){
         .counts = &view->counts, .options = converter_conversion_options(settings), .warnings = &view->warnings};
     view->conversion.options.binaries.warnings = &view->warnings;

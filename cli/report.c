@@ -86,7 +86,9 @@ static struct error *check_usage(const struct report_settings *settings, string_
         return error_new("--top takes a whole number, not '%s'", settings->top);
     if (settings->memory && (settings->key != TOP_FUNCTION || settings->view.time != TIME_CPU))
         return error_new("--memory cannot be used with --by or --time");
-    return NULL;
+    if (settings->memory && settings->view.query.store.url)
+        return error_new("--memory needs a recording, since a store holds no data addresses");
+    return view_inputs_check(&settings->view, paths);
 }
 
 static int run_report(void *given, string_list paths)
@@ -136,7 +138,8 @@ const struct command report_command = {
     .name = "report",
     .summary = "List where the time goes",
     .usage = "[--by function|line|binary|thread] [OPTIONS] INPUT...\n"
-             "--memory [OPTIONS] INPUT...",
+             "--memory [OPTIONS] INPUT...\n"
+             "[OPTIONS] --store STORE SELECTOR",
     .description =
         "Lists the hottest functions, lines, binaries or threads. Self is the share of a row's own code, and "
         "total adds all that it calls or has inlined. Inputs are perf.data, the text of perf script, or folded stacks.",
@@ -146,7 +149,8 @@ const struct command report_command = {
                 "hotfeed report --memory perf.data",
     .groups = {{.title = "Options", .options = report_options},
                {.title = "Filters", .options = view_filter_options, .field = FIELD(view)},
-               {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)}},
+               {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)},
+               VIEW_STORE_GROUPS(FIELD(view))},
     .settings_size = sizeof(struct report_settings),
     .run = run_report,
 };

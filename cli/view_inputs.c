@@ -237,6 +237,36 @@ static struct error *check_not_empty(const struct view_inputs *view)
     return error;
 }
 
+struct error *view_inputs_check(const struct view_settings *settings, string_list paths)
+{
+    const struct query_settings *query = &settings->query;
+    const struct sample_filter *filter = &settings->filter;
+    if (!query->store.url)
+        return query_settings_are_given(query) || query->store.endpoint
+                   ? error_new("--since, --until, --build-id and --endpoint need --store")
+                   : NULL;
+    if (filter->processes.count || filter->threads.count || filter->binaries.count || filter->from > 0 ||
+        filter->to > 0 || filter->skips_warmup)
+        return error_detail(error_new("a store holds sums, which --pid, --thread, --in, --from, --to and --skip-warmup "
+                                      "cannot take apart"),
+                            "Choose with the selector, --since, --until and --build-id.");
+    CLEANUP(store_query_deinit) struct store_query trial = {0};
+    return store_query_parse(&trial, query, paths);
+}
+
+static struct error *read_store(struct view_inputs *view, string_list selectors)
+{
+    struct store_query *stored = &view->stored;
+    struct counts_sum_options keeps = {.keeps_paths = view->counts.keeps_paths,
+                                       .keeps_call_stacks = view->counts.keeps_call_stacks};
+    TRY(store_query_parse(stored, &view->settings->query, selectors));
+    TRY(store_settings_open(&view->settings->query.store, false, &stored->store));
+    TRY(store_query_gather(stored, &keeps));
+    TRY(store_query_add_to(stored, &view->counts));
+    store_query_print(stored, &view->counts);
+    return store_query_fetch(stored, &view->counts, (struct binary_request){.with_system_libraries = true});
+}
+
 struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings, string_list paths,
                                bool with_stacks)
 {
@@ -245,13 +275,18 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     view->counts.search = (struct file_search){settings->binaries, settings->conversion.binaries.symfs};
     view->counts.keeps_call_stacks = with_stacks;
     view->counts.keeps_off_cpu = settings->time != TIME_CPU;
-    TRY(view_parts_read(paths, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));
+    if (settings->query.store.url)
+        TRY(read_store(view, paths));
+    else
+        TRY(view_parts_read(paths, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));
     TRY(check_time(view));
     TRY(check_not_empty(view));
     warn_of_absent_events(view);
     view->conversion =
         (struct conversion){.counts = &view->counts, .options = settings->conversion, .warnings = &view->warnings};
     view->conversion.options.binaries.warnings = &view->warnings;
+    view->conversion.options.is_from_store = settings->query.store.url;
+    view->conversion.options.held = &view->stored.binaries.held;
     inputs_read_environment(&view->conversion.options);
     view->files.conversion = &view->conversion;
     VECTOR_EACH(path, &settings->binaries) {
@@ -274,5 +309,6 @@ void view_inputs_deinit(struct view_inputs *view)
     module_files_deinit(&view->files);
     conversion_deinit(&view->conversion);
     counts_deinit(&view->counts);
+    store_query_deinit(&view->stored);
     warnings_deinit(&view->warnings);
 }

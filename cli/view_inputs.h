@@ -1,7 +1,7 @@
 /* What annotate, report, flame and diff share: their options, and reading their inputs. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/store_query.h"
 #include "convert/stack_table.h"
 #include "lbr/filter.h"
 
@@ -16,14 +16,21 @@ struct view_settings {
     string_list binaries;
     struct conversion_options conversion;
     struct sample_filter filter;
+    struct query_settings query; /* with a store, an input is a selector */
 };
 
 /* Both tables fill a struct view_settings. */
 extern const struct command_option view_filter_options[], view_binary_options[];
 
+/* The groups of options for a store, in a command whose struct view_settings is at this offset. */
+#define VIEW_STORE_GROUPS(view) \
+    {"The store", store_location_options, (view) + offsetof(struct view_settings, query.store)}, \
+    {"Windows of the store", query_options, (view) + offsetof(struct view_settings, query)}
+
 /* All zeros is empty. It must not move once it is loaded. */
 struct view_inputs {
     const struct view_settings *settings;
+    struct store_query stored;
     struct counts counts;
     struct conversion conversion;
     struct module_files files;
@@ -37,6 +44,8 @@ struct view_inputs {
     bool allows_other_binaries; /* set before loading: a --binary need not be one that these inputs recorded */
 };
 
+/* Finds wrong usage of the options for a store, for one call of view_inputs_load(). */
+MUST_USE struct error *view_inputs_check(const struct view_settings *settings, string_list paths);
 /* Reads and filters the inputs. An empty result is an error. The caller prints the warnings. */
 MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings,
                                         string_list paths, bool with_stacks);

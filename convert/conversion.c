@@ -7,6 +7,7 @@
 #include "convert/estimate.h"
 #include "convert/hot_probes.h"
 #include "convert/line_profile.h"
+#include "convert/merge.h"
 #include "convert/probe_profile.h"
 
 struct error *conversion_init(struct conversion *conversion, const struct counts *counts,
@@ -111,18 +112,51 @@ static struct error *add_symbol_list(struct profile *profile, const struct conve
     return NULL;
 }
 
-struct error *conversion_run(const struct conversion *conversion, struct selection *selection, struct profile *profile)
+/* Of the subjects from *next on that belong to one build of a program. */
+static struct error *add_build(const struct conversion *conversion, const struct selection *selection, size_t *next,
+                               struct profile *profile)
 {
-    TRY(selection_keep_one_kind(selection, conversion));
-    VECTOR_EACH(subject, &selection->subjects) {
+    const struct module *program = selection->subjects.items[*next]->program;
+    for (; *next < selection->subjects.count && selection->subjects.items[*next]->program == program; ++*next) {
+        struct subject *subject = selection->subjects.items[*next];
         if (profile->functions.count == 0) {
-            TRY(build_profile(profile, *subject, conversion));
+            TRY(build_profile(profile, subject, conversion));
             continue;
         }
         CLEANUP(profile_deinit) struct profile part = {.gcov_version = profile->gcov_version};
-        TRY(build_profile(&part, *subject, conversion));
+        TRY(build_profile(&part, subject, conversion));
         profile_add(profile, &part, 1);
     }
+    return NULL;
+}
+
+static struct error *merge_builds(const struct conversion *conversion, const struct selection *selection,
+                                  struct profile *profile)
+{
+    CLEANUP(string_vector_deinit) string_vector names = {0};
+    CLEANUP(merge_deinit)
+    struct merge merge = {.warnings = conversion->warnings,
+                          .conflict_advice = "The build with the most samples wins. Choose another with --build-id."};
+    for (size_t next = 0; next < selection->subjects.count;) {
+        const struct module *program = selection->subjects.items[next]->program;
+        VECTOR_PUSH(&names, string_format("build %.12s", build_id_format(&program->build_id).text));
+        CLEANUP(profile_deinit) struct profile part = {.gcov_version = profile->gcov_version};
+        TRY(add_build(conversion, selection, &next, &part));
+        TRY(merge_add(&merge, &part, *VECTOR_LAST(&names), 1));
+    }
+    profile_deinit(profile);
+    *profile = merge.sum;
+    merge.sum = (struct profile){0};
+    return NULL;
+}
+
+struct error *conversion_run(const struct conversion *conversion, struct selection *selection, struct profile *profile)
+{
+    TRY(selection_keep_one_kind(selection, conversion));
+    if (selection->subjects.count && selection->subjects.items[0]->program != (*VECTOR_LAST(&selection->subjects))->program)
+        TRY(merge_builds(conversion, selection, profile));
+    else if (selection->subjects.count)
+        TRY(add_build(conversion, selection, &(size_t){0}, profile));
     if (conversion->options.symbol_list)
         TRY(add_symbol_list(profile, conversion, selection));
     return profile_total(profile) ? NULL : explain_empty(conversion, selection);

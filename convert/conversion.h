@@ -16,6 +16,7 @@ struct conversion_options {
     bool contexts;          /* the counts must then keep paths */
     bool flat_contexts;     /* with `contexts`: no pre-inliner, and no nesting */
     bool merge_cold_contexts;
+    bool is_from_store; /* programs with one file name are builds of one program, and `held` has their binaries */
     struct binary_options binaries;
     const struct held_files *held; /* the binaries that ran, if they were kept open */
     const char *home;              /* the user's folder, which holds perf's build-ID cache */

@@ -1,5 +1,6 @@
 #include "convert/ranking.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <fnmatch.h>
@@ -17,8 +18,10 @@ const char *module_name(const struct module *module)
 static int hotter_first(const void *left, const void *right)
 {
     const struct ranked_module *a = left, *b = right;
-    return a->amount != b->amount ? compare_u64(b->amount, a->amount)
-                                  : strcmp(module_name(a->module), module_name(b->module));
+    if (a->amount != b->amount)
+        return compare_u64(b->amount, a->amount);
+    int order = strcmp(module_name(a->module), module_name(b->module));
+    return order ? order : strcmp(build_id_format(&a->module->build_id).text, build_id_format(&b->module->build_id).text);
 }
 
 static ranking rank(const struct conversion *conversion, bool by_program, const struct module *program)
@@ -47,9 +50,38 @@ ranking rank_modules(const struct conversion *conversion, const struct module *p
     return rank(conversion, false, program);
 }
 
+bool programs_are_one(const struct conversion *conversion, const struct module *a, const struct module *b)
+{
+    return a == b || (a && b && conversion->options.is_from_store &&
+                      strcmp(path_base_name(module_name(a)), path_base_name(module_name(b))) == 0);
+}
+
 ranking rank_programs(const struct conversion *conversion)
 {
-    return rank(conversion, true, NULL);
+    CLEANUP(ranking_deinit) ranking builds = rank(conversion, true, NULL);
+    ranking programs = {0};
+    VECTOR_EACH(build, &builds) {
+        size_t i = conversion->options.is_from_store ? 0 : programs.count;
+        while (i < programs.count && !programs_are_one(conversion, programs.items[i].module, build->module))
+            i++;
+        if (i == programs.count)
+            VECTOR_PUSH(&programs, (struct ranked_module){.module = build->module});
+        add_to_count(&programs.items[i].amount, build->amount);
+        programs.items[i].share += build->share;
+    }
+    VECTOR_SORT(&programs, hotter_first);
+    return programs;
+}
+
+ranking rank_builds(const struct conversion *conversion, const struct module *program)
+{
+    ranking builds = rank(conversion, true, NULL);
+    size_t kept = 0;
+    VECTOR_EACH(build, &builds)
+        if (programs_are_one(conversion, program, build->module))
+            builds.items[kept++] = *build;
+    builds.count = kept;
+    return builds;
 }
 
 void ranking_deinit(ranking *modules)

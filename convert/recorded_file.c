@@ -58,6 +58,13 @@ static void try_held(struct search *search, const struct held_file *held)
         return;
     struct binary *binary;
     struct error *error = binary_open_from(held->descriptor, search->module->path, search->options, &binary);
+    if (!error && held->debug_descriptor >= 0) {
+        AUTO_FREE char *path = string_format("/proc/self/fd/%d", held->debug_descriptor);
+        warnings_add(search->options->warnings, error_context(binary_use_debug_file(binary, path),
+                                                              "ignored a debug file of %s", search->module->path));
+    }
+    if (!error && search->module->is_code_hash)
+        binary_assume_build_id(binary, &held->build_id);
     consider(search, error, binary);
 }
 
@@ -67,7 +74,7 @@ static void try_everywhere(struct search *search, const struct conversion_option
     const struct module *module = search->module;
     const char *symfs = options->binaries.symfs;
     /* Without a build ID the first file that opens is taken, so a held one goes first. */
-    if (!module->build_id.size)
+    if (!module->build_id.size || options->is_from_store)
         try_held(search, held);
     if (symfs) {
         try_path(search, string_format("%s/%s", symfs, module->path + (module->path[0] == '/')));
@@ -84,6 +91,16 @@ static void try_everywhere(struct search *search, const struct conversion_option
         try_path(search, binary_find_by_build_id(&module->build_id, search->options));
 }
 
+static struct error *not_in_store(struct search *search)
+{
+    const struct module *module = search->module;
+    error_destroy(search->first_error);
+    binary_destroy(search->best);
+    return error_detail(
+        error_new("the store has no usable copy of %s, build %s", module->path, build_id_format(&module->build_id).text),
+        "Add that build with 'hotfeed store add-binary', or pass it with --binary.");
+}
+
 struct error *recorded_file_open(const struct conversion *conversion, const struct module *module,
                                  struct binary **binary)
 {
@@ -93,6 +110,8 @@ struct error *recorded_file_open(const struct conversion *conversion, const stru
                             "Keep the file as it is until the profile is written.");
     struct search search = {.module = module, .options = &conversion->options.binaries};
     try_everywhere(&search, &conversion->options, held);
+    if (conversion->options.is_from_store && module->build_id.size && search.likeness < LIKENESS_SAME_BUILD)
+        return not_in_store(&search);
     *binary = search.best;
     if (!search.best)
         return error_detail(search.first_error, "The recording names this file. If it is elsewhere now, pass it with "

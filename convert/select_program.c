@@ -27,7 +27,9 @@ static struct error *open_recorded(struct subject *subject, const struct convers
     if (!binary_describes_its_code(subject->binary)) {
         *why = OMIT_NO_DEBUG_INFO;
         return error_detail(match_no_debug_info_for(subject, conversion, module),
-                            "If you have an unstripped copy, pass it with --binary.");
+                            conversion->options.is_from_store
+                                ? "If you have an unstripped copy, add it with 'hotfeed store add-binary'."
+                                : "If you have an unstripped copy, pass it with --binary.");
     }
     TRY(match_decode_as(subject, conversion, module));
     if (module->build_id.size)
@@ -38,11 +40,12 @@ static struct error *open_recorded(struct subject *subject, const struct convers
     return NULL;
 }
 
-struct error *select_program(struct selection *selection, const struct conversion *conversion,
+static struct error *select_build(struct selection *selection, const struct conversion *conversion,
                              const struct module *program)
 {
     CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, program);
     CLEANUP(warnings_deinit) struct warnings problems = {0};
+    size_t earlier = selection->subjects.count;
     double program_share = 0;
     VECTOR_EACH(ranked, &modules)
         program_share += ranked->share;
@@ -67,25 +70,53 @@ struct error *select_program(struct selection *selection, const struct conversio
             omitted->symbols =
                 hot_symbols_find(subject->binary, module, program, conversion->counts, &conversion->scale);
         subject_destroy(subject);
-        if (module == program && why == OMIT_UNUSABLE && !module_is_system_program(program))
+        if (module == program && why == OMIT_UNUSABLE && !module_is_system_program(program)) {
+            while (selection->subjects.count > earlier)
+                subject_destroy(selection->subjects.items[--selection->subjects.count]);
             return error;
+        }
         if (ranked->share >= MATCH_NOTABLE_SHARE * program_share || module == program)
             warnings_add(&problems, error);
         else
             error_destroy(error);
     }
-    if (selection->subjects.count == 0 && problems.list.count == 0)
+    if (selection->subjects.count == earlier && problems.list.count == 0)
         return error_detail(ranking_detail(error_new("no sample fell in a program's own code"), conversion),
                             "Give the program a few seconds of real work, or name a system library with --binary.");
     struct error *cause = NULL;
     VECTOR_EACH(problem, &problems.list) {
-        if (selection->subjects.count == 0 && !cause)
+        if (selection->subjects.count == earlier && !cause)
             cause = *problem;
         else
             warnings_add(conversion->warnings, *problem);
     }
     problems.list.count = 0;
     return cause;
+}
+
+static struct error *leave_out_build(struct error *cause, const struct ranked_module *build)
+{
+    return error_context(cause, "left out build %.12s (%s)", build_id_format(&build->module->build_id).text,
+                         text_of_share(build->share).text);
+}
+
+struct error *select_program(struct selection *selection, const struct conversion *conversion,
+                             const struct module *program)
+{
+    CLEANUP(ranking_deinit) ranking builds = conversion->options.is_from_store ? rank_builds(conversion, program)
+                                                                                : (ranking){0};
+    if (builds.count < 2)
+        return select_build(selection, conversion, program);
+    VECTOR_EACH(build, &builds) {
+        struct error *error =
+            conversion->options.binaries.by_symbols && selection->subjects.count
+                ? error_detail(error_new("this format describes one linked binary"), "Choose it with --build-id.")
+                : select_build(selection, conversion, build->module);
+        warnings_add(conversion->warnings, leave_out_build(error, build));
+    }
+    if (selection->subjects.count)
+        return NULL;
+    return error_new("none of the %zu builds of %s can be given a profile", builds.count, program->path);
 }
 
 struct error *select_hottest_program(struct selection *selection, const struct conversion *conversion)

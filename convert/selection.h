@@ -9,7 +9,8 @@ MUST_USE struct error *select_open_binary(const char *path, const struct binary_
 /* Adds a binary that the user named: matched by build ID, else by name and fit, else by fit alone. */
 MUST_USE struct error *select_binary(struct selection *selection, const struct conversion *conversion,
                                      const char *path);
-/* Adds a recorded program and its own libraries, from their recorded paths. Fails if none has debug info. */
+/* Adds a recorded program and its own libraries, from their recorded paths. Fails if none has debug info.
+ * From a store, it adds each build that can be used, hottest first. */
 MUST_USE struct error *select_program(struct selection *selection, const struct conversion *conversion,
                                       const struct module *program);
 /* The same for the hottest program, passing over the system's own that have no debug info. */

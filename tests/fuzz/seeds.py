@@ -167,6 +167,17 @@ def events(folder):
     yield from (b"cpu_core/event=0xc4,umask=32,inv,period=9,name=x/uP", b"mem-loads,cpu_atom/cycles,freq=9/,ibs_op//")
 
 
+def selector(folder):
+    yield from (b'search{service=~"s.*|(?i)x", host!="a",}\nsearch', b"{'a'='\\u00e9\\x41\\101\\n', service!~`\\d+`}\n12")
+    yield from (b"1w2d1.5h", b"2026-03-01T12:00:00.25+01:00", b"@1772366400")
+
+
+def manifest(folder):
+    yield (b'{"manifest_version": 1, "store": "s", "selector": "{}", "output": {"format": "gcc", "md5": true, '
+           b'"gcov_version": 2, "sha256": "00"}, "binaries": [{"build_id": "ab", "path": "/a", "debug_info": true}], '
+           b'"counts": "KLUv/Q=="}')
+
+
 def options(folder):
     yield from (b"-fc5\n--number=12.5%\n--list\na\n-lb\n--\n-x", b"--duration\n2m\n--pause=500us\n--choice=timer\n-ta\nb\n-h")
 

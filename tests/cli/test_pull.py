@@ -1,0 +1,288 @@
+"""pull, and the views on a store. Profiles are held against llvm-profdata's sums of the recordings' own profiles."""
+
+import base64
+import hashlib
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from oracle import build, needs_tracer, overlap, profdata_text, split_off_debug_file, trace
+from perf_data import SOFTWARE, Event, PerfData
+from replay import build_id, recorded, symbols, traced_stacks, user_mapping
+from stores import DirectoryStore, directory_store, s3_store, seaweed, store  # noqa: F401
+from support import TOOLS, hotfeed, run
+
+pytestmark = needs_tracer
+NOON = 1772366400  # 2026-03-01T12:00:00Z
+HOUR = 3600
+
+
+def make_build(folder, name, workload, *flags):
+    """A recording whose binary is gone from the recorded path, and the profile that convert makes of it."""
+    folder.mkdir()
+    binary = build(folder / name, "two_workloads.c", "-no-pie", *flags)
+    stacks = traced_stacks(trace(folder / "traced", binary, workload, 1, 1, stride=97))
+    mapping = user_mapping(binary, path=f"/gone/{folder.name}/{name}", build_id=build_id(binary))
+    data, profile = folder / "perf.data", folder / "direct.prof"
+    data.write_bytes(recorded(stacks, mapping).as_pipe())
+    hotfeed("convert", "--binary", binary, "-o", profile, data)
+    return SimpleNamespace(binary=binary, data=data, profile=profile, id=build_id(binary).hex(), mapping=mapping)
+
+
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    return make_build(tmp_path_factory.mktemp("pull") / "old", "app", "sort", "-fbasic-block-sections=labels")
+
+
+@pytest.fixture(scope="module")
+def new(tmp_path_factory):
+    return make_build(tmp_path_factory.mktemp("pull") / "new", "app", "search", "-O1", "-falign-functions=256")
+
+
+def fill(store, built, *options, start=NOON, binary=True, data=None):
+    """Returns the keys of the new windows."""
+    more = ["--binary", built.binary] if binary else []
+    command = [TOOLS / "make_windows", "--store", store.url, "--start", start, *more, *options, data or built.data]
+    return run(*command, env=store.env).stdout.split()
+
+
+def on(store, command, *arguments, **options):
+    return hotfeed(command, "--store", store.url, *arguments, env=store.env, **options)
+
+
+def pull(store, *arguments, **options):
+    return on(store, "pull", "--format", "text", "-o", "-", *arguments, **options)
+
+
+def compact(store):
+    hotfeed("store", "compact", "--store", store.url, "--older-than", "0", env=store.env)
+    assert not store.keys("windows/")
+
+
+def weighted_sum(*parts):
+    inputs = [f"--weighted-input={weight},{built.profile}" for weight, built in parts]
+    return run("llvm-profdata-19", "merge", "--sample", "--text", *inputs, "-o", "-").stdout
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory, old, new):
+    """For reading only. Each group has a power of two of windows, so that their number tells which were taken."""
+    made = DirectoryStore(tmp_path_factory.mktemp("fleet") / "store")
+    fill(made, old, "--host", "web-", "--label", "release=1")
+    fill(made, new, "--host", "web-", "--label", "release=2", "--label", 'zone=é"', "--hosts", 2, start=NOON + HOUR)
+    fill(made, new, "--host", "db", "--label", "release=2", "--windows", 4, start=NOON + 24 * HOUR)
+    fill(made, old, "--service", "in-dex", "--windows", 8)
+    return made
+
+
+def windows_taken(store, *arguments):
+    return int(pull(store, *arguments).stderr.split(" window")[0].rsplit(" ", 1)[1])
+
+
+@pytest.mark.parametrize("selector, windows", [
+    ('{service="search"}', 7), ("in-dex", 8), ("{}", 15), (" search { release = '2' , } ", 6), ('{release!="2"}', 9),
+    ('{release=""}', 8), (r"{host=~`web-\d+`}", 3), (r'{host!~"web-\\d|db"}', 12), ('{service=~"(?i)SEARCH|in"}', 7),
+    (r'{"zone"="\u00e9\""}', 2), (r'{zone=~".\x22"}', 2), ('{host=~"web.*", host!="web-0"}', 1),
+])  # fmt: skip
+def test_selectors(fleet, selector, windows):
+    assert windows_taken(fleet, selector) == windows
+
+
+@pytest.mark.parametrize("times, windows", [
+    (["--since", "2026-03-02"], 4), (["--until", "2026-03-01T14:00:00+01:00"], 1), (["--since", "50y1d"], 7),
+    (["--since", f"@{NOON + HOUR}", "--until", "2026-03-02 12:02"], 4), (["--since", "2026-03-02T12:02:00.0Z"], 2),
+])  # fmt: skip
+def test_times(fleet, times, windows):
+    assert windows_taken(fleet, *times, "search") == windows
+
+
+@pytest.mark.parametrize("arguments, message", [
+    (["{service=search}"], "a value in quotes"), (['{a="b"'], "',' or '}'"), (['{a=="b"}'], "a value in quotes"),
+    (['{a=~"("}'], "parenthesis"), ([r'{a=~"\d"}'], "backticks"), (["{} x"], "its end"), ([""], "'{'"),
+    ([], "one selector"), (["a", "b"], "one selector"), (["--since", "7", "a"], "not a time"),
+    (["--since", "2026-02-30", "a"], "not a time"), (["--since", "1d", "--until", "2d", "a"], "must be later"),
+    (["--build-id", "xyz1", "a"], "hex digits"), (["--replay", "m", "a"], "takes no selector"),
+    (["--skip-warmup", "a"], "needs a recording"),
+])  # fmt: skip
+def test_wrong_usage(fleet, arguments, message):
+    assert message in pull(fleet, *arguments, status=2).stderr
+
+
+def test_builds_are_merged_by_source_and_compaction_changes_nothing(store, old, new, tmp_path):
+    fill(store, old, "--hosts", 3)
+    fill(store, new, "--windows", 2, start=NOON + 60)
+    first, again, manifest = tmp_path / "first", tmp_path / "again", tmp_path / "manifest.json"
+    report = on(store, "pull", "--manifest", manifest, "--jobs", 3, "-o", first, "search").stderr
+    assert profdata_text(first) == weighted_sum((3, old), (2, new))
+    assert "5 windows of 3 hosts, from 2026-03-01T12:00:00Z to 2026-03-01T12:03:00Z" in report
+    assert f"build:   {old.id[:12]}" in report and f"build:   {new.id[:12]}" in report and "not in" not in report
+    assert json.loads(manifest.read_text())["output"]["sha256"] == hashlib.sha256(first.read_bytes()).hexdigest()
+    compact(store)
+    on(store, "pull", "--jobs", 1, "-o", again, "search")
+    assert again.read_bytes() == first.read_bytes()
+    for key in store.keys("packs/"):
+        store.delete(key)
+    hotfeed("pull", "--strict", "--replay", manifest, "-o", tmp_path / "replayed", env=store.env)
+    assert (tmp_path / "replayed").read_bytes() == first.read_bytes()
+
+
+def test_choosing_a_build_even_where_a_pack_mixes_two(directory_store, old, new, tmp_path):
+    store, output = directory_store, tmp_path / "out"
+    fill(store, old, "--windows", 2)
+    fill(store, new, "--windows", 3, start=NOON + 120)
+    assert "2 windows of other builds" in pull(store, "--build-id", new.id[:8].upper(), "search").stderr
+    compact(store)
+    for arguments in (["--build-id", new.id, "search"], [f'{{build_id!="{old.id}"}}']):
+        on(store, "pull", "-o", output, *arguments)
+        assert profdata_text(output) == weighted_sum((3, new))
+    folded = on(store, "flame", "--format", "folded", "-o", "-", "--build-id", old.id, "search").stdout
+    assert folded == hotfeed("flame", "--format", "folded", "-o", "-", "--binary", old.binary, old.data, old.data).stdout
+
+
+def test_other_programs_stay_apart(directory_store, old, new, tmp_path):
+    other = make_build(tmp_path / "other", "helper", "sort", "-Os")
+    for number, built in enumerate((old, new, other)):
+        fill(directory_store, built, start=NOON + 60 * number)
+    assert "not in:  /gone/other/helper" in pull(directory_store, "search").stderr
+    on(directory_store, "pull", "--output-dir", tmp_path / "out", "search")
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["app.prof", "helper.prof"]
+    assert profdata_text(tmp_path / "out" / "app.prof") == weighted_sum((1, old), (1, new))
+    assert profdata_text(tmp_path / "out" / "helper.prof") == weighted_sum((1, other))
+
+
+@pytest.mark.parametrize("kind", ["extbinary", "text", "gcc", "bolt", "propeller", "pprof"])
+def test_each_format_is_what_convert_writes(fleet, old, kind, tmp_path):
+    on(fleet, "pull", "--format", kind, "-o", tmp_path / "pulled", '{release="1"}')
+    hotfeed("convert", "--format", "counts", "-o", tmp_path / "counts", old.data)
+    # pprof would show the addresses of code without a file, which counts do not keep.
+    source = tmp_path / "counts" if kind == "pprof" else old.data
+    hotfeed("convert", "--format", kind, "--binary", old.binary, "-o", tmp_path / "direct", source)
+    assert (tmp_path / "pulled").read_bytes() == (tmp_path / "direct").read_bytes()
+
+
+def test_counts_need_no_binary_and_convert_later(directory_store, old, tmp_path):
+    fill(directory_store, old, "--hosts", 2, binary=False)
+    on(directory_store, "pull", "--format", "counts", "-o", tmp_path / "counts", "search")
+    hotfeed("convert", "--binary", old.binary, "-o", tmp_path / "out", tmp_path / "counts")
+    assert profdata_text(tmp_path / "out") == weighted_sum((2, old))
+
+
+def test_a_format_for_one_binary_takes_the_hottest_build(fleet, old):
+    report = on(fleet, "pull", "--format", "bolt", "-o", "-", "search").stderr
+    assert f"left out build {old.id[:12]}" in report and "--build-id" in report
+
+
+def test_sources_weigh_as_much_as_their_cpu_time(directory_store, old, tmp_path):
+    """One host spends a second in sort and another three in search, but the first has 10 times the samples."""
+    places = symbols(old.binary)
+    for host, function, period, samples in (("fine", "sort", 10**6, 1000), ("coarse", "search", 3 * 10**7, 100)):
+        data = PerfData(Event(name="cpu-clock:u", type=SOFTWARE, period=period))
+        data.comm(7, "app", exec=True)
+        data.mmap(**old.mapping)
+        for _ in range(samples):
+            data.sample(7, places[function][0])
+        (tmp_path / host).write_bytes(data.as_pipe())
+        fill(directory_store, old, "--host", host, data=tmp_path / host)
+    result = on(directory_store, "pull", "--format", "bolt", "-o", "-", "search")
+    counts = {row[1]: int(row[3]) for row in map(str.split, result.stdout.splitlines()[1:])}
+    assert counts == {"sort/1": 1000, "search/1": 3000} and "scaled:" in result.stderr
+
+
+def test_half_life_and_its_manifest(directory_store, old, new, tmp_path):
+    store, output, manifest = directory_store, tmp_path / "out", tmp_path / "manifest"
+    fill(store, new)
+    fill(store, old, start=NOON - 4 * HOUR)
+    fill(store, old, start=NOON - 48 * HOUR)
+    fill(store, old, "--label", "canary=1", start=NOON + 9 * HOUR)
+    options = ["--half-life", "2h", "--since", "2026-02-01", "--manifest", manifest, "--format", "text"]
+    assert "1 window so old" in on(store, "pull", *options, "-o", output, 'search{canary=""}').stderr
+    assert profdata_text(output) == weighted_sum((256, new), (64, old))
+    facts = json.loads(manifest.read_text())
+    assert [(row["weight"], row["start"]) for row in facts["weights"]] == [
+        (64, "2026-03-01T08:00:00Z"), (256, "2026-03-01T12:00:00Z")]  # fmt: skip
+    assert (facts["since"], facts["left_out"]["too_old"], facts["left_out"]["other_labels"]) == ("2026-02-01T00:00:00Z", 1, 1)
+    run("zstd", "-t", input=base64.b64decode(facts["counts"], validate=True), text=False)
+    assert hotfeed("pull", "--replay", manifest, "-o", "-").stdout == output.read_text()
+    hotfeed("pull", "--replay", manifest, "--format", "extbinary", "-o", tmp_path / "binary")
+    assert (tmp_path / "binary").read_bytes() != output.read_bytes() and overlap(output, tmp_path / "binary") == 100
+
+
+def test_a_build_without_its_binary_is_left_out_and_stays_out_of_a_replay(directory_store, old, new, tmp_path):
+    store, output, manifest = directory_store, tmp_path / "out", tmp_path / "manifest"
+    fill(store, new, binary=False)
+    assert "store add-binary" in pull(store, "search", status=1).stderr
+    fill(store, old, start=NOON + 60)
+    report = on(store, "pull", "--manifest", manifest, "-o", output, "search").stderr
+    assert f"left out build {new.id[:12]}" in report and profdata_text(output) == weighted_sum((1, old))
+    hotfeed("store", "add-binary", "--store", store.url, new.binary)
+    hotfeed("pull", "--strict", "--replay", manifest, "-o", output)
+    assert profdata_text(output) == weighted_sum((1, old))
+
+    whole = manifest.read_text()
+    facts = json.loads(whole)
+    for text, message in ((whole[:-99], "not a whole manifest"), (json.dumps({**facts, "manifest_version": 2}), "version 2"),
+                          (json.dumps({**facts, "counts": facts["counts"][:-40]}), "damaged"),
+                          (whole.replace(facts["output"]["sha256"], "0" * 64), "differs from")):  # fmt: skip
+        manifest.write_text(text)
+        assert message in hotfeed("pull", "--strict", "--replay", manifest, "-o", output, status=1).stderr
+
+
+def test_a_stripped_binary_with_its_debug_file(directory_store, old, tmp_path):
+    stripped = shutil.copy(old.binary, tmp_path / "app")
+    debug = split_off_debug_file(stripped, tmp_path / "app.debug", link=False)
+    fill(directory_store, old, "--binary", stripped, binary=False)
+    assert "store add-binary" in pull(directory_store, "search", status=1).stderr
+    hotfeed("store", "add-binary", "--store", directory_store.url, debug)
+    (tmp_path / "temporary").mkdir()
+    hotfeed("pull", "--store", directory_store.url, "-o", tmp_path / "out", "search",
+            env={**directory_store.env, "TMPDIR": str(tmp_path / "temporary")})  # fmt: skip
+    assert profdata_text(tmp_path / "out") == weighted_sum((1, old)) and not list((tmp_path / "temporary").iterdir())
+
+
+def damage(store, key):
+    content = bytearray(store.read(key))
+    content[-20] ^= 1
+    store.write(key, bytes(content))
+
+
+def test_damage_is_skipped_or_fails(store, old, new, tmp_path):
+    keys = fill(store, old, "--windows", 3)
+    fill(store, new, start=NOON + HOUR)
+    output = tmp_path / "out"
+    damage(store, store.keys(f"binaries/{new.id}/")[0])
+    assert "is damaged" in on(store, "pull", "--strict", "-o", output, "search", status=1).stderr
+    damage(store, keys[0])
+    store.write(keys[1], store.read(keys[1])[:30])
+    assert "--strict" in on(store, "pull", "--strict", "-o", output, "search", status=1).stderr
+    assert not output.exists()
+    report = on(store, "pull", "-o", output, "search").stderr
+    assert keys[0] in report and keys[1] in report and "2 objects that cannot be read" in report
+    assert profdata_text(output) == weighted_sum((1, old))
+
+
+def test_no_match_lists_what_exists(store, old):
+    fill(store, old, "--hosts", 2, "--label", "zone=west")
+    assert "services: search" in pull(store, "serach", status=1).stderr
+    report = pull(store, "--until", "2026-01-01", "search", status=1).stderr
+    for fact in ("until 2026-01-01T00:00:00Z", "2026-03-01T12:00:00Z", "host: host0, host1", "zone: west", old.id):
+        assert fact in report
+
+
+def test_views_show_what_they_show_of_the_recordings(store, old, new):
+    fill(store, old, "--label", "release=1")
+    fill(store, new, "--label", "release=2")
+    for view in (["flame", "--format", "folded", "-o", "-"], ["report", "--by", "line"], ["annotate", "--symbol", "sort"]):
+        direct = hotfeed(*view, "--binary", old.binary, old.data).stdout
+        assert on(store, *view, '{release="1"}').stdout == direct.replace(str(old.binary), old.mapping["path"])
+    direct = json.loads(hotfeed("diff", "--json", "--binary", old.binary, "--binary", new.binary, old.data, new.data).stdout)
+    stored = json.loads(on(store, "diff", "--json", '{release="1"}', f'{{build_id="{new.id}"}}').stdout)
+    assert stored["similarity"] == pytest.approx(direct["similarity"]) and stored["similarity"] < 0.9
+    assert "Differential" in on(store, "flame", "-o", "-", "--diff", '{release="1"}', '{release="2"}').stdout
+
+
+def test_wrong_usage_of_the_views(fleet, old):
+    assert "need --store" in hotfeed("report", "--since", "1d", old.data, status=2).stderr
+    assert "cannot take apart" in on(fleet, "report", "--pid", "7", "search", status=2).stderr
+    assert "cannot read the selector" in on(fleet, "diff", "search", "{", status=2).stderr
+    assert "no window" in on(fleet, "annotate", "nothing", status=1).stderr

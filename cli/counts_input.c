@@ -56,20 +56,19 @@ static const char *option_that_needs_samples(const struct sample_filter *filter)
     return filter->binaries.count ? "--in" : NULL;
 }
 
-struct error *counts_input_add(struct input *input, struct counts *counts, struct warnings *warnings)
+struct error *counts_input_add(struct input *input, struct counts *counts)
 {
     const char *option = option_that_needs_samples(counts->filter);
     if (option)
         return error_detail(
             error_new("%s chooses samples one by one, and %s holds only their sums", option, input_name(input)),
             "Give the recording in place of the counts file, or leave out %s.", option);
+    if (counts->keeps_data_accesses)
+        return error_detail(error_new("%s is a counts file, which holds no data addresses", input_name(input)),
+                            "Give --memory the recording in its place.");
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     CLEANUP(counts_file_deinit) struct counts_file file = {0};
     TRY(read_file(input, &bytes, &file));
-    if (counts->keeps_data_accesses)
-        warnings_add(warnings,
-                     error_detail(error_new("%s is a counts file, which holds no data addresses", input_name(input)),
-                                  "To see which data was accessed, give the recording."));
     return add_entries(&file, counts);
 }
 

@@ -88,9 +88,9 @@ static struct error *check_whole(const char *name, const struct recording_losses
 }
 
 /* A counts file remembers what was wrong with its recordings. */
-static struct error *add_counts_file(struct input *input, bool strict, struct counts *counts, struct warnings *warnings)
+static struct error *add_counts_file(struct input *input, bool strict, struct counts *counts)
 {
-    TRY(counts_input_add(input, counts, warnings));
+    TRY(counts_input_add(input, counts));
     return strict ? check_whole(input_name(input), &counts->losses) : NULL;
 }
 
@@ -100,7 +100,7 @@ static struct error *count_input(struct input *input, double warmup, bool strict
     bool is_counts;
     TRY(counts_input_detect(input, &is_counts));
     if (is_counts)
-        return add_counts_file(input, strict, counts, warnings);
+        return add_counts_file(input, strict, counts);
     struct recording *recording;
     TRY(recording_open(input, warnings, &recording));
     struct error *error = warmup_count_after(counts, recording, warmup);

@@ -94,7 +94,7 @@ static struct error *read_parts(struct destination *to, struct input *input, uns
     TRY(counts_input_detect(input, &is_counts));
     if (is_counts) {
         to->found_any = true;
-        return counts_input_add(input, to->counts, to->warnings);
+        return counts_input_add(input, to->counts);
     }
     struct joined_input joined = {.whole = input};
     for (;;) {

@@ -236,7 +236,9 @@ static void reserve_main_mapping(struct writer *writer, const struct counts *cou
 {
     const struct tally *hottest = NULL;
     VECTOR_EACH(tally, &counts->tallies)
-        if ((*tally)->program && (!hottest || (*tally)->samples > hottest->samples))
+        if ((*tally)->program && (!hottest || (*tally)->samples > hottest->samples ||
+                                  ((*tally)->samples == hottest->samples &&
+                                   counts_compare_modules(&(*tally)->program, &hottest->program) < 0)))
             hottest = *tally;
     if (hottest)
         MAP_PUT(&writer->mappings, (uintptr_t)hottest->program, 0);
@@ -250,6 +252,54 @@ static bool is_among(const series_list *list, const struct series *series)
     return false;
 }
 
+struct listed_stack {
+    const struct call_stacks *all;
+    const struct call_stack *stack;
+    struct stack_sum sum;
+};
+
+static int compare_names(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) : (a != NULL) - (b != NULL);
+}
+
+static int compare_frames(const struct stack_frame *a, const struct stack_frame *b)
+{
+    int order = compare_u64(a->place, b->place);
+    if (!order && a->module != b->module)
+        order = a->module && b->module ? counts_compare_modules(&a->module, &b->module) : a->module ? 1 : -1;
+    order = order ? order : compare_names(a->symbol, b->symbol);
+    return order ? order : compare_names(a->path, b->path);
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+    const struct listed_stack *a = left, *b = right;
+    int order = compare_u64(a->stack->depth, b->stack->depth);
+    for (size_t level = 0; !order && level < a->stack->depth; level++)
+        if (a->stack->frames[level] != b->stack->frames[level])
+            order =
+                compare_frames(call_stacks_frame(a->all, a->stack, level), call_stacks_frame(b->all, b->stack, level));
+    order = order ? order : compare_names(a->stack->process_name, b->stack->process_name);
+    order = order ? order : compare_names(a->stack->thread_name, b->stack->thread_name);
+    order = order ? order : compare_u64(a->sum.samples, b->sum.samples);
+    order = order ? order : compare_u64(a->sum.period_sum, b->sum.period_sum);
+    return order ? order : counts_compare_series(&a->stack->series, &b->stack->series);
+}
+
+/* Sorted, so that the file does not depend on the order in which the stacks were counted. */
+static void put_samples(struct writer *writer, const struct call_stacks *all, const series_list *series)
+{
+    VECTOR(struct listed_stack) sorted = {0};
+    for (size_t i = 0; i < all->sums.count; i++)
+        if (is_among(series, call_stacks_at(all, i)->series))
+            VECTOR_PUSH(&sorted, (struct listed_stack){all, call_stacks_at(all, i), all->sums.items[i]});
+    VECTOR_SORT(&sorted, compare_stacks);
+    VECTOR_EACH(each, &sorted)
+        put_sample(writer, all, each->stack, each->sum);
+    VECTOR_DEINIT(&sorted);
+}
+
 static struct error *put_profile(struct writer *writer, struct module_files *files, const series_list *series)
 {
     const struct counts *counts = files->conversion->counts;
@@ -259,10 +309,7 @@ static struct error *put_profile(struct writer *writer, struct module_files *fil
     put_value_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
     put_value_type(writer, PROFILE_SAMPLE_TYPE, type && *type ? type : "events", unit);
     put_value_type(writer, PROFILE_PERIOD_TYPE, type && *type ? type : "events", unit);
-    for (size_t i = 0; i < counts->call_stacks.sums.count; i++)
-        if (is_among(series, call_stacks_at(&counts->call_stacks, i)->series))
-            put_sample(writer, &counts->call_stacks, call_stacks_at(&counts->call_stacks, i),
-                       counts->call_stacks.sums.items[i]);
+    put_samples(writer, &counts->call_stacks, series);
     put_number(&writer->message, PROFILE_PERIOD, writer->total / MAX_OF(writer->summary->samples, 1));
     put_number(&writer->message, PROFILE_DURATION, counts->duration);
 

@@ -154,6 +154,9 @@ struct series *counts_find_series(const struct counts *counts, const struct even
 /* Finds or adds. */
 struct tally *counts_tally(struct counts *counts, const struct module *module, const struct module *program,
                            const struct series *series);
+/* The orders of a counts file, which do not depend on what was seen first. These take pointers to pointers. */
+int counts_compare_modules(const void *left, const void *right);
+int counts_compare_series(const void *left, const void *right);
 void counts_remove_tallies(struct counts *counts);
 void counts_deinit(struct counts *counts);
 

@@ -86,10 +86,6 @@ static inline uint64_t unfold_sign(uint64_t stored)
     return stored >> 1 ^ (0 - (stored & 1));
 }
 
-/* The orders in which they are stored. These compare pointers to pointers, for qsort. */
-int counts_compare_modules(const void *left, const void *right);
-int counts_compare_series(const void *left, const void *right);
-
 /* Appends the counts as an entry holds them before compression. */
 void counts_encode(const struct counts *counts, struct buffer *bytes);
 /* Turns a reason into the error for the whole file. Passes NULL through. */

@@ -3,6 +3,7 @@
 import gzip
 import struct
 
+import counts_reader
 import perf_data as pd
 import test_perf_script
 import test_profile_formats
@@ -211,3 +212,26 @@ def s3(folder):
     yield (b"<ListBucketResult><Contents><Key>a+b%2F%00</Key><Size>1</Size></Contents><EncodingType>url</EncodingType>"
            b"<CommonPrefixes><Prefix>c/</Prefix></CommonPrefixes><IsTruncated>true</IsTruncated>"
            b"<NextContinuationToken>t</NextContinuationToken></ListBucketResult>")
+
+
+def counts_file(folder):
+    def sized(data):
+        return bytes([len(data)]) + data
+
+    # One of everything, in numbers that each take a byte.
+    module, series = b"/bin/app\0" + bytes([0, 0, 62, 7, 1]) + sized(b"id"), b"cycles\0" + bytes([1] * 15)
+    machine, tally = b"x86_64\0cpu\0kernel\0host\0" + bytes([1] * 9), bytes([0, 1, 0, 3, 9, 5])
+    places = bytes([2, 16, 8, 4, 4, 2, 3, 1, 20, 7, 3, 1, 9, 1, 16, 3, 9, 0, 1, 16, 66, 1, 50, 1])
+    paths = bytes([1, 3]) + sized(bytes([2, 32, 8, 3, 0, 32, 8, 2]))
+    stacks = b"\2app\0main\0" + bytes([2, 1, 32, 2, 0, 0, 31, 0, 1, 1, 0, 1, 1, 1, 7, 7, 0, 2, 1, 0, 3, 9])
+    head = b"\1" + module + b"\1" + series + bytes([1] * 22) + b"\1" + machine + b"\1" + tally
+    full, empty = head + sized(places) + sized(paths) + sized(stacks), bytes(28) + sized(bytes(3))
+    for contents in ([full], [empty, full, full]):
+        index = counts_reader.MAGIC + b"\1\1" + bytes(16) + bytes([len(contents)])
+        for content in contents:
+            index += b"\1service\0app\0" + bytes([1, 2, 1, len(content) & 127 | 128, len(content) >> 7])
+        yield index + b"".join(contents)
+        frames = []
+        for part in (index, *contents):
+            frames.append(run("zstd", f"--stream-size={len(part)}", input=part, text=False).stdout)
+        yield b"".join(frames)

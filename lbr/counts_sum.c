@@ -1,9 +1,13 @@
 /*
- * Adds up entries. Only modules and series that are plainly the same become one here, and nothing is sorted until the
- * end, when counts_absorb() decides the rest. Memory follows the distinct places, and not the number of entries.
+ * Adds up entries. Only modules and series that are plainly the same become one here, and at the end
+ * counts_absorb() decides the rest. Memory follows the distinct places, and not the number of entries.
  */
 #include "lbr/counts_frame.h"
 #include "lbr/counts_layout.h"
+
+enum {
+    BATCH_ROWS = 64
+};
 
 struct counts_sum {
     struct counts_sum_options options;
@@ -134,13 +138,41 @@ static void add_totals(struct counts_sum *sum, uint64_t times)
     }
 }
 
-static inline void add_rows(struct map *map, size_t width, const uint64_t *columns, size_t rows, uint64_t times)
+/* A large map is not in the cache, so each batch of rows first asks for its slots, and then for their entries. */
+__attribute__((always_inline)) static inline void
+add_rows_of_width(struct map *map, size_t width, const uint64_t *columns, size_t rows, uint64_t times)
 {
-    for (size_t i = 0; i < rows; i++) {
-        uint64_t *row = map_put(map, width * sizeof *row, columns[i], columns[rows + i]);
-        for (size_t column = 2; column < width; column++)
-            add_times(&row[column], columns[column * rows + i], times);
+    const uint64_t *firsts = columns, *seconds = columns + rows;
+    for (size_t start = 0; start < rows; start += BATCH_ROWS) {
+        size_t count = MIN_OF(rows - start, BATCH_ROWS);
+        uint32_t likely[BATCH_ROWS];
+        size_t slots[BATCH_ROWS];
+        for (size_t i = 0; i < count && map->count; i++) {
+            slots[i] = hash_pair(firsts[start + i], seconds[start + i]) & map->index.mask;
+            __builtin_prefetch(&map->index.slots[slots[i]]);
+        }
+        for (size_t i = 0; i < count; i++) {
+            likely[i] = map->count ? map->index.slots[slots[i]] : 0;
+            if (likely[i])
+                __builtin_prefetch((uint64_t *)map->items + (likely[i] - 1) * width, 1);
+        }
+        for (size_t i = 0, row = start; i < count; i++, row++) {
+            uint64_t *sums = likely[i] ? (uint64_t *)map->items + (likely[i] - 1) * width : NULL;
+            if (!sums || sums[0] != firsts[row] || sums[1] != seconds[row])
+                sums = map_put(map, width * sizeof *sums, firsts[row], seconds[row]);
+            for (size_t column = 2; column < width; column++)
+                add_times(&sums[column], columns[column * rows + row], times);
+        }
     }
+}
+
+/* With constant widths, the compiler unrolls the sums. */
+static void add_rows(struct map *map, enum place_table table, const uint64_t *columns, size_t rows, uint64_t times)
+{
+    if (table == TABLE_RANGES)
+        add_rows_of_width(map, table_width(TABLE_RANGES), columns, rows, times);
+    else
+        add_rows_of_width(map, table_width(TABLE_BRANCHES), columns, rows, times);
 }
 
 static void add_tally(struct counts_sum *sum, const struct stored_tally *stored, uint64_t times)
@@ -155,7 +187,7 @@ static void add_tally(struct counts_sum *sum, const struct stored_tally *stored,
     for (enum place_table table = 0; table < TABLE_COUNT; table++) {
         size_t rows = stored->rows[table];
         if (rows)
-            add_rows(tables[table], table_width(table), sum->stored.columns.items + next, rows, times);
+            add_rows(tables[table], table, sum->stored.columns.items + next, rows, times);
         next += rows * table_width(table);
     }
     for (size_t i = 0; i < stored->path_count; i++) {

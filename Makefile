@@ -34,6 +34,7 @@ bench:
 	python3 tests/bench/stacks.py --json build/bench/stacks.json
 	python3 tests/bench/latency.py
 	python3 tests/bench/flame.py
+	python3 tests/bench/agent.py --json build/bench/agent.json
 	python3 tests/bench/annotate.py --json build/bench/annotate.json
 	python3 tests/bench/convert.py --json build/bench/convert.json
 

@@ -74,12 +74,13 @@ static struct error *take_record(void *context, const struct perf_event_header *
         return NULL;
     struct perf_event_header *copy = memory_copy(raw, raw->size);
     look_at_once(gatherer, copy, &record);
-    if (record.time) {
-        time_order_add(&gatherer->order, record.time, (const uint8_t *)copy, NULL);
-        return NULL;
-    }
-    count_record(gatherer, copy);
-    free(copy);
+    /* What /proc showed has no time. It holds for the samples that wait, and again after any fork that waits. */
+    if (!record.time)
+        count_record(gatherer, copy);
+    if (record.time || record.kind == RECORD_MAPPING)
+        time_order_add(&gatherer->order, record.time ? record.time : gatherer->order.newest, (const uint8_t *)copy, NULL);
+    else
+        free(copy);
     return NULL;
 }
 

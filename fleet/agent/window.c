@@ -9,22 +9,7 @@
 
 enum {
     CLASSES_PER_DOUBLING = 2,
-    UNKNOWN_FRAME = 1, /* an address that nothing maps */
 };
-
-/* A walk that has lost its way reads data, which it passes off as return addresses. */
-static void hide_unmapped_frames(struct window *window, const struct view *view, struct sample *sample)
-{
-    window->chain.count = 0;
-    for (size_t i = 0; i < sample->chain_count; i++) {
-        uint64_t address = sample->chain[i];
-        VECTOR_PUSH(&window->chain,
-                    !address || address >= PERF_CONTEXT_MAX || view_find(view, address) ? address : UNKNOWN_FRAME);
-    }
-    sample->chain = window->chain.items;
-    if (!view_find(view, sample->ip))
-        sample->ip = UNKNOWN_FRAME;
-}
 
 void window_add(struct window *window, size_t group, const struct view *view, const struct sample *sample)
 {
@@ -53,7 +38,6 @@ void window_add(struct window *window, size_t group, const struct view *view, co
         .chain_count = sample->chain_count,
         .command = view->program ? path_base_name(view->program->path) : NULL,
     };
-    hide_unmapped_frames(window, view, &kept);
     counter_add_sample(counts->counter, view, &kept);
 }
 
@@ -181,7 +165,6 @@ void window_deinit(struct window *window)
     VECTOR_EACH(group, &window->groups)
         counter_destroy(group->counter);
     VECTOR_DEINIT(&window->groups);
-    VECTOR_DEINIT(&window->chain);
 }
 
 void window_object_deinit(struct window_object *object)

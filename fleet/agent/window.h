@@ -17,7 +17,6 @@ struct group_counts {
 struct window {
     bool keeps_call_stacks, keeps_paths;
     VECTOR(struct group_counts) groups; /* numbered as the members' */
-    u64_vector chain;
 };
 
 /* A window of one service, as it is stored. */

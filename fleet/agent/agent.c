@@ -14,6 +14,10 @@
 static const double look_seconds = 1, health_seconds = 10, retry_seconds = 5;
 static const double most_upload_delay = 60, last_upload_seconds = 10, most_overhead = 90;
 
+enum {
+    MOST_STOPS = 3 /* their caches can grow to 12 MB each */
+};
+
 struct agent {
     struct agent_options options;
     struct session *session;
@@ -80,6 +84,7 @@ struct agent *agent_create(const struct agent_options *options)
         .window = {.keeps_call_stacks = session.call_chains, .keeps_paths = options->keeps_paths},
     };
     session.is_continuous = session.tracing.counts_own_time = true;
+    session.tracing.most_stops = MOST_STOPS;
     session.tracing.admits = options->pods_path ? admits_process : NULL;
     session.tracing.context = &agent->gatherer.members;
     session.sink = gatherer_sink(&agent->gatherer);

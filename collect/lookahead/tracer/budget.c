@@ -27,6 +27,11 @@ uint64_t budget_interval(const struct budget *budget)
 
 void budget_charge_own_time(struct budget *budget, uint64_t time, uint64_t traces)
 {
+    /* As if there had been some traces before, or the first few would bear all that the start has cost. */
+    if (budget->own_traces <= 0) {
+        budget->own_traces = ASSUMED_TRACES;
+        budget->own_time = budget->own_traces * budget->stop_cost;
+    }
     double kept = exp(-(double)traces / REMEMBERED_STOPS);
     budget->own_time = budget->own_time * kept + (double)time;
     budget->own_traces = budget->own_traces * kept + (double)traces;

@@ -280,7 +280,8 @@ static bool keep_appointment(struct scheduler *scheduler, const struct appointme
         return true;
     }
     struct stop_request request = make_request(scheduler, thread, appointment->is_guess);
-    for (size_t i = 0; i < MOST_STOPS_AT_ONCE; i++) {
+    size_t limit = scheduler->setup.options.most_stops;
+    for (size_t i = 0; i < MOST_STOPS_AT_ONCE && (!limit || i < limit); i++) {
         request.is_favoured = i == 0;
         if (!scheduler->stops[i].is_active)
             return stop_start(&scheduler->stops[i], &request);

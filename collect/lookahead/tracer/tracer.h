@@ -17,6 +17,7 @@ struct tracer_options {
     double max_pause; /* seconds */
     bool force_stops;
     bool counts_own_time;                     /* this process's CPU time has to fit the overhead too */
+    size_t most_stops;                        /* at once; each has a cache of decoded code */
     bool (*admits)(void *context, pid_t pid); /* if set, other processes are neither paused nor sampled */
     void *context;
 };

@@ -33,6 +33,7 @@ enum {
     /* What is assumed of a stop until some are measured, and how many the average remembers. */
     ASSUMED_STOP_COST = 400000,
     REMEMBERED_STOPS = 512,
+    ASSUMED_TRACES = 128,
     /* Beside an idle target, the recorder's fixed costs alone pass any budget. They thin out traces only so far. */
     MOST_THINNING = 3,
     /* Beside the pause, a stop interrupts its thread to arm the event and to fire it, and must wake it again. */

@@ -195,7 +195,8 @@ static int compare_candidates(const void *left, const void *right)
         return compare_u64(b->amounts[0].weight, a->amounts[0].weight);
     if (a->heat < b->heat || a->heat > b->heat)
         return a->heat < b->heat ? 1 : -1;
-    return compare_u64(a->order, b->order);
+    int order = strcmp(binary_path(a->counted->binary), binary_path(b->counted->binary));
+    return order ? order : compare_u64(a->order, b->order);
 }
 
 static void rank_candidates(struct annotator *annotator)

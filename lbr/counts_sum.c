@@ -157,8 +157,10 @@ add_rows_of_width(struct map *map, size_t width, const uint64_t *columns, size_t
                 __builtin_prefetch((uint64_t *)map->items + (likely[i] - 1) * width, 1);
         }
         for (size_t i = 0, row = start; i < count; i++, row++) {
-            uint64_t *sums = likely[i] ? (uint64_t *)map->items + (likely[i] - 1) * width : NULL;
-            if (!sums || sums[0] != firsts[row] || sums[1] != seconds[row])
+            uint64_t *sums = map->items;
+            if (likely[i])
+                sums += (likely[i] - 1) * width;
+            if (!likely[i] || sums[0] != firsts[row] || sums[1] != seconds[row])
                 sums = map_put(map, width * sizeof *sums, firsts[row], seconds[row]);
             for (size_t column = 2; column < width; column++)
                 add_times(&sums[column], columns[column * rows + row], times);

@@ -28,13 +28,14 @@ demo:
 bench:
 	@scripts/install-packages build test bench
 	cmake -S . -B build --log-level=WARNING -DHOTFEED_TESTS=ON
-	cmake --build build -j $(JOBS) --target hotfeed check_traces
+	cmake --build build -j $(JOBS) --target hotfeed check_traces make_windows
 	python3 tests/bench/pgo.py --held-out --json build/bench/pgo.json
 	python3 tests/bench/lookahead.py --json build/bench/lookahead.json
 	python3 tests/bench/stacks.py --json build/bench/stacks.json
 	python3 tests/bench/latency.py
 	python3 tests/bench/flame.py
 	python3 tests/bench/agent.py --json build/bench/agent.json
+	python3 tests/bench/pull.py
 	python3 tests/bench/annotate.py --json build/bench/annotate.json
 	python3 tests/bench/convert.py --json build/bench/convert.json
 

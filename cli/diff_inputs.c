@@ -77,8 +77,8 @@ static struct error *read_input(struct diff_input *input, const struct view_sett
     VECTOR_EACH(series, &counts->series)
         source = MAX_OF(source, (*series)->event.source);
     input->run->source = counts->series.count ? sample_source_name(source) : NULL;
-    if (counts->fingerprints.count)
-        input->run->usage = counts->fingerprints.items->usage;
+    VECTOR_EACH(fingerprint, &counts->fingerprints)
+        usage_add(&input->run->usage, &fingerprint->usage);
     return NULL;
 }
 
@@ -193,7 +193,8 @@ static void warn_of_differences(const struct diff_input *a, const struct diff_in
             warnings,
             error_new(
                 "a profile counts how often code ran, and folded text how long: they are only roughly comparable"));
-    if (!a->view.counts.fingerprints.count || !b->view.counts.fingerprints.count)
+    /* No one machine stands for a fleet. */
+    if (a->view.counts.fingerprints.count != 1 || b->view.counts.fingerprints.count != 1)
         return;
     const struct fingerprint *in_a = a->view.counts.fingerprints.items, *in_b = b->view.counts.fingerprints.items;
     warn_if_unequal(warnings, "the machines' architectures", in_a->architecture, in_b->architecture);

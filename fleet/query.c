@@ -1,6 +1,7 @@
 #include "fleet/query.h"
 
 #include "convert/scale.h"
+#include "fleet/keys.h"
 
 #include <string.h>
 #include <strings.h>
@@ -8,6 +9,22 @@
 uint64_t entry_middle(const struct counts_entry *entry)
 {
     return entry->start / 2 + entry->end / 2;
+}
+
+/* Spares requests for windows that their keys rule out. Beside packs all are needed, to tell what those hold. */
+static void drop_distant_windows(struct partition *partition, struct time_range range)
+{
+    size_t kept = 0;
+    VECTOR_EACH(window, &partition->windows) {
+        struct key_parts parts;
+        bool is_distant = !partition->packs.count && key_parse(window->key, &parts) &&
+                          (add_saturating(parts.start, HOUR_NS) < range.since || (range.until && parts.start > range.until));
+        if (is_distant)
+            free(window->key);
+        else
+            partition->windows.items[kept++] = *window;
+    }
+    partition->windows.count = kept;
 }
 
 struct error *query_partitions(const struct query *query, struct store *store, partitions *found,
@@ -20,6 +37,9 @@ struct error *query_partitions(const struct query *query, struct store *store, p
         TRY(selector_takes_value(query->selector, "service", *service, &takes));
         TRY(takes ? catalog_partitions(store, *service, query->range, found, warnings) : NULL);
     }
+    if (query->range.since || query->range.until)
+        VECTOR_EACH(partition, found)
+            drop_distant_windows(partition, query->range);
     return NULL;
 }
 

@@ -11,18 +11,21 @@ from oracle import build, needs_tracer, overlap, profdata_text, split_off_debug_
 from perf_data import SOFTWARE, Event, PerfData
 from replay import build_id, recorded, symbols, traced_stacks, user_mapping
 from stores import DirectoryStore, directory_store, s3_store, seaweed, store  # noqa: F401
-from support import TOOLS, hotfeed, run
+from support import PROGRAMS, TOOLS, hotfeed, run
 
 pytestmark = needs_tracer
 NOON = 1772366400  # 2026-03-01T12:00:00Z
 HOUR = 3600
 
 
-def make_build(folder, name, workload, *flags):
+def make_build(folder, name, workload, *flags, source="two_workloads.c"):
     """A recording whose binary is gone from the recorded path, and the profile that convert makes of it."""
     folder.mkdir()
-    binary = build(folder / name, "two_workloads.c", "-no-pie", *flags)
-    stacks = traced_stacks(trace(folder / "traced", binary, workload, 1, 1, stride=97))
+    # Single steps are slow, so the work is cut down.
+    text = (PROGRAMS / source).read_text().replace("COUNT = 512", "COUNT = 32").replace("1500 : 300", "60 : 10")
+    (folder / "two_workloads.c").write_text(text)
+    binary = build(folder / name, folder / "two_workloads.c", "-no-pie", *flags)
+    stacks = traced_stacks(trace(folder / "traced", binary, workload, 1, 1, stride=7))
     mapping = user_mapping(binary, path=f"/gone/{folder.name}/{name}", build_id=build_id(binary))
     data, profile = folder / "perf.data", folder / "direct.prof"
     data.write_bytes(recorded(stacks, mapping).as_pipe())
@@ -125,6 +128,43 @@ def test_builds_are_merged_by_source_and_compaction_changes_nothing(store, old, 
         store.delete(key)
     hotfeed("pull", "--strict", "--replay", manifest, "-o", tmp_path / "replayed", env=store.env)
     assert (tmp_path / "replayed").read_bytes() == first.read_bytes()
+
+
+def test_a_compaction_in_the_middle_of_a_pull(s3_store, old, tmp_path):
+    """It strikes when the newer hour has been added up, and one window of the older."""
+    fill(s3_store, old, "--windows", 3)
+    fill(s3_store, old, "--windows", 2, start=NOON + HOUR)
+    direct, reads = s3_store.env, []
+
+    def compact_once(request):
+        reads.extend([request] if request.target.endswith(".counts") else [])
+        if len(reads) == 4 and reads[-1] is request:
+            hotfeed("store", "compact", "--store", s3_store.url, "--older-than", "0", env=direct)
+
+    s3_store.add_proxy().rule = compact_once
+    assert "5 windows" in on(s3_store, "pull", "--strict", "--jobs", 1, "-o", tmp_path / "out", "search").stderr
+    assert profdata_text(tmp_path / "out") == weighted_sum((5, old)) and "/packs/" in reads[-1].target
+
+
+def test_a_failing_store_is_not_taken_for_a_missing_binary(s3_store, old, new):
+    fill(s3_store, old)
+    fill(s3_store, new, start=NOON + 60)
+    s3_store.add_proxy().rule = lambda request: "500" if f"/binaries/{new.id}/" in request.target else None
+    environment = {**s3_store.env, "AWS_MAX_ATTEMPTS": "1"}
+    assert not hotfeed("pull", "--store", s3_store.url, "-o", "-", "search", env=environment, status=1).stdout
+
+
+def test_probes_of_a_changed_function_are_not_added(directory_store, tmp_path):
+    changed = tmp_path / "changed.c"
+    changed.write_text((PROGRAMS / "two_workloads.c").read_text().replace("low = middle + 1;", "{ if (!wanted) return 0; low = middle + 1; }"))
+    flags = ["-g", "-fpseudo-probe-for-profiling", "-fno-debug-info-for-profiling"]
+    first = make_build(tmp_path / "first", "app", "sort", *flags)
+    second = make_build(tmp_path / "second", "app", "sort", *flags, source=changed)
+    fill(directory_store, first)
+    fill(directory_store, second, "--windows", 3, start=NOON + 60)
+    report = on(directory_store, "pull", "-o", tmp_path / "out", "search").stderr
+    assert f"search has another checksum in build {second.id[:12]}" in report
+    assert profdata_text(tmp_path / "out") == weighted_sum((3, second), (1, first))
 
 
 def test_choosing_a_build_even_where_a_pack_mixes_two(directory_store, old, new, tmp_path):

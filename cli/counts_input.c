@@ -2,6 +2,7 @@
 
 #include "emit/recording_overview.h"
 #include "lbr/filter.h"
+#include "lbr/leaf_stacks.h"
 
 enum {
     BYTES_TO_DETECT = 16,
@@ -40,6 +41,7 @@ static struct error *add_entries(const struct counts_file *file, struct counts *
     if (!error)
         counts_sum_finish(sum, counts);
     counts_sum_destroy(sum);
+    leaf_stacks_add(counts);
     return error;
 }
 

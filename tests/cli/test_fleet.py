@@ -59,6 +59,12 @@ def test_two_builds_under_two_agents_give_one_profile(store, prepared, tmp_path)
     assert pull("compacted.prof")[0].read_bytes() == profile.read_bytes()
     change = hotfeed("diff", "--json", "--store", store.url, '{release="1"}', '{release="2"}', env=store.env).stdout
     assert json.loads(change)["similarity"] > 0.5
+    # The agents took no call stacks. Each tick must still show, once.
+    view = ["--json", "--store", store.url, '{release="1"}']
+    functions = json.loads(hotfeed("annotate", "--symbol", "main", *view, env=store.env).stdout)["functions"]
+    rows = json.loads(hotfeed("report", *view, env=store.env).stdout)["rows"]
+    in_main = next(row["total"]["samples"] for row in rows if row["function"] == "main")
+    assert in_main == sum(instruction["samples"] for instruction in functions[0]["instructions"]) > 0
 
     remarks = compile_service(tmp_path / "3", "-Rpass-analysis=sample-profile", use=("--use", profile)).stderr
     assert "samples from profile" in remarks

@@ -30,7 +30,8 @@ def make_build(folder, name, workload, *flags, source="two_workloads.c"):
     data, profile = folder / "perf.data", folder / "direct.prof"
     data.write_bytes(recorded(stacks, mapping).as_pipe())
     hotfeed("convert", "--binary", binary, "-o", profile, data)
-    return SimpleNamespace(binary=binary, data=data, profile=profile, id=build_id(binary).hex(), mapping=mapping)
+    return SimpleNamespace(binary=binary, data=data, profile=profile, id=build_id(binary).hex(), mapping=mapping,
+                           stacks=stacks)  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -157,7 +158,7 @@ def test_a_failing_store_is_not_taken_for_a_missing_binary(s3_store, old, new):
 def test_probes_of_a_changed_function_are_not_added(directory_store, tmp_path):
     changed = tmp_path / "changed.c"
     changed.write_text((PROGRAMS / "two_workloads.c").read_text().replace("low = middle + 1;", "{ if (!wanted) return 0; low = middle + 1; }"))
-    flags = ["-g", "-fpseudo-probe-for-profiling", "-fno-debug-info-for-profiling"]
+    flags = ["-g", "-fpseudo-probe-for-profiling", "-fno-debug-info-for-profiling", "-fno-unique-internal-linkage-names"]
     first = make_build(tmp_path / "first", "app", "sort", *flags)
     second = make_build(tmp_path / "second", "app", "sort", *flags, source=changed)
     fill(directory_store, first)
@@ -213,7 +214,26 @@ def test_a_format_for_one_binary_takes_the_hottest_build(fleet, old):
     assert f"left out build {old.id[:12]}" in report and "--build-id" in report
 
 
-def test_sources_weigh_as_much_as_their_cpu_time(directory_store, old, tmp_path):
+def test_a_timer_host_beside_one_with_branch_stacks(directory_store, old, tmp_path):
+    """Only the timer saw search, for three times as long as the stacks saw sort."""
+    (sort, size), (search, _) = (symbols(old.binary)[name] for name in ("sort", "search"))
+    in_sort = [stack for stack in old.stacks if all(sort <= end < sort + size for branch in stack for end in branch)]
+    sampled = {"stacks": [(stack[0][1], stack) for stack in in_sort], "timer": [(search, ())] * 30 * len(in_sort)}
+    for host, period in (("stacks", 10**7), ("timer", 10**6)):
+        data = PerfData(Event(name="cpu-clock:u", type=SOFTWARE, period=period, branches=host == "stacks"))
+        data.comm(7, "app", exec=True)
+        data.mmap(**old.mapping)
+        for address, stack in sampled[host]:
+            data.sample(7, address, stack)
+        (tmp_path / host).write_bytes(data.as_pipe())
+        fill(directory_store, old, "--host", host, data=tmp_path / host)
+    result = pull(directory_store, "search")
+    rows = [line.split(":") for line in result.stdout.splitlines() if not line.startswith(" ")]
+    totals = {row[0]: int(row[1]) for row in rows}
+    assert totals["search"] / totals["sort"] == pytest.approx(3, rel=0.02) and "by the CPU time" in result.stderr
+
+
+def test_rates_weigh_as_much_as_their_cpu_time(directory_store, old, tmp_path):
     """One host spends a second in sort and another three in search, but the first has 10 times the samples."""
     places = symbols(old.binary)
     for host, function, period, samples in (("fine", "sort", 10**6, 1000), ("coarse", "search", 3 * 10**7, 100)):

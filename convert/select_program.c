@@ -41,7 +41,7 @@ static struct error *open_recorded(struct subject *subject, const struct convers
 }
 
 static struct error *select_build(struct selection *selection, const struct conversion *conversion,
-                             const struct module *program)
+                                  const struct module *program)
 {
     CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, program);
     CLEANUP(warnings_deinit) struct warnings problems = {0};
@@ -103,8 +103,8 @@ static struct error *leave_out_build(struct error *cause, const struct ranked_mo
 struct error *select_program(struct selection *selection, const struct conversion *conversion,
                              const struct module *program)
 {
-    CLEANUP(ranking_deinit) ranking builds = conversion->options.is_from_store ? rank_builds(conversion, program)
-                                                                                : (ranking){0};
+    CLEANUP(ranking_deinit)
+    ranking builds = program && conversion->options.is_from_store ? rank_builds(conversion, program) : (ranking){0};
     if (builds.count < 2)
         return select_build(selection, conversion, program);
     VECTOR_EACH(build, &builds) {

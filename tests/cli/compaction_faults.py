@@ -11,6 +11,7 @@ from windows import command, samples_by_build
 KINDS = [("directory", "kill"), ("s3", "kill"), ("s3", "5xx"), ("s3", "cut"), ("directory", "full disk")]
 PROXY_FAULTS = {"5xx": ["500", "500-after", "502", "slow-down"], "cut": ["cut-before", "cut-after", "cut-body"]}
 WINDOWS, HOURS = 12, 2
+LEAST_REQUESTS = 26  # of the compaction that is struck
 
 
 @dataclass
@@ -74,7 +75,7 @@ def compact_with_failing_request(store, step, fault, kills, attempts=1):
 def strike(store, fault, chance, folder):
     if store.kind == "s3":
         failure = chance.choice(PROXY_FAULTS.get(fault, ["cut-before", "cut-after"]))
-        return compact_with_failing_request(store, chance.randrange(30), failure, fault == "kill", chance.choice([1, 3]))
+        return compact_with_failing_request(store, chance.randrange(LEAST_REQUESTS), failure, fault == "kill", chance.choice([1, 3]))
     steps = [("write", 2), ("fsync", 4), ("/^rename", 2)] + [("/^unlink", 10)] * 3 * (fault == "kill")
     calls, count = chance.choice(steps)
     effect = "signal=KILL" if fault == "kill" else "error=ENOSPC"

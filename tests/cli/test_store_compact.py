@@ -1,12 +1,14 @@
 """store compact, on both kinds of store: alone, killed, and beside writers, readers and itself."""
 
+import hashlib
 import itertools
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import compaction_faults as faults
 import pytest
 from stores import directory_store, new_store, s3_store, seaweed, store  # noqa: F401
-from support import hotfeed
+from support import hotfeed, run
 from windows import HOUR, NOON, Windows, add_windows, answer, command, recording_of, samples_by_build
 
 
@@ -19,6 +21,15 @@ def windows_fixture(tmp_path_factory):
 @pytest.fixture(name="data")
 def data_fixture(tmp_path):
     return recording_of(tmp_path / "perf.data", b"a" * 20, 5)
+
+
+def pack_of(windows, numbers, folder):
+    """Its key and its content."""
+    with new_store("directory", None, folder / str(numbers)) as place:
+        windows.put(place, numbers)
+        command(place, "compact")
+        (key,) = place.keys()
+        return key, place.read(key)
 
 
 def test_windows_become_one_pack_an_hour_and_late_ones_join_it(store, windows):
@@ -80,11 +91,8 @@ def test_damaged_objects_are_neither_merged_nor_deleted(store, windows):
 
 
 def test_packs_of_two_stores_that_overlap_are_reported_and_kept(directory_store, windows, tmp_path):
-    with new_store("directory", None, tmp_path / "other") as other:
-        for place, numbers in (directory_store, [0, 2]), (other, [2, 4]):
-            windows.put(place, numbers)
-            command(place, "compact")
-        directory_store.write(other.keys()[0], other.read(other.keys()[0]))
+    for numbers in [0, 2], [2, 4]:
+        directory_store.write(*pack_of(windows, numbers, tmp_path))
     assert "overlaps" in command(directory_store, "compact").stderr and len(directory_store.keys()) == 2
     assert "overlaps" in command(directory_store, "verify", status=1).stdout
 
@@ -117,7 +125,7 @@ def run_with_interruption(place, step, interrupt, action):
 @pytest.mark.parametrize("first, rival", [("compact", "finishes"), ("compact", "is killed"), ("ls", "finishes")])
 def test_an_agent_and_a_compaction_come_between_any_two_requests(first, rival, windows, seaweed):
     # The requests before these list only folders.
-    for step in itertools.count(5):
+    for step in itertools.count(6):
         with new_store("s3", seaweed, None) as place:
             before = windows.put(place, [0, 2])
 
@@ -137,6 +145,62 @@ def test_an_agent_and_a_compaction_come_between_any_two_requests(first, rival, w
             assert first != "ls" or result in (before, windows.held_by([0, 2, 4]))
             assert samples_by_build(place) == windows.held_by([0, 2, 4])
     assert step > 8
+
+
+def test_a_smaller_pack_with_other_windows_is_merged_and_not_deleted(s3_store, windows, tmp_path):
+    """A rival that listed at another time finishes just before this compaction writes."""
+    windows.put(s3_store, [0, 2, 6])
+    rivals = [pack_of(windows, [0, 4], tmp_path)]
+
+    def finish_rival(request):
+        if request.method == "PUT" and rivals:
+            s3_store.write(*rivals.pop())
+            s3_store.delete(windows.keys[0])
+
+    s3_store.add_proxy().rule = finish_rival
+    command(s3_store, "compact")
+    assert len(s3_store.keys()) == 1 and samples_by_build(s3_store) == windows.held_by([0, 2, 4, 6])
+
+
+def test_of_two_packs_of_the_same_windows_the_later_key_stays(s3_store, windows, tmp_path):
+    """Two releases may encode them differently. If each kept its own pack, each could delete the other's."""
+    for numbers in itertools.combinations(range(0, faults.WINDOWS, 2), 2):
+        own, content = pack_of(windows, numbers, tmp_path)
+        twin = run("zstd", "-dc", input=content, text=False).stdout
+        twin_key = f"{own.rpartition('-')[0]}-{hashlib.sha256(twin).hexdigest()[:32]}.counts"
+        if twin_key > own:
+            break
+    wanted = windows.put(s3_store, numbers)
+    s3_store.add_proxy().rule = lambda request: s3_store.write(twin_key, twin) if request.method == "PUT" else None
+    command(s3_store, "compact")
+    assert s3_store.keys() == [twin_key] and samples_by_build(s3_store) == wanted
+
+
+def test_writers_readers_and_compactions_all_at_once(store, windows):
+    written = []
+
+    def repeat(action):
+        while not writer.done():
+            action()
+
+    def write():
+        for number in range(faults.WINDOWS):
+            windows.put(store, [number, number // 2])
+            written.append(number)
+            command(store, "compact")
+
+    def read():
+        before = windows.held_by(list(written))
+        assert before <= samples_by_build(store) <= windows.held_by(range(faults.WINDOWS))
+        assert answer(store, "verify", status=None)["damaged"] == []
+
+    with ThreadPoolExecutor(4) as pool:
+        writer = pool.submit(write)
+        others = [pool.submit(repeat, action) for action in [read, *[lambda: command(store, "compact")] * 2]]
+    for task in writer, *others:
+        task.result()
+    command(store, "compact")
+    assert len(store.keys()) == faults.HOURS and samples_by_build(store) == windows.held_by(written)
 
 
 @pytest.mark.parametrize("kind, fault", faults.KINDS)

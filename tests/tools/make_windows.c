@@ -18,6 +18,7 @@ struct settings {
     const char *service, *host;
     string_list labels, binaries;
     uint64_t hosts, windows, start, seconds;
+    bool context;
     struct store_settings store;
 };
 
@@ -27,9 +28,9 @@ static int compare_labels(const void *a, const void *b)
 }
 
 /* Encodes the input once, as the one entry of `file`. */
-static struct error *read_input(const char *path, struct counts_file *file)
+static struct error *read_input(const char *path, bool keeps_paths, struct counts_file *file)
 {
-    CLEANUP(counts_deinit) struct counts counts = {.keeps_call_stacks = true};
+    CLEANUP(counts_deinit) struct counts counts = {.keeps_call_stacks = true, .keeps_paths = keeps_paths};
     TRY(inputs_count((string_list){&path, 1, 1}, true, &counts, NULL));
     counts_file_add(file, &(struct counts_entry){.windows = 1}, &counts);
     return NULL;
@@ -78,7 +79,7 @@ static struct error *fill(const struct settings *settings, const char *path, str
 {
     CLEANUP(counts_file_deinit) struct counts_file file = {0};
     TRY(store_settings_check(&settings->store));
-    TRY(read_input(path, &file));
+    TRY(read_input(path, settings->context, &file));
     TRY(store_settings_open(&settings->store, true, store));
     VECTOR_EACH(binary, &settings->binaries) {
         AUTO_CLOSE int descriptor = open(*binary, O_RDONLY | O_CLOEXEC);
@@ -110,6 +111,7 @@ static const struct command_option options[] = {
     OPTION("windows", OPTION_COUNT, windows, "How many windows in a row for each host; 1 by default."),
     OPTION("start", OPTION_COUNT, start, "When the first begins, in seconds since 1970. By default the last ends now."),
     OPTION("window", OPTION_COUNT, seconds, "The seconds of a window; 60 by default."),
+    OPTION("context", OPTION_FLAG, context, "Keep what contexts need."),
     {0},
 };
 

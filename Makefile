@@ -33,6 +33,7 @@ bench:
 	python3 tests/bench/lookahead.py --json build/bench/lookahead.json
 	python3 tests/bench/stacks.py --json build/bench/stacks.json
 	python3 tests/bench/latency.py
+	tests/bench/faults.py --json build/bench/faults.json
 	python3 tests/bench/flame.py
 	python3 tests/bench/agent.py --json build/bench/agent.json
 	python3 tests/bench/pull.py

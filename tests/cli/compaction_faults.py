@@ -63,7 +63,8 @@ def compact_with_failing_request(store, step, fault, kills, attempts=1):
     proxy.rule = rule
     with proxy.lock:
         environment = {**store.env, "AWS_MAX_ATTEMPTS": str(attempts)}
-        started.append(subprocess.Popen(compaction(store), env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        started.append(subprocess.Popen(compaction(store), env=environment, **pipes))
     output = started[0].communicate(timeout=240)[0]
     struck = len(proxy.requests) > step
     allowed = [0] if not struck or (attempts > 1 and not kills) else [-9] if kills else [0, 1]

@@ -112,7 +112,9 @@ def test_verify_finds_each_kind_of_damage(store, app):
     assert cut in command(store, "ls").stderr
 
 
-@pytest.mark.parametrize("words", ["", "list --store x", "ls", "ls --store x y", "add-binary --store x", "ls --store x --shard=0/2"])
+@pytest.mark.parametrize(
+    "words", ["", "list --store x", "ls", "ls --store x y", "add-binary --store x", "ls --store x --shard=0/2"]
+)
 def test_wrong_usage(words, tmp_path):
     assert "hotfeed store --help" in hotfeed("store", *words.split(), status=2, cwd=tmp_path).stderr
 

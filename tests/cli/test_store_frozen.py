@@ -31,6 +31,9 @@ def test_it_opens_whole_before_and_after_compaction(store):
         assert [service[key] for key in ("name", "windows", "hosts", "samples")] == ["search", 5, 2, 5 * 106]
         assert [period["end"] for period in service["periods"]] == ["2023-11-15T12:02:00Z", "2023-11-15T13:01:00Z"]
         assert [(build["path"], build["binary"]) for build in service["builds"]] == [("/srv/search", "complete")]
+        options = ["--since=2023-01-01", "--strict", "--format=text", "-o-"]
+        pulled = hotfeed("pull", "--store", store.url, *options, '{service="search"}', env=store.env)
+        assert re.search(r"^rank:.*\n 1: 1500\n", pulled.stdout, re.M)  # each run calls it 300 times
         command(store, "compact")
 
 
@@ -52,12 +55,15 @@ def test_a_newer_version_is_refused_by_name_and_left_alone(folder, directory_sto
     thaw(directory_store)
     key = directory_store.keys(f"{folder}search/")[-1]
     content = run("zstd", "-dc", input=directory_store.read(key), text=False).stdout
-    newer = run("zstd", f"--stream-size={len(content)}", input=content.replace(b"counts\n\0\1", b"counts\n\0\2", 1), text=False).stdout
+    content = content.replace(b"counts\n\0\1", b"counts\n\0\2", 1)
+    newer = run("zstd", f"--stream-size={len(content)}", input=content, text=False).stdout
     directory_store.delete(key)
     key = re.sub(r"\w{32}(?=\.counts)", hashlib.sha256(newer).hexdigest()[:32], key)
     directory_store.write(key, newer)
     refusal = f"{key} is a counts file of version 2"
     (found,) = answer(directory_store, "verify", status=1)["damaged"]
     assert found["is_newer"] and refusal in found["reason"] and refusal in command(directory_store, "ls").stderr
+    options = ["--since=2023-01-01", "--strict", "--format=text", "-o-"]
+    assert refusal in hotfeed("pull", "--store", directory_store.url, *options, '{service="search"}', status=1).stderr
     command(directory_store, "compact")
     assert directory_store.read(key) == newer

@@ -128,7 +128,7 @@ void store_print_survey(const struct survey *survey, bool as_json)
             print_service(service);
         VECTOR_EACH(binary, &survey->binaries)
             bytes += binary->size;
-        print_result("%s service%s; %s file%s of binaries, %s", COUNTED(survey->services.count),
+        print_result("%s service%s; binaries: %s file%s, %s", COUNTED(survey->services.count),
                      COUNTED(survey->binaries.count), text_of_size(bytes).text);
         return;
     }

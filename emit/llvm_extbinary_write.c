@@ -213,29 +213,41 @@ static uint32_t put_offsets(struct extbinary_writer *writer)
 }
 
 static void put_function_metadata(struct extbinary_writer *writer, const struct function_profile *function,
-                                  bool is_inlined)
+                                  uint32_t flags, bool is_inlined)
 {
     put_identity(writer, function, is_inlined);
-    if (writer->profile->kind == PROFILE_PROBES)
+    if (flags & EXTBINARY_METADATA_PROBES)
         buffer_uleb(writer->bytes, function->checksum);
-    if (writer->profile->contexts != CONTEXTS_NONE)
+    if (flags & EXTBINARY_METADATA_ATTRIBUTES)
         buffer_uleb(writer->bytes, function->attributes);
     if (writer->profile->contexts == CONTEXTS_FLAT)
         return;
     buffer_uleb(writer->bytes, function->inlined.count);
     VECTOR_EACH(call, &function->inlined) {
         put_location(writer->bytes, call->at);
-        put_function_metadata(writer, call->callee, true);
+        put_function_metadata(writer, call->callee, flags, true);
     }
+}
+
+static bool has_copy_in_base(const struct function_profile *function)
+{
+    VECTOR_EACH(call, &function->inlined)
+        if (call->callee->attributes & ATTRIBUTE_ALSO_IN_BASE || has_copy_in_base(call->callee))
+            return true;
+    return false;
 }
 
 static uint32_t put_metadata(struct extbinary_writer *writer)
 {
     uint32_t flags = writer->profile->kind == PROFILE_PROBES ? EXTBINARY_METADATA_PROBES : 0;
-    if (writer->profile->contexts != CONTEXTS_NONE)
+    /* The summary leaves such copies out. Without their mark, the next one would count them twice. */
+    bool has_attributes = writer->profile->contexts != CONTEXTS_NONE;
+    for (size_t i = 0; !has_attributes && i < writer->functions.count; i++)
+        has_attributes = has_copy_in_base(writer->functions.items[i]);
+    if (has_attributes)
         flags |= EXTBINARY_METADATA_ATTRIBUTES;
     for (size_t i = 0; flags && i < writer->functions.count; i++)
-        put_function_metadata(writer, writer->functions.items[i], false);
+        put_function_metadata(writer, writer->functions.items[i], flags, false);
     return flags;
 }
 

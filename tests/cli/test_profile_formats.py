@@ -97,6 +97,13 @@ def test_text_may_not_hold_more_targets_than_extbinary_gives_back(tmp_path):
     assert "65536 call targets" in run(TOOLS / "rewrite_profile", "extbinary", source, "-", status=1, text=False).stderr.decode()
 
 
+def test_extbinary_keeps_the_mark_of_a_copy(tmp_path):
+    source = write(tmp_path / "copy", "f:9:1\n 1: 9\nmain:9:1\n 1: f:9\n  1: 9\n  !Attributes: 4\n")
+    first = ours("extbinary", source)
+    assert ours("extbinary", first).read_bytes() == first.read_bytes()
+    assert "!Attributes: 4" in llvm("text", first).read_text()
+
+
 def test_older_binary_format_is_refused_with_a_remedy(tmp_path):
     old = llvm("binary", random_profile(tmp_path))
     assert "--extbinary" in run(TOOLS / "rewrite_profile", "text", old, "-", status=1).stderr

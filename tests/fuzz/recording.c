@@ -3,7 +3,13 @@
 
 static void check_counts(const struct recording_info *info, const struct counts *counts)
 {
-    REQUIRE(counts->samples == info->samples && counts->branch_entries == info->branch_entries);
+    uint64_t samples = counts->samples, branch_entries = counts->branch_entries;
+    /* Time off the CPU is summed only in its series. */
+    VECTOR_EACH(series, &counts->series) {
+        samples += (*series)->event.is_off_cpu ? (*series)->samples : 0;
+        branch_entries += (*series)->event.is_off_cpu ? (*series)->branch_entries : 0;
+    }
+    REQUIRE(samples == info->samples && branch_entries == info->branch_entries);
     for (enum drop_reason reason = 0; reason < DROP_REASON_COUNT; reason++) {
         struct drop_description drop = counts_describe_drop(counts, reason);
         REQUIRE(drop.count <= drop.out_of);

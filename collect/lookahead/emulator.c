@@ -41,8 +41,9 @@ static void touch(void *start, size_t size)
 void emulator_prepare(struct emulator *emulator, bool huge_pages)
 {
     if (emulator->trace_number == 0) {
+        /* The cache is emptied soon after it reaches the last two, so they would be mostly waste. */
         if (huge_pages)
-            madvise(emulator, MAPPED_SIZE, MADV_HUGEPAGE);
+            madvise(emulator, MAPPED_SIZE - 2 * (size_t)HUGE_PAGE_SIZE, MADV_HUGEPAGE);
         touch(emulator, offsetof(struct emulator, memory.pages) + PREPARED_PAGES * sizeof(struct view_page));
         touch(&emulator->cache, offsetof(struct block_cache, storage));
         struct operation operation;

@@ -76,11 +76,12 @@ struct error *spool_prepare(const struct spool *spool)
     return NULL;
 }
 
-static void remove_if_abandoned(int directory, const char *name)
+static void remove_if_abandoned(const struct spool *spool, const char *name)
 {
+    AUTO_FREE char *path = string_format("%s/%s", spool->directory, name);
     struct stat status;
-    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_mtime + ABANDONED_SECONDS < time(NULL))
-        unlinkat(directory, name, 0);
+    if (lstat(path, &status) == 0 && status.st_mtime + ABANDONED_SECONDS < time(NULL))
+        unlink(path);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -99,7 +100,7 @@ void spool_list(const struct spool *spool, spooled_files *files)
         if (parse_name(entry->d_name, &file))
             VECTOR_PUSH(files, file);
         else if (text_ends_with(entry->d_name, PARTIAL_SUFFIX))
-            remove_if_abandoned(dirfd(directory), entry->d_name);
+            remove_if_abandoned(spool, entry->d_name);
     }
     closedir(directory);
     VECTOR_SORT(files, compare_names);

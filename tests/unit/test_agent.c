@@ -19,6 +19,7 @@
 
 static void test_cgroup_labels(void **state)
 {
+    (void)state;
     static const char *const cases[][4] = {
         {"0::/system.slice/search.service\n", "search.service", "", ""},
         {"0::/user.slice/user-1.slice/user@1.service/app.slice/a:b.service/worker\n", "a:b.service", "", ""},
@@ -45,6 +46,7 @@ static void test_cgroup_labels(void **state)
 
 static void test_upload_rules(void **state)
 {
+    (void)state;
     const char *globs[] = {"/opt/*", "libz.so*"};
     struct upload_rules targets = {.takes_targets = true}, machine = {.globs = {globs, 2, 2}};
     static const struct {
@@ -69,6 +71,7 @@ static void test_upload_rules(void **state)
 
 static void test_rates_of_branch_hardware(void **state)
 {
+    (void)state;
     CLEANUP(event_plan_deinit) struct event_plan plan = {0}, dense = {0};
     VECTOR_PUSH(&plan.events, (struct planned_event){.attr = {.type = PERF_TYPE_RAW, .sample_period = 100003}});
     rates_fit_overhead(&plan, 1);
@@ -166,6 +169,7 @@ static void check_entry(const struct counts_file *file, size_t index, const char
 
 static void test_replay_of_a_whole_machine(void **state)
 {
+    (void)state;
     char proc[] = "/tmp/hotfeed-proc-XXXXXX";
     assert_non_null(mkdtemp(proc));
     place_process(proc, FIRST_PID, "0::/system.slice/a.service\n");
@@ -204,7 +208,8 @@ static void test_replay_of_a_whole_machine(void **state)
     assert_string_equal(offered.items[0], "/usr/bin/env");
     assert_int_equal(objects.count, 1);
     CLEANUP(counts_file_deinit) struct counts_file file = {0};
-    assert_ok(counts_file_open(&file, "window", (struct byte_span){objects.items->bytes.items, objects.items->bytes.count}));
+    assert_ok(
+        counts_file_open(&file, "window", (struct byte_span){objects.items->bytes.items, objects.items->bytes.count}));
     assert_int_equal(file.entries.count, 2);
     check_entry(&file, 0, "a.service", 1);
     check_entry(&file, 1, "b.service", 3);

@@ -13,7 +13,7 @@ struct tracer {
     struct scheduler scheduler;
     struct poller poller;
     struct stop_signals signals;
-    uint64_t charged_time, charged_traces;
+    uint64_t charged_time, charged_traces, charged_running;
 };
 
 static uint64_t own_cpu_time(void)
@@ -159,14 +159,16 @@ bool tracer_run(struct tracer *tracer, int other, int milliseconds)
     return wake_up.target_lives;
 }
 
-/* Rounds without a trace are not charged, or the hours of an idle target would weigh on its next work. */
+/* Rounds in which the target was idle are not charged, or hours of them would weigh on its next work. */
 static void charge_own_time(struct tracer *tracer)
 {
     uint64_t time = own_cpu_time(), traces = tracer->scheduler.setup.summary->traces;
-    if (traces > tracer->charged_traces)
+    uint64_t running = tracer->scheduler.setup.summary->cpu_time;
+    if (traces > tracer->charged_traces || running > tracer->charged_running)
         budget_charge_own_time(&tracer->scheduler.budget, time - tracer->charged_time, traces - tracer->charged_traces);
     tracer->charged_time = time;
     tracer->charged_traces = traces;
+    tracer->charged_running = running;
 }
 
 struct error *tracer_flush(struct tracer *tracer, bool is_last)

@@ -150,8 +150,9 @@ struct error *refusal_explain(const struct machine *machine, const struct planne
     static const char *const activities[] = {"whole CPUs or cgroups", "the kernel", "your own programs"};
     error_detail(error, "kernel.perf_event_paranoid is %d, and sampling %s needs %d or less.", machine->paranoid,
                  activities[needed], needed);
-    return error_detail(error, "Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run as root or with CAP_PERFMON.",
-                        needed);
+    /* Levels above 2 are a distribution's own, and Debian's does not yield to CAP_PERFMON. */
+    return error_detail(error, "Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run as root%s.", needed,
+                        machine->paranoid > 2 ? "" : " or with CAP_PERFMON");
 }
 
 struct error *refusal_explain_no_branches(const struct machine *machine)

@@ -1,23 +1,27 @@
 """The files in deploy/, as far as that is quick. check_cluster.py gives them to a real API server."""
 
+import contextlib
+import json
+import os
 import re
 import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
 
 import pytest
 from manifests import KUBERNETES, SYSTEMD, container_command, objects, pod_of, settings, unit_command
-from support import HOTFEED, ROOT, hotfeed, run
+from support import HOTFEED, PROGRAMS, ROOT, WITHOUT_LEAK_CHECK, hotfeed, run
 
 AGENT, COMPACT = "hotfeed-agent@.service", "hotfeed-compact.service"
+SERVICE_USER, AGENT_USER = 60001, 60002
+KERNEL = tuple(int(number) for number in re.findall(r"\d+", os.uname().release)[:2])
 
 
 @pytest.fixture(scope="module", name="base")
 def base_fixture():
     return objects("base")
-
-
-@pytest.fixture(scope="module", name="pausing")
-def pausing_fixture():
-    return objects("pausing")
 
 
 def install_units(folder, drop_in):
@@ -104,3 +108,138 @@ def test_the_image_has_every_library_that_hotfeed_links():
     needed = [name for name in needed if not re.match(r"lib(a|ub)san|ld-linux", name)]
     owners = {line.split(":")[0] for line in run("dpkg", "-S", *(f"*-linux-gnu/{name}" for name in needed)).stdout.splitlines()}
     assert "libelf1" in owners and owners - {"libc6", "libgcc-s1"} <= set(stage.split())
+
+
+def test_every_flag_exists(base):
+    commands = [container_command(base, "DaemonSet"), container_command(objects("pausing"), "DaemonSet"),
+                container_command(base, "CronJob")]
+    optional = dict(re.findall(r"^#(\w+_OPTIONS)=(.*)", (SYSTEMD / "hotfeed.env").read_text(), re.M))
+    commands += [unit_command([unit], dict.fromkeys("iSt", "x"), **optional) for unit in (AGENT, COMPACT)]
+    page = (ROOT / "docs" / "fleet.md").read_text()
+    commands += [line.split() for line in re.findall(r"hotfeed ((?:agent|store|pull) [^`\n]*)", page)]
+    for name, *words in commands:
+        known = re.findall(r"^ {2,6}(?:-\w, )?(--[\w-]+)", hotfeed(name, "--help").stdout, re.M)
+        assert {word.split("=")[0] for word in words if word.startswith("--")} <= set(known)
+
+
+class Node:
+    """A cgroup tree of the test's own, and a folder that other users can enter."""
+
+    def __init__(self, stack, hierarchy):
+        self.stack = stack
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self.folder.chmod(0o777)
+        self.hotfeed = shutil.copy(HOTFEED, self.folder / "program")
+        self.store = self.folder / "store"
+        self.cgroup = Path(tempfile.mkdtemp(prefix="hotfeed-test-", dir=hierarchy))
+        self.cgroup.chmod(0o755)
+        stack.callback(self.cgroup.rmdir)
+
+    def start(self, user, capabilities, *command):
+        sets = [f"--{name}=" + ",+".join(["-all", *capabilities]).lower() for name in ("bounding-set", "inh-caps", "ambient-caps")]
+        words = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", "--no-new-privs", *sets, *command]
+        process = self.stack.enter_context(subprocess.Popen([str(word) for word in words], env=WITHOUT_LEAK_CHECK))
+        self.stack.callback(process.kill)
+        return process
+
+    def serve(self, name, *cgroups):
+        """Runs a program that only its own user can reach, as if it were in a container. Gives its build ID."""
+        home = self.folder / name
+        home.mkdir(0o700)
+        run("cc", "-O1", "-g", f"-DNAME={name}", "-Wl,--build-id", PROGRAMS / "spin.c", "-o", home / name)
+        os.chown(home, SERVICE_USER, SERVICE_USER)
+        cgroup = self.cgroup
+        for part in cgroups:
+            cgroup /= part
+            cgroup.mkdir()
+            self.stack.callback(cgroup.rmdir)
+        process = self.start(SERVICE_USER, [], home / name, 1 << 60)
+        (cgroup / "cgroup.procs").write_text(str(process.pid))
+        wait_until(lambda: os.readlink(f"/proc/{process.pid}/exe") == str(home / name))
+        return re.search(r"Build ID: (\w+)", run("readelf", "-n", home / name).stdout)[1]
+
+    def record(self, user, capabilities, arguments, sources, binary):
+        """Runs the agent until the store shows one of the sources, and that state of the binary. Gives the services."""
+        agent = self.start(user, capabilities, self.hotfeed, *arguments, "--window=0.3")
+
+        def is_stored():
+            assert agent.poll() is None
+            return any(self.store.glob("windows/**/*.counts")) and any(
+                sources & {source["name"] for source in service["sources"]} and binary in [build["binary"] for build in service["builds"]]
+                for service in self.services())
+
+        wait_until(is_stored)
+        agent.terminate()
+        assert agent.wait(60) == 0
+        return {service["name"]: {build["build_id"] for build in service["builds"]} for service in self.services()}
+
+    def services(self):
+        return json.loads(hotfeed("store", "ls", "--store", self.store, "--json").stdout)["services"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@pytest.fixture(name="node")
+def node_fixture():
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    roots = [mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3]]
+    roots += [mount[1] for mount in mounts if mount[2] == "cgroup2"]
+    if not roots or os.geteuid() != 0 or not os.access(roots[0], os.W_OK):
+        pytest.skip("making a cgroup needs root and a writable cgroup file system")
+    with contextlib.ExitStack() as stack:
+        yield Node(stack, roots[0])
+
+
+def expected_with(capabilities, is_pausing):
+    """The possible sources, and the state of the binary in the store."""
+    if is_pausing and os.uname().machine != "x86_64":
+        pytest.skip("the software source needs x86-64")
+    if "SYS_PTRACE" not in capabilities and KERNEL < (6, 15):
+        pytest.skip("CAP_PERFMON reads the mappings of running processes only since Linux 6.15")
+    return {"software"} if is_pausing else {"hardware", "timer"}, "complete" if "SYS_PTRACE" in capabilities else "missing"
+
+
+@pytest.mark.parametrize("drop_ins", [[], ["reading.conf"], ["pausing.conf"]], ids=str)
+def test_the_units_record_and_compact_with_their_own_rights(node, drop_ins):
+    files = [AGENT, *drop_ins]
+    capabilities = [name.removeprefix("CAP_") for name in settings("AmbientCapabilities", *files)]
+    expected = expected_with(capabilities, "pausing.conf" in files)
+    user = 0 if settings("User", *files)[-1] == "root" else AGENT_USER
+    build = node.serve("search", "search.service")
+    (node.folder / "hotfeed/search").mkdir(parents=True)
+    for folder in ("hotfeed", "hotfeed/search"):
+        os.chown(node.folder / folder, user, user)
+    arguments = unit_command(files, {"i": "search", "S": node.folder, "t": node.folder}, HOTFEED_STORE=node.store,
+                             HOTFEED_CGROUP=f"/{node.cgroup.name}/search.service")
+    assert node.record(user, capabilities, arguments, *expected) == {"search": {build}}
+    assert "hotfeed_" in (node.folder / "hotfeed/search/hotfeed.prom").read_text()
+
+    compact = unit_command([COMPACT], {}, HOTFEED_STORE=node.store, HOTFEED_COMPACT_OPTIONS="--older-than 0")
+    assert node.start(user, [], node.hotfeed, *compact).wait(60) == 0
+    assert any(node.store.glob("packs/**/*.counts")) and not any(node.store.glob("windows/**/*.counts"))
+
+
+@pytest.mark.parametrize("variant", ["base", "pausing"])
+def test_the_daemon_set_records_only_listed_pods_and_the_job_packs_them(node, variant):
+    items = objects(variant)
+    context = pod_of(items, "DaemonSet")["containers"][0]["securityContext"]
+    expected = expected_with(context["capabilities"]["add"], variant == "pausing")
+    uids = {name: f"{digit * 8}-1111-4222-8333-{digit * 12}" for name, digit in (("search", "a"), ("private", "b"))}
+    builds = {name: node.serve(name, f"kubepods-pod{uid.replace('-', '_')}.slice", f"cri-containerd-{uid[0] * 64}.scope")
+              for name, uid in uids.items()}
+    (node.folder / "list").write_text(f"{uids['search']} service=search namespace=shop\n")
+    arguments = container_command(items, "DaemonSet", HOTFEED_STORE=node.store, HOTFEED_PODS_CGROUP=node.cgroup.name, NODE="n1")
+    for mount, place in (("/host/cgroup", node.cgroup.parent), ("/run/pods", node.folder), ("/var/lib/hotfeed", node.folder)):
+        assert mount in [each["mountPath"] for each in pod_of(items, "DaemonSet")["containers"][0]["volumeMounts"]]
+        arguments = [word.replace(f"={mount}/", f"={place}/") for word in arguments]
+    assert node.record(context["runAsUser"], context["capabilities"]["add"], arguments, *expected) == {"search": {builds["search"]}}
+    assert not any(node.store.glob(f"binaries/{builds['private']}/*"))
+
+    for shard in range(4):
+        hotfeed(*container_command(items, "CronJob", HOTFEED_STORE=node.store, SHARD=shard), "--older-than=0")
+    assert any(node.store.glob("packs/**/*.counts")) and not any(node.store.glob("windows/**/*.counts"))

@@ -36,6 +36,8 @@ spec:
                 - compact
                 - --store=$(HOTFEED_STORE)
                 - --shard=$(SHARD)/4
+                # The default is one for each CPU of the node, and each holds a pack in memory.
+                - --jobs=2
               envFrom:
                 - configMapRef:
                     name: hotfeed

@@ -40,6 +40,7 @@ class Agent:
     def __init__(self, store, service_pid, folder, name, *injection):
         self.log, self.health, self.spool = folder / f"{name}.log", folder / f"{name}.prom", folder / "spool"
         self.log.touch()
+        self.has_ended = False
         tracer = ["strace", "-D", "-f", "-qq", "-y", "-s200", "-o", self.log, "-etrace=write,fsync,/^rename,/^unlink"]
         agent = [HOTFEED, "agent", "--store", store.url, "--service=search", "--host=one", "--source=timer", "--window=0.1"]
         agent += ["--spool", self.spool, "--health", self.health, "-p", str(service_pid)]
@@ -52,6 +53,7 @@ class Agent:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
+        self.has_ended = True
 
     def closed_windows(self):
         """The samples of each key that it tried to spool, oldest first."""
@@ -83,18 +85,23 @@ class Agent:
 
 
 def plant_in_proxy(store, fault, chance, agents):
-    """A few requests in a row fail, so that windows pile up; a kill lands during the last. Returns a test for their end."""
-    proxy, first = store.add_proxy(), chance.randrange(5)
-    failures = [chance.choice(PROXY_FAULTS.get(fault, ["cut-before", "cut-after"])) for _ in range(chance.randint(1, 2))]
+    """Two uploads of windows fail in a row, of which one takes effect, and a kill lands during the second.
 
-    def rule(_):
-        index = len(proxy.requests) - first
-        if fault == "kill" and index == len(failures) - 1:
+    Sometimes a request for the binary fails too. Returns a test for the end of the faults."""
+    proxy, names = store.add_proxy(), PROXY_FAULTS.get(fault, ["cut-before", "cut-after"])
+    failures = [chance.choice([name for name in names if name.endswith(("after", "body")) == works]) for works in (0, 1)]
+    for_windows = [None] * chance.randrange(3) + chance.sample(failures, 2)
+    for_binary = [None] * chance.randrange(8) + [chance.choice(names)]
+
+    def rule(request):
+        is_window = request.method == "PUT" and "/windows/" in request.target
+        script = for_windows if is_window else for_binary
+        if fault == "kill" and is_window and len(script) == 1:
             agents[0].process.kill()
-        return failures[index] if 0 <= index < len(failures) else None
+        return script.pop(0) if script and not any(agent.has_ended for agent in agents) else None
 
     proxy.rule = rule
-    return lambda: proxy.fault_count == len(failures)
+    return lambda: not for_windows
 
 
 def fill_disk(agent, chance):

@@ -13,6 +13,8 @@
 
 static const double look_seconds = 1, health_seconds = 10, retry_seconds = 5;
 static const double most_upload_delay = 60, last_upload_seconds = 10, most_overhead = 90;
+/* An attachment keeps the unwind tables of every build that it has seen. */
+static const double most_unwinding_seconds = 3600;
 
 enum {
     MOST_STOPS = 3 /* their caches can grow to 12 MB each */
@@ -32,7 +34,7 @@ struct agent {
     uint64_t window_start; /* nanoseconds since 1970 */
     bool has_started, cannot_read_pods, cannot_write_health, cannot_attach;
     /* By seconds_now(). The last two are 0 if nothing is due. */
-    double window_end, next_look, next_health, dense_end, next_attach;
+    double attach_time, window_end, next_look, next_health, dense_end, next_attach;
 };
 
 #define NOTE(agent, ...) VECTOR_PUSH((agent)->options.notes, string_format(__VA_ARGS__))
@@ -153,6 +155,7 @@ struct error *agent_start(struct agent *agent)
     open_window(agent);
     TRY(session_start(agent->session));
     agent->has_started = true;
+    agent->attach_time = seconds_now();
     TRY(uploader_start(agent->uploader));
     report_health(agent);
     return NULL;
@@ -171,6 +174,7 @@ static void attach(struct agent *agent)
 {
     struct target *target = &agent->later_target;
     agent->next_attach = 0;
+    agent->attach_time = seconds_now();
     if (target->kind == TARGET_PROCESSES) {
         target->pids.count = 0;
         gatherer_list_living(&agent->gatherer, &target->pids);
@@ -251,6 +255,8 @@ struct error *agent_step(struct agent *agent, bool *has_ended)
         if (agent->options.pods_path)
             follow_pods(agent);
     }
+    if (agent->options.session.call_chains && seconds_now() > agent->attach_time + most_unwinding_seconds)
+        ask_to_attach(agent);
     if (agent->next_attach > 0 && seconds_now() >= agent->next_attach) {
         TRY(detach(agent));
         attach(agent);

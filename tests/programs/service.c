@@ -1,7 +1,7 @@
 /*
- * A service that works a fifth of the time until it is ended. With an argument it holds secrets: that text in its memory
- * and its thread's name, and the number in SECRET_NUMBER in its registers and in a false stack frame. It prints the
- * address of its data.
+ * A service that works a fifth of the time until it is ended. With an argument it holds secrets: that text in its
+ * memory and its thread's name, and the number in SECRET_NUMBER in its registers and in a false stack frame. It prints
+ * the address of its data.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -29,12 +29,13 @@ __attribute__((noinline)) static uint64_t serve(uint64_t state)
     return state;
 }
 
-/* A walk by frame pointers takes the second word of `frame` for a return address. */
+/* An unwinder takes the second word of `frame` for a return address. */
 __attribute__((noinline)) static void hold_secret(const uint64_t *frame)
 {
 #ifdef __x86_64__
     __asm__ volatile("mov %%rbp, %%rdx; mov %0, %%rbp; mov 8(%0), %%r12; mov $100000, %%ecx\n"
-                     "1: dec %%ecx; jnz 1b; mov %%rdx, %%rbp" ::"S"(frame)
+                     ".cfi_remember_state; .cfi_def_cfa %%rbp, 16\n"
+                     "1: dec %%ecx; jnz 1b; mov %%rdx, %%rbp; .cfi_restore_state" ::"S"(frame)
                      : "rcx", "rdx", "r12", "memory");
 #else
     (void)frame;

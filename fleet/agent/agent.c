@@ -1,6 +1,7 @@
 #include "fleet/agent/agent.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "collect/live/signals.h"
 #include "fleet/agent/follower.h"
 #include "fleet/agent/gatherer.h"
@@ -32,7 +33,7 @@ struct agent {
     struct tracer_options tracing, dense_tracing;
     struct agent_health health, written_health;
     uint64_t window_start; /* nanoseconds since 1970 */
-    bool has_started, cannot_read_pods, cannot_write_health, cannot_attach;
+    bool has_started, cannot_read_pods, cannot_write_health, cannot_attach, cannot_place;
     /* By seconds_now(). The last two are 0 if nothing is due. */
     double attach_time, window_end, next_look, next_health, dense_end, next_attach;
 };
@@ -109,6 +110,18 @@ static void open_window(struct agent *agent)
     agent->window_end = seconds_now() + agent->options.window;
 }
 
+static struct error *check_placement(const window_objects *objects)
+{
+    VECTOR_EACH(object, objects)
+        if (object->unplaced > object->samples / 4)
+            return error_detail(
+                error_new("%s of a window's samples lie in no known mapping, so no profile can use them",
+                          text_of_share(share_of(object->unplaced, object->samples)).text),
+                "Reading the mappings of another user's running process takes CAP_SYS_PTRACE before Linux 6.15. Grant "
+                "it, or restart the service.");
+    return NULL;
+}
+
 static void close_window(struct agent *agent)
 {
     window_objects objects = {0};
@@ -116,6 +129,7 @@ static void close_window(struct agent *agent)
     open_window(agent);
     /* The clock may have been set back. */
     gatherer_close_window(&agent->gatherer, MIN_OF(start, agent->window_start - 1), agent->window_start, &objects);
+    warn_once(agent, &agent->cannot_place, check_placement(&objects));
     agent->health.windows += objects.count;
     VECTOR_EACH(object, &objects)
         uploader_add_window(agent->uploader, object);
@@ -129,6 +143,7 @@ static void report_health(struct agent *agent)
     health->is_recording = agent->session && session_is_attached(agent->session);
     health->is_dense = agent->dense_end > 0;
     health->samples = agent->gatherer.samples;
+    health->unplaced_samples = agent->gatherer.unplaced;
     health->lost_samples = agent->gatherer.lost;
     health->uploads = uploader_report(agent->uploader, agent->options.session.warnings);
     bool is_due = seconds_now() >= agent->next_health || memcmp(health, &agent->written_health, sizeof *health) != 0;

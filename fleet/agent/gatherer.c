@@ -78,7 +78,8 @@ static struct error *take_record(void *context, const struct perf_event_header *
     if (!record.time)
         count_record(gatherer, copy);
     if (record.time || record.kind == RECORD_MAPPING)
-        time_order_add(&gatherer->order, record.time ? record.time : gatherer->order.newest, (const uint8_t *)copy, NULL);
+        time_order_add(&gatherer->order, record.time ? record.time : gatherer->order.newest, (const uint8_t *)copy,
+                       NULL);
     else
         free(copy);
     return NULL;
@@ -156,8 +157,10 @@ void gatherer_close_window(struct gatherer *gatherer, uint64_t start, uint64_t e
     window_finish(&gatherer->window, &(struct window_facts){start, end, &info, &gatherer->members, &gatherer->files},
                   objects);
     VECTOR_DEINIT(&info.events);
-    for (size_t i = first; i < objects->count; i++)
+    for (size_t i = first; i < objects->count; i++) {
         gatherer->samples += objects->items[i].samples;
+        gatherer->unplaced += objects->items[i].unplaced;
+    }
     gatherer->lost += info.losses.lost_samples;
     gatherer->losses = (struct loss_tally){0};
     forget_the_departed(gatherer);

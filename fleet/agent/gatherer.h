@@ -13,9 +13,9 @@ struct gatherer {
     struct event_table events;
     struct time_order order; /* owns copies of its records */
     struct processes processes;
-    struct loss_tally losses;         /* in the open window */
-    u64_vector departed;              /* processes that were gone at the end of the last window, sorted */
-    uint64_t samples, lost, left_out; /* since the start; `left_out` are of pods that are not listed */
+    struct loss_tally losses;                   /* in the open window */
+    u64_vector departed;                        /* processes that were gone at the end of the last window, sorted */
+    uint64_t samples, unplaced, lost, left_out; /* since the start; `left_out` are of pods that are not listed */
 };
 
 /* Close the window before the sink begins again. */

@@ -43,6 +43,8 @@ void health_format(const struct agent_health *health, const char *service, struc
         {"dense", "gauge", "1 during the denser profile that SIGUSR2 asks for.", (double)health->is_dense},
         {"windows_total", "counter", "Windows that had samples.", (double)health->windows},
         {"samples_total", "counter", "Samples in those windows.", (double)health->samples},
+        {"unplaced_samples_total", "counter", "Those of them in code whose mapping is unknown.",
+         (double)health->unplaced_samples},
         {"lost_samples_total", "counter", "Samples that the kernel had no room for.", (double)health->lost_samples},
         {"left_out_samples_total", "counter", "Timer and hardware samples of pods that are not listed.",
          (double)health->left_out_samples},

@@ -6,7 +6,7 @@
 struct agent_health {
     uint64_t start_time; /* seconds since 1970 */
     uint64_t is_recording, is_dense;
-    uint64_t windows, samples, lost_samples, left_out_samples;
+    uint64_t windows, samples, unplaced_samples, lost_samples, left_out_samples;
     struct upload_totals uploads;
 };
 

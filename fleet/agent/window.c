@@ -102,9 +102,9 @@ static bool has_software_source(const struct recording_info *info)
     return false;
 }
 
-/* Returns the number of its samples. */
-static uint64_t add_entry(struct counts_file *file, const struct group_counts *group, const label_list *group_labels,
-                          const struct window_facts *facts, const struct recording_info *info)
+static void add_entry(struct window_object *object, struct counts_file *file, const struct group_counts *group,
+                      const label_list *group_labels, const struct window_facts *facts,
+                      const struct recording_info *info)
 {
     CLEANUP(counts_deinit) struct counts counts = {0};
     counter_finish(group->counter, info, &counts);
@@ -122,7 +122,8 @@ static uint64_t add_entry(struct counts_file *file, const struct group_counts *g
     labels_set(&entry.labels, "period", period);
     counts_file_add(file, &entry, &counts);
     labels_deinit(&entry.labels);
-    return counts.samples;
+    object->samples += counts.samples;
+    object->unplaced += counts.dropped[DROP_UNMAPPED_SAMPLE];
 }
 
 /* Takes the counters of all groups that have the service. The first entry of a window takes its losses. */
@@ -135,7 +136,7 @@ static struct window_object finish_service(struct window *window, const char *se
         struct group_counts *group = &window->groups.items[i];
         if (!group->counter || strcmp(key_label(&facts->members->groups.items[i], "service"), service) != 0)
             continue;
-        object.samples += add_entry(&file, group, &facts->members->groups.items[i], facts, info);
+        add_entry(&object, &file, group, &facts->members->groups.items[i], facts, info);
         info->losses = (struct recording_losses){0};
         counter_destroy(group->counter);
         group->counter = NULL;

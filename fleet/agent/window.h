@@ -23,7 +23,7 @@ struct window {
 struct window_object {
     char *key;
     struct buffer bytes;
-    uint64_t samples;
+    uint64_t samples, unplaced; /* the latter lie in no known mapping */
 };
 
 typedef VECTOR(struct window_object) window_objects;

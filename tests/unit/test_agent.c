@@ -219,7 +219,15 @@ static void test_replay_of_a_whole_machine(void **state)
     assert_int_equal(objects.count, 1);
     assert_int_equal(gatherer.processes.by_pid.count + gatherer.processes.modules.modules.count, 0);
     assert_int_equal(gatherer.members.by_pid.count + gatherer.members.groups.count, 0);
-    window_object_deinit(objects.items);
+
+    /* A process whose mappings could not be read. */
+    assert_int_equal(gatherer.unplaced, 0);
+    send_sample(sink, FIRST_PID, 70);
+    gatherer_drain(&gatherer);
+    gatherer_close_window(&gatherer, 3 * HOUR_NS, 4 * HOUR_NS, &objects);
+    assert_int_equal(gatherer.unplaced, 1);
+    VECTOR_EACH(object, &objects)
+        window_object_deinit(object);
     VECTOR_DEINIT(&objects);
     place_process(proc, FIRST_PID, NULL);
     place_process(proc, FIRST_PID + 1, NULL);

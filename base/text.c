@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct short_text text_of_count(uint64_t count)
@@ -26,6 +27,29 @@ struct short_text text_of_share(double share)
     struct short_text result;
     snprintf(result.text, sizeof result.text, "%.1f%%", share * 100);
     return result;
+}
+
+bool text_to_seconds(const char *text, double *seconds)
+{
+    static const struct {
+        const char *suffix;
+        double seconds;
+    } units[] = {{"us", 1e-6}, {"ms", 0.001}, {"s", 1},         {"m", 60},
+                 {"h", 3600},  {"d", 86400},  {"w", 7 * 86400}, {"y", 365 * 86400}};
+    double sum = 0;
+    do {
+        char *end;
+        double amount = strtod(text, &end);
+        size_t unit = 0;
+        while (unit < COUNT_OF(units) && !text_starts_with(end, units[unit].suffix))
+            unit++;
+        if (end == text || !strspn(text, "0123456789.") || unit == COUNT_OF(units))
+            return false;
+        sum += amount * units[unit].seconds;
+        text = end + strlen(units[unit].suffix);
+    } while (*text);
+    *seconds = sum;
+    return true;
 }
 
 const char *text_plural(uint64_t count)

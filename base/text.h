@@ -11,6 +11,8 @@ struct short_text {
 struct short_text text_of_count(uint64_t count);
 /* A share from 0 to 1 as "12.5%". Nothing short of none or all rounds to 0% or 100%. */
 struct short_text text_of_share(double share);
+/* Takes amounts with units, as in 500ms, 7d or 1h30m. */
+bool text_to_seconds(const char *text, double *seconds);
 /* "s" unless the count is 1. */
 const char *text_plural(uint64_t count);
 bool text_starts_with(const char *text, const char *prefix);

@@ -7,6 +7,7 @@
 #include "fleet/moment.h"
 
 #include <json-c/json.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -94,6 +95,12 @@ static void put_intake(struct json_object *root, const struct intake *intake)
         set_time(item, "start", class->start);
         set_time(item, "end", class->end);
     }
+    struct json_object *builds = json_set_array(root, "builds");
+    VECTOR_EACH(debut, &intake->debuts) {
+        struct json_object *item = json_append_object(builds);
+        json_set_text(item, "build_id", debut->id.text);
+        json_set_text(item, "first_hour", moment_format(debut->hour).text);
+    }
     struct json_object *left_out = json_set_object(root, "left_out");
     json_set_count(left_out, "other_labels", intake->windows[WINDOW_OTHER_LABELS]);
     json_set_count(left_out, "other_times", intake->windows[WINDOW_OTHER_TIME]);
@@ -163,7 +170,8 @@ static struct error *parse_output(struct manifest *manifest, struct json_object 
 {
     struct converter_settings *converter = &manifest->converter;
     const char *format = text_of(output, "format");
-    while (format && output_format_names[converter->format] && strcmp(output_format_names[converter->format], format) != 0)
+    while (format && output_format_names[converter->format] &&
+           strcmp(output_format_names[converter->format], format) != 0)
         converter->format++;
     if (!format || !output_format_names[converter->format])
         return unusable("format");
@@ -187,6 +195,20 @@ static struct error *parse_binaries(struct manifest *manifest, struct json_objec
     return NULL;
 }
 
+static struct error *parse_builds(struct manifest *manifest, struct json_object *list)
+{
+    for (size_t i = 0; list && i < json_object_array_length(list); i++) {
+        struct json_object *item = json_object_array_get_idx(list, i);
+        const char *id = text_of(item, "build_id"), *hour = text_of(item, "first_hour");
+        if (!id || !hour)
+            return unusable("builds");
+        struct build_debut *debut = MAP_PUT(&manifest->debuts, hash_bytes(id, strlen(id)), 0);
+        snprintf(debut->id.text, sizeof debut->id.text, "%s", id);
+        TRY(moment_parse(hour, 0, &debut->hour));
+    }
+    return NULL;
+}
+
 struct error *manifest_parse(struct manifest *manifest, const char *text)
 {
     struct json_object *root = manifest->root = json_tokener_parse(text);
@@ -203,6 +225,7 @@ struct error *manifest_parse(struct manifest *manifest, const char *text)
         return unusable(manifest->store ? "selector" : "store");
     TRY(parse_output(manifest, member(root, "output", json_type_object)));
     TRY(parse_binaries(manifest, member(root, "binaries", json_type_array)));
+    TRY(parse_builds(manifest, member(root, "builds", json_type_array)));
     const char *counts = text_of(root, "counts");
     return counts && *counts && base64_decode(counts, &manifest->counts) ? NULL : unusable("counts");
 }
@@ -210,6 +233,7 @@ struct error *manifest_parse(struct manifest *manifest, const char *text)
 void manifest_deinit(struct manifest *manifest)
 {
     VECTOR_DEINIT(&manifest->binaries);
+    MAP_DEINIT(&manifest->debuts);
     buffer_deinit(&manifest->counts);
     json_object_put(manifest->root);
 }

@@ -11,6 +11,7 @@ struct manifest {
     struct converter_settings converter; /* the format and its options */
     bool lists_binaries;                 /* the store's were fetched */
     stored_binary_list binaries;
+    build_debuts debuts;
     struct buffer counts;
     struct json_object *root; /* holds the strings */
 };

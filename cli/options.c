@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -50,24 +51,19 @@ static struct error *parse_count(const struct command_option *option, const char
 
 static struct error *parse_number(const struct command_option *option, const char *text, double *number)
 {
-    static const struct {
-        const char *suffix;
-        double seconds;
-    } units[] = {{"us", 1e-6}, {"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
     char *end;
     *number = strtod(text, &end);
     bool understood = *end == 0 || (strcmp(end, "%") == 0 && strcmp(option->value, "PERCENT") == 0);
     bool in_milliseconds = option->type == OPTION_MILLISECONDS;
-    for (size_t i = 0; option->type != OPTION_NUMBER && i < COUNT_OF(units); i++) {
-        if (strcmp(end, units[i].suffix) == 0) {
-            *number *= units[i].seconds * (in_milliseconds ? 1000 : 1);
-            understood = true;
-        }
+    double seconds;
+    if (option->type != OPTION_NUMBER && text_to_seconds(text, &seconds)) {
+        *number = seconds * (in_milliseconds ? 1000 : 1);
+        understood = true;
     }
     if (end == text || !understood || !isfinite(*number))
         return error_new("takes %s, not '%s'",
                          in_milliseconds                   ? "milliseconds, or a time such as 500us"
-                         : option->type == OPTION_DURATION ? "seconds, or a time such as 500ms or 2m"
+                         : option->type == OPTION_DURATION ? "seconds, or a time such as 500ms, 2m, 1h30m or 7d"
                                                            : "a number",
                          text);
     return check_bounds(option, *number, text);

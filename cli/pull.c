@@ -100,9 +100,9 @@ static struct error *check_replay(const struct pull *pull)
     TRY(pull->repeats_output && promised ? checksum_output(converter->output, &checksum) : NULL);
     if (!promised || !*checksum.text || strcmp(checksum.text, promised) == 0)
         return NULL;
-    struct error *error =
-        error_detail(error_new("%s differs from the output that %s describes", converter->output, pull->settings->replay),
-                     "Use the same version of hotfeed, the same --binary if one was given, and the same debug info.");
+    struct error *error = error_detail(
+        error_new("%s differs from the output that %s describes", converter->output, pull->settings->replay),
+        "Use the same version of hotfeed, the same --binary if one was given, and the same debug info.");
     if (converter->strict)
         return error;
     struct warnings warnings = {0};
@@ -115,7 +115,8 @@ static struct error *convert(struct pull *pull)
 {
     struct pull_settings *settings = pull->settings;
     struct converter_settings *converter = &settings->converter;
-    TRY(converter_check_output(converter, (string_list){.items = &settings->replay, .count = settings->replay ? 1 : 0}));
+    TRY(converter_check_output(converter,
+                               (string_list){.items = &settings->replay, .count = settings->replay ? 1 : 0}));
     TRY(settings->manifest ? inputs_check_not_output(settings->manifest) : NULL);
     TRY(settings->manifest ? file_check_writable(settings->manifest) : NULL);
     pull->stored.query.half_life = settings->half_life;
@@ -124,12 +125,14 @@ static struct error *convert(struct pull *pull)
     if (!settings->replay) {
         bool keeps_all = converter->format == OUTPUT_COUNTS;
         struct counts_sum_options keeps = {.keeps_paths = keeps_all || converter->conversion.contexts,
-                                           .keeps_call_stacks = keeps_all || converter->format == OUTPUT_PPROF || settings->manifest};
+                                           .keeps_call_stacks =
+                                               keeps_all || converter->format == OUTPUT_PPROF || settings->manifest};
         TRY(store_settings_open(&settings->query.store, false, &pull->stored.store));
         TRY(store_query_gather(&pull->stored, &keeps));
     }
     converter->source = (struct counts_source){read_counts, pull};
     converter->conversion.is_from_store = true;
+    converter->conversion.debuts = settings->replay ? &pull->replayed.debuts : &pull->stored.gathering.intake.debuts;
     converter->conversion.held = &pull->stored.binaries.held;
     TRY(converter_run(converter, (string_list){0}));
     return settings->manifest ? write_manifest(pull) : check_replay(pull);

@@ -10,6 +10,8 @@
 #include "convert/merge.h"
 #include "convert/probe_profile.h"
 
+#include <string.h>
+
 struct error *conversion_init(struct conversion *conversion, const struct counts *counts,
                               const struct conversion_options *options, struct warnings *warnings)
 {
@@ -112,13 +114,55 @@ static struct error *add_symbol_list(struct profile *profile, const struct conve
     return NULL;
 }
 
-/* Of the subjects from *next on that belong to one build of a program. */
-static struct error *add_build(const struct conversion *conversion, const struct selection *selection, size_t *next,
-                               struct profile *profile)
+/* Subjects whose counts add up without a check. */
+struct build_part {
+    size_t first, end;
+    const struct module *build;
+    uint64_t debut; /* 0 where the order does not matter */
+};
+
+typedef VECTOR(struct build_part) build_parts;
+
+static uint64_t debut_of(const struct conversion *conversion, const struct module *build)
 {
-    const struct module *program = selection->subjects.items[*next]->program;
-    for (; *next < selection->subjects.count && selection->subjects.items[*next]->program == program; ++*next) {
-        struct subject *subject = selection->subjects.items[*next];
+    if (!conversion->options.debuts)
+        return 0;
+    struct build_id_text id = build_id_format(&build->build_id);
+    VECTOR_EACH(debut, conversion->options.debuts)
+        if (strcmp(debut->id.text, id.text) == 0)
+            return debut->hour;
+    return 0;
+}
+
+static int newest_first(const void *left, const void *right)
+{
+    const struct build_part *a = left, *b = right;
+    return a->debut != b->debut ? compare_u64(b->debut, a->debut) : compare_u64(a->first, b->first);
+}
+
+/* One for each build of the program. With probes it is one for each binary, since libraries have builds too. */
+static build_parts split_into_builds(const struct conversion *conversion, const struct selection *selection)
+{
+    build_parts parts = {0};
+    for (size_t i = 0; i < selection->subjects.count; i++) {
+        const struct subject *subject = selection->subjects.items[i];
+        const struct module *own = subject->modules.count ? subject->modules.items[0] : NULL;
+        if (conversion->options.is_from_store && own && binary_has_probes(subject->binary))
+            VECTOR_PUSH(&parts, (struct build_part){i, i + 1, own, debut_of(conversion, own)});
+        else if (i && selection->subjects.items[i - 1]->program == subject->program)
+            VECTOR_LAST(&parts)->end++;
+        else
+            VECTOR_PUSH(&parts, (struct build_part){i, i + 1, subject->program, 0});
+    }
+    VECTOR_SORT(&parts, newest_first);
+    return parts;
+}
+
+static struct error *add_build(const struct conversion *conversion, const struct selection *selection,
+                               const struct build_part *build, struct profile *profile)
+{
+    for (size_t i = build->first; i < build->end; i++) {
+        struct subject *subject = selection->subjects.items[i];
         if (profile->functions.count == 0) {
             TRY(build_profile(profile, subject, conversion));
             continue;
@@ -131,18 +175,18 @@ static struct error *add_build(const struct conversion *conversion, const struct
 }
 
 static struct error *merge_builds(const struct conversion *conversion, const struct selection *selection,
-                                  struct profile *profile)
+                                  const build_parts *parts, struct profile *profile)
 {
     CLEANUP(string_vector_deinit) string_vector names = {0};
     CLEANUP(merge_deinit)
     struct merge merge = {.warnings = conversion->warnings,
-                          .conflict_advice = "The build with the most samples wins. Choose another with --build-id."};
-    for (size_t next = 0; next < selection->subjects.count;) {
-        const struct module *program = selection->subjects.items[next]->program;
-        VECTOR_PUSH(&names, string_format("build %.12s", build_id_format(&program->build_id).text));
+                          .conflict_advice = "The newest build wins. Choose another with --build-id."};
+    VECTOR_EACH(build, parts) {
+        VECTOR_PUSH(&names, string_format("build %.12s",
+                                          build->build ? build_id_format(&build->build->build_id).text : "unknown"));
         CLEANUP(profile_deinit) struct profile part = {.gcov_version = profile->gcov_version};
-        TRY(add_build(conversion, selection, &next, &part));
-        TRY(merge_add(&merge, &part, *VECTOR_LAST(&names), 1));
+        TRY(add_build(conversion, selection, build, &part));
+        TRY(part.functions.count ? merge_add(&merge, &part, *VECTOR_LAST(&names), 1) : NULL);
     }
     profile_deinit(profile);
     *profile = merge.sum;
@@ -153,10 +197,12 @@ static struct error *merge_builds(const struct conversion *conversion, const str
 struct error *conversion_run(const struct conversion *conversion, struct selection *selection, struct profile *profile)
 {
     TRY(selection_keep_one_kind(selection, conversion));
-    if (selection->subjects.count && selection->subjects.items[0]->program != (*VECTOR_LAST(&selection->subjects))->program)
-        TRY(merge_builds(conversion, selection, profile));
-    else if (selection->subjects.count)
-        TRY(add_build(conversion, selection, &(size_t){0}, profile));
+    build_parts parts = split_into_builds(conversion, selection);
+    struct error *error = parts.count > 1 ? merge_builds(conversion, selection, &parts, profile)
+                          : parts.count   ? add_build(conversion, selection, parts.items, profile)
+                                          : NULL;
+    VECTOR_DEINIT(&parts);
+    TRY(error);
     if (conversion->options.symbol_list)
         TRY(add_symbol_list(profile, conversion, selection));
     return profile_total(profile) ? NULL : explain_empty(conversion, selection);

@@ -7,6 +7,15 @@
 #include "convert/hot_symbols.h"
 #include "convert/profile.h"
 
+/* The first hour in which a binary was sampled. Compaction keeps no finer time. */
+struct build_debut {
+    uint64_t hash, unused_key; /* of the build ID */
+    uint64_t hour;             /* its start, in nanoseconds since 1970 */
+    struct build_id_text id;
+};
+
+typedef MAP(struct build_debut) build_debuts;
+
 /* Zero is the default. */
 struct conversion_options {
     uint64_t jobs;
@@ -17,6 +26,7 @@ struct conversion_options {
     bool flat_contexts;     /* with `contexts`: no pre-inliner, and no nesting */
     bool merge_cold_contexts;
     bool is_from_store; /* programs with one file name are builds of one program, and `held` has their binaries */
+    const build_debuts *debuts; /* which builds are newer, or NULL */
     struct binary_options binaries;
     const struct held_files *held; /* the binaries that ran, if they were kept open */
     const char *home;              /* the user's folder, which holds perf's build-ID cache */

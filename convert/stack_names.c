@@ -73,10 +73,20 @@ static uint32_t number_symbol(struct namer *namer, struct named_frame frame)
     return stack_table_number(namer->table, frame);
 }
 
-static void name_address(struct namer *namer, const struct module *module, const struct binary *binary,
+/* In a store, files with one name are builds of one binary, so their functions share rows under the least path. */
+static const char *shown_path(const struct conversion *conversion, const struct module *module)
+{
+    const char *path = module->path;
+    if (conversion->options.is_from_store && module->kind == MODULE_FILE)
+        VECTOR_EACH(other, &conversion->counts->modules)
+            if (strcmp((*other)->path, path) < 0 && strcmp(path_base_name((*other)->path), path_base_name(path)) == 0)
+                path = (*other)->path;
+    return path;
+}
+
+static void name_address(struct namer *namer, struct named_frame named, const struct binary *binary,
                          const struct source_map *map, uint64_t address)
 {
-    struct named_frame named = {.binary = module->path, .in_kernel = module->kind == MODULE_KERNEL};
     const struct source_function *function = source_map_function_at(map, address);
     const struct source_interval *interval = function ? source_function_interval_at(function, address) : NULL;
     if (!interval) {
@@ -115,10 +125,12 @@ static struct error *name_places(struct namer *namer, struct named_place *places
     CLEANUP(source_map_deinit) struct source_map map = {0};
     TRY(source_map_build(&map, binary, addresses.items, addresses.count, conversion->options.jobs,
                          conversion->warnings));
+    struct named_frame in_module = {.binary = shown_path(conversion, module),
+                                    .in_kernel = module->kind == MODULE_KERNEL};
     for (size_t i = 0; i < count; i++) {
         places[i].first = namer->numbers.count;
         if (module_address(module, binary, places[i].place, &address))
-            name_address(namer, module, binary, &map, address);
+            name_address(namer, in_module, binary, &map, address);
         places[i].count = namer->numbers.count - places[i].first;
     }
     return NULL;
@@ -223,7 +235,7 @@ static uint32_t number_unresolved(struct namer *namer, const struct stack_frame 
 {
     const struct module *module = frame->module && frame->module->kind != MODULE_UNMAPPED ? frame->module : NULL;
     struct named_frame named = {.symbol = frame->symbol,
-                                .binary = module ? module->path : frame->path,
+                                .binary = module ? shown_path(namer->files->conversion, module) : frame->path,
                                 .is_inlined = is_inlined,
                                 .in_kernel = is_in_kernel(frame)};
     if (frame->symbol)

@@ -113,9 +113,11 @@ struct error *binaries_get_checked(struct store *store, const char *key, int des
     struct build_id checksum;
     TRY(binary_hash_file(descriptor, key, CHECKSUM_BYTES, &checksum));
     struct binary_key parts;
-    if (!binary_key_parse(key, &parts) || !build_id_matches(&checksum, &parts.checksum))
-        *damage = error_detail(error_new("%s is damaged: its checksum is not the one in its name", key),
-                               "Delete it, and add the binary again with 'hotfeed store add-binary'.");
+    if (binary_key_parse(key, &parts) && build_id_matches(&checksum, &parts.checksum))
+        return NULL;
+    *damage = error_detail(error_new("%s is damaged: its checksum is not the one in its name", key),
+                           "Delete it, and add the binary again with 'hotfeed store add-binary'.");
+    (*damage)->system_code = EBADMSG;
     return NULL;
 }
 

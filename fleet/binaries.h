@@ -15,7 +15,7 @@ struct fetched_binary {
     char *debug_path; /* a file of debug info alone */
 };
 
-/* Checks what it fetches, and writes it below `directory`, with `name` as the file's name. */
+/* Writes it below `directory`, with `name` as the file's name. A damaged copy is an error with system_code EBADMSG. */
 MUST_USE struct error *binaries_fetch(struct store *store, const struct build_id *id, const char *name,
                                       const char *directory, struct fetched_binary *fetched);
 

@@ -41,6 +41,7 @@ static void intake_deinit(struct intake *intake)
 {
     MAP_DEINIT(&intake->weights);
     MAP_DEINIT(&intake->hosts);
+    MAP_DEINIT(&intake->debuts);
     string_vector_deinit(&intake->damaged);
     warnings_deinit(&intake->damage);
     *intake = (struct intake){0};
@@ -65,6 +66,11 @@ static void intake_absorb(struct intake *intake, struct intake *other)
         add_class(intake, *class);
     VECTOR_EACH(host, &other->hosts)
         MAP_PUT(&intake->hosts, host->hash, 0);
+    VECTOR_EACH(debut, &other->debuts) {
+        struct build_debut *known = MAP_PUT(&intake->debuts, debut->hash, 0);
+        if (!*known->id.text || debut->hour < known->hour)
+            *known = *debut;
+    }
     VECTOR_EACH(key, &other->damaged)
         VECTOR_PUSH(&intake->damaged, *key);
     VECTOR_EACH(warning, &other->damage.list)
@@ -108,6 +114,20 @@ static struct error *judge_builds(const struct query *query, const struct counts
     return NULL;
 }
 
+static void note_debuts(struct share *share, uint64_t hour)
+{
+    const struct module *module;
+    for (size_t i = 0; (module = counts_sum_sampled_module(share->sum, i)); i++) {
+        const struct build_id *id = &module->build_id;
+        if (module->kind != MODULE_FILE || !id->size)
+            continue;
+        struct build_debut *debut = MAP_PUT(&share->intake.debuts, hash_bytes(id->bytes, id->size), 0);
+        debut->hour = *debut->id.text ? MIN_OF(debut->hour, hour) : hour;
+        if (!*debut->id.text)
+            debut->id = build_id_format(id);
+    }
+}
+
 static struct error *add_entry(struct share *share, const struct counts_file *file, const struct counts_entry *entry)
 {
     const struct query *query = share->gatherer->query;
@@ -127,6 +147,7 @@ static struct error *add_entry(struct share *share, const struct counts_file *fi
     add_to_count(&intake->windows[fate], entry->windows);
     if (fate != WINDOW_TAKEN)
         return NULL;
+    note_debuts(share, entry->start / HOUR_NS * HOUR_NS);
     const char *host = key_label(&entry->labels, "host");
     MAP_PUT(&intake->hosts, hash_bytes(host, strlen(host)), 0);
     add_class(intake, (struct weight_class){weight, 0, entry->windows, entry->start, entry->end});
@@ -299,6 +320,7 @@ struct error *gather(struct store *store, const struct query *query, const struc
     struct intake *intake = &gathering->intake;
     intake_absorb(intake, &gatherer.intake);
     MAP_SORT(&intake->weights);
+    MAP_SORT(&intake->debuts);
     VECTOR_SORT(&intake->damaged, compare_keys);
     if (!error && intake->windows[WINDOW_TAKEN]) {
         CLEANUP(counts_file_deinit) struct counts_file file = {0};

@@ -1,6 +1,7 @@
 /* Adds up the windows that a query takes, in parallel, and in memory that does not follow their number. */
 #pragma once
 
+#include "convert/conversion.h"
 #include "fleet/query.h"
 
 struct weight_class {
@@ -18,6 +19,7 @@ struct intake {
     uint64_t start, end, newest_middle; /* of those taken */
     MAP(struct weight_class) weights;
     MAP(struct seen_host) hosts;
+    build_debuts debuts;
     string_vector damaged; /* keys */
     struct warnings damage;
 };

@@ -7,23 +7,6 @@
 
 #define DIGITS "0123456789"
 
-static bool parse_age(const char *text, double *seconds)
-{
-    static const char units[] = "smhdwy";
-    static const double lengths[] = {1, 60, 3600, 86400, 7 * 86400, 365 * 86400};
-    do {
-        size_t length = strspn(text, DIGITS ".");
-        char *end;
-        double amount = strtod(text, &end);
-        const char *unit = text[length] ? strchr(units, text[length]) : NULL;
-        if (!length || end != text + length || !unit)
-            return false;
-        *seconds += amount * lengths[unit - units];
-        text = end + 1;
-    } while (*text);
-    return true;
-}
-
 /* Takes one of the separators, if any are given, and then exactly so many digits. */
 static bool take_field(const char **text, const char *separators, size_t digits, int *value)
 {
@@ -72,7 +55,7 @@ static bool parse_date(const char *text, uint64_t *moment)
 struct error *moment_parse(const char *text, uint64_t now, uint64_t *moment)
 {
     double age = 0;
-    if (strcmp(text, "now") == 0 || parse_age(text, &age))
+    if (strcmp(text, "now") == 0 || text_to_seconds(text, &age))
         *moment = age * 1e9 < (double)now ? now - MIN_OF((uint64_t)(age * 1e9), now) : 0;
     else if (text[0] == '@' && text[1] && !text[1 + strspn(text + 1, DIGITS)])
         *moment = multiply_saturating(strtoull(text + 1, NULL, 10), SECOND_NS);

@@ -107,8 +107,6 @@ static struct error *describe_service(struct store *store, const char *service, 
     if (!all.count)
         return NULL;
     uint64_t last_hour = VECTOR_LAST(&all)->hour;
-    error_detail(error, "%s has windows in the hours from %s to %s; in the last:", service,
-                 moment_format(all.items[0].hour).text, moment_format(last_hour + HOUR_NS).text);
     struct survey survey = {.sum = counts_sum_create(&(struct counts_sum_options){.totals_only = true})};
     struct partition_reader reader = {&survey, survey_object, pass_over_damage, keep_all};
     struct error *failure = NULL;
@@ -116,6 +114,9 @@ static struct error *describe_service(struct store *store, const char *service, 
         if (!failure && partition->hour == last_hour)
             failure = partition_read(store, partition, &reader);
     note_builds(&survey);
+    error_detail(error, "%s has windows in the hours from %s to %s; %s", service, moment_format(all.items[0].hour).text,
+                 moment_format(last_hour + HOUR_NS).text,
+                 survey.seen.count ? "in the last:" : "those of the last cannot be read");
     describe_labels(&survey, error);
     counts_sum_destroy(survey.sum);
     MAP_DEINIT(&survey.seen);

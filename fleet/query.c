@@ -8,7 +8,8 @@
 
 uint64_t entry_middle(const struct counts_entry *entry)
 {
-    return entry->start / 2 + entry->end / 2;
+    uint64_t hour_end = add_saturating(entry->start - entry->start % HOUR_NS, HOUR_NS - 1);
+    return MIN_OF(entry->start / 2 + entry->end / 2, hour_end);
 }
 
 /* Spares requests for windows that their keys rule out. Beside packs all are needed, to tell what those hold. */
@@ -17,8 +18,9 @@ static void drop_distant_windows(struct partition *partition, struct time_range 
     size_t kept = 0;
     VECTOR_EACH(window, &partition->windows) {
         struct key_parts parts;
-        bool is_distant = !partition->packs.count && key_parse(window->key, &parts) &&
-                          (add_saturating(parts.start, HOUR_NS) < range.since || (range.until && parts.start > range.until));
+        bool is_distant =
+            !partition->packs.count && key_parse(window->key, &parts) &&
+            (add_saturating(parts.start, HOUR_NS) < range.since || (range.until && parts.start > range.until));
         if (is_distant)
             free(window->key);
         else
@@ -66,7 +68,7 @@ struct build_verdict {
 };
 
 struct build_filter {
-    MAP(struct build_verdict) verdicts; /* of every module, and of none */
+    MAP(struct build_verdict) verdicts;  /* of every module, and of none */
     MAP(struct address_count) kept, all; /* samples by series */
 };
 

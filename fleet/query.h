@@ -24,6 +24,7 @@ enum window_fate {
 };
 
 /* An entry belongs to the range that holds this, so that ranges which touch share none. */
+/* Never past the hour of its start, under which compaction files it. */
 uint64_t entry_middle(const struct counts_entry *entry);
 /* Those of the services that the selector takes, in the range. */
 MUST_USE struct error *query_partitions(const struct query *query, struct store *store, partitions *found,

@@ -48,12 +48,6 @@ static struct error *fetch_files(struct store *store, const struct build_id *id,
     return error;
 }
 
-/* Such a message begins with the object's key, and one about the store with what could not be done. */
-static bool is_damage(const struct error *error)
-{
-    return error && !error->system_code && text_starts_with(error->message, BINARIES_PREFIX);
-}
-
 static struct error *fetch_one(struct stored_binaries *binaries, struct store *store, const struct module *module,
                                const struct binary_request *request, struct warnings *warnings)
 {
@@ -63,7 +57,7 @@ static struct error *fetch_one(struct stored_binaries *binaries, struct store *s
         return NULL;
     AUTO_CLOSE int code = -1, debug = -1;
     struct error *error = fetch_files(store, &module->build_id, request->temporary_folder, &code, &debug);
-    if (is_damage(error) && !request->strict) {
+    if (error && error->system_code == EBADMSG && !request->strict) {
         warnings_add(warnings, error);
         return NULL;
     }

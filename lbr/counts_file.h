@@ -69,6 +69,8 @@ struct counts_sum *counts_sum_create(const struct counts_sum_options *options);
 /* Adds the entry `times` times, its CPU time too; sums saturate. After an error, nothing of it has been added. */
 MUST_USE struct error *counts_sum_add(struct counts_sum *sum, const struct counts_file *file,
                                       const struct counts_entry *entry, uint64_t times);
+/* The modules of the tallies of the entry that was just added, by number; NULL after the last. */
+const struct module *counts_sum_sampled_module(const struct counts_sum *sum, size_t number);
 /* Adds the result to `counts` as counts_absorb() does, and leaves the sum empty. */
 void counts_sum_finish(struct counts_sum *sum, struct counts *counts);
 void counts_sum_destroy(struct counts_sum *sum);

@@ -254,6 +254,11 @@ struct error *counts_sum_add(struct counts_sum *sum, const struct counts_file *f
     return NULL;
 }
 
+const struct module *counts_sum_sampled_module(const struct counts_sum *sum, size_t number)
+{
+    return number < sum->stored.tallies.count ? sum->modules.items[sum->stored.tallies.items[number].module + 1] : NULL;
+}
+
 static int compare_tallies(const void *left, const void *right)
 {
     const struct tally *a = *(const struct tally *const *)left, *b = *(const struct tally *const *)right;

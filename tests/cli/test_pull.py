@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import shutil
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -131,6 +132,24 @@ def test_builds_are_merged_by_source_and_compaction_changes_nothing(store, old, 
     assert (tmp_path / "replayed").read_bytes() == first.read_bytes()
 
 
+def test_whole_hours_take_the_same_windows_after_compaction(directory_store, old):
+    """The second window begins ten seconds before the hour ends."""
+    fill(directory_store, old, "--windows", 5, start=NOON + HOUR - 70)
+
+    def split():
+        return [windows_taken(directory_store, side, f"@{NOON + HOUR}", "search") for side in ("--until", "--since")]
+
+    assert split() == [2, 3]
+    compact(directory_store)
+    assert split() == [2, 3]
+
+
+@pytest.mark.parametrize("length, seconds", [("1w", 7 * 24 * HOUR), ("1h30m", 5400), ("1.5d", 36 * HOUR), ("90", 90)])
+def test_a_half_life_is_written_like_an_age(fleet, length, seconds, tmp_path):
+    pull(fleet, "--half-life", length, "--manifest", tmp_path / "manifest", "in-dex")
+    assert json.loads((tmp_path / "manifest").read_text())["half_life_seconds"] == seconds
+
+
 def test_a_compaction_in_the_middle_of_a_pull(s3_store, old, tmp_path):
     """It strikes when the newer hour has been added up, and one window of the older."""
     fill(s3_store, old, "--windows", 3)
@@ -166,6 +185,19 @@ def test_probes_of_a_changed_function_are_not_added(directory_store, tmp_path):
     report = on(directory_store, "pull", "-o", tmp_path / "out", "search").stderr
     assert f"search has another checksum in build {second.id[:12]}" in report
     assert profdata_text(tmp_path / "out") == weighted_sum((3, second), (1, first))
+
+    # The newer build wins, though the older one has more samples and outlives it.
+    store, output, manifest = directory_store, tmp_path / "newest", tmp_path / "manifest"
+    fill(store, second, "--service", "rollout", "--windows", 2)
+    fill(store, first, "--service", "rollout", start=NOON + HOUR)
+    fill(store, second, "--service", "rollout", start=NOON + 2 * HOUR)
+    report = on(store, "pull", "--manifest", manifest, "-o", output, "rollout").stderr
+    assert f"search has another checksum in build {first.id[:12]}" in report
+    assert profdata_text(output) == weighted_sum((1, first), (3, second)) != profdata_text(tmp_path / "out")
+    compact(store)
+    for arguments in (["rollout"], ["--replay", manifest], ["--binary", second.binary, "--binary", first.binary, "rollout"]):
+        on(store, "pull", "-o", tmp_path / "again", *arguments)
+        assert (tmp_path / "again").read_bytes() == output.read_bytes()
 
 
 def test_choosing_a_build_even_where_a_pack_mixes_two(directory_store, old, new, tmp_path):
@@ -327,6 +359,21 @@ def test_no_match_lists_what_exists(store, old):
     report = pull(store, "--until", "2026-01-01", "search", status=1).stderr
     for fact in ("until 2026-01-01T00:00:00Z", "2026-03-01T12:00:00Z", "host: host0, host1", "zone: west", old.id):
         assert fact in report
+
+
+def test_no_match_because_all_is_damaged(directory_store, old):
+    directory_store.write(fill(directory_store, old)[0], b"")
+    assert "those of the last cannot be read" in pull(directory_store, "search", status=1).stderr
+
+
+def test_report_has_one_row_for_a_function_of_two_builds(fleet):
+    def samples(selector):
+        rows = json.loads(on(fleet, "report", "--json", selector).stdout)["rows"]
+        assert len({row["function"] for row in rows}) == len(rows)
+        return Counter({row["function"]: row["self"]["samples"] for row in rows})
+
+    before, after = samples('search{release="1"}'), samples('search{release="2"}')
+    assert before & after and samples("search") == before + after
 
 
 def test_views_show_what_they_show_of_the_recordings(store, old, new):

@@ -7,6 +7,7 @@
 #include "cli/store_overview.h"
 #include "emit/json.h"
 #include "fleet/keys.h"
+#include "fleet/moment.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -175,7 +176,8 @@ static struct error *parse_settings(struct settings *settings)
     TRY(parse_shard(settings->shard ? settings->shard : "0/1", options));
     double seconds;
     if (settings->since)
-        TRY(parse_age("--since", settings->since, &seconds, &settings->range.since));
+        TRY(error_context(moment_parse(settings->since, (uint64_t)time(NULL) * SECOND_NS, &settings->range.since),
+                          "--since"));
     TRY(parse_age("--older-than", settings->older_than ? settings->older_than : "1h", &seconds,
                   &options->merge_before));
     if (seconds == 0)
@@ -188,6 +190,9 @@ static struct error *parse_settings(struct settings *settings)
         return error_detail(
             error_new("--retention: takes a time above 0 with its unit, such as 30d, not '%s'", settings->retention),
             "Without --retention, everything is kept.");
+    if (strchr(settings->retention, 'm'))
+        return error_detail(error_new("--retention: the m in '%s' would mean minutes, not months", settings->retention),
+                            "Give days or hours, such as 180d or 1.5h.");
     return NULL;
 }
 
@@ -226,8 +231,8 @@ static const struct command_option common_options[] = {
     {.name = "since",
      .type = OPTION_TEXT,
      .field = FIELD(since),
-     .value = "AGE",
-     .help = "List only this much of the past, such as 2h or 7d."},
+     .value = "TIME",
+     .help = "List only from this time on: an age such as 7d, a UTC date, or a time such as 2026-03-01T12:00Z."},
     {.name = "jobs",
      .type = OPTION_COUNT,
      .field = FIELD(jobs),

@@ -179,8 +179,10 @@ static struct error *merge_builds(const struct conversion *conversion, const str
 {
     CLEANUP(string_vector_deinit) string_vector names = {0};
     CLEANUP(merge_deinit)
-    struct merge merge = {.warnings = conversion->warnings,
-                          .conflict_advice = "The newest build wins. Choose another with --build-id."};
+    struct merge merge = {
+        .warnings = conversion->warnings,
+        .conflict_advice =
+            "The build that appeared in the latest hour wins, or else the hotter one. Choose another with --build-id."};
     VECTOR_EACH(build, parts) {
         VECTOR_PUSH(&names, string_format("build %.12s",
                                           build->build ? build_id_format(&build->build->build_id).text : "unknown"));

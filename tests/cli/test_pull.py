@@ -200,6 +200,30 @@ def test_probes_of_a_changed_function_are_not_added(directory_store, tmp_path):
         assert (tmp_path / "again").read_bytes() == output.read_bytes()
 
 
+def test_probes_of_a_changed_library_are_not_added(directory_store, tmp_path):
+    """One build of the program runs with two builds of a library, and the older has more samples."""
+    flags = ["-g", "-fpseudo-probe-for-profiling"]
+    (tmp_path / "main.c").write_text("int main(void) { return 0; }")
+    program = build(tmp_path / "app", tmp_path / "main.c", "-no-pie", *flags)
+    libraries = []
+    for hour, (body, samples) in enumerate((("*x = 1;", 300), ("while (*x) *x = 1;", 100))):
+        (tmp_path / "work.c").write_text(f"void work(volatile int *x) {{ {body} }}")
+        library = build(tmp_path / f"{hour}.so", tmp_path / "work.c", "-shared", "-Wl,-Ttext-segment=0x10000000", *flags)
+        data = PerfData(Event(name="cpu-clock:u", type=SOFTWARE, period=10**6))
+        data.comm(7, "app", exec=True)
+        data.mmap(**user_mapping(program, path="/gone/app", build_id=build_id(program)))
+        data.mmap(**user_mapping(library, path="/gone/libwork.so", build_id=build_id(library)))
+        for _ in range(samples):
+            data.sample(7, symbols(library)["work"][0])
+        (tmp_path / "data").write_bytes(data.as_pipe())
+        built = SimpleNamespace(binary=library, data=tmp_path / "data")
+        fill(directory_store, built, "--binary", program, start=NOON + hour * HOUR)
+        libraries.append(build_id(library).hex())
+    both = pull(directory_store, "search")
+    assert f"work has another checksum in build {libraries[1][:12]}" in both.stderr
+    assert both.stdout == pull(directory_store, "--build-id", libraries[1], "search").stdout
+
+
 def test_choosing_a_build_even_where_a_pack_mixes_two(directory_store, old, new, tmp_path):
     store, output = directory_store, tmp_path / "out"
     fill(store, old, "--windows", 2)

@@ -48,6 +48,7 @@ def test_ls_shows_services_builds_and_periods(store, app, tmp_path):
     text = command(store, "ls", "--service=search").stdout
     assert "search: 45 samples in 7 windows from 2 hosts" in text and build_id(app) in text and "é" not in text
     assert answer(store, "ls", "--since=1h")["services"] == [odd]
+    assert answer(store, "ls", "--since=2200-01-01")["services"] == []
     assert "no service named 'serach'" in command(store, "ls", "--service=serach", status=1).stderr
 
     command(store, "compact")

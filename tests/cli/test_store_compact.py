@@ -218,8 +218,8 @@ def test_a_reader_cannot_compact_and_harms_nothing(s3_store, windows):
 
 @pytest.mark.parametrize(
     "option",
-    "--shard=4/4 --shard=0/0 --shard=1 --shard=-1/4 --shard=1/2x --retention=30 --retention=0d --retention=-1d "
-    "--older-than=soon --older-than=-1 --since=1h".split(),
+    "--shard=4/4 --shard=0/0 --shard=1 --shard=-1/4 --shard=1/2x --retention=30 --retention=0d --retention=6m "
+    "--retention=-1d --older-than=soon --older-than=-1 --since=1h".split(),
 )
 def test_wrong_options(option, tmp_path):
     assert option.split("=")[0] in hotfeed("store", "compact", "--store", tmp_path, option, status=2).stderr

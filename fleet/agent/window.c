@@ -85,8 +85,8 @@ static void fill_in_cpu_time(struct counts *counts, uint64_t clock_time)
  */
 static void settle_software_period(struct counts *counts, const struct series *lead)
 {
-    double steps = round(CLASSES_PER_DOUBLING * log2(share_of(lead->period_sum, lead->samples) / 1e6));
-    uint64_t period = (uint64_t)round(1e3 * exp2(steps / CLASSES_PER_DOUBLING)) * 1000;
+    double steps = round((double)CLASSES_PER_DOUBLING * log2(share_of(lead->period_sum, lead->samples) / 1e6));
+    uint64_t period = (uint64_t)round(1e3 * exp2(steps / (double)CLASSES_PER_DOUBLING)) * 1000;
     VECTOR_EACH(series, &counts->series) {
         (*series)->setup = hash_pair((*series)->setup, period);
         if (!(*series)->event.is_off_cpu)

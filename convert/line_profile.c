@@ -1,21 +1,15 @@
 #include "convert/line_profile.h"
 
 #include "convert/discriminator.h"
+#include "convert/frame_nodes.h"
 #include "convert/function_names.h"
 #include "convert/gcc_profile.h"
-
-/* Where a source frame's counts go. */
-struct frame_node {
-    uint64_t frame, unused_key;
-    struct function_profile *function; /* NULL if the frame is left out */
-    uint64_t total;                    /* of the frame's own instructions */
-};
 
 struct builder {
     struct profile *profile;
     const struct hot_code *hot;
     bool is_flow_sensitive; /* discriminators are then kept whole, and hold no factor */
-    MAP(struct frame_node) nodes;
+    frame_nodes nodes;
 };
 
 struct location line_profile_location(const struct profile *profile, const struct source_frame *frame, uint32_t line,
@@ -33,7 +27,7 @@ static struct frame_node *node_of(struct builder *builder, const struct source_f
         return node;
     AUTO_FREE char *name = function_name_canonical(frame->name);
     struct function_profile *caller = frame->caller ? node_of(builder, frame->caller)->function : NULL;
-    node = MAP_PUT(&builder->nodes, (uintptr_t)frame, 0);
+    node = frame_nodes_add(&builder->nodes, frame, frame->caller);
     if (function_name_is_ambiguous(name))
         return node;
     if (caller)
@@ -81,20 +75,10 @@ static void add_call(struct builder *builder, const struct flow_graph *graph, co
     if (!name)
         return;
     struct source_interval interval = interval_at(graph->source, branch->from);
-    struct function_profile *caller = node_of(builder, interval.frame)->function;
-    if (!caller)
-        return;
-    struct profile_line *line = profile_line(
-        caller, line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator));
-    struct call_target *target = profile_target(builder->profile, line, name);
-    target->count = add_saturating(target->count, branch->count);
-    /* A stack's oldest call has no range before it. llvm-profgen makes up for that outside inlined code only. */
-    if (interval.frame->caller)
-        return;
-    uint64_t calls = 0;
-    VECTOR_EACH(each, &line->targets)
-        calls = add_saturating(calls, each->count);
-    line->count = MAX_OF(line->count, calls);
+    const struct frame_node *caller = node_of(builder, interval.frame);
+    struct location at = line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator);
+    if (caller->function)
+        frame_node_add_calls(caller, builder->profile, at, name, branch->count);
 }
 
 static void add_graph(struct builder *builder, const struct flow_graph *graph)
@@ -109,21 +93,6 @@ static void add_graph(struct builder *builder, const struct flow_graph *graph)
         function->head = add_saturating(function->head, graph->entry_count);
 }
 
-/* A frame's total takes in all that is inlined into it. Callers come before their callees in the map. */
-static void add_totals(struct builder *builder)
-{
-    for (size_t i = builder->nodes.count; i-- > 0;) {
-        const struct frame_node *node = &builder->nodes.items[i];
-        const struct source_frame *caller = ((const struct source_frame *)node->frame)->caller;
-        if (node->function)
-            node->function->total = add_saturating(node->function->total, node->total);
-        if (caller) {
-            struct frame_node *above = node_of(builder, caller);
-            above->total = add_saturating(above->total, node->total);
-        }
-    }
-}
-
 void line_profile_build(struct profile *profile, const struct hot_code *hot)
 {
     if (profile->gcov_version) {
@@ -135,6 +104,5 @@ void line_profile_build(struct profile *profile, const struct hot_code *hot)
     VECTOR_EACH(graph, &hot->graphs)
         if (graph->source)
             add_graph(&builder, graph);
-    add_totals(&builder);
-    MAP_DEINIT(&builder.nodes);
+    frame_nodes_finish(&builder.nodes);
 }

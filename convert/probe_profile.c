@@ -1,19 +1,13 @@
 #include "convert/probe_profile.h"
 
+#include "convert/frame_nodes.h"
 #include "convert/function_names.h"
-
-/* Where a probe frame's counts go. */
-struct frame_node {
-    uint64_t frame, unused_key;
-    struct function_profile *function; /* NULL if the frame is left out */
-    uint64_t total;                    /* of the frame's own probes */
-};
 
 struct builder {
     struct profile *profile;
     const struct hot_code *hot;
     const struct probes *probes;
-    MAP(struct frame_node) nodes;
+    frame_nodes nodes;
 };
 
 /* An inlined call that lost its probe has number 0. No compiler could find it, so the callee stands alone. */
@@ -28,7 +22,7 @@ static struct frame_node *node_of(struct builder *builder, const struct probe_fr
     if (node)
         return node;
     struct function_profile *caller = caller_of(frame) ? node_of(builder, frame->caller)->function : NULL;
-    node = MAP_PUT(&builder->nodes, (uintptr_t)frame, 0);
+    node = frame_nodes_add(&builder->nodes, frame, caller_of(frame));
     const char *name = frame->function->name;
     if (function_name_is_ambiguous(name) || (caller_of(frame) && !caller))
         return node;
@@ -67,34 +61,9 @@ static void add_call(struct builder *builder, const struct branch_count *branch)
 {
     const struct probe *probe = probes_call_at(builder->probes, branch->from);
     AUTO_FREE char *name = probe ? function_name_called_at(builder->hot, branch->to) : NULL;
-    struct function_profile *caller = name ? node_of(builder, probe->frame)->function : NULL;
-    if (!caller)
-        return;
-    struct profile_line *line = profile_line(caller, (struct location){probe->id, 0});
-    struct call_target *target = profile_target(builder->profile, line, name);
-    target->count = add_saturating(target->count, branch->count);
-    /* A stack's oldest call has no range before it. llvm-profgen makes up for that outside inlined code only. */
-    if (caller_of(probe->frame))
-        return;
-    uint64_t calls = 0;
-    VECTOR_EACH(each, &line->targets)
-        calls = add_saturating(calls, each->count);
-    line->count = MAX_OF(line->count, calls);
-}
-
-/* A frame's total takes in all that is inlined into it. Callers come before their callees in the map. */
-static void add_totals(struct builder *builder)
-{
-    for (size_t i = builder->nodes.count; i-- > 0;) {
-        const struct frame_node *node = &builder->nodes.items[i];
-        const struct probe_frame *caller = caller_of((const struct probe_frame *)node->frame);
-        if (node->function)
-            node->function->total = add_saturating(node->function->total, node->total);
-        if (caller) {
-            struct frame_node *above = node_of(builder, caller);
-            above->total = add_saturating(above->total, node->total);
-        }
-    }
+    const struct frame_node *caller = name ? node_of(builder, probe->frame) : NULL;
+    if (caller && caller->function)
+        frame_node_add_calls(caller, builder->profile, (struct location){probe->id, 0}, name, branch->count);
 }
 
 void probe_profile_build(struct profile *profile, const struct hot_code *hot, const struct probes *probes)
@@ -107,6 +76,5 @@ void probe_profile_build(struct profile *profile, const struct hot_code *hot, co
     VECTOR_EACH(graph, &hot->graphs)
         VECTOR_EACH(branch, &graph->branches)
             add_call(&builder, branch);
-    add_totals(&builder);
-    MAP_DEINIT(&builder.nodes);
+    frame_nodes_finish(&builder.nodes);
 }

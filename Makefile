@@ -29,7 +29,7 @@ bench:
 	@scripts/install-packages build test bench
 	cmake -S . -B build --log-level=WARNING -DHOTFEED_TESTS=ON
 	cmake --build build -j $(JOBS) --target hotfeed check_traces make_windows
-	python3 tests/bench/pgo.py --held-out --json build/bench/pgo.json
+	python3 tests/bench/pgo.py --held-out --all-ways --share-machine --json build/bench/pgo.json
 	python3 tests/bench/lookahead.py --json build/bench/lookahead.json
 	python3 tests/bench/stacks.py --json build/bench/stacks.json
 	python3 tests/bench/latency.py

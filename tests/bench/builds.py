@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shell import cached, note, run
 
-PARALLEL_BUILDS = 2
+WORKERS = 2
 
 
 def is_clang(compiler):
@@ -54,5 +54,5 @@ def build(name, sources, compiler, flags, includes=(), also_reads=()):
 
 
 def in_parallel(function, items):
-    with ThreadPoolExecutor(PARALLEL_BUILDS) as pool:
+    with ThreadPoolExecutor(WORKERS) as pool:
         return list(pool.map(function, items))

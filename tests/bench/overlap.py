@@ -37,17 +37,21 @@ class Listing:
         return {address: count / total for address, count in kept.items()}
 
 
-def exact_counts(binary, files):
-    """{address: executions} in the main binary. Every repeat does the same work, so a few stand for many."""
+def callgrind_report(binary, files):
+    """The text of callgrind's output, which names the binary "subject". A few repeats stand for many, as all are alike."""
     def make(folder):
         # valgrind 3.19 cannot read DWARF 5. Without --skip-plt=no, a stub's instructions count at its caller.
         run("llvm-objcopy-19", "--strip-debug", binary, folder / "subject")
         run("valgrind", "--tool=callgrind", "--dump-instr=yes", "--dump-line=no", "--skip-plt=no", "--compress-pos=no",
             "--compress-strings=no", "--callgrind-out-file=counts", "./subject", EXACT_REPEATS, *files, cwd=folder)
 
+    return (cached(f"{binary.name}-callgrind", [binary, EXACT_REPEATS, *files], make) / "counts").read_text()
+
+
+def exact_counts(binary, files):
+    """{address: executions} in the main binary."""
     counts, inside, is_inclusive = Counter(), False, False
-    folder = cached(f"{binary.name}-callgrind", [binary, EXACT_REPEATS, *files], make)
-    for line in (folder / "counts").read_text().splitlines():
+    for line in callgrind_report(binary, files).splitlines():
         if line.startswith("ob="):
             inside = line.endswith("/subject")
         elif line.startswith("0x") and inside and not is_inclusive:

@@ -3,153 +3,163 @@
 
 import argparse
 import json
+import os
+import queue
 import random
 import shlex
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
-from statistics import geometric_mean
 
 import builds
+import gains
 import suite
-import table
-from estimates import estimate, round_count
-from shell import Failure, note, run_main, timed
-from ways import BASELINE, MARK, WAYS
+from build_list import BuildList
+from estimates import round_count
+from shell import Failure, note, run_main
+from turns import cpu_in_turns
+from ways import BASELINE, DEFAULT, GCC, USUAL, WAYS, built
+from workshop import Workshop
 
 
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     suite.add_options(parser)
-    parser.add_argument("--way", action="append", choices=WAYS, help="compare this with plain; may be repeated")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--way", action="append", choices=WAYS,
+                        help=f"compare this with plain; may be repeated (default: {', '.join(USUAL[1:])})")
+    choice.add_argument("--all-ways", action="store_const", dest="way", const=list(WAYS), help="name every way")
     parser.add_argument("--train-seconds", type=float, default=10, help="(default: %(default)s)")
-    parser.add_argument("--run-seconds", type=float, default=0.3, help="of one measuring run (default: %(default)s)")
-    parser.add_argument("--rounds", type=round_count, default=15, help="2 or more (default: %(default)s)")
+    parser.add_argument("--run-seconds", type=float, default=0.25, help="of one measuring run (default: %(default)s)")
+    parser.add_argument("--rounds", type=round_count, default=10, help="2 or more (default: %(default)s)")
+    parser.add_argument("--share-machine", action="store_true",
+                        help="keep two cores busy: train beside other work, and time two programs at once")
     for name, use in (("flags", "compiler flags for every build"), ("use-flags", "for builds with hotfeed's profile"),
                       ("profile-options", "for 'hotfeed profile'")):
         parser.add_argument(f"--{name}", type=shlex.split, default=[], help=f"{use}, as in --{name}='...'")
     stage = parser.add_mutually_exclusive_group()
-    stage.add_argument("--build-only", type=Path, metavar="FILE", help="train and build, and list the builds there")
+    stage.add_argument("--build-only", type=Path, metavar="FILE", help="train and build, and add the builds to this list")
     stage.add_argument("--time-only", type=Path, metavar="FILE", help="time the builds that --build-only listed there")
     return parser.parse_args()
 
 
-def build_all(programs, ways, options):
-    """{(program, way): executable}. Training runs alone, so that no build disturbs it."""
-    def build(job):
-        program, flags, reads = job
-        return program.build(options.compiler, [*options.flags, *flags], reads)
+def with_prerequisites(ways):
+    needed = {*ways, *(WAYS[way].baseline for way in ways), *(DEFAULT for way in ways if WAYS[way].from_default)}
+    return [way for way in WAYS if way in needed]
 
-    flags = {way: WAYS[way].training_flags(options) for way in ways}
-    distinct = list(dict.fromkeys((program, tuple(flags[way]), ()) for program in programs for way in ways if flags[way]))
-    trainees = dict(zip(distinct, builds.in_parallel(build, distinct)))
-    jobs = {}
+
+def build_all(programs, listed, options):
+    """Adds to the list. Ways that were named are made afresh, and those that they need only if they are not listed."""
+    named, shop, failures = options.way or USUAL, Workshop(options), []
+    if not builds.is_clang(options.compiler) and not set(named) <= set(USUAL):
+        raise Failure(f"{options.compiler} can only build these ways: {', '.join(USUAL)}")
+    training = f"Trained for {options.train_seconds:g} s, {'beside other work' if options.share_machine else 'alone'}."
+    listed.trainings = sorted({*listed.trainings, training})
     for program in programs:
-        for way in ways:
-            recipe = WAYS[way].train(program, trainees.get((program, tuple(flags[way] or ()), ())), options)
-            jobs[program.name, way] = (program, recipe.flags, recipe.reads)
-    return dict(zip(jobs, builds.in_parallel(build, jobs.values())))
+        program.files(suite.TRAINING)
+        for name, way in WAYS.items():
+            if name in named or (way.from_default and DEFAULT in named):
+                listed.builds.pop((program.name, name), None)
+            elif earlier := listed.builds.get((program.name, name)):
+                built(shop, program, name, earlier)
+    jobs = [(program, way) for way in with_prerequisites(named) for program in programs]
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        futures = {pool.submit(built, shop, program, way): (program.name, way) for program, way in jobs}
+        for future in as_completed(futures):
+            try:
+                listed.builds[futures[future]] = future.result()
+            except Failure as failure:
+                failures.append(", ".join(futures[future]))
+                note(f"{failures[-1]}: {failure}")
+            if options.build_only:
+                listed.save(options.build_only)
+    if failures:
+        raise Failure(f"could not build: {'; '.join(failures)}")
 
 
-def save_builds(binaries, options):
-    listed = [[name, way, str(path)] for (name, way), path in binaries.items()]
-    options.build_only.write_text(json.dumps({"compiler": options.compiler, "flags": options.flags, "builds": listed},
-                                             indent=1) + "\n")
-    note(f"time them with --time-only {options.build_only}")
+def measure_program(program, binaries, options, cpu):
+    """For each round, {way: CPU seconds}. A first, uncounted round tells how long each build takes."""
+    arguments = program.arguments(next(iter(binaries.values())), suite.MEASURING, options.run_seconds)
+    shuffler, rounds = random.Random(0), [dict.fromkeys(binaries, 1.0)]
+    note(f"timing {program.name}")
+    for _ in range(1 + options.rounds):
+        commands = {way: [binaries[way], *arguments] for way in shuffler.sample(list(binaries), len(binaries))}
+        outcomes = cpu_in_turns(commands, rounds[-1], cpu)
+        for way, outcome in outcomes.items():
+            if outcome.answer != (right := outcomes[WAYS[way].baseline].answer):
+                raise Failure(f"{binaries[way]} ({way}) answered {outcome.answer!r}, not {right!r}")
+        rounds.append({way: outcomes[way].cpu for way in binaries})
+    return rounds[2:]
 
 
-def load_builds(options):
-    """As build_all() returns them. The options take on the compiler and flags that the builds were made with."""
-    try:
-        saved = json.loads(options.time_only.read_text())
-        options.compiler, options.flags = saved["compiler"], saved["flags"]
-        return {(name, way): Path(path) for name, way, path in saved["builds"]}
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise Failure(f"cannot read {options.time_only} ({error}); --build-only writes such a file") from None
+def measure(programs, binaries, options):
+    """For each round, {program: {way: CPU seconds}}."""
+    free_cpus = queue.SimpleQueue()
+    for cpu in sorted(os.sched_getaffinity(0))[-(builds.WORKERS if options.share_machine else 1):]:
+        free_cpus.put(cpu)
+
+    def on_a_free_cpu(program):
+        cpu = free_cpus.get()
+        try:
+            return measure_program(program, binaries[program.name], options, cpu)
+        finally:
+            free_cpus.put(cpu)
+
+    return [dict(zip(binaries, times)) for times in zip(*builds.in_parallel(on_a_free_cpu, programs))]
 
 
-def measure(programs, ways, binaries, options):
-    """For each round, {program: {way: CPU seconds}}. A program's builds run back to back, in shuffled order."""
-    arguments = {program.name: program.arguments(binaries[program.name, BASELINE], suite.MEASURING, options.run_seconds)
-                 for program in programs}
-    answers = {name: timed(binaries[name, BASELINE], *arguments[name]).answer for name in arguments}
-    shuffler, rounds = random.Random(0), []
-    note(f"timing {options.rounds} rounds")
-    for _ in range(options.rounds):
-        rounds.append({name: {} for name in arguments})
-        for name in arguments:
-            for way in shuffler.sample(ways, len(ways)):
-                timing = timed(binaries[name, way], *arguments[name])
-                if timing.answer != answers[name]:
-                    raise Failure(f"{binaries[name, way]} ({way}) answered {timing.answer!r}, not {answers[name]!r}")
-                rounds[-1][name][way] = timing.cpu
-    return rounds
-
-
-def speedup(rounds, names, way):
-    return geometric_mean(times[name][BASELINE] / times[name][way] for times in rounds for name in names)
-
-
-def summarize(rounds, names, ways):
-    """{row: {way: Estimate}} for one group of programs."""
-    def speedups(names):
-        return {way: estimate(rounds, lambda rounds: speedup(rounds, names, way)) for way in ways}
-
-    def share(way):
-        return estimate(rounds, lambda rounds: (speedup(rounds, names, way) - 1) / (speedup(rounds, names, MARK) - 1))
-
-    rows = {name: speedups([name]) for name in names} | {"geometric mean": speedups(names)}
-    if MARK in ways and len(ways) > 1:
-        rows["share of the gain"] = {way: share(way) for way in ways if way != MARK}
-    return rows
-
-
-def show(title, rows, ways):
-    def cell(row, figure):
-        if figure is None:
-            return ""
-        if row == "share of the gain":
-            return f"{figure.value:.0%} ± {figure.margin:.0%}"
-        return f"{figure.value:.3f} ± {figure.margin:.3f}"
-
-    table.show(title, [["", *ways], *([row, *(cell(row, figures.get(way)) for way in ways)]
-                                      for row, figures in rows.items())])
-
-
-def main():
-    options = parse_options()
-    programs = suite.chosen(options)
-    rivals = [way for way in WAYS if way != BASELINE and way in (options.way or WAYS)]
-    if options.time_only:
-        binaries = load_builds(options)
-        programs = [program for program in (programs if options.only else suite.PROGRAMS)
-                    if (program.name, BASELINE) in binaries]
-        if not programs:
-            raise Failure(f"{options.time_only} lists no build of these programs")
-        rivals = [way for way in rivals if (programs[0].name, way) in binaries]
-    if not rivals:
-        raise Failure(f"name a way to compare with {BASELINE}")
-    if not options.time_only:
-        binaries = build_all(programs, [BASELINE, *rivals], options)
-    if options.build_only:
-        save_builds(binaries, options)
-        return
-    rounds = measure(programs, [BASELINE, *rivals], binaries, options)
-
+def report(programs, binaries, rivals, rounds, trainings, options):
     groups = {"tuning": [program.name for program in programs if not program.held_out],
               "held out": [program.name for program in programs if program.held_out]}
     if all(groups.values()):
         groups["all"] = [program.name for program in programs]
-    results = {group: summarize(rounds, names, rivals) for group, names in groups.items() if names}
-    print(f"\nSpeedups in CPU time over {' '.join([options.compiler, '-O2', *options.flags])}, with 95% intervals "
-          f"from {options.rounds} rounds. All answers are unchanged.")
+    results = {group: gains.summarize(rounds, names, rivals) for group, names in groups.items() if names}
+    gcc_rows = f" (gcc rows: {GCC})" if any(WAYS[way].compiler for way in rivals) else ""
+    print(f"\nSpeedups in CPU time over {' '.join([options.compiler, '-O2', *options.flags])}{gcc_rows}, with 95% "
+          f"intervals from {options.rounds} rounds. All answers are unchanged.")
+    print(*trainings, f"Timed {'two programs' if options.share_machine else 'one program'} at a time.")
     for group, rows in results.items():
-        show(f"Programs: {group}", {row: rows[row] for row in rows if group != "all" or row not in groups[group]}, rivals)
+        gains.show(f"Programs: {group}", {row: rows[row] for row in rows if group != "all" or row not in groups[group]},
+                   rivals)
+    gains.show_goals(results)
     if options.json:
         figures = {group: {row: {way: figure._asdict() for way, figure in rows[row].items()} for row in rows}
                    for group, rows in results.items()}
-        paths = {program.name: {way: binaries[program.name, way] for way in (BASELINE, *rivals)} for program in programs}
         options.json.write_text(json.dumps({"options": vars(options), "compiler": builds.version(options.compiler),
-                                            "results": figures, "binaries": paths, "rounds": rounds},
-                                           indent=1, default=str) + "\n")
+                                            "trainings": trainings, "results": figures, "binaries": binaries,
+                                            "rounds": rounds}, indent=1, default=str) + "\n")
+
+
+def main():
+    options = parse_options()
+    programs, listed = suite.chosen(options), BuildList(options)
+    if options.time_only:
+        listed.load(options.time_only)
+        vars(options).update(listed.settings)
+        programs = [program for program in (programs if options.only else suite.PROGRAMS)
+                    if any(name == program.name for name, _ in listed.builds)]
+        if not programs:
+            raise Failure(f"{options.time_only} lists no build of these programs")
+    else:
+        if options.build_only and options.build_only.exists():
+            listed.load(options.build_only)
+            if listed.settings != BuildList(options).settings:
+                raise Failure(f"{options.build_only} lists builds with {listed.settings}; give the same, or a new file")
+        build_all(programs, listed, options)
+    if options.build_only:
+        note(f"time them with --time-only {options.build_only}")
+        return
+
+    ways = with_prerequisites(options.way or {way for _, way in listed.builds})
+    for way in list(ways):
+        if lacking := [program.name for program in programs if (program.name, way) not in listed.builds]:
+            if options.way or way == WAYS[way].baseline:
+                raise Failure(f"{options.time_only} lists no {way} build of {', '.join(lacking)}")
+            note(f"leaving out {way}, which is not built for {', '.join(lacking)}")
+            ways.remove(way)
+    if not (rivals := [way for way in ways if way != WAYS[way].baseline]):
+        raise Failure(f"name a way to compare with {BASELINE}")
+    binaries = {program.name: {way: listed.builds[program.name, way].binary for way in ways} for program in programs}
+    report(programs, binaries, rivals, measure(programs, binaries, options), listed.trainings, options)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ from typing import Callable
 import builds
 import images
 import inputs
-from shell import ROOT, SOURCES, cached, timed
+from shell import ROOT, SOURCES, cached
+from turns import cpu_seconds
 
 TRAINING, MEASURING = "training", "measuring"
 
@@ -40,9 +41,9 @@ class Program:
     def arguments(self, binary, purpose, seconds):
         """The arguments that keep this binary busy for about so long."""
         files, repeats = self.files(purpose), 1
-        while (taken := timed(binary, repeats, *files).cpu) < 0.1:
+        while (taken := cpu_seconds(binary, repeats, *files)) < 0.1:
             repeats *= 3
-        taken = min(taken, timed(binary, repeats, *files).cpu)
+        taken = min(taken, cpu_seconds(binary, repeats, *files))
         return [max(1, round(seconds * repeats / taken)), *files]
 
 

@@ -60,7 +60,7 @@ hotfeed_dependency(pcre2-8 pcre2.h libpcre2-dev)
 # Makes a code folder the target hotfeed_FOLDER.
 function(hotfeed_folder folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
-  list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/cli/(main|generate/[^/]*)\\.c$")
   # No fuzz target needs the interpreter, which takes longest to compile.
   if(HOTFEED_FUZZ OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     list(FILTER sources EXCLUDE REGEX "/collect/lookahead/")
@@ -112,9 +112,14 @@ endforeach()
 # The CMake package goes beside the program, so that -Dhotfeed_DIR can name this build directory.
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(hotfeed-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
-foreach(part config flags steps verify)
-  configure_file(cmake/hotfeed-${part}.cmake hotfeed-${part}.cmake COPYONLY)
+file(GLOB HOTFEED_PACKAGE_FILES cmake/hotfeed-*.cmake)
+foreach(file ${HOTFEED_PACKAGE_FILES})
+  configure_file(${file} . COPYONLY)
 endforeach()
+
+include(cmake/manual.cmake)
+include(cmake/install.cmake)
+include(cmake/debian.cmake)
 
 if(HOTFEED_TESTS)
   enable_testing()

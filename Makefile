@@ -2,7 +2,7 @@
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all test fuzz demo bench lint clean
+.PHONY: all package test fuzz demo bench lint clean
 .NOTPARALLEL:
 
 all:
@@ -10,8 +10,12 @@ all:
 	cmake -S . -B build --log-level=WARNING
 	cmake --build build -j $(JOBS) --target hotfeed
 
+package: all
+	@scripts/install-packages package
+	cd build && cpack -G DEB
+
 test:
-	@scripts/install-packages build test
+	@scripts/install-packages build package test
 	scripts/run-tests build $(JOBS)
 	scripts/run-tests build-asan $(JOBS) -DHOTFEED_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug
 	/usr/bin/python3 tests/fuzz/run.py --jobs $(JOBS)

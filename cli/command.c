@@ -17,10 +17,16 @@ int command_failure_status(void)
     return running && running->runs_program ? STATUS_OWN_FAILURE : STATUS_FAILURE;
 }
 
+bool command_option_fits(const struct command_option *option, size_t action)
+{
+    return !option->actions || (option->actions >> action & 1);
+}
+
 int command_main(const struct command *command, char *const *arguments)
 {
     running = command;
-    AUTO_FREE void *settings = command->defaults ? memory_copy(command->defaults, command->settings_size) : memory_zeroed(1, command->settings_size);
+    AUTO_FREE void *settings = command->defaults ? memory_copy(command->defaults, command->settings_size)
+                                                 : memory_zeroed(1, command->settings_size);
     string_list operands = {0};
     bool wants_help = false;
     struct error *error = options_parse(command, arguments, settings, &operands, &wants_help);

@@ -1,4 +1,4 @@
-/* A command is a table: the parser and --help both read it. */
+/* A command is a table: the parser, --help, the manual page and the completions all read it. */
 #pragma once
 
 #include "base/error.h"
@@ -36,6 +36,13 @@ struct command_option {
     const char *help;
     double least, most;         /* most: 0 for no limit */
     const char *const *choices; /* ends with NULL */
+    unsigned actions;           /* a bit for each of the command's actions that takes it; 0 for all */
+};
+
+/* A first operand that says what to do, as in "store ls". A table of these ends with one that has no name. */
+struct command_action {
+    const char *name;
+    const char *help;
 };
 
 /* Options that several commands can share. */
@@ -51,14 +58,15 @@ enum {
 
 struct command {
     const char *name;
-    const char *summary;     /* one line */
-    const char *usage;       /* what follows the name; one form a line */
-    const char *description; /* paragraphs, wrapped when printed */
-    const char *examples;    /* printed as they are */
+    const char *summary;                  /* one line */
+    const char *usage;                    /* what follows the name; one form a line */
+    const char *description;              /* paragraphs, wrapped when printed */
+    const char *examples;                 /* printed as they are */
+    const struct command_action *actions; /* or NULL */
     struct option_group groups[MOST_OPTION_GROUPS];
     size_t settings_size;
     const void *defaults; /* the settings before any option; NULL for zeros */
-    bool runs_program; /* the first operand ends the options, and failure is STATUS_OWN_FAILURE */
+    bool runs_program;    /* the first operand ends the options, and failure is STATUS_OWN_FAILURE */
     /* operands.items ends with a NULL. Returns the exit status. */
     int (*run)(void *settings, string_list operands);
 };
@@ -66,6 +74,7 @@ struct command {
 /* Ends with NULL. */
 extern const struct command *const all_commands[];
 
+bool command_option_fits(const struct command_option *option, size_t action);
 /* Parses the arguments after the command's name, and runs it. */
 int command_main(const struct command *command, char *const *arguments);
 /* Prints the error with a pointer to the running command's help, and returns STATUS_USAGE. */

@@ -17,6 +17,15 @@
 
 #define FIELD(name) offsetof(struct settings, name)
 
+enum action {
+    LIST,
+    ADD_BINARY,
+    COMPACT,
+    VERIFY
+};
+
+extern const struct command store_command;
+
 struct settings {
     struct store_settings store;
     const char *service, *since, *older_than, *retention, *shard;
@@ -84,8 +93,6 @@ static struct error *add_file(struct store *store, const char *path, struct bina
 static struct error *add_binaries(const struct settings *settings, struct store *store, string_list files,
                                   struct warnings *warnings)
 {
-    VECTOR_EACH(path, &files)
-        TRY(add_file(NULL, *path, NULL, NULL));
     AUTO_FREE struct binary_key *keys = memory_zeroed(files.count, sizeof *keys);
     AUTO_FREE bool *was_there = memory_zeroed(files.count, sizeof *was_there);
     for (size_t i = 0; i < files.count; i++) {
@@ -118,31 +125,37 @@ static struct error *add_binaries(const struct settings *settings, struct store 
     return NULL;
 }
 
-static const struct action {
-    const char *name;
-    struct error *(*run)(const struct settings *settings, struct store *store, string_list files,
-                         struct warnings *warnings);
-} actions[] = {{"ls", list}, {"add-binary", add_binaries}, {"compact", compact}, {"verify", verify}};
+static struct error *(*const runs[])(const struct settings *settings, struct store *store, string_list files,
+                                     struct warnings *warnings) = {
+    [LIST] = list, [ADD_BINARY] = add_binaries, [COMPACT] = compact, [VERIFY] = verify};
 
-static struct error *check_usage(const struct settings *settings, const struct action *action, string_list files)
+static const struct command_action actions[] = {
+    [LIST] = {"ls", "Show the services, with their builds and the periods that have windows."},
+    [ADD_BINARY] = {"add-binary",
+                    "Store programs, libraries and debug files, so that the hosts can run stripped copies."},
+    [COMPACT] = {"compact", "Merge old windows into fewer objects. It is safe beside agents, readers and other "
+                            "compactions, and may be killed at any time."},
+    [VERIFY] = {"verify", "Read every object, and fail if one is damaged or a sampled binary is missing."},
+    {0},
+};
+
+/* Each option that only some actions take is a count or a text. */
+static bool is_given(const struct command_option *option, const struct settings *settings)
 {
-    bool takes_files = action->run == add_binaries;
-    if (takes_files && !files.count)
+    const void *field = (const char *)settings + option->field;
+    return option->type == OPTION_COUNT ? *(const uint64_t *)field != 0 : *(const char *const *)field != NULL;
+}
+
+static struct error *check_usage(const struct settings *settings, enum action action, string_list files)
+{
+    if (action == ADD_BINARY && !files.count)
         return error_new("store add-binary needs a file");
-    if (!takes_files && files.count)
-        return error_new("store %s takes no operand, but '%s' was given", action->name, files.items[0]);
-    const struct {
-        const char *name;
-        bool is_given, fits;
-    } options[] = {{"service", settings->service != NULL, !takes_files},
-                   {"jobs", settings->jobs != 0, !takes_files},
-                   {"since", settings->since != NULL, action->run == list},
-                   {"older-than", settings->older_than != NULL, action->run == compact},
-                   {"retention", settings->retention != NULL, action->run == compact},
-                   {"shard", settings->shard != NULL, action->run == compact}};
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        if (options[i].is_given && !options[i].fits)
-            return error_new("--%s is not an option of store %s", options[i].name, action->name);
+    if (action != ADD_BINARY && files.count)
+        return error_new("store %s takes no operand, but '%s' was given", actions[action].name, files.items[0]);
+    for (const struct option_group *group = store_command.groups; group->options; group++)
+        for (const struct command_option *option = group->options; option->help; option++)
+            if (!command_option_fits(option, action) && is_given(option, settings))
+                return error_new("--%s is not an option of store %s", option->name, actions[action].name);
     if (settings->service)
         TRY(service_check_name(settings->service));
     return store_settings_check(&settings->store);
@@ -196,14 +209,28 @@ static struct error *parse_settings(struct settings *settings)
     return NULL;
 }
 
+/* A build may fill a store before any agent has run. But a new store may also be a mistyped path, so say it. */
+static struct error *open_or_create(const struct settings *settings, string_list files, struct store **store)
+{
+    *store = NULL;
+    VECTOR_EACH(path, &files)
+        TRY(add_file(NULL, *path, NULL, NULL));
+    struct error *error = store_settings_open(&settings->store, false, store);
+    if (!error || error->system_code != ENXIO)
+        return error;
+    error_destroy(error);
+    print_note("there is no store at %s, so a new one is made", settings->store.url);
+    return store_settings_open(&settings->store, true, store);
+}
+
 static int run_store(void *given, string_list operands)
 {
     struct settings *settings = given;
     if (!operands.count)
         return command_usage_error(error_new("store needs an action: ls, add-binary, compact or verify"));
-    const struct action *action = actions;
-    while (strcmp(action->name, operands.items[0]) != 0)
-        if (++action == actions + COUNT_OF(actions))
+    enum action action = LIST;
+    while (strcmp(actions[action].name, operands.items[0]) != 0)
+        if (!actions[++action].name)
             return command_usage_error(
                 error_new("store takes ls, add-binary, compact or verify, not '%s'", operands.items[0]));
     string_list files = {.items = operands.items + 1, .count = operands.count - 1};
@@ -214,9 +241,10 @@ static int run_store(void *given, string_list operands)
         return command_usage_error(error);
     struct store *store;
     struct warnings warnings = {0};
-    error = store_settings_open(&settings->store, action->run == add_binaries, &store);
+    error = action == ADD_BINARY ? open_or_create(settings, files, &store)
+                                 : store_settings_open(&settings->store, false, &store);
     if (!error)
-        error = action->run(settings, store, files, &warnings);
+        error = runs[action](settings, store, files, &warnings);
     store_close(store);
     print_warnings(&warnings);
     return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
@@ -226,16 +254,19 @@ static const struct command_option common_options[] = {
     {.name = "service",
      .type = OPTION_TEXT,
      .field = FIELD(service),
+     .actions = ~(1u << ADD_BINARY),
      .value = "NAME",
      .help = "List, compact or verify only this service."},
     {.name = "since",
      .type = OPTION_TEXT,
      .field = FIELD(since),
+     .actions = 1u << LIST,
      .value = "TIME",
      .help = "List only from this time on: an age such as 7d, a UTC date, or a time such as 2026-03-01T12:00Z."},
     {.name = "jobs",
      .type = OPTION_COUNT,
      .field = FIELD(jobs),
+     .actions = ~(1u << ADD_BINARY),
      .value = "N",
      .least = 1,
      .most = 1024,
@@ -248,16 +279,19 @@ static const struct command_option compact_options[] = {
     {.name = "older-than",
      .type = OPTION_TEXT,
      .field = FIELD(older_than),
+     .actions = 1u << COMPACT,
      .value = "AGE",
      .help = "Merge the windows that began longer ago than this (default: 1h). 0 takes all."},
     {.name = "retention",
      .type = OPTION_TEXT,
      .field = FIELD(retention),
+     .actions = 1u << COMPACT,
      .value = "AGE",
      .help = "Delete the counts of each whole hour that ended longer ago than this, such as 30d. Binaries stay."},
     {.name = "shard",
      .type = OPTION_TEXT,
      .field = FIELD(shard),
+     .actions = 1u << COMPACT,
      .value = "I/N",
      .help = "Do only part I of N, counted from 0, as one pod of a Kubernetes Indexed Job does."},
     {0},
@@ -270,12 +304,8 @@ const struct command store_command = {
              "add-binary --store STORE FILE...\n"
              "compact --store STORE [--older-than AGE] [--retention AGE] [--shard I/N]\n"
              "verify --store STORE [--service NAME]",
-    .description =
-        "ls shows the services, with their builds and the periods that have windows.\n\n"
-        "add-binary stores programs, libraries and debug files, so that the hosts can run stripped copies.\n\n"
-        "compact merges old windows into fewer objects. It is safe beside agents, readers and other "
-        "compactions, and may be killed at any time.\n\n"
-        "verify reads every object, and fails if one is damaged or a sampled binary is missing.",
+    .description = "Looks after a store: the directory or bucket that agents write to.",
+    .actions = actions,
     .examples = "hotfeed store ls --store s3://profiles/prod --since 1d\n"
                 "hotfeed store add-binary --store s3://profiles/prod build/search\n"
                 "hotfeed store compact --store s3://profiles/prod --retention 30d\n"

@@ -27,7 +27,7 @@ typedef VECTOR(struct stored_object) stored_objects;
 
 struct store;
 
-/* Contacts nobody. */
+/* Contacts nobody. The error's system_code is ENXIO for a directory that does not exist. */
 MUST_USE struct error *store_open(const char *url, const struct store_options *options, struct store **store);
 const char *store_url(const struct store *store);
 /* Durable on return. Writing a key again is harmless, since a key always gets the same bytes. */

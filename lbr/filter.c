@@ -33,10 +33,16 @@ bool filter_takes_sample(const struct sample_filter *filter, const struct filter
            names_module(filter->binaries, candidate->module);
 }
 
+static bool names_event(const char *word, const char *name)
+{
+    return text_starts_with(name, word) && strchr(":/,", name[strlen(word)]);
+}
+
 bool filter_takes_event(const struct sample_filter *filter, const char *name)
 {
+    const char *slash = strchr(name, '/');
     VECTOR_EACH(word, &filter->events)
-        if (text_starts_with(name, *word) && (name[strlen(*word)] == 0 || name[strlen(*word)] == ':'))
+        if (names_event(*word, name) || (slash && names_event(*word, slash + 1)))
             return true;
     return filter->events.count == 0;
 }

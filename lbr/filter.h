@@ -21,5 +21,6 @@ struct filtered_sample {
 
 /* All but the event, whose name is known only at the end of a recording. */
 bool filter_takes_sample(const struct sample_filter *filter, const struct filtered_sample *candidate);
-/* "cycles" also takes "cycles:pp". */
+/* "cycles" also takes "cycles:pp" and a hybrid CPU's "cpu_core/cycles/", and "cpu_core" takes all events of that unit.
+ */
 bool filter_takes_event(const struct sample_filter *filter, const char *name);

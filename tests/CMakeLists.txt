@@ -26,6 +26,10 @@ foreach(source ${units})
 endforeach()
 
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+# That test builds a program of its own, so a second pass would only repeat it.
+if(HOTFEED_SANITIZE)
+  list(FILTER scripts EXCLUDE REGEX "/test_install\\.py$")
+endif()
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
   add_test(NAME cli/${name} COMMAND ${HOTFEED_PYTHON} -m pytest -q -rs -p no:cacheprovider ${script})

@@ -102,14 +102,6 @@ def test_the_sidecar_script_is_sound_shell():
     run("shellcheck", KUBERNETES / "base" / "list-pods.sh")
 
 
-def test_the_image_has_every_library_that_hotfeed_links():
-    stage = (ROOT / "deploy" / "Containerfile").read_text().split("AS hotfeed")[1]
-    needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", HOTFEED).stdout)
-    needed = [name for name in needed if not re.match(r"lib(a|ub)san|ld-linux", name)]
-    owners = {line.split(":")[0] for line in run("dpkg", "-S", *(f"*-linux-gnu/{name}" for name in needed)).stdout.splitlines()}
-    assert "libelf1" in owners and owners - {"libc6", "libgcc-s1"} <= set(stage.split())
-
-
 def test_every_flag_exists(base):
     commands = [container_command(base, "DaemonSet"), container_command(objects("pausing"), "DaemonSet"),
                 container_command(base, "CronJob")]

@@ -171,6 +171,18 @@ def test_filters(mixed, options):
     assert folded(*options.split(), mixed).total() == FILTERS[options]
 
 
+def test_an_event_is_found_on_each_kind_of_core(saved):
+    names = "cpu_core/cycles/", "cpu_atom/cycles:u/", "cpu_core/cycles-t/u"
+    data = pd.PerfData(*(pd.Event(name, config=number) for number, name in enumerate(names)))
+    data.comm(7, "server")
+    data.mmap(7, 0x1000, 0x1000, "/absent/server")
+    for event in 0, 1, 1, 2, 2, 2, 2:
+        data.sample(7, 0x1010, event=event)
+    path = saved(data.as_file())
+    for word, total in {"cycles": 3, "cpu_core/cycles/": 1, "cpu_atom": 2, "cycles-t": 4}.items():
+        assert folded("--event", word, path).total() == total
+
+
 def test_refusals(mixed, saved):
     text = saved("a;b 1\n")
     assert "no sample passes" in flame("--pid", "9", mixed, status=1).stderr

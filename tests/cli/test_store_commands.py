@@ -88,6 +88,14 @@ def test_add_binary_checks_all_files_first(store, app, tmp_path):
     assert store.keys() == []
 
 
+def test_add_binary_says_when_it_makes_a_store(app, tmp_path):
+    add = ("store", "add-binary", "--store", tmp_path / "mistyped")
+    hotfeed(*add, tmp_path / "absent", status=1)
+    assert not (tmp_path / "mistyped").exists()
+    assert f"no store at {tmp_path}/mistyped, so a new one is made" in hotfeed(*add, app).stderr
+    assert hotfeed(*add, app).stderr == ""
+
+
 def test_verify_finds_each_kind_of_damage(store, app):
     add_windows(store, app.with_suffix(".data"), "--start", NOON, "--binary", app)
     command(store, "compact")

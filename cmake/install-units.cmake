@@ -1,0 +1,13 @@
+# Puts the program's path into the installed units. It runs at install time, since --prefix can still change that path.
+get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+get_filename_component(program "${prefix}/bin/hotfeed" ABSOLUTE)
+string(REPLACE "%" "%%" program "${program}")
+if(program MATCHES " ")
+  set(program "\"${program}\"")
+endif()
+foreach(name hotfeed-agent@.service hotfeed-compact.service)
+  set(unit "$ENV{DESTDIR}${prefix}/lib/systemd/system/${name}")
+  file(READ "${unit}" text)
+  string(REPLACE "ExecStart=/usr/local/bin/hotfeed " "ExecStart=${program} " text "${text}")
+  file(WRITE "${unit}" "${text}")
+endforeach()

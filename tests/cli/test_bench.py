@@ -1,5 +1,7 @@
 """The benchmarks' measuring sticks: a figure is only as good as what measures it."""
 
+import os
+import re
 import statistics
 import sys
 
@@ -8,9 +10,13 @@ from support import ROOT, TOOLS, run
 
 sys.path.append(str(ROOT / "tests" / "bench"))
 import builds
+import edits
 import estimates
+import exact
+import gains
 import overlap
 import shell
+import turns
 
 
 @pytest.fixture(autouse=True)
@@ -47,3 +53,68 @@ def test_a_build_is_reused_until_a_header_or_a_flag_changes(tmp_path):
     first = build(3, "-O0")
     assert build(3, "-O0") == first != build(3, "-O1")
     run(build(4, "-O0"), status=4)
+
+
+LIBRARY = """static __attribute__((noinline)) int twice(int x) {
+    return 2 * x;
+}
+static __attribute__((noinline)) int sum(int count) {
+    int total = 0;
+    for (int i = 0; i < count; i++)
+        total += twice(i);
+    return total;
+}
+int main(int count, char **words) { return sum(count + 5) != 42; }
+"""
+
+
+@pytest.mark.parametrize("kind", ["-fdebug-info-for-profiling", "-fpseudo-probe-for-profiling"])
+def test_the_exact_profile_has_the_known_number_of_calls(tmp_path, kind):
+    (tmp_path / "sum.c").write_text(LIBRARY.replace("static ", ""))
+    binary = builds.build("sum", [tmp_path / "sum.c"], "clang-19", ["-O1", "-g", kind])
+    profile = run("llvm-profdata-19", "merge", "--sample", "--text", exact.profile(binary, []), "-o", "-").stdout
+    calls = 7 * exact.SCALE
+    assert re.search(rf"^twice:\d+:{calls}\n 1: {calls}$", profile, re.M) and f" {calls} twice:{calls}\n" in profile
+    assert ("CFGChecksum" in profile) == ("probe" in kind)
+
+
+def test_an_edit_keeps_the_answer_and_the_names_of_other_static_functions(tmp_path, monkeypatch):
+    source = tmp_path / "sum.c"
+    source.write_text("__attribute__((used)) static void untouched(void) {}\n" + LIBRARY)
+    edit = edits.Edit(tmp_path, ["sum.c"], ("int sum(", "for ("), ("int twice(", "return"), "sum", ("twice", "int"))
+    monkeypatch.setitem(edits.EDITS, "sum", edit)
+    flags = ["-g", "-funique-internal-linkage-names"]
+    before, after = (builds.build("sum", [source], "clang-19", flags + more) for more in ([], edits.overlay_flags("sum")))
+    run(after, "1")
+    old, new = (set(re.findall(r"\S+__uniq\S+", run("nm", binary).stdout)) for binary in (before, after))
+    assert [name.split(".")[0] for name in old & new] == ["_ZL9untouchedv"]
+    assert {name.split(".")[0] for name in new - old} == {"_ZL11sum_renamedi", "_ZL5twiceii"}
+    edits.check_applied("sum", after)
+    with pytest.raises(shell.Failure, match="did not read"):
+        edits.check_applied("sum", before)
+    with pytest.raises(shell.Failure, match="absent"):
+        edits.apply(edit._replace(rename="absent"), {source: LIBRARY})
+
+
+def test_turns_give_each_command_its_own_time_and_answer():
+    def spin(seconds):
+        return [sys.executable, "-Sc", f"import os, time\nwhile time.process_time() < {seconds}: pass\n"
+                                       f"print({seconds}, *os.sched_getaffinity(0))"]
+
+    allowed = os.sched_getaffinity(0)
+    cpu, seconds = max(allowed), {"short": 0.1, "long": 0.3}
+    for name, outcome in turns.cpu_in_turns({name: spin(seconds[name]) for name in seconds}, seconds, cpu).items():
+        assert outcome.answer.decode() == f"{seconds[name]} {cpu}\n" and outcome.cpu >= seconds[name]
+    assert os.sched_getaffinity(0) == allowed
+    with pytest.raises(shell.Failure, match="status 1"):
+        turns.cpu_in_turns({"short": ["false"], "long": spin(1000)}, seconds, cpu)
+
+
+def test_each_gain_is_a_part_of_its_own_mark():
+    speedups = {"plain": 1, "instrumented": 1.5, "default": 1.4, "edited": 1.1,
+                "gcc-plain": 2, "gcc-instrumented": 2.4, "gcc-default": 2.2}
+    rounds = [{"program": {way: drift / speedup for way, speedup in speedups.items()}} for drift in (1, 3)]
+    rows = gains.summarize(rounds, ["program"], [way for way in speedups if "plain" not in way])
+    parts = {(row, way): figure.value for row in (gains.SHARE, gains.KEPT) for way, figure in rows[row].items()}
+    assert parts == pytest.approx({(gains.SHARE, "default"): 0.8, (gains.SHARE, "gcc-default"): 0.5,
+                                   (gains.KEPT, "edited"): 0.25})

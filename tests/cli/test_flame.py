@@ -172,8 +172,9 @@ def test_filters(mixed, options):
 
 
 def test_an_event_is_found_on_each_kind_of_core(saved):
-    names = "cpu_core/cycles/", "cpu_atom/cycles:u/", "cpu_core/cycles-t/u"
-    data = pd.PerfData(*(pd.Event(name, config=number) for number, name in enumerate(names)))
+    # The upper half of a generic event's config is the type of its PMU.
+    configs = {"cpu_core/cycles/": 4 << 32, "cpu_atom/cycles:u/": 8 << 32, "cpu_core/cycles-t/u": 5}
+    data = pd.PerfData(*(pd.Event(name, config=config) for name, config in configs.items()))
     data.comm(7, "server")
     data.mmap(7, 0x1000, 0x1000, "/absent/server")
     for event in 0, 1, 1, 2, 2, 2, 2:

@@ -50,6 +50,15 @@ static struct error *load_capstone(struct capstone *capstone)
                         CS_API_MAJOR);
 }
 
+static enum instruction_work work_of(uint32_t word)
+{
+    if ((word & 0x0a000000) == 0x08000000) /* the group of loads and stores */
+        return word >> 22 & 1 ? WORK_LOAD : WORK_STORE;
+    if ((word & 0x7fe0f800) == 0x1ac00800 || (word & 0xff20fc00) == 0x1e201800) /* udiv, sdiv; fdiv */
+        return WORK_DIVIDE;
+    return (word & 0x7fe0ffe0) == 0x2a0003e0 ? WORK_MOVE : WORK_COMPUTE;
+}
+
 /* Capstone 4 predates these. Whatever else it does not know, such as SVE, goes on to the next word. */
 static struct instruction decode_newer(uint32_t word, uint64_t address)
 {
@@ -67,7 +76,7 @@ static struct instruction decode_newer(uint32_t word, uint64_t address)
         {0xff000010, 0x54000010, INSTRUCTION_CONDITIONAL},   /* bc.cond */
         {0xffff0000, 0x00000000, INSTRUCTION_TRAP},          /* udf */
     };
-    struct instruction instruction = {.address = address, .size = WORD_BYTES};
+    struct instruction instruction = {.address = address, .size = WORD_BYTES, .work = (uint8_t)work_of(word)};
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         if ((word & forms[i].mask) == forms[i].bits)
             instruction.kind = forms[i].kind;

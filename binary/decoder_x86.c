@@ -43,13 +43,50 @@ static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
+static enum instruction_work work_of(const ZydisDecodedInstruction *decoded)
+{
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_DIV:
+    case ZYDIS_MNEMONIC_IDIV:
+    case ZYDIS_MNEMONIC_DIVSS:
+    case ZYDIS_MNEMONIC_DIVSD:
+    case ZYDIS_MNEMONIC_DIVPS:
+    case ZYDIS_MNEMONIC_DIVPD:
+    case ZYDIS_MNEMONIC_VDIVSS:
+    case ZYDIS_MNEMONIC_VDIVSD:
+    case ZYDIS_MNEMONIC_VDIVPS:
+    case ZYDIS_MNEMONIC_VDIVPD:
+    case ZYDIS_MNEMONIC_SQRTSS:
+    case ZYDIS_MNEMONIC_SQRTSD:
+    case ZYDIS_MNEMONIC_SQRTPS:
+    case ZYDIS_MNEMONIC_SQRTPD:
+    case ZYDIS_MNEMONIC_VSQRTSS:
+    case ZYDIS_MNEMONIC_VSQRTSD:
+    case ZYDIS_MNEMONIC_VSQRTPS:
+    case ZYDIS_MNEMONIC_VSQRTPD:
+        return WORK_DIVIDE;
+    case ZYDIS_MNEMONIC_LEA:
+    case ZYDIS_MNEMONIC_NOP:
+        return WORK_MOVE;
+    default:
+        break;
+    }
+    bool moves = decoded->meta.category == ZYDIS_CATEGORY_DATAXFER;
+    if (!(decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM) || decoded->raw.modrm.mod == 3)
+        return moves ? WORK_MOVE : WORK_COMPUTE;
+    /* Operands are not decoded, so the common stores are told by their opcodes. */
+    static const uint8_t stores[] = {0x88, 0x89, 0xc6, 0xc7, 0x11, 0x13, 0x17, 0x29, 0x7f, 0xd6};
+    return moves && memchr(stores, decoded->opcode, sizeof stores) ? WORK_STORE : WORK_LOAD;
+}
+
 static struct instruction decode(struct decoder *interface, const uint8_t *bytes, size_t size, uint64_t address)
 {
     const struct x86_decoder *decoder = (const struct x86_decoder *)interface;
     ZydisDecodedInstruction decoded;
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder->zydis, NULL, bytes, size, &decoded)))
         return (struct instruction){.address = address, .size = 1, .kind = INSTRUCTION_INVALID};
-    struct instruction instruction = {.address = address, .size = decoded.length, .kind = kind_of(&decoded)};
+    struct instruction instruction = {
+        .address = address, .size = decoded.length, .work = (uint8_t)work_of(&decoded), .kind = kind_of(&decoded)};
     if (decoded.raw.imm[0].is_relative)
         instruction.target = (address + decoded.length + decoded.raw.imm[0].value.u) & decoder->address_mask;
     return instruction;

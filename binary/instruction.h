@@ -22,10 +22,26 @@ static inline bool instruction_is_direct(enum instruction_kind kind)
     return kind == INSTRUCTION_CONDITIONAL || kind == INSTRUCTION_JUMP || kind == INSTRUCTION_CALL;
 }
 
+static inline bool instruction_can_fall_through(enum instruction_kind kind)
+{
+    return kind != INSTRUCTION_JUMP && kind != INSTRUCTION_INDIRECT_JUMP && kind != INSTRUCTION_RETURN &&
+           kind != INSTRUCTION_TRAP;
+}
+
+/* What mostly decides how long an instruction takes. */
+enum instruction_work {
+    WORK_COMPUTE,
+    WORK_MOVE, /* between registers, or of a constant or an address */
+    WORK_LOAD,
+    WORK_STORE,
+    WORK_DIVIDE, /* or another that takes tens of cycles */
+};
+
 struct instruction {
     uint64_t address;
     uint64_t target; /* of a direct branch or call */
     uint8_t size;
+    uint8_t work; /* an instruction_work */
     enum instruction_kind kind;
 };
 

@@ -85,6 +85,10 @@ const struct command_option converter_options[] = {
      .field = FIELD(conversion.symbol_list),
      .help = "List every function of the binary, so that clang takes those without samples for cold, and new ones for "
              "unknown."},
+    {.name = "raw-counts",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.raw_counts),
+     .help = "Turn off every correction of counts. Timer samples are then only divided by the length of their block."},
     {.name = "skip-warmup", .type = OPTION_FLAG, .field = FIELD(filter.skips_warmup), .help = WARMUP_OPTION_HELP},
     {.name = "strict",
      .type = OPTION_FLAG,

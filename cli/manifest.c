@@ -25,6 +25,7 @@ static const struct kept_flag {
     {"flat_contexts", FIELD(conversion.flat_contexts)},
     {"merge_cold_contexts", FIELD(conversion.merge_cold_contexts)},
     {"symbol_list", FIELD(conversion.symbol_list)},
+    {"raw_counts", FIELD(conversion.raw_counts)},
     {"compress", FIELD(file.compress)},
     {"md5", FIELD(file.md5)},
     {"partial", FIELD(file.partial)},

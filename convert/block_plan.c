@@ -201,9 +201,11 @@ static void plan_functions(struct planner *planner, struct block_plan *plan)
         VECTOR_PUSH(&plan->functions, planned[order[i]]);
 }
 
-void block_plan_init(struct block_plan *plan, struct hot_code *hot, const struct block_map *map, bool from_stacks)
+void block_plan_init(struct block_plan *plan, struct hot_code *hot, const struct block_map *map,
+                     const struct conversion *conversion)
 {
     *plan = (struct block_plan){0};
+    bool from_stacks = conversion->scale.from_stacks;
     AUTO_FREE uint64_t *counts = memory_zeroed(map->blocks.count, sizeof *counts);
     struct planner planner = {.map = map, .from_stacks = from_stacks, .counts = counts};
     locate_blocks(&planner);
@@ -215,7 +217,7 @@ void block_plan_init(struct block_plan *plan, struct hot_code *hot, const struct
             plan->unmapped = add_saturating(plan->unmapped, graph->amount);
     }
     if (!from_stacks)
-        estimate_executions(hot);
+        estimate_executions(hot, &conversion->options);
     VECTOR_EACH(graph, &hot->graphs) {
         count_blocks_and_edges(&planner, graph);
         count_departures(&planner, graph);

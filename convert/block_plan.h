@@ -3,7 +3,7 @@
 #pragma once
 
 #include "binary/block_map.h"
-#include "convert/hot_code.h"
+#include "convert/conversion.h"
 
 struct planned_function {
     uint64_t entry;
@@ -18,5 +18,6 @@ struct block_plan {
 
 /* The code must have been decoded by symbols. Without stacks nothing is split off: a block may run and get no sample.
  */
-void block_plan_init(struct block_plan *plan, struct hot_code *hot, const struct block_map *map, bool from_stacks);
+void block_plan_init(struct block_plan *plan, struct hot_code *hot, const struct block_map *map,
+                     const struct conversion *conversion);
 void block_plan_deinit(struct block_plan *plan);

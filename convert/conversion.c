@@ -62,7 +62,8 @@ static void count_executions(struct profile *profile, const struct hot_code *hot
  * Adds the inputs that have no stacks to a profile of those that have. The scale has made ranges and samples stand for
  * equal time, so each gets an equal part of the profile's total.
  */
-static void add_estimates(struct profile *profile, struct hot_code *hot, const struct probes *probes)
+static void add_estimates(struct profile *profile, struct hot_code *hot, const struct probes *probes,
+                          const struct conversion_options *options)
 {
     uint64_t amount = 0, samples = 0;
     VECTOR_EACH(graph, &hot->graphs) {
@@ -74,7 +75,7 @@ static void add_estimates(struct profile *profile, struct hot_code *hot, const s
         VECTOR_EACH(instruction, &graph->instructions)
             samples = add_saturating(samples, instruction->samples);
     }
-    estimate_executions(hot);
+    estimate_executions(hot, options);
     CLEANUP(profile_deinit) struct profile estimated = {.gcov_version = profile->gcov_version};
     count_executions(&estimated, hot, probes);
     double per_range = amount > samples ? share_of(profile_total(profile), amount - samples) : 0;
@@ -94,10 +95,10 @@ static struct error *build_profile(struct profile *profile, struct subject *subj
     if (binary_has_probes(hot->binary))
         TRY(hot_code_read_probes(hot, &probes, conversion->warnings));
     if (!scale->from_stacks)
-        estimate_executions(hot);
+        estimate_executions(hot, &conversion->options);
     count_executions(profile, hot, &probes);
     if (scale->from_stacks && scale->samples_by_source[SOURCE_TIMER])
-        add_estimates(profile, hot, &probes);
+        add_estimates(profile, hot, &probes, &conversion->options);
     return NULL;
 }
 

@@ -1,18 +1,12 @@
 #include "convert/estimate.h"
 
 #include "binary/probes.h"
-
-/* Keeps the digits that dividing by a block's length would round away. */
-enum {
-    EXECUTIONS_PER_SAMPLE = 100
-};
+#include "convert/count_repair.h"
 
 /* Samples land on a block in proportion to how often it runs and how long it is. */
 static void estimate_block(struct flow_graph *graph, const struct flow_block *block)
 {
-    uint64_t samples = 0, length = block->end - block->first;
-    for (size_t i = block->first; i < block->end; i++)
-        samples = add_saturating(samples, graph->instructions.items[i].samples);
+    uint64_t samples = flow_graph_samples_in(graph, block), length = block->end - block->first;
     uint64_t executions = add_saturating(multiply_saturating(samples, EXECUTIONS_PER_SAMPLE), length - 1) / length;
     for (size_t i = block->first; i < block->end; i++)
         graph->instructions.items[i].executions = executions;
@@ -22,10 +16,8 @@ static void estimate_calls(const struct hot_code *hot, struct flow_graph *graph)
 {
     VECTOR_EACH(instruction, &graph->instructions) {
         const struct instruction *decoded = &instruction->decoded;
-        if (!instruction->executions || (decoded->kind != INSTRUCTION_CALL && decoded->kind != INSTRUCTION_JUMP))
-            continue;
-        struct flow_graph *callee = hot_code_graph_at(hot, decoded->target);
-        if (!callee || callee->entry != decoded->target)
+        struct flow_graph *callee = instruction->executions ? hot_code_callee_of(hot, decoded) : NULL;
+        if (!callee)
             continue;
         VECTOR_PUSH(
             &graph->branches,
@@ -45,14 +37,19 @@ static void raise_entry_block(struct flow_graph *graph)
     }
 }
 
-void estimate_executions(struct hot_code *hot)
+void estimate_executions(struct hot_code *hot, const struct conversion_options *options)
 {
-    VECTOR_EACH(graph, &hot->graphs) {
+    VECTOR_EACH(graph, &hot->graphs)
         flow_graph_find_blocks(graph);
-        VECTOR_EACH(block, &graph->blocks)
-            estimate_block(graph, block);
-        estimate_calls(hot, graph);
+    if (options->raw_counts) {
+        VECTOR_EACH(graph, &hot->graphs)
+            VECTOR_EACH(block, &graph->blocks)
+                estimate_block(graph, block);
+    } else {
+        count_repair(hot, options->jobs);
     }
+    VECTOR_EACH(graph, &hot->graphs)
+        estimate_calls(hot, graph);
     bool has_probes = binary_has_probes(hot->binary);
     /* Indirect calls go unseen, so the entry block may know better. */
     VECTOR_EACH(graph, &hot->graphs) {

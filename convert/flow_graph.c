@@ -78,12 +78,6 @@ void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count 
     }
 }
 
-static bool can_fall_through(enum instruction_kind kind)
-{
-    return kind != INSTRUCTION_JUMP && kind != INSTRUCTION_INDIRECT_JUMP && kind != INSTRUCTION_RETURN &&
-           kind != INSTRUCTION_TRAP;
-}
-
 static bool is_direct_jump(enum instruction_kind kind)
 {
     return kind == INSTRUCTION_JUMP || kind == INSTRUCTION_CONDITIONAL;
@@ -105,8 +99,8 @@ static void mark_block_starts(struct flow_graph *graph)
         /* Alignment padding that nothing reaches is no part of the block after it. */
         bool is_filler = unreached && kind == INSTRUCTION_PADDING && !instruction->executions;
         instruction->starts_block |= ended || (unreached && !is_filler);
-        unreached = is_filler || !can_fall_through(kind);
-        ended = kind == INSTRUCTION_CONDITIONAL || !can_fall_through(kind) || !next_is_adjacent(graph, i);
+        unreached = is_filler || !instruction_can_fall_through(kind);
+        ended = kind == INSTRUCTION_CONDITIONAL || !instruction_can_fall_through(kind) || !next_is_adjacent(graph, i);
         if (is_direct_jump(kind))
             flow_graph_mark_target(graph, instruction->decoded.target);
     }
@@ -142,7 +136,7 @@ static void add_edges(struct flow_graph *graph, size_t block)
     }
     if (is_direct_jump(last->decoded.kind))
         add_jump_edge(graph, block, last->decoded.target, taken);
-    if (can_fall_through(last->decoded.kind) && next_is_adjacent(graph, index))
+    if (instruction_can_fall_through(last->decoded.kind) && next_is_adjacent(graph, index))
         VECTOR_PUSH(&graph->edges,
                     (struct flow_edge){.from = block, .to = block + 1, .count = last->onward, .falls_through = true});
 }
@@ -158,6 +152,19 @@ void flow_graph_find_blocks(struct flow_graph *graph)
     }
     for (size_t block = 0; block < graph->blocks.count; block++)
         add_edges(graph, block);
+}
+
+const struct instruction *flow_graph_last_of(const struct flow_graph *graph, size_t block)
+{
+    return &graph->instructions.items[graph->blocks.items[block].end - 1].decoded;
+}
+
+uint64_t flow_graph_samples_in(const struct flow_graph *graph, const struct flow_block *block)
+{
+    uint64_t samples = 0;
+    for (size_t i = block->first; i < block->end; i++)
+        samples = add_saturating(samples, graph->instructions.items[i].samples);
+    return samples;
 }
 
 void flow_graph_deinit(struct flow_graph *graph)

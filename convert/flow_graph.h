@@ -56,4 +56,6 @@ void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count 
 void flow_graph_mark_target(struct flow_graph *graph, uint64_t address);
 /* Splits at branches and at their targets, recorded ones included. Edges get the counts of branches and ranges. */
 void flow_graph_find_blocks(struct flow_graph *graph);
+const struct instruction *flow_graph_last_of(const struct flow_graph *graph, size_t block);
+uint64_t flow_graph_samples_in(const struct flow_graph *graph, const struct flow_block *block);
 void flow_graph_deinit(struct flow_graph *graph);

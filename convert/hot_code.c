@@ -31,6 +31,14 @@ struct flow_graph *hot_code_graph_at(const struct hot_code *hot, uint64_t addres
     return found ? &hot->graphs.items[found->number] : NULL;
 }
 
+struct flow_graph *hot_code_callee_of(const struct hot_code *hot, const struct instruction *instruction)
+{
+    if (instruction->kind != INSTRUCTION_CALL && instruction->kind != INSTRUCTION_JUMP)
+        return NULL;
+    struct flow_graph *callee = hot_code_graph_at(hot, instruction->target);
+    return callee && callee->entry == instruction->target ? callee : NULL;
+}
+
 static void add_graph(struct hot_code *hot, uint64_t address)
 {
     struct flow_graph graph;

@@ -29,4 +29,6 @@ MUST_USE struct error *hot_code_build(struct hot_code *hot, const struct binary 
                                       const struct code_counts *counts, size_t jobs, struct warnings *warnings);
 /* The graph that holds an address, or NULL. */
 struct flow_graph *hot_code_graph_at(const struct hot_code *hot, uint64_t address);
+/* The graph whose entry a direct call or jump goes to, or NULL. */
+struct flow_graph *hot_code_callee_of(const struct hot_code *hot, const struct instruction *instruction);
 void hot_code_deinit(struct hot_code *hot);

@@ -96,7 +96,7 @@ struct error *propeller_write(struct hot_code *hot, const struct conversion *con
     CLEANUP(block_map_deinit) struct block_map map = {0};
     TRY(block_map_read(&map, hot->binary));
     CLEANUP(block_plan_deinit) struct block_plan plan;
-    block_plan_init(&plan, hot, &map, conversion->scale.from_stacks);
+    block_plan_init(&plan, hot, &map, conversion);
 
     struct writer writer = {.syntax = map.has_old_compiler ? &older : &newer, .clusters = clusters, .order = order};
     symbol_names_init(&writer.names, hot->binary);

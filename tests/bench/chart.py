@@ -10,9 +10,9 @@ from pathlib import Path
 from gains import KEPT, MEAN, SHARE
 from shell import CACHE, ROOT, Failure, run_main
 
-# The chart cannot know its page's background, so every colour is a middle tone that shows on white and on black.
-SERIES = {"instrumented": ("instrumented PGO", "#9a9a9a"), "default": ("hotfeed", "#e8620c"),
-          "timer": ("hotfeed, timer only", "#3b8fd9")}
+# The chart cannot know its page's background, so every colour is one that shows on white and on black.
+SERIES = {"instrumented": ("instrumented PGO", "#bdbdbd"), "default": ("hotfeed", "#ff9142"),
+          "timer": ("hotfeed, timer only", "#79b8f3")}
 INK = "#767d87"
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 860, 350, 52, 850, 66, 292
 BAR, CAP = 22, 3

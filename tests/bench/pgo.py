@@ -8,6 +8,7 @@ import queue
 import random
 import shlex
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 from pathlib import Path
 
 import builds
@@ -62,7 +63,7 @@ def build_all(programs, listed, options):
             elif earlier := listed.builds.get((program.name, name)):
                 built(shop, program, name, earlier)
     jobs = [(program, way) for way in with_prerequisites(named) for program in programs]
-    with ThreadPoolExecutor(len(jobs)) as pool:
+    with ThreadPoolExecutor(len(jobs)) as pool, closing(shop):
         futures = {pool.submit(built, shop, program, way): (program.name, way) for program, way in jobs}
         for future in as_completed(futures):
             try:

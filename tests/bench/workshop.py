@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import builds
-from shell import cached, note, run, scratch
+from shell import Failure, cached, note, run, scratch
 from suite import TRAINING
 
 
@@ -15,6 +15,11 @@ class Workshop:
         self.options = options
         self.results, self.results_lock = {}, threading.Lock()
         self.free_cores, self.queue = threading.Semaphore(builds.WORKERS), threading.Lock()
+        self.is_closed = False
+
+    def close(self):
+        """No further step starts, so that Ctrl-C ends the waiting threads too."""
+        self.is_closed = True
 
     def once(self, key, make):
         """make(), or what it gave the thread that came first. Hold no core while calling this."""
@@ -34,6 +39,8 @@ class Workshop:
             for _ in range(count):
                 self.free_cores.acquire()
         try:
+            if self.is_closed:
+                raise Failure("interrupted")
             yield
         finally:
             self.free_cores.release(count)

@@ -3,10 +3,11 @@
 from collections import Counter
 
 import overlap
-from shell import cached, run
+from shell import Failure, cached, run
 
 # Brings the counts near those of a recording, since clang adds one to each weight.
 SCALE = 10
+LEAST_COVERAGE = 0.8  # not all, since a function may go by another of its aliases
 
 
 def instruction_counts(listing, counts):
@@ -37,11 +38,21 @@ def call_counts(report):
     return calls
 
 
+def check_coverage(path, listing, counts):
+    """llvm-profgen silently drops the probes of functions whose linkage names are not in the debug info."""
+    text = run("llvm-profdata-19", "merge", "--sample", "--text", path, "-o", "-").stdout
+    named = {line.split(":")[0] for line in text.splitlines() if not line.startswith(" ")}
+    covered = sum(count for address, count in counts.items() if listing.functions[listing.index[address]] in named)
+    if (share := covered / sum(counts.values())) < LEAST_COVERAGE:
+        raise Failure(f"{path} covers only {share:.0%} of the instructions that ran; "
+                      "with pseudo probes, llvm-profgen needs -g or -fdebug-info-for-profiling")
+
+
 def profile(binary, files):
     """llvm-profgen makes it of lines or of pseudo probes, as the binary has them."""
     listing = overlap.Listing(binary)
-    ranges = [f"{address:x}-{address:x}:{count * SCALE}"
-              for address, count in instruction_counts(listing, overlap.exact_counts(binary, files)).items()]
+    counts = instruction_counts(listing, overlap.exact_counts(binary, files))
+    ranges = [f"{address:x}-{address:x}:{count * SCALE}" for address, count in counts.items()]
     branches = [f"{site:x}->{target:x}:{count * SCALE}"
                 for (site, target), count in call_counts(overlap.callgrind_report(binary, files)).items()
                 if site in listing.index and target in listing.index]
@@ -52,4 +63,6 @@ def profile(binary, files):
         run("llvm-profgen-19", f"--binary={binary}", "--unsymbolized-profile=counts", "--use-offset=0",
             "--output=profile", cwd=folder)
 
-    return cached(f"{binary.name}-exact", [binary, text], make) / "profile"
+    path = cached(f"{binary.name}-exact", [binary, text], make) / "profile"
+    check_coverage(path, listing, counts)
+    return path

@@ -64,7 +64,7 @@ static __attribute__((noinline)) int sum(int count) {
         total += twice(i);
     return total;
 }
-int main(int count, char **words) { return sum(count + 5) != 42; }
+int main(int count, char **words) { return sum(count + 98) != 9900; }
 """
 
 
@@ -73,7 +73,7 @@ def test_the_exact_profile_has_the_known_number_of_calls(tmp_path, kind):
     (tmp_path / "sum.c").write_text(LIBRARY.replace("static ", ""))
     binary = builds.build("sum", [tmp_path / "sum.c"], "clang-19", ["-O1", "-g", kind])
     profile = run("llvm-profdata-19", "merge", "--sample", "--text", exact.profile(binary, []), "-o", "-").stdout
-    calls = 7 * exact.SCALE
+    calls = 100 * exact.SCALE
     assert re.search(rf"^twice:\d+:{calls}\n 1: {calls}$", profile, re.M) and f" {calls} twice:{calls}\n" in profile
     assert ("CFGChecksum" in profile) == ("probe" in kind)
 

@@ -64,21 +64,15 @@ def user_fixture(place, request):
     return user
 
 
-def is_built_with_a_profile(user, program):
-    """Only a profile makes clang put a function among the hot ones."""
-    return ".text.hot" in user.shell(f"readelf -SW {program}")
-
-
 def test_the_main_job_as_the_readme_gives_it(user):
     (job,) = re.findall(r"```sh\n(clang .*?)```", (ROOT / "README.md").read_text(), re.S)
     shutil.copy(ROOT / "samples" / "interpreter.c", user.home / "app.c")
     shutil.copy(ROOT / "samples" / "workload.txt", user.home / "typical-input")
     first, profile, rebuild = job.replace("clang", "clang-19").splitlines()
-    user.shell(f"{first} {KEEP_SECTIONS}")
-    assert not is_built_with_a_profile(user, "app")
+    user.shell(first)
     answer = user.shell(profile)
-    user.shell(f"{rebuild} {KEEP_SECTIONS}")
-    assert is_built_with_a_profile(user, "app")
+    remarks = user.shell(f"{rebuild} -Rpass-analysis=sample-profile 2>&1")
+    assert len(re.findall(r"Applied [1-9]\d* samples from profile", remarks)) > 20
     assert answer and user.shell("./app typical-input") == answer
 
 
@@ -87,7 +81,8 @@ def test_the_cmake_package_is_found_and_optimizes(user):
     user.shell(f"CC=clang-19 CXX=clang++-19 LDFLAGS='{KEEP_SECTIONS}' "
                "cmake -S project -B out -DCMAKE_BUILD_TYPE=Release; cmake --build out --target app-optimized")
     assert f"hotfeed_DIR:PATH={user.prefix}/share/cmake/hotfeed\n" in (user.home / "out/CMakeCache.txt").read_text()
-    assert is_built_with_a_profile(user, "out/app.pgo/app") and not is_built_with_a_profile(user, "out/app")
+    # Only a profile makes clang put a function among the hot ones.
+    assert [".text.hot" in user.shell(f"readelf -SW {app}") for app in ("out/app", "out/app.pgo/app")] == [False, True]
     assert user.shell("out/app.pgo/app 1000") == user.shell("out/app 1000")
 
 

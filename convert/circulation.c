@@ -10,11 +10,11 @@
 enum {
     MOST_SWEEPS = 30,
     MOST_NEWTON_STEPS = 4,
-    MOST_VISITS_PER_ARC = 1000,
+    MOST_VISITS_PER_ARC = 300,
 };
 
 /* Gains in log-likelihood that are not worth a step, and another sweep. */
-static const double LEAST_STEP_GAIN = 1e-5, LEAST_SWEEP_GAIN = 1e-3;
+static const double LEAST_STEP_GAIN = 1e-4, LEAST_SWEEP_GAIN = 1e-2;
 
 struct tree_node {
     size_t parent, arc; /* the arc joins it to its parent */

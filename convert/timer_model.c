@@ -88,15 +88,27 @@ static void weigh_arrivals(struct circulation *network, const struct flow_graph 
     }
 }
 
+/* The mean of a block's samples, with the largest pile cut down to what the others make likely. */
+static double first_guess(const struct flow_graph *graph, const struct flow_block *block)
+{
+    const struct flow_instruction *most = &graph->instructions.items[block->first];
+    for (size_t i = block->first; i < block->end; i++)
+        if (graph->instructions.items[i].samples > most->samples)
+            most = &graph->instructions.items[i];
+    double others = (double)(flow_graph_samples_in(graph, block) - most->samples);
+    double length = (double)(block->end - block->first);
+    return length > 2 ? (others + samples_without_stalls(most, others / (length - 1))) / length
+                      : (others + (double)most->samples) / length;
+}
+
 void timer_model_weigh(struct circulation *network, const struct flow_graph *graph, bool is_fitted)
 {
     AUTO_FREE double *flows = memory_zeroed(graph->blocks.count, sizeof *flows);
     double total = 0;
     for (size_t i = 0; i < graph->blocks.count; i++) {
         const struct flow_block *block = &graph->blocks.items[i];
-        double samples = (double)flow_graph_samples_in(graph, block);
-        flows[i] = is_fitted ? network->arcs.items[i].flow : samples / (double)(block->end - block->first);
-        total += samples;
+        flows[i] = is_fitted ? network->arcs.items[i].flow : first_guess(graph, block);
+        total += (double)flow_graph_samples_in(graph, block);
     }
     VECTOR_EACH(arc, &network->arcs) {
         arc->samples = MIN_OF(PRIOR_SAMPLES, MOST_PRIOR_SHARE * total / (double)network->arcs.count);

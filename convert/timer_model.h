@@ -5,6 +5,6 @@
 
 /*
  * Sets the samples and the cost of every arc. Which samples are stalls depends on the flows, so this alternates with
- * circulation_improve(). Until `is_fitted`, the blocks' mean samples stand in for them.
+ * circulation_improve(). Until `is_fitted`, guesses from each block alone stand in for them.
  */
 void timer_model_weigh(struct circulation *network, const struct flow_graph *graph, bool is_fitted);

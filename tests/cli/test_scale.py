@@ -66,9 +66,9 @@ def lab_fixture(tmp_path_factory):
     return Lab(tmp_path_factory.mktemp("scale"))
 
 
-def convert(*inputs):
+def convert(*inputs, options=()):
     """The functions' totals, and the summary."""
-    forward, backward = (hotfeed("convert", "--format=text", "-o-", *order) for order in (inputs, inputs[::-1]))
+    forward, backward = (hotfeed("convert", "--format=text", "-o-", *options, *order) for order in (inputs, inputs[::-1]))
     assert forward.stdout == backward.stdout
     return {name: int(total) for name, total in re.findall(r"^(\w+):(\d+):", forward.stdout, re.M)}, forward.stderr
 
@@ -123,7 +123,9 @@ WAYS = {
 @pytest.mark.parametrize("first, second", itertools.combinations(WAYS, 2))
 def test_other_events_and_sources_share_the_profile_by_cpu_time(lab, first, second):
     left = lab.record("left", 3 * WAYS[first][0], *WAYS[first][1])
-    totals, summary = convert(left, lab.record("right", WAYS[second][0], *WAYS[second][1], depth=32))
+    # All samples are on one instruction, so repair would trim them as a stall. Beside stacks their total is kept.
+    options = ["--raw-counts"] if (first, second) == ("timer", "cycles") else []
+    totals, summary = convert(left, lab.record("right", WAYS[second][0], *WAYS[second][1], depth=32), options=options)
     assert totals["left"] / totals["right"] == pytest.approx(3, rel=0.02)
     assert summary.count("by the CPU time covered") == 2 and "mapped:  100" in summary
 

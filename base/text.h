@@ -17,6 +17,8 @@ bool text_to_seconds(const char *text, double *seconds);
 const char *text_plural(uint64_t count);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* For qsort and bsearch over pointers to strings. */
+int text_compare_at(const void *a, const void *b);
 /* The length of the valid UTF-8 character at the start of this NUL-terminated text, or 0. */
 size_t text_character_length(const char *text);
 /* Appends text with control characters and invalid UTF-8 as \xNN, so that it cannot steer a terminal. */

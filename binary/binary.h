@@ -60,8 +60,6 @@ const struct build_id *binary_build_id(const struct binary *binary);
 void binary_assume_build_id(struct binary *binary, const struct build_id *id);
 struct inode binary_inode(const struct binary *binary);
 uint16_t binary_machine(const struct binary *binary); /* EM_* */
-/* An executable, PIE or not, as against a library. */
-bool binary_is_program(const struct binary *binary);
 /* A module, or a kernel that is linked into the upper half of a 64-bit address space. */
 bool binary_is_kernel(const struct binary *binary);
 bool binary_is_kernel_module(const struct binary *binary);

@@ -1,5 +1,7 @@
 #include "binary/debuginfod.h"
 
+#include "base/library.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
@@ -14,21 +16,15 @@ static struct {
     bool loaded;
 } library;
 
-static bool load_function(void *handle, const char *name, void *function_pointer)
-{
-    void *address = dlsym(handle, name);
-    memcpy(function_pointer, (const void *)&address, sizeof address);
-    return address != NULL;
-}
-
 /* Not linked, since it brings some thirty other libraries into every start. */
 static void load_library(void)
 {
     void *handle = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_LOCAL);
-    library.loaded = handle && load_function(handle, "debuginfod_begin", (void *)&library.begin) &&
-                     load_function(handle, "debuginfod_end", (void *)&library.end) &&
-                     load_function(handle, "debuginfod_find_debuginfo", (void *)&library.find[DEBUGINFOD_DEBUG_FILE]) &&
-                     load_function(handle, "debuginfod_find_executable", (void *)&library.find[DEBUGINFOD_EXECUTABLE]);
+    library.loaded =
+        handle && library_function(handle, "debuginfod_begin", (void *)&library.begin) &&
+        library_function(handle, "debuginfod_end", (void *)&library.end) &&
+        library_function(handle, "debuginfod_find_debuginfo", (void *)&library.find[DEBUGINFOD_DEBUG_FILE]) &&
+        library_function(handle, "debuginfod_find_executable", (void *)&library.find[DEBUGINFOD_EXECUTABLE]);
 }
 
 struct error *debuginfod_fetch(enum debuginfod_kind kind, const struct build_id *id, char **path)

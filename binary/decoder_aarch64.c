@@ -1,4 +1,5 @@
 /* AArch64 through capstone, which is loaded on first use: its relocations would slow every start of the program. */
+#include "base/library.h"
 #include "binary/decoder.h"
 
 #include <capstone/capstone.h>
@@ -27,24 +28,17 @@ struct aarch64_decoder {
     cs_insn *decoded;
 };
 
-static bool find_function(void *library, const char *name, void *function_pointer)
-{
-    void *address = dlsym(library, name);
-    memcpy(function_pointer, (const void *)&address, sizeof address);
-    return address != NULL;
-}
-
 /* Only the major version of the header has its structures. The library stays loaded. */
 static struct error *load_capstone(struct capstone *capstone)
 {
     AUTO_FREE char *name = string_format("libcapstone.so.%d", CS_API_MAJOR);
     void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-    if (library && find_function(library, "cs_open", (void *)&capstone->open) &&
-        find_function(library, "cs_option", (void *)&capstone->option) &&
-        find_function(library, "cs_malloc", (void *)&capstone->allocate) &&
-        find_function(library, "cs_disasm_iter", (void *)&capstone->disassemble) &&
-        find_function(library, "cs_free", (void *)&capstone->release) &&
-        find_function(library, "cs_close", (void *)&capstone->close))
+    if (library && library_function(library, "cs_open", (void *)&capstone->open) &&
+        library_function(library, "cs_option", (void *)&capstone->option) &&
+        library_function(library, "cs_malloc", (void *)&capstone->allocate) &&
+        library_function(library, "cs_disasm_iter", (void *)&capstone->disassemble) &&
+        library_function(library, "cs_free", (void *)&capstone->release) &&
+        library_function(library, "cs_close", (void *)&capstone->close))
         return NULL;
     return error_detail(error_new("AArch64 code needs capstone: %s", dlerror()), "On Debian, install libcapstone%d.",
                         CS_API_MAJOR);

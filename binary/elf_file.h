@@ -43,7 +43,7 @@ struct binary {
     struct byte_span image;
     struct build_id build_id;
     uint16_t machine;
-    bool is_program, is_kernel_module;
+    bool is_kernel_module;
     VECTOR(struct section) sections;
     code_regions segments; /* the executable ones */
     code_regions code;     /* executable sections, else segments; sorted */
@@ -56,6 +56,11 @@ struct binary {
 MUST_USE struct error *binary_open_alone(const char *path, struct binary **binary);
 /* Warns of the files that it had to pass over, unless it found the right one. */
 void binary_find_debug_file(struct binary *binary);
+
+static inline bool binary_image_holds(const struct binary *binary, uint64_t offset, uint64_t size)
+{
+    return offset <= binary->image.size && size <= binary->image.size - offset;
+}
 
 const struct section *binary_section(const struct binary *binary, const char *name);
 /* As stored. Size 0 if the file does not hold them. */

@@ -93,17 +93,6 @@ struct error *probes_read_within(struct probes *probes, const struct binary *bin
     return error;
 }
 
-struct error *probes_read(struct probes *probes, const struct binary *binary)
-{
-    /* Not every address: the old encoding leaves the probes of discarded code near 0. */
-    address_ranges code = {0};
-    VECTOR_EACH(region, &binary->code)
-        VECTOR_PUSH(&code, (struct address_range){region->start, region->end});
-    struct error *error = probes_read_within(probes, binary, code.items, code.count);
-    VECTOR_DEINIT(&code);
-    return error;
-}
-
 void probes_deinit(struct probes *probes)
 {
     MAP_DEINIT(&probes->descriptors);
@@ -137,17 +126,4 @@ const struct probe *probes_call_at(const struct probes *probes, uint64_t address
         if (probe->kind != PROBE_BLOCK)
             return probe;
     return NULL;
-}
-
-void probe_append_context(const struct probe *probe, probe_sites *context)
-{
-    size_t count = (size_t)probe->frame->depth + 1;
-    VECTOR_RESERVE(context, count);
-    context->count += count;
-    size_t place = context->count;
-    uint32_t id = probe->id;
-    for (const struct probe_frame *frame = probe->frame; frame; frame = frame->caller) {
-        context->items[--place] = (struct probe_site){frame->function, id};
-        id = frame->call_id;
-    }
 }

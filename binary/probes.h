@@ -65,8 +65,7 @@ struct probes {
 /* In the binary itself or in its separate debug file. */
 bool binary_has_probes(const struct binary *binary);
 
-/* These three start from all zeros. Call probes_deinit() even after a failure. */
-MUST_USE struct error *probes_read(struct probes *probes, const struct binary *binary);
+/* These two start from all zeros. Call probes_deinit() even after a failure. */
 MUST_USE struct error *probes_read_descriptors(struct probes *probes, const struct binary *binary);
 /* Keeps only the trees that have a probe in one of the ranges, which may be in any order and may overlap. */
 MUST_USE struct error *probes_read_within(struct probes *probes, const struct binary *binary,
@@ -80,13 +79,3 @@ const struct probe_descriptor *probes_descriptor_named(const struct probes *prob
 const struct probe *probes_call_at(const struct probes *probes, uint64_t address);
 /* From start up to, but not including, end. Use VECTOR_EACH on the result. */
 struct probe_span probes_between(const struct probes *probes, uint64_t start, uint64_t end);
-
-/* One step of an inline context: a function, and the probe in it. */
-struct probe_site {
-    const struct probe_descriptor *function;
-    uint32_t id;
-};
-typedef VECTOR(struct probe_site) probe_sites;
-
-/* Appends the inlined calls that lead to the probe, outermost first, and then the probe itself. */
-void probe_append_context(const struct probe *probe, probe_sites *context);

@@ -1,25 +1,20 @@
 /* hotfeed agent */
 #include "fleet/agent/agent.h"
 
-#include "base/md5.h"
 #include "base/text.h"
 #include "cli/print.h"
 #include "cli/recorder.h"
+#include "cli/spool_options.h"
 #include "cli/store_options.h"
 #include "fleet/agent/rates.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 enum {
     DEFAULT_WINDOW_SECONDS = 60,
     DEFAULT_OVERHEAD_PERCENT = 1,
-    DEFAULT_SPOOL_BYTES = 256 << 20,
-    LEAST_SPOOL_BYTES = 4096,
 };
 
 struct agent_settings {
@@ -115,24 +110,6 @@ static void run_deinit(struct run *run)
     string_vector_deinit(&run->notes);
 }
 
-static struct error *parse_spool_size(const char *text, uint64_t *bytes)
-{
-    static const char units[] = "KMGTkmgt";
-    *bytes = DEFAULT_SPOOL_BYTES;
-    if (!text)
-        return NULL;
-    char *end;
-    double size = strtod(text, &end);
-    const char *unit = *end ? strchr(units, *end) : NULL;
-    size *= unit ? exp2(10 * (double)((unit - units) % 4 + 1)) : 1;
-    end += unit != NULL;
-    bool is_whole = !*end || strcmp(end, "B") == 0 || (unit && strcmp(end, "iB") == 0);
-    if (!is_whole || !(size >= (double)LEAST_SPOOL_BYTES && size < 0x1p60))
-        return error_new("--spool-size: takes a size of at least 4K, such as 500M, not '%s'", text);
-    *bytes = (uint64_t)size;
-    return NULL;
-}
-
 static struct error *gather_labels(struct run *run, const struct agent_settings *settings)
 {
     if (!settings->service)
@@ -153,7 +130,7 @@ static struct error *check_usage(struct run *run, const struct agent_settings *s
 {
     TRY(store_settings_check(&settings->store));
     TRY(gather_labels(run, settings));
-    TRY(parse_spool_size(settings->spool_size, &run->spool.most_bytes));
+    TRY(spool_parse_size(settings->spool_size, &run->spool.most_bytes));
     if (settings->no_upload && settings->upload.count)
         return error_new("--no-upload and --upload exclude each other");
     if (settings->recorder.events.data_addresses)
@@ -167,51 +144,6 @@ static struct error *check_usage(struct run *run, const struct agent_settings *s
                                                                           : NULL;
 }
 
-/* One for each store and service, so that a restart finds it again and nothing goes to the wrong store. */
-static char *name_default_spool(const struct agent_settings *settings, const struct store *store)
-{
-    AUTO_FREE char *directory = realpath(settings->store.url, NULL);
-    CLEANUP(buffer_deinit) struct buffer identity = {0};
-    buffer_string(&identity, directory ? directory : store_url(store));
-    buffer_string(&identity, settings->service);
-    const char *endpoints[] = {settings->store.endpoint, getenv("AWS_ENDPOINT_URL_S3"), getenv("AWS_ENDPOINT_URL")};
-    for (size_t i = 0; !directory && i < COUNT_OF(endpoints); i++)
-        buffer_string(&identity, endpoints[i] ? endpoints[i] : "");
-    return string_format("spool-%016" PRIx64, md5_low_64(identity.items, identity.count));
-}
-
-static bool try_spool(struct run *run, const char *above, const char *name)
-{
-    AUTO_FREE char *directory = string_format("%s/%s", above, name);
-    run->spool.directory = interner_string(&run->strings, directory);
-    struct error *error = spool_prepare(&run->spool);
-    bool works = !error;
-    error_destroy(error);
-    return works;
-}
-
-static struct error *choose_spool(struct run *run, const struct agent_settings *settings)
-{
-    run->spool.directory = settings->spool;
-    if (settings->spool)
-        return NULL;
-    AUTO_FREE char *name = name_default_spool(settings, run->store);
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-    AUTO_FREE char *own = state && *state == '/' ? string_format("%s/hotfeed", state)
-                          : home && *home == '/' ? string_format("%s/.local/state/hotfeed", home)
-                                                 : NULL;
-    if (own && try_spool(run, own, name))
-        return NULL;
-    /* Anyone could have made this one. */
-    AUTO_FREE char *shared = string_format("/var/tmp/hotfeed-%u", geteuid());
-    struct stat status;
-    mkdir(shared, 0700);
-    if (lstat(shared, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-        !(status.st_mode & 077) && try_spool(run, shared, name))
-        return NULL;
-    return error_detail(error_new("there is no place for the spool"), "Name a directory with --spool.");
-}
-
 static struct error *start(struct run *run, const struct agent_settings *settings, string_list command)
 {
     const struct recorder_settings *recorder = &settings->recorder;
@@ -221,7 +153,9 @@ static struct error *start(struct run *run, const struct agent_settings *setting
         rates_fit_overhead(&run->plan, recorder->overhead);
     rates_add_clock(&run->plan);
     TRY(store_settings_open(&settings->store, true, &run->store));
-    TRY(choose_spool(run, settings));
+    run->spool.directory = settings->spool;
+    if (!settings->spool)
+        TRY(spool_choose_directory(&run->spool, &settings->store, run->store, settings->service, &run->strings));
     run->agent = agent_create(&(struct agent_options){
         .session = {.plan = &run->plan,
                     .target = &run->target,

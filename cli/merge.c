@@ -39,11 +39,10 @@ static struct error *parse_weighted(const char *text, weighted_inputs *inputs)
 
 static struct error *parse_format(struct merge_settings *settings)
 {
-    static const char *const names[] = {[FORMAT_EXTBINARY] = "extbinary", [FORMAT_TEXT] = "text", [FORMAT_GCC] = "gcc"};
     if (!settings->format)
         return NULL;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(settings->format, names[i]) == 0) {
+    for (size_t i = 0; profile_format_names[i]; i++)
+        if (strcmp(settings->format, profile_format_names[i]) == 0) {
             settings->file.format = (enum profile_format)i;
             return profile_file_check_options(&settings->file);
         }

@@ -29,6 +29,8 @@ MUST_USE struct error *recorder_check(const struct recorder_settings *settings, 
 /* The best source that the settings and the target allow. Deinit the plan after a failure too. */
 MUST_USE struct error *recorder_plan(const struct recorder_settings *settings, const struct target *target,
                                      struct event_plan *plan, struct warnings *warnings);
+/* An option that sets what the kernel samples, which the software source decides for itself. Or NULL. */
+const char *recorder_sampling_option(const struct event_request *request);
 struct tracer_options recorder_tracing(const struct recorder_settings *settings);
 /* What to exit with after a failure. The session may be NULL. */
 int recorder_failure_status(const struct session *session);

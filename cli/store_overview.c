@@ -4,10 +4,10 @@
 #include "cli/print.h"
 #include "emit/json.h"
 #include "fleet/keys.h"
+#include "fleet/moment.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <time.h>
 
 static const struct {
     const char *key, *words;
@@ -19,15 +19,6 @@ static const struct {
 
 /* For a format with "%s noun%s". */
 #define COUNTED(count) text_of_count(count).text, text_plural(count)
-
-static struct short_text text_of_time(uint64_t time)
-{
-    struct tm calendar = {0};
-    struct short_text result = {{0}};
-    gmtime_r(&(time_t){(time_t)(time / SECOND_NS)}, &calendar);
-    strftime(result.text, sizeof result.text, "%Y-%m-%dT%H:%M:%SZ", &calendar);
-    return result;
-}
 
 static struct short_text text_of_size(uint64_t bytes)
 {
@@ -57,8 +48,8 @@ void store_describe_binary(struct json_object *object, const struct binary_key *
 
 static void describe_times(struct json_object *object, struct time_range range)
 {
-    json_set_text(object, "start", text_of_time(range.since).text);
-    json_set_text(object, "end", text_of_time(range.until).text);
+    json_set_text(object, "start", moment_format(range.since).text);
+    json_set_text(object, "end", moment_format(range.until).text);
 }
 
 static void describe_build(struct json_object *object, const struct survey_build *build)
@@ -111,12 +102,12 @@ static void print_service(const struct survey_service *service)
     if (hidden)
         print_result("  period  %s earlier, which --json lists", text_of_count(hidden).text);
     for (size_t i = hidden; i < service->periods.count; i++)
-        print_result("  period  %s to %s", text_of_time(service->periods.items[i].since).text,
-                     text_of_time(service->periods.items[i].until).text);
+        print_result("  period  %s to %s", moment_format(service->periods.items[i].since).text,
+                     moment_format(service->periods.items[i].until).text);
     VECTOR_EACH(build, &service->builds) {
         print_result("  build   %s  %s", text_of_build(build).text, build->path);
-        print_result("          %s to %s, %s sample%s, binary: %s", text_of_time(build->seen.since).text,
-                     text_of_time(build->seen.until).text, COUNTED(build->samples), STATES[build->binary].words);
+        print_result("          %s to %s, %s sample%s, binary: %s", moment_format(build->seen.since).text,
+                     moment_format(build->seen.until).text, COUNTED(build->samples), STATES[build->binary].words);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "cli/store_query.h"
 
+#include "base/clock.h"
 #include "cli/print.h"
 #include "cli/progress.h"
 #include "convert/ranking.h"
@@ -9,7 +10,6 @@
 #include "lbr/leaf_stacks.h"
 
 #include <string.h>
-#include <time.h>
 
 enum {
     MOST_DAMAGE_SHOWN = 10,
@@ -45,9 +45,7 @@ bool query_settings_are_given(const struct query_settings *settings)
 
 static struct error *parse_range(const struct query_settings *settings, struct time_range *range)
 {
-    struct timespec clock;
-    clock_gettime(CLOCK_REALTIME, &clock);
-    uint64_t now = (uint64_t)clock.tv_sec * SECOND_NS + (uint64_t)clock.tv_nsec;
+    uint64_t now = clock_nanoseconds(CLOCK_REALTIME);
     if (settings->since)
         TRY(error_context(moment_parse(settings->since, now, &range->since), "--since"));
     if (!settings->until)

@@ -1,5 +1,7 @@
 #include "convert/check_llvm.h"
 
+#include "base/library.h"
+
 #include <dlfcn.h>
 #include <string.h>
 
@@ -31,10 +33,9 @@ static void *open_for(unsigned version)
 
 static struct error *bind_function(void *library, const char *name, void *pointer)
 {
-    void *address = dlsym(library, name);
-    memcpy(pointer, (const void *)&address, sizeof address);
-    return address ? NULL
-                   : error_detail(error_new("this libLLVM lacks %s", name), "Use LLVM %d or newer.", OLDEST_VERSION);
+    if (library_function(library, name, pointer))
+        return NULL;
+    return error_detail(error_new("this libLLVM lacks %s", name), "Use LLVM %d or newer.", OLDEST_VERSION);
 }
 
 struct error *llvm_load(struct llvm *llvm, const char *path, unsigned version)

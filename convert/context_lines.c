@@ -158,15 +158,6 @@ static void infer_calls(struct profile *profile)
     }
 }
 
-/* A stack's oldest call has no range before it. */
-static void raise_to_calls(struct profile_line *line)
-{
-    uint64_t calls = 0;
-    VECTOR_EACH(target, &line->targets)
-        add_to_count(&calls, target->count);
-    line->count = MAX_OF(line->count, calls);
-}
-
 void context_lines_build(struct profile *profile, const struct hot_code *hot, const struct unwound *unwound)
 {
     struct builder builder = {.profile = profile, .hot = hot, .unwound = unwound, .chain.profile = profile};
@@ -179,7 +170,7 @@ void context_lines_build(struct profile *profile, const struct hot_code *hot, co
     infer_calls(profile);
     VECTOR_EACH(function, &profile->functions)
         VECTOR_EACH(line, &(*function)->lines)
-            raise_to_calls(line);
+            profile_line_raise_to_calls(line);
     context_chain_deinit(&builder.chain);
     VECTOR_DEINIT(&builder.calls);
     MAP_DEINIT(&builder.contexts);

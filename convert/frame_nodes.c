@@ -12,13 +12,9 @@ void frame_node_add_calls(const struct frame_node *node, struct profile *profile
 {
     struct profile_line *line = profile_line(node->function, at);
     add_to_count(&profile_target(profile, line, callee)->count, count);
-    /* A stack's oldest call has no range before it. llvm-profgen makes up for that outside inlined code only. */
-    if (node->caller)
-        return;
-    uint64_t calls = 0;
-    VECTOR_EACH(target, &line->targets)
-        add_to_count(&calls, target->count);
-    line->count = MAX_OF(line->count, calls);
+    /* llvm-profgen does this outside inlined code only. */
+    if (!node->caller)
+        profile_line_raise_to_calls(line);
 }
 
 void frame_nodes_finish(frame_nodes *nodes)

@@ -1,4 +1,5 @@
 /* Every block starts as a chain, and the two chains whose merging gains most are merged until nothing gains. */
+#include "base/heap.h"
 #include "base/map.h"
 #include "convert/layout.h"
 
@@ -151,34 +152,10 @@ static void consider_host(const struct merger *merger, struct link *link, size_t
     }
 }
 
-static bool comes_first(struct offer a, struct offer b)
+static bool comes_first(const void *left, const void *right)
 {
-    return a.gain != b.gain ? a.gain > b.gain : a.link < b.link;
-}
-
-static void push_offer(struct merger *merger, struct offer offer)
-{
-    VECTOR_PUSH(&merger->queue, offer);
-    struct offer *heap = merger->queue.items;
-    size_t at = merger->queue.count - 1;
-    for (; at && comes_first(offer, heap[(at - 1) / 2]); at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = offer;
-}
-
-static struct offer pop_offer(struct merger *merger)
-{
-    struct offer *heap = merger->queue.items;
-    size_t count = --merger->queue.count, at = 0;
-    struct offer top = heap[0], last = heap[count];
-    for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
-        child += child + 1 < count && comes_first(heap[child + 1], heap[child]);
-        if (!comes_first(heap[child], last))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = last;
-    return top;
+    const struct offer *a = left, *b = right;
+    return a->gain != b->gain ? a->gain > b->gain : a->link < b->link;
 }
 
 static void judge(struct merger *merger, size_t number)
@@ -192,8 +169,9 @@ static void judge(struct merger *merger, size_t number)
         return;
     consider_host(merger, link, link->ends[0], link->ends[1]);
     consider_host(merger, link, link->ends[1], link->ends[0]);
-    if (link->best.gain > LEAST_GAIN)
-        push_offer(merger, (struct offer){link->best.gain, number, link->turn});
+    struct offer offer = {link->best.gain, number, link->turn};
+    if (offer.gain > LEAST_GAIN)
+        HEAP_PUSH(&merger->queue, offer, comes_first);
 }
 
 /* Files an edge under its chain, or under the link between its two. */
@@ -297,7 +275,8 @@ static void merge_all(struct merger *merger)
     for (size_t i = 0; i < merger->links.count; i++)
         judge(merger, i);
     while (merger->queue.count) {
-        struct offer offer = pop_offer(merger);
+        struct offer offer = merger->queue.items[0];
+        HEAP_DROP_FIRST(&merger->queue, comes_first);
         const struct link *link = &merger->links.items[offer.link];
         if (offer.turn != link->turn || !link->edges.count)
             continue;

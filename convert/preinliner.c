@@ -1,5 +1,6 @@
 #include "convert/preinliner.h"
 
+#include "base/heap.h"
 #include "convert/call_order.h"
 #include "convert/context_sizes.h"
 #include "convert/summary.h"
@@ -25,34 +26,15 @@ struct preinliner {
     VECTOR(struct candidate) heap;
 };
 
-static bool comes_after(const struct candidate *a, const struct candidate *b)
+static bool comes_first(const void *left, const void *right)
 {
+    const struct candidate *a = left, *b = right;
     /* What has no code costs none of the budget. */
     if (!a->size != !b->size)
-        return !b->size;
+        return !a->size;
     if (a->calls != b->calls)
-        return a->calls < b->calls;
-    return a->size != b->size ? a->size > b->size : a->node->function->guid < b->node->function->guid;
-}
-
-static void heap_settle(struct candidate *heap, size_t hole, struct candidate candidate)
-{
-    for (; hole && comes_after(&heap[(hole - 1) / 2], &candidate); hole = (hole - 1) / 2)
-        heap[hole] = heap[(hole - 1) / 2];
-    heap[hole] = candidate;
-}
-
-static struct candidate take_best(struct preinliner *preinliner)
-{
-    struct candidate *heap = preinliner->heap.items, best = heap[0];
-    size_t count = --preinliner->heap.count, hole = 0;
-    for (size_t child; (child = 2 * hole + 1) < count; hole = child) {
-        if (child + 1 < count && !comes_after(&heap[child + 1], &heap[child]))
-            child++;
-        heap[hole] = heap[child];
-    }
-    heap_settle(heap, hole, heap[count]);
-    return best;
+        return a->calls > b->calls;
+    return a->size != b->size ? a->size < b->size : a->node->function->guid > b->node->function->guid;
 }
 
 static void add_callees(struct preinliner *preinliner, const struct trie_node *caller)
@@ -62,8 +44,7 @@ static void add_callees(struct preinliner *preinliner, const struct trie_node *c
             continue;
         struct candidate candidate = {*callee, trie_node_calls(*callee),
                                       context_sizes_find(preinliner->sizes, *callee)};
-        VECTOR_PUSH(&preinliner->heap, candidate);
-        heap_settle(preinliner->heap.items, preinliner->heap.count - 1, candidate);
+        HEAP_PUSH(&preinliner->heap, candidate, comes_first);
     }
 }
 
@@ -86,7 +67,8 @@ static void inline_into(struct preinliner *preinliner, const struct trie_node *b
     preinliner->heap.count = 0;
     add_callees(preinliner, base);
     while (preinliner->heap.count && size < budget) {
-        struct candidate candidate = take_best(preinliner);
+        struct candidate candidate = preinliner->heap.items[0];
+        HEAP_DROP_FIRST(&preinliner->heap, comes_first);
         if (candidate.size >= size_limit(preinliner, &candidate))
             continue;
         candidate.node->samples->is_inlined = true;

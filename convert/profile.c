@@ -142,6 +142,14 @@ struct call_target *profile_target(struct profile *profile, struct profile_line 
     return VECTOR_LAST(&line->targets);
 }
 
+void profile_line_raise_to_calls(struct profile_line *line)
+{
+    uint64_t calls = 0;
+    VECTOR_EACH(target, &line->targets)
+        add_to_count(&calls, target->count);
+    line->count = MAX_OF(line->count, calls);
+}
+
 struct profile_line *profile_append_line(struct function_profile *function, struct location at)
 {
     VECTOR_PUSH(&function->lines, (struct profile_line){.at = at});

@@ -110,6 +110,8 @@ struct function_profile *profile_find(const struct profile *profile, const char 
 struct profile_line *profile_find_line(const struct function_profile *function, struct location at);
 /* Adds the symbol list and the flags of `other`. A profile without functions also takes its kind. */
 void profile_add_properties(struct profile *profile, const struct profile *other);
+/* A line ran at least as often as it made calls. That matters since a stack's oldest call has no range before it. */
+void profile_line_raise_to_calls(struct profile_line *line);
 /* Rounds, and saturates. */
 void profile_add_weighted(uint64_t *sum, uint64_t count, double weight);
 /* Adds each count of `other`, times `weight` and rounded. */

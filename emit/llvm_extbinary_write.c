@@ -1,6 +1,7 @@
 #include "emit/llvm_extbinary.h"
 
 #include "base/md5.h"
+#include "base/text.h"
 #include "convert/summary.h"
 #include "emit/llvm_order.h"
 
@@ -27,11 +28,6 @@ struct extbinary_writer {
     MAP(struct function_place) places;
     target_list targets;
 };
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
 
 static void collect_name(struct extbinary_writer *writer, const char *name)
 {
@@ -136,7 +132,7 @@ static uint32_t put_names(struct extbinary_writer *writer)
 {
     VECTOR_EACH(function, &writer->functions)
         collect_names(writer, *function);
-    VECTOR_SORT(&writer->names, compare_names);
+    VECTOR_SORT(&writer->names, text_compare_at);
     uint32_t flags = writer->profile->has_uniq_names ? EXTBINARY_NAMES_UNIQUE : 0;
     if (writer->profile->has_md5_names || writer->options->md5)
         flags |= EXTBINARY_NAMES_MD5 | EXTBINARY_NAMES_FIXED_MD5;
@@ -191,7 +187,7 @@ static uint32_t put_symbols(struct extbinary_writer *writer)
     string_list sorted = {0};
     VECTOR_EACH(name, &writer->profile->symbols)
         VECTOR_PUSH(&sorted, *name);
-    VECTOR_SORT(&sorted, compare_names);
+    VECTOR_SORT(&sorted, text_compare_at);
     for (size_t i = 0; i < sorted.count; i++)
         if (!i || strcmp(sorted.items[i - 1], sorted.items[i]) != 0)
             buffer_string(writer->bytes, sorted.items[i]);

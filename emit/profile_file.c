@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+const char *const profile_format_names[] = {
+    [FORMAT_EXTBINARY] = "extbinary", [FORMAT_TEXT] = "text", [FORMAT_GCC] = "gcc", NULL};
+
 enum {
     MAGIC_BYTES = 16,
     TEXT_START_BYTES = 1 << 18, /* room for comments and one very long name */

@@ -11,6 +11,9 @@ enum profile_format {
     FORMAT_GCC,
 };
 
+/* By profile_format, and NULL after the last. */
+extern const char *const profile_format_names[];
+
 /* Zero is the default. */
 struct profile_file_options {
     enum profile_format format;

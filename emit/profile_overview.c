@@ -9,8 +9,6 @@ enum {
     MOST_FUNCTIONS_SHOWN = 20
 };
 
-static const char *const format_names[] = {
-    [FORMAT_EXTBINARY] = "extbinary", [FORMAT_TEXT] = "text", [FORMAT_GCC] = "gcc"};
 static const char *const kind_names[] = {
     [PROFILE_LINES] = "lines", [PROFILE_PROBES] = "probes", [PROFILE_FLOW_SENSITIVE] = "flow-sensitive"};
 
@@ -28,7 +26,7 @@ static void write_json(const struct overview *overview, struct buffer *text)
 {
     struct json_object *root = json_new_object();
     json_set_text(root, "kind", "profile");
-    json_set_text(root, "format", format_names[overview->format]);
+    json_set_text(root, "format", profile_format_names[overview->format]);
     if (overview->profile->gcov_version)
         json_set_count(root, "gcov_version", overview->profile->gcov_version);
     json_set_text(root, "profile_kind", kind_names[overview->profile->kind]);
@@ -58,7 +56,7 @@ static void write_json(const struct overview *overview, struct buffer *text)
 static void write_lines(const struct overview *overview, struct buffer *text)
 {
     const struct profile *profile = overview->profile;
-    buffer_format(text, "Profile:        %s\n", format_names[overview->format]);
+    buffer_format(text, "Profile:        %s\n", profile_format_names[overview->format]);
     if (profile->gcov_version)
         buffer_format(text, "Version:        %u\n", profile->gcov_version);
     buffer_format(text, "Kind:           %s%s%s\n", kind_names[profile->kind], profile->is_partial ? ", partial" : "",

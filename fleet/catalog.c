@@ -1,17 +1,13 @@
 /* Finds services and partitions. */
 #include "fleet/catalog.h"
 
+#include "base/text.h"
 #include "fleet/keys.h"
 
 #include <string.h>
 
 /* Windows come first: one that is gone from their listing is then in a pack that the second listing shows. */
 static const char *const PREFIXES[] = {WINDOWS_PREFIX, PACKS_PREFIX};
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
 
 /* The folders of windows and of packs, sorted and once each. */
 static struct error *list_folders(struct store *store, const char *service, string_vector *folders)
@@ -20,7 +16,7 @@ static struct error *list_folders(struct store *store, const char *service, stri
         AUTO_FREE char *prefix = service ? key_of_service(PREFIXES[i], service) : string_copy(PREFIXES[i]);
         TRY(store_list_folders(store, prefix, folders));
     }
-    VECTOR_SORT(folders, compare_names);
+    VECTOR_SORT(folders, text_compare_at);
     size_t kept = 0;
     VECTOR_EACH(folder, folders) {
         if (kept && strcmp(folders->items[kept - 1], *folder) == 0)
@@ -40,7 +36,7 @@ struct error *catalog_services(struct store *store, string_vector *services)
     VECTOR_EACH(folder, &folders)
         if (key_parse_service(*folder, service))
             VECTOR_PUSH(services, string_copy(service));
-    VECTOR_SORT(services, compare_names);
+    VECTOR_SORT(services, text_compare_at);
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "fleet/gather.h"
 
 #include "base/parallel.h"
+#include "base/text.h"
 #include "fleet/cover.h"
 #include "fleet/keys.h"
 
@@ -307,11 +308,6 @@ static struct error *add_all(struct gatherer *gatherer, const struct counts_sum_
     return query_chooses_builds(gatherer->query) ? query_keep_builds(gatherer->query, &gatherer->counts) : NULL;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 struct error *gather(struct store *store, const struct query *query, const struct counts_sum_options *keeps,
                      struct gathering *gathering, struct warnings *warnings)
 {
@@ -321,7 +317,7 @@ struct error *gather(struct store *store, const struct query *query, const struc
     intake_absorb(intake, &gatherer.intake);
     MAP_SORT(&intake->weights);
     MAP_SORT(&intake->debuts);
-    VECTOR_SORT(&intake->damaged, compare_keys);
+    VECTOR_SORT(&intake->damaged, text_compare_at);
     if (!error && intake->windows[WINDOW_TAKEN]) {
         CLEANUP(counts_file_deinit) struct counts_file file = {0};
         struct counts_entry entry = {

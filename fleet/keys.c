@@ -34,11 +34,6 @@ struct window_id window_id_of(struct byte_span object)
     return id;
 }
 
-int window_id_order(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(struct window_id));
-}
-
 bool window_ids_hold(const window_ids *ids, const struct window_id *id)
 {
     return ids->count && bsearch(id, ids->items, ids->count, sizeof *id, window_id_order);
@@ -52,7 +47,7 @@ const char *key_label(const label_list *labels, const char *name)
     return "";
 }
 
-unsigned lane_of_host(const char *host)
+static unsigned lane_of_host(const char *host)
 {
     return (unsigned)(md5_low_64(host, strlen(host)) & 15);
 }

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "lbr/counts_file.h"
 
 /* Finds names that are empty, too long or not valid text. */
@@ -23,7 +24,6 @@ char *key_of_window(const label_list *labels, uint64_t start, struct byte_span o
 
 #define WINDOWS_PREFIX "windows/"
 #define PACKS_PREFIX "packs/"
-#define SECOND_NS UINT64_C(1000000000)
 #define HOUR_NS (3600 * SECOND_NS)
 #define DAY_NS (24 * HOUR_NS)
 
@@ -54,10 +54,7 @@ char *key_of_partition(const char *prefix, const char *service, uint64_t hour, u
 /* These two read the name of a folder. */
 bool key_parse_service(const char *folder, char service[SERVICE_MOST_BYTES + 1]);
 bool key_parse_day(const char *folder, uint64_t *start);
-unsigned lane_of_host(const char *host);
 /* The label's value, or "". */
 const char *key_label(const label_list *labels, const char *name);
-/* For qsort and bsearch. */
-int window_id_order(const void *a, const void *b);
 /* In a sorted list. */
 bool window_ids_hold(const window_ids *ids, const struct window_id *id);

@@ -1,5 +1,6 @@
 #include "fleet/s3_http.h"
 
+#include "base/library.h"
 #include "fleet/s3_address.h"
 
 #include <curl/curl.h>
@@ -45,19 +46,12 @@ struct transfer {
     bool met_metadata_address, headers_ended, has_body;
 };
 
-static bool load_function(void *library, const char *name, void *function_pointer)
-{
-    void *address = dlsym(library, name);
-    memcpy(function_pointer, (const void *)&address, sizeof address);
-    return address != NULL;
-}
-
 static void load_library(void)
 {
     void *library = dlopen("libcurl.so.4", RTLD_LAZY | RTLD_LOCAL);
     if (!library)
         library = dlopen("libcurl-gnutls.so.4", RTLD_LAZY | RTLD_LOCAL);
-#define LOAD(name) load_function(library, "curl_" #name, (void *)&curl.name)
+#define LOAD(name) library_function(library, "curl_" #name, (void *)&curl.name)
     curl.is_loaded = library && LOAD(global_init) && LOAD(version_info) && LOAD(easy_init) && LOAD(easy_reset) &&
                      LOAD(easy_cleanup) && LOAD(easy_setopt) && LOAD(easy_getinfo) && LOAD(easy_perform) &&
                      LOAD(easy_strerror) && LOAD(slist_append) && LOAD(slist_free_all) &&

@@ -1,5 +1,6 @@
 #include "fleet/store_backend.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -9,7 +10,6 @@
 #include <strings.h>
 #include <sys/random.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 int payload_read(const struct payload *payload, uint64_t position, void *bytes, size_t size)
@@ -52,9 +52,7 @@ uint64_t store_random(void)
     uint64_t value;
     if (getrandom(&value, sizeof value, GRND_NONBLOCK) == sizeof value)
         return value;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return hash_pair((uint64_t)now.tv_nsec, (uint64_t)gettid());
+    return hash_pair(clock_nanoseconds(CLOCK_REALTIME), (uint64_t)gettid());
 }
 
 bool store_key_is_valid(const char *key)
@@ -190,11 +188,6 @@ static int compare_objects(const void *a, const void *b)
     return strcmp(((const struct stored_object *)a)->key, ((const struct stored_object *)b)->key);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 struct error *store_list(struct store *store, const char *prefix, stored_objects *objects)
 {
     TRY(check_prefix(prefix));
@@ -217,7 +210,7 @@ struct error *store_list_folders(struct store *store, const char *prefix, string
     TRY(check_prefix(prefix));
     CLEANUP(string_vector_deinit) string_vector found = {0};
     TRY(store->backend->list(store, prefix, NULL, &found));
-    VECTOR_SORT(&found, compare_names);
+    VECTOR_SORT(&found, text_compare_at);
     for (size_t i = 0; i < found.count; i++)
         if (i == 0 || strcmp(found.items[i], found.items[i - 1]) != 0)
             VECTOR_PUSH(names, string_copy(found.items[i]));

@@ -1,4 +1,5 @@
 /* Writes an entry's counts. Everything is sorted, so that the bytes do not tell in which order it was counted. */
+#include "base/text.h"
 #include "lbr/counts_layout.h"
 
 /* From a pointer to its position in the file + 1. */
@@ -276,17 +277,12 @@ static void copy_without_stray_places(const struct call_stacks *all, struct call
     }
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static void write_names(const struct call_stacks *all, numbering *numbers, struct buffer *bytes)
 {
     string_list sorted = {0};
     VECTOR_EACH(name, &all->names.entries)
         VECTOR_PUSH(&sorted, name->bytes);
-    VECTOR_SORT(&sorted, compare_names);
+    VECTOR_SORT(&sorted, text_compare_at);
     buffer_uleb(bytes, sorted.count);
     for (size_t i = 0; i < sorted.count; i++) {
         give_number(numbers, sorted.items[i], i);

@@ -24,7 +24,7 @@ struct error *counts_file_damaged(const struct counts_file *file, struct error *
     return error_context(reason, "%s is damaged", file->name ? file->name : "a counts file");
 }
 
-static int compare_ids(const void *left, const void *right)
+int window_id_order(const void *left, const void *right)
 {
     return memcmp(left, right, sizeof(struct window_id));
 }
@@ -33,7 +33,7 @@ static void read_merged(struct counts_file *file, struct cursor *index)
 {
     for (uint64_t left = cursor_uleb(index); left && !index->failed; left--) {
         const struct window_id *id = cursor_take(index, sizeof *id);
-        if (!id || (file->merged.count && compare_ids(VECTOR_LAST(&file->merged), id) > 0))
+        if (!id || (file->merged.count && window_id_order(VECTOR_LAST(&file->merged), id) > 0))
             cursor_fail(index);
         else
             VECTOR_PUSH(&file->merged, *id);
@@ -189,7 +189,7 @@ static void write_index(const struct counts_file *file, struct buffer *index)
     size_t first_id = index->count;
     VECTOR_EACH(id, &file->merged)
         buffer_append(index, id, sizeof *id);
-    vector_sort(index->items + first_id, file->merged.count, sizeof(struct window_id), compare_ids);
+    vector_sort(index->items + first_id, file->merged.count, sizeof(struct window_id), window_id_order);
     buffer_uleb(index, file->entries.count);
     VECTOR_EACH(entry, &file->entries) {
         buffer_uleb(index, entry->labels.count);

@@ -1,12 +1,12 @@
 #include "collect/events/trial.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "collect/events/probe.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -69,9 +69,7 @@ static bool ring_has_sample(const struct trial_ring *ring, bool with_branches)
 
 static int64_t thread_time_ms(void)
 {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)(clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) / 1000000);
 }
 
 struct error *trial_sample(const struct event_plan *plan)

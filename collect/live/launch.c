@@ -1,5 +1,6 @@
 #include "collect/live/launch.h"
 
+#include "base/clock.h"
 #include "collect/live/processes.h"
 
 #include <errno.h>

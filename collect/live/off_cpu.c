@@ -1,15 +1,15 @@
 #include "collect/live/off_cpu.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
+#include "base/thread.h"
 #include "collect/events/probe.h"
 #include "collect/live/blocked_time.h"
 #include "collect/live/samplers.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -131,12 +131,8 @@ static void *run_reader(void *context)
 
 static struct error *start_reader(struct off_cpu *off_cpu)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     off_cpu->stop = eventfd(0, EFD_CLOEXEC);
-    int code = off_cpu->stop < 0 ? errno : pthread_create(&off_cpu->reader, NULL, run_reader, off_cpu);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int code = off_cpu->stop < 0 ? errno : thread_start_without_signals(&off_cpu->reader, run_reader, off_cpu);
     off_cpu->reader_runs = !code;
     return code ? error_from_errno(code, "cannot start the thread that --off-cpu needs") : NULL;
 }
@@ -181,8 +177,7 @@ void off_cpu_watch(struct off_cpu *off_cpu, const struct perf_event_header *reco
 
 struct error *off_cpu_flush(struct off_cpu *off_cpu, bool is_last, const struct record_sink *sink)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    uint64_t now = nanoseconds_now();
     CLEANUP(buffer_deinit) struct buffer records = {0};
     TRY(read_rings(off_cpu, &records));
     if (is_last)
@@ -194,8 +189,7 @@ struct error *off_cpu_flush(struct off_cpu *off_cpu, bool is_last, const struct 
         blocked_time_add(&off_cpu->blocked, record);
         at += record->size;
     }
-    return blocked_time_flush(&off_cpu->blocked, (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec, is_last,
-                              sink);
+    return blocked_time_flush(&off_cpu->blocked, now, is_last, sink);
 }
 
 uint64_t off_cpu_count_lost(const struct off_cpu *off_cpu)

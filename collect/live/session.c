@@ -1,5 +1,6 @@
 #include "collect/live/session.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "collect/live/launch.h"
 #include "collect/live/off_cpu.h"

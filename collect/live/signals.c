@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/signalfd.h>
-#include <time.h>
 #include <unistd.h>
 
 struct error *signal_watch_init(struct signal_watch *watch, bool with_user_signal)
@@ -59,11 +58,4 @@ void signal_watch_deinit(struct signal_watch *watch)
     signal_watch_restore(watch);
     close(watch->descriptor);
     watch->descriptor = -1;
-}
-
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }

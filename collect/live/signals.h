@@ -20,6 +20,3 @@ int signal_watch_take_noting(const struct signal_watch *watch, bool *saw_user_si
 /* Puts back the mask and the actions that the process had. Safe between fork and exec. */
 void signal_watch_restore(const struct signal_watch *watch);
 void signal_watch_deinit(struct signal_watch *watch);
-
-/* CLOCK_MONOTONIC. */
-double seconds_now(void);

@@ -1,5 +1,6 @@
 #include "collect/live/usage_meter.h"
 
+#include "base/clock.h"
 #include "collect/live/usage_events.h"
 #include "collect/live/usage_proc.h"
 
@@ -8,8 +9,6 @@
 #include <semaphore.h>
 #include <sys/resource.h>
 #include <time.h>
-
-static const uint64_t second = 1000000000;
 
 struct usage_meter {
     const struct target *target;
@@ -25,19 +24,12 @@ struct usage_meter {
     bool thread_runs;
 };
 
-static uint64_t nanoseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * second + (uint64_t)now.tv_nsec;
-}
-
 static struct usage waited_children(void)
 {
     struct rusage used = {0};
     getrusage(RUSAGE_CHILDREN, &used);
     return (struct usage){.values = {
-                              [USAGE_CPU_TIME] = (uint64_t)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * second +
+                              [USAGE_CPU_TIME] = (uint64_t)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECOND_NS +
                                                  (uint64_t)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1000,
                               [USAGE_CONTEXT_SWITCHES] = (uint64_t)(used.ru_nvcsw + used.ru_nivcsw),
                               [USAGE_PAGE_FAULTS] = (uint64_t)(used.ru_minflt + used.ru_majflt),
@@ -99,7 +91,7 @@ static void *measure(void *context)
     struct usage_meter *meter = context;
     for (;;) {
         uint64_t due = meter->series.start + (meter->last.duration / meter->step + 1) * meter->step;
-        struct timespec deadline = {.tv_sec = (time_t)(due / second), .tv_nsec = (long)(due % second)};
+        struct timespec deadline = {.tv_sec = (time_t)(due / SECOND_NS), .tv_nsec = (long)(due % SECOND_NS)};
         if (sem_clockwait(&meter->stop, CLOCK_MONOTONIC, &deadline) == 0)
             return NULL;
         if (errno == ETIMEDOUT)
@@ -111,7 +103,7 @@ struct usage_meter *usage_meter_start(const struct target *target, pid_t command
 {
     struct usage_meter *meter = NEW(struct usage_meter);
     meter->target = target;
-    meter->step = second;
+    meter->step = SECOND_NS;
     meter->waited_before = waited_children();
     /* A seccomp filter may answer perf_event_open by killing. */
     if (has_perf_events)

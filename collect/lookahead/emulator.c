@@ -1,11 +1,11 @@
 #include "collect/lookahead/emulator.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "collect/lookahead/host_float.h"
 
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
 enum {
     BLOCKS_PER_CLOCK_READING = 64,
@@ -136,13 +136,6 @@ static inline void run_operations(struct emulator *emulator, const struct operat
     emulator->instructions += count;
 }
 
-static bool is_past(uint64_t deadline)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec >= deadline;
-}
-
 void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
 {
     if (emulator->end == TRACE_FULL && emulator->branch_count < TRACE_MOST_BRANCHES)
@@ -165,7 +158,7 @@ void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
         if (count == TRACE_MOST_BRANCHES || (count > before && count >= limits->branches &&
                                              (!limits->cycles || emulator->instructions >= emulator->due_instructions)))
             emulator_end(emulator, TRACE_FULL);
-        if (blocks % BLOCKS_PER_CLOCK_READING == 0 && limits->deadline && is_past(limits->deadline))
+        if (blocks % BLOCKS_PER_CLOCK_READING == 0 && limits->deadline && nanoseconds_now() >= limits->deadline)
             emulator_end(emulator, TRACE_OUT_OF_TIME);
     }
     float_settle(emulator);

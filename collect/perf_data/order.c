@@ -1,5 +1,7 @@
 #include "collect/perf_data/order.h"
 
+#include "base/heap.h"
+
 /*
  * How much may wait. A file without rounds was either sorted by its writer or is a series of rings, each in order and
  * 512 KiB by default. Rings show themselves well within the smallest window, which then widens. Larger ones
@@ -11,35 +13,10 @@ enum {
     WINDOW_WITH_ROUNDS = 512 << 20,
 };
 
-static bool is_before(const struct waiting_record *a, const struct waiting_record *b)
+static bool is_before(const void *left, const void *right)
 {
+    const struct waiting_record *a = left, *b = right;
     return a->time != b->time ? a->time < b->time : a->sequence < b->sequence;
-}
-
-static void heap_push(struct time_order *order, struct waiting_record record)
-{
-    VECTOR_RESERVE(&order->heap, 1);
-    struct waiting_record *heap = order->heap.items;
-    size_t hole = order->heap.count++;
-    for (; hole && is_before(&record, &heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
-        heap[hole] = heap[(hole - 1) / 2];
-    heap[hole] = record;
-}
-
-static void heap_drop_first(struct time_order *order)
-{
-    struct waiting_record *heap = order->heap.items;
-    size_t count = --order->heap.count;
-    size_t hole = 0;
-    for (size_t child = 1; child < count; child = 2 * hole + 1) {
-        if (child + 1 < count && is_before(&heap[child + 1], &heap[child]))
-            child++;
-        if (!is_before(&heap[child], &heap[count]))
-            break;
-        heap[hole] = heap[child];
-        hole = child;
-    }
-    heap[hole] = heap[count];
 }
 
 static void line_drop_first(struct time_order *order)
@@ -62,7 +39,7 @@ void time_order_add(struct time_order *order, uint64_t time, const uint8_t *byte
     } else {
         order->has_disorder = true;
         order->late_records += time < order->forced_until;
-        heap_push(order, record);
+        HEAP_PUSH(&order->heap, record, is_before);
     }
 }
 
@@ -97,7 +74,7 @@ bool time_order_take(struct time_order *order, size_t bytes_held, struct waiting
         order->forced_until = MAX_OF(order->forced_until, oldest->time);
     *record = *oldest;
     if (from_heap)
-        heap_drop_first(order);
+        HEAP_DROP_FIRST(&order->heap, is_before);
     else
         line_drop_first(order);
     return true;

@@ -1,8 +1,8 @@
 #include "fleet/agent/agent.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/live/signals.h"
 #include "fleet/agent/follower.h"
 #include "fleet/agent/gatherer.h"
 #include "fleet/agent/rates.h"
@@ -39,13 +39,6 @@ struct agent {
 };
 
 #define NOTE(agent, ...) VECTOR_PUSH((agent)->options.notes, string_format(__VA_ARGS__))
-
-static uint64_t wall_time(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
-}
 
 /* Tells of a trouble when it begins, and not for as long as it lasts. */
 static void warn_once(struct agent *agent, bool *is_lasting, struct error *error)
@@ -106,7 +99,7 @@ struct agent *agent_create(const struct agent_options *options)
 
 static void open_window(struct agent *agent)
 {
-    agent->window_start = wall_time();
+    agent->window_start = clock_nanoseconds(CLOCK_REALTIME);
     agent->window_end = seconds_now() + agent->options.window;
 }
 

@@ -1,8 +1,8 @@
 #include "fleet/agent/follower.h"
 
+#include "base/clock.h"
 #include "base/interner.h"
 #include "collect/live/processes.h"
-#include "collect/live/signals.h"
 
 #include <sys/stat.h>
 

@@ -1,5 +1,6 @@
 #include "fleet/agent/health.h"
 
+#include "base/clock.h"
 #include "collect/live/processes.h"
 
 #include <time.h>
@@ -9,13 +10,6 @@ struct metric {
     const char *name, *type, *help;
     double value;
 };
-
-static double cpu_seconds(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-}
 
 static double resident_bytes(void)
 {
@@ -61,7 +55,7 @@ void health_format(const struct agent_health *health, const char *service, struc
         {"dropped_windows_total", "counter", "Windows lost to a full or damaged spool.",
          (double)uploads->dropped.windows},
         {"dropped_samples_total", "counter", "Samples in those windows.", (double)uploads->dropped.samples},
-        {"cpu_seconds_total", "counter", "The agent's own CPU time.", cpu_seconds()},
+        {"cpu_seconds_total", "counter", "The agent's own CPU time.", clock_seconds(CLOCK_PROCESS_CPUTIME_ID)},
         {"resident_memory_bytes", "gauge", "The agent's own memory.", resident_bytes()},
     };
     for (size_t i = 0; i < COUNT_OF(metrics); i++)

@@ -1,7 +1,7 @@
 #include "fleet/agent/members.h"
 
+#include "base/clock.h"
 #include "base/file.h"
-#include "collect/live/signals.h"
 #include "fleet/keys.h"
 
 /* The kernel does not say when a process is moved. */

@@ -1,5 +1,6 @@
 #include "fleet/agent/spool.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "fleet/keys.h"
@@ -27,10 +28,8 @@ static struct spooled_file name_file(bool is_binary, uint64_t bytes, uint64_t sa
 {
     struct spooled_file file = {
         .is_binary = is_binary, .size = (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES, .samples = samples};
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     snprintf(file.name, sizeof file.name, "%020" PRIu64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".%s",
-             (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec, (uint32_t)store_random(), file.size, samples,
+             clock_nanoseconds(CLOCK_REALTIME), (uint32_t)store_random(), file.size, samples,
              is_binary ? "binary" : "window");
     return file;
 }

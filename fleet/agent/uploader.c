@@ -1,8 +1,9 @@
 #include "fleet/agent/uploader.h"
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "binary/identity.h"
-#include "collect/live/signals.h"
 #include "fleet/binaries.h"
 #include "fleet/store_backend.h"
 
@@ -343,11 +344,7 @@ struct uploader *uploader_create(struct store *store, struct spool spool, double
 
 struct error *uploader_start(struct uploader *uploader)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&uploader->thread, NULL, run_thread, uploader);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int code = thread_start_without_signals(&uploader->thread, run_thread, uploader);
     uploader->is_running = code == 0;
     return code ? error_from_errno(code, "cannot start the thread that uploads") : NULL;
 }

@@ -10,7 +10,7 @@ from collections import Counter
 
 from compaction_faults import PROXY_FAULTS, Outcome
 from oracle import build
-from support import HOTFEED, WITHOUT_LEAK_CHECK
+from support import HOTFEED, WITHOUT_LEAK_CHECK, wait_until
 from windows import answer, command
 
 # A spool file's name ends in its number of samples, and its content starts with its key.
@@ -25,13 +25,6 @@ def busy_service(folder):
             yield process.pid
         finally:
             process.kill()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 class Agent:

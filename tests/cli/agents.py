@@ -11,20 +11,12 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from stores import DirectoryStore
-from support import HOTFEED, PROGRAMS, TOOLS, run
+from support import HOTFEED, PROGRAMS, TOOLS, run, wait_until
 
 TIMER = ("--source", "timer", "-F", "997")
 SOFTWARE = ("--source", "software", "--overhead", "10")
 needs_software = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the software source needs x86-64")
 SOURCES = [pytest.param(TIMER, id="timer"), pytest.param(SOFTWARE, id="software", marks=needs_software)]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 90
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 def build_service(path, *flags):
@@ -40,10 +32,6 @@ def service(tmp_path_factory):
 @pytest.fixture
 def store(tmp_path):
     return DirectoryStore(tmp_path / "store")
-
-
-def build_id(path):
-    return run("readelf", "-n", path).stdout.split("Build ID: ")[1].split()[0]
 
 
 @contextlib.contextmanager
@@ -110,7 +98,7 @@ class Agent:
             assert self.process.poll() is None, self.log
             return condition()
 
-        return wait_until(check)
+        return wait_until(check, pause=0.05)
 
     def wait_for(self, metric, least=1):
         self.wait_until(lambda: self.health.get(metric, 0) >= least)

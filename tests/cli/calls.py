@@ -8,10 +8,6 @@ from support import hotfeed, run
 BASE = 0x7F0000000000
 
 
-def convert(*arguments, **options):
-    return hotfeed("convert", "--format", "text", "-o", "-", *arguments, **options)
-
-
 def heads(profile):
     """The head count of each function of a text profile."""
     return {name: int(count) for name, count in re.findall(r"^(\S+):\d+:(\d+)$", profile, re.M)}

@@ -14,7 +14,7 @@ import time
 import pytest
 from conda import conda_program
 from manifests import KUBERNETES, objects, pod_of, rendered
-from support import run
+from support import run, wait_until
 
 VERSION = "1.34.3"
 NODES = {"intel": "amd64", "arm": "arm64"}
@@ -23,14 +23,6 @@ NODES = {"intel": "amd64", "arm": "arm64"}
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.3)
-    return result
 
 
 class Cluster:
@@ -63,7 +55,7 @@ class Cluster:
 
     def namespace(self, name, labels=None):
         self.create("Namespace", {"name": name, "labels": labels})
-        eventually(lambda: self("get", "serviceaccount", "default", "-n", name, status=None).returncode == 0)
+        wait_until(lambda: self("get", "serviceaccount", "default", "-n", name, status=None).returncode == 0, pause=0.3)
 
 
 @pytest.fixture(scope="module", name="cluster")
@@ -87,7 +79,7 @@ def cluster_fixture(tmp_path_factory):
               "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24", "--authorization-mode=RBAC",
               f"--token-auth-file={folder}/tokens", "--service-account-issuer=https://127.0.0.1",
               f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}")
-        eventually(lambda: cluster("get", "--raw", "/readyz", status=None).returncode == 0)
+        wait_until(lambda: cluster("get", "--raw", "/readyz", status=None).returncode == 0, pause=0.3)
         start(f"kubernetes-server={VERSION}", "kube-controller-manager", f"--kubeconfig={folder}/admin", "--secure-port=0",
               "--leader-elect=false", "--controllers=daemonset,job,serviceaccount")
         for name, architecture in NODES.items():
@@ -107,14 +99,14 @@ def test_each_node_gets_an_agent_and_only_x86_a_pausing_one(cluster):
                 pod["spec"]["containers"][0]["securityContext"]["capabilities"]["add"]
                 for pod in cluster.pods("app.kubernetes.io/name=hotfeed-agent")}
 
-    eventually(lambda: agents() == {"intel": ["PERFMON"], "arm": ["PERFMON"]})
+    wait_until(lambda: agents() == {"intel": ["PERFMON"], "arm": ["PERFMON"]}, pause=0.3)
     cluster.apply(rendered("pausing"))
-    eventually(lambda: agents() == {"intel": ["PERFMON", "SYS_PTRACE", "SYS_NICE"]})
+    wait_until(lambda: agents() == {"intel": ["PERFMON", "SYS_PTRACE", "SYS_NICE"]}, pause=0.3)
 
 
 def test_the_job_has_a_pod_for_each_shard(cluster):
     cluster("create", "job", "now", "--from=cronjob/hotfeed-compact", "-n", "hotfeed")
-    pods = eventually(lambda: len(found := cluster.pods("job-name=now")) == 4 and found)
+    pods = wait_until(lambda: len(found := cluster.pods("job-name=now")) == 4 and found, pause=0.3)
     (shard,) = (entry for entry in pods[0]["spec"]["containers"][0]["env"] if entry["name"] == "SHARD")
     annotation = shard["valueFrom"]["fieldRef"]["fieldPath"].split("'")[1]
     assert sorted(pod["metadata"]["annotations"][annotation] for pod in pods) == ["0", "1", "2", "3"]

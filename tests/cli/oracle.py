@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, TOOLS, run
+from support import PROGRAMS, TOOLS, build_id, run
 
 PROFILING_FLAGS = ("-gline-tables-only", "-fdebug-info-for-profiling")
 
@@ -63,7 +63,7 @@ def split_off_debug_file(binary, debug_file, link=True):
 
 def build_id_path(directory, binary, suffix=".debug"):
     """The place of a binary's debug file in a .build-id tree."""
-    digits = re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1]
+    digits = build_id(binary)
     return Path(directory) / ".build-id" / digits[:2] / (digits[2:] + suffix)
 
 

@@ -53,7 +53,3 @@ def recorded(stacks, *mappings, kernel=False, architecture="x86_64", branches=Tr
 def user_mapping(binary, **more):
     start, length, offset = code_mapping(binary)
     return {"pid": 7, "start": start, "length": length, "offset": offset, "path": binary, **more}
-
-
-def convert(*arguments, **options):
-    return hotfeed("convert", "--format", "text", "-o", "-", *arguments, **options)

@@ -1,7 +1,11 @@
 """What every command-line test uses: running hotfeed and other tools, and finding files."""
 
+import contextlib
+import json
 import os
+import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -33,6 +37,48 @@ def run(*command, status=0, **options):
 
 def hotfeed(*arguments, **options):
     return run(HOTFEED, *arguments, **options)
+
+
+def hotfeed_json(command, *arguments, **options):
+    return json.loads(hotfeed(command, "--json", *arguments, **options).stdout)
+
+
+def convert(*arguments, **options):
+    """Converts to text, on standard output."""
+    return hotfeed("convert", "--format", "text", "-o", "-", *arguments, **options)
+
+
+def inspect(path, **options):
+    return hotfeed_json("inspect", path, **options)
+
+
+def report(*arguments):
+    return hotfeed_json("report", *arguments)
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """Runs a command in the background, and kills it at the end."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([str(word) for word in command], text=True, **{**pipes, **options}) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition, pause=0.02):
+    """Gives the condition's first true result."""
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(pause)
+    return result
+
+
+def build_id(binary):
+    """In hexadecimal, as readelf sees it."""
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1]
 
 
 def recording(name):

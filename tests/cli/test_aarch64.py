@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 from oracle import build, perf_script, profgen
-from replay import build_id, convert, emulated_stacks, recorded, user_mapping
-from support import HOTFEED, TOOLS, run
+from replay import build_id, emulated_stacks, recorded, user_mapping
+from support import HOTFEED, TOOLS, convert, run
 
 CROSS = ("--target=aarch64-linux-gnu", "-fuse-ld=lld-19", "-static")
 NO_ID = "-Wl,--build-id=none"

@@ -10,8 +10,8 @@ import time
 
 import pytest
 from oracle import build, needs_tracer, perf_script, trace
-from support import HOTFEED, ROOT, hotfeed, run
-from test_convert import convert, refuse
+from support import HOTFEED, ROOT, convert, hotfeed, run
+from test_convert import refuse
 from test_perf_data import zstd
 
 pytestmark = needs_tracer

@@ -5,10 +5,10 @@ import signal
 from pathlib import Path
 
 import s3_client
-from agents import TIMER, Agent, build_id, entries, service, serving, stored_binaries  # noqa: F401
+from agents import TIMER, Agent, entries, service, serving, stored_binaries  # noqa: F401
 from s3_proxy import FAULTS
 from stores import directory_store, s3_store, seaweed  # noqa: F401
-from support import hotfeed
+from support import build_id, hotfeed
 
 
 def stored_samples(store):

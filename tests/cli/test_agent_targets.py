@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from agents import SOURCES, TIMER, Agent, build_id, build_service, entries, ids_in, serving, stored_binaries, wait_until
+from agents import SOURCES, TIMER, Agent, build_service, entries, ids_in, serving, stored_binaries
 from agents import service, store  # noqa: F401
+from cgroups import cgroup, remove_cgroup
+from support import build_id, wait_until
 
 PODS = ["0f3c1a52-7d1e-4c0b-9a77-5b2e8c6d4f10", "6b1d9e04-22aa-4f3c-8d15-c07e3a9b5d21"]
 CONTAINER = "c3" * 32
@@ -27,24 +29,6 @@ def test_a_restarted_process_is_followed_and_a_stranger_is_not(store, service, t
             agent.stop()
     assert stored_binaries(store) == {build_id(service), second_id}
     assert build_id(stranger) not in ids_in(entries(store))
-
-
-@pytest.fixture(name="cgroup")
-def cgroup_fixture():
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3]]
-    roots += [mount[1] for mount in mounts if mount[2] == "cgroup2"]
-    if not roots or os.geteuid() != 0 or not os.access(roots[0], os.W_OK):
-        pytest.skip("making a cgroup needs root and a writable cgroup file system")
-    path = Path(tempfile.mkdtemp(prefix="hotfeed-test-", dir=roots[0]))
-    yield path
-    for folder, _, _ in os.walk(path, topdown=False):
-        remove_cgroup(Path(folder))
-
-
-def remove_cgroup(path):
-    wait_until(lambda: not (path / "cgroup.procs").read_text())
-    path.rmdir()
 
 
 def serving_in(cgroup, program):

@@ -216,10 +216,10 @@ def test_executable_segments_that_share_a_page(tmp_path):
 def test_identity(build, tmp_path):
     found, _ = facts(build("gcc"))
     assert found["id"] == found["quick_id"] == re.search(r"ID: (\w+)", run("readelf", "-n", build("gcc")).stdout)[1]
-    assert [found[key] for key in ("program", "debug", "defines_main", "defines_printf")] == ["1", "1", "1", "0"]
+    assert [found[key] for key in ("debug", "defines_main", "defines_printf")] == ["1", "1", "0"]
     library = tmp_path / "library.so"
     run("gcc", "-shared", "-fPIC", "-s", SOURCES / "other.c", "-o", library)
-    assert [facts(library)[0][key] for key in ("program", "debug")] == ["0", "0"]
+    assert facts(library)[0]["debug"] == "0"
     assert "other_work" in {row[2] for row in instructions(library).values()}
     assert dump_source(library, instructions(library)).stdout == ""
 

@@ -4,7 +4,8 @@ import re
 
 import pytest
 from oracle import build, needs_tracer, profgen, trace
-from replay import build_id, convert, recorded, traced_stacks, user_mapping
+from replay import build_id, recorded, traced_stacks, user_mapping
+from support import convert
 
 pytestmark = needs_tracer
 KERNEL = 0xFFFFFFFF81000400

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from oracle import build, needs_tracer, perf_script, trace
 from perf_data import PerfData, record, words
-from support import hotfeed, run
+from support import build_id, convert, hotfeed, run
 
 pytestmark = needs_tracer
 NO_ID = "-Wl,--build-id=none"
@@ -19,10 +19,6 @@ def folder(tmp_path_factory):
     trace(path / "bare.data", build(path / "bare", "spin.c", NO_ID), 40, stride=32)
     build(path / "other", "spin.c", "-DOTHER_CODE", "-DNAME=stir", NO_ID)
     return path
-
-
-def convert(*arguments, **options):
-    return hotfeed("convert", "--format", "text", "-o", "-", *arguments, **options)
 
 
 def refuse(tmp_path, *arguments):
@@ -72,7 +68,7 @@ def test_another_build_is_refused_with_both_ids(folder, tmp_path):
     rebuilt = build(tmp_path / "app", "spin.c", "-DOTHER_CODE")
     message = refuse(tmp_path, "--binary", rebuilt, folder / "app.data")
     for binary in (rebuilt, folder / "app"):
-        assert re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1] in message
+        assert build_id(binary) in message
 
 
 def test_a_program_rebuilt_since_the_recording_is_refused(tmp_path):

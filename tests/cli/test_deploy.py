@@ -11,8 +11,9 @@ import time
 from pathlib import Path
 
 import pytest
+from cgroups import make_cgroup
 from manifests import KUBERNETES, SYSTEMD, container_command, objects, pod_of, settings, unit_command
-from support import HOTFEED, PROGRAMS, ROOT, WITHOUT_LEAK_CHECK, hotfeed, run
+from support import HOTFEED, PROGRAMS, ROOT, WITHOUT_LEAK_CHECK, build_id, hotfeed, run, wait_until
 
 AGENT, COMPACT = "hotfeed-agent@.service", "hotfeed-compact.service"
 SERVICE_USER, AGENT_USER = 60001, 60002
@@ -117,13 +118,13 @@ def test_every_flag_exists(base):
 class Node:
     """A cgroup tree of the test's own, and a folder that other users can enter."""
 
-    def __init__(self, stack, hierarchy):
+    def __init__(self, stack):
         self.stack = stack
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.folder.chmod(0o777)
         self.hotfeed = shutil.copy(HOTFEED, self.folder / "program")
         self.store = self.folder / "store"
-        self.cgroup = Path(tempfile.mkdtemp(prefix="hotfeed-test-", dir=hierarchy))
+        self.cgroup = make_cgroup()
         self.cgroup.chmod(0o755)
         stack.callback(self.cgroup.rmdir)
 
@@ -148,7 +149,7 @@ class Node:
         process = self.start(SERVICE_USER, [], home / name, 1 << 60)
         (cgroup / "cgroup.procs").write_text(str(process.pid))
         wait_until(lambda: os.readlink(f"/proc/{process.pid}/exe") == str(home / name))
-        return re.search(r"Build ID: (\w+)", run("readelf", "-n", home / name).stdout)[1]
+        return build_id(home / name)
 
     def record(self, user, capabilities, arguments, sources, binary):
         """Runs the agent until the store shows one of the sources, and that state of the binary. Gives the services."""
@@ -160,7 +161,7 @@ class Node:
                 sources & {source["name"] for source in service["sources"]} and binary in [build["binary"] for build in service["builds"]]
                 for service in self.services())
 
-        wait_until(is_stored)
+        wait_until(is_stored, pause=0.1)
         agent.terminate()
         assert agent.wait(60) == 0
         return {service["name"]: {build["build_id"] for build in service["builds"]} for service in self.services()}
@@ -169,22 +170,10 @@ class Node:
         return json.loads(hotfeed("store", "ls", "--store", self.store, "--json").stdout)["services"]
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
 @pytest.fixture(name="node")
 def node_fixture():
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3]]
-    roots += [mount[1] for mount in mounts if mount[2] == "cgroup2"]
-    if not roots or os.geteuid() != 0 or not os.access(roots[0], os.W_OK):
-        pytest.skip("making a cgroup needs root and a writable cgroup file system")
     with contextlib.ExitStack() as stack:
-        yield Node(stack, roots[0])
+        yield Node(stack)
 
 
 def expected_with(capabilities, is_pausing):

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 from oracle import build, needs_tracer, trace
-from calls import Image, Replay, convert, heads
-from support import HOTFEED, hotfeed, run
+from calls import Image, Replay, heads
+from support import HOTFEED, convert, hotfeed, run
 
 pytestmark = needs_tracer
 ROUNDS = 1_000_000

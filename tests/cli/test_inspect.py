@@ -7,7 +7,7 @@ import os
 import re
 
 import pytest
-from support import RECORDINGS, hotfeed, recording, run
+from support import RECORDINGS, hotfeed, inspect, recording, run
 
 PROFILE = "cold:100:1\n 1: 10\nhot:900:7\n 1: 90 cold:1\n 2: inner:40\n  1: 4\n"
 
@@ -19,10 +19,6 @@ def rows_of(table):
     with open(RECORDINGS / table, encoding="utf-8") as lines:
         rows = csv.DictReader(lines, delimiter="\t")
         return [pytest.param(row, id=row["file"]) for row in rows if not row.get("style", "").startswith("folded")]
-
-
-def inspect(path, **options):
-    return json.loads(hotfeed("inspect", "--json", path, **options).stdout)
 
 
 def assert_adds_up(found):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from oracle import PROFILING_FLAGS, needs_tracer, perf_script, profgen, trace
-from replay import build_id, convert, emulated_stacks, recorded, symbols, traced_stacks, user_mapping
-from support import PROGRAMS, hotfeed, run
+from replay import build_id, emulated_stacks, recorded, symbols, traced_stacks, user_mapping
+from support import PROGRAMS, convert, hotfeed, run
 
 pytestmark = needs_tracer
 LINKED, SLID, MODULE = 0xFFFFFFFF81000000, 0xFFFFFFFF9A600000, 0xFFFFFFFFC0A41000

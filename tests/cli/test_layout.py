@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from oracle import build, needs_tracer, profgen, trace
-from calls import BASE, Image, Replay, convert, heads
-from support import hotfeed, run
+from calls import BASE, Image, Replay, heads
+from support import convert, hotfeed, run
 
 pytestmark = needs_tracer
 

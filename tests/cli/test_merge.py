@@ -5,7 +5,7 @@ import json
 import random
 
 import pytest
-from support import hotfeed, run
+from support import hotfeed, inspect, run
 
 NAMES = ["main", "a", "ab", "_ZL3bari.__uniq.1234", "f1", "f2"]
 KINDS = ["lines", "probes", "flat", "flat probes", "nested", "nested probes"]
@@ -67,10 +67,6 @@ def merged(output, *arguments):
 
 def show(path, option):
     return run("llvm-profdata-19", "show", "--sample", option, path).stdout
-
-
-def inspect(path):
-    return json.loads(hotfeed("inspect", "--json", path).stdout)
 
 
 def guid(name):

@@ -2,8 +2,8 @@
 
 import pytest
 from oracle import build, needs_tracer
-from calls import BASE, Image, Replay, convert, heads
-from support import HOTFEED, hotfeed, run
+from calls import BASE, Image, Replay, heads
+from support import HOTFEED, convert, hotfeed, run
 
 pytestmark = needs_tracer
 ELSEWHERE = BASE + 0x100000

@@ -15,7 +15,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support import HOTFEED, PROGRAMS, hotfeed, run
+from cgroups import cgroup
+from support import HOTFEED, PROGRAMS, build_id, hotfeed, run, started, wait_until
 
 FAMILY = {"in_main", "in_old_thread", "in_old_child", "in_new_thread", "in_new_child", "after_exec"}
 TIMER = ("record", "--source", "timer")
@@ -34,23 +35,6 @@ def data_fixture(tmp_path):
     return tmp_path / "perf.data"
 
 
-@contextlib.contextmanager
-def started(*command, **options):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([str(word) for word in command], text=True, **{**pipes, **options}) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def wait_for_recording(recorder):
     seen = ""
     while "press Ctrl-C" not in seen:
@@ -64,8 +48,7 @@ def symbols(data):
 
 
 def assert_has_build_id(data, program):
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
-    assert f"{build_id} {program}" in run("perf", "buildid-list", "-f", "-i", data).stdout
+    assert f"{build_id(program)} {program}" in run("perf", "buildid-list", "-f", "-i", data).stdout
 
 
 def reported(pattern, summary):
@@ -112,19 +95,6 @@ def test_an_attached_process_runs_on(workload, data, bound):
         hotfeed(*TIMER, "-o", data, "-p", process.pid, *bound)
         assert process.poll() is None
     assert_has_build_id(data, workload)
-
-
-@pytest.fixture(name="cgroup")
-def cgroup_fixture():
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3]]
-    roots += [mount[1] for mount in mounts if mount[2] == "cgroup2"]
-    if not roots or os.geteuid() != 0 or not os.access(roots[0], os.W_OK):
-        pytest.skip("making a cgroup needs root and a writable cgroup file system")
-    path = Path(tempfile.mkdtemp(prefix="hotfeed-test-", dir=roots[0]))
-    yield path
-    wait_until(lambda: not (path / "cgroup.procs").read_text())
-    path.rmdir()
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the software source needs x86-64")

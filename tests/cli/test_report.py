@@ -7,7 +7,7 @@ import struct
 
 import pytest
 from perf_data import ADDR, DATA_SRC, WEIGHT, Event, PerfData, record, words
-from support import PROGRAMS, hotfeed, recording, run
+from support import PROGRAMS, hotfeed, recording, report, run
 
 BASE = 0x550000000000
 
@@ -23,10 +23,6 @@ def program_fixture(tmp_path_factory):
 def at_fixture(program):
     lines = [line.split() for line in run("nm", "--defined-only", program).stdout.splitlines()]
     return {name: BASE + int(address, 16) for address, _, name in lines}
-
-
-def report(*arguments):
-    return json.loads(hotfeed("report", "--json", *arguments).stdout)
 
 
 def self_and_total(result, key="function"):

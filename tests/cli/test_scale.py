@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pytest
 from oracle import build, needs_tracer, perf_script
 from perf_data import HARDWARE, RAW_EVENT, SOFTWARE, Event, PerfData
-from support import hotfeed, run
+from support import build_id, hotfeed, run
 
 pytestmark = needs_tracer
 MILLISECOND = 1_000_000
@@ -43,7 +43,7 @@ class Lab:
         loop = "void {0}(volatile int *p)\n{{\n    do *p += 1;\n    while (*p);\n}}\n"
         (folder / "app.c").write_text(loop.format("left") + loop.format("right") + "int main(void) {}\n")
         self.app = build(folder / "app", folder / "app.c", "-no-pie")
-        self.build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", run("readelf", "-n", self.app).stdout)[1])
+        self.build_id = bytes.fromhex(build_id(self.app))
         self.loops = {}
         for name in ("left", "right"):
             listing = run("objdump", "--no-show-raw-insn", f"--disassemble={name}", self.app).stdout

@@ -6,7 +6,7 @@ import time
 import pytest
 from oracle import build
 from stores import seaweed, store  # noqa: F401
-from support import hotfeed, run
+from support import build_id, hotfeed, run
 from windows import HOUR, NOON, add_windows, answer, command, recording_of
 
 
@@ -22,10 +22,6 @@ def app_fixture(tmp_path_factory):
     split(app)
     recording_of(app.with_suffix(".data"), bytes.fromhex(build_id(app)), 7)
     return app
-
-
-def build_id(binary):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1]
 
 
 def test_ls_shows_services_builds_and_periods(store, app, tmp_path):

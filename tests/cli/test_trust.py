@@ -10,7 +10,7 @@ import sys
 
 import perf_data as pd
 import pytest
-from support import HOTFEED, PROGRAMS, TOOLS, WITHOUT_LEAK_CHECK, hotfeed, run
+from support import HOTFEED, PROGRAMS, TOOLS, WITHOUT_LEAK_CHECK, hotfeed, inspect, run
 
 SECOND, START, BASE = 10**9, 5 * 10**9, 0x400000
 
@@ -36,10 +36,6 @@ def synthetic(*phases, rate=40, seed=0, depth=0, path="/bin/app"):
             data.sample(7, address, branches=[(address + 8, address)] * depth, time=now)
             now += SECOND // rate
     return data
-
-
-def inspect(path):
-    return json.loads(hotfeed("inspect", "--json", path).stdout)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import types
 from pathlib import Path
 
 import pytest
-from support import HOTFEED, PROGRAMS, hotfeed, run
+from support import HOTFEED, PROGRAMS, hotfeed, run, started, wait_until
 
 SOFTWARE = ("record", "--source", "software", "--overhead", "30")
 CPU_SECONDS = 0.3
@@ -51,16 +51,6 @@ def program_fixture(tmp_path_factory):
 @pytest.fixture(name="data")
 def data_fixture(tmp_path):
     return tmp_path / "perf.data"
-
-
-@contextlib.contextmanager
-def started(*command, **options):
-    words = [str(word) for word in command]
-    with subprocess.Popen(words, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @contextlib.contextmanager
@@ -103,13 +93,6 @@ def repeat_until_well_traced(attempt):
         if total >= ENOUGH_TRACES:
             return
     pytest.fail(f"only {total} traces were taken")
-
-
-def wait_until(condition, pause=0.002):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(pause)
 
 
 def thread_fields(process, name):

@@ -5,7 +5,7 @@ import struct
 
 import perf_data as pd
 import pytest
-from support import PROGRAMS, hotfeed, recording, run
+from support import PROGRAMS, hotfeed, recording, report, run
 
 KERNEL, MODULE = 0xFFFFFFFF81000000, 0xFFFFFFFFC0000000
 KERNEL_ID, MODULE_ID = b"k" * 20, b"m" * 20
@@ -24,10 +24,6 @@ HOSTILE = "<b>&\"'</script>\x1b[2J\x07"
 
 def folded(*arguments):
     return hotfeed("flame", "--format", "folded", "-o", "-", *arguments).stdout
-
-
-def report(*arguments):
-    return json.loads(hotfeed("report", "--json", *arguments).stdout)
 
 
 def ticks(path, count, event, name="app"):

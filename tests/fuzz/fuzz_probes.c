@@ -14,15 +14,12 @@ static void parse_trees(struct probes *probes, struct byte_span section)
             probe_anchors_add(&anchors, descriptor->name, address, address + 0x100);
     }
     if (fuzz_succeeded(probe_trees_parse(probes, section, &anchors, wanted, COUNT_OF(wanted)))) {
-        probe_sites context = {0};
         VECTOR_EACH(probe, &probes->list) {
-            context.count = 0;
-            probe_append_context(probe, &context);
-            REQUIRE(context.count <= SOURCE_MOST_INLINE_DEPTH + 1 && VECTOR_LAST(&context)->id == probe->id);
-            VECTOR_EACH(site, &context)
-                REQUIRE(site->function && site->function->name);
+            REQUIRE(probe->frame->depth <= SOURCE_MOST_INLINE_DEPTH);
+            for (const struct probe_frame *frame = probe->frame; frame; frame = frame->caller)
+                REQUIRE(frame->function && frame->function->name &&
+                        frame->depth == (frame->caller ? frame->caller->depth + 1 : 0));
         }
-        VECTOR_DEINIT(&context);
     }
     MAP_DEINIT(&anchors);
 }

@@ -28,7 +28,7 @@ static struct error *dump_facts(const struct binary *binary)
 {
     struct build_id quick = binary_read_build_id(binary_path(binary));
     printf("id %s\nquick_id %s\n", build_id_format(binary_build_id(binary)).text, build_id_format(&quick).text);
-    printf("program %d\ndebug %d\n", binary_is_program(binary), binary_has_debug_info(binary));
+    printf("debug %d\n", binary_has_debug_info(binary));
     printf("defines_main %d\ndefines_printf %d\n", binary_defines(binary, "main"), binary_defines(binary, "printf"));
     for (uint64_t offset = 0, address = 0; offset < binary->image.size; offset++)
         if (binary_address_of_offset(binary, offset, &address))

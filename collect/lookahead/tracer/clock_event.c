@@ -1,11 +1,12 @@
 #include "collect/lookahead/tracer/clock_event.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -16,13 +17,6 @@ enum {
     ASSUMED_TICK_COST = 5000,
     LEAST_INTERRUPTION = 500,
 };
-
-uint64_t nanoseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 int clock_event_init(struct clock_event *event, pid_t tid, uint64_t period, int signal)
 {

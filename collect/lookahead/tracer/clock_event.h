@@ -10,9 +10,6 @@ struct clock_event {
     struct ring ring; /* all zeros if locked memory is short */
 };
 
-/* CLOCK_MONOTONIC. */
-uint64_t nanoseconds_now(void);
-
 /* Opens it disabled. Returns 0 or an errno. Deinit after a failure too. */
 int clock_event_init(struct clock_event *event, pid_t tid, uint64_t period, int signal);
 /* Lets it fire once. */

@@ -1,9 +1,9 @@
 #include "collect/lookahead/tracer/outbox.h"
 
+#include "base/clock.h"
 #include "collect/lookahead/tracer/clock_event.h"
 
 #include <string.h>
-#include <time.h>
 
 enum {
     MOST_TICKS_BEFORE_EXEC = 8,

@@ -1,11 +1,11 @@
 #include "collect/lookahead/tracer/poller.h"
 
+#include "base/clock.h"
 #include "base/interner.h"
 #include "collect/live/processes.h"
 #include "collect/lookahead/tracer/clock_event.h"
 
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -154,14 +154,12 @@ uint64_t poller_step(struct poller *poller, struct scheduler *scheduler)
         return poller->next_scan_time;
     if (poller->scan++ % scans_per_search == 0)
         search_processes(poller, &scheduler->setup);
-    struct timespec before, after;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &before);
+    uint64_t before = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     for (size_t i = 0; i < poller->processes.count; i++)
         scan_process(poller, scheduler, i);
     forget_ended_tasks(poller, scheduler);
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &after);
 
-    uint64_t work = (uint64_t)((after.tv_sec - before.tv_sec) * 1000000000 + after.tv_nsec - before.tv_nsec);
+    uint64_t work = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - before;
     uint64_t period = MIN_OF(MAX_OF(scheduler->tick_period, LEAST_SCAN_PERIOD), MOST_SCAN_PERIOD);
     poller->last_scan_time = start;
     return poller->next_scan_time = start + MAX_OF(period, work * REST_PER_SCAN_TIME);

@@ -1,5 +1,6 @@
 #include "collect/lookahead/tracer/scheduler.h"
 
+#include "base/clock.h"
 #include "collect/lookahead/explore.h"
 #include "collect/lookahead/tracer/clock_event.h"
 #include "collect/lookahead/tracer/summary.h"

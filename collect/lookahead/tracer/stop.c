@@ -1,5 +1,6 @@
 #include "collect/lookahead/tracer/stop.h"
 
+#include "base/clock.h"
 #include "collect/lookahead/tracer/clock_event.h"
 #include "collect/lookahead/tracer/thread_status.h"
 #include "collect/lookahead/tracer/tuning.h"

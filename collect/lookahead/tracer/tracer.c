@@ -1,12 +1,12 @@
 #include "collect/lookahead/tracer/tracer.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "collect/lookahead/tracer/clock_event.h"
 #include "collect/lookahead/tracer/poller.h"
 
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 struct tracer {
@@ -15,13 +15,6 @@ struct tracer {
     struct stop_signals signals;
     uint64_t charged_time, charged_traces, charged_running;
 };
-
-static uint64_t own_cpu_time(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
-}
 
 /*
  * While the recorder waits for a CPU, a stopped thread waits too. Since Linux 6.12 a short time slice lets a waking
@@ -46,7 +39,7 @@ struct tracer *tracer_create(const struct tracer_setup *setup)
     scheduler_init(&tracer->scheduler, setup);
     stop_signals_init(&tracer->signals);
     ask_for_prompt_scheduling();
-    tracer->charged_time = own_cpu_time();
+    tracer->charged_time = clock_nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
     return tracer;
 }
 
@@ -162,7 +155,7 @@ bool tracer_run(struct tracer *tracer, int other, int milliseconds)
 /* Rounds in which the target was idle are not charged, or hours of them would weigh on its next work. */
 static void charge_own_time(struct tracer *tracer)
 {
-    uint64_t time = own_cpu_time(), traces = tracer->scheduler.setup.summary->traces;
+    uint64_t time = clock_nanoseconds(CLOCK_PROCESS_CPUTIME_ID), traces = tracer->scheduler.setup.summary->traces;
     uint64_t running = tracer->scheduler.setup.summary->cpu_time;
     if (traces > tracer->charged_traces || running > tracer->charged_running)
         budget_charge_own_time(&tracer->scheduler.budget, time - tracer->charged_time, traces - tracer->charged_traces);

@@ -80,10 +80,9 @@ bool view_inputs_weighs_time(const struct view_inputs *view, const struct series
     return series && (view->settings->time != TIME_CPU || series->cpu_time == series->period_sum);
 }
 
-/* Cycles and the like become nanoseconds, to be added to the waits. */
-static void weigh_by_time(struct stack_table *table)
+void view_inputs_weigh_by_time(struct view_inputs *view)
 {
-    VECTOR_EACH(stack, &table->stacks)
+    VECTOR_EACH(stack, &view->stacks.stacks)
         if (stack->series && stack->series->cpu_time)
             stack->weight = scale_count(share_of(stack->series->cpu_time, stack->series->period_sum), stack->weight);
 }
@@ -104,7 +103,7 @@ void view_inputs_unify_weights(struct view_inputs *view)
         return;
     view->weights = all_tell_time && !has_folded ? WEIGHTS_ARE_TIME : WEIGHTS_ARE_SAMPLES;
     if (view->weights == WEIGHTS_ARE_TIME) {
-        weigh_by_time(&view->stacks);
+        view_inputs_weigh_by_time(view);
         return;
     }
     VECTOR_EACH(stack, &view->stacks.stacks)

@@ -191,7 +191,7 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     if (with_stacks)
         TRY(stack_table_add_counts(&view->stacks, &view->files));
     if (settings->time == TIME_WALL)
-        weigh_by_time(&view->stacks);
+        view_inputs_weigh_by_time(view);
     return NULL;
 }
 

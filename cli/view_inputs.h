@@ -56,6 +56,8 @@ MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct v
 bool view_inputs_shows(const struct view_inputs *view, const struct series *series);
 /* Adds a warning for each input none of whose events is shown, and for each event of --event that is not. */
 void view_inputs_warn_of_hidden(struct view_inputs *view);
+/* Cycles and the like become nanoseconds, to be added to the waits. */
+void view_inputs_weigh_by_time(struct view_inputs *view);
 /* Gives the shown stacks' weights one unit, where inputs differ in theirs: time if all tell it, else samples. */
 void view_inputs_unify_weights(struct view_inputs *view);
 /* Whether the weights of this series' stacks are nanoseconds. */

@@ -5,7 +5,6 @@ import random
 import re
 import resource
 import subprocess
-import time
 from collections import Counter
 
 from compaction_faults import PROXY_FAULTS, Outcome

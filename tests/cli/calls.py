@@ -3,7 +3,7 @@
 import re
 
 from perf_data import Event, PerfData
-from support import hotfeed, run
+from support import run
 
 BASE = 0x7F0000000000
 

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from perf_data import Event, PerfData
-from support import hotfeed, run
+from support import run
 
 
 def symbols(binary):

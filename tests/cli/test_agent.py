@@ -11,7 +11,6 @@ from agents import (
     SOURCES,
     TIMER,
     Agent,
-    build_id,
     build_service,
     entries,
     ids_in,
@@ -21,7 +20,7 @@ from agents import (
     store,  # noqa: F401
     stored_binaries,
 )
-from support import hotfeed, run
+from support import build_id, hotfeed, run
 
 
 @pytest.mark.parametrize("source", SOURCES)

@@ -1,15 +1,13 @@
 """hotfeed agent on processes that restart, and on cgroups that the tests make."""
 
-import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
 from agents import SOURCES, TIMER, Agent, build_service, entries, ids_in, serving, stored_binaries
 from agents import service, store  # noqa: F401
-from cgroups import cgroup, remove_cgroup
-from support import build_id, wait_until
+from cgroups import cgroup, remove_cgroup  # noqa: F401
+from support import build_id
 
 PODS = ["0f3c1a52-7d1e-4c0b-9a77-5b2e8c6d4f10", "6b1d9e04-22aa-4f3c-8d15-c07e3a9b5d21"]
 CONTAINER = "c3" * 32

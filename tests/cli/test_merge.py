@@ -1,7 +1,6 @@
 """hotfeed merge, and through it every kind of LLVM profile, against llvm-profdata."""
 
 import hashlib
-import json
 import random
 
 import pytest

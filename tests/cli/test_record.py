@@ -1,7 +1,6 @@
 """hotfeed record on live processes, with perf as the reader."""
 
 import collections
-import contextlib
 import json
 import os
 import pty
@@ -9,13 +8,11 @@ import re
 import resource
 import shutil
 import signal
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
-from cgroups import cgroup
+from cgroups import cgroup  # noqa: F401
 from support import HOTFEED, PROGRAMS, build_id, hotfeed, run, started, wait_until
 
 FAMILY = {"in_main", "in_old_thread", "in_old_child", "in_new_thread", "in_new_child", "after_exec"}

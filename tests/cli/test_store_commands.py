@@ -1,6 +1,5 @@
 """store ls, add-binary and verify, on both kinds of store."""
 
-import re
 import time
 
 import pytest

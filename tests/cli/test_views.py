@@ -1,6 +1,5 @@
 """What report and flame share: kernel names, broken stacks, unlike inputs, and names that stay text."""
 
-import json
 import struct
 
 import perf_data as pd

@@ -1,6 +1,7 @@
-/* The map, the interner, the buffer and the cursor. */
+/* The map, the heap, the interner, the buffer and the cursor. */
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/heap.h"
 #include "base/interner.h"
 #include "tests/support/testing.h"
 
@@ -124,12 +125,39 @@ static void buffer_formats_any_length(void **state)
     }
 }
 
+static bool is_smaller(const void *a, const void *b)
+{
+    return *(const uint64_t *)a < *(const uint64_t *)b;
+}
+
+static void heap_gives_the_least_first(void **state)
+{
+    (void)state;
+    CLEANUP(u64_vector_deinit) u64_vector heap = {0};
+    size_t held[32] = {0};
+    uint64_t seed = 1;
+    for (size_t step = 0; step < 2000 || heap.count; step++) {
+        if (step < 2000 && (!heap.count || random_next(&seed) % 5 < 3)) {
+            uint64_t value = random_next(&seed) % COUNT_OF(held);
+            held[value]++;
+            HEAP_PUSH(&heap, value, is_smaller);
+            continue;
+        }
+        size_t least = 0;
+        while (least + 1 < COUNT_OF(held) && !held[least])
+            least++;
+        assert_int_equal(heap.items[0], least);
+        held[least]--;
+        HEAP_DROP_FIRST(&heap, is_smaller);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array),       cmocka_unit_test(interner_keeps_one_stable_copy),
         cmocka_unit_test(cursor_reads_what_buffer_wrote), cmocka_unit_test(cursor_fails_at_the_first_bad_read),
-        cmocka_unit_test(buffer_formats_any_length),
+        cmocka_unit_test(buffer_formats_any_length),      cmocka_unit_test(heap_gives_the_least_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -203,9 +203,11 @@ def test_probes_from_samples_without_stacks(tmp_path):
     code = run("llvm-objdump-19", "-d", "--section=.text", binary).stdout
     addresses = re.search(r"<other_unit>:\n +(\w+):", code)[1], re.findall(r"(\w+):.*ret", code)[-1]
     (tmp_path / "script").write_text("".join(f"program 7 1.000000: 1000 cpu-clock: {address}\n" for address in addresses) * 60)
-    text = convert(tmp_path / "ours", binary, tmp_path / "script").read_text()
-    calls = re.search(r"other_unit:\d+:([1-9]\d*)\n 1: \1\n 2: \1 _ZL4stepj\S+:\1\n !CFGChecksum", text)[1]
-    assert re.search(rf"^_ZL4stepj\S+:{calls}\n 1: {calls}\n 2: 0\n 3: [1-9]", text, re.M)
+    # Repair sends flow through the unsampled block between the entry and the return.
+    for options, between in ((["--format=text", "--raw-counts"], "0"), ([], r"[1-9]\d*")):
+        text = convert(tmp_path / "ours", binary, tmp_path / "script", *options).read_text()
+        calls = re.search(r"other_unit:\d+:([1-9]\d*)\n 1: \1\n 2: \1 _ZL4stepj\S+:\1\n !CFGChecksum", text)[1]
+        assert re.search(rf"^_ZL4stepj\S+:{calls}\n 1: {calls}\n 2: {between}\n 3: [1-9]", text, re.M)
 
 
 def symbol_list(profile):

@@ -26,6 +26,8 @@ if(HOTFEED_SANITIZE OR HOTFEED_FUZZ)
 endif()
 
 set(HOTFEED_WARNINGS -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+list(JOIN HOTFEED_WARNINGS " " warning_flags)
+file(CONFIGURE OUTPUT warnings.txt CONTENT "${warning_flags}\n") # for scripts/lint
 if(HOTFEED_WERROR)
   list(APPEND HOTFEED_WARNINGS -Werror)
 endif()

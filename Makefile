@@ -17,7 +17,7 @@ package: all
 test:
 	@scripts/install-packages build package test
 	scripts/run-tests build $(JOBS)
-	scripts/run-tests build-asan $(JOBS) -DHOTFEED_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug
+	scripts/run-tests build-asan $(JOBS) -DHOTFEED_SANITIZE=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-g1
 	/usr/bin/python3 tests/fuzz/run.py --jobs $(JOBS)
 
 fuzz:
@@ -30,7 +30,7 @@ demo:
 	@python3 samples/demo.py build/hotfeed build/demo
 
 bench:
-	@scripts/install-packages build test bench
+	@scripts/install-packages build test suite bench
 	cmake -S . -B build --log-level=WARNING -DHOTFEED_TESTS=ON
 	cmake --build build -j $(JOBS) --target hotfeed check_traces make_windows
 	python3 tests/bench/pgo.py --held-out --all-ways --share-machine --json build/bench/pgo.json
@@ -45,8 +45,8 @@ bench:
 	python3 tests/bench/convert.py --json build/bench/convert.json
 
 lint:
-	@scripts/install-packages build test bench lint
-	scripts/lint $(JOBS)
+	@scripts/install-packages build test suite lint
+	scripts/lint $(JOBS) $(LINT)
 
 clean:
 	rm -rf build build-asan build-fuzz

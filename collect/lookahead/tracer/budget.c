@@ -22,7 +22,7 @@ uint64_t budget_interval(const struct budget *budget)
     double for_stops = fmax(budget->share * (double)ALL_COSTS_PERCENT / 100 - budget->tick_share, budget->share / 4);
     double interval = fmax(cost / for_stops, pause / (budget->share * (double)PAUSES_PERCENT / 100));
     double for_own_time = budget->own_time / fmax(budget->own_traces, 1) / budget->share;
-    return (uint64_t)fmin(fmax(interval, for_own_time), interval * MOST_THINNING);
+    return (uint64_t)fmin(fmax(interval, for_own_time), interval * (double)MOST_THINNING);
 }
 
 void budget_charge_own_time(struct budget *budget, uint64_t time, uint64_t traces)
@@ -32,7 +32,7 @@ void budget_charge_own_time(struct budget *budget, uint64_t time, uint64_t trace
         budget->own_traces = ASSUMED_TRACES;
         budget->own_time = budget->own_traces * budget->stop_cost;
     }
-    double kept = exp(-(double)traces / REMEMBERED_STOPS);
+    double kept = exp(-(double)traces / (double)REMEMBERED_STOPS);
     budget->own_time = budget->own_time * kept + (double)time;
     budget->own_traces = budget->own_traces * kept + (double)traces;
 }

@@ -26,12 +26,16 @@ foreach(source ${units})
 endforeach()
 
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
-# That test builds a program of its own, so a second pass would only repeat it.
+# One builds a program of its own and the other runs none of our C, so a second pass would only repeat them.
 if(HOTFEED_SANITIZE)
-  list(FILTER scripts EXCLUDE REGEX "/test_install\\.py$")
+  list(FILTER scripts EXCLUDE REGEX "/test_(install|scripts)\\.py$")
 endif()
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
   add_test(NAME cli/${name} COMMAND ${HOTFEED_PYTHON} -m pytest -q -rs -p no:cacheprovider ${script})
   set_tests_properties(cli/${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
 endforeach()
+# The longest test starts first, so that the others run beside it.
+if(TEST cli/test_install)
+  set_tests_properties(cli/test_install PROPERTIES COST 100)
+endif()

@@ -9,7 +9,12 @@
 
 #include <string.h>
 
+#ifdef __OPTIMIZE__
 #define HOT_INLINE static inline __attribute__((always_inline))
+#else
+/* Without constant folding, every copy would stay whole: megabytes of code, and slow to compile. */
+#define HOT_INLINE static inline
+#endif
 
 /* The bits of a word above a value of 1 to 8 bytes. */
 HOT_INLINE unsigned spare_bits(unsigned size)

@@ -213,8 +213,9 @@ def test_probes_of_a_changed_library_are_not_added(directory_store, tmp_path):
         data.comm(7, "app", exec=True)
         data.mmap(**user_mapping(program, path="/gone/app", build_id=build_id(program)))
         data.mmap(**user_mapping(library, path="/gone/libwork.so", build_id=build_id(library)))
+        work = symbols(library)["work"][0]
         for _ in range(samples):
-            data.sample(7, symbols(library)["work"][0])
+            data.sample(7, work)
         (tmp_path / "data").write_bytes(data.as_pipe())
         built = SimpleNamespace(binary=library, data=tmp_path / "data")
         fill(directory_store, built, "--binary", program, start=NOON + hour * HOUR)

@@ -32,6 +32,7 @@ struct conversion_options converter_conversion_options(const struct converter_se
 /* Finds, before any long work, an output that cannot be written or that would replace one of `inputs`. */
 MUST_USE struct error *converter_check_output(const struct converter_settings *settings, string_list inputs);
 /* Adds the inputs, or what the source gives, to the counts. */
-MUST_USE struct error *converter_read(const struct converter_settings *settings, string_list inputs, struct counts *counts, struct warnings *warnings);
+MUST_USE struct error *converter_read(const struct converter_settings *settings, string_list inputs,
+                                      struct counts *counts, struct warnings *warnings);
 /* Writes the profiles, and prints warnings and the summary. */
 MUST_USE struct error *converter_run(const struct converter_settings *settings, string_list inputs);

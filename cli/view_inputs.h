@@ -23,9 +23,11 @@ struct view_settings {
 extern const struct command_option view_filter_options[], view_binary_options[];
 
 /* The groups of options for a store, in a command whose struct view_settings is at this offset. */
-#define VIEW_STORE_GROUPS(view) \
-    {"The store", store_location_options, (view) + offsetof(struct view_settings, query.store)}, \
-    {"Windows of the store", query_options, (view) + offsetof(struct view_settings, query)}
+#define VIEW_STORE_GROUPS(view)                                                                                        \
+    {"The store", store_location_options, (view) + offsetof(struct view_settings, query.store)},                       \
+    {                                                                                                                  \
+        "Windows of the store", query_options, (view) + offsetof(struct view_settings, query)                          \
+    }
 
 /* All zeros is empty. It must not move once it is loaded. */
 struct view_inputs {

@@ -167,7 +167,8 @@ static struct error *describe_conflicts(const struct addition *addition)
     if (addition->conflicts > MOST_CONFLICTS_NAMED)
         error_detail(warning, "and %s more", text_of_count(addition->conflicts - MOST_CONFLICTS_NAMED).text);
     const char *advice = addition->merge->conflict_advice;
-    return error_detail(warning, "%s", advice ? advice : "The earlier profile wins, so name that of the newest build first.");
+    return error_detail(warning, "%s",
+                        advice ? advice : "The earlier profile wins, so name that of the newest build first.");
 }
 
 struct error *merge_add(struct merge *merge, const struct profile *profile, const char *path, double weight)

@@ -11,7 +11,7 @@ struct checksum_origin {
 /* Starts as all zeros, but for `warnings` and `can_hash`. */
 struct merge {
     struct warnings *warnings;
-    bool can_hash; /* plain names may become MD5 names, to join profiles that have only those */
+    bool can_hash;               /* plain names may become MD5 names, to join profiles that have only those */
     const char *conflict_advice; /* in place of the usual, or NULL */
     struct profile sum;
     const char *first_path;

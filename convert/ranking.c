@@ -21,7 +21,8 @@ static int hotter_first(const void *left, const void *right)
     if (a->amount != b->amount)
         return compare_u64(b->amount, a->amount);
     int order = strcmp(module_name(a->module), module_name(b->module));
-    return order ? order : strcmp(build_id_format(&a->module->build_id).text, build_id_format(&b->module->build_id).text);
+    return order ? order
+                 : strcmp(build_id_format(&a->module->build_id).text, build_id_format(&b->module->build_id).text);
 }
 
 static ranking rank(const struct conversion *conversion, bool by_program, const struct module *program)

@@ -96,9 +96,9 @@ static struct error *not_in_store(struct search *search)
     const struct module *module = search->module;
     error_destroy(search->first_error);
     binary_destroy(search->best);
-    return error_detail(
-        error_new("the store has no usable copy of %s, build %s", module->path, build_id_format(&module->build_id).text),
-        "Add that build with 'hotfeed store add-binary', or pass it with --binary.");
+    return error_detail(error_new("the store has no usable copy of %s, build %s", module->path,
+                                  build_id_format(&module->build_id).text),
+                        "Add that build with 'hotfeed store add-binary', or pass it with --binary.");
 }
 
 struct error *recorded_file_open(const struct conversion *conversion, const struct module *module,

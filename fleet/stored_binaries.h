@@ -14,8 +14,8 @@ typedef VECTOR(struct stored_binary) stored_binary_list;
 
 struct binary_request {
     const char *temporary_folder;
-    bool strict;                      /* damage is an error */
-    bool needs_debug_info;            /* or else symbols are of use too */
+    bool strict;           /* damage is an error */
+    bool needs_debug_info; /* or else symbols are of use too */
     bool with_system_libraries;
     const stored_binary_list *pinned; /* if not NULL, what has been added to the store since this list is not used */
 };

@@ -10,6 +10,6 @@ struct function_reader {
     bool too_deep; /* whether the failure was that of passing SOURCE_MOST_INLINE_DEPTH */
 };
 
-/* Fills in all but the producer. The caller frees the function's vectors, even after a failure. */
+/* Fills in all but what the unit gives. The caller frees the function's vectors, even after a failure. */
 MUST_USE struct error *function_reader_read(struct function_reader *reader, Dwarf_Die *die,
                                             struct source_function *function);

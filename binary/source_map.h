@@ -33,6 +33,7 @@ struct source_function {
     const struct source_frame *frame;
     uint64_t entry;                           /* where calls land, as against the start of a cold part */
     const char *producer;                     /* its unit's compiler; "" if unknown */
+    const char *unit_name, *unit_directory;   /* the file that was compiled, and where; NULL if unknown */
     VECTOR(struct address_range) ranges;      /* sorted and disjoint */
     VECTOR(struct source_interval) intervals; /* sorted and disjoint; they cover the ranges */
 };

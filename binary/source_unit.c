@@ -75,14 +75,17 @@ static struct error *find_functions(struct unit_reader *reader, Dwarf_Die *root)
     return NULL;
 }
 
-static struct error *describe_functions(struct unit_reader *reader, const char *producer)
+static struct error *describe_functions(struct unit_reader *reader, Dwarf_Die *tree)
 {
+    const char *producer = die_string(tree, DW_AT_producer);
     for (size_t i = 0; i < reader->unit->addresses.count; i++) {
         Dwarf_Die *die = reader->holders[i] ? &reader->candidates.items[reader->holders[i] - 1] : NULL;
         if (!die || !die->addr)
             continue;
         struct source_function *function = ARENA_NEW(reader->functions.frames.arena, struct source_function);
         function->producer = producer ? producer : "";
+        function->unit_name = die_string(tree, DW_AT_name);
+        function->unit_directory = reader->functions.table->unit_directory;
         VECTOR_PUSH(&reader->unit->functions, function);
         TRY(function_reader_read(&reader->functions, die, function));
         die->addr = NULL; /* done */
@@ -138,7 +141,7 @@ static struct error *read_unit(struct unit_reader *reader)
         return error_new("a unit has no line table");
     TRY(line_table_spans(functions->table, functions->frames.file->binary, reader->wanted.items, reader->wanted.count,
                          &functions->lines));
-    return describe_functions(reader, die_string(&tree, DW_AT_producer));
+    return describe_functions(reader, &tree);
 }
 
 static void drop_functions(struct source_unit *unit)

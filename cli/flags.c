@@ -11,7 +11,8 @@
 struct flags_settings {
     const char *compiler;
     struct build_request request;
-    bool quote;
+    string_list source_maps;
+    bool quote, ignores_edits;
 };
 
 /* An absolute path where one will do, since builds change directory. Leaves *name NULL if none is given. */
@@ -59,13 +60,17 @@ static struct error *answer(const struct flags_settings *settings)
     struct compiler compiler;
     TRY(compiler_identify(settings->compiler, &compiler));
     struct build_request request = settings->request;
+    CLEANUP(profile_deinit) struct profile content = {0};
     if (request.profile)
-        TRY(profile_traits_read(request.profile, &compiler, &request.traits));
+        TRY(profile_traits_read(request.profile, &compiler, &content, &request.traits));
+    AUTO_FREE char *moved = request.profile && !settings->ignores_edits
+                                ? profile_follow_edits(request.profile, &content, settings->source_maps)
+                                : NULL;
 
     AUTO_FREE char *profile = NULL;
     AUTO_FREE char *clusters = NULL;
     AUTO_FREE char *symbol_order = NULL;
-    TRY(name_file(request.profile, settings->quote, &profile));
+    TRY(name_file(moved ? moved : request.profile, settings->quote, &profile));
     TRY(name_file(request.clusters, settings->quote, &clusters));
     TRY(name_file(request.symbol_order, settings->quote, &symbol_order));
     request.profile = profile;
@@ -87,6 +92,9 @@ static int run_flags(void *untyped_settings, string_list operands)
         return command_usage_error(error_new("name the compiler, as in --compiler clang"));
     if (settings->request.symbol_order && !settings->request.clusters)
         return command_usage_error(error_new("--symbol-order needs --clusters"));
+    VECTOR_EACH(map, &settings->source_maps)
+        if (**map == '=' || !strchr(*map, '='))
+            return command_usage_error(error_new("--source-map takes OLD=NEW, not '%s'", *map));
     struct error *error = answer(settings);
     return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
 }
@@ -108,14 +116,28 @@ static const struct command_option flags_options[] = {
      .type = OPTION_FLAG,
      .field = FIELD(request.link),
      .help = "Print the flags for the link of an LTO build, which drops -mllvm flags."},
-    {.name = "stale",
-     .type = OPTION_FLAG,
-     .field = FIELD(request.stale),
-     .help = "The source has changed since the profile: have LLVM match the two by their calls."},
     {.name = "quote",
      .type = OPTION_FLAG,
      .field = FIELD(quote),
      .help = "Quote the flags for a makefile or eval, so that paths may hold spaces."},
+    {0},
+};
+
+static const struct command_option edit_options[] = {
+    {.name = "source-map",
+     .type = OPTION_LIST,
+     .field = FIELD(source_maps),
+     .value = "OLD=NEW",
+     .help = "Look in the folder NEW for source that was profiled in OLD; may be repeated."},
+    {.name = "ignore-edits",
+     .type = OPTION_FLAG,
+     .field = FIELD(ignores_edits),
+     .help = "Read no source and write no PROFILE.edited: use the profile as it is."},
+    {.name = "stale",
+     .type = OPTION_FLAG,
+     .field = FIELD(request.stale),
+     .help = "Have LLVM match profile and source by their calls. This is for a profile that cannot follow edits, such "
+             "as a merged or pulled one."},
     {0},
 };
 
@@ -161,14 +183,17 @@ const struct command flags_command = {
     .name = "flags",
     .summary = "Print the compiler flags for a profiled build or a release build",
     .usage = "--compiler CC [--use PROFILE] [--context] [--link] [OPTION...]",
-    .description = "Prints one line of flags, which suits commands that compile, link or do both. Without --use they "
-                   "add the debug info that a profile is made from. With --use they also apply the profile in the way "
-                   "that its kind needs, and the result can be profiled again. Choose the optimization level and LTO "
-                   "yourself, the same for both builds.",
+    .description =
+        "Prints one line of flags, which suits commands that compile, link or do both. Without --use they "
+        "add the debug info that a profile is made from. With --use they also apply the profile in the way "
+        "that its kind needs, and the result can be profiled again. If the source was edited since, they name "
+        "PROFILE.edited, a copy whose counts have followed the edits. Choose the optimization level and LTO "
+        "yourself, the same for both builds.",
     .examples = "clang -O2 $(hotfeed flags --compiler clang) app.c -o app\n"
                 "clang -O2 $(hotfeed flags --compiler clang --use app.prof) app.c -o app\n"
                 "clang -O2 -flto=thin $(hotfeed flags --compiler clang --use app.prof --link) *.o",
     .groups = {{.title = "Options", .options = flags_options},
+               {.title = "When the source was edited", .options = edit_options},
                {.title = "Kinds of profiled build", .options = kind_options},
                {.title = "Layout after the link", .options = layout_options}},
     .settings_size = sizeof(struct flags_settings),

@@ -4,7 +4,7 @@
 
 /* The first LLVM version that has each. */
 enum {
-    GCC_NEWEST_TUNED = 12,
+    LLVM_PROFILE_ONLY_LAYOUT = 15,
     LLVM_IMPROVED_DISCRIMINATORS = 17,
     LLVM_STALE_PROBE_MATCHING = 17,
     LLVM_STALE_LINE_MATCHING = 19,
@@ -40,6 +40,20 @@ static void add_llvm_option(struct choice *choice, const char *option)
     }
 }
 
+/* Each measured better in the benchmark, and none changes code that has no profile. */
+static void add_tuning(struct choice *choice)
+{
+    add_llvm_option(choice, "-enable-ext-tsp-block-placement");
+    add_llvm_option(choice, "-ext-tsp-apply-without-profile=false");
+    /* A few loops can hold 99% of the counts, and leave the calls around them lukewarm. */
+    add_llvm_option(choice, "-profile-summary-cutoff-hot=999500");
+    /* Branch stacks tell the targets of an indirect call well enough to promote more than three. */
+    add_llvm_option(choice, "-sample-profile-icp-max-prom=6");
+    add_llvm_option(choice, "-icp-max-prom=6");
+    add_llvm_option(choice, "-icp-remaining-percent-threshold=15");
+    add_llvm_option(choice, "-icp-total-percent-threshold=3");
+}
+
 static void add_llvm_options(struct choice *choice)
 {
     const struct build_request *request = &choice->request;
@@ -53,6 +67,8 @@ static void add_llvm_options(struct choice *choice)
         return;
     /* Flow inference fills in the blocks that sampling missed. */
     add_llvm_option(choice, "-sample-profile-use-profi");
+    if (version >= LLVM_PROFILE_ONLY_LAYOUT)
+        add_tuning(choice);
     if (request->traits.kind == PROFILE_FLOW_SENSITIVE && request->traits.is_text)
         add_llvm_option(choice, "-profile-isfs");
     /* In LLVM 14 the code generator's loaders are off unless asked for. */
@@ -123,16 +139,6 @@ static void choose_for_clang(struct choice *choice)
     add(choice, "--end-no-unused-arguments");
 }
 
-/* These releases pick hot calls by the profile, but keep size limits that were made for guessing. */
-static void add_gcc_inlining(struct choice *choice)
-{
-    add(choice, "--param=max-inline-insns-auto=80");
-    add(choice, "--param=max-inline-insns-single=300");
-    add(choice, "--param=inline-min-speedup=10");
-    add(choice, "--param=inline-unit-growth=80");
-    add(choice, "--param=inline-heuristics-hint-percent=600");
-}
-
 /* GCC stores its options in the objects, so an LTO link needs no forms of its own. */
 static void choose_for_gcc(struct choice *choice)
 {
@@ -146,8 +152,6 @@ static void choose_for_gcc(struct choice *choice)
         /* BOLT cannot follow a jump table into a function's cold part. */
         add(choice, "-fno-reorder-blocks-and-partition");
     }
-    if (request->profile && choice->compiler->version <= GCC_NEWEST_TUNED)
-        add_gcc_inlining(choice);
     if (request->profile)
         add_joined(choice, "-fauto-profile=", request->profile);
 }

@@ -7,6 +7,7 @@
 #include "cli/post_link.h"
 #include "cli/pprof_output.h"
 #include "convert/gcc_profile.h"
+#include "convert/source_marks.h"
 
 #include <string.h>
 
@@ -28,6 +29,11 @@ static struct error *build_profile(struct output *output, const char *compiler, 
         gcc_profile_settle_names(&profile, output->conversion->warnings);
     struct profile_file_options options = output->settings->file;
     options.format = output_format_of(output->settings->format)->stored;
+    /* What comes from a store must not depend on the files of this machine. */
+    if (options.format == FORMAT_EXTBINARY && !output->settings->source.read && source_marks_suit(&profile)) {
+        AUTO_FREE char *directory = realpath(".", NULL);
+        source_marks_make(&profile, output->selection, directory ? directory : "");
+    }
     TRY(profile_file_write(&profile, &options, &output->bytes));
     if (options.format == FORMAT_TEXT && profile_is_flow_sensitive(&profile))
         warnings_add(output->conversion->warnings,

@@ -312,6 +312,7 @@ void profile_deinit(struct profile *profile)
         function_destroy(*function);
     VECTOR_DEINIT(&profile->functions);
     VECTOR_DEINIT(&profile->symbols);
+    buffer_deinit(&profile->source_marks);
     MAP_DEINIT(&profile->by_name);
     interner_deinit(&profile->names);
     interner_deinit(&profile->caller_chains);

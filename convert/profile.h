@@ -1,6 +1,7 @@
 /* The profile: the tree of functions, lines and inlined calls that compilers read. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/interner.h"
 
@@ -81,7 +82,8 @@ struct profile {
     bool has_uniq_names;            /* needed with hashes, which hide the .__uniq. suffix */
     uint32_t gcov_version;          /* not 0 if names and discriminators are GCC's: the version of its format */
     VECTOR(struct function_profile *) functions;
-    string_list symbols; /* the symbol list: functions with code, sampled or not */
+    string_list symbols;        /* the symbol list: functions with code, sampled or not */
+    struct buffer source_marks; /* see source_marks.h; they describe one build, so sums have none */
     struct interner names, caller_chains;
     MAP(struct function_by_name) by_name;
 };

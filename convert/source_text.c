@@ -1,12 +1,14 @@
 #include "convert/source_text.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 enum {
-    MOST_SOURCE_BYTES = 256 << 20
+    MOST_SOURCE_BYTES = 256 << 20,
+    MOST_DIRECTED_LINE = 1 << 22,
 };
 
 /* Debug info can name anything, such as a pipe that would never end. */
@@ -55,6 +57,45 @@ const struct source_text *source_texts_find(struct source_texts *texts, const ch
         text.is_found = text.is_found || read_file(&text, path);
         if (text.is_found)
             split_lines(&text);
+        VECTOR_PUSH(&texts->files, text);
+    }
+    return &texts->files.items[number];
+}
+
+static bool ends_in_name(const char *path, const char *name, size_t length)
+{
+    size_t size = strlen(path);
+    return size >= length && memcmp(path + size - length, name, length) == 0 &&
+           (size == length || path[size - length - 1] == '/');
+}
+
+static void collect_directed_lines(struct source_text *text, const string_list *lines, const char *path)
+{
+    bool is_inside = false;
+    size_t number = 0;
+    VECTOR_EACH(line, lines) {
+        if (text_starts_with(*line, "#line ")) {
+            char *rest;
+            number = strtoull(*line + strlen("#line "), &rest, 10);
+            const char *name = strchr(rest, '"');
+            is_inside = name ? ends_in_name(path, name + 1, strcspn(name + 1, "\"")) : is_inside;
+        } else if (is_inside && number && number < MOST_DIRECTED_LINE) {
+            while (text->lines.count < number)
+                VECTOR_PUSH(&text->lines, "");
+            text->lines.items[number++ - 1] = *line;
+        }
+    }
+}
+
+const struct source_text *source_texts_find_within(struct source_texts *texts, const char *container, const char *path)
+{
+    struct source_text whole = *source_texts_find(texts, container);
+    AUTO_FREE char *key = string_format("%s\n%s", container, path);
+    size_t number = interner_add(&texts->paths, key, strlen(key));
+    if (number == texts->files.count) {
+        struct source_text text = {.path = interner_string(&texts->paths, key), .modified = whole.modified};
+        collect_directed_lines(&text, &whole.lines, path);
+        text.is_found = text.lines.count > 0;
         VECTOR_PUSH(&texts->files, text);
     }
     return &texts->files.items[number];

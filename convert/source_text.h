@@ -22,4 +22,9 @@ struct source_texts {
 
 /* Valid until the next call, though its strings last. */
 const struct source_text *source_texts_find(struct source_texts *texts, const char *path);
+/*
+ * The lines that `#line NUMBER "NAME"` directives in `container` give to a path that ends in NAME, as in an
+ * amalgamation. Its strings last as those of source_texts_find() do.
+ */
+const struct source_text *source_texts_find_within(struct source_texts *texts, const char *container, const char *path);
 void source_texts_deinit(struct source_texts *texts);

@@ -20,6 +20,7 @@ enum extbinary_section_type {
     EXTBINARY_METADATA = 5,
     EXTBINARY_CONTEXTS = 6,
     EXTBINARY_FUNCTIONS = 32,
+    EXTBINARY_SOURCE_MARKS = 0x4846, /* our own, "HF". LLVM skips the types that it does not know. */
 };
 
 enum extbinary_flag {

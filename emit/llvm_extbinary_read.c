@@ -235,6 +235,10 @@ static struct error *read_section(struct extbinary_reader *reader, struct byte_s
         return read_metadata(reader, &cursor, section->own_flags);
     case EXTBINARY_SYMBOLS:
         return read_symbols(reader->profile, &cursor);
+    case EXTBINARY_SOURCE_MARKS:
+        reader->profile->source_marks.count = 0;
+        buffer_append(&reader->profile->source_marks, cursor.bytes + cursor.position, cursor_left(&cursor));
+        return NULL;
     default: /* The summary and the offsets follow from the functions, and the format lets readers skip new types. */
         return NULL;
     }

@@ -247,15 +247,22 @@ static uint32_t put_metadata(struct extbinary_writer *writer)
     return flags;
 }
 
+static uint32_t put_source_marks(struct extbinary_writer *writer)
+{
+    buffer_append(writer->bytes, writer->profile->source_marks.items, writer->profile->source_marks.count);
+    return 0;
+}
+
 /* In file order. Readers follow the table, and need the offsets before the functions. */
 static const struct {
     enum extbinary_section_type type;
     size_t place_in_table;
     uint32_t (*put)(struct extbinary_writer *writer);
 } layout[] = {
-    {EXTBINARY_SUMMARY, 0, put_summary},     {EXTBINARY_NAMES, 1, put_names},     {EXTBINARY_CONTEXTS, 2, put_contexts},
-    {EXTBINARY_FUNCTIONS, 4, put_functions}, {EXTBINARY_SYMBOLS, 5, put_symbols}, {EXTBINARY_OFFSETS, 3, put_offsets},
-    {EXTBINARY_METADATA, 6, put_metadata},
+    {EXTBINARY_SUMMARY, 0, put_summary},   {EXTBINARY_NAMES, 1, put_names},
+    {EXTBINARY_CONTEXTS, 2, put_contexts}, {EXTBINARY_FUNCTIONS, 4, put_functions},
+    {EXTBINARY_SYMBOLS, 5, put_symbols},   {EXTBINARY_OFFSETS, 3, put_offsets},
+    {EXTBINARY_METADATA, 6, put_metadata}, {EXTBINARY_SOURCE_MARKS, 7, put_source_marks},
 };
 
 /* Packs the section that runs from `start` to the end. An empty one stays empty. */
@@ -283,13 +290,15 @@ void llvm_extbinary_write(const struct profile *profile, const struct profile_fi
         llvm_order_contexts(profile, &writer.contexts);
 
     struct extbinary_section table[COUNT_OF(layout)];
+    /* Marks spell out names, which MD5 is to hide. Without them the bytes are LLVM's. */
+    size_t sections = COUNT_OF(layout) - (!profile->source_marks.count || options->md5);
     size_t file_start = bytes->count;
     buffer_uleb(bytes, EXTBINARY_MAGIC);
     buffer_uleb(bytes, EXTBINARY_VERSION);
-    buffer_u64(bytes, COUNT_OF(table));
+    buffer_u64(bytes, sections);
     size_t table_start = bytes->count;
-    buffer_zeros(bytes, sizeof table);
-    for (size_t i = 0; i < COUNT_OF(layout); i++) {
+    buffer_zeros(bytes, sections * sizeof *table);
+    for (size_t i = 0; i < sections; i++) {
         size_t start = bytes->count;
         uint32_t flags = layout[i].put(&writer);
         if (options->compress)
@@ -301,7 +310,7 @@ void llvm_extbinary_write(const struct profile *profile, const struct profile_fi
                                        .offset = start - file_start,
                                        .size = bytes->count - start};
     }
-    memcpy(bytes->items + table_start, table, sizeof table);
+    memcpy(bytes->items + table_start, table, sections * sizeof *table);
 
     VECTOR_DEINIT(&writer.names);
     MAP_DEINIT(&writer.numbers);

@@ -90,6 +90,12 @@ def overlay_flags(name):
     return ["-ivfsoverlay", str(cached(f"{name}-edited", [texts], make) / "overlay.json")]
 
 
+def source_maps(name):
+    """The same for 'hotfeed flags', which reads the source too."""
+    folder, edit = Path(overlay_flags(name)[1]).parent, EDITS[name]
+    return [f"--source-map={Path(edit.folder, file)}={folder / Path(file).name}" for file in edit.files]
+
+
 def check_applied(name, binary):
     """The binary needs debug info, which names inlined functions too."""
     if (new_name := EDITS[name].rename + NEW_SUFFIX).encode() not in binary.read_bytes():

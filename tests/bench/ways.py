@@ -47,7 +47,8 @@ class Job:
 
     def build_with(self, profile, *flags_options, more_flags=()):
         flags = hotfeed_flags(self.shop.options, "--use", profile, *flags_options, compiler=self.compiler)
-        return Build(self.build([*flags, *self.shop.options.use_flags, *more_flags], [profile]), profile)
+        used = [Path(flag.partition("=")[2]) for flag in flags if flag.startswith(("-fprofile-sample-use=", "-fauto-profile="))]
+        return Build(self.build([*flags, *self.shop.options.use_flags, *more_flags], used), profile)
 
     def default(self):
         return built(self.shop, self.program, DEFAULT)
@@ -87,7 +88,8 @@ def edited_plain(job):
 
 
 def edited(job, flags_options=()):
-    build = job.build_with(job.default().profile, *flags_options, more_flags=edits.overlay_flags(job.program.name))
+    build = job.build_with(job.default().profile, *edits.source_maps(job.program.name), *flags_options,
+                           more_flags=edits.overlay_flags(job.program.name))
     edits.check_applied(job.program.name, build.binary)
     return build
 
@@ -130,7 +132,8 @@ WAYS = {
     "bolt": Way(bolt, MARK, from_default=True),
     "third-round": Way(third_round, DEFAULT, from_default=True),
     "edited": Way(edited, DEFAULT, from_default=True),
-    "edited-stale": Way(partial(edited, flags_options=["--stale"]), DEFAULT, from_default=True),
+    "edited-ignored": Way(partial(edited, flags_options=["--ignore-edits"]), DEFAULT, from_default=True),
+    "edited-stale": Way(partial(edited, flags_options=["--ignore-edits", "--stale"]), DEFAULT, from_default=True),
     "edited-plain": Way(edited_plain),
     "gcc-plain": Way(plain, None, "gcc-plain", GCC),
     "gcc-instrumented": Way(instrumented, None, "gcc-plain", GCC),

@@ -161,7 +161,8 @@ def test_each_gcc_reads_one_version(tmp_path, major, version):
     compiler.write_text(f"#!/bin/sh\necho 'cc (GCC) {major}.1.0'\n")
     compiler.chmod(0o755)
     assert flags(compiler, "--use", f"gcc{version}")[-1].startswith("-fauto-profile=/")
-    assert ("--param=max-inline-insns-auto=80" in flags(compiler, "--use", f"gcc{version}")) == (major <= 12)
+    added = set(flags(compiler, "--use", f"gcc{version}")) - set(flags(compiler))
+    assert [flag.partition("=")[0] for flag in added] == ["-fauto-profile"]
     assert f"--gcov-version {version}" in refusal(compiler, "--use", f"gcc{version % 3 + 1}")
 
 

@@ -1,0 +1,14 @@
+/* Edits to a linkage name, in the Itanium C++ ABI, that follow edits to the function's declaration. */
+#pragma once
+
+#include "base/macros.h"
+
+/* Whether the name is the identifier, or has it as a part. */
+bool mangled_name_has(const char *name, const char *identifier);
+/* These two return a new name, which the caller frees, or NULL if it cannot be worked out. */
+char *mangled_name_rename(const char *name, const char *identifier, const char *new_identifier);
+/*
+ * `declaration` is the parameter as written, such as "const size_t count = 0". Only arithmetic types can be added: any
+ * other needs the compiler's knowledge of scopes and typedefs.
+ */
+char *mangled_name_add_parameter(const char *name, size_t index, const char *declaration);

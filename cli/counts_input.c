@@ -31,10 +31,10 @@ static struct error *read_file(struct input *input, struct buffer *bytes, struct
 
 static struct error *add_entries(const struct counts_file *file, struct counts *counts)
 {
-    struct counts_sum *sum =
-        counts_sum_create(&(struct counts_sum_options){.keeps_paths = counts->keeps_paths,
-                                                       .keeps_call_stacks = counts->keeps_call_stacks,
-                                                       .skips_off_cpu = !counts->keeps_off_cpu});
+    struct counts_sum *sum = counts_sum_create(
+        &(struct counts_sum_options){.keeps_paths = counts->keeps_paths,
+                                     .keeps_call_stacks = counts->keeps_call_stacks || counts->keeps_callers,
+                                     .skips_off_cpu = !counts->keeps_off_cpu});
     struct error *error = NULL;
     for (size_t i = 0; i < file->entries.count && !error; i++)
         error = counts_sum_add(sum, file, &file->entries.items[i], 1);

@@ -124,6 +124,9 @@ static int run(void *untyped, string_list command)
     settings->recorder.for_contexts = settings->converter.conversion.contexts;
     settings->recorder.events.call_chains |=
         settings->recorder.for_contexts || settings->converter.format == OUTPUT_PPROF;
+    enum output_kind format = settings->converter.format;
+    settings->recorder.wants_callers = !settings->converter.conversion.raw_counts &&
+                                       (format == OUTPUT_EXTBINARY || format == OUTPUT_TEXT || format == OUTPUT_GCC);
     struct error *error = check_usage(settings, command);
     if (error)
         return command_usage_error(error);

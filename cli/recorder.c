@@ -194,6 +194,7 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
         .path = path, .keep_old = !temporary, .command_line = recorder->command_line, .held = settings->held};
     TRY(perf_writer_create(&output, &recorder->writer));
     TRY(recorder_plan(settings, &recorder->target, &recorder->plan, &recorder->warnings));
+    bool has_callers = recorder_plan_callers(settings, &recorder->target, &recorder->plan);
     recorder->session = session_create(&(struct session_options){
         .plan = &recorder->plan,
         .target = &recorder->target,
@@ -201,7 +202,7 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
         .duration = settings->duration,
         .off_cpu = settings->off_cpu,
         .tracing = recorder_tracing(settings),
-        .call_chains = settings->events.call_chains,
+        .call_chains = settings->events.call_chains || has_callers,
         .sink = perf_writer_sink(recorder->writer),
         .warnings = &recorder->warnings,
     });
@@ -215,7 +216,7 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
 }
 
 static void print_summary(const struct event_plan *plan, const struct session_summary *summary, const char *path,
-                          bool verbose)
+                          const struct recorder_settings *settings)
 {
     const struct record_tally *tally = &summary->tally;
     print_note("recorded %s sample%s in %.1f s%s%s", text_of_count(tally->samples).text, text_plural(tally->samples),
@@ -225,8 +226,8 @@ static void print_summary(const struct event_plan *plan, const struct session_su
         print_detail("why: %s", plan->passed_over);
     bool is_software = plan->source == SOURCE_SOFTWARE;
     if (is_software)
-        print_tracer_summary(&summary->tracing, verbose);
-    if (summary->stacks.unwound)
+        print_tracer_summary(&summary->tracing, settings->verbose);
+    if (summary->stacks.unwound && settings->events.call_chains)
         print_detail("broken call stacks: %s (%s)", text_of_count(summary->stacks.broken).text,
                      text_of_share(share_of(summary->stacks.broken, summary->stacks.unwound)).text);
     uint64_t lost = tally->lost_in_rings + tally->lost_in_hardware;
@@ -261,7 +262,7 @@ struct recorder_outcome recorder_run(const struct recorder_settings *settings, s
         outcome.status = print_failure(error, recorder_failure_status(recorder.session));
     } else {
         const struct session_summary *summary = session_summary(recorder.session);
-        print_summary(&recorder.plan, summary, temporary ? NULL : path, settings->verbose);
+        print_summary(&recorder.plan, summary, temporary ? NULL : path, &implied);
         outcome.status = summary->command_status;
     }
     recorder_deinit(&recorder);

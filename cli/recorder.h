@@ -14,6 +14,7 @@ struct recorder_settings {
     double max_pause; /* milliseconds */
     bool force_stops, verbose, off_cpu;
     bool for_contexts;       /* so a source without branch stacks will not do */
+    bool wants_callers;      /* of timer samples, which cannot tell the targets of indirect calls otherwise */
     struct held_files *held; /* if set, receives the binaries that ran */
 };
 
@@ -29,6 +30,9 @@ MUST_USE struct error *recorder_check(const struct recorder_settings *settings, 
 /* The best source that the settings and the target allow. Deinit the plan after a failure too. */
 MUST_USE struct error *recorder_plan(const struct recorder_settings *settings, const struct target *target,
                                      struct event_plan *plan, struct warnings *warnings);
+/* Gives a timer's samples the top of their call stack, if the settings want that and the kernel agrees. */
+bool recorder_plan_callers(const struct recorder_settings *settings, const struct target *target,
+                           struct event_plan *plan);
 /* An option that sets what the kernel samples, which the software source decides for itself. Or NULL. */
 const char *recorder_sampling_option(const struct event_request *request);
 struct tracer_options recorder_tracing(const struct recorder_settings *settings);

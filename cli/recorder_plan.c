@@ -81,3 +81,26 @@ struct error *recorder_plan(const struct recorder_settings *settings, const stru
                             *plan->passed_over ? plan->passed_over : "Try --source software.");
     return NULL;
 }
+
+bool recorder_plan_callers(const struct recorder_settings *settings, const struct target *target,
+                           struct event_plan *plan)
+{
+    if (!settings->wants_callers || settings->events.call_chains || plan->source != SOURCE_TIMER ||
+        (target->kind != TARGET_COMMAND && target->kind != TARGET_PROCESSES))
+        return false;
+    struct event_request request = settings->events;
+    request.call_chains = request.copies_stacks = true;
+    request.stack_kib = 1; /* a few frames, at a cost that allows the usual rate */
+    struct event_plan with_callers = {0};
+    CLEANUP(warnings_deinit) struct warnings repeated = {0};
+    struct error *error = event_plan_find(&request, &with_callers, &repeated);
+    if (error || with_callers.source != SOURCE_TIMER) {
+        error_destroy(error);
+        event_plan_deinit(&with_callers);
+        return false;
+    }
+    memcpy(with_callers.passed_over, plan->passed_over, sizeof plan->passed_over);
+    event_plan_deinit(plan);
+    *plan = with_callers;
+    return true;
+}

@@ -75,6 +75,30 @@ static void add_addresses(struct code_counts *code, const struct binary *binary,
     }
 }
 
+static uint64_t address_of_frame(const struct code_counts *code, const struct binary *binary,
+                                 const struct module *module, const struct stack_frame *frame)
+{
+    return frame->module == module ? address_of(code, binary, true, frame->place) : PLACE_OUTSIDE;
+}
+
+static void add_callers(struct code_counts *code, const struct binary *binary, const struct module *module,
+                        const struct module *program, const struct call_stacks *stacks, const struct scale *scale)
+{
+    for (size_t i = 0; i < stacks->sums.count; i++) {
+        const struct call_stack *stack = call_stacks_at(stacks, i);
+        if ((program && stack->program != program) || scale_uses_stacks(scale, stack->series))
+            continue;
+        uint64_t samples = scale_count(scale_weight(scale, stack->series), stacks->sums.items[i].samples);
+        for (size_t level = 1; samples && level < stack->depth; level++) {
+            uint64_t callee = address_of_frame(code, binary, module, call_stacks_frame(stacks, stack, level - 1));
+            uint64_t caller = address_of_frame(code, binary, module, call_stacks_frame(stacks, stack, level));
+            callee -= level > 1 && callee != PLACE_OUTSIDE;
+            if (callee != PLACE_OUTSIDE || caller != PLACE_OUTSIDE)
+                add_scaled(&MAP_PUT(&code->callers, caller, callee)->samples, 1, samples);
+        }
+    }
+}
+
 void code_counts_add(struct code_counts *code, const struct binary *binary, const struct module *module,
                      const struct module *program, const struct counts *counts, const struct scale *scale)
 {
@@ -87,6 +111,8 @@ void code_counts_add(struct code_counts *code, const struct binary *binary, cons
         else if (weight > 0)
             add_addresses(code, binary, *tally, weight);
     }
+    if (counts->keeps_callers && module->kind == MODULE_FILE)
+        add_callers(code, binary, module, program, &counts->call_stacks, scale);
 }
 
 void code_counts_list_addresses(const struct code_counts *code, u64_vector *addresses)
@@ -114,4 +140,5 @@ void code_counts_deinit(struct code_counts *code)
     MAP_DEINIT(&code->branches);
     MAP_DEINIT(&code->addresses);
     MAP_DEINIT(&code->frames);
+    MAP_DEINIT(&code->callers);
 }

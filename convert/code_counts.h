@@ -4,16 +4,22 @@
 #include "binary/binary.h"
 #include "convert/scale.h"
 
+/* Two neighbours in the call chains of timer samples. Either may be PLACE_OUTSIDE. */
+struct caller_count {
+    uint64_t return_address, callee, samples;
+};
+
 struct code_counts {
     MAP(struct range_count) ranges;
     MAP(struct branch_count) branches; /* either end may be PLACE_OUTSIDE */
     MAP(struct address_count) addresses;
     MAP(struct address_count) frames; /* code that call chains name, without counts */
-    uint64_t outside_code;            /* ranges, or without stacks samples, that are not in the binary's code */
-    uint64_t origin;                  /* the address of place 0, while a kernel's places are being added */
-    bool is_patched;                  /* the code that ran may differ from the file: see patched_code.h */
-    bool by_symbols;                  /* hot_code_build() is to leave the debug info unread */
-    bool unmapped_are_offsets;        /* set before adding: places without a mapping are not link-time addresses */
+    MAP(struct caller_count) callers;
+    uint64_t outside_code;     /* ranges, or without stacks samples, that are not in the binary's code */
+    uint64_t origin;           /* the address of place 0, while a kernel's places are being added */
+    bool is_patched;           /* the code that ran may differ from the file: see patched_code.h */
+    bool by_symbols;           /* hot_code_build() is to leave the debug info unread */
+    bool unmapped_are_offsets; /* set before adding: places without a mapping are not link-time addresses */
 };
 
 /* Adds the tallies of one module, as `binary` lays it out. */

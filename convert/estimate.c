@@ -2,6 +2,7 @@
 
 #include "binary/probes.h"
 #include "convert/count_repair.h"
+#include "convert/indirect_calls.h"
 
 /* Samples land on a block in proportion to how often it runs and how long it is. */
 static void estimate_block(struct flow_graph *graph, const struct flow_block *block)
@@ -50,8 +51,10 @@ void estimate_executions(struct hot_code *hot, const struct conversion_options *
     }
     VECTOR_EACH(graph, &hot->graphs)
         estimate_calls(hot, graph);
+    if (!options->raw_counts)
+        indirect_calls_estimate(hot);
     bool has_probes = binary_has_probes(hot->binary);
-    /* Indirect calls go unseen, so the entry block may know better. */
+    /* Indirect calls are not counted, so the entry block may know better. */
     VECTOR_EACH(graph, &hot->graphs) {
         const struct flow_instruction *entry = flow_graph_instruction_at(graph, graph->entry);
         if (entry)

@@ -192,6 +192,8 @@ struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, 
     TRY(error_context(error, "%s", binary_path(binary)));
     count_branches(hot, counts);
     count_samples(hot, counts);
+    VECTOR_EACH(pair, &counts->callers)
+        VECTOR_PUSH(&hot->callers, *pair);
     return NULL;
 }
 
@@ -201,5 +203,6 @@ void hot_code_deinit(struct hot_code *hot)
         flow_graph_deinit(graph);
     VECTOR_DEINIT(&hot->graphs);
     MAP_DEINIT(&hot->numbers);
+    VECTOR_DEINIT(&hot->callers);
     source_map_deinit(&hot->source);
 }

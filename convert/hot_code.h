@@ -20,6 +20,7 @@ struct hot_code {
     bool is_patched; /* as in code_counts */
     struct source_map source;
     VECTOR(struct flow_graph) graphs; /* in order of their first counted address */
+    VECTOR(struct caller_count) callers;
     struct code_fit fit;
     MAP(struct graph_number) numbers;
 };

@@ -35,6 +35,7 @@ void counter_count_like(struct counter *counter, const struct counts *counts)
     counter->counts.keeps_off_cpu = counts->keeps_off_cpu;
     counter->counts.keeps_data_accesses = counts->keeps_data_accesses;
     counter->counts.keeps_call_stacks = counts->keeps_call_stacks;
+    counter->counts.keeps_callers = counts->keeps_callers;
     counter->counts.filter = counts->filter;
     counter->chains.reader.search = counts->search;
 }
@@ -92,7 +93,8 @@ void counter_add_sample(struct counter *counter, const struct view *view, const 
 
     count_address(&counter->counts, view, series, sample);
     stack_counter_add(&counter->stacks, &counter->counts, view, series, sample);
-    if (counter->counts.keeps_call_stacks)
+    bool names_callers = sample->event->source == SOURCE_TIMER && (sample->chain_count > 1 || sample->user.stack);
+    if (counter->counts.keeps_call_stacks || (counter->counts.keeps_callers && names_callers))
         chain_counter_add(&counter->chains, &counter->counts.call_stacks, view, series, sample);
     if (counter->counts.keeps_data_accesses)
         data_counter_add(&counter->data, &counter->counts.data_accesses, view, series, sample);

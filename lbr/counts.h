@@ -128,6 +128,7 @@ struct counts {
     bool keeps_data_accesses;           /* for the memory report */
     bool keeps_paths;                   /* for contexts */
     bool keeps_call_stacks;             /* for views */
+    bool keeps_callers;                 /* only the call chains of timer samples, for the targets of indirect calls */
     const struct sample_filter *filter; /* or NULL */
     struct file_search search;
     VECTOR(struct module *) modules; /* all that were mapped, sampled or not */

@@ -38,7 +38,8 @@ static uint64_t allowed_frequency(const struct planner *planner, uint64_t asked)
                      error_detail(error_new("sampling at %s Hz, the kernel's limit, instead of %s Hz",
                                             text_of_count(most).text, text_of_count(asked).text),
                                   "The limit is the sysctl kernel.perf_event_max_sample_rate."));
-    uint64_t usual = planner->request->copies_stacks ? DEFAULT_STACK_FREQUENCY : DEFAULT_FREQUENCY;
+    uint64_t usual = planner->request->copies_stacks && planner->request->stack_kib != 1 ? DEFAULT_STACK_FREQUENCY
+                                                                                         : DEFAULT_FREQUENCY;
     return MIN_OF(asked ? asked : usual, most);
 }
 

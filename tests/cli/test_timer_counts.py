@@ -48,3 +48,31 @@ def test_a_call_with_few_samples_is_drawn_to_its_callee(profile_of):
 
 def test_the_number_of_threads_changes_nothing(profile_of):
     assert profile_of("--jobs=1") == profile_of("--jobs=4")
+
+
+INDIRECT = """\
+#define WORK(name) __attribute__((noinline)) unsigned name(unsigned x) { for (int i = 0; i < 20; i++) sink = x++; return x; }
+volatile unsigned sink;
+WORK(often) WORK(seldom) WORK(elsewhere)
+unsigned (*volatile table[])(unsigned) = {often, often, often, seldom}, (*volatile other)(unsigned) = elsewhere;
+int main(void)
+{
+    for (unsigned i = 0; i < 15000000; i++) {
+        table[i % 4](i);
+        other(i);
+    }
+}
+"""
+
+
+def test_the_timer_tells_the_targets_of_indirect_calls(tmp_path):
+    (tmp_path / "app.c").write_text(INDIRECT)
+    app = build(tmp_path / "app", tmp_path / "app.c")
+    data, output = tmp_path / "data", tmp_path / "profile"
+    hotfeed("profile", "--source=timer", "--format=text", "--save-recording", data, "-o", output, "--", app)
+    calls = [dict(re.findall(r" (\w+):(\d+)", line)) for line in re.findall(r"^ [\d.]+: \d+( .*)", output.read_text(), re.M)]
+    assert [sorted(targets) for targets in calls] == [["often", "seldom"], ["elsewhere"]]
+    assert int(calls[0]["often"]) > 1.5 * int(calls[0]["seldom"])  # in truth 3 times
+    assert " often:" not in hotfeed("convert", "--raw-counts", "--format=text", "-o-", data).stdout
+    hotfeed("convert", "--format=counts", "-o", tmp_path / "counts", data)
+    assert hotfeed("convert", "--format=text", "-o-", tmp_path / "counts").stdout == output.read_text()

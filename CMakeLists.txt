@@ -25,6 +25,11 @@ if(HOTFEED_SANITIZE OR HOTFEED_FUZZ)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# UBSan's tables hold some 360,000 pointers, which a position-independent program would relocate at every start.
+if(HOTFEED_SANITIZE)
+  set(HOTFEED_QUICK_START -no-pie)
+endif()
+
 set(HOTFEED_WARNINGS -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
 list(JOIN HOTFEED_WARNINGS " " warning_flags)
 file(CONFIGURE OUTPUT warnings.txt CONTENT "${warning_flags}\n") # for scripts/lint
@@ -102,6 +107,7 @@ endif()
 add_executable(hotfeed cli/main.c)
 target_compile_options(hotfeed PRIVATE ${HOTFEED_WARNINGS})
 target_link_libraries(hotfeed PRIVATE hotfeed_cli)
+target_link_options(hotfeed PRIVATE ${HOTFEED_QUICK_START})
 
 # The links that stand in for other tools get a folder of their own, so that they hide nothing until it is put on PATH.
 set(HOTFEED_DROP_IN_NAMES llvm-profgen create_llvm_prof create_gcov)

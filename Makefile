@@ -14,8 +14,10 @@ package: all
 	@scripts/install-packages package
 	cd build && cpack -G DEB
 
+test: export HOTFEED_COMPILED = $(CURDIR)/build/compiled
 test:
 	@scripts/install-packages build package test
+	@rm -rf build/compiled && mkdir -p build/compiled
 	scripts/run-tests build $(JOBS)
 	scripts/run-tests build-asan $(JOBS) -DHOTFEED_SANITIZE=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-g1
 	/usr/bin/python3 tests/fuzz/run.py --jobs $(JOBS)

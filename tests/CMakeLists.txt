@@ -14,6 +14,7 @@ foreach(source ${tools})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
+  target_link_options(${name} PRIVATE ${HOTFEED_QUICK_START})
 endforeach()
 
 file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)

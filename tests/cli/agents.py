@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from compiled import compile_program
 from stores import DirectoryStore
 from support import HOTFEED, PROGRAMS, TOOLS, run, wait_until
 
@@ -19,7 +20,7 @@ SOURCES = [pytest.param(TIMER, id="timer"), pytest.param(SOFTWARE, id="software"
 
 
 def build_service(path, *flags):
-    run("cc", "-O1", "-g", "-Wl,--build-id", *flags, PROGRAMS / "service.c", "-o", path)
+    compile_program(path, "cc", "-O1", "-g", "-Wl,--build-id", *flags, PROGRAMS / "service.c")
     return path
 
 

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from compiled import compile_program
 from support import PROGRAMS, TOOLS, build_id, run
 
 PROFILING_FLAGS = ("-gline-tables-only", "-fdebug-info-for-profiling")
@@ -17,7 +18,7 @@ def build(output, source, *flags, compiler=None):
     source = PROGRAMS / source
     default = ["clang++-19" if source.suffix == ".cpp" else "clang-19", *PROFILING_FLAGS]
     language = ["-std=c++20"] if source.suffix == ".cpp" else []
-    run(*([compiler] if compiler else default), "-O2", "-Wl,--build-id", *language, source, *flags, "-o", output)
+    compile_program(output, *([compiler] if compiler else default), "-O2", "-Wl,--build-id", *language, source, *flags)
     return Path(output)
 
 

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 
 import pytest
+from compiled import compile_program
 from support import HOTFEED, PROGRAMS, TOOLS, WITHOUT_LEAK_CHECK, hotfeed, run
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the software source needs x86-64")
@@ -23,7 +24,7 @@ Sample = collections.namedtuple("Sample", "period event symbol")
 
 def build(directory, source, *flags):
     path = directory / "program"
-    run("cc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread", "-Wl,--build-id", *flags, PROGRAMS / source, "-o", path)
+    compile_program(path, "cc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread", "-Wl,--build-id", *flags, PROGRAMS / source)
     return path
 
 

@@ -6,6 +6,7 @@ import re
 
 import perf_data as pd
 import pytest
+from compiled import compile_program
 from support import PROGRAMS, hotfeed, run
 
 SOURCES = ["timer", *(["software"] if os.uname().machine == "x86_64" else [])]
@@ -13,7 +14,7 @@ CALL_STACK = 1 << 11 | 1
 
 
 def build(path, *flags, compiler="cc"):
-    run(compiler, "-O2", "-fomit-frame-pointer", "-pthread", "-Wl,--build-id", *flags, PROGRAMS / "stacks.c", "-o", path)
+    compile_program(path, compiler, "-O2", "-fomit-frame-pointer", "-pthread", "-Wl,--build-id", *flags, PROGRAMS / "stacks.c")
     return path
 
 

@@ -6,6 +6,7 @@ import platform
 from pathlib import Path
 
 import pytest
+from compiled import compile_program
 from support import PROGRAMS, TOOLS, run
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the interpreter is for x86-64")
@@ -26,7 +27,7 @@ def build(tmp_path_factory):
     @functools.cache
     def compiled(compiler, source, *flags):
         program = tmp_path_factory.mktemp("traces") / "program"
-        run(compiler, *flags, PROGRAMS / "traces" / source, "-o", program, "-lm", "-pthread", "-Wl,-z,lazy")
+        compile_program(program, compiler, *flags, PROGRAMS / "traces" / source, "-lm", "-pthread", "-Wl,-z,lazy")
         return program
 
     return compiled

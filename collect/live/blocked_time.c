@@ -90,10 +90,9 @@ void blocked_time_add(struct blocked_time *blocked, const struct perf_event_head
         add_switch(blocked, record);
 }
 
-void blocked_time_add_pause(struct blocked_time *blocked, const struct perf_event_header *trace)
+void blocked_time_add_pause(struct blocked_time *blocked, uint32_t tid, uint64_t time)
 {
-    const struct sample_start *start = (const void *)trace;
-    add_change(blocked, (struct thread_change){.time = start->time, .tid = start->tid, .kind = CHANGE_PAUSED});
+    add_change(blocked, (struct thread_change){.time = time, .tid = tid, .kind = CHANGE_PAUSED});
 }
 
 static struct error *send_wait(const struct blocked_time *blocked, struct blocked_thread *thread, uint64_t time,

@@ -22,8 +22,8 @@ struct blocked_time {
 
 /* Takes any record of the event, in any order. */
 void blocked_time_add(struct blocked_time *blocked, const struct perf_event_header *record);
-/* Takes a software branch stack, whose thread was paused for it. */
-void blocked_time_add_pause(struct blocked_time *blocked, const struct perf_event_header *trace);
+/* Takes the start of a pause by the tracer. */
+void blocked_time_add_pause(struct blocked_time *blocked, uint32_t tid, uint64_t time);
 /* Sends the waits up to `time`, before which all records must have been added. Long waits go a second at a time. */
 MUST_USE struct error *blocked_time_flush(struct blocked_time *blocked, uint64_t time, bool is_last,
                                           const struct record_sink *sink);

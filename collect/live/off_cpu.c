@@ -20,7 +20,6 @@ enum {
 struct off_cpu {
     struct samplers samplers;
     VECTOR(struct live_event) events;
-    uint64_t trace_id; /* of software branch stacks, or 0 */
     struct blocked_time blocked;
 
     pthread_t reader;
@@ -155,11 +154,8 @@ struct error *off_cpu_create(const struct event_plan *plan, const struct target 
 
 const struct live_event *off_cpu_add_event(struct off_cpu *off_cpu, const struct live_event *events, size_t *count)
 {
-    for (const struct live_event *event = events; event < events + *count; event++) {
+    for (const struct live_event *event = events; event < events + *count; event++)
         VECTOR_PUSH(&off_cpu->events, *event);
-        if (event->attr.type == PERF_TYPE_SOFTWARE && event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
-            off_cpu->trace_id = event->ids.items[0];
-    }
     /* Context switches in user mode, which no kernel gives, are how readers know the event before its name. */
     struct live_event own = off_cpu->samplers.events.items[0];
     own.attr.exclude_kernel = 1;
@@ -169,10 +165,9 @@ const struct live_event *off_cpu_add_event(struct off_cpu *off_cpu, const struct
     return off_cpu->events.items;
 }
 
-void off_cpu_watch(struct off_cpu *off_cpu, const struct perf_event_header *record)
+void off_cpu_note_pause(struct off_cpu *off_cpu, pid_t tid, uint64_t time)
 {
-    if (record->type == PERF_RECORD_SAMPLE && *(const uint64_t *)(record + 1) == off_cpu->trace_id)
-        blocked_time_add_pause(&off_cpu->blocked, record);
+    blocked_time_add_pause(&off_cpu->blocked, (uint32_t)tid, time);
 }
 
 struct error *off_cpu_flush(struct off_cpu *off_cpu, bool is_last, const struct record_sink *sink)

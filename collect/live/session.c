@@ -69,8 +69,6 @@ static struct error *pass_record(void *context, const struct perf_event_header *
 {
     struct session *session = context;
     record_tally_add(&session->summary.tally, record);
-    if (session->off_cpu)
-        off_cpu_watch(session->off_cpu, record);
     if (session->options.target->kind == TARGET_CGROUP)
         follow_cgroup_members(session, record);
     if (session->options.target->kind == TARGET_CGROUP && session->options.is_continuous &&
@@ -134,6 +132,11 @@ static struct error *release_command(struct session *session)
     return error;
 }
 
+static void note_pause(void *off_cpu, pid_t tid, uint64_t time)
+{
+    off_cpu_note_pause(off_cpu, tid, time);
+}
+
 static struct tracer *create_tracer(struct session *session)
 {
     return tracer_create(&(struct tracer_setup){
@@ -145,6 +148,8 @@ static struct tracer *create_tracer(struct session *session)
         .samplers = &session->samplers,
         .sink = &session->inlet,
         .summary = &session->summary.tracing,
+        .paused = session->off_cpu ? note_pause : NULL,
+        .context = session->off_cpu,
     });
 }
 

@@ -229,6 +229,8 @@ static void take_result(struct scheduler *scheduler, const struct stop *stop)
 {
     const struct stop_result *result = &stop->result;
     struct watched_thread *thread = find_thread(scheduler, stop->request.tid);
+    if (result->held_at_work && scheduler->setup.paused)
+        scheduler->setup.paused(scheduler->setup.context, stop->request.tid, result->time);
     if (result->outcome == STOP_TRACED) {
         struct sample_origin origin = {stop->request.pid, stop->request.tid, thread ? thread->last_tick.cpu : 0,
                                        result->time, budget_interval(&scheduler->budget)};

@@ -113,6 +113,7 @@ static void give_up(struct stop *stop, enum untraced_cause cause)
 static void trace_held_thread(struct stop *stop, pid_t tid)
 {
     const struct stop_request *request = &stop->request;
+    stop->result.held_at_work = true;
     uint64_t allowed = request->max_pause - MIN_OF(request->max_pause / 4, RESUMING_TIME);
     /* With most of the pause gone in waiting for a CPU, the trace would be cut short. */
     if (nanoseconds_now() - stop->result.time > MAX_OF(allowed / 2, DEFAULT_MAX_PAUSE / 4))

@@ -36,6 +36,7 @@ struct stop_result {
     enum untraced_cause cause; /* for STOP_UNREACHABLE */
     bool was_running, was_seized, restarted_call;
     uint64_t time, pause;
+    bool held_at_work; /* paused outside a system call, whether or not there was time for a trace */
     struct trace trace;
 };
 

@@ -68,8 +68,10 @@ struct tracer_setup {
     bool call_chains;
     struct samplers *samplers; /* empty if the plan has no event */
     const struct record_sink *sink;
-    struct stack_sink *stacks;      /* behind `sink`, if there are call chains */
-    struct tracer_summary *summary; /* the caller frees its endings */
+    struct stack_sink *stacks;                               /* behind `sink`, if there are call chains */
+    struct tracer_summary *summary;                          /* the caller frees its endings */
+    void (*paused)(void *context, pid_t tid, uint64_t time); /* if set, hears of each pause of a busy thread */
+    void *context;
 };
 
 /* Call it after the command is forked. Until tracer_destroy(), Ctrl-Z takes effect only between rounds. */

@@ -125,6 +125,7 @@ static void put_mark(struct buffer *bytes, const struct definition *definition, 
     buffer_string(bytes, signature.identifier ? signature.identifier : "");
     buffer_uleb(bytes, ordinal);
     put_hashes(bytes, (const char *const *)signature.parameters.items, signature.parameters.count);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a function has a line only if its text was found. */
     put_hashes(bytes, text->lines.items + index, MIN_OF(definition->last_offset + 1, text->lines.count - index));
     buffer_uleb(bytes, definition->names.count);
     VECTOR_EACH(name, &definition->names)

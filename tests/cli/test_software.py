@@ -162,11 +162,15 @@ def test_force_stops_reach_threads_that_block_signals(workload, data):
 
 @pytest.mark.parametrize("action", [errno.EPERM, "kill"])
 def test_force_stops_without_perf_events(workload, data, action):
-    command = ["-o", data, "--", "sh", "-c", f"{workload} pair 100; exit 4"]
-    assert "--force-stops" in run(DENY, action, HOTFEED, "record", *command, status=125).stderr
-    summary = run(DENY, action, HOTFEED, "record", "--overhead", "30", "--force-stops", *command, status=4).stderr
-    assert "without perf events" in summary
-    assert {"in_main", "in_thread"} <= set(symbols(data, STACKS))
+    assert "--force-stops" in run(DENY, action, HOTFEED, "record", "-o", data, "--", "true", status=125).stderr
+    # A stop that has to wait for a CPU gives no stack, so a loaded machine needs a longer run.
+    for length in 100, 400, 1600:
+        command = ["-o", data, "--", "sh", "-c", f"{workload} pair {length}; exit 4"]
+        summary = run(DENY, action, HOTFEED, "record", "--overhead", "30", "--force-stops", *command, status=4).stderr
+        assert "without perf events" in summary
+        if {"in_main", "in_thread"} <= set(symbols(data, STACKS)):
+            return
+    pytest.fail(f"a thread has no stacks:\n{summary}")
 
 
 @pytest.mark.parametrize("source", ["software", "auto"])

@@ -46,6 +46,23 @@ static const struct {
     {"uint64_t", 'm'},
 };
 
+/* Whether these bytes spell the function's own name, as against that of a scope or a type, or a part of another. */
+static bool spells_own_name(const char *name, const char *place, size_t length)
+{
+    const char *rest = place + length;
+    AUTO_FREE char *probe = string_format("%.*s1@%.*s", (int)(place - name), name, (int)strcspn(rest, "."), rest);
+    AUTO_FREE char *plain = cplus_demangle_v3(probe, DMGL_NO_OPTS);
+    bool is_last = false;
+    size_t depth = 0;
+    for (const char *at = plain; at && *at; at++) {
+        depth += strchr("<([", *at) != NULL;
+        depth -= depth && strchr(">)]", *at);
+        if (!depth && (*at == '@' || *at == ':'))
+            is_last = *at == '@' && (at == plain || at[-1] == ':' || at[-1] == '~');
+    }
+    return is_last;
+}
+
 /* Where the identifier is spelt in the name, and at what length. */
 static const char *find_identifier(const char *name, const char *identifier, size_t *length)
 {
@@ -54,7 +71,18 @@ static const char *find_identifier(const char *name, const char *identifier, siz
         return strcspn(name, ".") == *length && text_starts_with(name, identifier) ? name : NULL;
     AUTO_FREE char *spelling = string_format("%zu%s", *length, identifier);
     *length = strlen(spelling);
-    return strstr(name, spelling);
+    const char *first = strstr(name, spelling);
+    if (!first)
+        return NULL;
+    AUTO_FREE char *bare = string_format("%.*s", (int)strcspn(name, "."), name);
+    AUTO_FREE char *plain = cplus_demangle_v3(bare, DMGL_NO_OPTS);
+    /* The demangler refuses very long names, and those of newer compilers. */
+    if (!plain)
+        return strstr(first + 1, spelling) ? NULL : first;
+    for (const char *place = first; place; place = strstr(place + 1, spelling))
+        if (spells_own_name(name, place, *length))
+            return place;
+    return NULL;
 }
 
 bool mangled_name_has(const char *name, const char *identifier)

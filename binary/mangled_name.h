@@ -3,7 +3,7 @@
 
 #include "base/macros.h"
 
-/* Whether the name is the identifier, or has it as a part. */
+/* Whether the name is that of a function with this identifier, in whatever scope. */
 bool mangled_name_has(const char *name, const char *identifier);
 /* These two return a new name, which the caller frees, or NULL if it cannot be worked out. */
 char *mangled_name_rename(const char *name, const char *identifier, const char *new_identifier);

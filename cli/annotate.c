@@ -2,6 +2,7 @@
 #include "convert/annotate.h"
 
 #include "base/file.h"
+#include "cli/edits.h"
 #include "cli/inputs.h"
 #include "cli/pager.h"
 #include "cli/print.h"
@@ -52,9 +53,7 @@ static struct error *check_arguments(const struct annotate_settings *settings, s
         return error_new("--json and --html exclude each other");
     if (settings->top && settings->symbols.count)
         return error_new("--top and --symbol exclude each other");
-    VECTOR_EACH(map, &settings->source_maps)
-        if (**map == '=' || !strchr(*map, '='))
-            return error_new("--source-map takes OLD=NEW, not '%s'", *map);
+    TRY(source_maps_check(settings->source_maps));
     struct view_settings unfiltered = without_binary_filter(settings);
     return view_inputs_check(&unfiltered, operands);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/compiler.h"
+#include "cli/edits.h"
 #include "cli/inputs.h"
 #include "cli/print.h"
 #include "convert/check_binary.h"
@@ -16,10 +17,10 @@
 
 struct check_settings {
     const char *build, *library;
-    string_list binaries, ir, debug_directories;
+    string_list binaries, ir, debug_directories, source_maps;
     double least_percent;
     uint64_t jobs;
-    bool json;
+    bool json, follows_edits;
 };
 
 static struct error *read_profile(const char *path, struct profile *profile, enum profile_format *format)
@@ -132,8 +133,16 @@ static struct error *check(const struct check_settings *settings, string_list op
     if (format == FORMAT_GCC && !settings->binaries.count)
         return error_detail(error_new("%s is a profile for GCC, which LLVM cannot apply", operands.items[0]),
                             "Build the program with -g, and check it with --binary.");
+    CLEANUP(profile_deinit) struct profile moved = {0};
+    size_t followed = edits_follow(operands.items[0], &profile, settings->source_maps, &moved).followed;
+    if (followed && !settings->follows_edits) {
+        print_note("%s function%s changed since %s was made, and this judges the profile as it is",
+                   text_of_count(followed).text, text_plural(followed), operands.items[0]);
+        print_detail(
+            "'hotfeed flags --use' builds with a copy that follows the edits. To judge that, add --follow-edits.");
+    }
     CLEANUP(check_facts_deinit) struct check_facts facts = {0};
-    check_facts_init(&facts, &profile);
+    check_facts_init(&facts, followed && settings->follows_edits ? &moved : &profile);
     TRY(settings->binaries.count ? learn_from_binaries(&facts, settings, warnings)
                                  : learn_from_ir(&facts, settings, operands, warnings));
     CLEANUP(check_report_deinit) struct check_report report = {0};
@@ -154,10 +163,13 @@ static int run_check(void *given, string_list operands)
         return command_usage_error(error_new("check needs exactly one of --binary, --ir and -p"));
     if (operands.count > 1 && !settings->ir.count)
         return command_usage_error(error_new("check takes one profile, but %zu were given", operands.count));
+    struct error *error = source_maps_check(settings->source_maps);
+    if (error)
+        return command_usage_error(error);
     struct warnings warnings = {0};
     CLEANUP(buffer_deinit) struct buffer text = {0};
     double applied = 0;
-    struct error *error = check(settings, operands, &warnings, &text, &applied);
+    error = check(settings, operands, &warnings, &text, &applied);
     print_warnings(&warnings);
     if (error)
         return print_failure(error, STATUS_FAILURE);
@@ -196,6 +208,15 @@ static const struct command_option check_options[] = {
      .value = "PERCENT",
      .most = 100,
      .help = "Exit with status 3 if less of the profile applies."},
+    {.name = "follow-edits",
+     .type = OPTION_FLAG,
+     .field = FIELD(follows_edits),
+     .help = "Judge the profile as 'hotfeed flags --use' would pass it on, after it has followed edits to the source."},
+    {.name = "source-map",
+     .type = OPTION_LIST,
+     .field = FIELD(source_maps),
+     .value = "OLD=NEW",
+     .help = "Look in the folder NEW for source that was profiled in OLD; may be repeated."},
     {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Print one JSON document."},
     {.name = "jobs",
      .type = OPTION_COUNT,

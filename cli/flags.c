@@ -1,6 +1,7 @@
 /* hotfeed flags: the compiler flags for a profiled build or a release build. */
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/edits.h"
 #include "cli/flags_line.h"
 #include "cli/print.h"
 
@@ -64,7 +65,7 @@ static struct error *answer(const struct flags_settings *settings)
     if (request.profile)
         TRY(profile_traits_read(request.profile, &compiler, &content, &request.traits));
     AUTO_FREE char *moved = request.profile && !settings->ignores_edits
-                                ? profile_follow_edits(request.profile, &content, settings->source_maps)
+                                ? edits_write_profile(request.profile, &content, settings->source_maps)
                                 : NULL;
 
     AUTO_FREE char *profile = NULL;
@@ -92,10 +93,10 @@ static int run_flags(void *untyped_settings, string_list operands)
         return command_usage_error(error_new("name the compiler, as in --compiler clang"));
     if (settings->request.symbol_order && !settings->request.clusters)
         return command_usage_error(error_new("--symbol-order needs --clusters"));
-    VECTOR_EACH(map, &settings->source_maps)
-        if (**map == '=' || !strchr(*map, '='))
-            return command_usage_error(error_new("--source-map takes OLD=NEW, not '%s'", *map));
-    struct error *error = answer(settings);
+    struct error *error = source_maps_check(settings->source_maps);
+    if (error)
+        return command_usage_error(error);
+    error = answer(settings);
     return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
 }
 

@@ -1,10 +1,7 @@
 #include "cli/flags_profile.h"
 
-#include "base/file.h"
 #include "base/text.h"
-#include "cli/print.h"
 #include "convert/gcc_profile.h"
-#include "convert/source_edits.h"
 #include "emit/profile_file.h"
 
 #include <errno.h>
@@ -108,44 +105,4 @@ struct error *profile_traits_read(const char *path, const struct compiler *compi
     struct error *error = read_content(path, input, compiler, profile, traits);
     input_destroy(input);
     return error;
-}
-
-static struct error *write_moved(const struct profile *profile, string_list source_maps, const char *path,
-                                 struct source_edits *edits)
-{
-    CLEANUP(profile_deinit) struct profile moved = {0};
-    TRY(source_edits_follow(profile, source_maps, &moved, edits));
-    if (!edits->followed)
-        return NULL;
-    CLEANUP(buffer_deinit) struct buffer bytes = {0}, present = {0};
-    TRY(profile_file_write(&moved, &(struct profile_file_options){0}, &bytes));
-    /* A makefile may ask once for each source file, and may watch the date. */
-    error_destroy(file_read(path, &present));
-    if (present.count == bytes.count && memcmp(present.items, bytes.items, bytes.count) == 0)
-        return NULL;
-    return file_write_atomically(path, bytes.items, bytes.count);
-}
-
-char *profile_follow_edits(const char *path, const struct profile *profile, string_list source_maps)
-{
-    AUTO_FREE char *moved_path = string_format("%s.edited", path);
-    struct source_edits edits;
-    struct error *error = write_moved(profile, source_maps, moved_path, &edits);
-    if (error) {
-        CLEANUP(warnings_deinit) struct warnings warnings = {0};
-        warnings_add(&warnings,
-                     error_detail(error_context(error, "%s cannot follow edits to the source", path),
-                                  "It is used as it is. Copy it to a folder that you can write, or profile again."));
-        print_warnings(&warnings);
-        return NULL;
-    }
-    if (edits.followed)
-        print_note("%s function%s changed since %s was made; %s follows the edits", text_of_count(edits.followed).text,
-                   text_plural(edits.followed), path, moved_path);
-    if (edits.lost) {
-        print_note("%s function%s of %s changed too much to follow, or went", text_of_count(edits.lost).text,
-                   text_plural(edits.lost), path);
-        print_detail("'hotfeed check' tells how much of the profile still applies. Profile again if that is little.");
-    }
-    return edits.followed ? string_copy(moved_path) : NULL;
 }

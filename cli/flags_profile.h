@@ -13,8 +13,3 @@ struct profile_traits {
 /* Fails, with the remedy, unless the file is a sound profile that this compiler reads as it is stored. */
 MUST_USE struct error *profile_traits_read(const char *path, const struct compiler *compiler, struct profile *profile,
                                            struct profile_traits *traits);
-/*
- * If the source was edited since, writes a profile that fits it beside this one, says so, and returns its path, which
- * the caller frees. Trouble is only a warning, since the old profile still builds.
- */
-char *profile_follow_edits(const char *path, const struct profile *profile, string_list source_maps);

@@ -94,6 +94,7 @@ function(_hotfeed_add_training target home)
     COMMAND "${HOTFEED_EXECUTABLE}" convert ${convert_options} --skip-idle
             "$<GENEX_EVAL:$<TARGET_PROPERTY:${target},HOTFEED_BINARY_OPTIONS>>" -o "${home}/profile" "${home}/perf.data"
     DEPENDS "${home}/perf.data"
+    WORKING_DIRECTORY "${CMAKE_SOURCE_DIR}" # by which the profile finds its source in another checkout
     COMMENT "Making the profile of ${target}" VERBATIM COMMAND_EXPAND_LISTS)
   add_custom_target(${target}-profile DEPENDS "${home}/profile")
   add_dependencies(${target}-profile ${target}-train)
@@ -130,16 +131,26 @@ function(_hotfeed_adopt_profile target given home)
   set(copy "${home}/${name}.prof")
   get_property(previous CACHE HOTFEED_COPY_${target} PROPERTY VALUE)
   if(previous AND NOT previous STREQUAL copy)
-    file(REMOVE "${previous}")
+    file(REMOVE "${previous}" "${previous}.kept" "${previous}.kept.edited")
   endif()
   set(HOTFEED_COPY_${target} "${copy}" CACHE INTERNAL "")
   # This also makes CMake run again when the profile is newer than the build files.
-  configure_file("${given}" "${copy}" COPYONLY NO_SOURCE_PERMISSIONS)
+  configure_file("${given}" "${copy}.kept" COPYONLY NO_SOURCE_PERMISSIONS)
+  if(NOT EXISTS "${copy}")
+    configure_file("${given}" "${copy}" COPYONLY NO_SOURCE_PERMISSIONS)
+  endif()
   set_property(TARGET ${target} PROPERTY HOTFEED_PROFILE "${copy}")
 
+  set(language CXX)
+  if(CMAKE_C_COMPILER_LOADED)
+    set(language C)
+  endif()
+  string(STRIP "${CMAKE_${language}_COMPILER} ${CMAKE_${language}_COMPILER_ARG1}" compiler)
   add_custom_target(${target}-verify-profile
     COMMAND "${CMAKE_COMMAND}" "-DPROFILE=${given}" "-DHASH=${hash}" "-DCACHE_FILE=${CMAKE_BINARY_DIR}/CMakeCache.txt"
-            -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/hotfeed-verify.cmake" VERBATIM)
+            "-DHOTFEED=${HOTFEED_EXECUTABLE}" "-DCOMPILER=${compiler}" "-DCOPY=${copy}"
+            -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/hotfeed-verify.cmake"
+    WORKING_DIRECTORY "${CMAKE_SOURCE_DIR}" VERBATIM)
   add_dependencies(${target} ${target}-verify-profile)
 
   if("${HOTFEED_RESULT}" STREQUAL "${target}")

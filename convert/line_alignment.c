@@ -1,9 +1,7 @@
 #include "convert/line_alignment.h"
 
-#include "base/map.h"
 #include "base/memory.h"
 
-#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -11,9 +9,8 @@ enum {
     SAME_SCORE = 4,
     EDITED_SCORE = -1,
     GAP_SCORE = -1,
-    LEAST_MARGIN = 100, /* lines around the likeliest place that are searched too */
-    MOST_CELLS = 1 << 28,
-    MOST_REPEATS = 16, /* a line that is more common, such as a brace, says nothing about the place */
+    LEAST_GROWTH = 100,   /* a function may have doubled, and gained so many lines more */
+    MOST_CELLS = 1 << 28, /* for all the places that are tried for one function */
 };
 
 enum step {
@@ -22,83 +19,46 @@ enum step {
     STEP_ADDED,
 };
 
-uint32_t line_hash(const char *line)
+struct search {
+    const struct old_function *old;
+    const struct file_hashes *file;
+    line_hashes sorted_lines;
+    size_t cells_left;
+    int32_t best_score;
+    size_t *best, *trial; /* places */
+};
+
+static bool is_nearer(const struct old_function *old, size_t start, size_t rival)
 {
-    uint64_t hash = 0;
-    for (; *line; line++)
-        if (!isspace((unsigned char)*line))
-            hash = hash_pair(hash, (unsigned char)*line);
-    return (uint32_t)hash;
+    size_t at = old->index;
+    return MAX_OF(start, at) - MIN_OF(start, at) < MAX_OF(rival, at) - MIN_OF(rival, at);
 }
 
-static size_t distance(size_t a, size_t b)
+static size_t find_unchanged(const struct old_function *old, const struct file_hashes *file)
 {
-    return a > b ? a - b : b - a;
-}
-
-static size_t find_unchanged(const line_hashes *old, size_t old_index, const line_hashes *file)
-{
+    const line_hashes *lines = old->lines;
     size_t found = LINE_GONE;
-    for (size_t start = 0; start + old->count <= file->count; start++)
-        if (file->items[start] == old->items[0] && distance(start, old_index) < distance(found, old_index) &&
-            memcmp(file->items + start, old->items, old->count * sizeof *old->items) == 0)
+    for (size_t start = 0; start + lines->count <= file->lines.count; start++)
+        if (file->lines.items[start] == lines->items[0] && file->heads.items[start] == old->head &&
+            is_nearer(old, start, found) &&
+            memcmp(file->lines.items + start, lines->items, lines->count * sizeof *lines->items) == 0)
             found = start;
     return found;
 }
 
-struct old_line {
-    uint64_t hash, unused_key;
-    size_t index, in_old, in_file;
-};
-
-struct vote {
-    uint64_t start, unused_key;
-    double weight;
-};
-
-/* Each rare line votes for the start that would put it where it is. */
-static size_t find_likeliest(const line_hashes *old, size_t old_index, const line_hashes *file)
-{
-    MAP(struct old_line) lines = {0};
-    MAP(struct vote) votes = {0};
-    for (size_t i = 0; i < old->count; i++) {
-        struct old_line *line = MAP_PUT(&lines, old->items[i], 0);
-        line->index = i;
-        line->in_old++;
-    }
-    VECTOR_EACH(hash, file) {
-        struct old_line *line = MAP_FIND(&lines, *hash, 0);
-        if (line)
-            line->in_file++;
-    }
-    for (size_t i = 0; i < file->count; i++) {
-        const struct old_line *line = MAP_FIND(&lines, file->items[i], 0);
-        if (line && line->in_old == 1 && line->in_file <= MOST_REPEATS)
-            MAP_PUT(&votes, i - MIN_OF(i, line->index), 0)->weight += 1 / (double)line->in_file;
-    }
-    struct vote best = {.start = LINE_GONE};
-    VECTOR_EACH(vote, &votes)
-        if (vote->weight > best.weight ||
-            (vote->weight == best.weight && distance(vote->start, old_index) < distance(best.start, old_index)))
-            best = *vote;
-    MAP_DEINIT(&lines);
-    MAP_DEINIT(&votes);
-    return best.start;
-}
-
-/* Fills in the best step for each pair of lines, and returns where in the window the best alignment ends. */
-static size_t score_alignments(const line_hashes *old, const uint32_t *window, size_t width, uint8_t *steps)
+/* Fills in the best step for each pair of lines, and returns how much of the window the best alignment takes. */
+static size_t score_alignments(const uint32_t *body, size_t height, const uint32_t *window, size_t width,
+                               uint8_t *steps, int32_t *score)
 {
     AUTO_FREE int32_t *scores = memory_zeroed(width + 1, sizeof *scores);
-    for (size_t row = 0; row < old->count; row++) {
+    for (size_t column = 0; column < width; column++)
+        scores[column + 1] = scores[column] + GAP_SCORE;
+    for (size_t row = 0; row < height; row++) {
         int32_t diagonal = scores[0];
         scores[0] += GAP_SCORE;
         for (size_t column = 0; column < width; column++) {
-            int32_t paired = diagonal + (old->items[row] == window[column] ? SAME_SCORE : EDITED_SCORE);
+            int32_t paired = diagonal + (body[row] == window[column] ? SAME_SCORE : EDITED_SCORE);
             int32_t removed = scores[column + 1] + GAP_SCORE, added = scores[column] + GAP_SCORE;
-            /* The first line is the declaration, from which all others are counted, so it is paired if it can be. */
-            if (row == 0)
-                removed = INT32_MIN;
             diagonal = scores[column + 1];
             scores[column + 1] = MAX_OF(paired, MAX_OF(removed, added));
             steps[row * width + column] = scores[column + 1] == paired    ? STEP_PAIR
@@ -109,32 +69,110 @@ static size_t score_alignments(const line_hashes *old, const uint32_t *window, s
     size_t end = 0;
     for (size_t column = 1; column <= width; column++)
         end = scores[column] >= scores[end] ? column : end;
+    *score = scores[end];
     return end;
 }
 
-bool lines_align(const line_hashes *old, size_t old_index, const line_hashes *file, size_t *places)
+/* Half of its lines, not counting those that every function has. */
+static bool has_kept_enough(const struct search *search)
 {
-    size_t start = find_unchanged(old, old_index, file);
+    const line_hashes *old = search->old->lines;
+    const uint32_t blank = line_hash(""), open = line_hash("{"), close = line_hash("}");
+    size_t telling = 0, same = 0;
+    for (size_t i = 0; i < old->count; i++) {
+        uint32_t hash = old->items[i];
+        bool is_same = search->trial[i] != LINE_GONE && search->file->lines.items[search->trial[i]] == hash;
+        if (hash == blank || hash == open || hash == close || (i == 0 && !is_same))
+            continue;
+        telling++;
+        same += is_same;
+    }
+    return same && 2 * same >= telling;
+}
+
+/* Aligns the lines after the declaration with those between `start` and `end`, and keeps the best result. */
+static void try_place(struct search *search, size_t start, size_t end)
+{
+    const line_hashes *old = search->old->lines;
+    size_t height = old->count - 1, width = end - start - 1;
+    if (height * width > search->cells_left)
+        return;
+    search->cells_left -= height * width;
+    AUTO_FREE uint8_t *steps = memory_zeroed(height * width + 1, 1);
+    int32_t score;
+    size_t column =
+        score_alignments(old->items + 1, height, search->file->lines.items + start + 1, width, steps, &score);
     for (size_t i = 0; i < old->count; i++)
+        search->trial[i] = i ? LINE_GONE : start;
+    for (size_t row = height; row && column;) {
+        enum step step = steps[(row - 1) * width + column - 1];
+        if (step == STEP_PAIR)
+            search->trial[row] = start + column;
+        row -= step != STEP_ADDED;
+        column -= step != STEP_REMOVED;
+    }
+    bool is_better =
+        score > search->best_score || (score == search->best_score && is_nearer(search->old, start, search->best[0]));
+    if (is_better && has_kept_enough(search)) {
+        search->best_score = score;
+        memcpy(search->best, search->trial, old->count * sizeof *search->best);
+    }
+}
+
+static size_t farthest_end(const struct search *search, size_t start)
+{
+    return MIN_OF(start + 2 * search->old->lines->count + LEAST_GROWTH, search->file->lines.count);
+}
+
+static bool has_old_head(const struct search *search, size_t index)
+{
+    uint32_t head = search->file->heads.items[index];
+    return head && line_hashes_have(search->old->file_heads, head);
+}
+
+static void try_same_declarations(struct search *search)
+{
+    const struct file_hashes *file = search->file;
+    for (size_t start = 0; start < file->lines.count; start++)
+        if (file->lines.items[start] == search->old->lines->items[0] && file->heads.items[start] == search->old->head)
+            try_place(search, start, farthest_end(search, start));
+}
+
+/* A head that the file had before is another function's, however alike the two are. So is the code below it. */
+static void try_new_declarations(struct search *search)
+{
+    const struct file_hashes *file = search->file;
+    VECTOR_EACH(hash, search->old->lines)
+        VECTOR_PUSH(&search->sorted_lines, *hash);
+    line_hashes_sort(&search->sorted_lines);
+    for (size_t start = 0; start < file->lines.count; start++) {
+        if (!file->heads.items[start] || has_old_head(search, start))
+            continue;
+        size_t end = start + 1, farthest = farthest_end(search, start), known = 0;
+        for (; end < farthest; end++) {
+            bool is_known = line_hashes_have(&search->sorted_lines, file->lines.items[end]);
+            if (!is_known && has_old_head(search, end))
+                break;
+            known += is_known;
+        }
+        if (known)
+            try_place(search, start, end);
+    }
+}
+
+bool lines_align(const struct old_function *old, const struct file_hashes *file, size_t *places)
+{
+    size_t start = find_unchanged(old, file);
+    for (size_t i = 0; i < old->lines->count; i++)
         places[i] = start == LINE_GONE ? LINE_GONE : start + i;
     if (start != LINE_GONE)
         return true;
-    start = find_likeliest(old, old_index, file);
-    if (start == LINE_GONE)
-        return false;
-    size_t margin = LEAST_MARGIN + old->count / 4, first = start - MIN_OF(start, margin);
-    size_t width = MIN_OF(start + old->count + margin, file->count) - first, same = 0;
-    if (old->count * width > MOST_CELLS)
-        return false;
-    AUTO_FREE uint8_t *steps = memory_zeroed(old->count, width);
-    for (size_t row = old->count, column = score_alignments(old, file->items + first, width, steps); row && column;) {
-        enum step step = steps[(row - 1) * width + column - 1];
-        row -= step != STEP_ADDED;
-        column -= step != STEP_REMOVED;
-        if (step == STEP_PAIR) {
-            places[row] = first + column;
-            same += old->items[row] == file->items[first + column];
-        }
-    }
-    return places[0] != LINE_GONE && 2 * same >= old->count;
+    AUTO_FREE size_t *trial = memory_zeroed(old->lines->count, sizeof *trial);
+    struct search search = {
+        .old = old, .file = file, .cells_left = MOST_CELLS, .best_score = INT32_MIN, .best = places, .trial = trial};
+    try_same_declarations(&search);
+    if (places[0] == LINE_GONE)
+        try_new_declarations(&search);
+    VECTOR_DEINIT(&search.sorted_lines);
+    return places[0] != LINE_GONE;
 }

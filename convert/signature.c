@@ -1,5 +1,7 @@
 #include "convert/signature.h"
 
+#include "convert/line_hashes.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -7,11 +9,41 @@ enum {
     MOST_PARAMETER_LINES = 40
 };
 
+static bool is_in_word(char letter)
+{
+    return isalnum((unsigned char)letter) || letter == '_' || letter & 0x80;
+}
+
+/* Where the word starts that stands before `end`, blanks apart. Sets *end to its end. */
+static const char *word_before(const char *text, const char **end)
+{
+    while (*end > text && isblank((unsigned char)(*end)[-1]))
+        --*end;
+    const char *start = *end;
+    while (start > text && is_in_word(start[-1]))
+        start--;
+    return start;
+}
+
+uint32_t parameter_type_hash(const char *parameter)
+{
+    static const char *const type_words[] = {"char", "short", "int", "long", "double"};
+    const char *end = parameter + strcspn(parameter, "="), *start = word_before(parameter, &end);
+    AUTO_FREE char *word = string_format("%.*s", (int)(end - start), start);
+    AUTO_FREE char *before = string_format("%.*s", (int)(start - parameter), parameter);
+    AUTO_FREE char *all = string_format("%s%s", before, word);
+    uint32_t hash = line_hash(before);
+    bool is_name = start > parameter && start[-1] != ':' && hash != line_hash("const") && hash != line_hash("struct");
+    for (size_t i = 0; i < COUNT_OF(type_words); i++)
+        is_name = is_name && strcmp(word, type_words[i]) != 0;
+    return is_name ? hash : line_hash(all);
+}
+
 static void end_parameter(struct signature *signature, struct buffer *parameter)
 {
     const char *text = buffer_as_string(parameter);
     text += strspn(text, " \t");
-    if (*text && strcmp(text, "void") != 0)
+    if (*text && line_hash(text) != line_hash("void"))
         VECTOR_PUSH(&signature->parameters, string_copy(text));
     parameter->count = 0;
 }
@@ -26,6 +58,12 @@ static void read_parameters(struct signature *signature, const struct source_tex
                 return;
             at = text->lines.items[index];
             buffer_u8(&parameter, ' ');
+        }
+        const char *comment_end = at[0] == '/' && at[1] == '*' ? strstr(at + 2, "*/") : NULL;
+        if (comment_end) {
+            at = comment_end + 1;
+            buffer_u8(&parameter, ' ');
+            continue;
         }
         if (!depth && (*at == ',' || *at == ')')) {
             end_parameter(signature, &parameter);
@@ -44,12 +82,7 @@ bool signature_read(struct signature *signature, const struct source_text *text,
     signature_deinit(signature);
     const char *line = text->lines.items[line_index];
     for (const char *open = line; (open = strchr(open, '(')); open++) {
-        const char *end = open;
-        while (end > line && isblank((unsigned char)end[-1]))
-            end--;
-        const char *start = end;
-        while (start > line && (isalnum((unsigned char)start[-1]) || start[-1] == '_' || start[-1] & 0x80))
-            start--;
+        const char *end = open, *start = word_before(line, &end);
         if (start == end || ordinal--)
             continue;
         signature->identifier = string_format("%.*s", (int)(end - start), start);

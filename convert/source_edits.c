@@ -1,105 +1,163 @@
 #include "convert/source_edits.h"
 
+#include "base/text.h"
 #include "binary/mangled_name.h"
+#include "convert/line_alignment.h"
 #include "convert/signature.h"
 #include "convert/source_marks.h"
 
 enum {
-    OFFSET_MASK = 0xffff
+    OFFSET_MASK = 0xffff,
+    KEPT_HEADS_DIVISOR = 3, /* a file with less than a third of the old heads is some other file */
+};
+
+/* What became of one mark. */
+struct outcome {
+    uint32_t old_line, new_line; /* of the declaration */
+    size_t first_place, place_count;
+    bool has_moved, is_lost, is_refused;
 };
 
 struct move {
     uint64_t name, unused_key;
     const char *new_name;
-    uint32_t old_line, new_line; /* of the declaration */
-    size_t first_place, place_count;
+    size_t outcome;
 };
 
 struct follower {
     const struct profile *profile;
     struct profile *moved;
-    struct source_edits *edits;
-    struct source_texts texts;
-    const char *hashed_path;
-    line_hashes file;
-    VECTOR(size_t) places; /* of all marks' lines */
+    struct source_texts nearby, recorded; /* with and without the look below the current directory */
+    VECTOR(size_t) places;                /* of all marks' lines */
+    VECTOR(struct outcome) outcomes;
     MAP(struct move) moves;
 };
 
-static const struct source_text *load_file(struct follower *follower, const struct source_mark *mark)
+/* Sets *is_lost if the result is unlikely to be the function's name. */
+static char *name_after_edit(const char *old_name, const struct source_mark *mark, const struct signature *signature,
+                             bool *is_lost)
 {
-    const struct source_text *text = *mark->container
-                                         ? source_texts_find_within(&follower->texts, mark->container, mark->path)
-                                         : source_texts_find(&follower->texts, mark->path);
-    if (follower->hashed_path != text->path) {
-        follower->hashed_path = text->path;
-        follower->file.count = 0;
-        VECTOR_EACH(line, &text->lines)
-            VECTOR_PUSH(&follower->file, line_hash(*line));
-    }
-    return text;
-}
-
-/* NULL if it cannot be worked out. Where as many parameters as before are written otherwise, their types may be the
- * same. */
-static char *name_after_edit(const char *old_name, const struct source_mark *mark, const struct signature *signature)
-{
-    char *name = mangled_name_rename(old_name, mark->identifier, signature->identifier);
-    if (signature->parameters.count == mark->parameters.count)
+    const line_hashes *old_types = &mark->parameter_types;
+    AUTO_FREE char *renamed = strcmp(mark->identifier, signature->identifier) == 0
+                                  ? string_copy(old_name)
+                                  : mangled_name_rename(old_name, mark->identifier, signature->identifier);
+    /* Another name of this line, such as that of a lambda. */
+    if (!renamed)
+        return string_copy(old_name);
+    char *name = string_copy(renamed);
+    if (!text_starts_with(name, "_Z"))
         return name;
     size_t kept = 0;
     for (size_t i = 0; name && i < signature->parameters.count; i++) {
         const char *parameter = signature->parameters.items[i];
-        if (kept < mark->parameters.count && line_hash(parameter) == mark->parameters.items[kept]) {
+        if (kept < old_types->count && parameter_type_hash(parameter) == old_types->items[kept]) {
             kept++;
             continue;
         }
         AUTO_FREE char *before = name;
         name = mangled_name_add_parameter(before, i, parameter);
     }
-    if (name && kept < mark->parameters.count && name[0] == '_') {
-        free(name);
-        return NULL;
-    }
-    return name;
+    if (name && kept == old_types->count)
+        return name;
+    free(name);
+    *is_lost = true;
+    /* It is right after all if a type is only spelt otherwise. */
+    return string_copy(signature->parameters.count == old_types->count ? renamed : old_name);
 }
 
-static void follow_mark(struct follower *follower, const struct source_mark *mark)
+static void follow_mark(struct follower *follower, const struct marked_file *file, const struct source_mark *mark,
+                        const struct source_text *text, const struct file_hashes *hashes)
 {
-    const struct source_text *text = load_file(follower, mark);
-    if (!text->is_found)
-        return;
-    size_t first_place = follower->places.count;
+    struct outcome outcome = {
+        .old_line = (uint32_t)mark->line, .first_place = follower->places.count, .place_count = mark->lines.count};
     for (size_t i = 0; i < mark->lines.count; i++)
         VECTOR_PUSH(&follower->places, LINE_GONE);
-    size_t *places = follower->places.items + first_place;
-    if (!lines_align(&mark->lines, mark->line - 1, &follower->file, places)) {
-        follower->edits->lost++;
+    size_t *places = follower->places.items + outcome.first_place;
+    if (!lines_align(&(struct old_function){&mark->lines, mark->line - 1, mark->head, &file->heads}, hashes, places)) {
+        VECTOR_PUSH(&follower->outcomes, (struct outcome){.is_lost = true});
         return;
     }
-    bool has_moved = false, is_lost = false;
+    outcome.new_line = (uint32_t)places[0] + 1;
     for (size_t i = 0; i < mark->lines.count; i++)
-        has_moved |= places[i] != places[0] + i;
+        outcome.has_moved |= places[i] != places[0] + i;
     CLEANUP(signature_deinit) struct signature signature = {0};
     bool has_signature = *mark->identifier && signature_read(&signature, text, places[0], mark->ordinal);
     VECTOR_EACH(name, &mark->names) {
-        AUTO_FREE char *edited = has_signature ? name_after_edit(*name, mark, &signature) : string_copy(*name);
-        is_lost |= !edited && mangled_name_has(*name, mark->identifier);
-        has_moved |= edited && strcmp(edited, *name) != 0;
+        AUTO_FREE char *edited =
+            has_signature ? name_after_edit(*name, mark, &signature, &outcome.is_lost) : string_copy(*name);
+        outcome.has_moved |= strcmp(edited, *name) != 0;
         struct move *move = MAP_PUT(&follower->moves, (uintptr_t)interner_string(&follower->moved->names, *name), 0);
-        move->new_name = interner_string(&follower->moved->names, edited ? edited : *name);
-        move->old_line = (uint32_t)mark->line;
-        move->new_line = (uint32_t)places[0] + 1;
-        move->first_place = first_place;
-        move->place_count = mark->lines.count;
+        move->new_name = interner_string(&follower->moved->names, edited);
+        move->outcome = follower->outcomes.count;
     }
-    follower->edits->lost += is_lost;
-    follower->edits->followed += has_moved && !is_lost;
+    VECTOR_PUSH(&follower->outcomes, outcome);
+}
+
+/* NULL if the file is missing. The heads are left out if it is unchanged. */
+static const struct source_text *load_file(struct source_texts *texts, const struct marked_file *file,
+                                           struct file_hashes *hashes)
+{
+    const struct source_text *text = *file->container ? source_texts_find_within(texts, file->container, file->path)
+                                                      : source_texts_find(texts, file->path);
+    if (!text->is_found)
+        return NULL;
+    file_hashes_deinit(hashes);
+    file_hashes_read_lines(hashes, text);
+    if (hashes->whole != file->whole)
+        file_hashes_read_heads(hashes, text);
+    return text;
+}
+
+static bool is_same_file(const struct marked_file *file, const struct file_hashes *hashes)
+{
+    size_t kept = 0;
+    VECTOR_EACH(head, &file->heads)
+        kept += line_hashes_have(&hashes->sorted_heads, *head);
+    return hashes->whole == file->whole || kept >= file->heads.count / KEPT_HEADS_DIVISOR;
+}
+
+static void follow_file(struct follower *follower, const struct marked_file *file)
+{
+    CLEANUP(file_hashes_deinit) struct file_hashes hashes = {0};
+    const struct source_text *text = load_file(&follower->nearby, file, &hashes);
+    if (!text)
+        return;
+    if (!is_same_file(file, &hashes))
+        text = load_file(&follower->recorded, file, &hashes);
+    if (hashes.whole == file->whole)
+        return;
+    VECTOR_EACH(mark, &file->marks) {
+        if (text)
+            follow_mark(follower, file, mark, text, &hashes);
+        else
+            VECTOR_PUSH(&follower->outcomes, (struct outcome){.is_lost = true});
+    }
+}
+
+struct claim {
+    uint64_t name, unused_key;
+    size_t count;
+};
+
+/* A function must not take a name that the profile has already, or that another takes too. */
+static void refuse_collisions(struct follower *follower)
+{
+    MAP(struct claim) claims = {0};
+    VECTOR_EACH(move, &follower->moves)
+        MAP_PUT(&claims, (uintptr_t)move->new_name, 0)->count++;
+    VECTOR_EACH(move, &follower->moves) {
+        const char *name = move->new_name;
+        if ((uintptr_t)name != move->name && (MAP_PUT(&claims, (uintptr_t)name, 0)->count > 1 ||
+                                              interner_find(&follower->profile->names, name, strlen(name)) != SIZE_MAX))
+            follower->outcomes.items[move->outcome] = (struct outcome){.is_lost = true, .is_refused = true};
+    }
+    MAP_DEINIT(&claims);
 }
 
 static const struct move *move_of(const struct follower *follower, const char *name)
 {
-    return MAP_FIND(&follower->moves, (uintptr_t)interner_string(&follower->moved->names, name), 0);
+    const struct move *move = MAP_FIND(&follower->moves, (uintptr_t)interner_string(&follower->moved->names, name), 0);
+    return move && !follower->outcomes.items[move->outcome].is_refused ? move : NULL;
 }
 
 static const char *new_name_of(const struct follower *follower, const char *name)
@@ -113,12 +171,13 @@ static bool move_location(const struct follower *follower, const struct move *mo
 {
     if (!move)
         return true;
+    const struct outcome *outcome = &follower->outcomes.items[move->outcome];
     /* Code without a line stands on line 0, wherever the function is. */
-    if (at->offset == (-move->old_line & OFFSET_MASK)) {
-        at->offset = -move->new_line & OFFSET_MASK;
-    } else if (at->offset < move->place_count) {
-        size_t place = follower->places.items[move->first_place + at->offset];
-        at->offset = (uint32_t)(place + 1 - move->new_line) & OFFSET_MASK;
+    if (at->offset == (-outcome->old_line & OFFSET_MASK)) {
+        at->offset = -outcome->new_line & OFFSET_MASK;
+    } else if (at->offset < outcome->place_count) {
+        size_t place = follower->places.items[outcome->first_place + at->offset];
+        at->offset = (uint32_t)(place + 1 - outcome->new_line) & OFFSET_MASK;
         return place != LINE_GONE;
     }
     return true;
@@ -158,31 +217,42 @@ static void move_profile(struct follower *follower)
         move_function(follower, profile_function(follower->moved, new_name_of(follower, (*function)->name)), *function);
 }
 
-struct error *source_edits_follow(const struct profile *profile, string_list maps, struct profile *moved,
-                                  struct source_edits *edits)
+static void follow_files(struct follower *follower, struct cursor *cursor, const char *directory,
+                         const struct source_search *search)
+{
+    follower->recorded = (struct source_texts){.maps = search->maps, .stand_in = search->stand_in};
+    follower->nearby = (struct source_texts){.stand_in = search->stand_in};
+    AUTO_FREE char *here = string_format("%s=.", directory);
+    VECTOR_EACH(map, &search->maps)
+        VECTOR_PUSH(&follower->nearby.maps, *map);
+    if (*directory && !strchr(directory, '='))
+        VECTOR_PUSH(&follower->nearby.maps, here);
+    CLEANUP(marked_file_deinit) struct marked_file file = {0};
+    while (marked_file_read(&file, cursor))
+        follow_file(follower, &file);
+    VECTOR_DEINIT(&follower->nearby.maps);
+    source_texts_deinit(&follower->nearby);
+    source_texts_deinit(&follower->recorded);
+}
+
+struct error *source_edits_follow(const struct profile *profile, const struct source_search *search,
+                                  struct profile *moved, struct source_edits *edits)
 {
     *edits = (struct source_edits){0};
-    struct cursor cursor = cursor_over(profile->source_marks.items, profile->source_marks.count);
-    if (!cursor_left(&cursor) || !source_marks_suit(profile))
-        return NULL;
-    if (cursor_uleb(&cursor) != SOURCE_MARKS_VERSION)
-        return error_new("its source marks are from a newer hotfeed");
-    struct follower follower = {.profile = profile, .moved = moved, .edits = edits};
-    const char *directory = cursor_string(&cursor);
-    AUTO_FREE char *here = string_format("%s=.", directory);
-    VECTOR_EACH(map, &maps)
-        VECTOR_PUSH(&follower.texts.maps, *map);
-    if (*directory && !strchr(directory, '='))
-        VECTOR_PUSH(&follower.texts.maps, here);
-    CLEANUP(source_mark_deinit) struct source_mark mark = {0};
-    while (source_mark_read(&mark, &cursor))
-        follow_mark(&follower, &mark);
-    if (edits->followed && !cursor.failed)
+    struct cursor cursor;
+    const char *directory;
+    TRY(source_marks_open(profile, &cursor, &directory));
+    struct follower follower = {.profile = profile, .moved = moved};
+    follow_files(&follower, &cursor, directory, search);
+    refuse_collisions(&follower);
+    for (size_t i = 0; !cursor.failed && i < follower.outcomes.count; i++) {
+        edits->followed += follower.outcomes.items[i].has_moved;
+        edits->lost += follower.outcomes.items[i].is_lost;
+    }
+    if (edits->followed)
         move_profile(&follower);
-    VECTOR_DEINIT(&follower.texts.maps);
-    source_texts_deinit(&follower.texts);
-    VECTOR_DEINIT(&follower.file);
     VECTOR_DEINIT(&follower.places);
+    VECTOR_DEINIT(&follower.outcomes);
     MAP_DEINIT(&follower.moves);
-    return cursor_check(&cursor, "its source marks");
+    return cursor_check(&cursor, "the section of source marks");
 }

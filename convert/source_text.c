@@ -52,6 +52,9 @@ const struct source_text *source_texts_find(struct source_texts *texts, const ch
     size_t number = interner_add(&texts->paths, path, strlen(path));
     if (number == texts->files.count) {
         struct source_text text = {.path = interner_string(&texts->paths, path)};
+        text.is_found = texts->stand_in != NULL;
+        if (texts->stand_in)
+            buffer_text(&text.content, texts->stand_in);
         VECTOR_EACH(map, &texts->maps)
             text.is_found = text.is_found || read_moved_file(&text, *map);
         text.is_found = text.is_found || read_file(&text, path);

@@ -14,7 +14,8 @@ struct source_text {
 
 /* Set `maps`, and leave the rest zero. */
 struct source_texts {
-    string_list maps; /* OLD=NEW: a path in the folder OLD is first looked for in NEW */
+    string_list maps;     /* OLD=NEW: a path in the folder OLD is first looked for in NEW */
+    const char *stand_in; /* if set, the text of every file, and none is opened */
     struct interner paths;
     VECTOR(struct source_text) files; /* numbered as the paths */
     const char *newer;                /* for the caller: a file that it found to be newer than its binary */

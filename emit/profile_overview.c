@@ -1,6 +1,7 @@
 #include "emit/profile_overview.h"
 
 #include "base/text.h"
+#include "convert/source_marks.h"
 #include "emit/json.h"
 #include "emit/llvm_order.h"
 #include "emit/llvm_text.h"
@@ -37,6 +38,7 @@ static void write_json(const struct overview *overview, struct buffer *text)
     json_set_count(root, "branch_entries", 0);
     json_set_count(root, "function_count", overview->profile->functions.count);
     json_set_count(root, "symbol_count", overview->profile->symbols.count);
+    json_set_count(root, "source_mark_count", source_marks_count(overview->profile));
     struct json_object *array = json_set_array(root, "top_functions");
     VECTOR_EACH(function, &overview->top) {
         struct json_object *entry = json_append_object(array);
@@ -67,6 +69,11 @@ static void write_lines(const struct overview *overview, struct buffer *text)
     buffer_format(text, "Functions:      %s\n", text_of_count(profile->functions.count).text);
     if (profile->symbols.count)
         buffer_format(text, "Listed symbols: %s\n", text_of_count(profile->symbols.count).text);
+    size_t marks = source_marks_count(profile);
+    if (marks)
+        buffer_format(text, "Source marks:   %s, by which it follows edits\n", text_of_count(marks).text);
+    else if (profile->kind != PROFILE_PROBES)
+        buffer_text(text, "Source marks:   none, so it cannot follow edits\n");
     if (overview->top.count)
         buffer_format(text, "\n%15s  %6s  %12s  Function\n", "Samples", "Share", "Head");
     VECTOR_EACH(function, &overview->top) {

@@ -6,7 +6,9 @@ source=$1 target=$2 profile=$3
 
 cmake -S "$source" -B profiled -DCMAKE_BUILD_TYPE=Release
 cmake --build profiled --target "$target"
-if ! { [ -f "$profile" ] && hotfeed check "$profile" --binary "profiled/$target" --min-applied 85; }; then
+binary=$PWD/profiled/$target
+# Edits are sought below the current directory, as in the release build.
+if ! { [ -f "$profile" ] && (cd "$source" && hotfeed check "$profile" --binary "$binary" --follow-edits --min-applied 85); }; then
     cmake --build profiled --target "$target-profile"
     cp "profiled/$target.pgo/profile" "$profile"
 fi

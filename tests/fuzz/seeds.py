@@ -173,6 +173,16 @@ def selector(folder):
     yield from (b"1w2d1.5h", b"2026-03-01T12:00:00.25+01:00", b"@1772366400")
 
 
+def source_marks(folder):
+    body = b"\n{\n    if (a)\n        g(b);\n    return 1;\n}\n"
+    for name, old, new in (
+        (b"f", b"int f(int a)", b"#line 1 \"a.c\"\nint h(int a, // new\n long c)\n"),
+        (b"_ZN1f1fIlEEiSt4pairIiiEPFvvE.__uniq.1", b"int f(pair<int, int> a, void (*b)())",
+         b"int h(pair<int, int> a, const std::size_t /* n */ = 0, void (*b)())"),
+    ):
+        yield from (b"\0".join([name, old + body, new + body, damage]) for damage in (b"", bytes(40) + b"\1"))
+
+
 def manifest(folder):
     yield (b'{"manifest_version": 1, "store": "s", "selector": "{}", "output": {"format": "gcc", "md5": true, '
            b'"gcov_version": 2, "sha256": "00"}, "binaries": [{"build_id": "ab", "path": "/a", "debug_info": true}], '

@@ -22,8 +22,8 @@ TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in HERE.glob("fuzz_*.c
 LIMITS = ["-max_len=8192", "-timeout=25", "-rss_limit_mb=2048", "-malloc_limit_mb=1100"]
 
 
-def build(names, jobs, level):
-    options = ["-DCMAKE_C_COMPILER=clang-19", "-DHOTFEED_FUZZ=ON", "-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_FLAGS={level} -g1"]
+def build(names, jobs):
+    options = ["-DCMAKE_C_COMPILER=clang-19", "-DHOTFEED_FUZZ=ON", "-DCMAKE_BUILD_TYPE=None", "-DCMAKE_C_FLAGS=-O1 -g1"]
     for command in (
         ["cmake", "-S", ROOT, "-B", BUILD, *options],
         ["cmake", "--build", BUILD, "-j", str(jobs), "--target", *(f"fuzz_{name}" for name in names)],
@@ -69,8 +69,7 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(TARGETS):
         parser.error(f"no such target: {', '.join(sorted(unknown))}")
-    # A short run would not earn back the time that optimizing takes.
-    build(arguments.names, min(arguments.jobs, os.cpu_count()), "-O1" if arguments.seconds else "-O0")
+    build(arguments.names, min(arguments.jobs, os.cpu_count()))
     with ThreadPoolExecutor(arguments.jobs) as pool:
         return not all(list(pool.map(lambda name: fuzz(name, arguments), arguments.names)))
 

@@ -122,6 +122,17 @@ def point_cloud(random, folder):
                 file.write(struct.pack("3f", *(random.gauss(centre, spread) for centre, spread in shape)))
 
 
+def road_map(random, folder):
+    """A grid of streets, some missing and some one-way, and a few long roads."""
+    width, height = random.randint(50, 70), random.randint(50, 70)
+    with open(folder / "roads.bin", "wb") as file:
+        for place in range(width * height):
+            ends = [place + step for step in (1, -1, width, -width) if random.random() < 0.8]
+            for end in ends + [random.randrange(width * height)] * (random.random() < 0.02):
+                if 0 <= end < width * height:
+                    file.write(struct.pack("3I", place, end, random.randint(10, 100) + abs(end - place) // width))
+
+
 def messages(random, folder):
     language = Language(random)
     fields = ("{0} {0} {0} {0:>8} {0:08} {0:#x} {0:+} {1} {1} {1:.2f} {1:.2f} {1:10.3f} {1:.3e} {1:g} "

@@ -53,7 +53,8 @@ PROGRAMS = [
     Program("image.c", "PNG and JPEG decoder", images.pictures),
     Program("eigen.cpp", "floating-point linear algebra", inputs.mesh),
     Program("regex.cpp", "regular expressions", inputs.server_log),
-    Program("truetype.c", "font rasterizer", inputs.typeset_lines, held_out=True),
+    Program("truetype.c", "font rasterizer", inputs.typeset_lines),
+    Program("graph.cpp", "graph algorithms", inputs.road_map, held_out=True),
     Program("nanoflann.cpp", "nearest-neighbour search", inputs.point_cloud, held_out=True),
     Program("fmt.cpp", "text formatting", inputs.messages, held_out=True),
 ]

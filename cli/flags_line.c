@@ -5,7 +5,6 @@
 /* The first LLVM version that has each. */
 enum {
     LLVM_PROFILE_ONLY_LAYOUT = 15,
-    LLVM_INFERENCE_COSTS = 16,
     LLVM_IMPROVED_DISCRIMINATORS = 17,
     LLVM_STALE_PROBE_MATCHING = 17,
     LLVM_STALE_LINE_MATCHING = 19,
@@ -68,13 +67,6 @@ static void add_llvm_options(struct choice *choice)
         return;
     /* Flow inference fills in the blocks that sampling missed. */
     add_llvm_option(choice, "-sample-profile-use-profi");
-    /*
-     * A line's count is a lower bound: a rotated loop tests its condition once less than the source does. At the usual
-     * cost of raising one, inference may rather leave the loop by an error path, and make cold code of all that
-     * follows.
-     */
-    if (version >= LLVM_INFERENCE_COSTS)
-        add_llvm_option(choice, "-sample-profile-profi-cost-block-inc=5");
     if (version >= LLVM_PROFILE_ONLY_LAYOUT)
         add_tuning(choice);
     if (request->traits.kind == PROFILE_FLOW_SENSITIVE && request->traits.is_text)

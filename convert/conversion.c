@@ -49,13 +49,13 @@ static struct error *explain_empty(const struct conversion *conversion, const st
 }
 
 /* Into an empty profile, of the kind that the binary was built for. */
-static void count_executions(struct profile *profile, const struct hot_code *hot, const struct probes *probes)
+static void count_executions(struct profile *profile, const struct hot_code *hot, const struct probes *probes, bool corrects)
 {
     profile_take_kind_of(profile, hot->binary);
     if (profile->kind == PROFILE_PROBES)
         probe_profile_build(profile, hot, probes);
     else
-        line_profile_build(profile, hot);
+        line_profile_build(profile, hot, corrects);
 }
 
 /*
@@ -77,7 +77,7 @@ static void add_estimates(struct profile *profile, struct hot_code *hot, const s
     }
     estimate_executions(hot, options);
     CLEANUP(profile_deinit) struct profile estimated = {.gcov_version = profile->gcov_version};
-    count_executions(&estimated, hot, probes);
+    count_executions(&estimated, hot, probes, !options->raw_counts);
     double per_range = amount > samples ? share_of(profile_total(profile), amount - samples) : 0;
     double per_sample = share_of(profile_total(&estimated), samples);
     if (per_sample > 0)
@@ -96,7 +96,12 @@ static struct error *build_profile(struct profile *profile, struct subject *subj
         TRY(hot_code_read_probes(hot, &probes, conversion->warnings));
     if (!scale->from_stacks)
         estimate_executions(hot, &conversion->options);
-    count_executions(profile, hot, &probes);
+    /* What hardware has counted stays as llvm-profgen has it. */
+    bool corrects = !conversion->options.raw_counts && (!scale->from_stacks || scale->samples_by_source[SOURCE_SOFTWARE]);
+    if (corrects && scale->from_stacks)
+        VECTOR_EACH(graph, &hot->graphs)
+            flow_graph_find_blocks(graph);
+    count_executions(profile, hot, &probes, corrects);
     if (scale->from_stacks && scale->samples_by_source[SOURCE_TIMER])
         add_estimates(profile, hot, &probes, &conversion->options);
     return NULL;

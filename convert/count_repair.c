@@ -117,6 +117,17 @@ static void set_executions(struct flow_graph *graph, const struct function_model
     }
 }
 
+/* The network has an arc for each edge, in their order, after those of the blocks and the entry. */
+static void set_edge_counts(struct flow_graph *graph, const struct function_model *model)
+{
+    size_t next = graph->blocks.count + 1;
+    VECTOR_EACH(edge, &graph->edges) {
+        bool has_arc = model->network.arcs.count && !block_is_filler(graph, edge->from);
+        double flow = has_arc ? model->network.arcs.items[next++].flow : 0;
+        edge->count = (uint64_t)MIN_OF(flow * (double)EXECUTIONS_PER_SAMPLE, 0x1p63);
+    }
+}
+
 void count_repair(struct hot_code *hot, size_t jobs)
 {
     size_t count = hot->graphs.count;
@@ -136,6 +147,7 @@ void count_repair(struct hot_code *hot, size_t jobs)
     }
     for (size_t i = 0; i < count; i++) {
         set_executions(&hot->graphs.items[i], &models[i]);
+        set_edge_counts(&hot->graphs.items[i], &models[i]);
         circulation_deinit(&models[i].network);
         VECTOR_DEINIT(&models[i].calls);
     }

@@ -4,11 +4,13 @@
 #include "convert/frame_nodes.h"
 #include "convert/function_names.h"
 #include "convert/gcc_profile.h"
+#include "convert/rotated_loops.h"
 
 struct builder {
     struct profile *profile;
     const struct hot_code *hot;
     bool is_flow_sensitive; /* discriminators are then kept whole, and hold no factor */
+    bool unrotates_loops;
     frame_nodes nodes;
 };
 
@@ -69,6 +71,25 @@ static void add_body(struct builder *builder, const struct flow_graph *graph)
     }
 }
 
+/* The condition of a `for` or `while` shares its line with the way into the loop, so it has a discriminator. */
+static void add_loop_tests(struct builder *builder, const struct flow_graph *graph)
+{
+    loop_tests tests = {0};
+    rotated_loops_find(graph, &tests);
+    VECTOR_EACH(test, &tests) {
+        const struct flow_instruction *branch = &graph->instructions.items[test->instruction];
+        struct source_interval interval = interval_at(graph->source, branch->decoded.address);
+        struct function_profile *function = node_of(builder, interval.frame)->function;
+        struct location at = line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator);
+        if (!function || !interval.line || !at.discriminator)
+            continue;
+        uint64_t count = multiply_saturating(test->rounds, discriminator_factor(interval.discriminator));
+        struct profile_line *line = profile_line(function, at);
+        line->count = MAX_OF(line->count, add_saturating(count, test->exits));
+    }
+    VECTOR_DEINIT(&tests);
+}
+
 static void add_call(struct builder *builder, const struct flow_graph *graph, const struct branch_count *branch)
 {
     AUTO_FREE char *name = function_name_called_at(builder->hot, branch->to);
@@ -85,6 +106,8 @@ static void add_graph(struct builder *builder, const struct flow_graph *graph)
 {
     if (graph->amount)
         add_body(builder, graph);
+    if (graph->amount && builder->unrotates_loops && !builder->is_flow_sensitive)
+        add_loop_tests(builder, graph);
     VECTOR_EACH(branch, &graph->branches)
         add_call(builder, graph, branch);
     bool called = graph->entry_count && function_is_entered_by_calls(builder->hot, graph);
@@ -93,14 +116,14 @@ static void add_graph(struct builder *builder, const struct flow_graph *graph)
         function->head = add_saturating(function->head, graph->entry_count);
 }
 
-void line_profile_build(struct profile *profile, const struct hot_code *hot)
+void line_profile_build(struct profile *profile, const struct hot_code *hot, bool unrotates_loops)
 {
     if (profile->gcov_version) {
         gcc_profile_build(profile, hot);
         return;
     }
     struct builder builder = {
-        .profile = profile, .hot = hot, .is_flow_sensitive = profile->kind == PROFILE_FLOW_SENSITIVE};
+        .profile = profile, .hot = hot, .unrotates_loops = unrotates_loops, .is_flow_sensitive = profile->kind == PROFILE_FLOW_SENSITIVE};
     VECTOR_EACH(graph, &hot->graphs)
         if (graph->source)
             add_graph(&builder, graph);

@@ -85,7 +85,8 @@ def measure(folder, *command):
 
 def convert(options, folder, binary, data):
     jobs = ["--jobs", options.jobs] if options.jobs else []
-    return measure(folder, options.hotfeed, "convert", *jobs, "--binary", binary, "--format=text", "-o", "ours", data)
+    return measure(folder, options.hotfeed, "convert", *jobs, "--binary", binary, "--raw-counts", "--format=text",
+                   "-o", "ours", data)
 
 
 def profgen(folder, binary, data):

@@ -70,8 +70,7 @@ def test_release_flags_add_to_the_profiled_ones(tmp_path):
     assert added == {f"-fprofile-sample-use={tmp_path}/app.prof", "-mllvm", "-sample-profile-use-profi",
                      "-enable-ext-tsp-block-placement", "-ext-tsp-apply-without-profile=false",
                      "-profile-summary-cutoff-hot=999500", "-sample-profile-icp-max-prom=6", "-icp-max-prom=6",
-                     "-icp-remaining-percent-threshold=15", "-icp-total-percent-threshold=3",
-                     "-sample-profile-profi-cost-block-inc=5"}
+                     "-icp-remaining-percent-threshold=15", "-icp-total-percent-threshold=3"}
     assert profile_applies_through_a_shell("app.prof")
 
 

@@ -88,7 +88,8 @@ const struct command_option converter_options[] = {
     {.name = "raw-counts",
      .type = OPTION_FLAG,
      .field = FIELD(conversion.raw_counts),
-     .help = "Turn off every correction of counts. Timer samples are then only divided by the length of their block."},
+     .help = "Turn off every correction of counts. Software stacks then give what llvm-profgen gives, and timer "
+             "samples are only divided by the length of their block."},
     {.name = "skip-warmup", .type = OPTION_FLAG, .field = FIELD(filter.skips_warmup), .help = WARMUP_OPTION_HELP},
     {.name = "strict",
      .type = OPTION_FLAG,

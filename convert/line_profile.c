@@ -71,6 +71,21 @@ static void add_body(struct builder *builder, const struct flow_graph *graph)
     }
 }
 
+/* The test of a `do` loop comes after its body, and runs no more often. */
+static bool follows_body(const struct flow_graph *graph, const struct flow_block *header, struct source_interval test)
+{
+    for (size_t i = header->first; i < header->end; i++) {
+        struct source_interval interval = interval_at(graph->source, graph->instructions.items[i].decoded.address);
+        uint32_t line = interval.line;
+        const struct source_frame *frame = interval.frame;
+        for (; frame && frame != test.frame; frame = frame->caller)
+            line = frame->call_line;
+        if (frame && line && line < test.line)
+            return true;
+    }
+    return false;
+}
+
 /* The condition of a `for` or `while` shares its line with the way into the loop, so it has a discriminator. */
 static void add_loop_tests(struct builder *builder, const struct flow_graph *graph)
 {
@@ -80,8 +95,10 @@ static void add_loop_tests(struct builder *builder, const struct flow_graph *gra
         const struct flow_instruction *branch = &graph->instructions.items[test->instruction];
         struct source_interval interval = interval_at(graph->source, branch->decoded.address);
         struct function_profile *function = node_of(builder, interval.frame)->function;
-        struct location at = line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator);
-        if (!function || !interval.line || !at.discriminator)
+        struct location at =
+            line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator);
+        if (!function || !interval.line || !at.discriminator ||
+            follows_body(graph, &graph->blocks.items[test->header], interval))
             continue;
         uint64_t count = multiply_saturating(test->rounds, discriminator_factor(interval.discriminator));
         struct profile_line *line = profile_line(function, at);
@@ -122,8 +139,10 @@ void line_profile_build(struct profile *profile, const struct hot_code *hot, boo
         gcc_profile_build(profile, hot);
         return;
     }
-    struct builder builder = {
-        .profile = profile, .hot = hot, .unrotates_loops = unrotates_loops, .is_flow_sensitive = profile->kind == PROFILE_FLOW_SENSITIVE};
+    struct builder builder = {.profile = profile,
+                              .hot = hot,
+                              .unrotates_loops = unrotates_loops,
+                              .is_flow_sensitive = profile->kind == PROFILE_FLOW_SENSITIVE};
     VECTOR_EACH(graph, &hot->graphs)
         if (graph->source)
             add_graph(&builder, graph);

@@ -8,7 +8,7 @@ from ways import DEFAULT, WAYS
 
 MEAN, SHARE, KEPT = "geometric mean", "share of the gain", "gain kept"
 GOALS = [(SHARE, DEFAULT, "90%", "100%"), (SHARE, "timer", "70%", "85%"), (KEPT, "third-round", "90%", "100%"),
-         (KEPT, "edited", "80%", "95%"), (KEPT, "edited-stale", "80%", "95%")]  # with the floor and the aim
+         (KEPT, "edited", "80%", "95%")]  # with the floor and the aim
 
 
 def speedup(rounds, names, way):

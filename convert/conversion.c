@@ -49,7 +49,8 @@ static struct error *explain_empty(const struct conversion *conversion, const st
 }
 
 /* Into an empty profile, of the kind that the binary was built for. */
-static void count_executions(struct profile *profile, const struct hot_code *hot, const struct probes *probes, bool corrects)
+static void count_executions(struct profile *profile, const struct hot_code *hot, const struct probes *probes,
+                             bool corrects)
 {
     profile_take_kind_of(profile, hot->binary);
     if (profile->kind == PROFILE_PROBES)
@@ -97,7 +98,8 @@ static struct error *build_profile(struct profile *profile, struct subject *subj
     if (!scale->from_stacks)
         estimate_executions(hot, &conversion->options);
     /* What hardware has counted stays as llvm-profgen has it. */
-    bool corrects = !conversion->options.raw_counts && (!scale->from_stacks || scale->samples_by_source[SOURCE_SOFTWARE]);
+    bool corrects =
+        !conversion->options.raw_counts && (!scale->from_stacks || scale->samples_by_source[SOURCE_SOFTWARE]);
     if (corrects && scale->from_stacks)
         VECTOR_EACH(graph, &hot->graphs)
             flow_graph_find_blocks(graph);

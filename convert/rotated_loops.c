@@ -28,7 +28,8 @@ static void note_back_edge(const struct search *search, const struct flow_edge *
     for (size_t i = search->first_edges[back->from]; i < search->first_edges[back->from + 1]; i++) {
         const struct flow_edge *other = &graph->edges.items[i];
         if (other != back && other->count)
-            VECTOR_PUSH(search->tests, (struct loop_test){branch, back->to, graph->instructions.items[branch].executions, other->count});
+            VECTOR_PUSH(search->tests, (struct loop_test){branch, back->to,
+                                                          graph->instructions.items[branch].executions, other->count});
     }
 }
 
@@ -73,5 +74,6 @@ void rotated_loops_find(const struct flow_graph *graph, loop_tests *tests)
     /* The header also counts the rounds that left early, unless it heads an inner loop too. */
     VECTOR_EACH(test, tests)
         if (back_edges[test->header] == 1)
-            test->rounds = MAX_OF(test->rounds, graph->instructions.items[graph->blocks.items[test->header].first].executions);
+            test->rounds =
+                MAX_OF(test->rounds, graph->instructions.items[graph->blocks.items[test->header].first].executions);
 }

@@ -1,7 +1,7 @@
 /*
- * A `for` or `while` tests its condition once more than it runs its body. The compiler moves that test to the bottom and
- * often drops the first one, so the line's count says that the loop never ends. Flow inference then leaves the loop by
- * some other path, and makes cold code of all that follows it.
+ * A `for` or `while` tests its condition once more than it runs its body. The compiler moves that test to the bottom
+ * and often drops the first one, so the line's count says that the loop never ends. Flow inference then leaves the loop
+ * by some other path, and makes cold code of all that follows it.
  */
 #pragma once
 

@@ -88,7 +88,8 @@ static void advance(struct scheduler *scheduler, struct watched_thread *thread, 
     thread->owed += progress_advance(&thread->progress, &scheduler->budget, tick.period, &delay);
     for (; thread->owed > MOST_OWED_TRACES; thread->owed--)
         if (!keeps_every_tick(scheduler, thread))
-            add_timer_sample(scheduler, thread, budget_interval(&scheduler->budget), UNTRACED_MISSED);
+            add_timer_sample(scheduler, thread, budget_interval(&scheduler->budget),
+                             thread->cause ? thread->cause : UNTRACED_MISSED);
     if (!thread->owed || thread->is_queued)
         return;
     /* After a miss, the best chance is now, while the thread is known to run. */

@@ -18,6 +18,7 @@ import socket
 import subprocess
 import tempfile
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -142,8 +143,18 @@ class DirectoryStore:
         return (self.path / key).read_bytes()
 
     def write(self, key, content):
-        (self.path / key).parent.mkdir(parents=True, exist_ok=True)
-        (self.path / key).write_bytes(content)
+        """As an agent does: the object appears whole, and compaction may remove its folder at any moment."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        unfinished = self.path / f".hotfeed-{uuid.uuid4().hex}"
+        unfinished.write_bytes(content)
+        for attempts_left in reversed(range(100)):
+            try:
+                (self.path / key).parent.mkdir(parents=True, exist_ok=True)
+                unfinished.replace(self.path / key)
+                return
+            except (FileNotFoundError, FileExistsError):
+                if not attempts_left:
+                    raise
 
     def delete(self, key):
         (self.path / key).unlink()

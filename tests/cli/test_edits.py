@@ -208,8 +208,9 @@ def test_a_name_with_two_definitions_is_not_marked(tmp_path):
     """Both stand on one line number, and the build lacks the flag that tells them apart."""
     start = "extern volatile int sink;\n__attribute__((noinline)) static int work(void)\n"
     loop = "for (int i = 0; i < 12000000; i++) work();"
+    own_work = "for (int i = 0; i < 60000000; i++) sink ^= i;"  # a caller alone may get no sample, and so no mark
     (tmp_path / "a.c").write_text(f"{start}{BODY}void other(void) {{ {loop} }}\n")
-    (tmp_path / "b.c").write_text(f"{start}{BODY.replace('3', '4')}volatile int sink; void other(void);\nint main(void) {{ other(); {loop} }}\n")
+    (tmp_path / "b.c").write_text(f"{start}{BODY.replace('3', '4')}volatile int sink; void other(void);\nint main(void) {{ other(); {loop} {own_work} }}\n")
     run("clang-19", "-O1", "-g", "a.c", "b.c", "-o", "app", cwd=tmp_path)
     hotfeed("profile", "--source", "timer", "-o", "app.prof", "--", "./app", cwd=tmp_path)
     for name in "a.c", "b.c":

@@ -329,7 +329,7 @@ static struct error *convert(struct converter *converter, struct counts *counts,
 {
     const struct converter_settings *settings = converter->settings;
     counts->keeps_paths = settings->conversion.contexts;
-    counts->keeps_callers = !settings->conversion.raw_counts && !settings->source.read;
+    counts->keeps_callers = !settings->conversion.raw_counts && !settings->conversion.is_from_store;
     TRY(converter_read(settings, inputs, counts, &converter->warnings));
     struct conversion_options options = converter_conversion_options(settings);
     TRY(conversion_init(&converter->conversion, counts, &options, &converter->warnings));

@@ -164,7 +164,7 @@ static struct error *translate(string_vector *words, const struct drop_in_tool *
     add_option(words, "--debug-file", request->debug_binary);
     add_option(words, "--output", request->output);
     add_format(words, request);
-    if (strcmp(tool->name, "llvm-profgen") == 0)
+    if (tool->keeps_raw_counts)
         add_word(words, "--raw-counts");
     if (tool->chooses_contexts && !request->ignores_call_chains && has_call_chains(input)) {
         add_word(words, "--context");

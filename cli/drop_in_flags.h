@@ -26,6 +26,7 @@ struct drop_in_tool {
     struct drop_in_request defaults;
     const char *const *formats; /* that --format may name; ends with NULL */
     const char *output_flag;    /* for messages */
+    bool keeps_raw_counts;      /* so that the profile is the one that the tool itself would write */
     bool chooses_contexts;      /* when the recording has call chains */
     bool takes_input_lists;     /* as @FILE, or with semicolons */
     const char *example;

@@ -60,6 +60,7 @@ const struct drop_in_tool drop_in_tools[] = {
      .defaults = {.format = "extbinary", .nests_contexts = true},
      .formats = (const char *const[]){"extbinary", "text", "binary", NULL},
      .output_flag = "--output",
+     .keeps_raw_counts = true,
      .chooses_contexts = true,
      .example = "--binary=./app --perfdata=perf.data --output=app.prof"},
     {.name = "create_llvm_prof",

@@ -30,7 +30,7 @@ static struct error *build_profile(struct output *output, const char *compiler, 
     struct profile_file_options options = output->settings->file;
     options.format = output_format_of(output->settings->format)->stored;
     /* What comes from a store must not depend on the files of this machine. */
-    if (options.format == FORMAT_EXTBINARY && !output->settings->source.read && !options.md5) {
+    if (options.format == FORMAT_EXTBINARY && !output->conversion->options.is_from_store && !options.md5) {
         AUTO_FREE char *directory = realpath(".", NULL);
         source_marks_make(&profile, output->selection, directory ? directory : "");
     }

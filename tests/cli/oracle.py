@@ -70,7 +70,9 @@ def build_id_path(directory, binary, suffix=".debug"):
 
 def context_script(output, perf_data, binary):
     """`perf script` text for llvm-profgen, which takes call chains for addresses where perf prints file offsets."""
-    text = run("perf", "script", "-i", perf_data, "-F", "ip,dso,brstack", "--show-mmap-events").stdout
+    # perf would cut a chain at 127 frames, and one that a software trace added calls to can be longer.
+    options = ("-F", "ip,dso,brstack", "--show-mmap-events", "--max-stack", "8192")
+    text = run("perf", "script", "-i", perf_data, *options).stdout
     path = re.escape(str(binary))
     start, offset = re.search(rf"\[(0x\w+)\(\w+\) @ (\w+) .*: r-xp {path}$", text, re.MULTILINE).groups()
 

@@ -201,4 +201,4 @@ def test_live_software_recording(name, case_of, tmp_path):
     script = oracle.context_script(tmp_path / "script", data, binary)
     reference = oracle.profgen(tmp_path / "reference", binary, script, *FLAT, "--csprof-merge-cold-context=0")
     assert oracle.overlap(reference, tmp_path / "flat") >= 99.5
-    assert oracle.overlap(oracle.profgen(tmp_path / "reference", binary, script), tmp_path / "ours") >= 95
+    assert oracle.overlap(oracle.profgen(tmp_path / "reference", binary, script), tmp_path / "ours") >= 99.5

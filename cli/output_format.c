@@ -7,6 +7,7 @@
 #include "cli/post_link.h"
 #include "cli/pprof_output.h"
 #include "convert/gcc_profile.h"
+#include "convert/producer.h"
 #include "convert/source_marking.h"
 
 #include <string.h>
@@ -48,8 +49,9 @@ static struct error *build_profile(struct output *output, const char *compiler, 
 static struct error *build_for_clang(struct output *output)
 {
     const struct hot_code *hot = &output->selection->subjects.items[0]->hot;
-    unsigned release = gcc_release_of_code(hot);
-    TRY(build_profile(output, "clang", 0));
+    unsigned release = gcc_release_of_code(hot), clang_release = clang_release_of_code(hot);
+    AUTO_FREE char *compiler = clang_release ? string_format("clang-%u", clang_release) : string_copy("clang");
+    TRY(build_profile(output, compiler, 0));
     if (release && output->settings->format == OUTPUT_EXTBINARY)
         output->note = string_format("GCC %u built %s, but only clang reads this profile; for GCC, add --format gcc",
                                      release, binary_path(hot->binary));

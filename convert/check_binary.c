@@ -5,6 +5,7 @@
 #include "binary/probes.h"
 #include "convert/discriminator.h"
 #include "convert/gcc_profile.h"
+#include "convert/producer.h"
 
 #include <string.h>
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "convert/producer.h"
 
 #include <string.h>
 
@@ -9,40 +10,11 @@ enum {
     FIRST_WITH_VERSION_2 = 12,
     FIRST_WITH_DISCRIMINATORS = 13,
     FIRST_WITH_VERSION_3 = 16,
-    MOST_RELEASE = 99,
     MOST_FIELD = 0xffff, /* of a line offset or a discriminator */
 };
 
 /* GCC's own suffix for static functions whose names clash. */
 static const char STATIC_SUFFIX[] = ".lto_priv.";
-
-/* As in "GNU C++17 12.2.0 -O2". The assembler writes "GNU AS 2.40". */
-unsigned gcc_release_of_producer(const char *producer)
-{
-    if (!text_starts_with(producer, "GNU ") || text_starts_with(producer, "GNU AS "))
-        return 0;
-    for (const char *space = strchr(producer, ' '); space; space = strchr(space + 1, ' ')) {
-        char *end = NULL;
-        unsigned long major = strtoul(space + 1, &end, 10);
-        if (*end == '.' && major > 0 && major <= MOST_RELEASE)
-            return (unsigned)major;
-    }
-    return 0;
-}
-
-unsigned gcc_release_of_code(const struct hot_code *hot)
-{
-    uint64_t amounts[MOST_RELEASE + 1] = {0};
-    unsigned most = 0;
-    VECTOR_EACH(graph, &hot->graphs) {
-        if (!graph->source)
-            continue;
-        unsigned release = gcc_release_of_producer(graph->source->producer);
-        amounts[release] = add_saturating(amounts[release], graph->amount);
-        most = amounts[release] > amounts[most] ? release : most;
-    }
-    return most;
-}
 
 uint32_t gcov_version_of_release(unsigned release)
 {

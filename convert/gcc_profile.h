@@ -4,10 +4,6 @@
 #include "convert/hot_code.h"
 #include "convert/profile.h"
 
-/* The major version of the GCC behind a DWARF producer string, or 0 for another compiler. */
-unsigned gcc_release_of_producer(const char *producer);
-/* The same for the compiler that built most of the hot code. */
-unsigned gcc_release_of_code(const struct hot_code *hot);
 /* The version of the file format that a release reads. Release 0 gets the most widely read. */
 uint32_t gcov_version_of_release(unsigned release);
 

@@ -33,6 +33,7 @@ def test_samples_without_stacks_give_a_profile(app, tmp_path):
     result = hotfeed(*TIMER, "-o", tmp_path / "p", "--", app, ROUNDS)
     assert re.fullmatch(r"\d+\n", result.stdout)
     assert "timer" in result.stderr and "mapped:" in result.stderr
+    assert "next:    clang-19 -O2 $(hotfeed flags --compiler clang-19 --use" in result.stderr
     assert re.match(r"churn:[1-9]\d*:[1-9]", profdata_text(tmp_path / "p"))
 
 

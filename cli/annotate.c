@@ -80,6 +80,7 @@ static struct error *build(const struct annotate_settings *settings, struct view
         options.most_functions = settings->html ? FUNCTIONS_IN_PAGE : FUNCTIONS_IN_TERMINAL;
         options.least_share = settings->html ? 0 : LEAST_SHARE;
     }
+    options.weighs_samples_alike = view_inputs_choose_unit(view) == WEIGHTS_ARE_SAMPLES;
     VECTOR_EACH(series, &view->counts.series)
         if (view_inputs_shows(view, *series))
             VECTOR_PUSH(&options.main_series, *series);

@@ -48,7 +48,7 @@ static struct error *write_file(struct view_inputs *view, const series_list *sho
                             "Give the program a few seconds of real work.");
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     struct pprof_summary summary;
-    TRY(pprof_write(&view->files, shown, &bytes, &summary));
+    TRY(pprof_write(&view->files, shown, view_inputs_choose_unit(view) == WEIGHTS_ARE_SAMPLES, &bytes, &summary));
     TRY(file_write_atomically(path, bytes.items, bytes.count));
     if (!summary.samples_with_callers)
         warnings_add(&view->warnings,

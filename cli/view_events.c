@@ -87,7 +87,7 @@ void view_inputs_weigh_by_time(struct view_inputs *view)
             stack->weight = scale_count(share_of(stack->series->cpu_time, stack->series->period_sum), stack->weight);
 }
 
-void view_inputs_unify_weights(struct view_inputs *view)
+enum weight_unit view_inputs_choose_unit(struct view_inputs *view)
 {
     bool has_folded = false, has_clock = false, has_others = false, all_tell_time = true;
     VECTOR_EACH(stack, &view->stacks.stacks)
@@ -100,15 +100,21 @@ void view_inputs_unify_weights(struct view_inputs *view)
             all_tell_time &= *series && (*series)->cpu_time > 0;
         }
     if (has_folded + has_clock + has_others < 2)
-        return;
-    view->weights = all_tell_time && !has_folded ? WEIGHTS_ARE_TIME : WEIGHTS_ARE_SAMPLES;
-    if (view->weights == WEIGHTS_ARE_TIME) {
-        view_inputs_weigh_by_time(view);
-        return;
-    }
-    VECTOR_EACH(stack, &view->stacks.stacks)
-        stack->weight = stack->samples;
+        return WEIGHTS_AS_READ;
+    if (all_tell_time && !has_folded)
+        return WEIGHTS_ARE_TIME;
     warnings_add(&view->warnings,
                  error_detail(error_new("the inputs have no common unit, so each sample counts the same"),
                               "Unless they were sampled alike, report them one by one."));
+    return WEIGHTS_ARE_SAMPLES;
+}
+
+void view_inputs_unify_weights(struct view_inputs *view)
+{
+    view->weights = view_inputs_choose_unit(view);
+    if (view->weights == WEIGHTS_ARE_TIME)
+        view_inputs_weigh_by_time(view);
+    if (view->weights == WEIGHTS_ARE_SAMPLES)
+        VECTOR_EACH(stack, &view->stacks.stacks)
+            stack->weight = stack->samples;
 }

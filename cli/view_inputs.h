@@ -29,6 +29,12 @@ extern const struct command_option view_filter_options[], view_binary_options[];
         "Windows of the store", query_options, (view) + offsetof(struct view_settings, query)                          \
     }
 
+enum weight_unit {
+    WEIGHTS_AS_READ,
+    WEIGHTS_ARE_TIME,
+    WEIGHTS_ARE_SAMPLES
+};
+
 /* All zeros is empty. It must not move once it is loaded. */
 struct view_inputs {
     const struct view_settings *settings;
@@ -38,11 +44,7 @@ struct view_inputs {
     struct module_files files;
     struct stack_table stacks; /* of all events */
     struct warnings warnings;
-    enum {
-        WEIGHTS_AS_READ,
-        WEIGHTS_ARE_TIME,
-        WEIGHTS_ARE_SAMPLES
-    } weights;
+    enum weight_unit weights;
     bool allows_other_binaries; /* set before loading: a --binary need not be one that these inputs recorded */
 };
 
@@ -60,7 +62,9 @@ bool view_inputs_shows(const struct view_inputs *view, const struct series *seri
 void view_inputs_warn_of_hidden(struct view_inputs *view);
 /* Cycles and the like become nanoseconds, to be added to the waits. */
 void view_inputs_weigh_by_time(struct view_inputs *view);
-/* Gives the shown stacks' weights one unit, where inputs differ in theirs: time if all tell it, else samples. */
+/* Where the shown inputs differ in their units: time if all tell it, else samples, with a warning. */
+enum weight_unit view_inputs_choose_unit(struct view_inputs *view);
+/* Gives the shown stacks' weights that unit. */
 void view_inputs_unify_weights(struct view_inputs *view);
 /* Whether the weights of this series' stacks are nanoseconds. */
 bool view_inputs_weighs_time(const struct view_inputs *view, const struct series *series);

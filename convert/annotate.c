@@ -13,6 +13,7 @@
 
 enum {
     NAMES_TO_SUGGEST = 5,
+    WEIGHT_OF_SAMPLE = 1000,    /* so that rounding loses none whose period is short */
     PRECISION_WITHOUT_SKID = 2, /* precise_ip; 1 promises only a constant skid */
 };
 
@@ -93,6 +94,13 @@ static bool has_sampled_addresses(const struct series *series)
     return series->event.source != SOURCE_SOFTWARE;
 }
 
+static double main_scale(const struct annotate_options *options, const struct series *series, bool is_mixed)
+{
+    if (options->weighs_samples_alike)
+        return share_of(multiply_saturating(series->samples, WEIGHT_OF_SAMPLE), series->period_sum);
+    return is_mixed && series->cpu_time ? share_of(series->cpu_time, series->period_sum) : 1;
+}
+
 static void choose_columns(struct annotator *annotator)
 {
     struct annotation *annotation = annotator->annotation;
@@ -104,8 +112,7 @@ static void choose_columns(struct annotator *annotator)
         is_mixed |= strcmp((*series)->event.name, main_series->items[0]->event.name) != 0;
     VECTOR_EACH(series, main_series)
         if (has_sampled_addresses(*series))
-            add_to_column(annotator, *series, 0,
-                          is_mixed && (*series)->cpu_time ? share_of((*series)->cpu_time, (*series)->period_sum) : 1);
+            add_to_column(annotator, *series, 0, main_scale(annotator->options, *series, is_mixed));
     VECTOR_EACH(series, main_series)
         if (is_mixed && (*series)->event.is_off_cpu)
             annotation->columns[0].event = interner_string(&annotation->storage, "wall-clock");

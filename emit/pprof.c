@@ -82,6 +82,7 @@ struct writer {
     u64_vector leaf_samples; /* by place */
     uint64_t total;
     struct pprof_summary *summary;
+    bool weighs_samples_alike;
 };
 
 static void put_number(struct buffer *message, unsigned field, uint64_t number)
@@ -132,7 +133,7 @@ static void put_label(struct writer *writer, struct buffer *sample, const char *
 static uint64_t value_of(const struct writer *writer, const struct series *series, struct stack_sum sum)
 {
     if (!writer->summary->is_cpu_time)
-        return sum.period_sum;
+        return writer->weighs_samples_alike ? sum.samples : sum.period_sum;
     return (uint64_t)((__uint128_t)sum.period_sum * series->cpu_time / MAX_OF(series->period_sum, 1));
 }
 
@@ -304,7 +305,8 @@ static struct error *put_profile(struct writer *writer, struct module_files *fil
 {
     const struct counts *counts = files->conversion->counts;
     string_number(writer, "");
-    const char *type = writer->summary->is_cpu_time ? "cpu" : series->items[0]->event.name;
+    const char *event = writer->weighs_samples_alike ? NULL : series->items[0]->event.name;
+    const char *type = writer->summary->is_cpu_time ? "cpu" : event;
     const char *unit = writer->summary->is_cpu_time ? "nanoseconds" : "count";
     put_value_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
     put_value_type(writer, PROFILE_SAMPLE_TYPE, type && *type ? type : "events", unit);
@@ -343,13 +345,13 @@ static struct error *append_gzipped(struct buffer *bytes, const struct buffer *c
     return status == Z_STREAM_END ? NULL : error_new("cannot compress the profile: zlib's error %d", status);
 }
 
-struct error *pprof_write(struct module_files *files, const series_list *series, struct buffer *bytes,
-                          struct pprof_summary *summary)
+struct error *pprof_write(struct module_files *files, const series_list *series, bool weighs_samples_alike,
+                          struct buffer *bytes, struct pprof_summary *summary)
 {
     *summary = (struct pprof_summary){.is_cpu_time = true};
     VECTOR_EACH(each, series)
         summary->is_cpu_time &= (*each)->cpu_time && (*each)->event.measures_time;
-    struct writer writer = {.summary = summary};
+    struct writer writer = {.summary = summary, .weighs_samples_alike = weighs_samples_alike};
     struct error *error = put_profile(&writer, files, series);
     if (!error)
         error = append_gzipped(bytes, &writer.message);

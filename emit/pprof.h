@@ -12,6 +12,9 @@ struct pprof_summary {
     bool is_cpu_time; /* else the second value counts the event itself */
 };
 
-/* Appends the call stacks of these series, of which there is at least one, from the counts behind `files`. */
-MUST_USE struct error *pprof_write(struct module_files *files, const series_list *series, struct buffer *bytes,
-                                   struct pprof_summary *summary);
+/*
+ * Appends the call stacks of these series, of which there is at least one, from the counts behind `files`.
+ * `weighs_samples_alike` is for series without a common unit.
+ */
+MUST_USE struct error *pprof_write(struct module_files *files, const series_list *series, bool weighs_samples_alike,
+                                   struct buffer *bytes, struct pprof_summary *summary);

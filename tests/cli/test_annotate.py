@@ -288,3 +288,12 @@ def test_of_a_large_stripped_binary_only_the_sampled_surroundings_are_listed(tmp
     run("objcopy", "--strip-all", app)
     rows = by_address(as_json(sampled(tmp_path / "data", app, addresses)))
     assert [address for address, row in rows.items() if row["samples"]] == sorted(addresses) and len(rows) == 2 * 17
+
+
+def test_cycles_are_not_added_to_nanoseconds(app, tmp_path):
+    first, second = (symbols(app)[name][0] for name in ("switch_table", "deep_inlining"))
+    timed = sampled(tmp_path / "timed", app, [first] * 30, Event("cpu-clock", type=SOFTWARE, period=1000000))
+    counted = sampled(tmp_path / "counted", app, [second] * 10, Event("cycles", period=7))
+    result = annotate("--json", timed, counted)
+    rows = by_address(json.loads(result.stdout))
+    assert (rows[first]["share"], rows[second]["share"]) == (0.75, 0.25) and "no common unit" in result.stderr

@@ -79,6 +79,19 @@ def test_missing_callers_and_wrong_usage_are_reported(tmp_path):
     assert "give -o" in hotfeed("convert", "--format", "pprof", "--output-dir", tmp_path, "perf.data", status=2).stderr
 
 
+def test_cycles_are_not_added_to_nanoseconds(tmp_path):
+    inputs = []
+    for event, count in (Event("cpu-clock", type=SOFTWARE, period=1000000), 30), (Event("cycles", period=7), 10):
+        data = PerfData(event)
+        data.mmap(7, 0x1000, 0x1000, f"/absent/{count}")
+        for _ in range(count):
+            data.sample(7, 0x1010)
+        inputs.append(data.write(tmp_path / str(count)))
+    assert "no common unit" in hotfeed("convert", "--format", "pprof", "-o", tmp_path / "out", *inputs).stderr
+    profile = fields(gzip.decompress((tmp_path / "out").read_bytes()))
+    assert sorted(list(varints(sample[2][0])) for sample in map(fields, profile[2])) == [[10, 10], [30, 30]]
+
+
 @pytest.fixture(scope="module")
 def go():
     """Debian 12's Go is older than -pgo. The build cache is kept, since compiling the runtime is slow."""

@@ -65,6 +65,37 @@ static char *name_after_edit(const char *old_name, const struct source_mark *mar
     return string_copy(signature->parameters.count == old_types->count ? renamed : old_name);
 }
 
+/* An attribute or a macro looks like a function's name, and may have been put before it or taken away. */
+static bool looks_like_attribute(const char *word)
+{
+    static const char *const keywords[] = {"alignas",  "_Alignas", "decltype", "explicit",   "noexcept",
+                                           "requires", "throw",    "typeof",   "deprecated", "nodiscard"};
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        if (strcmp(word, keywords[i]) == 0)
+            return true;
+    return text_starts_with(word, "__attribute") || text_starts_with(word, "__declspec") ||
+           !strpbrk(word, "abcdefghijklmnopqrstuvwxyz");
+}
+
+/* The old name if the line still has it, and else the word that has taken its place. */
+static bool find_signature(struct signature *signature, const struct source_text *text, size_t line_index,
+                           const struct source_mark *mark)
+{
+    if (signature_read(signature, text, line_index, mark->ordinal) &&
+        strcmp(signature->identifier, mark->identifier) == 0)
+        return true;
+    size_t chosen = SIZE_MAX;
+    for (size_t ordinal = 0; signature_read(signature, text, line_index, ordinal); ordinal++) {
+        if (strcmp(signature->identifier, mark->identifier) == 0)
+            return true;
+        bool is_name = !looks_like_attribute(signature->identifier) ||
+                       (ordinal == mark->ordinal && looks_like_attribute(mark->identifier));
+        if (is_name && (chosen == SIZE_MAX || ordinal <= mark->ordinal))
+            chosen = ordinal;
+    }
+    return chosen != SIZE_MAX && signature_read(signature, text, line_index, chosen);
+}
+
 static void follow_mark(struct follower *follower, const struct marked_file *file, const struct source_mark *mark,
                         const struct source_text *text, const struct file_hashes *hashes)
 {
@@ -81,7 +112,8 @@ static void follow_mark(struct follower *follower, const struct marked_file *fil
     for (size_t i = 0; i < mark->lines.count; i++)
         outcome.has_moved |= places[i] != places[0] + i;
     CLEANUP(signature_deinit) struct signature signature = {0};
-    bool has_signature = *mark->identifier && signature_read(&signature, text, places[0], mark->ordinal);
+    bool has_signature = *mark->identifier && find_signature(&signature, text, places[0], mark);
+    outcome.is_lost = *mark->identifier && !has_signature;
     VECTOR_EACH(name, &mark->names) {
         AUTO_FREE char *edited =
             has_signature ? name_after_edit(*name, mark, &signature, &outcome.is_lost) : string_copy(*name);

@@ -47,6 +47,8 @@ EDITS = {
     "lines removed": [("    /* first */\n", "")],
     "CRLF": [("    /* first */\n", ""), ("step(unsigned", "step(int hint, unsigned"), ("step(i,", "step(0, i,"), ("\n", "\r\n")],
     "rename": [("step(", "advance("), ("scramble(", "stir(")],
+    "rename behind an attribute": [("step(", "advance("), ("KEEP static", "__attribute__((noinline)) static")],
+    "lines and an attribute": [("    /* first */\n", ""), ("KEEP static", "__attribute__((noinline)) static")],
     "first parameter": [("step(unsigned", "step(const size_t hint, unsigned"), ("step(i,", "step(0, i,")],
     "last parameter": [("*table)", "*table, unsigned long)"), ("words[0])", "words[0], 1)")],
 }

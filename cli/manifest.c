@@ -96,6 +96,7 @@ static void put_intake(struct json_object *root, const struct intake *intake)
         set_time(item, "start", class->start);
         set_time(item, "end", class->end);
     }
+    json_set_count(root, "typical_weight", intake_typical_weight(intake));
     struct json_object *builds = json_set_array(root, "builds");
     VECTOR_EACH(debut, &intake->debuts) {
         struct json_object *item = json_append_object(builds);
@@ -227,6 +228,7 @@ struct error *manifest_parse(struct manifest *manifest, const char *text)
     TRY(parse_output(manifest, member(root, "output", json_type_object)));
     TRY(parse_binaries(manifest, member(root, "binaries", json_type_array)));
     TRY(parse_builds(manifest, member(root, "builds", json_type_array)));
+    manifest->typical_weight = json_object_get_uint64(member(root, "typical_weight", json_type_int));
     const char *counts = text_of(root, "counts");
     return counts && *counts && base64_decode(counts, &manifest->counts) ? NULL : unusable("counts");
 }

@@ -12,6 +12,7 @@ struct manifest {
     bool lists_binaries;                 /* the store's were fetched */
     stored_binary_list binaries;
     build_debuts debuts;
+    uint64_t typical_weight;
     struct buffer counts;
     struct json_object *root; /* holds the strings */
 };

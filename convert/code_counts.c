@@ -46,6 +46,7 @@ static void add_scaled(uint64_t *sum, double weight, uint64_t count)
 static void add_stacks(struct code_counts *code, const struct binary *binary, const struct tally *tally, double weight)
 {
     add_frames(code, binary, tally);
+    code->has_software_stacks |= tally->range_total && tally->series->event.source == SOURCE_SOFTWARE;
     VECTOR_EACH(range, &tally->ranges) {
         uint64_t first = address_of(code, binary, holds_offsets(code, tally), range->first);
         uint64_t last = address_of(code, binary, holds_offsets(code, tally), range->last);
@@ -67,6 +68,8 @@ static void add_stacks(struct code_counts *code, const struct binary *binary, co
 static void add_addresses(struct code_counts *code, const struct binary *binary, const struct tally *tally,
                           double weight)
 {
+    add_to_count(&code->samples, tally->samples);
+    add_scaled(&code->scaled_samples, weight, tally->samples);
     VECTOR_EACH(sampled, &tally->addresses) {
         uint64_t address = address_of(code, binary, holds_offsets(code, tally), sampled->place);
         bool inside = address != PLACE_OUTSIDE;

@@ -15,7 +15,9 @@ struct code_counts {
     MAP(struct address_count) addresses;
     MAP(struct address_count) frames; /* code that call chains name, without counts */
     MAP(struct caller_count) callers;
-    uint64_t outside_code;     /* ranges, or without stacks samples, that are not in the binary's code */
+    uint64_t outside_code;            /* ranges, or without stacks samples, that are not in the binary's code */
+    uint64_t samples, scaled_samples; /* behind `addresses`: as read, and on the scale */
+    bool has_software_stacks;
     uint64_t origin;           /* the address of place 0, while a kernel's places are being added */
     bool is_patched;           /* the code that ran may differ from the file: see patched_code.h */
     bool by_symbols;           /* hot_code_build() is to leave the debug info unread */

@@ -98,8 +98,7 @@ static struct error *build_profile(struct profile *profile, struct subject *subj
     if (!scale->from_stacks)
         estimate_executions(hot, &conversion->options);
     /* What hardware has counted stays as llvm-profgen has it. */
-    bool corrects =
-        !conversion->options.raw_counts && (!scale->from_stacks || scale->samples_by_source[SOURCE_SOFTWARE]);
+    bool corrects = !conversion->options.raw_counts && (!scale->from_stacks || hot->has_software_stacks);
     if (corrects && scale->from_stacks)
         VECTOR_EACH(graph, &hot->graphs)
             flow_graph_find_blocks(graph);

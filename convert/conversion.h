@@ -26,7 +26,8 @@ struct conversion_options {
     bool contexts;          /* the counts must then keep paths */
     bool flat_contexts;     /* with `contexts`: no pre-inliner, and no nesting */
     bool merge_cold_contexts;
-    bool is_from_store; /* programs with one file name are builds of one program, and `held` has their binaries */
+    bool is_from_store;     /* programs with one file name are builds of one program, and `held` has their binaries */
+    uint64_t window_weight; /* by which a half-life has multiplied the counts, on average */
     const build_debuts *debuts; /* which builds are newer, or NULL */
     struct binary_options binaries;
     const struct held_files *held; /* the binaries that ran, if they were kept open */

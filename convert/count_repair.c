@@ -31,6 +31,7 @@ struct function_model {
 struct repair {
     const struct hot_code *hot;
     struct function_model *models; /* for each graph */
+    double sample_weight;
     int round;
 };
 
@@ -48,7 +49,7 @@ static struct error *fit_function(void *context, size_t index, size_t worker)
     if (!model->network.arcs.count)
         return NULL;
     struct arc *arcs = model->network.arcs.items, *entry = entry_arc(repair, index);
-    timer_model_weigh(&model->network, graph, repair->round > 0);
+    timer_model_weigh(&model->network, graph, repair->sample_weight, repair->round > 0);
     if (repair->round > 0) {
         entry->samples += model->agreement;
         entry->cost += model->agreement > 0 ? model->agreement / model->agreed : 0;
@@ -100,7 +101,7 @@ static void find_calls(const struct repair *repair, size_t index)
         }
 }
 
-static void set_executions(struct flow_graph *graph, const struct function_model *model)
+static void set_executions(struct flow_graph *graph, const struct function_model *model, double per_flow)
 {
     const struct arc *arcs = model->network.arcs.items;
     double most = 0;
@@ -111,31 +112,31 @@ static void set_executions(struct flow_graph *graph, const struct function_model
         double flow = arcs && !block_is_filler(graph, block) ? arcs[block].flow : 0;
         if (!flow_graph_samples_in(graph, range) && flow < MIN_OF(COLD_FLOW, COLD_SHARE_OF_HOTTEST * most))
             flow = 0;
-        uint64_t executions = (uint64_t)MIN_OF(ceil(flow * (double)EXECUTIONS_PER_SAMPLE), 0x1p63);
+        uint64_t executions = (uint64_t)MIN_OF(ceil(flow * per_flow), 0x1p63);
         for (size_t i = range->first; i < range->end; i++)
             graph->instructions.items[i].executions = executions;
     }
 }
 
 /* The network has an arc for each edge, in their order, after those of the blocks and the entry. */
-static void set_edge_counts(struct flow_graph *graph, const struct function_model *model)
+static void set_edge_counts(struct flow_graph *graph, const struct function_model *model, double per_flow)
 {
     size_t next = graph->blocks.count + 1;
     VECTOR_EACH(edge, &graph->edges) {
         bool has_arc = model->network.arcs.count && !block_is_filler(graph, edge->from);
         double flow = has_arc ? model->network.arcs.items[next++].flow : 0;
-        edge->count = (uint64_t)MIN_OF(flow * (double)EXECUTIONS_PER_SAMPLE, 0x1p63);
+        edge->count = (uint64_t)MIN_OF(flow * per_flow, 0x1p63);
     }
 }
 
-void count_repair(struct hot_code *hot, size_t jobs)
+void count_repair(struct hot_code *hot, double sample_weight, size_t jobs)
 {
     size_t count = hot->graphs.count;
     AUTO_FREE struct function_model *models = memory_zeroed(count, sizeof *models);
-    struct repair repair = {.hot = hot, .models = models};
+    struct repair repair = {.hot = hot, .models = models, .sample_weight = sample_weight};
     for (size_t i = 0; i < count; i++)
         VECTOR_EACH(instruction, &hot->graphs.items[i].instructions)
-            models[i].samples += (double)instruction->samples;
+            models[i].samples += (double)instruction->samples / sample_weight;
     for (size_t i = 0; i < count; i++)
         if (models[i].samples > 0) {
             block_network_build(&models[i].network, &hot->graphs.items[i]);
@@ -145,9 +146,10 @@ void count_repair(struct hot_code *hot, size_t jobs)
         error_destroy(parallel_for(count, jobs, fit_function, &repair)); /* it cannot fail */
         compare_calls_with_entries(&repair);
     }
+    double per_flow = sample_weight * (double)EXECUTIONS_PER_SAMPLE;
     for (size_t i = 0; i < count; i++) {
-        set_executions(&hot->graphs.items[i], &models[i]);
-        set_edge_counts(&hot->graphs.items[i], &models[i]);
+        set_executions(&hot->graphs.items[i], &models[i], per_flow);
+        set_edge_counts(&hot->graphs.items[i], &models[i], per_flow);
         circulation_deinit(&models[i].network);
         VECTOR_DEINIT(&models[i].calls);
     }

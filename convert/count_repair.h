@@ -8,5 +8,8 @@ enum {
     EXECUTIONS_PER_SAMPLE = 100
 };
 
-/* Sets the executions of all instructions. The graphs must have their blocks. */
-void count_repair(struct hot_code *hot, size_t jobs);
+/*
+ * Sets the executions of all instructions. The graphs must have their blocks. How far counts can be trusted depends on
+ * how many samples were really taken, so `sample_weight` says by how much they were multiplied.
+ */
+void count_repair(struct hot_code *hot, double sample_weight, size_t jobs);

@@ -47,7 +47,7 @@ void estimate_executions(struct hot_code *hot, const struct conversion_options *
             VECTOR_EACH(block, &graph->blocks)
                 estimate_block(graph, block);
     } else {
-        count_repair(hot, options->jobs);
+        count_repair(hot, hot->sample_weight * (double)MAX_OF(options->window_weight, 1), options->jobs);
     }
     VECTOR_EACH(graph, &hot->graphs)
         estimate_calls(hot, graph);

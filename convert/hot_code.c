@@ -192,6 +192,8 @@ struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, 
     TRY(error_context(error, "%s", binary_path(binary)));
     count_branches(hot, counts);
     count_samples(hot, counts);
+    hot->sample_weight = MAX_OF(share_of(counts->scaled_samples, counts->samples), 1);
+    hot->has_software_stacks = counts->has_software_stacks;
     VECTOR_EACH(pair, &counts->callers)
         VECTOR_PUSH(&hot->callers, *pair);
     return NULL;

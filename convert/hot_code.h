@@ -17,7 +17,8 @@ struct graph_number {
 
 struct hot_code {
     const struct binary *binary;
-    bool is_patched; /* as in code_counts */
+    bool is_patched, has_software_stacks; /* as in code_counts */
+    double sample_weight;                 /* what the scale has made of one timer sample, on average */
     struct source_map source;
     VECTOR(struct flow_graph) graphs; /* in order of their first counted address */
     VECTOR(struct caller_count) callers;

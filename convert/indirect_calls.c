@@ -1,8 +1,11 @@
 #include "convert/indirect_calls.h"
 
+static const double MOSTLY = 0.5, MOST_EXPLAINED = 1.0 / 3;
+
 struct callee_facts {
-    double samples; /* that have a caller */
-    double jumped;  /* entries by direct tail calls, whose chains name the caller's caller */
+    double samples;   /* that have a caller */
+    double jumped;    /* entries by direct tail calls, whose chains name the caller's caller */
+    double forwarded; /* the share of its entries that leave by an indirect tail call, to an unknown function */
 };
 
 /* By the call's address and the callee's number. */
@@ -34,6 +37,42 @@ static void count_tail_calls(const struct hot_code *hot, struct callee_facts *fa
             if (callee)
                 facts[callee - hot->graphs.items].jumped += (double)instruction->executions;
         }
+}
+
+/* What an indirect jump does not bring to a block of its own function has left it. */
+static double forwarded_share(const struct flow_graph *graph)
+{
+    const struct flow_instruction *entry = flow_graph_instruction_at(graph, graph->entry);
+    double jumps = 0, unexplained = 0;
+    VECTOR_EACH(block, &graph->blocks) {
+        const struct flow_instruction *last = &graph->instructions.items[block->end - 1];
+        unexplained += (double)last->executions;
+        jumps += last->decoded.kind == INSTRUCTION_INDIRECT_JUMP ? (double)last->executions : 0;
+    }
+    if (jumps <= 0 || !entry || !entry->executions)
+        return 0;
+    VECTOR_EACH(edge, &graph->edges)
+        unexplained -= (double)edge->count;
+    double entries = (double)entry->executions, stayed = MAX_OF(unexplained - entries, 0);
+    return MIN_OF(MAX_OF(jumps - stayed, 0) / entries, 1);
+}
+
+/*
+ * A chain skips a target that forwards its calls, so the function behind it looks like a target too. Where that
+ * explains much of the other targets, the counts are too rough to tell what is left of them.
+ */
+static void discount_forwarded(const struct callee_facts *facts, struct site_target *first,
+                               const struct site_target *end)
+{
+    double forwarded = 0, others = 0;
+    for (const struct site_target *target = first; target < end; target++) {
+        double share = target->calls > 0 ? facts[target->callee].forwarded : 0;
+        forwarded += share > MOSTLY ? share * target->calls : 0;
+        others += share > MOSTLY ? 0 : target->calls;
+    }
+    for (struct site_target *target = first; target < end; target++)
+        if (target->calls > 0 && facts[target->callee].forwarded <= MOSTLY)
+            target->calls *= forwarded > MOST_EXPLAINED * others ? 0 : 1 - forwarded / others;
 }
 
 /* Chains tell time, not calls. So a callee's own entries are shared among its callers, as its time is. */
@@ -93,11 +132,14 @@ void indirect_calls_estimate(struct hot_code *hot)
             MAP_PUT(&targets, call->decoded.address, number)->samples += (double)pair->samples;
     }
     count_tail_calls(hot, facts);
+    for (size_t i = 0; i < hot->graphs.count; i++)
+        facts[i].forwarded = forwarded_share(&hot->graphs.items[i]);
     share_entries(hot, facts, &targets);
     MAP_SORT(&targets);
     for (size_t first = 0, end = 0; first < targets.count; first = end) {
         while (end < targets.count && targets.items[end].site == targets.items[first].site)
             end++;
+        discount_forwarded(facts, targets.items + first, targets.items + end);
         add_site(hot, targets.items + first, targets.items + end);
     }
     VECTOR_EACH(graph, &hot->graphs)

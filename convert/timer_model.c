@@ -30,9 +30,9 @@ static double cost_of(const struct instruction *instruction)
     return WORK_COSTS[instruction->work];
 }
 
-static double samples_without_stalls(const struct flow_instruction *instruction, double expected)
+static double without_stalls(double samples, double expected)
 {
-    double samples = (double)instruction->samples, limit = STALL_FACTOR * expected + 1;
+    double limit = STALL_FACTOR * expected + 1;
     return samples > limit ? limit * (1 + log(samples / limit) / 2) : samples;
 }
 
@@ -41,11 +41,13 @@ static double weight_of(double expected)
     return MOST_EVIDENCE / (MOST_EVIDENCE + expected);
 }
 
-static void weigh_block(struct arc *arc, const struct flow_graph *graph, const struct flow_block *block, double flow)
+static void weigh_block(struct arc *arc, const struct flow_graph *graph, const struct flow_block *block, double flow,
+                        double sample_weight)
 {
     for (size_t i = block->first + 1; i < block->end; i++) {
         double cost = cost_of(&graph->instructions.items[i - 1].decoded), weight = weight_of(flow * cost);
-        arc->samples += weight * samples_without_stalls(&graph->instructions.items[i], flow * cost);
+        arc->samples +=
+            weight * without_stalls((double)graph->instructions.items[i].samples / sample_weight, flow * cost);
         arc->cost += weight * cost;
     }
 }
@@ -66,7 +68,8 @@ static struct arrival arrival_by(const struct flow_graph *graph, const struct ar
 }
 
 /* The samples of a block's first instruction are shared among the ways into it. */
-static void weigh_arrivals(struct circulation *network, const struct flow_graph *graph, const double *flows)
+static void weigh_arrivals(struct circulation *network, const struct flow_graph *graph, const double *flows,
+                           double sample_weight)
 {
     struct arc *arcs = network->arcs.items, *edges = arcs + graph->blocks.count, *end = arcs + network->arcs.count;
     AUTO_FREE double *arriving = memory_zeroed(graph->blocks.count, sizeof *arriving);
@@ -81,7 +84,7 @@ static void weigh_arrivals(struct circulation *network, const struct flow_graph 
         struct arrival arrival = arrival_by(graph, arc);
         double expected = arriving[block] * flows[block] / arcs[block].flow;
         double weight = weight_of(expected) * arrival.trust, share = arc->flow * arrival.cost / arriving[block];
-        arc->samples += weight * share * samples_without_stalls(first, expected);
+        arc->samples += weight * share * without_stalls((double)first->samples / sample_weight, expected);
         arc->cost += weight * arrival.cost;
         if (arc->from == NODE_HUB && first->is_target)
             arc->cost += SHARED_TARGET_PENALTY;
@@ -89,32 +92,33 @@ static void weigh_arrivals(struct circulation *network, const struct flow_graph 
 }
 
 /* The mean of a block's samples, with the largest pile cut down to what the others make likely. */
-static double first_guess(const struct flow_graph *graph, const struct flow_block *block)
+static double first_guess(const struct flow_graph *graph, const struct flow_block *block, double sample_weight)
 {
     const struct flow_instruction *most = &graph->instructions.items[block->first];
     for (size_t i = block->first; i < block->end; i++)
         if (graph->instructions.items[i].samples > most->samples)
             most = &graph->instructions.items[i];
-    double others = (double)(flow_graph_samples_in(graph, block) - most->samples);
+    double pile = (double)most->samples / sample_weight;
+    double others = (double)(flow_graph_samples_in(graph, block) - most->samples) / sample_weight;
     double length = (double)(block->end - block->first);
-    return length > 2 ? (others + samples_without_stalls(most, others / (length - 1))) / length
-                      : (others + (double)most->samples) / length;
+    return (others + (length > 2 ? without_stalls(pile, others / (length - 1)) : pile)) / length;
 }
 
-void timer_model_weigh(struct circulation *network, const struct flow_graph *graph, bool is_fitted)
+void timer_model_weigh(struct circulation *network, const struct flow_graph *graph, double sample_weight,
+                       bool is_fitted)
 {
     AUTO_FREE double *flows = memory_zeroed(graph->blocks.count, sizeof *flows);
     double total = 0;
     for (size_t i = 0; i < graph->blocks.count; i++) {
         const struct flow_block *block = &graph->blocks.items[i];
-        flows[i] = is_fitted ? network->arcs.items[i].flow : first_guess(graph, block);
-        total += (double)flow_graph_samples_in(graph, block);
+        flows[i] = is_fitted ? network->arcs.items[i].flow : first_guess(graph, block, sample_weight);
+        total += (double)flow_graph_samples_in(graph, block) / sample_weight;
     }
     VECTOR_EACH(arc, &network->arcs) {
         arc->samples = MIN_OF(PRIOR_SAMPLES, MOST_PRIOR_SHARE * total / (double)network->arcs.count);
         arc->cost = 0;
     }
     for (size_t i = 0; i < graph->blocks.count; i++)
-        weigh_block(&network->arcs.items[i], graph, &graph->blocks.items[i], flows[i]);
-    weigh_arrivals(network, graph, flows);
+        weigh_block(&network->arcs.items[i], graph, &graph->blocks.items[i], flows[i], sample_weight);
+    weigh_arrivals(network, graph, flows, sample_weight);
 }

@@ -329,6 +329,17 @@ struct error *gather(struct store *store, const struct query *query, const struc
     return error;
 }
 
+uint64_t intake_typical_weight(const struct intake *intake)
+{
+    uint64_t sum = 0, squares = 0;
+    VECTOR_EACH(class, &intake->weights) {
+        uint64_t weighted = multiply_saturating(class->windows, class->weight);
+        add_to_count(&sum, weighted);
+        add_to_count(&squares, multiply_saturating(weighted, class->weight));
+    }
+    return sum ? squares / sum : 1;
+}
+
 void gathering_deinit(struct gathering *gathering)
 {
     intake_deinit(&gathering->intake);

@@ -32,4 +32,6 @@ struct gathering {
 
 MUST_USE struct error *gather(struct store *store, const struct query *query, const struct counts_sum_options *keeps,
                               struct gathering *gathering, struct warnings *warnings);
+/* The weight of the window that a weighted count most likely came from, on average. */
+uint64_t intake_typical_weight(const struct intake *intake);
 void gathering_deinit(struct gathering *gathering);

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from oracle import build, needs_tracer, profgen
+from oracle import build, needs_tracer, perf_script, profgen, trace
 from support import hotfeed
 
 SOURCE = """\
@@ -41,3 +41,10 @@ def test_a_for_tests_once_more_than_it_runs(tmp_path):
     assert tests_for_each_round(raw, 2, 3) == pytest.approx(1, rel=0.02)
     assert tests_for_each_round(corrected, 2, 3) == pytest.approx(4 / 3, rel=0.02)
     assert tests_for_each_round(corrected, 7, 6) == pytest.approx(1, rel=0.02)
+
+    # The tracer's stacks pass for hardware's, and another program's software stacks must not change them.
+    (tmp_path / "other.c").write_text(SOURCE.replace("40000000", "2000"))
+    other = build(tmp_path / "other", tmp_path / "other.c", "-fno-unroll-loops")
+    text = perf_script(tmp_path / "text", trace(tmp_path / "traced", other), "pid,ip,brstack")
+    mixed = hotfeed("convert", "--format=text", "-o-", "--binary", other, text, data).stdout
+    assert tests_for_each_round(mixed, 2, 3) == pytest.approx(1, rel=0.02)

@@ -1,11 +1,16 @@
 """Counts from timer samples, repaired and raw."""
 
+import random
 import re
 
 import pytest
 
 from oracle import build
+from perf_data import SOFTWARE, Event, PerfData
+from replay import build_id, user_mapping
+from stores import DirectoryStore
 from support import hotfeed, run
+from windows import add_windows
 
 SOURCE = """\
 volatile int sink;
@@ -76,3 +81,41 @@ def test_the_timer_tells_the_targets_of_indirect_calls(tmp_path):
     assert " often:" not in hotfeed("convert", "--raw-counts", "--format=text", "-o-", data).stdout
     hotfeed("convert", "--format=counts", "-o", tmp_path / "counts", data)
     assert hotfeed("convert", "--format=text", "-o-", tmp_path / "counts").stdout == output.read_text()
+
+
+def test_the_function_behind_a_forwarder_is_no_target(tmp_path):
+    forwarder = "unsigned forward(unsigned x) { sink = x; sink = 1; sink = 2; return behind(x); }\n"
+    source = INDIRECT.replace("int main", f"unsigned (*volatile behind)(unsigned) = elsewhere;\n{forwarder}int main")
+    (tmp_path / "app.c").write_text(source.replace("    for (unsigned", "    other = forward;\n    for (unsigned"))
+    app = build(tmp_path / "app", tmp_path / "app.c", "-no-pie")
+    listings = {name: run("objdump", "--no-show-raw-insn", f"--disassemble={name}", app).stdout for name in ("main", "forward", "elsewhere")}
+    assert re.search(r"\tjmp +\*", listings["forward"])
+    after_call = int(re.findall(r"\tcall +\*.*\n +(\w+):", listings["main"])[1], 16)
+    data = PerfData(Event("cpu-clock", type=SOFTWARE, period=250000, chains=True))
+    data.mmap(**user_mapping(app, build_id=build_id(app)))
+    for name, listing in listings.items():
+        for address in [int(word, 16) for word in re.findall(r"(\w+):\t", listing)] * 20:
+            data.sample(7, address, chain=[address] if name == "main" else [address, after_call])
+    profile = hotfeed("convert", "--format=text", "-o-", data.write(tmp_path / "data")).stdout
+    assert " forward:" in profile and " elsewhere:" not in profile
+
+
+def test_weights_do_not_make_few_samples_look_like_many(tmp_path):
+    app, data, store = build(tmp_path / "app", "spin.c", "-no-pie"), tmp_path / "data", DirectoryStore(tmp_path / "store")
+    churn = run("objdump", "--no-show-raw-insn", "--disassemble=churn", app).stdout
+    addresses, mapping = [int(word, 16) for word in re.findall(r"(\w+):\t", churn)], user_mapping(app, build_id=build_id(app))
+    recording = PerfData(Event("cpu-clock", type=SOFTWARE, period=250000))
+    recording.mmap(**mapping)
+    for address in random.Random(1).choices(addresses, k=len(addresses) // 2):
+        recording.sample(7, address)
+    add_windows(store, recording.write(data))
+    hotfeed("store", "add-binary", "--store", store.url, app)
+
+    def counts(*options):
+        text = hotfeed("pull", "--format=text", "-o-", *options).stdout
+        return [int(count) for count in re.findall(r"^ +[\d.]+: (\d+)", text, re.M)]
+
+    plain = counts("--store", store.url, "{}")
+    weighted = counts("--store", store.url, "--half-life=2d", "--manifest", tmp_path / "manifest", "{}")
+    assert max(plain) > 10 and [count / 256 for count in weighted] == pytest.approx(plain, abs=2, rel=0.02)
+    assert counts("--replay", tmp_path / "manifest") == weighted

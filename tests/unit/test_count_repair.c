@@ -84,7 +84,7 @@ static void repair(struct flow_graph *graph)
     struct binary *binary; /* any will do that has no code at these addresses */
     assert_ok(binary_open("/proc/self/exe", &(struct binary_options){0}, &binary));
     struct hot_code hot = {.binary = binary, .graphs = {graph, 1, 1}};
-    count_repair(&hot, 1);
+    count_repair(&hot, 1, 1);
     binary_destroy(binary);
 }
 

@@ -83,13 +83,18 @@ def test_a_glob_adds_a_system_library_and_a_deleted_binary_is_uploaded(store, se
 def test_sigusr2_samples_more_densely(store, service, tmp_path, source):
     with Agent(store, tmp_path, *source, "--", "sh", "-c", f"{service} & wait") as agent:
         agent.wait_for("windows_total", 2)
+        agent.wait_until(lambda: store.keys("windows/"))
+        first = entries(store)[0]
         agent.process.send_signal(signal.SIGUSR2)
         agent.wait_for("dense")
-        agent.wait_for("windows_total", agent.health["windows_total"] + 3)
+
+        def denser():
+            """An early stall lengthens the period for a while."""
+            return [entry for entry in entries(store) if 2 * int(entry["labels"]["period"]) <= int(first["labels"]["period"])]
+
+        agent.wait_until(lambda: build_id(service) in ids_in(denser()))
+        last = denser()[-1]
         agent.stop()
-    first, last = entries(store)[0], entries(store)[-2]
-    assert build_id(service) in ids_in([last])
-    assert int(last["labels"]["period"]) < int(first["labels"]["period"])
     setups = [{series["setup"] for series in entry["series"].values()} for entry in (first, last)]
     assert not setups[0] & setups[1]
 

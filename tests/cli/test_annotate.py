@@ -106,7 +106,7 @@ def test_executions_and_branches_are_those_of_the_source(app, traced):
 @pytest.mark.parametrize("source", ["timer", pytest.param("software", marks=needs_tracer)])
 def test_samples_are_perfs(tmp_path, source):
     app = build(tmp_path / "spin", "spin.c", "-static")
-    hotfeed("record", "--source", source, "-o", tmp_path / "data", "--", app, 4_000_000)
+    hotfeed("record", "--source", source, "--overhead=20", "-o", tmp_path / "data", "--", app, 4_000_000)
     document = as_json(tmp_path / "data")
     (event,) = document["events"]
     lines = run("perf", "script", "-i", tmp_path / "data", "-F", "event,ip,dso").stdout.splitlines()

@@ -133,7 +133,7 @@ def test_covers_the_program_or_one_named_library(tmp_path):
 
 def test_profile_needs_no_debug_info(traced, tmp_path):
     binary, _ = traced("names")
-    result = hotfeed("profile", "--format=bolt", "--binary", binary, "-o", tmp_path / "out", "--", binary, "30000000")
+    result = hotfeed("profile", "--format=bolt", "--overhead=20", "--binary", binary, "-o", tmp_path / "out", "--", binary, "30000000")
     assert "1 helper/" in (tmp_path / "out").read_text()
     assert INVALID not in verdict(binary, tmp_path / "out")
     assert "next:    llvm-bolt" in result.stderr

@@ -39,6 +39,8 @@ int main(int count, char **words)
 {
     for (unsigned i = 0; i < 25000000u * (unsigned)count; i++)
         sink = step(i, words[0]);
+    for (unsigned i = 0; i < 60000000u; i++) /* a caller alone may get no sample, and so no mark */
+        sink ^= i;
     return 0;
 }
 """
@@ -140,7 +142,7 @@ struct C {{
 namespace same {{
 {DEFINED["same"]}}}
 {DEFINED["twin"]}{TWIN_LINES}{DEFINED["first"]}{DEFINED["second"]}
-#define LOOP(call) for (int i = 0; i < 12000000; i++) call
+#define LOOP(call) for (int i = 0; i < 30000000; i++) call
 int main()
 {{
     LOOP(C().none());

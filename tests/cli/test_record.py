@@ -19,12 +19,16 @@ FAMILY = {"in_main", "in_old_thread", "in_old_child", "in_new_thread", "in_new_c
 TIMER = ("record", "--source", "timer")
 
 
+def build_workload(folder, *flags):
+    path = folder / "workload"
+    source = PROGRAMS / "record_workload.c"
+    run("cc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread", "-Wl,--build-id", *flags, source, "-o", path)
+    return path
+
+
 @pytest.fixture(scope="module", name="workload")
 def workload_fixture(tmp_path_factory):
-    path = tmp_path_factory.mktemp("record") / "workload"
-    source = PROGRAMS / "record_workload.c"
-    run("cc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread", "-Wl,--build-id", source, "-o", path)
-    return path
+    return build_workload(tmp_path_factory.mktemp("record"))
 
 
 @pytest.fixture(name="data")
@@ -95,8 +99,8 @@ def test_an_attached_process_runs_on(workload, data, bound):
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the software source needs x86-64")
-def test_cgroup_with_software_source(workload, data, cgroup):
-    with started(workload) as member:
+def test_cgroup_with_software_source(tmp_path, data, cgroup):
+    with started(build_workload(tmp_path, "-DBURN_SECONDS=0.2")) as member:
         member.stdout.readline()
         (cgroup / "cgroup.procs").write_text(str(member.pid))
         software = ("record", "--source", "software", "--overhead", "30")
@@ -248,7 +252,7 @@ def test_a_failed_write_is_an_error(workload, data):
 def test_an_ordinary_user_without_locked_memory(workload):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("perf_event_paranoid lets no ordinary user record")
-    user = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+    user = {"user": 200000 + os.getpid(), "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory(dir="/tmp") as directory:
         os.chmod(directory, 0o777)
         recorder, program = shutil.copy(HOTFEED, directory), shutil.copy(workload, directory)

@@ -52,6 +52,11 @@ def figure(pattern, summary):
     return float(re.search(pattern, summary)[1].replace(",", ""))
 
 
+def until_long_enough(attempt):
+    """A stop that has to wait for a CPU gives no stack, so a loaded machine needs a longer run."""
+    assert any(attempt(milliseconds) for milliseconds in (100, 400, 1600))
+
+
 def skip_with_hardware(summary):
     if "source: hardware" in summary:
         pytest.skip("auto takes this machine's branch hardware")
@@ -79,7 +84,7 @@ def test_llvm_profgen_agrees_behind_a_shell(tmp_path, data):
 
 
 def test_follows_threads_forks_and_execs(tmp_path, data):
-    hotfeed(*OFTEN, "-o", data, "--", build(tmp_path, "record_workload.c"), input="")
+    hotfeed(*OFTEN, "-o", data, "--", build(tmp_path, "record_workload.c", "-DBURN_SECONDS=0.2"), input="")
     family = {"in_main", "in_old_thread", "in_old_child", "in_new_thread", "in_new_child", "after_exec"}
     assert family <= set(symbols(data, STACKS))
 
@@ -102,12 +107,12 @@ def test_short_processes_are_traced_from_their_start(workload, data):
 
 @pytest.mark.parametrize("mode", ["pair", "blocked"])
 def test_ticks_follow_cpu_time_whether_traced_or_not(workload, data, mode):
-    summary = hotfeed(*OFTEN, "-o", data, "--", workload, mode, 250).stderr
+    summary = hotfeed(*OFTEN, "-o", data, "--", workload, mode, 750).stderr
     time = collections.Counter()
     for sample in samples(data):
         time[sample.symbol] += sample.period / 1e6 if sample.event == TICKS else 0
-    assert time["in_main"] == pytest.approx(500, rel=0.35)
-    assert time["in_thread"] == pytest.approx(250, rel=0.35)
+    assert time["in_main"] == pytest.approx(1500, rel=0.35)
+    assert time["in_thread"] == pytest.approx(750, rel=0.35)
     assert ("in_thread" in symbols(data, STACKS)) == (mode == "pair")
     if mode == "blocked":
         assert 20 < figure(r"not traced: ([\d.]+)% .* block or handle", summary) < 50
@@ -115,7 +120,7 @@ def test_ticks_follow_cpu_time_whether_traced_or_not(workload, data, mode):
 
 @pytest.mark.parametrize("mode", ["pair", "blocked"])
 def test_convert_accounts_for_untraced_time(workload, data, tmp_path, mode):
-    recorded = hotfeed(*OFTEN, "-o", data, "--", workload, mode, 100).stderr
+    recorded = hotfeed(*OFTEN, "-o", data, "--", workload, mode, 300).stderr
     converted = hotfeed("convert", "-o", tmp_path / "profile", data).stderr
     time = collections.Counter()
     for sample in samples(data):
@@ -139,8 +144,12 @@ def test_untraceable_program_behind_a_traced_shell(tmp_path):
 
 
 def test_target_under_strace_gets_timer_samples(workload, data):
-    summary = hotfeed(*OFTEN, "-o", data, "--", "strace", "-o", os.devnull, workload, "plain", 100).stderr
-    assert "already traced" in summary
+    for _ in range(5):
+        result = hotfeed(*OFTEN, "-o", data, "--", "strace", "-o", os.devnull, workload, "plain", 100, status=None)
+        # A debugger cannot attach to a thread that hotfeed holds. The manual states that race.
+        if not re.search(r"^strace: .*Operation not permitted", result.stderr, re.M):
+            break
+    assert result.returncode == 0 and "already traced" in result.stderr, result.stderr
     assert symbols(data, TICKS)["in_main"]
     assert not symbols(data, STACKS)["in_main"]
 
@@ -149,28 +158,34 @@ def test_target_under_strace_gets_timer_samples(workload, data):
 def test_profile_covers_a_library_opened_later(tmp_path, has_perf_events):
     library = build(tmp_path, "library.c", "-DLIBRARY", "-shared", "-fPIC").rename(tmp_path / "plugin.so")
     recorder = [HOTFEED, "profile"] if has_perf_events else [DENY, errno.EPERM, HOTFEED, "profile", "--force-stops"]
-    profile = tmp_path / "profile"
-    run(*recorder, *OFTEN[1:], "--format", "text", "-o", profile, "--", build(tmp_path, "plugin_host.c"), library)
-    assert re.search(r"^library_mix:[1-9]\d*:[1-9]", profile.read_text(), re.M)
+    profile, host = tmp_path / "profile", build(tmp_path, "plugin_host.c")
+
+    def attempt(length):
+        run(*recorder, *OFTEN[1:], "--format", "text", "-o", profile, "--", host, library, 2 * length)
+        return re.search(r"^library_mix:[1-9]\d*:[1-9]", profile.read_text(), re.M)
+
+    until_long_enough(attempt)
 
 
 def test_force_stops_reach_threads_that_block_signals(workload, data):
-    summary = hotfeed(*OFTEN, "--force-stops", "-o", data, "--", workload, "blocked", 100).stderr
-    assert "block or handle" not in summary
-    assert symbols(data, STACKS)["in_thread"]
+    def attempt(length):
+        assert "block or handle" not in hotfeed(*OFTEN, "--force-stops", "-o", data, "--", workload, "blocked", length).stderr
+        return symbols(data, STACKS)["in_thread"]
+
+    until_long_enough(attempt)
 
 
 @pytest.mark.parametrize("action", [errno.EPERM, "kill"])
 def test_force_stops_without_perf_events(workload, data, action):
     assert "--force-stops" in run(DENY, action, HOTFEED, "record", "-o", data, "--", "true", status=125).stderr
-    # A stop that has to wait for a CPU gives no stack, so a loaded machine needs a longer run.
-    for length in 100, 400, 1600:
+
+    def attempt(length):
         command = ["-o", data, "--", "sh", "-c", f"{workload} pair {length}; exit 4"]
         summary = run(DENY, action, HOTFEED, "record", "--overhead", "30", "--force-stops", *command, status=4).stderr
         assert "without perf events" in summary
-        if {"in_main", "in_thread"} <= set(symbols(data, STACKS)):
-            return
-    pytest.fail(f"a thread has no stacks:\n{summary}")
+        return {"in_main", "in_thread"} <= set(symbols(data, STACKS))
+
+    until_long_enough(attempt)
 
 
 @pytest.mark.parametrize("source", ["software", "auto"])
@@ -215,7 +230,7 @@ def test_undumpable_target_gets_timer_samples(workload):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
         recorder, program = shutil.copy(HOTFEED, folder), shutil.copy(workload, folder)
-        summary = run(recorder, *OFTEN, "--", program, "undumpable", 100, cwd=folder, **options).stderr
+        summary = run(recorder, *OFTEN, "--", program, "undumpable", 600, cwd=folder, **options).stderr
     assert figure(r"not traced: ([\d.]+)% .* not dumpable", summary) > 50
     assert figure(r"recorded ([\d,]+) samples", summary) > 20
 

@@ -125,8 +125,13 @@ def next_change(process):
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_a_recorded_program_is_undisturbed(program, data, scenario):
+    def block_from_birth():
+        """To block SIGURG just as a stop is being set up is a race that the manual states."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
+
     def attempt():
-        result = hotfeed(*SOFTWARE, "-o", data, "--", program, scenario, CPU_SECONDS, status=None, timeout=60)
+        options = {"status": None, "timeout": 60, "preexec_fn": block_from_birth if scenario == "signalfd" else None}
+        result = hotfeed(*SOFTWARE, "-o", data, "--", program, scenario, CPU_SECONDS, **options)
         assert (result.stdout, result.returncode) == ("undisturbed\n", 0), result.stderr
         return traces(data)
 
@@ -143,7 +148,8 @@ def test_waits_that_ignored_signals_interrupt_are_restarted(program, data):
         assert re.fullmatch(r"undisturbed\n|((epoll_wait|sigtimedwait) was interrupted: \d+\n)+", result.stdout)
         missed += sum(int(count) for count in re.findall(r"\d+", result.stdout))
         restarts += int(re.search(r"restarted system calls: (\d+)", result.stderr)[1])
-        if restarts >= 40:
+        # So few settle it only if they are well within the bound.
+        if restarts >= (40 if missed <= restarts / 20 else 200):
             break
     assert restarts >= 40 and missed <= restarts / 10
 
@@ -196,7 +202,7 @@ def test_the_target_outlives_killed_recorders(program, data):
 def test_a_launched_command_outlives_its_killed_recorder(program, data):
     with started(HOTFEED, *SOFTWARE, "-o", data, "--", program, "mixture", 0) as recorder:
         assert recorder.stdout.readline() == "ready\n"
-        children = "".join(path.read_text() for path in Path(f"/proc/{recorder.pid}/task").glob("*/children"))
+        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text()
         (pid,) = [int(word) for word in children.split() if Path(f"/proc/{word}/exe").resolve() == program]
         target = types.SimpleNamespace(pid=pid)
         try:

@@ -1,5 +1,6 @@
-/* Works for a while, then opens the library of library.c and works in that. Usage: plugin_host LIBRARY. */
+/* Works for a while, then opens the library of library.c and works in that. Usage: plugin_host LIBRARY MILLISECONDS. */
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -15,13 +16,13 @@ int main(int argc, char **argv)
     while (clock() < CLOCKS_PER_SEC / 20)
         for (unsigned i = 0; i < 50000; i++)
             sink = step(i);
-    void *library = argc == 2 ? dlopen(argv[1], RTLD_NOW) : NULL;
+    void *library = argc == 3 ? dlopen(argv[1], RTLD_NOW) : NULL;
     void *symbol = library ? dlsym(library, "library_fold") : NULL;
     if (!symbol)
         return 2;
     unsigned (*fold)(unsigned, unsigned (*)(unsigned));
     memcpy((void *)&fold, (const void *)&symbol, sizeof fold);
-    while (clock() < CLOCKS_PER_SEC / 5)
+    while (clock() < CLOCKS_PER_SEC / 1000 * strtol(argv[2], NULL, 10))
         sink = fold(50000, step);
     return 0;
 }

@@ -7,6 +7,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef BURN_SECONDS
+#define BURN_SECONDS 0.05
+#endif
+
 static volatile unsigned long sink;
 static volatile sig_atomic_t signals_seen;
 
@@ -20,7 +24,7 @@ static double thread_seconds(void)
 #define BURNER(name)                                                                                                   \
     __attribute__((noinline)) static void name(void)                                                                   \
     {                                                                                                                  \
-        for (double end = thread_seconds() + 0.05; thread_seconds() < end;)                                            \
+        for (double end = thread_seconds() + BURN_SECONDS; thread_seconds() < end;)                                    \
             for (unsigned long i = 0; i < 100000; i++)                                                                 \
                 sink += i * __LINE__;                                                                                  \
     }

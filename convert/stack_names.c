@@ -2,6 +2,7 @@
 #include "convert/stack_table.h"
 
 #include "base/file.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "convert/perf_map.h"
@@ -35,6 +36,7 @@ struct namer {
     VECTOR(uint32_t) numbers;
     MAP(struct readable_name) readable;
     struct perf_maps jit;
+    struct kernel_names kernel;
 };
 
 static bool is_in_kernel_module(const struct stack_frame *frame)
@@ -136,21 +138,38 @@ static struct error *name_places(struct namer *namer, struct named_place *places
     return NULL;
 }
 
+static struct error *name_from_binaries(struct namer *namer)
+{
+    struct named_place *places = namer->places.items;
+    for (size_t first = 0, end; first < namer->places.count; first = end) {
+        for (end = first; end < namer->places.count && places[end].module == places[first].module;)
+            end++;
+        TRY(name_places(namer, places + first, end - first));
+    }
+    return NULL;
+}
+
+/* The kernel takes as long to list its symbols as a few binaries take to read, so the two go on side by side. */
+static struct error *read_names(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    struct namer *namer = context;
+    if (index == 0)
+        return name_from_binaries(namer);
+    const char *symfs = namer->files->conversion->options.binaries.symfs;
+    if (symfs)
+        kernel_names_read(&namer->kernel, symfs);
+    kernel_names_read(&namer->kernel, "");
+    return NULL;
+}
+
 /* Those that no vmlinux or .ko has named. */
 static void name_kernel_places(struct namer *namer)
 {
-    CLEANUP(kernel_names_deinit) struct kernel_names names = {0};
-    VECTOR_EACH(place, &namer->places)
-        if (!place->count && place->module && ((const struct module *)place->module)->kind == MODULE_KERNEL)
-            MAP_PUT(&names.places, place->module, place->place);
-    const char *symfs = namer->files->conversion->options.binaries.symfs;
-    if (symfs)
-        kernel_names_read(&names, symfs);
-    kernel_names_read(&names, "");
-    VECTOR_EACH(found, &names.places) {
-        if (!found->name)
-            continue;
+    VECTOR_EACH(found, &namer->kernel.places) {
         struct named_place *place = MAP_PUT(&namer->places, found->module, found->place);
+        if (!found->name || place->count)
+            continue;
         place->first = namer->numbers.count;
         place->count = 1;
         struct named_frame named = {
@@ -180,12 +199,10 @@ static void list_places(struct namer *namer, const struct call_stack *stack)
 static struct error *name_all_places(struct namer *namer)
 {
     MAP_SORT(&namer->places);
-    struct named_place *places = namer->places.items;
-    for (size_t first = 0, end; first < namer->places.count; first = end) {
-        for (end = first; end < namer->places.count && places[end].module == places[first].module;)
-            end++;
-        TRY(name_places(namer, places + first, end - first));
-    }
+    VECTOR_EACH(place, &namer->places)
+        if (place->module && ((const struct module *)place->module)->kind == MODULE_KERNEL)
+            MAP_PUT(&namer->kernel.places, place->module, place->place);
+    TRY(parallel_for(namer->kernel.places.count ? 2 : 1, namer->files->conversion->options.jobs, read_names, namer));
     name_kernel_places(namer);
     const struct interner *frames = &namer->stacks->frames;
     for (size_t i = 0; i < 2 * frames->entries.count; i++) {
@@ -301,6 +318,7 @@ struct error *stack_table_add_stacks(struct stack_table *table, struct module_fi
     MAP_DEINIT(&namer.places);
     MAP_DEINIT(&namer.readable);
     perf_maps_deinit(&namer.jit);
+    kernel_names_deinit(&namer.kernel);
     VECTOR_DEINIT(&namer.numbers);
     return error;
 }

@@ -1,5 +1,6 @@
 #include "lbr/kernel_names.h"
 
+#include "base/buffer.h"
 #include "collect/live/kernel_maps.h"
 
 #include <stdio.h>
@@ -10,7 +11,7 @@ struct wanted_name {
     uint64_t address, map_start;
     struct kernel_place *place;
     uint64_t symbol_start; /* of the last symbol between the wanted address before and this one */
-    const char *symbol;
+    struct buffer symbol;
 };
 
 typedef VECTOR(struct wanted_name) wanted_names;
@@ -31,7 +32,7 @@ static const struct kernel_map *map_of(const kernel_maps *maps, const struct mod
 }
 
 /* Lines are "address type name", and then a module's name. Only the kernel's own are in order. */
-static void read_symbols(const char *root, wanted_names *wanted, bool wants_modules, struct interner *names)
+static void read_symbols(const char *root, wanted_names *wanted, bool wants_modules)
 {
     AUTO_FREE char *path = string_format("%s/proc/kallsyms", root);
     FILE *symbols = fopen(path, "re");
@@ -46,10 +47,10 @@ static void read_symbols(const char *root, wanted_names *wanted, bool wants_modu
             break; /* the kernel makes the lines slowly */
         if (next == wanted->count || start < wanted->items[next].symbol_start)
             continue;
-        char *name = rest + strlen(" T ");
-        name[strcspn(name, " \t\n")] = 0;
+        const char *name = rest + strlen(" T ");
         wanted->items[next].symbol_start = start;
-        wanted->items[next].symbol = interner_string(names, name);
+        wanted->items[next].symbol.count = 0;
+        buffer_append(&wanted->items[next].symbol, name, strcspn(name, " \t\n"));
     }
     free(line);
     if (symbols)
@@ -73,13 +74,15 @@ void kernel_names_read(struct kernel_names *names, const char *root)
     }
     VECTOR_SORT(&wanted, compare_wanted);
     if (wanted.count)
-        read_symbols(root, &wanted, wants_modules, &names->names);
-    const struct wanted_name *last = NULL;
+        read_symbols(root, &wanted, wants_modules);
+    struct wanted_name *last = NULL;
     VECTOR_EACH(each, &wanted) {
-        last = each->symbol ? each : last;
+        last = each->symbol.count ? each : last;
         if (last && last->symbol_start >= each->map_start)
-            each->place->name = last->symbol;
+            each->place->name = interner_string(&names->names, buffer_as_string(&last->symbol));
     }
+    VECTOR_EACH(each, &wanted)
+        buffer_deinit(&each->symbol);
     VECTOR_DEINIT(&wanted);
 }
 

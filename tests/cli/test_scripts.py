@@ -29,13 +29,13 @@ def test_include_direction(tmp_path, source, include, allowed):
     assert (f"{source}:2: " in result.stderr) != allowed
 
 
-def install_packages(directory, system='ID=debian\nVERSION_ID="12"\n', user=0, missing="cmake"):
+def install_packages(directory, system='ID=debian\nVERSION_ID="12"\n', user=0, missing="cmake", available=True):
     """Runs the script against stand-ins for the system's tools. Returns what it said, and the commands it ran."""
     stand_ins = {
         "id": f"echo {user}",
         "dpkg-query": f'[ "$4" != "{missing}" ] && echo installed',
         "sudo": 'echo sudo >>log; exec "$@"',
-        "apt-get": 'echo "$*" >>log; case "$*" in *update) touch updated;; *) [ -e updated ];; esac',
+        "apt-get": f'echo "$*" >>log; case "$*" in *update) touch updated;; *) [ -e updated ] && {str(available).lower()};; esac',
     }
     for name, body in stand_ins.items():
         (directory / name).write_text(f"#!/bin/sh\n{body}\n")
@@ -43,7 +43,7 @@ def install_packages(directory, system='ID=debian\nVERSION_ID="12"\n', user=0, m
     (directory / "os-release").write_text(system)
     (directory / "log").touch()
     environment = {"PATH": f"{directory}:{os.environ['PATH']}", "OS_RELEASE": "os-release"}
-    said = run(SCRIPTS / "install-packages", "build", env=environment, cwd=directory).stderr
+    said = run(SCRIPTS / "install-packages", "build", env=environment, cwd=directory, status=0 if available else 1).stderr
     return said, (directory / "log").read_text().splitlines()
 
 
@@ -54,6 +54,11 @@ def test_only_missing_packages_are_named_and_installed(tmp_path, user):
     assert commands[-1].endswith("install --no-install-recommends cmake")
     assert any(command.endswith("update") for command in commands)
     assert ("sudo" in commands) == (user != 0)
+
+
+def test_a_package_that_apt_lacks_fails_with_a_remedy(tmp_path):
+    said, _ = install_packages(tmp_path, available=False)
+    assert "bookworm-security" in said
 
 
 def test_nothing_happens_when_nothing_is_missing(tmp_path):

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/inputs.h"
+#include "convert/gcc_profile.h"
 #include "convert/selection.h"
 #include "emit/profile_file.h"
 
@@ -11,6 +12,8 @@
 
 /* A profile does not say how many samples made it. These suit deep branch stacks, the kind with the fewest. */
 static const double COUNTS_PER_STACK = 2000, LINES_PER_STACK = 10;
+/* A corrected GCC profile repeats inlined code: 2 to 15 times in the benchmark's programs. */
+static const double GCC_COPIES_OF_A_COUNT = 4;
 
 /* No sampler sees each of many stacks this often, or counts in such steps: the numbers are then periods. */
 enum {
@@ -96,7 +99,9 @@ static struct error *convert_recording(struct diff_input *input, const struct pr
     struct view_inputs *view = &input->view;
     CLEANUP(conversion_deinit) struct conversion conversion = {0};
     CLEANUP(selection_deinit) struct selection selection = {0};
-    TRY(conversion_init(&conversion, &view->counts, &view->conversion.options, &view->warnings));
+    struct conversion_options options = view->conversion.options;
+    options.raw_counts |= like->gcov_version && !gcc_profile_is_corrected(like);
+    TRY(conversion_init(&conversion, &view->counts, &options, &view->warnings));
     VECTOR_EACH(path, &view->settings->binaries)
         TRY(uses_binary(input, *path) ? select_binary(&selection, &conversion, *path) : NULL);
     if (!selection.subjects.count)
@@ -105,7 +110,10 @@ static struct error *convert_recording(struct diff_input *input, const struct pr
     input->has_profile = true;
     side->samples = (double)conversion.scale.samples;
     side->lines_per_sample = conversion.scale.from_stacks ? LINES_PER_STACK : 1;
-    return conversion_run(&conversion, &selection, &input->profile);
+    TRY(conversion_run(&conversion, &selection, &input->profile));
+    if (like->gcov_version)
+        gcc_profile_settle_names(&input->profile, &view->warnings);
+    return NULL;
 }
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
@@ -169,7 +177,8 @@ static struct error *add_side(struct comparison *comparison, enum side side, str
         return error_detail(error_new("%s holds no samples to compare", input->run->path),
                             "Give the program a few seconds of real work.");
     if (input->is_profile) {
-        sums->samples = fmax(sums->total / COUNTS_PER_STACK, 1);
+        double scale = gcc_profile_is_corrected(&input->profile) ? GCC_COUNT_SCALE * GCC_COPIES_OF_A_COUNT : 1;
+        sums->samples = fmax(sums->total / scale / COUNTS_PER_STACK, 1);
         sums->lines_per_sample = LINES_PER_STACK;
         input->run->samples_are_guessed = true;
     }

@@ -152,8 +152,11 @@ static void choose_for_gcc(struct choice *choice)
         /* BOLT cannot follow a jump table into a function's cold part. */
         add(choice, "-fno-reorder-blocks-and-partition");
     }
-    if (request->profile)
-        add_joined(choice, "-fauto-profile=", request->profile);
+    if (!request->profile)
+        return;
+    /* Only a profile turns tail duplication on, and counts by line are too coarse for it: it measured slower. */
+    add(choice, "-fno-tracer");
+    add_joined(choice, "-fauto-profile=", request->profile);
 }
 
 /* Adds the first spelling that rustc takes. The list ends with NULL. */

@@ -5,6 +5,7 @@
 #include "convert/context_profile.h"
 #include "convert/coverage.h"
 #include "convert/estimate.h"
+#include "convert/gcc_profile.h"
 #include "convert/hot_probes.h"
 #include "convert/line_profile.h"
 #include "convert/merge.h"
@@ -55,6 +56,8 @@ static void count_executions(struct profile *profile, const struct hot_code *hot
     profile_take_kind_of(profile, hot->binary);
     if (profile->kind == PROFILE_PROBES)
         probe_profile_build(profile, hot, probes);
+    else if (profile->gcov_version)
+        gcc_profile_build(profile, hot, corrects);
     else
         line_profile_build(profile, hot, corrects);
 }
@@ -97,8 +100,9 @@ static struct error *build_profile(struct profile *profile, struct subject *subj
         TRY(hot_code_read_probes(hot, &probes, conversion->warnings));
     if (!scale->from_stacks)
         estimate_executions(hot, &conversion->options);
-    /* What hardware has counted stays as llvm-profgen has it. */
-    bool corrects = !conversion->options.raw_counts && (!scale->from_stacks || hot->has_software_stacks);
+    /* For clang, what hardware has counted stays as llvm-profgen has it. */
+    bool corrects =
+        !conversion->options.raw_counts && (!scale->from_stacks || hot->has_software_stacks || profile->gcov_version);
     if (corrects && scale->from_stacks)
         VECTOR_EACH(graph, &hot->graphs)
             flow_graph_find_blocks(graph);

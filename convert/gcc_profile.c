@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "convert/gcc_inlining.h"
 #include "convert/producer.h"
 
 #include <string.h>
@@ -52,10 +53,15 @@ struct frame_node {
 struct builder {
     const struct hot_code *hot;
     const struct flow_graph *graph;
-    bool keeps_discriminators;
-    struct profile scratch;
+    bool keeps_discriminators, corrects;
+    struct gcc_body *body;
     MAP(struct frame_node) nodes;
 };
+
+static uint64_t scaled(const struct builder *builder, uint64_t count)
+{
+    return multiply_saturating(count, builder->corrects ? GCC_COUNT_SCALE : 1);
+}
 
 static struct location location_in(const struct builder *builder, const struct source_frame *frame, uint32_t line,
                                    uint32_t discriminator)
@@ -71,6 +77,14 @@ static bool is_rejoined_part(const struct source_frame *frame)
            (frame->call_line == frame->declaration_line || !frame->call_line);
 }
 
+static size_t depth_of(const struct source_frame *frame)
+{
+    size_t depth = 0;
+    for (; frame->caller; frame = frame->caller)
+        depth++;
+    return depth;
+}
+
 static struct function_profile *function_of(struct builder *builder, const struct source_frame *frame)
 {
     const struct frame_node *known = MAP_FIND(&builder->nodes, (uintptr_t)frame, 0);
@@ -82,21 +96,38 @@ static struct function_profile *function_of(struct builder *builder, const struc
         function = caller;
     } else if (caller && *name) {
         struct location at = location_in(builder, frame->caller, frame->call_line, frame->call_discriminator);
-        function = profile_inlined(&builder->scratch, caller, at, name);
+        function = profile_inlined(&builder->body->counts, caller, at, name);
         function->file = file_name_of(frame);
+        builder->body->depth = MAX_OF(builder->body->depth, depth_of(frame));
     }
     MAP_PUT(&builder->nodes, (uintptr_t)frame, 0)->function = function;
     return function;
 }
 
+/* GCC's line table and its inlined ranges disagree at their edges, and a line then seems to be another function's. */
+static bool is_foreign_line(const struct source_interval *interval)
+{
+    const struct source_frame *frame = interval->frame;
+    return interval->line < frame->declaration_line ||
+           (interval->file && frame->file && strcmp(path_base_name(interval->file), file_name_of(frame)) != 0);
+}
+
 /* NULL for code without a line, which GCC never asks for. */
-static struct profile_line *line_at(struct builder *builder, uint64_t address)
+static const struct source_interval *interval_at(struct builder *builder, uint64_t address)
 {
     const struct source_interval *interval = source_function_interval_at(builder->graph->source, address);
-    struct function_profile *function = interval && interval->line ? function_of(builder, interval->frame) : NULL;
-    if (!function)
+    if (!interval || !interval->line || (builder->corrects && is_foreign_line(interval)))
         return NULL;
-    return profile_line(function, location_in(builder, interval->frame, interval->line, interval->discriminator));
+    return function_of(builder, interval->frame) ? interval : NULL;
+}
+
+static struct profile_line *line_at(struct builder *builder, uint64_t address)
+{
+    const struct source_interval *interval = interval_at(builder, address);
+    if (!interval)
+        return NULL;
+    return profile_line(function_of(builder, interval->frame),
+                        location_in(builder, interval->frame, interval->line, interval->discriminator));
 }
 
 /* A part is entered from the middle of its function, which is no call of that function. */
@@ -117,12 +148,27 @@ static void add_indirect_call(struct builder *builder, const struct branch_count
     AUTO_FREE char *name = assembler_name(builder->hot, callee);
     if (!line || !*name)
         return;
-    struct call_target *target = profile_target(&builder->scratch, line, name);
-    target->count = add_saturating(target->count, branch->count);
+    struct call_target *target = profile_target(&builder->body->counts, line, name);
+    target->count = add_saturating(target->count, scaled(builder, branch->count));
+}
+
+static void add_direct_call(struct builder *builder, const struct flow_instruction *instruction)
+{
+    const struct flow_graph *callee = hot_code_callee_of(builder->hot, &instruction->decoded);
+    const struct source_interval *interval = callee ? interval_at(builder, instruction->decoded.address) : NULL;
+    if (!interval || !instruction->executions)
+        return;
+    VECTOR_PUSH(&builder->body->calls,
+                (struct gcc_call){.caller = function_of(builder, interval->frame),
+                                  .at = location_in(builder, interval->frame, interval->line, interval->discriminator),
+                                  .depth = depth_of(interval->frame),
+                                  .callee = (size_t)(callee - builder->hot->graphs.items),
+                                  .count = scaled(builder, instruction->executions)});
 }
 
 static uint64_t sum_totals(struct function_profile *function)
 {
+    function->total = 0;
     VECTOR_EACH(line, &function->lines)
         function->total = add_saturating(function->total, line->count);
     VECTOR_EACH(call, &function->inlined)
@@ -130,47 +176,96 @@ static uint64_t sum_totals(struct function_profile *function)
     return function->total;
 }
 
+/* Within one copy of a function a line gets its largest count. */
 static void count_graph(struct builder *builder, struct function_profile *function)
 {
     const struct flow_graph *graph = builder->graph;
     MAP_PUT(&builder->nodes, (uintptr_t)graph->source->frame, 0)->function = function;
     VECTOR_EACH(instruction, &graph->instructions) {
+        /* Padding takes the line of the code before it, and the count of the loop after it. */
+        if (builder->corrects && instruction->decoded.kind == INSTRUCTION_PADDING)
+            continue;
         struct profile_line *line = line_at(builder, instruction->decoded.address);
         if (line)
-            line->count = MAX_OF(line->count, instruction->executions);
+            line->count = MAX_OF(line->count, scaled(builder, instruction->executions));
+        add_direct_call(builder, instruction);
     }
     VECTOR_EACH(branch, &graph->branches)
         add_indirect_call(builder, branch);
     /* It ran, so it was entered, even if no sample saw that. */
-    function->head = is_part(builder->hot, graph) ? 0 : MAX_OF(graph->entry_count, 1);
+    function->head = scaled(builder, MAX_OF(graph->entry_count, 1));
     function->file = file_name_of(graph->source->frame);
-    sum_totals(function);
 }
 
-/* Within one copy of a function a line gets its largest count. Clones are then summed. */
-static void add_graph(struct profile *profile, const struct hot_code *hot, const struct flow_graph *graph)
+static void count_body(struct gcc_body *body, const struct hot_code *hot, const struct flow_graph *graph,
+                       uint32_t gcov_version, bool corrects)
 {
-    AUTO_FREE char *name = assembler_name(hot, graph);
-    if (!*name)
+    AUTO_FREE char *name = graph->source && graph->amount ? assembler_name(hot, graph) : NULL;
+    if (!name || !*name)
         return;
     unsigned release = gcc_release_of_producer(graph->source->producer);
-    struct builder builder = {.hot = hot, .graph = graph};
-    builder.keeps_discriminators = release >= FIRST_WITH_DISCRIMINATORS && profile->gcov_version > 1;
-    struct function_profile *copy = profile_function(&builder.scratch, name);
-    count_graph(&builder, copy);
-
-    const char *file = copy->file ? copy->file : "";
-    AUTO_FREE char *key = string_format("%s%s%u", name, STATIC_SUFFIX, (unsigned)hash_bytes(file, strlen(file)));
-    profile_add_function(profile, profile_function(profile, key), copy, 1);
+    struct builder builder = {.hot = hot, .graph = graph, .corrects = corrects, .body = body};
+    builder.keeps_discriminators = release >= FIRST_WITH_DISCRIMINATORS && gcov_version > 1;
+    body->function = profile_function(&body->counts, name);
+    body->size = graph->instructions.count;
+    body->is_part = is_part(hot, graph);
+    body->is_cxx = text_starts_with(graph->source->producer, "GNU C++");
+    count_graph(&builder, body->function);
     MAP_DEINIT(&builder.nodes);
-    profile_deinit(&builder.scratch);
 }
 
-void gcc_profile_build(struct profile *profile, const struct hot_code *hot)
+/* The copies and clones of a function are summed. */
+static void add_copy(struct profile *profile, const struct function_profile *copy, uint64_t entries)
 {
-    VECTOR_EACH(graph, &hot->graphs)
-        if (graph->source && graph->amount)
-            add_graph(profile, hot, graph);
+    const char *file = copy->file ? copy->file : "";
+    AUTO_FREE char *key = string_format("%s%s%u", copy->name, STATIC_SUFFIX, (unsigned)hash_bytes(file, strlen(file)));
+    struct function_profile *function = profile_function(profile, key);
+    uint64_t head = add_saturating(function->head, entries);
+    profile_add_function(profile, function, copy, 1);
+    function->head = head;
+}
+
+/* A function that the next build inlines late, or not at all, is looked up on its own. In C++ that takes a symbol. */
+static void add_inlined_copies(struct profile *profile, const struct function_profile *function, bool is_cxx)
+{
+    VECTOR_EACH(call, &function->inlined) {
+        if (call->callee->total && (!is_cxx || text_starts_with(call->callee->name, "_Z")))
+            add_copy(profile, call->callee, MAX_OF(gcc_inlined_entries(call->callee), GCC_COUNT_SCALE));
+        add_inlined_copies(profile, call->callee, is_cxx);
+    }
+}
+
+void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool corrects)
+{
+    size_t count = hot->graphs.count;
+    AUTO_FREE struct gcc_body *bodies = memory_zeroed(count, sizeof *bodies);
+    for (size_t i = 0; i < count; i++) {
+        struct gcc_body *body = &bodies[i];
+        count_body(body, hot, &hot->graphs.items[i], profile->gcov_version, corrects);
+        if (corrects && body->function) {
+            gcc_count_inlined_calls(body->function);
+            sum_totals(body->function);
+            add_inlined_copies(profile, body->function, body->is_cxx);
+        }
+    }
+    if (corrects)
+        gcc_preinline(bodies, count);
+    for (struct gcc_body *body = bodies; body < bodies + count; body++) {
+        if (body->function) {
+            sum_totals(body->function);
+            add_copy(profile, body->function, body->is_part ? 0 : body->function->head);
+        }
+        VECTOR_DEINIT(&body->calls);
+        profile_deinit(&body->counts);
+    }
+}
+
+bool gcc_profile_is_corrected(const struct profile *profile)
+{
+    VECTOR_EACH(function, &profile->functions)
+        if ((*function)->head && (*function)->head < GCC_COUNT_SCALE)
+            return false;
+    return profile->gcov_version != 0;
 }
 
 struct name_use {

@@ -4,11 +4,22 @@
 #include "convert/hot_code.h"
 #include "convert/profile.h"
 
+/* Corrected counts are this many times what was counted. GCC divides them as integers, and would round rare code to 0.
+ */
+enum {
+    GCC_COUNT_SCALE = 100
+};
+
 /* The version of the file format that a release reads. Release 0 gets the most widely read. */
 uint32_t gcov_version_of_release(unsigned release);
 
-/* Adds to a profile whose gcov_version is set. Static functions that share a name stay apart, each with its file. */
-void gcc_profile_build(struct profile *profile, const struct hot_code *hot);
+/*
+ * Adds to a profile whose gcov_version is set. Static functions that share a name stay apart, each with its file.
+ * Without `corrects` the profile says only what ran where; with it, also what gcc_inlining.h describes.
+ */
+void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool corrects);
+/* Whether it is a GCC profile that was built with `corrects`. A raw one has functions that were seldom entered. */
+bool gcc_profile_is_corrected(const struct profile *profile);
 /*
  * Gives a finished profile its final names. From version 3 on, static functions that share a name keep a suffix that
  * GCC cuts. Older versions cannot tell them apart, so they are summed, with a warning.

@@ -3,7 +3,6 @@
 #include "convert/discriminator.h"
 #include "convert/frame_nodes.h"
 #include "convert/function_names.h"
-#include "convert/gcc_profile.h"
 #include "convert/rotated_loops.h"
 
 struct builder {
@@ -135,10 +134,6 @@ static void add_graph(struct builder *builder, const struct flow_graph *graph)
 
 void line_profile_build(struct profile *profile, const struct hot_code *hot, bool unrotates_loops)
 {
-    if (profile->gcov_version) {
-        gcc_profile_build(profile, hot);
-        return;
-    }
     struct builder builder = {.profile = profile,
                               .hot = hot,
                               .unrotates_loops = unrotates_loops,

@@ -162,8 +162,20 @@ def test_each_gcc_reads_one_version(tmp_path, major, version):
     compiler.chmod(0o755)
     assert flags(compiler, "--use", f"gcc{version}")[-1].startswith("-fauto-profile=/")
     added = set(flags(compiler, "--use", f"gcc{version}")) - set(flags(compiler))
-    assert [flag.partition("=")[0] for flag in added] == ["-fauto-profile"]
+    assert {flag.partition("=")[0] for flag in added} == {"-fauto-profile", "-fno-tracer"}
     assert f"--gcov-version {version}" in refusal(compiler, "--use", f"gcc{version % 3 + 1}")
+
+
+@pytest.mark.parametrize("level", ["-O1", "-O2", "-O3", "-Os"])
+def test_gcc_s_tuning_changes_nothing_without_a_profile(level):
+    tuning = [flag for flag in flags("gcc-12", "--use", "gcc2") if not flag.startswith("-fauto-profile=")]
+
+    def settings(options):
+        return run("gcc-12", level, *options, "-Q", "--help=optimizers", "--help=params", "-fsyntax-only", "-xc",
+                   "/dev/null").stdout
+
+    assert settings([*tuning, "-ftracer"]) != settings(tuning)
+    assert settings(tuning) == settings(flags("gcc-12"))
 
 
 def test_what_does_not_go_together():

@@ -92,10 +92,53 @@ def test_the_version_and_the_next_step_follow_the_producer(trained):
 def test_clones_lose_their_suffix_and_only_indirect_calls_have_targets(trained):
     assert "scaled.constprop" in run("nm", trained.app).stdout
     _, functions = parse(trained.profile)
-    assert set(functions) == {"main", "step", "scaled", "other"}
+    assert set(functions) == {"main", "step", "mix", "scaled", "other"}
     assert set(functions["main"].targets) == {"other"}
     assert functions["main"].targets["other"] == pytest.approx(functions["scaled"].head, rel=0.1)
     assert not any(discriminator for function in functions.values() for _, discriminator in function.lines)
+
+
+def test_an_inlined_function_is_also_counted_on_its_own_and_at_its_call(trained):
+    _, functions = parse(trained.profile)
+    inlined = functions["step"].calls[4, "mix"]
+    assert functions["mix"].lines == inlined.lines
+    assert functions["mix"].head == pytest.approx(functions["scaled"].head, rel=0.1)
+    assert functions["step"].lines[4, 0] >= functions["mix"].head * 0.9
+
+
+def test_raw_counts_say_only_what_ran_where(trained, tmp_path):
+    hotfeed("convert", "--format", "gcc", "--raw-counts", "-o", tmp_path / "raw.afdo", trained.data)
+    _, raw = parse(tmp_path / "raw.afdo")
+    assert set(raw) == {"main", "step", "scaled", "other"}
+    assert not {name for _, name in raw["main"].calls} & set(raw)
+    assert parse(trained.profile)[1]["scaled"].head == 100 * raw["scaled"].head
+
+
+@pytest.mark.parametrize("options", [[], ["--raw-counts"]])
+def test_diff_is_not_misled_by_the_corrections(trained, tmp_path, options):
+    profile = tmp_path / "app.afdo"
+    hotfeed("convert", "--format", "gcc", *options, "-o", profile, trained.data)
+    report = json.loads(hotfeed("diff", "--json", profile, trained.data).stdout)
+    assert report["similarity"] > 0.99
+    assert 0.05 < report["a"]["samples"] / report["b"]["samples"] < 5
+
+
+def test_gcc_inlines_the_hot_calls_of_a_function_past_its_own_limit(tmp_path):
+    source, app, profile = PROGRAMS / "gcc_calls.c", tmp_path / "app", tmp_path / "app.afdo"
+
+    def callers_of_stir(*options):
+        assembly = run("gcc-12", "-O2", *options, "-S", "-o", "-", source).stdout
+        bodies = re.findall(r"^(\w+):$(.*?)\.cfi_endproc", assembly, re.S | re.M)
+        return {name for name, body in bodies if re.search(r"call\s+stir", body)}
+
+    run("gcc-12", "-O2", "-g", "-Wl,--build-id", source, "-o", app)
+    hotfeed("profile", "--source", "software", "--overhead", "20", "--format", "gcc", "-o", profile, "--", app, ROUNDS // 4)
+    assert callers_of_stir() == {"often", "seldom", "never"}
+    assert callers_of_stir(f"-fauto-profile={profile}") == {"never"}
+    _, functions = parse(profile)
+    often, seldom = (max(functions[name].calls[2, "stir"].lines.values()) for name in ("often", "seldom"))
+    assert seldom / often == pytest.approx(1 / 4, rel=0.2)
+    assert often + seldom == pytest.approx(max(functions["stir"].lines.values()), rel=0.1)
 
 
 def test_statics_of_one_name_are_summed_with_a_warning_until_version_3(trained, tmp_path):

@@ -104,19 +104,37 @@ static struct function_profile *function_of(struct builder *builder, const struc
     return function;
 }
 
-/* GCC's line table and its inlined ranges disagree at their edges, and a line then seems to be another function's. */
-static bool is_foreign_line(const struct source_interval *interval)
+static bool is_declared_in(const struct source_frame *frame, const char *file)
+{
+    return frame->file && strcmp(path_base_name(file), file_name_of(frame)) == 0;
+}
+
+static bool has_frame_declared_in(const struct source_frame *frame, const char *file)
+{
+    return frame && (is_declared_in(frame, file) || has_frame_declared_in(frame->caller, file));
+}
+
+/*
+ * GCC's line table and its inlined ranges disagree at their edges, and a line then seems to be another function's.
+ * A line of a file that no function nearby is from came by #include or #line, and is the function's own.
+ */
+static bool is_foreign_line(const struct source_function *function, const struct source_interval *interval)
 {
     const struct source_frame *frame = interval->frame;
-    return interval->line < frame->declaration_line ||
-           (interval->file && frame->file && strcmp(path_base_name(interval->file), file_name_of(frame)) != 0);
+    if (!interval->file || !frame->file || is_declared_in(frame, interval->file))
+        return interval->line < frame->declaration_line;
+    size_t at = (size_t)(interval - function->intervals.items);
+    for (size_t i = at ? at - 1 : 0; i <= at + 1 && i < function->intervals.count; i++)
+        if (has_frame_declared_in(function->intervals.items[i].frame, interval->file))
+            return true;
+    return false;
 }
 
 /* NULL for code without a line, which GCC never asks for. */
 static const struct source_interval *interval_at(struct builder *builder, uint64_t address)
 {
     const struct source_interval *interval = source_function_interval_at(builder->graph->source, address);
-    if (!interval || !interval->line || (builder->corrects && is_foreign_line(interval)))
+    if (!interval || !interval->line || (builder->corrects && is_foreign_line(builder->graph->source, interval)))
         return NULL;
     return function_of(builder, interval->frame) ? interval : NULL;
 }

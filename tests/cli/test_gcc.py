@@ -141,6 +141,17 @@ def test_gcc_inlines_the_hot_calls_of_a_function_past_its_own_limit(tmp_path):
     assert often + seldom == pytest.approx(max(functions["stir"].lines.values()), rel=0.1)
 
 
+def test_code_from_another_file_in_a_function_is_not_cold_to_gcc(tmp_path):
+    source, app, profile = PROGRAMS / "gcc_generated.c", tmp_path / "app", tmp_path / "app.afdo"
+    run("gcc-12", "-O2", "-g", "-Wl,--build-id", source, "-o", app)
+    hotfeed("profile", "--source", "software", "--overhead", "20", "--format", "gcc", "-o", profile, "--", app, ROUNDS)
+    dump = tmp_path / "afdo.txt"
+    run("gcc-12", "-O2", f"-fauto-profile={profile}", f"-fdump-ipa-afdo={dump}", "-c", source, "-o", tmp_path / "app.o")
+    blocks = re.findall(r"<bb \d+> \[count: (\d+)\]:(.*?)\n\n", dump.read_text(), re.S)
+    counts = [int(count) for count, code in blocks if re.search(r"action_\w+ =", code)]
+    assert len(counts) == 4 and min(counts) > max(counts) / 2
+
+
 def test_statics_of_one_name_are_summed_with_a_warning_until_version_3(trained, tmp_path):
     assert "each have a hot function named step" in trained.summary
     _, functions = parse(convert(trained, tmp_path, 3))

@@ -177,7 +177,7 @@ static struct error *add_side(struct comparison *comparison, enum side side, str
         return error_detail(error_new("%s holds no samples to compare", input->run->path),
                             "Give the program a few seconds of real work.");
     if (input->is_profile) {
-        double scale = gcc_profile_is_corrected(&input->profile) ? GCC_COUNT_SCALE * GCC_COPIES_OF_A_COUNT : 1;
+        double scale = gcc_profile_is_corrected(&input->profile) ? (double)GCC_COUNT_SCALE * GCC_COPIES_OF_A_COUNT : 1;
         sums->samples = fmax(sums->total / scale / COUNTS_PER_STACK, 1);
         sums->lines_per_sample = LINES_PER_STACK;
         input->run->samples_are_guessed = true;

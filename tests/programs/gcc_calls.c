@@ -4,7 +4,7 @@
 
 static volatile unsigned sink;
 
-#define STIR(shift) sink += (value >> (shift)) * sink
+#define STIR(shift) (sink += (value >> (shift)) * sink)
 
 unsigned stir(unsigned value)
 {

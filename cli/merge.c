@@ -7,6 +7,7 @@
 #include "cli/file_options.h"
 #include "cli/inputs.h"
 #include "cli/print.h"
+#include "convert/gcc_profile.h"
 #include "emit/profile_file.h"
 
 #include <string.h>
@@ -62,12 +63,19 @@ static struct error *parse_arguments(struct merge_settings *settings, string_lis
     return parse_format(settings);
 }
 
-static struct error *add_input(struct merge *merge, const struct weighted_input *weighted)
+/* An input of each kind, or NULL. */
+struct gcc_inputs {
+    const char *raw, *corrected;
+};
+
+static struct error *add_input(struct merge *merge, const struct weighted_input *weighted, struct gcc_inputs *gcc)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
     TRY(inputs_read_profile(weighted->path, &profile, NULL));
-    return merge_add(merge, &profile, strcmp(weighted->path, "-") == 0 ? "standard input" : weighted->path,
-                     weighted->weight);
+    const char *path = strcmp(weighted->path, "-") == 0 ? "standard input" : weighted->path;
+    if (profile.gcov_version && profile.functions.count)
+        *(gcc_profile_is_corrected(&profile) ? &gcc->corrected : &gcc->raw) = path;
+    return merge_add(merge, &profile, path, weighted->weight);
 }
 
 /* The two compilers number discriminators differently, so neither can use the other's counts. */
@@ -93,8 +101,11 @@ static struct error *merge_files(struct merge_settings *settings, const weighted
 {
     TRY(inputs_check_not_output(settings->output));
     TRY(file_check_writable(settings->output));
+    struct gcc_inputs gcc = {0};
     VECTOR_EACH(input, inputs)
-        TRY(add_input(merge, input));
+        TRY(add_input(merge, input, &gcc));
+    if (gcc.raw && gcc.corrected)
+        warnings_add(merge->warnings, gcc_profile_explain_mix(gcc.raw, gcc.corrected));
     if (!merge->first_path)
         return error_new("the profile would be empty: no input holds a function");
     TRY(settle_format(settings, merge));

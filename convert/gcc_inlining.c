@@ -14,11 +14,7 @@ static const double LEAST_HOT_SHARE = 3e-4;
 
 uint64_t gcc_inlined_entries(const struct function_profile *function)
 {
-    const struct profile_line *line = function->lines.count ? function->lines.items : NULL;
-    const struct inlined_call *call = function->inlined.count ? function->inlined.items : NULL;
-    if (call && (!line || call->at.offset < line->at.offset))
-        return gcc_inlined_entries(call->callee);
-    return line ? line->count : 0;
+    return function->lines.count ? function->lines.items[0].count : 0;
 }
 
 void gcc_count_inlined_calls(struct function_profile *function)
@@ -41,12 +37,12 @@ static int hottest_first(const void *left, const void *right)
 }
 
 /* A split-off part goes back into an inlined copy of its function. At the top the two are summed anyway. */
-static bool can_nest(const struct gcc_call *call, const struct gcc_body *callee)
+static bool can_nest(const struct gcc_body *body, const struct gcc_call *call, const struct gcc_body *callee)
 {
     if (!callee->function || callee->size > MOST_CALLEE_SIZE)
         return false;
     bool is_own = strcmp(callee->function->name, call->caller->name) == 0;
-    return callee->is_part ? is_own && call->depth : !is_own;
+    return callee->is_part ? is_own && call->caller != body->function : !is_own;
 }
 
 static void nest(struct gcc_body *body, const struct gcc_call *call, const struct gcc_body *callee)
@@ -68,11 +64,11 @@ static void preinline_into(struct gcc_body *bodies, struct gcc_body *body, doubl
     VECTOR_SORT(&body->calls, hottest_first);
     VECTOR_EACH(call, &body->calls) {
         struct gcc_body *callee = &bodies[call->callee];
-        if ((double)call->count < least_count || !can_nest(call, callee))
+        if ((double)call->count < least_count || !can_nest(body, call, callee))
             continue;
         if (!callee->is_visited && chain < MOST_CHAIN)
             preinline_into(bodies, callee, least_count, chain + 1);
-        if (callee->is_finished && can_nest(call, callee) && body->size + callee->size <= most_size &&
+        if (callee->is_finished && can_nest(body, call, callee) && body->size + callee->size <= most_size &&
             call->depth + callee->depth + 1 < PROFILE_MOST_INLINE_DEPTH)
             nest(body, call, callee);
     }

@@ -27,7 +27,7 @@ struct gcc_body {
     VECTOR(struct gcc_call) calls;
 };
 
-/* How often an inlined function was entered, as far as its lines tell. */
+/* A guess at how often an inlined function was entered: the count of its first line, once its calls have theirs. */
 uint64_t gcc_inlined_entries(const struct function_profile *function);
 /* Gives the line of each inlined call a count, for a build that does not inline it as early. */
 void gcc_count_inlined_calls(struct function_profile *function);

@@ -114,9 +114,18 @@ static bool has_frame_declared_in(const struct source_frame *frame, const char *
     return frame && (is_declared_in(frame, file) || has_frame_declared_in(frame->caller, file));
 }
 
+/* Whether `inner` lies in a call that `frame` makes from a line of that file. */
+static bool is_called_from(const struct source_frame *inner, const struct source_frame *frame, const char *file)
+{
+    while (inner && inner->caller != frame)
+        inner = inner->caller;
+    return inner && inner->call_file && strcmp(path_base_name(inner->call_file), path_base_name(file)) == 0;
+}
+
 /*
  * GCC's line table and its inlined ranges disagree at their edges, and a line then seems to be another function's.
- * A line of a file that no function nearby is from came by #include or #line, and is the function's own.
+ * A line of another file is the function's own, by #include or #line, if no function nearby is from that file, or if
+ * the call of that one is there too.
  */
 static bool is_foreign_line(const struct source_function *function, const struct source_interval *interval)
 {
@@ -124,9 +133,11 @@ static bool is_foreign_line(const struct source_function *function, const struct
     if (!interval->file || !frame->file || is_declared_in(frame, interval->file))
         return interval->line < frame->declaration_line;
     size_t at = (size_t)(interval - function->intervals.items);
-    for (size_t i = at ? at - 1 : 0; i <= at + 1 && i < function->intervals.count; i++)
-        if (has_frame_declared_in(function->intervals.items[i].frame, interval->file))
+    for (size_t i = at ? at - 1 : 0; i <= at + 1 && i < function->intervals.count; i++) {
+        const struct source_frame *nearby = function->intervals.items[i].frame;
+        if (has_frame_declared_in(nearby, interval->file) && !is_called_from(nearby, frame, interval->file))
             return true;
+    }
     return false;
 }
 
@@ -227,7 +238,7 @@ static void count_body(struct gcc_body *body, const struct hot_code *hot, const 
     body->function = profile_function(&body->counts, name);
     body->size = graph->instructions.count;
     body->is_part = is_part(hot, graph);
-    body->is_cxx = text_starts_with(graph->source->producer, "GNU C++");
+    body->is_cxx = text_starts_with(graph->source->producer, "GNU C++") || text_starts_with(name, "_Z");
     count_graph(&builder, body->function);
     MAP_DEINIT(&builder.nodes);
 }
@@ -243,11 +254,17 @@ static void add_copy(struct profile *profile, const struct function_profile *cop
     function->head = head;
 }
 
-/* A function that the next build inlines late, or not at all, is looked up on its own. In C++ that takes a symbol. */
+/* In C++ a plain name is no symbol. Under LTO the producer does not tell the language, so names have to. */
+static bool is_symbol(const char *name, bool is_cxx)
+{
+    return text_starts_with(name, "_Z") || (!is_cxx && !strpbrk(name, " !%&(*+,-/<=>[^|~"));
+}
+
+/* A function that the next build inlines late, or not at all, is looked up on its own. */
 static void add_inlined_copies(struct profile *profile, const struct function_profile *function, bool is_cxx)
 {
     VECTOR_EACH(call, &function->inlined) {
-        if (call->callee->total && (!is_cxx || text_starts_with(call->callee->name, "_Z")))
+        if (call->callee->total && is_symbol(call->callee->name, is_cxx))
             add_copy(profile, call->callee, MAX_OF(gcc_inlined_entries(call->callee), GCC_COUNT_SCALE));
         add_inlined_copies(profile, call->callee, is_cxx);
     }
@@ -284,6 +301,13 @@ bool gcc_profile_is_corrected(const struct profile *profile)
         if ((*function)->head && (*function)->head < GCC_COUNT_SCALE)
             return false;
     return profile->gcov_version != 0;
+}
+
+struct error *gcc_profile_explain_mix(const char *raw_path, const char *corrected_path)
+{
+    struct error *warning = error_new("%s seems to hold raw counts, and %s corrected ones", raw_path, corrected_path);
+    error_detail(warning, "Corrected counts are %d times as large, and repeat inlined code.", GCC_COUNT_SCALE);
+    return error_detail(warning, "Convert both with hotfeed, with or without --raw-counts.");
 }
 
 struct name_use {

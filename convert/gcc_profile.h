@@ -20,6 +20,8 @@ uint32_t gcov_version_of_release(unsigned release);
 void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool corrects);
 /* Whether it is a GCC profile that was built with `corrects`. A raw one has functions that were seldom entered. */
 bool gcc_profile_is_corrected(const struct profile *profile);
+/* The warning for a raw and a corrected profile that are used together. */
+struct error *gcc_profile_explain_mix(const char *raw_path, const char *corrected_path);
 /*
  * Gives a finished profile its final names. From version 3 on, static functions that share a name keep a suffix that
  * GCC cuts. Older versions cannot tell them apart, so they are summed, with a warning.

@@ -98,12 +98,54 @@ def test_clones_lose_their_suffix_and_only_indirect_calls_have_targets(trained):
     assert not any(discriminator for function in functions.values() for _, discriminator in function.lines)
 
 
-def test_an_inlined_function_is_also_counted_on_its_own_and_at_its_call(trained):
+def test_an_inlined_function_is_also_counted_on_its_own(trained):
     _, functions = parse(trained.profile)
     inlined = functions["step"].calls[4, "mix"]
     assert functions["mix"].lines == inlined.lines
     assert functions["mix"].head == pytest.approx(functions["scaled"].head, rel=0.1)
-    assert functions["step"].lines[4, 0] >= functions["mix"].head * 0.9
+
+
+def corrected_and_raw(folder, *build):
+    app, data = folder / "app", folder / "app.data"
+    run(*build, "-O2", "-g", "-Wl,--build-id", "-o", app)
+    hotfeed("record", "--source", "software", "--overhead", "20", "-o", data, "--", app, ROUNDS)
+    hotfeed("convert", "--format", "gcc", "-o", folder / "corrected.afdo", data)
+    hotfeed("convert", "--format", "gcc", "--raw-counts", "-o", folder / "raw.afdo", data)
+    return parse(folder / "corrected.afdo")[1], parse(folder / "raw.afdo")[1]
+
+
+@pytest.fixture(scope="module")
+def shapes(tmp_path_factory):
+    return corrected_and_raw(tmp_path_factory.mktemp("shapes"), "gcc-12", PROGRAMS / "gcc_shapes.c")
+
+
+def test_the_line_of_an_inlined_call_gets_the_count_of_the_call(shapes):
+    corrected, raw = (functions["bare_call"] for functions in shapes)
+    assert (2, 0) not in raw.lines
+    assert corrected.lines[2, 0] == pytest.approx(corrected.head, rel=0.1)
+
+
+def test_generated_lines_beside_an_inlined_helper_of_their_file_are_kept(shapes):
+    action = shapes[0]["action"]
+    assert (101, "reduce") in action.calls
+    assert [action.lines.get((offset, 0)) for offset in (100, 102)] == pytest.approx([action.head] * 2, rel=0.1)
+
+
+@pytest.mark.parametrize("options", [[], ["-flto"]])
+def test_lambdas_are_not_summed_under_their_shared_name(tmp_path, options):
+    corrected, _ = corrected_and_raw(tmp_path, "g++-12", *options, PROGRAMS / "gcc_lambdas.cpp")
+    assert [name for _, name in corrected["main"].calls].count("operator()") == 2
+    assert set(corrected) == {"main", "_Z5touchj"}
+
+
+@pytest.mark.parametrize("command", ["merge", "diff"])
+def test_raw_and_corrected_counts_do_not_mix_in_silence(trained, tmp_path, command):
+    raw, output = tmp_path / "raw.afdo", ["-o", tmp_path / "sum.afdo"] if command == "merge" else []
+    hotfeed("convert", "--format", "gcc", "--raw-counts", "-o", raw, trained.data)
+    for pair in ((trained.profile, raw), (raw, trained.profile)):
+        assert f"{raw} seems to hold raw counts" in hotfeed(command, *output, *pair).stderr
+    for same in (raw, trained.profile):
+        assert "raw counts" not in hotfeed(command, *output, same, same).stderr
 
 
 def test_raw_counts_say_only_what_ran_where(trained, tmp_path):

@@ -72,6 +72,15 @@ static void follow(Dwarf_Attribute *attribute, Dwarf_Die *target)
         target->addr = NULL;
 }
 
+/* Under LTO only the unit that declares a function tells its language. */
+static bool is_in_cxx_unit(const Dwarf_Attribute *attribute)
+{
+    Dwarf_Die unit;
+    int language = dwarf_srclang(dwarf_cu_die(attribute->cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL));
+    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+}
+
 static int take_attribute(Dwarf_Attribute *attribute, void *context)
 {
     struct attributes *found = context;
@@ -82,6 +91,7 @@ static int take_attribute(Dwarf_Attribute *attribute, void *context)
         break;
     case DW_AT_name:
         found->declaration.name = dwarf_formstring(attribute);
+        found->declaration.is_cxx |= is_in_cxx_unit(attribute);
         break;
     case DW_AT_decl_file:
         found->declaration.file = file_of(found->reader, attribute);
@@ -124,6 +134,7 @@ static void inherit(struct declaration *heir, struct declaration from)
         heir->line = from.line;
     heir->has_file |= from.has_file;
     heir->has_line |= from.has_line;
+    heir->is_cxx |= from.is_cxx;
 }
 
 static struct attributes read_attributes(struct frame_reader *reader, Dwarf_Die *die, unsigned depth);
@@ -160,6 +171,7 @@ const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_
     *frame = found.frame;
     frame->caller = caller;
     frame->name = name ? name : "";
+    frame->name_is_symbol = found.declaration.linkage_name || !found.declaration.is_cxx;
     frame->file = found.declaration.file;
     frame->declaration_line = found.declaration.line;
     return frame;

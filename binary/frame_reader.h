@@ -8,7 +8,7 @@
 struct declaration {
     const char *linkage_name, *name, *file;
     uint32_t line;
-    bool has_file, has_line;
+    bool has_file, has_line, is_cxx;
 };
 
 struct known_declaration {

@@ -17,6 +17,7 @@ struct source_frame {
     const char *name;                  /* linkage name, else plain name, else "" */
     const char *file;                  /* where it is declared; NULL if unknown */
     uint32_t declaration_line;
+    bool name_is_symbol;   /* a plain name in C++ is none */
     const char *call_file; /* these three give the call site in the caller */
     uint32_t call_line, call_discriminator;
 };

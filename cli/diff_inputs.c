@@ -202,10 +202,10 @@ static void warn_of_differences(const struct diff_input *a, const struct diff_in
             warnings,
             error_new(
                 "a profile counts how often code ran, and folded text how long: they are only roughly comparable"));
-    if (a->is_profile && b->is_profile && a->profile.gcov_version && b->profile.gcov_version) {
-        const struct diff_input *raw = gcc_profile_is_corrected(&a->profile) ? b : a, *other = raw == a ? b : a;
-        if (!gcc_profile_is_corrected(&raw->profile) && gcc_profile_is_corrected(&other->profile))
-            warnings_add(warnings, gcc_profile_explain_mix(raw->run->path, other->run->path));
+    struct gcc_mix mix = {0};
+    if (a->is_profile && b->is_profile) {
+        gcc_mix_add(&mix, &a->profile, a->run->path, warnings);
+        gcc_mix_add(&mix, &b->profile, b->run->path, warnings);
     }
     /* No one machine stands for a fleet. */
     if (a->view.counts.fingerprints.count != 1 || b->view.counts.fingerprints.count != 1)

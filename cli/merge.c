@@ -63,18 +63,12 @@ static struct error *parse_arguments(struct merge_settings *settings, string_lis
     return parse_format(settings);
 }
 
-/* An input of each kind, or NULL. */
-struct gcc_inputs {
-    const char *raw, *corrected;
-};
-
-static struct error *add_input(struct merge *merge, const struct weighted_input *weighted, struct gcc_inputs *gcc)
+static struct error *add_input(struct merge *merge, const struct weighted_input *weighted, struct gcc_mix *mix)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
     TRY(inputs_read_profile(weighted->path, &profile, NULL));
     const char *path = strcmp(weighted->path, "-") == 0 ? "standard input" : weighted->path;
-    if (profile.gcov_version && profile.functions.count)
-        *(gcc_profile_is_corrected(&profile) ? &gcc->corrected : &gcc->raw) = path;
+    gcc_mix_add(mix, &profile, path, merge->warnings);
     return merge_add(merge, &profile, path, weighted->weight);
 }
 
@@ -101,11 +95,9 @@ static struct error *merge_files(struct merge_settings *settings, const weighted
 {
     TRY(inputs_check_not_output(settings->output));
     TRY(file_check_writable(settings->output));
-    struct gcc_inputs gcc = {0};
+    struct gcc_mix mix = {0};
     VECTOR_EACH(input, inputs)
-        TRY(add_input(merge, input, &gcc));
-    if (gcc.raw && gcc.corrected)
-        warnings_add(merge->warnings, gcc_profile_explain_mix(gcc.raw, gcc.corrected));
+        TRY(add_input(merge, input, &mix));
     if (!merge->first_path)
         return error_new("the profile would be empty: no input holds a function");
     TRY(settle_format(settings, merge));

@@ -22,8 +22,7 @@ struct gcc_body {
     size_t size;                       /* in instructions */
     size_t depth;                      /* of what is inlined into it */
     bool is_part;                      /* it is entered from the middle of its function */
-    bool is_cxx;
-    bool is_visited, is_finished; /* by gcc_preinline() */
+    bool is_visited, is_finished;      /* by gcc_preinline() */
     VECTOR(struct gcc_call) calls;
 };
 

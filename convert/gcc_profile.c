@@ -98,20 +98,21 @@ static struct function_profile *function_of(struct builder *builder, const struc
         struct location at = location_in(builder, frame->caller, frame->call_line, frame->call_discriminator);
         function = profile_inlined(&builder->body->counts, caller, at, name);
         function->file = file_name_of(frame);
+        function->name_is_symbol = frame->name_is_symbol;
         builder->body->depth = MAX_OF(builder->body->depth, depth_of(frame));
     }
     MAP_PUT(&builder->nodes, (uintptr_t)frame, 0)->function = function;
     return function;
 }
 
-static bool is_declared_in(const struct source_frame *frame, const char *file)
+static bool is_same_file(const char *path, const char *other)
 {
-    return frame->file && strcmp(path_base_name(file), file_name_of(frame)) == 0;
+    return path && strcmp(path_base_name(path), path_base_name(other)) == 0;
 }
 
 static bool has_frame_declared_in(const struct source_frame *frame, const char *file)
 {
-    return frame && (is_declared_in(frame, file) || has_frame_declared_in(frame->caller, file));
+    return frame && (is_same_file(frame->file, file) || has_frame_declared_in(frame->caller, file));
 }
 
 /* Whether `inner` lies in a call that `frame` makes from a line of that file. */
@@ -119,7 +120,7 @@ static bool is_called_from(const struct source_frame *inner, const struct source
 {
     while (inner && inner->caller != frame)
         inner = inner->caller;
-    return inner && inner->call_file && strcmp(path_base_name(inner->call_file), path_base_name(file)) == 0;
+    return inner && is_same_file(inner->call_file, file);
 }
 
 /*
@@ -130,7 +131,7 @@ static bool is_called_from(const struct source_frame *inner, const struct source
 static bool is_foreign_line(const struct source_function *function, const struct source_interval *interval)
 {
     const struct source_frame *frame = interval->frame;
-    if (!interval->file || !frame->file || is_declared_in(frame, interval->file))
+    if (!interval->file || !frame->file || is_same_file(frame->file, interval->file))
         return interval->line < frame->declaration_line;
     size_t at = (size_t)(interval - function->intervals.items);
     for (size_t i = at ? at - 1 : 0; i <= at + 1 && i < function->intervals.count; i++) {
@@ -238,7 +239,6 @@ static void count_body(struct gcc_body *body, const struct hot_code *hot, const 
     body->function = profile_function(&body->counts, name);
     body->size = graph->instructions.count;
     body->is_part = is_part(hot, graph);
-    body->is_cxx = text_starts_with(graph->source->producer, "GNU C++") || text_starts_with(name, "_Z");
     count_graph(&builder, body->function);
     MAP_DEINIT(&builder.nodes);
 }
@@ -254,19 +254,13 @@ static void add_copy(struct profile *profile, const struct function_profile *cop
     function->head = head;
 }
 
-/* In C++ a plain name is no symbol. Under LTO the producer does not tell the language, so names have to. */
-static bool is_symbol(const char *name, bool is_cxx)
-{
-    return text_starts_with(name, "_Z") || (!is_cxx && !strpbrk(name, " !%&(*+,-/<=>[^|~"));
-}
-
-/* A function that the next build inlines late, or not at all, is looked up on its own. */
-static void add_inlined_copies(struct profile *profile, const struct function_profile *function, bool is_cxx)
+/* A function that the next build inlines late, or not at all, is looked up on its own, by its symbol. */
+static void add_inlined_copies(struct profile *profile, const struct function_profile *function)
 {
     VECTOR_EACH(call, &function->inlined) {
-        if (call->callee->total && is_symbol(call->callee->name, is_cxx))
+        if (call->callee->total && call->callee->name_is_symbol)
             add_copy(profile, call->callee, MAX_OF(gcc_inlined_entries(call->callee), GCC_COUNT_SCALE));
-        add_inlined_copies(profile, call->callee, is_cxx);
+        add_inlined_copies(profile, call->callee);
     }
 }
 
@@ -280,7 +274,7 @@ void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool
         if (corrects && body->function) {
             gcc_count_inlined_calls(body->function);
             sum_totals(body->function);
-            add_inlined_copies(profile, body->function, body->is_cxx);
+            add_inlined_copies(profile, body->function);
         }
     }
     if (corrects)
@@ -303,11 +297,17 @@ bool gcc_profile_is_corrected(const struct profile *profile)
     return profile->gcov_version != 0;
 }
 
-struct error *gcc_profile_explain_mix(const char *raw_path, const char *corrected_path)
+void gcc_mix_add(struct gcc_mix *mix, const struct profile *profile, const char *path, struct warnings *warnings)
 {
-    struct error *warning = error_new("%s seems to hold raw counts, and %s corrected ones", raw_path, corrected_path);
+    const char **first = gcc_profile_is_corrected(profile) ? &mix->corrected : &mix->raw;
+    if (*first || !profile->gcov_version || !profile->functions.count)
+        return;
+    *first = path;
+    if (!mix->raw || !mix->corrected)
+        return;
+    struct error *warning = error_new("%s seems to hold raw counts, and %s corrected ones", mix->raw, mix->corrected);
     error_detail(warning, "Corrected counts are %d times as large, and repeat inlined code.", GCC_COUNT_SCALE);
-    return error_detail(warning, "Convert both with hotfeed, with or without --raw-counts.");
+    warnings_add(warnings, error_detail(warning, "Convert both with hotfeed, with or without --raw-counts."));
 }
 
 struct name_use {

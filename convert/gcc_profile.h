@@ -20,8 +20,15 @@ uint32_t gcov_version_of_release(unsigned release);
 void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool corrects);
 /* Whether it is a GCC profile that was built with `corrects`. A raw one has functions that were seldom entered. */
 bool gcc_profile_is_corrected(const struct profile *profile);
-/* The warning for a raw and a corrected profile that are used together. */
-struct error *gcc_profile_explain_mix(const char *raw_path, const char *corrected_path);
+
+/* The first profile of each kind among those that are used together. Starts as all zeros. */
+struct gcc_mix {
+    const char *raw, *corrected;
+};
+
+/* Warns once both kinds have been seen. Borrows the path. */
+void gcc_mix_add(struct gcc_mix *mix, const struct profile *profile, const char *path, struct warnings *warnings);
+
 /*
  * Gives a finished profile its final names. From version 3 on, static functions that share a name keep a suffix that
  * GCC cuts. Older versions cannot tell them apart, so they are summed, with a warning.

@@ -61,6 +61,7 @@ struct function_profile {
     uint64_t total, head;
     uint64_t checksum; /* of its control flow, in a probe profile */
     uint32_t attributes;
+    bool name_is_symbol;                 /* of an inlined function, while a GCC profile is built */
     const struct context_frame *callers; /* of a flat context, outermost first */
     size_t caller_count;
     VECTOR(struct profile_line) lines;   /* sorted by location */

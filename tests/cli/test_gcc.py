@@ -103,6 +103,7 @@ def test_an_inlined_function_is_also_counted_on_its_own(trained):
     inlined = functions["step"].calls[4, "mix"]
     assert functions["mix"].lines == inlined.lines
     assert functions["mix"].head == pytest.approx(functions["scaled"].head, rel=0.1)
+    assert functions["step"].lines[4, 0] >= functions["mix"].head * 0.9
 
 
 def corrected_and_raw(folder, *build):

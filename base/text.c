@@ -93,18 +93,20 @@ size_t text_character_length(const char *text)
 
 void text_append_printable(struct buffer *buffer, const char *text)
 {
+    const char *pending = text;
     while (*text) {
         const uint8_t *bytes = (const uint8_t *)text;
         size_t length = text_character_length(text);
         bool control = bytes[0] < 0x20 || bytes[0] == 0x7f || (length == 2 && bytes[0] == 0xc2 && bytes[1] < 0xa0);
         if (length == 0 || control) {
+            buffer_append(buffer, pending, (size_t)(text - pending));
             buffer_format(buffer, "\\x%02x", bytes[0]);
             length = 1;
-        } else {
-            buffer_append(buffer, text, length);
+            pending = text + 1;
         }
         text += length;
     }
+    buffer_append(buffer, pending, (size_t)(text - pending));
 }
 
 void text_append_shell_word(struct buffer *buffer, const char *text)

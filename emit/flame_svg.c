@@ -36,7 +36,18 @@ struct picture {
     uint32_t height;
 };
 
-/* At most `most` characters of printable text. XML has no room for U+FFFE and U+FFFF. */
+/* NULL if the character can stand as it is. XML has no room for U+FFFE and U+FFFF. */
+static const char *entity_of(const char *character, size_t length)
+{
+    static const char *const entities[0x80] = {
+        ['<'] = "&#60;", ['>'] = "&#62;", ['&'] = "&#38;", ['"'] = "&#34;", ['\''] = "&#39;"};
+    if (length == 1)
+        return entities[(uint8_t)*character];
+    bool is_forbidden = text_starts_with(character, "\xef\xbf\xbe") || text_starts_with(character, "\xef\xbf\xbf");
+    return is_forbidden ? "&#xfffd;" : NULL;
+}
+
+/* At most `most` characters of printable text. */
 static void append_text(struct buffer *svg, const char *text, size_t most)
 {
     CLEANUP(buffer_deinit) struct buffer printable = {0};
@@ -48,12 +59,8 @@ static void append_text(struct buffer *svg, const char *text, size_t most)
             buffer_text(svg, "..");
             return;
         }
-        if (strchr("<>&\"'", *rest))
-            buffer_format(svg, "&#%d;", *rest);
-        else if (text_starts_with(rest, "\xef\xbf\xbe") || text_starts_with(rest, "\xef\xbf\xbf"))
-            buffer_text(svg, "&#xfffd;");
-        else
-            buffer_append(svg, rest, length);
+        const char *entity = entity_of(rest, length);
+        buffer_append(svg, entity ? entity : rest, entity ? strlen(entity) : length);
     }
 }
 

@@ -35,16 +35,14 @@ bench:
 	@scripts/install-packages build test suite bench
 	cmake -S . -B build --log-level=WARNING -DHOTFEED_TESTS=ON
 	cmake --build build -j $(JOBS) --target hotfeed check_traces make_windows
-	python3 tests/bench/pgo.py --held-out --all-ways --share-machine --json build/bench/pgo.json
-	python3 tests/bench/lookahead.py --json build/bench/lookahead.json
-	python3 tests/bench/stacks.py --json build/bench/stacks.json
-	python3 tests/bench/latency.py
-	tests/bench/faults.py --json build/bench/faults.json
-	python3 tests/bench/flame.py
-	python3 tests/bench/agent.py --json build/bench/agent.json
-	python3 tests/bench/pull.py
-	python3 tests/bench/annotate.py --json build/bench/annotate.json
-	python3 tests/bench/convert.py --json build/bench/convert.json
+	@$(MAKE) --keep-going $(BENCHMARKS:%=bench-%)
+
+# A target each, so that a missed floor fails the run without ending it.
+BENCHMARKS = pgo lookahead stacks latency faults flame agent pull annotate convert
+bench-pgo: BENCH_OPTIONS += --held-out --all-ways --share-machine
+bench-pgo bench-lookahead bench-stacks bench-faults bench-agent bench-annotate bench-convert: BENCH_OPTIONS += --json build/bench/$*.json
+bench-%:
+	/usr/bin/python3 tests/bench/$*.py $(BENCH_OPTIONS)
 
 lint:
 	@scripts/install-packages build test suite lint

@@ -103,15 +103,23 @@ struct error *launch_release(struct launch *launch)
     return error;
 }
 
+/* Only peeks, until it sees an exit: the report of a ptrace stop belongs to the thread that asked for the stop. */
+static bool reap_if_ended(struct forked *child, int *status)
+{
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid ||
+        (info.si_code != CLD_EXITED && info.si_code != CLD_KILLED && info.si_code != CLD_DUMPED))
+        return false;
+    *status = info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+    waitpid(child->pid, NULL, WNOHANG);
+    close(child->socket);
+    child->pid = 0;
+    return true;
+}
+
 bool launch_has_ended(struct launch *launch)
 {
-    int status;
-    if (launch->command.pid && waitpid(launch->command.pid, &status, WNOHANG) > 0 && !WIFSTOPPED(status)) {
-        launch->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-        close(launch->command.socket);
-        launch->command.pid = 0;
-    }
-    return !launch->command.pid;
+    return !launch->command.pid || reap_if_ended(&launch->command, &launch->status);
 }
 
 static bool command_also_got(const struct launch *launch, int number)

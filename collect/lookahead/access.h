@@ -46,7 +46,7 @@ HOT_INLINE void write_gpr(struct emulator *emulator, unsigned number, unsigned s
     if (size < 4)
         value |= cpu->gprs[number] & ~size_mask(size);
     cpu->gprs[number] = value;
-    if (__builtin_expect(cpu->unknown_gprs || emulator->tainted, 0))
+    if (__builtin_expect((cpu->unknown_gprs & GPRS_GENERAL) || emulator->tainted, 0))
         cpu->unknown_gprs = (cpu->unknown_gprs & ~((uint32_t)(size >= 4) << number)) | (uint32_t)emulator->tainted
                                                                                            << number;
 }
@@ -143,7 +143,8 @@ HOT_INLINE bool require_known(struct emulator *emulator, enum trace_end otherwis
 HOT_INLINE bool address_is_unknown(const struct emulator *emulator, const struct memory_operand *memory)
 {
     uint32_t unknown = emulator->cpu.unknown_gprs;
-    return __builtin_expect(unknown != 0, 0) && ((unknown >> memory->base | unknown >> memory->index) & 1);
+    return __builtin_expect((unknown & GPRS_GENERAL) || memory->segment != GPR_ZERO, 0) &&
+           ((unknown >> memory->base | unknown >> memory->index | unknown >> memory->segment) & 1);
 }
 
 HOT_INLINE uint64_t load_address(struct emulator *emulator, const struct operation *operation)

@@ -30,6 +30,10 @@ enum gpr {
 };
 
 enum {
+    GPRS_GENERAL = (1 << GPR_ZERO) - 1 /* without the segment bases, which are often unknown for a whole trace */
+};
+
+enum {
     FLAG_CARRY = 0x1,
     FLAG_PARITY = 0x4,
     FLAG_ADJUST = 0x10,

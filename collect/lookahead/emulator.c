@@ -152,8 +152,10 @@ void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
             pace_add_block(&emulator->pace, block->operations, block->count, address, emulator->cpu.rip,
                            count > before);
             uint64_t cycles = pace_cycles(&emulator->pace);
-            if (cycles * MODELLED_ONE_PART_IN > limits->cycles)
+            if (cycles * MODELLED_ONE_PART_IN > limits->cycles) {
                 emulator->due_instructions = emulator->instructions * limits->cycles / cycles;
+                emulator->modelled_instructions = emulator->instructions;
+            }
         }
         if (count == TRACE_MOST_BRANCHES || (count > before && count >= limits->branches &&
                                              (!limits->cycles || emulator->instructions >= emulator->due_instructions)))
@@ -162,6 +164,14 @@ void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
             emulator_end(emulator, TRACE_OUT_OF_TIME);
     }
     float_settle(emulator);
+}
+
+uint64_t emulator_cycles(const struct emulator *emulator)
+{
+    uint64_t cycles = pace_cycles(&emulator->pace);
+    if (emulator->due_instructions == UINT64_MAX || !emulator->modelled_instructions)
+        return cycles;
+    return cycles * emulator->instructions / emulator->modelled_instructions;
 }
 
 void emulator_step(struct emulator *emulator)

@@ -50,7 +50,8 @@ struct emulator {
     uint16_t last_mnemonic;  /* of the instruction that ended the trace early */
     uint16_t unknown_source; /* of the last instruction that made a value unknown, or 0 */
     uint64_t instructions;
-    uint64_t due_instructions; /* how many fill the limit in cycles; UINT64_MAX until that is known */
+    uint64_t due_instructions;      /* how many fill the limit in cycles; UINT64_MAX until that is known */
+    uint64_t modelled_instructions; /* how many had run by then */
     size_t branch_count;
     struct branch branches[TRACE_MOST_BRANCHES]; /* oldest first */
 
@@ -77,6 +78,8 @@ void emulator_begin(struct emulator *emulator, page_reader *read, void *context)
 /* Runs until the trace ends. cpu.rip is then the first instruction that did not run. A full trace can be run further.
  */
 void emulator_run(struct emulator *emulator, const struct trace_limits *limits);
+/* The modelled cycles that the trace has run so far. */
+uint64_t emulator_cycles(const struct emulator *emulator);
 /* Runs one instruction. */
 void emulator_step(struct emulator *emulator);
 

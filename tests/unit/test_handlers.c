@@ -95,6 +95,9 @@ static void forget_an_input(struct emulator *emulator)
         cpu->flags ^= random_bits() & cpu->unknown_flags;
     } else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
         forget_register(cpu, operand->reg.value);
+    } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.segment == ZYDIS_REGISTER_FS) {
+        cpu->unknown_gprs |= 1u << GPR_FS_BASE;
+        cpu->gprs[GPR_FS_BASE] += 64;
     } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && random_bits() % 2) {
         forget_register(cpu, random_bits() % 2 ? operand->mem.base : operand->mem.index);
     } else if (machine.target) {

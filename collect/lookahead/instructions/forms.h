@@ -1,7 +1,7 @@
 /*
  * Faster copies of a handler for its commonest forms. Each copy runs the same HOT_INLINE body on an operation whose
  * operand kinds and sizes are constants, so the compiler drops the tests and masks that it does not need. They
- * serve only while all general registers are known, which is nearly always.
+ * serve only while all general registers are known, which is nearly always, and never with FS or GS.
  *
  * FAST_FORMS(add, BINARY_FORMS) defines add_prepare(), which picks the copy, for FAST_ROW(ADD, add).
  */
@@ -36,13 +36,14 @@ HOT_INLINE struct operand operand_in_form(const struct operand *operand, enum op
 #define DEFINE_FORM(body, kind0, size0, kind1, size1)                                                                  \
     static void body##_##kind0##size0##_##kind1##size1(struct emulator *emulator, const struct operation *operation)   \
     {                                                                                                                  \
-        if (__builtin_expect(emulator->cpu.unknown_gprs != 0, 0)) {                                                    \
+        if (__builtin_expect(emulator->cpu.unknown_gprs & GPRS_GENERAL, 0)) {                                          \
             body##_in_any_form(emulator, operation);                                                                   \
             return;                                                                                                    \
         }                                                                                                              \
         struct operation fixed = *operation;                                                                           \
         fixed.operands[0] = operand_in_form(&operation->operands[0], OPERAND_##kind0, size0);                          \
         fixed.operands[1] = operand_in_form(&operation->operands[1], OPERAND_##kind1, size1);                          \
+        fixed.memory.segment = GPR_ZERO;                                                                               \
         fixed.operand_size = size0;                                                                                    \
         emulator->tainted = false; /* it is already, but the compiler cannot know */                                   \
         body(emulator, &fixed);                                                                                        \
@@ -64,6 +65,8 @@ HOT_INLINE struct operand operand_in_form(const struct operand *operand, enum op
                                const ZydisDecodedOperand *operands)                                                    \
     {                                                                                                                  \
         (void)decoded, (void)operands;                                                                                 \
+        if (operation->memory.segment != GPR_ZERO)                                                                     \
+            return true;                                                                                               \
         FORMS(CHOOSE_FORM, body)                                                                                       \
         return true;                                                                                                   \
     }

@@ -18,8 +18,9 @@ static void read_shadow_stack_pointer(struct emulator *emulator, const struct op
     };
     uint32_t features;
     uint64_t address = emulator->cpu.gprs[GPR_FS_BASE] + FEATURES_OFFSET;
-    if (memory_view_load(&emulator->memory, address, &features, sizeof features) == VIEW_KNOWN &&
-        features & FEATURE_SHADOW_STACK) {
+    if (emulator->cpu.unknown_gprs >> GPR_FS_BASE & 1 ||
+        (memory_view_load(&emulator->memory, address, &features, sizeof features) == VIEW_KNOWN &&
+         features & FEATURE_SHADOW_STACK)) {
         emulator->cpu.unknown_gprs |= 1u << operation->operands[0].number;
         emulator->unknown_source = operation->mnemonic;
     }

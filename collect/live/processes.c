@@ -2,12 +2,12 @@
 
 #include "base/file.h"
 #include "binary/binary.h"
+#include "collect/live/mapping_query.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -101,24 +101,16 @@ int process_open_mapped(const struct mmap2_record *mapping, const char *path)
     return -1;
 }
 
-/* The argument of PROCMAP_QUERY, which Linux has since 6.11 and older headers lack. */
-struct mapping_query {
-    uint64_t size, flags, address;
-    uint64_t start, end, permissions, page_size, offset, inode;
-    uint32_t major, minor, name_size, build_id_size;
-    uint64_t name, build_id;
-};
-
 /* This takes only the right to read the list of mappings, which CAP_PERFMON gives since Linux 6.15. */
 static struct build_id ask_kernel_for_build_id(const struct mmap2_record *mapping)
 {
     uint8_t bytes[BUILD_ID_PERF_BYTES] = {0};
     struct mapping_query query = {
-        .size = sizeof query, .address = mapping->start, .build_id_size = sizeof bytes, .build_id = (uintptr_t)bytes};
+        .address = mapping->start, .build_id_size = sizeof bytes, .build_id = (uintptr_t)bytes};
     AUTO_FREE char *path = string_format("/proc/%u/maps", mapping->pid);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    bool found = descriptor >= 0 && ioctl(descriptor, _IOWR('f', 17, struct mapping_query), &query) == 0 &&
-                 query.inode == mapping->inode && query.major == mapping->major && query.minor == mapping->minor;
+    bool found = descriptor >= 0 && mapping_query_ask(descriptor, &query) && query.inode == mapping->inode &&
+                 query.major == mapping->major && query.minor == mapping->minor;
     close_descriptor_at(&descriptor);
     return build_id_from(bytes, found ? query.build_id_size : 0);
 }

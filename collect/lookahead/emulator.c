@@ -55,8 +55,10 @@ void emulator_prepare(struct emulator *emulator, bool huge_pages)
 
 void emulator_destroy(struct emulator *emulator)
 {
-    if (emulator)
-        munmap(emulator, MAPPED_SIZE);
+    if (!emulator)
+        return;
+    memory_view_deinit(&emulator->memory);
+    munmap(emulator, MAPPED_SIZE);
 }
 
 void emulator_begin(struct emulator *emulator, page_reader *read, void *context)

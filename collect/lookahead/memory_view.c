@@ -1,14 +1,13 @@
 #include "collect/lookahead/memory_view.h"
 
 #include <string.h>
-#include <sys/uio.h>
 
 enum {
     MOST_BYTES_AT_ONCE = 8 * VIEW_PAGE_SIZE
 };
 
 /* Takes the next free page, whose bytes have been read. */
-static struct view_page *add_page(struct memory_view *view, uint64_t number, bool is_unused)
+static struct view_page *add_page(struct memory_view *view, uint64_t number)
 {
     size_t slot = memory_view_home(number);
     while (view->slots[slot])
@@ -17,56 +16,35 @@ static struct view_page *add_page(struct memory_view *view, uint64_t number, boo
     page->number = number;
     page->slot = (uint32_t)slot;
     page->has_unknown = page->holds_code = false;
-    page->is_unused = is_unused;
     return view->slots[slot] = page;
-}
-
-/* Notes the pages of the trace that has ended, and lists those that the trace before it used too. */
-static size_t list_steady_pages(struct memory_view *view, struct iovec steady[VIEW_MOST_READ_AHEAD])
-{
-    size_t count = 0;
-    view->trace_number++;
-    for (const struct view_page *page = view->pages; page < view->pages + view->page_count; page++) {
-        if (page->is_unused || (page->holds_code && view->kept_code.process))
-            continue;
-        struct page_use *use = &view->uses[memory_view_home(page->number)];
-        if (use->number == page->number && use->trace_number + 1 == view->trace_number && count < VIEW_MOST_READ_AHEAD)
-            steady[count++] = (struct iovec){(void *)(page->number * VIEW_PAGE_SIZE), VIEW_PAGE_SIZE};
-        *use = (struct page_use){page->number, view->trace_number};
-    }
-    return count;
-}
-
-/* A page costs a third less in a batch. The batch ends at the first page that is gone. */
-static void read_ahead(struct memory_view *view, const struct iovec *there, size_t count)
-{
-    struct iovec here[VIEW_MOST_READ_AHEAD];
-    for (size_t i = 0; i < count; i++)
-        here[i] = (struct iovec){view->pages[i].bytes, VIEW_PAGE_SIZE};
-    ssize_t size = process_vm_readv(view->process, here, count, there, count, 0);
-    for (size_t i = 0; i < count && (ssize_t)i < size / VIEW_PAGE_SIZE; i++)
-        add_page(view, (uint64_t)there[i].iov_base / VIEW_PAGE_SIZE, true);
 }
 
 void memory_view_reset(struct memory_view *view, page_reader *read, void *context)
 {
-    struct iovec steady[VIEW_MOST_READ_AHEAD];
-    pid_t process = read == memory_view_read_process ? *(const pid_t *)context : 0;
-    size_t steady_count = process && process == view->process ? list_steady_pages(view, steady) : 0;
     for (size_t i = 0; i < view->page_count; i++)
         view->slots[view->pages[i].slot] = NULL;
     view->page_count = view->deferred_count = view->untouched.size = 0;
     view->read = read;
     view->context = context;
-    view->process = process;
-    if (steady_count)
-        read_ahead(view, steady, steady_count);
+    if (memory_view_shows_process(view))
+        process_memory_visit(&view->process, *(const pid_t *)context);
+}
+
+void memory_view_deinit(struct memory_view *view)
+{
+    process_memory_deinit(&view->process);
 }
 
 bool memory_view_read_process(void *context, uint64_t address, void *bytes)
 {
-    struct iovec here = {bytes, VIEW_PAGE_SIZE}, there = {(void *)address, VIEW_PAGE_SIZE};
-    return process_vm_readv(*(const pid_t *)context, &here, 1, &there, 1, 0) == VIEW_PAGE_SIZE;
+    return process_memory_read_once(*(const pid_t *)context, address, bytes, VIEW_PAGE_SIZE) == VIEW_PAGE_SIZE;
+}
+
+static bool read_original(struct memory_view *view, uint64_t address, void *bytes)
+{
+    if (memory_view_shows_process(view))
+        return process_memory_read(&view->process, address, bytes, VIEW_PAGE_SIZE) == VIEW_PAGE_SIZE;
+    return view->read(view->context, address, bytes);
 }
 
 static struct view_range overlap(struct view_range a, struct view_range b)
@@ -90,7 +68,7 @@ static void spell_pattern(uint8_t *bytes, size_t size, uint64_t pattern, uint64_
 static bool read_page(struct memory_view *view, size_t count, uint64_t address, // NOLINT(misc-no-recursion)
                       uint8_t *bytes)
 {
-    if (!code_pages_read(&view->kept_code, address, bytes) && !view->read(view->context, address, bytes))
+    if (!code_pages_read(&view->kept_code, address, bytes) && !read_original(view, address, bytes))
         return false;
     for (size_t i = 0; i < count; i++) {
         const struct view_transfer *transfer = &view->deferred[i];
@@ -114,14 +92,12 @@ struct view_page *memory_view_page(struct memory_view *view, uint64_t address)
 {
     uint64_t number = address / VIEW_PAGE_SIZE;
     for (size_t slot = memory_view_home(number); view->slots[slot]; slot = (slot + 1) % VIEW_SLOTS)
-        if (view->slots[slot]->number == number) {
-            view->slots[slot]->is_unused = false;
+        if (view->slots[slot]->number == number)
             return view->slots[slot];
-        }
     if (view->page_count == VIEW_MOST_PAGES ||
         !read_page(view, view->deferred_count, number * VIEW_PAGE_SIZE, view->pages[view->page_count].bytes))
         return NULL;
-    return add_page(view, number, false);
+    return add_page(view, number);
 }
 
 static enum view_result why_no_page(const struct memory_view *view)

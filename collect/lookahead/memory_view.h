@@ -1,6 +1,7 @@
 /* A private copy of the pages that one trace touches. Stores go to the copy, never to the process. */
 #pragma once
 
+#include "collect/live/process_memory.h"
 #include "collect/lookahead/code_pages.h"
 
 enum {
@@ -8,7 +9,6 @@ enum {
     VIEW_MOST_PAGES = 256,
     VIEW_SLOTS = 1024,
     VIEW_MOST_DEFERRED = 6,
-    VIEW_MOST_READ_AHEAD = 64
 };
 
 /* Fills `bytes` with the VIEW_PAGE_SIZE at `address`. False if they cannot be read. */
@@ -18,7 +18,6 @@ struct view_page {
     uint64_t number;
     uint32_t slot;
     bool has_unknown; /* else `unknown` is not set up */
-    bool is_unused;   /* read ahead, and not asked for yet */
     bool holds_code;
     _Alignas(16) uint8_t bytes[VIEW_PAGE_SIZE];
     uint8_t unknown[VIEW_PAGE_SIZE / 8]; /* a bit for each byte */
@@ -36,20 +35,13 @@ struct view_transfer {
     uint64_t pattern; /* of a fill: its first eight bytes */
 };
 
-/* The last trace that used a page. */
-struct page_use {
-    uint64_t number, trace_number;
-};
-
 struct memory_view {
     page_reader *read;
     void *context;
     size_t page_count, deferred_count;
     struct view_transfer deferred[VIEW_MOST_DEFERRED]; /* still to be applied to each page that is read, oldest first */
     struct view_range untouched; /* unknown bytes that the owner watches: a store into them sets the size to 0 */
-    pid_t process;               /* as given to memory_view_read_process, or 0 with another reader */
-    uint64_t trace_number;
-    struct page_use uses[VIEW_SLOTS];
+    struct process_memory process;
     struct view_page *slots[VIEW_SLOTS];
     struct view_page pages[VIEW_MOST_PAGES];
     struct code_pages kept_code;
@@ -63,13 +55,16 @@ enum view_result {
     VIEW_CODE_CHANGED, /* a store into a page that this trace runs */
 };
 
-/*
- * Forgets all pages. The view must be all zeros before its first use. With memory_view_read_process and the same id as
- * last time, it reads the pages that both of the last two traces used in one system call, so stop the thread first.
- */
+/* Forgets all pages. The view must be all zeros before its first use. */
 void memory_view_reset(struct memory_view *view, page_reader *read, void *context);
-/* A page_reader whose context points to a pid_t. */
+void memory_view_deinit(struct memory_view *view);
+/* A page_reader whose context points to a thread's pid_t. A view knows it, and reads the same in a faster way. */
 bool memory_view_read_process(void *context, uint64_t address, void *bytes);
+
+static inline bool memory_view_shows_process(const struct memory_view *view)
+{
+    return view->read == memory_view_read_process;
+}
 
 /* NULL if the page is unreadable or the view is full. */
 struct view_page *memory_view_page(struct memory_view *view, uint64_t address);
@@ -89,7 +84,7 @@ static inline size_t memory_view_home(uint64_t number)
 static inline struct view_page *memory_view_plain_page(const struct memory_view *view, uint64_t address, size_t size)
 {
     struct view_page *page = view->slots[memory_view_home(address / VIEW_PAGE_SIZE)];
-    bool plain = page && page->number == address / VIEW_PAGE_SIZE && !page->has_unknown && !page->is_unused &&
+    bool plain = page && page->number == address / VIEW_PAGE_SIZE && !page->has_unknown &&
                  address % VIEW_PAGE_SIZE + size <= VIEW_PAGE_SIZE;
     return plain ? page : NULL;
 }

@@ -1,10 +1,9 @@
 #include "collect/stacks/stack_sink.h"
 
 #include "base/buffer.h"
+#include "collect/live/process_memory.h"
 #include "collect/perf_data/decode.h"
 #include "collect/stacks/live_code.h"
-
-#include <sys/uio.h>
 
 enum {
     WORD = sizeof(uint64_t),
@@ -136,8 +135,7 @@ static void map_untouched_pages(int32_t pid, const struct unwind_state *state)
     uint64_t end = state->stack_start + state->stack_size;
     if (state->stack_size >= sizeof bytes || end % LEAST_PAGE_BYTES)
         return;
-    size_t missing = sizeof bytes - state->stack_size;
-    (void)process_vm_readv(pid, &(struct iovec){bytes, missing}, 1, &(struct iovec){(void *)end, missing}, 1, 0);
+    process_memory_read_once(pid, end, bytes, sizeof bytes - state->stack_size);
 }
 
 /* `room` is the number of entries that the record can hold. */

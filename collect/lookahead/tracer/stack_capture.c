@@ -1,6 +1,6 @@
 #include "collect/lookahead/tracer/stack_capture.h"
 
-#include <sys/uio.h>
+#include "collect/live/process_memory.h"
 
 static struct unwind_state state_of(const struct cpu_state *cpu)
 {
@@ -20,10 +20,8 @@ void stack_capture_take(struct stack_capture *capture, pid_t tid, const struct c
     *state = state_of(cpu);
     /* The read stops at the first page that is not there, which is the end of a stack. */
     size_t wanted = sizeof capture->bytes - state->stack_start % VIEW_PAGE_SIZE;
-    struct iovec here = {capture->bytes, wanted}, there = {(void *)state->stack_start, wanted};
-    ssize_t size = process_vm_readv(tid, &here, 1, &there, 1, 0);
     state->stack = capture->bytes;
-    state->stack_size = size > 0 ? (uint64_t)size : 0;
+    state->stack_size = process_memory_read_once(tid, state->stack_start, capture->bytes, wanted);
 }
 
 /* Returns how many of the bytes lie in the copy. */

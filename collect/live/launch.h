@@ -1,23 +1,16 @@
-/* Runs a command as if the user had: with the caller's descriptors, environment, limits, signals and process group. */
+/* Runs a command as if the user had: with the caller's descriptors, environment, limits, signals and terminal. */
 #pragma once
 
+#include "collect/live/job.h"
 #include "collect/live/signals.h"
-
-#include <sys/types.h>
-
-/* A child process, and our end of a socket to it. */
-struct forked {
-    pid_t pid; /* 0 if there is none, or no longer */
-    int socket;
-};
 
 /* All zeros is no command. */
 struct launch {
     const char *name;
     struct forked command;
-    struct forked witness; /* tells a signal to the whole process group from one to us alone */
-    int status;            /* as a shell gives it, once the command has ended */
-    int exec_error;        /* the errno, if it could not run */
+    struct job job;
+    int status;     /* as a shell gives it, once the command has ended */
+    int exec_error; /* the errno, if it could not run */
 };
 
 /* Forks the command's process, which waits. `arguments` ends with NULL. Deinit after a failure too. */

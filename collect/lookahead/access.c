@@ -19,7 +19,16 @@ void load_bytes(struct emulator *emulator, uint64_t address, void *bytes, size_t
         memset(bytes, 0, size);
         return;
     }
-    enum view_result result = memory_view_load(&emulator->memory, address, bytes, size);
+    /* A trace's first load from a page always comes this way. */
+    pace_add_load(&emulator->pace, emulator->cpu.rip, address);
+    struct world *world = &emulator->world;
+    enum view_result result =
+        world_holds(world, address) ? VIEW_UNREADABLE : memory_view_load(&emulator->memory, address, bytes, size);
+    if (result == VIEW_UNREADABLE) {
+        memset(bytes, 0, size);
+        if ((world_holds(world, address) || world_adopts(emulator, address)) && world_load(world, address, bytes, size))
+            result = VIEW_KNOWN;
+    }
     emulator->tainted = result != VIEW_KNOWN;
     end_unless_done(emulator, result);
 }

@@ -9,8 +9,6 @@
 
 enum {
     BLOCKS_PER_CLOCK_READING = 64,
-    /* Modelling costs as much as running, so the start of a trace sets the pace for the rest. */
-    MODELLED_ONE_PART_IN = 4,
     HUGE_PAGE_SIZE = 2 << 20,
     PREPARED_PAGES = 64,
     PREPARED_CACHE_BYTES = 128 << 10,
@@ -68,7 +66,7 @@ void emulator_begin(struct emulator *emulator, page_reader *read, void *context)
         memset(emulator->recent, 0, sizeof emulator->recent);
     emulator->trace_number++;
     pace_begin(&emulator->pace);
-    emulator->due_instructions = UINT64_MAX;
+    world_begin(&emulator->world);
     emulator->end = TRACE_RUNNING;
     emulator->last_mnemonic = emulator->unknown_source = 0;
     emulator->instructions = emulator->branch_count = 0;
@@ -150,17 +148,12 @@ void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
             break;
         run_operations(emulator, block->operations, block->count);
         size_t count = emulator->branch_count;
-        if (emulator->due_instructions == UINT64_MAX) {
-            pace_add_block(&emulator->pace, block->operations, block->count, address, emulator->cpu.rip,
-                           count > before);
-            uint64_t cycles = pace_cycles(&emulator->pace);
-            if (cycles * MODELLED_ONE_PART_IN > limits->cycles) {
-                emulator->due_instructions = emulator->instructions * limits->cycles / cycles;
-                emulator->modelled_instructions = emulator->instructions;
-            }
-        }
+        if (emulator->pace.is_modelling && !emulator->end)
+            pace_add_block(&emulator->pace,
+                           &(struct block_run){block->operations, block->count, address, emulator->cpu.rip,
+                                               emulator->instructions, count > before});
         if (count == TRACE_MOST_BRANCHES || (count > before && count >= limits->branches &&
-                                             (!limits->cycles || emulator->instructions >= emulator->due_instructions)))
+                                             pace_has_reached(&emulator->pace, emulator->instructions, limits->cycles)))
             emulator_end(emulator, TRACE_FULL);
         if (blocks % BLOCKS_PER_CLOCK_READING == 0 && limits->deadline && nanoseconds_now() >= limits->deadline)
             emulator_end(emulator, TRACE_OUT_OF_TIME);
@@ -170,10 +163,7 @@ void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
 
 uint64_t emulator_cycles(const struct emulator *emulator)
 {
-    uint64_t cycles = pace_cycles(&emulator->pace);
-    if (emulator->due_instructions == UINT64_MAX || !emulator->modelled_instructions)
-        return cycles;
-    return cycles * emulator->instructions / emulator->modelled_instructions;
+    return pace_units(&emulator->pace, emulator->instructions) / PACE_UNITS_PER_CYCLE;
 }
 
 void emulator_step(struct emulator *emulator)

@@ -3,6 +3,7 @@
 
 #include "collect/lookahead/block_cache.h"
 #include "collect/lookahead/memory_view.h"
+#include "collect/lookahead/world.h"
 #include "collect/sample.h"
 
 enum trace_end {
@@ -50,8 +51,6 @@ struct emulator {
     uint16_t last_mnemonic;  /* of the instruction that ended the trace early */
     uint16_t unknown_source; /* of the last instruction that made a value unknown, or 0 */
     uint64_t instructions;
-    uint64_t due_instructions;      /* how many fill the limit in cycles; UINT64_MAX until that is known */
-    uint64_t modelled_instructions; /* how many had run by then */
     size_t branch_count;
     struct branch branches[TRACE_MOST_BRANCHES]; /* oldest first */
 
@@ -60,6 +59,7 @@ struct emulator {
     uint32_t saved_parts;
 
     struct pace pace;
+    struct world world;
     uint64_t trace_number;
     struct recent_block recent[RECENT_BLOCKS]; /* blocks whose bytes this trace has checked */
     struct memory_view memory;

@@ -1,7 +1,9 @@
 #include "collect/lookahead/operation.h"
 
+#include "collect/lookahead/host_cpu.h"
 #include "collect/lookahead/instructions/families.h"
 #include "collect/lookahead/unhandled.h"
+#include "collect/lookahead/world.h"
 
 #include <pthread.h>
 
@@ -9,8 +11,10 @@
 static const struct instruction_row *rows[2][ZYDIS_MNEMONIC_MAX_VALUE + 1];
 static ZydisDecoder decoder;
 
-static void index_rows(void)
+static void set_up(void)
 {
+    host_cpu_examine();
+    world_find_vdso();
     pace_index_costs();
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     for (const struct instruction_row *const *family = instruction_families; *family; family++)
@@ -117,7 +121,7 @@ static struct operation describe(const ZydisDecodedInstruction *decoded)
 bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, index_rows);
+    pthread_once(&once, set_up);
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded, operands)))

@@ -20,6 +20,8 @@ enum {
     /* Less than a CPU's, because this predictor is wrong more often than a CPU's. */
     MISPREDICTION_CYCLES = 11,
     HALF_WINDOW = 128,
+    CALM_INSTRUCTIONS = 2500,
+    MISSES_IN_FLIGHT = 12,
     HISTORY_SHIFT = 5, /* so the history holds a dozen taken branches */
 };
 
@@ -94,10 +96,12 @@ static const struct cost *costs[ZYDIS_MNEMONIC_MAX_VALUE + 1];
 void pace_index_costs(void)
 {
     static const struct cost unusual[] = {
-        {"xor", 1, 0, true},   {"sqrt", 18, 7, false}, {"divs", 13, 4, false},   {"divp", 13, 4, false},
-        {"div", 14, 6, false}, {"fm", 4, 0, false},    {"fnm", 4, 0, false},     {"mul", 3, 0, false},
-        {"madd", 3, 0, false}, {"cvt", 5, 0, false},   {"comis", 5, 0, false},   {"movmsk", 4, 0, false},
-        {"crc", 3, 0, false},  {"round", 4, 0, false}, {"gather", 20, 8, false},
+        {"xor", 1, 0, true},   {"sqrt", 18, 7, false},   {"divs", 13, 4, false},   {"divp", 13, 4, false},
+        {"div", 14, 6, false}, {"fm", 4, 0, false},      {"fnm", 4, 0, false},     {"mul", 3, 0, false},
+        {"madd", 3, 0, false}, {"cvt", 5, 0, false},     {"comis", 5, 0, false},   {"movmsk", 4, 0, false},
+        {"crc", 3, 0, false},  {"round", 4, 0, false},   {"gather", 20, 8, false}, {"aes", 4, 0, false},
+        {"sha1", 3, 1, false}, {"sha256", 4, 2, false},  {"gf2p8", 3, 0, false},   {"dpp", 12, 3, false},
+        {"vpdp", 4, 0, false}, {"mfence", 0, 35, false}, {"fence", 0, 5, false},
     };
     for (size_t mnemonic = 0; mnemonic < COUNT_OF(costs); mnemonic++)
         for (size_t i = 0; i < COUNT_OF(unusual) && !costs[mnemonic]; i++)
@@ -112,7 +116,8 @@ static void set_cycles(struct dependencies *result, const ZydisDecodedInstructio
     bool is_float =
         type == ZYDIS_ELEMENT_TYPE_FLOAT32 || type == ZYDIS_ELEMENT_TYPE_FLOAT64 || type == ZYDIS_ELEMENT_TYPE_FLOAT80;
     result->cycles = decoded->meta.category == ZYDIS_CATEGORY_DATAXFER ? 0 : is_float ? 3 : 1;
-    if (decoded->attributes & (ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_HAS_REP))
+    bool locks_unasked = decoded->mnemonic == ZYDIS_MNEMONIC_XCHG && operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
+    if (locks_unasked || decoded->attributes & (ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_HAS_REP))
         result->issue_units = 15 * PACE_UNITS_PER_CYCLE;
     const struct cost *cost = costs[decoded->mnemonic];
     if (!cost)
@@ -145,6 +150,8 @@ struct dependencies pace_describe(const ZydisDecodedInstruction *decoded, const 
 void pace_begin(struct pace *pace)
 {
     memset(pace, 0, offsetof(struct pace, by_address));
+    pace->is_modelling = true;
+    pace->caches.trace_number++;
 }
 
 static inline void learn(struct prediction *entry, uint16_t tag, uint16_t target)
@@ -173,36 +180,88 @@ static inline bool predict(struct pace *pace, uint64_t address, uint64_t next)
     return is_right;
 }
 
-void pace_add_block(struct pace *pace, const struct operation *operations, size_t count, uint64_t address,
-                    uint64_t next, bool was_taken)
+void pace_add_load(struct pace *pace, uint64_t place, uint64_t address)
+{
+    unsigned cycles = miss_model_load(&pace->caches, place, address);
+    if (cycles && pace->miss_count < PACE_MOST_MISSES) {
+        pace->misses[pace->miss_count++] = (struct miss){place, cycles * PACE_UNITS_PER_CYCLE};
+        pace->is_modelling = true;
+    }
+}
+
+static uint32_t miss_units(const struct pace *pace, uint64_t place)
+{
+    for (uint32_t i = 0; i < pace->miss_count; i++)
+        if (pace->misses[i].place == place)
+            return pace->misses[i].units;
+    return 0;
+}
+
+/* Returns when the last instruction is done. */
+static inline __attribute__((always_inline)) uint32_t schedule(struct pace *pace, const struct block_run *run,
+                                                               bool has_misses)
 {
     uint32_t *ready = pace->ready;
-    uint32_t start = pace->issued;
-    uint32_t issued = start, finished = pace->finished, done = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct dependencies *needs = &operations[i].dependencies;
-        issued += needs->issue_units;
+    uint32_t issued = pace->issued, finished = pace->finished, done = 0;
+    uint64_t place = run->address;
+    for (const struct operation *operation = run->operations; operation < run->operations + run->count; operation++) {
+        const struct dependencies *needs = &operation->dependencies;
+        place += operation->length;
+        uint32_t missed = has_misses ? miss_units(pace, place) : 0;
+        issued += needs->issue_units + missed / MISSES_IN_FLIGHT;
         uint32_t addressed = MAX_OF(ready[needs->address_inputs[0]], ready[needs->address_inputs[1]]);
-        uint32_t loaded = MAX_OF(addressed, issued) + needs->load_cycles * (uint32_t)PACE_UNITS_PER_CYCLE;
+        uint32_t loaded = MAX_OF(addressed, issued) + needs->load_cycles * (uint32_t)PACE_UNITS_PER_CYCLE + missed;
         uint32_t first = MAX_OF(ready[needs->inputs[0]], ready[needs->inputs[1]]);
         uint32_t second = MAX_OF(ready[needs->inputs[2]], loaded);
         done = MAX_OF(first, second) + needs->cycles * (uint32_t)PACE_UNITS_PER_CYCLE;
         ready[needs->outputs[0]] = ready[needs->outputs[1]] = done;
         finished = MAX_OF(finished, done);
     }
-    if (operations[count - 1].dependencies.is_predicted && !predict(pace, address, next))
-        issued = done + MISPREDICTION_CYCLES * PACE_UNITS_PER_CYCLE;
-    if (was_taken) {
-        issued = MAX_OF(issued, start + PACE_UNITS_PER_CYCLE);
-        pace->history = pace->history << HISTORY_SHIFT ^ ((next ^ address << 3) & 0xfff);
-    }
-    pace->window_fill += (uint32_t)count;
-    if (pace->window_fill >= HALF_WINDOW) {
-        issued = MAX_OF(issued, pace->window[0]);
-        pace->window[0] = pace->window[1];
-        pace->window[1] = finished;
-        pace->window_fill = 0;
-    }
     pace->issued = issued;
     pace->finished = finished;
+    return done;
+}
+
+static void follow_branch(struct pace *pace, const struct block_run *run, uint32_t start, uint32_t done)
+{
+    if (run->operations[run->count - 1].dependencies.is_predicted && !predict(pace, run->address, run->next))
+        pace->issued = done + MISPREDICTION_CYCLES * PACE_UNITS_PER_CYCLE;
+    if (run->was_taken) {
+        pace->issued = MAX_OF(pace->issued, start + PACE_UNITS_PER_CYCLE);
+        pace->history = pace->history << HISTORY_SHIFT ^ ((run->next ^ run->address << 3) & 0xfff);
+    }
+}
+
+static void move_window(struct pace *pace, size_t count)
+{
+    pace->window_fill += (uint32_t)count;
+    if (pace->window_fill >= HALF_WINDOW) {
+        pace->issued = MAX_OF(pace->issued, pace->window[0]);
+        pace->window[0] = pace->window[1];
+        pace->window[1] = pace->finished;
+        pace->window_fill = 0;
+    }
+}
+
+void pace_add_block(struct pace *pace, const struct block_run *run)
+{
+    uint64_t rested = run->instructions - run->count - pace->instructions;
+    if (rested)
+        pace->issued = pace->finished += (uint32_t)(rested * pace->rate >> PACE_RATE_SHIFT);
+    pace->instructions = run->instructions;
+    uint32_t start = pace->issued, finished = pace->finished;
+    follow_branch(pace, run, start, pace->miss_count ? schedule(pace, run, true) : schedule(pace, run, false));
+    move_window(pace, run->count);
+
+    if (pace->miss_count)
+        pace->calm_from = run->instructions + 2 * (uint64_t)HALF_WINDOW;
+    pace->miss_count = 0;
+    if (run->instructions < pace->calm_from)
+        return;
+    pace->calm_units += pace->finished - finished;
+    pace->calm_instructions += (uint32_t)run->count;
+    if (pace->calm_instructions >= CALM_INSTRUCTIONS) {
+        pace->rate = ((uint64_t)pace->calm_units << PACE_RATE_SHIFT) / pace->calm_instructions;
+        pace->is_modelling = false;
+    }
 }

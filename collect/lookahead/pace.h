@@ -3,11 +3,14 @@
  *
  * Ticks fall by time, so traces of a fixed length would over-count slow code. Traces that last a fixed time do not:
  * code that is twice as slow gets twice the ticks and half the length. Only ratios matter, so a rough model will do:
- * chains of dependent instructions, a limited width and window, and mispredicted branches.
+ * chains of dependent instructions, a limited width and window, mispredicted branches, and cache misses.
+ *
+ * Modelling costs as much as running. So once it has seen enough code without a miss it rests, and takes that code's
+ * speed for all that follows, until the next miss.
  */
 #pragma once
 
-#include "base/macros.h"
+#include "collect/lookahead/misses.h"
 
 #include <Zydis/Zydis.h>
 
@@ -15,6 +18,8 @@ enum {
     PACE_UNITS_PER_CYCLE = 6, /* the width: an instruction takes one unit to issue */
     PACE_SLOTS = 256,
     PACE_PREDICTOR_BITS = 13,
+    PACE_RATE_SHIFT = 8,
+    PACE_MOST_MISSES = 16, /* in one block */
 };
 
 /* What an instruction waits for and delivers. Each slot stands for a register, the flags or some memory. */
@@ -30,33 +35,62 @@ struct prediction {
     bool is_sure;
 };
 
+struct miss {
+    uint64_t place; /* where the instruction ends */
+    uint32_t units;
+};
+
 /* Times are in units. All zeros is ready. */
 struct pace {
+    bool is_modelling;
     uint32_t issued, finished;
-    uint32_t window[2], window_fill; /* when the instructions that leave the window next had finished */
+    uint64_t stalled;                       /* beside these two: see pace_add_stall() */
+    uint64_t instructions;                  /* how many had run at `finished` */
+    uint64_t rate;                          /* units for each one after them, shifted by PACE_RATE_SHIFT */
+    uint32_t calm_units, calm_instructions; /* of the blocks that no miss has held up */
+    uint64_t calm_from;                     /* the first instruction that the last miss does not hold up */
+    uint32_t window[2], window_fill;        /* when the instructions that leave the window next had finished */
+    uint32_t miss_count;
+    struct miss misses[PACE_MOST_MISSES]; /* of the running block */
     uint32_t ready[PACE_SLOTS];
     uint64_t history;
     /* What these learn lasts from one trace to the next. */
     struct prediction by_address[1 << PACE_PREDICTOR_BITS], by_history[1 << PACE_PREDICTOR_BITS];
+    struct miss_model caches;
 };
 
 struct operation;
+
+struct block_run {
+    const struct operation *operations;
+    size_t count;
+    uint64_t address, next; /* its first, and the next block's */
+    uint64_t instructions;  /* of the trace, with these */
+    bool was_taken;
+};
 
 /* Once, before pace_describe(). */
 void pace_index_costs(void);
 struct dependencies pace_describe(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands);
 void pace_begin(struct pace *pace);
-/* Adds a block that has run, from its first address to the next block's. */
-void pace_add_block(struct pace *pace, const struct operation *operations, size_t count, uint64_t address,
-                    uint64_t next, bool was_taken);
+/* Adds a block that has just run. It is needed only if the pace is_modelling by then. */
+void pace_add_block(struct pace *pace, const struct block_run *run);
+/* A load by the running instruction, which ends at `place`. Only a trace's first from each page matters. */
+void pace_add_load(struct pace *pace, uint64_t place, uint64_t address);
 
-/* Adds work that no block shows, as of a string instruction. More than a trace can hold changes nothing. */
-static inline void pace_add_instructions(struct pace *pace, uint64_t count)
+/* Adds time in which nothing else runs, as for pause or a string instruction. */
+static inline void pace_add_stall(struct pace *pace, uint64_t cycles)
 {
-    pace->issued = (uint32_t)MIN_OF(pace->issued + 2 * MIN_OF(count, UINT32_MAX), UINT32_MAX / 2);
+    pace->stalled += cycles * PACE_UNITS_PER_CYCLE;
 }
 
-static inline uint64_t pace_cycles(const struct pace *pace)
+/* The time when so many instructions have run. */
+static inline uint64_t pace_units(const struct pace *pace, uint64_t instructions)
 {
-    return pace->finished / PACE_UNITS_PER_CYCLE;
+    return pace->finished + pace->stalled + ((instructions - pace->instructions) * pace->rate >> PACE_RATE_SHIFT);
+}
+
+static inline bool pace_has_reached(const struct pace *pace, uint64_t instructions, uint64_t cycles)
+{
+    return pace_units(pace, instructions) >= cycles * PACE_UNITS_PER_CYCLE;
 }

@@ -12,7 +12,7 @@ from support import PROGRAMS, TOOLS, run
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the interpreter is for x86-64")
 
 INSTRUCTIONS = 12000
-LOADER_UNKNOWNS = {"cpuid", "xgetbv", "rdtsc"}  # the loader asks the CPU about itself
+LOADER_UNKNOWNS = {"rdtsc"}  # the loader reads the clock, which the check leaves unknown
 NO_AVX512 = "-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-AVX512CD"
 GLIBC_CHOICES = {"sse2": NO_AVX512 + ",-AVX2,-AVX,-FMA,-SSE4_2,-SSE4_1,-SSSE3", "avx2": NO_AVX512, "avx512vl": ""}
 

@@ -5,6 +5,8 @@
 
 /* Installs the signal handlers, which must be in place for every run. */
 void native_cpu_init(void);
+/* Keeps this thread and its children on its present CPU, whose number some instructions tell. */
+void native_cpu_stay(void);
 /* 16, 32 or 64: the width of this CPU's vectors. Only with 64 are there masks and 32 vector registers. */
 unsigned native_vector_size(void);
 /* Runs the instruction at cpu->rip, with all its rounds if it `repeats`. Returns 0, or the signal that it raised. */

@@ -30,7 +30,6 @@ enum {
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -225,10 +224,7 @@ static void check_what_comes_next(struct checker *checker)
 static void launch(struct checker *checker, char **command)
 {
     /* Steps are much faster when they wake no other CPU. */
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET((size_t)sched_getcpu(), &here);
-    (void)sched_setaffinity(0, sizeof here, &here);
+    native_cpu_stay();
 
     checker->process = checker->thread = fork();
     if (checker->process == 0) {
@@ -313,6 +309,7 @@ int main(int argc, char **argv)
     ZydisDecoderInit(&checker.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     launch(&checker, argv + optind);
     checker.emulator = emulator_create();
+    checker.emulator->world.is_withheld = !checker.only_ends;
     while (!checker.exited && checker.instructions < checker.most_instructions)
         (checker.continuous ? check_what_comes_next : check_at_a_random_moment)(&checker);
     if (!checker.exited) {

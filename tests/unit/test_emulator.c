@@ -119,7 +119,8 @@ static void exception_flags_are_computed_or_unknown(void **state)
 
 static int create(void **state)
 {
-    *state = emulator_create();
+    struct emulator *emulator = *state = emulator_create();
+    emulator->world.is_withheld = true;
     return 0;
 }
 

@@ -152,6 +152,14 @@ static bool may_give_unknowns(void)
     case ZYDIS_MNEMONIC_SHL:
     case ZYDIS_MNEMONIC_SHR:
         return shift_count() >= machine.instruction.decoded.operand_width; /* the carry flag */
+    case ZYDIS_MNEMONIC_RDTSC:
+    case ZYDIS_MNEMONIC_RDTSCP:
+    case ZYDIS_MNEMONIC_RDRAND:
+    case ZYDIS_MNEMONIC_RDSEED:
+    case ZYDIS_MNEMONIC_LSL:
+        return true;
+    case ZYDIS_MNEMONIC_XGETBV:
+        return (uint32_t)machine.cpu.gprs[GPR_RCX] != 0;
     case ZYDIS_MNEMONIC_FXSAVE:
     case ZYDIS_MNEMONIC_FXSAVE64:
     case ZYDIS_MNEMONIC_XSAVE:
@@ -304,6 +312,8 @@ static void instructions_agree_with_the_cpu(void **state)
     native_cpu_init();
     known = emulator_create();
     partly_known = emulator_create();
+    known->world.is_withheld = partly_known->world.is_withheld = true;
+    native_cpu_stay();
     size_t failures = 0, compared = 0;
     for (ZydisMnemonic mnemonic = 1; mnemonic <= ZYDIS_MNEMONIC_MAX_VALUE; mnemonic++)
         failures += is_chosen(mnemonic) && !check_mnemonic(mnemonic, &compared);

@@ -18,6 +18,7 @@ const struct instruction_row *const instruction_families[] = {
     atomic_rows,
     saved_state_rows,
     string_rows,
+    supplied_rows,
     vector_arithmetic_rows,
     vector_compare_rows,
     vector_gather_rows,

@@ -38,6 +38,7 @@ extern const struct instruction_row bit_rows[];
 extern const struct instruction_row atomic_rows[];
 extern const struct instruction_row saved_state_rows[];
 extern const struct instruction_row string_rows[];
+extern const struct instruction_row supplied_rows[];
 extern const struct instruction_row vector_arithmetic_rows[];
 extern const struct instruction_row vector_compare_rows[];
 extern const struct instruction_row vector_gather_rows[];

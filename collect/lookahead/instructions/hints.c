@@ -1,9 +1,21 @@
 /* Instructions that change nothing that a thread can read. */
+#include "collect/lookahead/host_cpu.h"
 #include "collect/lookahead/instructions/integer.h"
 
 static void do_nothing(struct emulator *emulator, const struct operation *operation)
 {
     (void)emulator, (void)operation;
+}
+
+static void rest(struct emulator *emulator, const struct operation *operation)
+{
+    (void)operation;
+    pace_add_stall(&emulator->pace, host_cycles.pause);
+}
+
+static void prefetch(struct emulator *emulator, const struct operation *operation)
+{
+    miss_model_prefetch(&emulator->pace.caches, load_address(emulator, operation));
 }
 
 /*
@@ -46,17 +58,17 @@ const struct instruction_row hint_rows[] = {
     ROW(NOP, do_nothing),
     ROW(ENDBR32, do_nothing),
     ROW(ENDBR64, do_nothing),
-    ROW(PAUSE, do_nothing, .prepare = refuse_rex_b),
+    ROW(PAUSE, rest, .prepare = refuse_rex_b),
     ROW(LFENCE, do_nothing),
     ROW(MFENCE, do_nothing),
     ROW(SFENCE, do_nothing),
-    ROW(PREFETCH, do_nothing),
-    ROW(PREFETCHNTA, do_nothing),
-    ROW(PREFETCHT0, do_nothing),
-    ROW(PREFETCHT1, do_nothing),
-    ROW(PREFETCHT2, do_nothing),
-    ROW(PREFETCHW, do_nothing),
-    ROW(PREFETCHWT1, do_nothing),
+    ROW(PREFETCH, prefetch),
+    ROW(PREFETCHNTA, prefetch),
+    ROW(PREFETCHT0, prefetch),
+    ROW(PREFETCHT1, prefetch),
+    ROW(PREFETCHT2, prefetch),
+    ROW(PREFETCHW, prefetch),
+    ROW(PREFETCHWT1, prefetch),
     ROW(RDSSPD, read_shadow_stack_pointer),
     ROW(RDSSPQ, read_shadow_stack_pointer),
     {0},

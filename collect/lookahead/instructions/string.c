@@ -4,16 +4,9 @@
 enum {
     /* More elements than this, taken one by one, would overrun the pause. */
     MOST_STEPS = 1 << 14,
-    /* A repetition counts as the instructions that could have run in its time. */
-    BULK_BYTES_PER_INSTRUCTION = 16,
+    BULK_BYTES_PER_CYCLE = 32,
     FEWEST_BULK_BYTES = 32,
 };
-
-static void count_repetitions(struct emulator *emulator, uint64_t instructions)
-{
-    emulator->instructions += instructions;
-    pace_add_instructions(&emulator->pace, instructions);
-}
 
 /* The variant: which operands an instruction has, and its prefix. */
 enum {
@@ -104,7 +97,7 @@ static bool run_in_bulk(struct emulator *emulator, const struct operation *opera
     end_unless_done(emulator, memory_view_transfer(&emulator->memory, &transfer));
     if (!emulator->end) {
         advance(cpu, operation, count);
-        count_repetitions(emulator, bytes / BULK_BYTES_PER_INSTRUCTION);
+        pace_add_stall(&emulator->pace, bytes / BULK_BYTES_PER_CYCLE);
     }
     return true;
 }
@@ -117,7 +110,7 @@ static void repeat(struct emulator *emulator, const struct operation *operation)
             emulator_end(emulator, TRACE_OUT_OF_TIME);
             break;
         }
-    count_repetitions(emulator, steps * operation->operand_size < FEWEST_BULK_BYTES ? 0 : steps);
+    pace_add_stall(&emulator->pace, steps * operation->operand_size < FEWEST_BULK_BYTES ? 0 : steps);
 }
 
 static void run_string(struct emulator *emulator, const struct operation *operation)

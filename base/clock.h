@@ -28,3 +28,10 @@ static inline double seconds_now(void)
 {
     return clock_seconds(CLOCK_MONOTONIC);
 }
+
+/* Zero if that time by nanoseconds_now() has passed. */
+static inline struct timespec time_until(uint64_t time)
+{
+    uint64_t now = nanoseconds_now(), left = time > now ? time - now : 0;
+    return (struct timespec){(time_t)(left / SECOND_NS), (long)(left % SECOND_NS)};
+}

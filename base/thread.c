@@ -11,3 +11,13 @@ int thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return code;
 }
+
+void thread_lock_init(pthread_mutex_t *lock)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+    if (pthread_mutex_init(lock, &attributes) != 0) /* a kernel without such futexes */
+        pthread_mutex_init(lock, NULL);
+    pthread_mutexattr_destroy(&attributes);
+}

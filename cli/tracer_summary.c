@@ -4,11 +4,10 @@
 #include "cli/print.h"
 
 static const char *const cause_texts[UNTRACED_CAUSE_COUNT] = {
-    [UNTRACED_SIGNALS] = "block or handle both SIGURG and SIGWINCH; --force-stops reaches them",
-    [UNTRACED_REFUSED] = "are already traced, setuid or not dumpable, or refuse ptrace",
-    [UNTRACED_SANITIZER] = "need ptrace for a sanitizer's leak check",
+    [UNTRACED_REFUSED] = "are setuid, not dumpable, or otherwise closed to this user",
     [UNTRACED_FOREIGN] = "do not run x86-64 code",
-    [UNTRACED_MISSED] = "ran too briefly to be stopped, or waited for a CPU",
+    [UNTRACED_CPUSET] = "run on CPUs that hotfeed's cpuset does not have",
+    [UNTRACED_MISSED] = "could not be held, since the scheduler let them run on",
 };
 
 static int compare_endings(const void *first, const void *second)
@@ -51,11 +50,8 @@ void print_tracer_summary(const struct tracer_summary *summary, bool verbose)
     print_detail("branches: %s; per paused ms: %s", text_of_count(summary->branches).text,
                  text_of_count((uint64_t)(1e6 * share_of(summary->branches, summary->paused_time))).text);
     print_detail("overhead: %.2f%% of %.3f s of CPU time (budget %g%%); paused: %.1f ms; longest pause: %.2f ms",
-                 100 * share_of(summary->paused_time, summary->cpu_time), (double)summary->cpu_time / 1e9,
+                 100 * share_of(summary->whole_cost, summary->cpu_time), (double)summary->cpu_time / 1e9,
                  100 * summary->budget, (double)summary->paused_time / 1e6, (double)summary->longest_pause / 1e6);
-    if (summary->traces)
-        print_detail("interrupts: about %.2f%% more, for the ticks and the wake-ups around each pause",
-                     100 * share_of(summary->interrupt_time, summary->cpu_time));
     print_untraced(summary);
     if (summary->ticks_before_exec)
         print_detail("dropped: %s tick%s from just before an exec", text_of_count(summary->ticks_before_exec).text,
@@ -64,8 +60,7 @@ void print_tracer_summary(const struct tracer_summary *summary, bool verbose)
         print_detail("Where nothing can be traced, --source timer samples more often.");
     if (!verbose)
         return;
-    print_detail("instructions: %s; attempts: %s; restarted system calls: %s; interrupts: %.1f ms",
-                 text_of_count(summary->instructions).text, text_of_count(summary->attempts).text,
-                 text_of_count(summary->restarted_calls).text, (double)summary->interrupt_time / 1e6);
+    print_detail("instructions: %s; attempts: %s; stops by ptrace: %s", text_of_count(summary->instructions).text,
+                 text_of_count(summary->attempts).text, text_of_count(summary->stops).text);
     print_endings(summary);
 }

@@ -21,10 +21,10 @@ struct error *tracer_plan(const struct tracer_options *options, bool call_chains
     return tracer_check();
 }
 
-struct tracer *tracer_create(const struct tracer_setup *setup)
+struct error *tracer_create(const struct tracer_setup *setup, struct tracer **tracer)
 {
-    (void)setup;
-    return NULL;
+    (void)setup, (void)tracer;
+    return tracer_check();
 }
 
 const struct live_event *tracer_events(const struct tracer *tracer, size_t *count)

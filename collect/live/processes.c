@@ -20,6 +20,12 @@ bool process_read(pid_t pid, const char *name, struct buffer *content)
     return readable;
 }
 
+bool process_read_thread(pid_t pid, pid_t tid, const char *name, struct buffer *content)
+{
+    AUTO_FREE char *path = string_format("task/%d/%s", tid, name);
+    return process_read(pid, path, content);
+}
+
 static pid_t status_field(pid_t pid, const char *label)
 {
     CLEANUP(buffer_deinit) struct buffer status = {0};

@@ -9,6 +9,8 @@
 
 /* Appends the content of /proc/PID/NAME. */
 bool process_read(pid_t pid, const char *name, struct buffer *content);
+/* The same for /proc/PID/task/TID/NAME. */
+bool process_read_thread(pid_t pid, pid_t tid, const char *name, struct buffer *content);
 /* The process that a thread belongs to, or 0. */
 pid_t process_of_thread(pid_t tid);
 /* These append IDs. */

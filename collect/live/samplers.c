@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -68,7 +67,7 @@ static struct error *open_on(struct samplers *samplers, int subject, enum event_
             return error;
         }
         if (slot == samplers->cpus.count)
-            VECTOR_PUSH(&samplers->cpus, (struct cpu_samplers){0});
+            VECTOR_PUSH(&samplers->cpus, (struct cpu_samplers){.number = (uint32_t)placement->cpu});
         VECTOR_PUSH(&samplers->cpus.items[slot].descriptors, descriptor);
         struct live_event *event = &samplers->events.items[placement->event];
         if (!event->ids.count)
@@ -143,8 +142,9 @@ static struct error *open_thread(struct samplers *samplers, const struct target 
 static void drop_wake_up_marks(struct layout *layout)
 {
     VECTOR_EACH(placement, &layout->placements) {
+        if (placement->attr.watermark)
+            placement->attr.wakeup_watermark = 0;
         placement->attr.watermark = 0;
-        placement->attr.wakeup_watermark = 0;
     }
 }
 
@@ -249,22 +249,30 @@ struct error *samplers_switch(const struct samplers *samplers, bool on)
     return NULL;
 }
 
+struct pollfd samplers_watch(const struct cpu_samplers *cpu)
+{
+    return (struct pollfd){.fd = cpu->watched < cpu->descriptors.count ? cpu->descriptors.items[cpu->watched] : -1,
+                           .events = POLLIN};
+}
+
+void samplers_note_watch(struct cpu_samplers *cpu, struct pollfd watch)
+{
+    cpu->watched += (watch.revents & (POLLHUP | POLLERR)) != 0;
+}
+
 struct wake_up samplers_wait(struct samplers *samplers, int other, uint64_t nanoseconds)
 {
     size_t count = samplers->cpus.count;
     AUTO_FREE struct pollfd *watches = memory_zeroed(count + 1, sizeof *watches);
-    for (size_t i = 0; i < count; i++) {
-        const struct cpu_samplers *cpu = &samplers->cpus.items[i];
-        watches[i].fd = cpu->watched < cpu->descriptors.count ? cpu->descriptors.items[cpu->watched] : -1;
-        watches[i].events = POLLIN;
-    }
+    for (size_t i = 0; i < count; i++)
+        watches[i] = samplers_watch(&samplers->cpus.items[i]);
     watches[count] = (struct pollfd){.fd = other, .events = POLLIN};
     struct timespec limit = {(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
     ppoll(watches, count + 1, &limit, NULL);
     bool alive = false;
     for (size_t i = 0; i < count; i++) {
         struct cpu_samplers *cpu = &samplers->cpus.items[i];
-        cpu->watched += (watches[i].revents & (POLLHUP | POLLERR)) != 0;
+        samplers_note_watch(cpu, watches[i]);
         alive |= cpu->watched < cpu->descriptors.count;
     }
     return (struct wake_up){.target_lives = alive, .other_is_ready = watches[count].revents != 0};

@@ -4,9 +4,11 @@
 #include "collect/live/layout.h"
 #include "collect/live/ring.h"
 
+#include <poll.h>
 #include <sys/types.h>
 
 struct cpu_samplers {
+    uint32_t number;
     VECTOR(int) descriptors; /* the first owns the ring */
     size_t watched;          /* the first whose threads have not all ended; any one of them signals a full ring */
     struct ring ring;
@@ -28,6 +30,9 @@ MUST_USE struct error *samplers_init(struct samplers *samplers, const struct eve
                                      const struct target *target, pid_t command, size_t largest_ring,
                                      struct warnings *warnings);
 MUST_USE struct error *samplers_switch(const struct samplers *samplers, bool on);
+/* What to poll for one ring's wake-ups, which only one thread may do. It is -1 once every thread has ended. */
+struct pollfd samplers_watch(const struct cpu_samplers *cpu);
+void samplers_note_watch(struct cpu_samplers *cpu, struct pollfd watch);
 /* Waits until a ring reaches its wake-up mark, `other` is readable, or the time is up. */
 struct wake_up samplers_wait(struct samplers *samplers, int other, uint64_t nanoseconds);
 /* How many records found no room in the rings, or 0 if the kernel cannot say. */

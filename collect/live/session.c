@@ -137,9 +137,9 @@ static void note_pause(void *off_cpu, pid_t tid, uint64_t time)
     off_cpu_note_pause(off_cpu, tid, time);
 }
 
-static struct tracer *create_tracer(struct session *session)
+static struct error *create_tracer(struct session *session)
 {
-    return tracer_create(&(struct tracer_setup){
+    struct tracer_setup setup = {
         .options = session->options.tracing,
         .target = session->options.target,
         .command = session->launch.command.pid,
@@ -150,7 +150,8 @@ static struct tracer *create_tracer(struct session *session)
         .summary = &session->summary.tracing,
         .paused = session->off_cpu ? note_pause : NULL,
         .context = session->off_cpu,
-    });
+    };
+    return tracer_create(&setup, &session->tracer);
 }
 
 static void find_kernel(const struct session *session, kernel_maps *maps)
@@ -197,7 +198,7 @@ static struct error *open_events(struct session *session)
         TRY(off_cpu_create(options->plan, options->target, session->launch.command.pid, options->warnings,
                            &session->off_cpu));
     if (options->plan->source == SOURCE_SOFTWARE)
-        session->tracer = create_tracer(session);
+        TRY(create_tracer(session));
     if (!options->is_continuous)
         session->meter =
             usage_meter_start(options->target, session->launch.command.pid, options->plan->events.count > 0);

@@ -9,16 +9,22 @@ enum {
 #define AARCH64_REGISTERS ((UINT64_C(1) << 33) - 1)
 #define AARCH64_VECTOR_LENGTH (UINT64_C(1) << 46)
 
-void user_state_request(struct perf_event_attr *attr, uint64_t stack_kib)
+void user_state_request_registers(struct perf_event_attr *attr)
 {
 #if defined(__x86_64__)
     attr->sample_regs_user = X86_REGISTERS;
 #elif defined(__aarch64__)
     attr->sample_regs_user = AARCH64_REGISTERS;
 #endif
+    attr->sample_type |= attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0u;
+}
+
+void user_state_request(struct perf_event_attr *attr, uint64_t stack_kib)
+{
+    user_state_request_registers(attr);
     if (!attr->sample_regs_user)
         return;
-    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_type |= PERF_SAMPLE_STACK_USER;
     attr->sample_stack_user = (uint32_t)(stack_kib ? stack_kib : DEFAULT_STACK_KIB) * 1024;
 }
 

@@ -12,6 +12,7 @@ enum {
     MOST_UNWOUND_FRAMES = 4096,
 };
 
+void user_state_request_registers(struct perf_event_attr *attr);
 /* Makes an event copy what unwinding needs. It does nothing on a machine whose stacks cannot be unwound. */
 void user_state_request(struct perf_event_attr *attr, uint64_t stack_kib);
 /* Reads the two fields, if the event has them. */

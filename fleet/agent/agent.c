@@ -18,7 +18,7 @@ static const double most_upload_delay = 60, last_upload_seconds = 10, most_overh
 static const double most_unwinding_seconds = 3600;
 
 enum {
-    MOST_STOPS = 3 /* their caches can grow to 12 MB each */
+    MOST_HOLDS = 3 /* their caches can grow to 12 MB each */
 };
 
 struct agent {
@@ -79,8 +79,8 @@ struct agent *agent_create(const struct agent_options *options)
                   .warnings = session.warnings},
         .window = {.keeps_call_stacks = session.call_chains, .keeps_paths = options->keeps_paths},
     };
-    session.is_continuous = session.tracing.counts_own_time = true;
-    session.tracing.most_stops = MOST_STOPS;
+    session.is_continuous = true;
+    session.tracing.most_holds = MOST_HOLDS;
     session.tracing.admits = options->pods_path ? admits_process : NULL;
     session.tracing.context = &agent->gatherer.members;
     session.sink = gatherer_sink(&agent->gatherer);

@@ -1,66 +1,73 @@
 #include "collect/lookahead/tracer/budget.h"
 
-#include "collect/lookahead/tracer/tuning.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/thread.h"
 
 #include <math.h>
 
-void budget_init(struct budget *budget, double share, uint64_t seed)
+enum {
+    /* What is assumed of a trace until some are measured, and how many the sums remember. */
+    ASSUMED_TRACE_COST = 400000,
+    ASSUMED_ATTEMPTS = 2,
+    REMEMBERED_ATTEMPTS = 64,
+    /* Beside an idle target, the fixed costs alone pass any budget. They thin out traces only so far. */
+    MOST_THINNING = 4,
+    /* The balance is kept within the cost of so many traces, so that no phase pays for another. */
+    MOST_SAVED_TRACES = 8,
+};
+
+void budget_init(struct budget *budget, double share, uint64_t tick_period)
 {
-    *budget = (struct budget){
-        .share = share, .pause = ASSUMED_STOP_COST, .stop_cost = ASSUMED_STOP_COST, .stops = 2, .random_state = seed};
+    *budget = (struct budget){.share = share,
+                              .running = (double)tick_period,
+                              .ticks = 1,
+                              .attempts = ASSUMED_ATTEMPTS,
+                              .tracing = ASSUMED_ATTEMPTS * ASSUMED_TRACE_COST,
+                              .random_state = nanoseconds_now()};
+    thread_lock_init(&budget->lock);
+}
+
+void budget_charge(struct budget *budget, struct expenses expenses)
+{
+    HOLD_LOCK(&budget->lock);
+    double kept = exp(-(double)expenses.attempts / (double)REMEMBERED_ATTEMPTS);
+    budget->running = budget->running * kept + (double)expenses.running;
+    budget->ticks = budget->ticks * kept + (double)expenses.ticks;
+    budget->attempts = budget->attempts * kept + (double)expenses.attempts;
+    budget->fixed = budget->fixed * kept + (double)expenses.fixed;
+    budget->tracing = budget->tracing * kept + (double)expenses.tracing;
+    budget->total_running += expenses.running;
+    budget->total_spent += expenses.fixed + expenses.tracing;
+
+    double limit = (double)MOST_SAVED_TRACES * budget->tracing / budget->attempts;
+    double earned = budget->share * (double)expenses.running - (double)(expenses.fixed + expenses.tracing);
+    budget->balance = fmax(-limit, fmin(budget->balance + earned, limit));
+}
+
+double budget_ticks_per_trace(struct budget *budget)
+{
+    HOLD_LOCK(&budget->lock);
+    double earned = budget->share * budget->running;
+    double for_each_tick = fmax(earned - budget->fixed, earned / (double)MOST_THINNING) / budget->ticks;
+    double steps = 2 * log2(budget->tracing / budget->attempts / for_each_tick);
+    /* The two nearest steps take turns, so that the mean fits. */
+    return exp2(fmax(0, budget->balance > 0 ? floor(steps) : ceil(steps)) / 2);
+}
+
+void budget_totals(struct budget *budget, uint64_t *running, uint64_t *spent)
+{
+    HOLD_LOCK(&budget->lock);
+    *running = budget->total_running;
+    *spent = budget->total_spent;
 }
 
 double budget_random(struct budget *budget)
 {
-    return (double)(hash_pair(budget->random_state++, 0) >> 11) * 0x1p-53;
+    return (double)(hash_pair(__atomic_fetch_add(&budget->random_state, 1, __ATOMIC_RELAXED), 0) >> 11) * 0x1p-53;
 }
 
-uint64_t budget_interval(const struct budget *budget)
+void budget_deinit(struct budget *budget)
 {
-    double cost = budget->stop_cost + budget->unsettled / budget->stops;
-    double pause = budget->pause + budget->unsettled_pause / budget->stops;
-    double for_stops = fmax(budget->share * (double)ALL_COSTS_PERCENT / 100 - budget->tick_share, budget->share / 4);
-    double interval = fmax(cost / for_stops, pause / (budget->share * (double)PAUSES_PERCENT / 100));
-    double for_own_time = budget->own_time / fmax(budget->own_traces, 1) / budget->share;
-    return (uint64_t)fmin(fmax(interval, for_own_time), interval * (double)MOST_THINNING);
-}
-
-void budget_charge_own_time(struct budget *budget, uint64_t time, uint64_t traces)
-{
-    /* As if there had been some traces before, or the first few would bear all that the start has cost. */
-    if (budget->own_traces <= 0) {
-        budget->own_traces = ASSUMED_TRACES;
-        budget->own_time = budget->own_traces * budget->stop_cost;
-    }
-    double kept = exp(-(double)traces / (double)REMEMBERED_STOPS);
-    budget->own_time = budget->own_time * kept + (double)time;
-    budget->own_traces = budget->own_traces * kept + (double)traces;
-}
-
-void budget_charge(struct budget *budget, uint64_t pause, uint64_t interrupts, bool gave_trace)
-{
-    budget->unsettled += (double)(pause + interrupts);
-    budget->unsettled_pause += (double)pause;
-    if (!gave_trace)
-        return;
-    budget->stops = fmin(budget->stops + 1, REMEMBERED_STOPS);
-    budget->stop_cost += (budget->unsettled - budget->stop_cost) / budget->stops;
-    budget->pause += (budget->unsettled_pause - budget->pause) / budget->stops;
-    budget->unsettled = budget->unsettled_pause = 0;
-}
-
-struct progress progress_start(struct budget *budget)
-{
-    return (struct progress){.next_trace = budget_random(budget)};
-}
-
-unsigned progress_advance(struct progress *progress, struct budget *budget, uint64_t time, uint64_t *delay)
-{
-    double interval = (double)budget_interval(budget);
-    *delay = (uint64_t)((progress->next_trace - progress->position) * interval);
-    progress->position += (double)time / interval;
-    unsigned due = 0;
-    for (; progress->next_trace < progress->position; due++)
-        progress->next_trace = floor(progress->next_trace) + 1 + budget_random(budget);
-    return due;
+    pthread_mutex_destroy(&budget->lock);
 }

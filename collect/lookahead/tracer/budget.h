@@ -1,33 +1,34 @@
-/* How much CPU time lies between a thread's traces, so that their cost fits the budget. Times are nanoseconds. */
+/*
+ * How many ticks pass for each trace, so that all that recording costs fits a share of the target's running time.
+ * Times are nanoseconds. Any thread may call.
+ */
 #pragma once
 
 #include "base/macros.h"
 
+#include <pthread.h>
+
+struct expenses {
+    uint64_t running; /* the target's, in user and kernel mode */
+    uint64_t ticks, attempts;
+    uint64_t fixed;   /* what would have been spent without any attempt to trace */
+    uint64_t tracing; /* the rest */
+};
+
 struct budget {
+    pthread_mutex_t lock;
     double share;
-    double stop_cost;                  /* the mean for one trace, with the attempts that failed before it */
-    double pause;                      /* the part of that for which the thread was held */
-    double stops;                      /* how many that mean stands on */
-    double unsettled, unsettled_pause; /* spent since the last trace */
-    double tick_share;
-    double own_time, own_traces; /* fading sums: the recorder's CPU time, and the traces that it gave */
+    double running, ticks, attempts, fixed, tracing; /* sums of expenses, which fade */
+    double balance;                                  /* earned and not spent */
+    uint64_t total_running, total_spent;
     uint64_t random_state;
 };
 
-/* Where a thread stands, counted in traces: it gets one at a random point between any two whole numbers. */
-struct progress {
-    double position, next_trace;
-};
-
-void budget_init(struct budget *budget, double share, uint64_t seed);
+void budget_init(struct budget *budget, double share, uint64_t tick_period);
+void budget_charge(struct budget *budget, struct expenses expenses);
+/* A power of the square root of 2, from 1 up. Conversion keeps counts apart for each, so there must be few. */
+double budget_ticks_per_trace(struct budget *budget);
+void budget_totals(struct budget *budget, uint64_t *running, uint64_t *spent);
 /* From 0 up to 1. */
 double budget_random(struct budget *budget);
-/* The same for all threads, and slow to change, because traces are counted alike whatever they stand for. */
-uint64_t budget_interval(const struct budget *budget);
-void budget_charge(struct budget *budget, uint64_t pause, uint64_t interrupts, bool gave_trace);
-/* Makes the recorder's own CPU time fit the share too. */
-void budget_charge_own_time(struct budget *budget, uint64_t time, uint64_t traces);
-
-struct progress progress_start(struct budget *budget);
-/* Returns how many traces fall into the thread's next `time` of running, and sets the delay of the first. */
-unsigned progress_advance(struct progress *progress, struct budget *budget, uint64_t time, uint64_t *delay);
+void budget_deinit(struct budget *budget);

@@ -3,20 +3,21 @@
 #include "base/clock.h"
 #include "base/interner.h"
 #include "collect/live/processes.h"
-#include "collect/lookahead/tracer/clock_event.h"
+#include "collect/lookahead/tracer/forced_stop.h"
+#include "collect/lookahead/tracer/thread_status.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum {
     LEAST_SCAN_PERIOD = 1000000,
     MOST_SCAN_PERIOD = 50000000,
     REST_PER_SCAN_TIME = 10, /* so that thousands of threads take a tenth of a CPU at most */
+    MOST_OWED_TRACES = 8,
 };
 
-static struct error *queue_record(void *outbox, const struct perf_event_header *record)
+static struct error *queue_record(void *records, const struct perf_event_header *record)
 {
-    outbox_add_record(outbox, record);
+    buffer_append(records, record, record->size);
     return NULL;
 }
 
@@ -35,42 +36,18 @@ static uint64_t hash_code_mappings(pid_t tid)
 }
 
 /* The change is dated to the last look, since a trace may have met the new code before this one. */
-static void describe_changes(struct poller *poller, struct scheduler *scheduler, struct polled_task *process, pid_t tid)
+static void describe_changes(struct poller *poller, struct polled_task *process, pid_t tid)
 {
     uint64_t hash = hash_code_mappings(tid);
     if (!hash || hash == process->code_hash)
         return;
     process->code_hash = hash;
-    struct record_sink sink = {.context = &scheduler->outbox, .record = queue_record};
+    struct record_sink sink = {.context = &poller->harvest->side_records, .record = queue_record};
     poller->synthesizer.sink = &sink;
-    poller->synthesizer.event = &scheduler->outbox.events[EVENT_TICKS];
-    poller->synthesizer.time = MAX_OF(poller->last_scan_time, scheduler->outbox.flush_time);
+    poller->synthesizer.event = poller->ticks;
+    poller->synthesizer.time = poller->last_scan_time;
     error_destroy(synthesize_process(&poller->synthesizer, process->pid));
     poller->synthesizer.sink = NULL;
-}
-
-static void read_thread_file(pid_t pid, pid_t tid, const char *name, struct buffer *content)
-{
-    AUTO_FREE char *path = string_format("task/%d/%s", tid, name);
-    process_read(pid, path, content);
-}
-
-/* In user and kernel mode. schedstat is finer than stat, but optional in the kernel. */
-static uint64_t thread_cpu_time(pid_t pid, pid_t tid)
-{
-    CLEANUP(buffer_deinit) struct buffer text = {0};
-    read_thread_file(pid, tid, "schedstat", &text);
-    if (text.count)
-        return strtoull(buffer_as_string(&text), NULL, 10);
-    read_thread_file(pid, tid, "stat", &text);
-    char *field = strrchr(buffer_as_string(&text), ')');
-    const int fields_before_times = 12;
-    for (int i = 0; field && i < fields_before_times; i++)
-        field = strchr(field + 1, ' ');
-    if (!field)
-        return 0;
-    uint64_t user = strtoull(field, &field, 10);
-    return (user + strtoull(field, NULL, 10)) * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 static void add_process(struct poller *poller, uint64_t pid)
@@ -81,33 +58,59 @@ static void add_process(struct poller *poller, uint64_t pid)
 static void find_children(struct poller *poller, pid_t pid, pid_t tid)
 {
     CLEANUP(buffer_deinit) struct buffer children = {0};
-    read_thread_file(pid, tid, "children", &children);
+    process_read_thread(pid, tid, "children", &children);
     char *rest = (char *)buffer_as_string(&children);
     for (uint64_t child; (child = strtoull(rest, &rest, 10));)
         add_process(poller, child);
 }
 
+/* A thread that sleeps now, or is in a system call, is tried again when it has run some more. */
+static void trace_if_due(struct poller *poller, struct polled_task *thread, uint64_t running)
+{
+    struct crew *crew = poller->crew;
+    double period = (double)crew->tick_period, interval = budget_ticks_per_trace(&crew->budget) * period;
+    struct expenses expenses = {.running = running,
+                                .ticks = (uint64_t)((double)running / period + budget_random(&crew->budget))};
+    for (thread->credit += (double)running / interval; thread->credit >= 1; thread->credit--) {
+        struct finding finding = {.origin = {thread->pid, (pid_t)thread->id, 0, nanoseconds_now(), (uint64_t)interval},
+                                  .stands_for = (uint64_t)interval,
+                                  .cause = UNTRACED_MISSED};
+        if (thread->credit < MOST_OWED_TRACES && !expenses.attempts++)
+            force_stop_and_trace(crew, &finding);
+        expenses.tracing += finding.pause;
+        if (thread->credit < MOST_OWED_TRACES && finding.cause == UNTRACED_MISSED) {
+            finding_deinit(&finding);
+            break;
+        }
+        VECTOR_PUSH(&poller->harvest->findings, finding);
+    }
+    expenses.attempts = MIN_OF(expenses.attempts, 1);
+    budget_charge(&crew->budget, expenses);
+}
+
 /* Returns whether it has run since the last scan. */
-static bool scan_thread(struct poller *poller, struct scheduler *scheduler, pid_t pid, pid_t tid)
+static bool scan_thread(struct poller *poller, pid_t pid, pid_t tid)
 {
     struct polled_task *thread = MAP_PUT(&poller->threads, (uint64_t)tid, 0);
     uint64_t cpu_time = thread_cpu_time(pid, tid), before = thread->cpu_time;
+    thread->credit = thread->scan ? thread->credit : budget_random(&poller->crew->budget);
     thread->pid = pid;
     thread->scan = poller->scan;
     thread->cpu_time = MAX_OF(cpu_time, before);
     /* What a thread had run before the first scan is not part of the recording. */
-    if (cpu_time > before && poller->scan > 1)
-        scheduler_note_tick(scheduler, (struct sample_origin){pid, tid, 0, nanoseconds_now(), cpu_time - before}, NULL);
+    const struct tracer_options *options = &poller->crew->options;
+    if (cpu_time > before && poller->scan > 1 && (!options->admits || options->admits(options->context, pid)))
+        trace_if_due(poller, thread, cpu_time - before);
     return cpu_time > before;
 }
 
-static void scan_process(struct poller *poller, struct scheduler *scheduler, size_t index)
+static void scan_process(struct poller *poller, size_t index)
 {
     pid_t pid = poller->processes.items[index].pid, busy = 0;
     CLEANUP(u64_vector_deinit) u64_vector tids = {0};
     process_list_threads(pid, &tids);
     VECTOR_EACH(tid, &tids) {
-        if (!scan_thread(poller, scheduler, pid, (pid_t)*tid))
+        if (!scan_thread(poller, pid, (pid_t)*tid))
             continue;
         busy = (pid_t)*tid;
         find_children(poller, pid, busy);
@@ -116,18 +119,14 @@ static void scan_process(struct poller *poller, struct scheduler *scheduler, siz
     if (tids.count)
         process->scan = poller->scan;
     if (busy)
-        describe_changes(poller, scheduler, process, busy);
+        describe_changes(poller, process, busy);
 }
 
-static void forget_ended_tasks(struct poller *poller, struct scheduler *scheduler)
+static void forget_ended_tasks(struct poller *poller)
 {
-    for (size_t i = poller->threads.count; i--;) {
-        struct polled_task thread = poller->threads.items[i];
-        if (thread.scan == poller->scan)
-            continue;
-        scheduler_note_exit(scheduler, thread.pid, (pid_t)thread.id, nanoseconds_now());
-        MAP_REMOVE(&poller->threads, thread.id, 0);
-    }
+    for (size_t i = poller->threads.count; i--;)
+        if (poller->threads.items[i].scan != poller->scan)
+            MAP_REMOVE(&poller->threads, poller->threads.items[i].id, 0);
     for (size_t i = poller->processes.count; i--;)
         if (poller->processes.items[i].scan != poller->scan)
             MAP_REMOVE(&poller->processes, poller->processes.items[i].id, 0);
@@ -146,21 +145,22 @@ static void search_processes(struct poller *poller, const struct tracer_setup *s
         add_process(poller, *pid);
 }
 
-uint64_t poller_step(struct poller *poller, struct scheduler *scheduler)
+uint64_t poller_step(struct poller *poller, uint64_t flush_time)
 {
     const uint64_t scans_per_search = 64;
     uint64_t start = nanoseconds_now();
     if (start < poller->next_scan_time)
         return poller->next_scan_time;
+    poller->last_scan_time = MAX_OF(poller->last_scan_time, flush_time);
     if (poller->scan++ % scans_per_search == 0)
-        search_processes(poller, &scheduler->setup);
+        search_processes(poller, poller->setup);
     uint64_t before = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     for (size_t i = 0; i < poller->processes.count; i++)
-        scan_process(poller, scheduler, i);
-    forget_ended_tasks(poller, scheduler);
+        scan_process(poller, i);
+    forget_ended_tasks(poller);
 
     uint64_t work = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - before;
-    uint64_t period = MIN_OF(MAX_OF(scheduler->tick_period, LEAST_SCAN_PERIOD), MOST_SCAN_PERIOD);
+    uint64_t period = MIN_OF(MAX_OF(poller->crew->tick_period, LEAST_SCAN_PERIOD), MOST_SCAN_PERIOD);
     poller->last_scan_time = start;
     return poller->next_scan_time = start + MAX_OF(period, work * REST_PER_SCAN_TIME);
 }

@@ -2,14 +2,15 @@
 
 #include "collect/live/process_memory.h"
 
+const uint8_t gpr_by_dwarf_number[16] = {GPR_RAX, GPR_RDX, GPR_RCX, GPR_RBX, GPR_RSI, GPR_RDI, GPR_RBP, GPR_RSP,
+                                         GPR_R8,  GPR_R9,  GPR_R10, GPR_R11, GPR_R12, GPR_R13, GPR_R14, GPR_R15};
+
 static struct unwind_state state_of(const struct cpu_state *cpu)
 {
-    static const uint8_t by_dwarf_number[] = {GPR_RAX, GPR_RDX, GPR_RCX, GPR_RBX, GPR_RSI, GPR_RDI, GPR_RBP, GPR_RSP,
-                                              GPR_R8,  GPR_R9,  GPR_R10, GPR_R11, GPR_R12, GPR_R13, GPR_R14, GPR_R15};
     struct unwind_state state = {.machine = &unwind_x86_64, .stack_start = cpu->gprs[GPR_RSP]};
-    for (unsigned number = 0; number < COUNT_OF(by_dwarf_number); number++)
-        if (!(cpu->unknown_gprs >> by_dwarf_number[number] & 1))
-            unwind_state_set(&state, number, cpu->gprs[by_dwarf_number[number]]);
+    for (unsigned number = 0; number < COUNT_OF(gpr_by_dwarf_number); number++)
+        if (!(cpu->unknown_gprs >> gpr_by_dwarf_number[number] & 1))
+            unwind_state_set(&state, number, cpu->gprs[gpr_by_dwarf_number[number]]);
     unwind_state_set(&state, unwind_x86_64.program_counter, cpu->rip);
     return state;
 }

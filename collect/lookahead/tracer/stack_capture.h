@@ -13,6 +13,8 @@ struct stack_capture {
     uint8_t bytes[MOST_CAPTURED_PAGES * VIEW_PAGE_SIZE];
 };
 
+extern const uint8_t gpr_by_dwarf_number[16];
+
 /* While the thread is held, and before its trace. */
 void stack_capture_take(struct stack_capture *capture, pid_t tid, const struct cpu_state *cpu);
 /* The stack as the trace leaves it, which is empty if its stack pointer is unknown. It reads nothing from the process.

@@ -1,7 +1,6 @@
-/* Counts traces, and why they ended. */
+/* Counts traces, why they ended, and why there were none. */
 #pragma once
 
-#include "collect/lookahead/emulator.h"
-#include "collect/lookahead/tracer/tracer.h"
+#include "collect/lookahead/tracer/finding.h"
 
-void summary_count_trace(struct tracer_summary *summary, enum trace_end reason, const struct emulator *emulator);
+void summary_count(struct tracer_summary *summary, const struct finding *finding);

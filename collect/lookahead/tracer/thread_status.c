@@ -2,24 +2,72 @@
 
 #include "collect/live/processes.h"
 
-#include <signal.h>
+#include <errno.h>
 #include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
-static uint64_t field(const char *status, const char *label, int base)
+/* As proc(5) numbers them. */
+enum stat_field {
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
+    STAT_PROCESSOR = 39,
+};
+
+/* "" if it has ended. */
+static const char *read_stat(pid_t pid, pid_t tid, struct buffer *content)
 {
-    const char *line = strstr(status, label);
-    return line ? strtoull(line + strlen(label), NULL, base) : 0;
+    process_read_thread(pid, tid, "stat", content);
+    const char *name_end = strrchr(buffer_as_string(content), ')');
+    return name_end && name_end[1] ? name_end + 2 : "";
 }
 
-/*
- * LeakSanitizer attaches to its own threads at exit, and fails the program if one has a tracer. Its runtime is often
- * linked in, so it is told by its heap, which lies at one of two fixed addresses within terabytes of reserved space.
- */
+static uint64_t stat_number(const char *from_state, enum stat_field field)
+{
+    for (unsigned at = STAT_STATE; at < field && from_state; at++)
+        from_state = strchr(from_state + (*from_state == ' '), ' ');
+    return from_state ? strtoull(from_state, NULL, 10) : 0;
+}
+
+int thread_cpu(pid_t pid, pid_t tid)
+{
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    const char *stat = read_stat(pid, tid, &content);
+    return *stat == 'R' ? (int)stat_number(stat, STAT_PROCESSOR) : -1;
+}
+
+/* schedstat is finer than stat, but optional in the kernel. */
+uint64_t thread_cpu_time(pid_t pid, pid_t tid)
+{
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    if (process_read_thread(pid, tid, "schedstat", &content) && content.count)
+        return strtoull(buffer_as_string(&content), NULL, 10);
+    const char *stat = read_stat(pid, tid, &content);
+    return (stat_number(stat, STAT_USER_TIME) + stat_number(stat, STAT_SYSTEM_TIME)) *
+           (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+pid_t thread_parent(pid_t tid)
+{
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    return (pid_t)stat_number(read_stat(tid, tid, &content), STAT_PARENT);
+}
+
+static uint64_t status_number(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+/* Its runtime is often linked in, so it is told by its heap, which lies at one of two fixed addresses within terabytes
+ * of reserved space. */
 static bool has_leak_sanitizer(pid_t tid, const char *status)
 {
     const uint64_t terabyte_in_kib = 1 << 30;
     CLEANUP(buffer_deinit) struct buffer maps = {0};
-    if (field(status, "\nVmSize:", 10) < terabyte_in_kib / 4 || !process_read(tid, "maps", &maps))
+    if (status_number(status, "\nVmSize:") < terabyte_in_kib / 4 || !process_read(tid, "maps", &maps))
         return false;
     static const char *const signs[] = {"\n600000000000-", "\n500000000000-", "7fff7000-", "/libasan.", "/liblsan."};
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
@@ -31,25 +79,30 @@ static bool has_leak_sanitizer(pid_t tid, const char *status)
     return false;
 }
 
-bool thread_status_read(pid_t tid, struct thread_status *status)
+static bool needs_no_tracer(pid_t tid, const char *status)
 {
-    CLEANUP(buffer_deinit) struct buffer content = {0};
-    const char *text = process_read(tid, "status", &content) ? buffer_as_string(&content) : "";
-    const char *line = strstr(text, "\nState:\t");
-    const char *state = line ? line + strlen("\nState:\t") : "X";
-    if (*state == 'Z' || *state == 'X')
-        return false;
-    uint64_t blocked = field(text, "\nSigBlk:", 16);
-    uint64_t in_use = blocked | field(text, "\nSigCgt:", 16);
-    *status = (struct thread_status){
-        .is_running = *state == 'R',
-        .is_stopped = *state == 'T',
-        .has_signal = ((field(text, "\nSigPnd:", 16) | field(text, "\nShdPnd:", 16)) & ~blocked) != 0,
-        .checks_leaks = has_leak_sanitizer(tid, text),
-        .tracer = (pid_t)field(text, "\nTracerPid:", 10),
-        .tick_signal = !(in_use >> (SIGURG - 1) & 1)     ? SIGURG
-                       : !(in_use >> (SIGWINCH - 1) & 1) ? SIGWINCH
-                                                         : 0,
-    };
-    return true;
+    return status_number(status, "\nTracerPid:") || has_leak_sanitizer(tid, status);
+}
+
+bool thread_needs_no_tracer(pid_t tid)
+{
+    CLEANUP(buffer_deinit) struct buffer status = {0};
+    process_read(tid, "status", &status);
+    return needs_no_tracer(tid, buffer_as_string(&status));
+}
+
+bool thread_stops_unnoticed(pid_t pid, pid_t tid)
+{
+    CLEANUP(buffer_deinit) struct buffer status = {0}, children = {0};
+    process_read(tid, "status", &status);
+    bool gets_only_own = tid == pid ? status_number(buffer_as_string(&status), "\nThreads:") == 1
+                                    : process_read_thread(pid, tid, "children", &children) && !children.count;
+    return gets_only_own && !needs_no_tracer(tid, buffer_as_string(&status));
+}
+
+int thread_try_reading(pid_t tid)
+{
+    char byte;
+    struct iovec here = {&byte, 1}, nowhere = {NULL, 1};
+    return process_vm_readv(tid, &here, 1, &nowhere, 1, 0) >= 0 || errno == EFAULT ? 0 : errno;
 }

@@ -1,26 +1,11 @@
-/* One trace of a thread that is held in a ptrace stop. It does no file I/O. */
+/* One trace of a thread that does not run meanwhile. */
 #pragma once
 
-#include "collect/lookahead/tracer/stack_capture.h"
+#include "collect/lookahead/tracer/finding.h"
+#include "collect/lookahead/tracer/workbench.h"
 
-enum {
-    MOST_FRAMES = 127
-};
-
-/* A place in the program: its address, and then those of its callers as far as frame pointers tell. */
-struct call_chain {
-    size_t count;
-    uint64_t frames[MOST_FRAMES];
-    const struct unwind_state *stack; /* borrowed, or NULL */
-};
-
-struct trace {
-    pid_t tid; /* the emulator's memory view reads through this */
-    struct call_chain start, end;
-    enum trace_end reason;
-};
-
-/* Leaves the branches in the emulator. `capture` is NULL without call chains. False if the thread's registers cannot be
- * read as x86-64. */
-bool trace_thread(struct emulator *emulator, pid_t tid, struct trace_limits limits, struct stack_capture *capture,
-                  struct trace *trace);
+/* Traces from the registers in the emulator, which the caller has filled. A guess of the FS base is checked first, and
+ * may be 0. Puts the trace in the finding, in place of any that it has, and with call chains a fuller start. */
+void trace_thread(struct workbench *bench, uint64_t fs_guess, struct trace_limits limits, struct finding *finding);
+/* The limits for a trace of a thread that has not run since `since`. `random` is from 0 up to 1. */
+struct trace_limits trace_limits_for(const struct tracer_options *options, uint64_t since, double random);

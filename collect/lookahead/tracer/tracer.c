@@ -2,182 +2,218 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
-#include "collect/lookahead/tracer/clock_event.h"
+#include "collect/lookahead/tracer/outbox.h"
 #include "collect/lookahead/tracer/poller.h"
+#include "collect/lookahead/tracer/scout.h"
+#include "collect/lookahead/tracer/summary.h"
+#include "collect/lookahead/tracer/tuning.h"
 
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sys/eventfd.h>
 
 struct tracer {
-    struct scheduler scheduler;
+    struct tracer_setup setup;
+    struct crew crew;
+    struct holder *holders; /* one for each ring; without any, the poller does their work */
+    size_t holder_count;
+    struct scout scout;
     struct poller poller;
-    struct stop_signals signals;
-    uint64_t charged_time, charged_traces, charged_running;
+    struct harvest harvest;
+    struct outbox outbox;
+    uint64_t own_time; /* at the last round, less what threads had charged themselves */
 };
 
-/*
- * While the recorder waits for a CPU, a stopped thread waits too. Since Linux 6.12 a short time slice lets a waking
- * thread in sooner, and needs no privilege. The threads that make the stops inherit it.
- */
-static void ask_for_prompt_scheduling(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice, deadline, period;
-    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice = 600000};
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
+/* An exit or an exec. */
+struct task_end {
+    uint64_t time;
+    pid_t pid, tid;
+    bool is_exec;
+};
 
-struct tracer *tracer_create(const struct tracer_setup *setup)
+typedef VECTOR(struct task_end) task_ends;
+
+struct error *tracer_create(const struct tracer_setup *setup, struct tracer **created)
 {
-    struct tracer *tracer = NEW(struct tracer);
-    scheduler_init(&tracer->scheduler, setup);
-    stop_signals_init(&tracer->signals);
-    ask_for_prompt_scheduling();
-    tracer->charged_time = clock_nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
-    return tracer;
+    struct tracer *tracer = *created = NEW(struct tracer);
+    struct samplers *samplers = setup->samplers;
+    tracer->setup = *setup;
+    setup->summary->budget = tuning_budget(&setup->options);
+    crew_init(&tracer->crew, setup);
+    outbox_init(&tracer->outbox, samplers->events.items, tracer->crew.tick_period, setup->call_chains);
+    tracer->poller = (struct poller){.crew = &tracer->crew,
+                                     .setup = &tracer->setup,
+                                     .harvest = &tracer->harvest,
+                                     .ticks = &tracer->outbox.events[EVENT_TICKS]};
+    tracer->holders = memory_zeroed(samplers->cpus.count, sizeof *tracer->holders);
+    for (size_t i = 0; i < samplers->cpus.count; i++)
+        TRY(holder_init(&tracer->holders[tracer->holder_count++], &tracer->crew, samplers, i));
+    if (!tracer->crew.has_young_threads)
+        return NULL;
+    return scout_start(&tracer->scout, &tracer->crew, tracer->holders, tracer->holder_count);
 }
 
 const struct live_event *tracer_events(const struct tracer *tracer, size_t *count)
 {
     *count = EVENT_COUNT;
-    return tracer->scheduler.outbox.events;
+    return tracer->outbox.events;
 }
 
-static void read_tick(struct scheduler *scheduler, struct cursor body)
+static bool target_lives(const struct tracer *tracer)
 {
-    uint64_t fields = scheduler->setup.samplers->events.items[0].attr.sample_type;
-    cursor_u64(&body); /* the event's id */
-    struct call_chain place = {.count = 1, .frames = {cursor_u64(&body)}};
-    struct sample_origin origin = {.period = scheduler->tick_period};
-    origin.pid = (pid_t)cursor_u32(&body);
-    origin.tid = (pid_t)cursor_u32(&body);
-    origin.time = cursor_u64(&body);
-    if (fields & PERF_SAMPLE_CPU)
-        origin.cpu = (uint32_t)cursor_u64(&body);
-    uint64_t depth = fields & PERF_SAMPLE_CALLCHAIN ? cursor_u64(&body) : 0;
-    for (size_t count = 0; depth-- && !body.failed;) {
-        uint64_t address = cursor_u64(&body);
-        if (address < PERF_CONTEXT_MAX && count < MOST_FRAMES) {
-            place.frames[count++] = address;
-            place.count = count;
-        }
-    }
-    struct user_state user = user_state_read(&body, &scheduler->setup.samplers->events.items[0].attr);
-    struct unwind_state state;
-    place.stack = user_state_prepare(&user, &state) ? &state : NULL;
-    /* A thread in another PID namespace has no ID here. */
-    if (origin.tid > 0)
-        scheduler_note_tick(scheduler, origin, &place);
-}
-
-static uint64_t side_record_time(const struct scheduler *scheduler, const struct perf_event_header *record)
-{
-    bool has_cpu = scheduler->setup.samplers->events.items[0].attr.sample_type & PERF_SAMPLE_CPU;
-    struct cursor bytes = cursor_over(record, record->size);
-    cursor_seek(&bytes, record->size - (has_cpu ? 3 : 2) * sizeof(uint64_t));
-    return cursor_u64(&bytes);
-}
-
-static bool rings_wake_us(const struct scheduler *scheduler)
-{
-    return scheduler->setup.samplers->events.items[0].attr.watermark;
-}
-
-static struct error *read_record(void *context, const struct perf_event_header *record)
-{
-    struct scheduler *scheduler = context;
-    struct cursor body = cursor_over(record + 1, record->size - sizeof *record);
-    if (rings_wake_us(scheduler))
-        scheduler_note_interrupt(scheduler);
-    if (record->type == PERF_RECORD_SAMPLE) {
-        read_tick(scheduler, body);
-        return NULL;
-    }
-    outbox_add_record(&scheduler->outbox, record);
-    pid_t pid = (pid_t)cursor_u32(&body);
-    cursor_u32(&body); /* the parent */
-    pid_t tid = (pid_t)cursor_u32(&body);
-    uint64_t time = side_record_time(scheduler, record);
-    if (record->type == PERF_RECORD_FORK)
-        scheduler_note_birth(scheduler, pid, tid, time);
-    else if (record->type == PERF_RECORD_EXIT)
-        scheduler_note_exit(scheduler, pid, tid, time);
-    else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
-        scheduler_note_exec(scheduler, pid, time);
-    return NULL;
-}
-
-static struct error *read_rings(struct scheduler *scheduler)
-{
-    struct record_sink sink = {.context = scheduler, .record = read_record};
-    VECTOR_EACH(cpu, &scheduler->setup.samplers->cpus)
-        TRY(ring_drain(&cpu->ring, &sink));
-    return NULL;
-}
-
-/* Returns when to look again. */
-static uint64_t look_for_ticks(struct tracer *tracer)
-{
-    struct scheduler *scheduler = &tracer->scheduler;
-    if (!scheduler->has_perf_events)
-        return poller_step(&tracer->poller, scheduler);
-    /* A damaged ring fails again in tracer_flush(), which reports it. */
-    error_destroy(read_rings(scheduler));
-    return rings_wake_us(scheduler) ? UINT64_MAX : nanoseconds_now() + scheduler->tick_period / 4;
+    bool lives = tracer->poller.processes.count > 0;
+    for (size_t i = 0; i < tracer->holder_count; i++)
+        lives |= !__atomic_load_n(&tracer->holders[i].target_has_ended, __ATOMIC_RELAXED);
+    return lives;
 }
 
 bool tracer_run(struct tracer *tracer, int other, int milliseconds)
 {
-    struct scheduler *scheduler = &tracer->scheduler;
-    stop_signals_admit(&tracer->signals);
+    stop_gate_admit_signals(&tracer->crew.gate);
     uint64_t end = nanoseconds_now() + (uint64_t)milliseconds * 1000000;
-    struct wake_up wake_up = {0};
+    struct pollfd watches[] = {{other, POLLIN, 0}, {tracer->crew.workbenches.bell, POLLIN, 0}};
     do {
-        scheduler_collect(scheduler, false);
-        uint64_t next_scan = look_for_ticks(tracer);
-        uint64_t next_stop = scheduler_start_stops(scheduler), now = nanoseconds_now();
-        uint64_t until = MIN_OF(MIN_OF(next_scan, next_stop), end);
-        wake_up = samplers_wait(scheduler->setup.samplers, other, until > now ? until - now : 0);
-        if (!scheduler->has_perf_events)
-            wake_up.target_lives = tracer->poller.processes.count > 0;
-    } while (!wake_up.other_is_ready && nanoseconds_now() < end &&
-             (wake_up.target_lives || scheduler->setup.target->kind != TARGET_PROCESSES));
-    scheduler_collect(scheduler, true);
-    return wake_up.target_lives;
+        uint64_t next = tracer->holder_count ? end : poller_step(&tracer->poller, tracer->outbox.flush_time);
+        struct timespec limit = time_until(MIN_OF(next, end));
+        ppoll(watches, COUNT_OF(watches), &limit, NULL);
+        if (watches[1].revents)
+            workbench_pool_tend(&tracer->crew.workbenches);
+    } while (!watches[0].revents && nanoseconds_now() < end);
+    return target_lives(tracer);
 }
 
-/* Rounds in which the target was idle are not charged, or hours of them would weigh on its next work. */
-static void charge_own_time(struct tracer *tracer)
+static void dismiss_crew(struct tracer *tracer)
 {
-    uint64_t time = clock_nanoseconds(CLOCK_PROCESS_CPUTIME_ID), traces = tracer->scheduler.setup.summary->traces;
-    uint64_t running = tracer->scheduler.setup.summary->cpu_time;
-    if (traces > tracer->charged_traces || running > tracer->charged_running)
-        budget_charge_own_time(&tracer->scheduler.budget, time - tracer->charged_time, traces - tracer->charged_traces);
-    tracer->charged_time = time;
-    tracer->charged_traces = traces;
-    tracer->charged_running = running;
+    eventfd_write(tracer->crew.dismissal, 1);
+    scout_join(&tracer->scout);
+    for (size_t i = 0; i < tracer->holder_count; i++)
+        holder_join(&tracer->holders[i]);
+}
+
+static struct error *send_side_records(struct tracer *tracer, struct buffer *records, task_ends *ends)
+{
+    const struct record_sink *sink = tracer->setup.sink;
+    for (size_t at = 0; at < records->count;) {
+        const struct perf_event_header *record = (const void *)(records->items + at);
+        TRY(sink->record(sink->context, record));
+        at += record->size;
+        bool is_exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
+        if (!is_exec && record->type != PERF_RECORD_EXIT)
+            continue;
+        struct cursor body = cursor_over(record + 1, record->size - sizeof *record);
+        struct task_end end = {lane_record_time(&tracer->outbox.events[EVENT_TICKS].attr, record), .is_exec = is_exec};
+        end.pid = (pid_t)cursor_u32(&body);
+        cursor_take(&body, is_exec ? 0 : sizeof(uint32_t)); /* the parent */
+        end.tid = (pid_t)cursor_u32(&body);
+        VECTOR_PUSH(ends, end);
+    }
+    records->count = 0;
+    return NULL;
+}
+
+static void take_end(struct tracer *tracer, const struct task_end *end)
+{
+    if (end->is_exec) {
+        tracer->setup.summary->ticks_before_exec += outbox_exec_process(&tracer->outbox, end->pid, end->time);
+        return;
+    }
+    roster_forget(&tracer->crew.roster, end->tid);
+    if (end->pid == end->tid)
+        outbox_end_process(&tracer->outbox, end->pid, end->time);
+}
+
+/* Holders cannot ask whether a process is admitted, so they go by the last answer. */
+static bool admits(struct tracer *tracer, pid_t pid)
+{
+    const struct tracer_options *options = &tracer->setup.options;
+    if (!options->admits)
+        return true;
+    bool is_admitted = options->admits(options->context, pid);
+    roster_set_admitted(&tracer->crew.roster, pid, is_admitted);
+    return is_admitted;
+}
+
+static void take_finding(struct tracer *tracer, struct finding finding)
+{
+    const struct tracer_setup *setup = &tracer->setup;
+    bool is_admitted = admits(tracer, finding.origin.pid);
+    if (is_admitted)
+        summary_count(setup->summary, &finding);
+    if (finding.stop_time && setup->paused)
+        setup->paused(setup->context, finding.origin.tid, finding.stop_time);
+    if (is_admitted && finding.start.frames.count)
+        outbox_add(&tracer->outbox, finding);
+    else
+        finding_deinit(&finding);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    return compare_u64(((const struct finding *)left)->origin.time, ((const struct finding *)right)->origin.time);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+    return compare_u64(((const struct task_end *)left)->time, ((const struct task_end *)right)->time);
+}
+
+static void take_in_order(struct tracer *tracer, finding_vector *findings, task_ends *ends)
+{
+    VECTOR_SORT(findings, compare_findings);
+    VECTOR_SORT(ends, compare_ends);
+    size_t ended = 0;
+    VECTOR_EACH(finding, findings) {
+        for (; ended < ends->count && ends->items[ended].time < finding->origin.time; ended++)
+            take_end(tracer, &ends->items[ended]);
+        take_finding(tracer, *finding);
+    }
+    for (; ended < ends->count; ended++)
+        take_end(tracer, &ends->items[ended]);
+    findings->count = 0;
+}
+
+/*
+ * On a busy machine all the recorder's work is the target's loss. Its start is not charged, nor are rounds without
+ * ticks, or hours of them would weigh on the target's next work.
+ */
+static void charge_own_time(struct tracer *tracer, bool had_ticks)
+{
+    struct crew *crew = &tracer->crew;
+    uint64_t time = clock_nanoseconds(CLOCK_PROCESS_CPUTIME_ID),
+             charged = __atomic_load_n(&crew->charged_own_time, __ATOMIC_RELAXED);
+    int64_t more = (int64_t)(time - charged - tracer->own_time);
+    if (had_ticks && tracer->outbox.flush_time && more > 0)
+        budget_charge(&crew->budget, (struct expenses){.fixed = (uint64_t)more});
+    tracer->own_time = time - charged;
+    budget_totals(&crew->budget, &tracer->setup.summary->cpu_time, &tracer->setup.summary->whole_cost);
 }
 
 struct error *tracer_flush(struct tracer *tracer, bool is_last)
 {
-    if (tracer->scheduler.setup.options.counts_own_time)
-        charge_own_time(tracer);
-    TRY(read_rings(&tracer->scheduler));
-    return outbox_flush(&tracer->scheduler.outbox, &tracer->scheduler.setup, is_last);
+    uint64_t time = nanoseconds_now();
+    if (is_last)
+        dismiss_crew(tracer);
+    finding_vector *findings = &tracer->harvest.findings;
+    for (size_t i = 0; i < tracer->holder_count; i++)
+        TRY(holder_collect(&tracer->holders[i], &tracer->harvest));
+    charge_own_time(tracer, findings->count);
+    task_ends ends = {0};
+    struct error *error = send_side_records(tracer, &tracer->harvest.side_records, &ends);
+    take_in_order(tracer, findings, &ends);
+    VECTOR_DEINIT(&ends);
+    return error ? error : outbox_flush(&tracer->outbox, &tracer->setup, time, is_last);
 }
 
 void tracer_destroy(struct tracer *tracer)
 {
     if (!tracer)
         return;
-    scheduler_deinit(&tracer->scheduler);
+    dismiss_crew(tracer);
+    for (size_t i = 0; i < tracer->holder_count; i++)
+        holder_deinit(&tracer->holders[i]);
+    free(tracer->holders);
     poller_deinit(&tracer->poller);
-    stop_signals_deinit(&tracer->signals);
+    finding_vector_deinit(&tracer->harvest.findings);
+    buffer_deinit(&tracer->harvest.side_records);
+    outbox_deinit(&tracer->outbox);
+    crew_deinit(&tracer->crew);
     free(tracer);
 }

@@ -1,6 +1,7 @@
 /*
- * The software source. Clock ticks tell which threads are busy; those that are due are stopped and traced; and the
- * traces go to a sink as branch stacks. This header is all that the rest of hotfeed needs, on any architecture.
+ * The software source. A clock tick wakes a thread of ours on the target's own CPU, which holds the target by taking
+ * that CPU, and traces it. The traces go to a sink as branch stacks. This header is all that the rest of hotfeed needs,
+ * on any architecture.
  */
 #pragma once
 
@@ -16,20 +17,18 @@ struct tracer_options {
     double overhead;  /* percent */
     double max_pause; /* seconds */
     bool force_stops;
-    bool counts_own_time;                     /* this process's CPU time has to fit the overhead too */
-    size_t most_stops;                        /* at once; each has a cache of decoded code */
-    bool (*admits)(void *context, pid_t pid); /* if set, other processes are neither paused nor sampled */
+    size_t most_holds;                        /* at once; each has a cache of decoded code */
+    bool (*admits)(void *context, pid_t pid); /* if set, other processes are neither held nor sampled */
     void *context;
 };
 
 /* Why a thread got a timer sample in place of a trace. */
 enum untraced_cause {
     UNTRACED_NONE,
-    UNTRACED_SIGNALS,   /* it blocks or handles both tick signals */
-    UNTRACED_REFUSED,   /* no right to trace it, or it has a tracer */
-    UNTRACED_SANITIZER, /* its leak check needs ptrace for itself */
-    UNTRACED_FOREIGN,   /* it does not run x86-64 code */
-    UNTRACED_MISSED,    /* it never ran long enough to be caught */
+    UNTRACED_REFUSED, /* no right to read its memory */
+    UNTRACED_FOREIGN, /* it does not run x86-64 code */
+    UNTRACED_CPUSET,  /* the recorder may not use its CPU */
+    UNTRACED_MISSED,  /* it ran on, there or on another CPU */
     UNTRACED_CAUSE_COUNT,
 };
 
@@ -44,16 +43,16 @@ struct trace_ending {
 struct tracer_summary {
     double budget; /* a share of cpu_time */
     uint64_t traces, complete_traces, branches, instructions;
-    uint64_t cpu_time; /* that the threads ran in user mode */
+    uint64_t cpu_time; /* that the threads ran */
     uint64_t paused_time, longest_pause;
-    uint64_t interrupt_time; /* that ticks and wake-ups took from the threads */
-    uint64_t attempts, restarted_calls;
+    uint64_t whole_cost; /* of pauses, interrupts, cold caches and the recorder's other work */
+    uint64_t attempts, stops;
     uint64_t ticks_before_exec; /* dropped */
     uint64_t sampled_time[UNTRACED_CAUSE_COUNT];
     MAP(struct trace_ending) endings;
 };
 
-/* Whether this process may trace its children. Call it before any thread starts. */
+/* Whether this process may read its children's memory. Call it before any thread starts. */
 MUST_USE struct error *tracer_check(void);
 /* Whether a running process may be traced. It is not disturbed. */
 MUST_USE struct error *tracer_check_process(pid_t pid);
@@ -70,18 +69,18 @@ struct tracer_setup {
     const struct record_sink *sink;
     struct stack_sink *stacks;                               /* behind `sink`, if there are call chains */
     struct tracer_summary *summary;                          /* the caller frees its endings */
-    void (*paused)(void *context, pid_t tid, uint64_t time); /* if set, hears of each pause of a busy thread */
+    void (*paused)(void *context, pid_t tid, uint64_t time); /* if set, hears of each stop by ptrace */
     void *context;
 };
 
-/* Call it after the command is forked. Until tracer_destroy(), Ctrl-Z takes effect only between rounds. */
-struct tracer *tracer_create(const struct tracer_setup *setup);
+/*
+ * Call it after the command is forked, and destroy the tracer after a failure too. Until then the rings are its own to
+ * wait on, and Ctrl-Z takes effect only between rounds.
+ */
+MUST_USE struct error *tracer_create(const struct tracer_setup *setup, struct tracer **tracer);
 /* The events for the sink to begin with. */
 const struct live_event *tracer_events(const struct tracer *tracer, size_t *count);
-/*
- * Traces until the time is up or `other` is readable. No thread is held when it returns. False once every thread has
- * ended.
- */
+/* Waits until the time is up or `other` is readable. False once every thread has ended. */
 bool tracer_run(struct tracer *tracer, int other, int milliseconds);
 /* Empties the rings, and hands all that has gathered to the sink. */
 MUST_USE struct error *tracer_flush(struct tracer *tracer, bool is_last);

@@ -1,0 +1,33 @@
+/* What the threads that take traces share. */
+#pragma once
+
+#include "collect/lookahead/tracer/budget.h"
+#include "collect/lookahead/tracer/roster.h"
+#include "collect/lookahead/tracer/stop.h"
+#include "collect/lookahead/tracer/tracer.h"
+#include "collect/lookahead/tracer/workbench.h"
+
+enum {
+    /* Where clocks are inherited, a thread is young until it has had so many ticks: see scout.h. */
+    YOUNG_TICKS = 3,
+    /* What the crew's threads ask of the scheduler without real-time priority: less than any default. */
+    CREW_TIME_SLICE = 690000,
+};
+
+struct crew {
+    struct tracer_options options;
+    uint64_t tick_period;
+    bool has_young_threads, may_use_ptrace;
+    struct budget budget;
+    struct roster roster;
+    struct workbench_pool workbenches;
+    struct stop_gate gate;
+    uint64_t charged_own_time; /* atomic: the CPU time of this process that its threads have charged themselves */
+    int dismissal;             /* an eventfd, readable once the threads are to end */
+};
+
+void crew_init(struct crew *crew, const struct tracer_setup *setup);
+MUST_USE struct error *crew_start_thread(pthread_t *thread, void *(*run)(void *), void *context);
+/* Makes the calling thread preempt others when it wakes, as far as it may. Returns whether that is certain. */
+bool crew_ask_for_priority(void);
+void crew_deinit(struct crew *crew);

@@ -1,0 +1,102 @@
+#include "collect/lookahead/tracer/hold.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "collect/lookahead/tracer/thread_status.h"
+#include "collect/lookahead/tracer/trace.h"
+
+#include <errno.h>
+
+enum {
+    DEFAULT_MXCSR = 0x1f80,
+    DEFAULT_X87_CONTROL = 0x37f,
+    /* The time slice must have this much left for a stop, since the thread must not run before it is interrupted. */
+    STOPPING_TIME = 200000,
+};
+
+/* A trace that has come this far is not worth a stop and a second run. */
+static const double ENOUGH_COVERED = 0.9;
+
+/* A sample has only the general registers. Few programs change the modes of floating point, and few branches tell. */
+static void take_sampled_registers(struct cpu_state *cpu, const struct tick *tick)
+{
+    *cpu = (struct cpu_state){.rip = tick->registers.registers[unwind_x86_64.program_counter],
+                              .flags = (uint32_t)tick->flags,
+                              .unknown_gprs = 1u << GPR_FS_BASE | 1u << GPR_GS_BASE,
+                              .unknown_masks = (1u << MASK_REGISTERS) - 1,
+                              .mxcsr = DEFAULT_MXCSR,
+                              .x87_control = DEFAULT_X87_CONTROL,
+                              .unknown_exceptions = true,
+                              .unknown_x87 = true};
+    memset(cpu->unknown_vector_bytes, UINT8_MAX, sizeof cpu->unknown_vector_bytes);
+    for (size_t number = 0; number < COUNT_OF(gpr_by_dwarf_number); number++)
+        cpu->gprs[gpr_by_dwarf_number[number]] = tick->registers.registers[number];
+}
+
+/* It waits for this CPU, and has not had it back. The ring is asked last, because that takes no time. */
+static bool is_still_held(struct lane *lane, const struct sample_origin *origin)
+{
+    if (thread_cpu(origin->pid, origin->tid) != (int)lane->cpu)
+        return false;
+    HOLD_LOCK(&lane->lock);
+    error_destroy(lane_read(lane));
+    return lane->watched == origin->tid;
+}
+
+static bool lacks_registers(const struct trace *trace)
+{
+    return trace && trace->covered < ENOUGH_COVERED &&
+           (trace->reason == TRACE_UNKNOWN_BRANCH || trace->reason == TRACE_UNKNOWN_STORE);
+}
+
+static void trace_in_stop(struct crew *crew, struct workbench *bench, struct trace_limits limits,
+                          struct finding *finding)
+{
+    struct stop stop;
+    uint64_t time = nanoseconds_now();
+    if (stop_begin(&stop, finding->origin.pid, finding->origin.tid) != STOP_DONE)
+        return;
+    finding->stop_time = time;
+    struct cpu_state *cpu = &bench->emulator->cpu;
+    if (cpu_state_read(cpu, stop.tid)) {
+        roster_set_fs_base(&crew->roster, stop.tid, cpu->gprs[GPR_FS_BASE]);
+        trace_thread(bench, 0, limits, finding);
+    }
+    stop_end(&stop);
+}
+
+static void trace_at(struct crew *crew, struct lane *lane, uint64_t slice_end, struct workbench *bench,
+                     struct tick *tick)
+{
+    struct finding *finding = &tick->finding;
+    const struct sample_origin *origin = &finding->origin;
+    struct trace_limits limits = trace_limits_for(&crew->options, origin->time, budget_random(&crew->budget));
+    take_sampled_registers(&bench->emulator->cpu, tick);
+    trace_thread(bench, roster_find(&crew->roster, origin->tid).fs_base, limits, finding);
+
+    bool may_stop = crew->may_use_ptrace && lacks_registers(finding->trace) &&
+                    thread_stops_unnoticed(origin->pid, origin->tid) && stop_gate_enter(&crew->gate);
+    if (!is_still_held(lane, origin))
+        finding_drop_trace(finding, UNTRACED_MISSED);
+    else if (may_stop && nanoseconds_now() + STOPPING_TIME < MIN_OF(slice_end, limits.deadline))
+        trace_in_stop(crew, bench, limits, finding);
+    if (may_stop)
+        stop_gate_leave(&crew->gate);
+}
+
+void hold_and_trace(struct crew *crew, struct lane *lane, uint64_t slice_end, struct tick *tick)
+{
+    struct finding *finding = &tick->finding;
+    struct workbench *bench = workbench_take(&crew->workbenches);
+    if (!bench) {
+        finding->cause = UNTRACED_MISSED;
+        return;
+    }
+    trace_at(crew, lane, slice_end, bench, tick);
+    workbench_give_back(&crew->workbenches, bench);
+    if (finding->trace && !finding->trace->instructions && finding->trace->reason == TRACE_FAULT) {
+        int code = thread_try_reading(finding->origin.tid);
+        if (code == EPERM || code == EACCES)
+            finding_drop_trace(finding, UNTRACED_REFUSED);
+    }
+}

@@ -1,0 +1,28 @@
+/*
+ * The thread that is pinned to one CPU. A tick there wakes it, and it takes the CPU before the target runs another
+ * instruction. The target is merely runnable meanwhile, so it runs on by itself if this thread blocks, stops or dies.
+ */
+#pragma once
+
+#include "collect/lookahead/tracer/crew.h"
+#include "collect/lookahead/tracer/lane.h"
+
+struct holder {
+    struct crew *crew;
+    pthread_t thread;
+    bool runs, is_real_time;
+    bool target_has_ended; /* atomic */
+
+    struct lane lane;
+    /* Under the lane's lock. */
+    double credit; /* a trace is due when it reaches 1 */
+    finding_vector findings;
+};
+
+/* Deinit after a failure too. */
+MUST_USE struct error *holder_init(struct holder *holder, struct crew *crew, struct samplers *samplers, size_t index);
+/* Appends what has gathered. Unless the holder has ended, a tick that it may still hold is left to it. */
+MUST_USE struct error *holder_collect(struct holder *holder, struct harvest *harvest);
+/* After the crew's dismissal. */
+void holder_join(struct holder *holder);
+void holder_deinit(struct holder *holder);

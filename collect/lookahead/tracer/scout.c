@@ -1,0 +1,120 @@
+#include "collect/lookahead/tracer/scout.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    /* A fuse goes on firing while its thread is in the kernel, so it is looked at again soon. */
+    FIRST_PATIENCE = 200000,
+    /* One whose thread sleeps or waits for the CPU is kept this long, and looked at ever less often. */
+    LONGEST_PATIENCE = 250000000,
+};
+
+static void light_fuse(struct scout *scout, const struct lane *lane, pid_t tid)
+{
+    struct perf_event_attr attr = *lane->attr;
+    attr.sample_period = FUSE_PERIOD;
+    attr.sample_type |= PERF_SAMPLE_READ;
+    attr.read_format = 0;
+    attr.inherit = attr.enable_on_exec = attr.context_switch = 0;
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.build_id = 0;
+    int descriptor = (int)syscall(SYS_perf_event_open, &attr, tid, lane->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, lane->samplers->descriptors.items[0]) == 0 &&
+        ioctl(descriptor, PERF_EVENT_IOC_REFRESH, 1) == 0)
+        VECTOR_PUSH(&scout->fuses, (struct fuse){.descriptor = descriptor, .lit_time = nanoseconds_now()});
+    else
+        close(descriptor);
+}
+
+/* On its own CPU, the scout has taken the place of the thread that it came for. */
+static pid_t running_thread(struct lane *lane, uint64_t due)
+{
+    HOLD_LOCK(&lane->lock);
+    error_destroy(lane_read(lane));
+    bool was_displaced = sched_getcpu() == (int)lane->cpu && lane->switch_time >= due;
+    return lane->running ? lane->running : was_displaced ? lane->last_preempted : 0;
+}
+
+static void look_around(struct scout *scout, uint64_t due)
+{
+    for (size_t i = 0; i < scout->holder_count; i++) {
+        struct lane *lane = &scout->holders[i].lane;
+        pid_t tid = running_thread(lane, due);
+        if (tid > 0 && roster_find(&scout->crew->roster, tid).ticks < YOUNG_TICKS)
+            light_fuse(scout, lane, tid);
+    }
+}
+
+/* Closes the fuses that have had their chance, and returns when to look at the others. */
+static uint64_t sweep_fuses(struct scout *scout, uint64_t now)
+{
+    uint64_t next = UINT64_MAX;
+    size_t kept = 0;
+    VECTOR_EACH(fuse, &scout->fuses) {
+        uint64_t age = now - fuse->lit_time, count;
+        if (age >= FIRST_PATIENCE &&
+            (age > LONGEST_PATIENCE || read(fuse->descriptor, &count, sizeof count) != sizeof count ||
+             count >= FUSE_PERIOD)) {
+            close(fuse->descriptor);
+            continue;
+        }
+        next = MIN_OF(next, MAX_OF(now + age, fuse->lit_time + FIRST_PATIENCE));
+        scout->fuses.items[kept++] = *fuse;
+    }
+    scout->fuses.count = kept;
+    return next;
+}
+
+/* False at the dismissal. */
+static bool sleep_until(const struct crew *crew, uint64_t time)
+{
+    struct timespec limit = time_until(time);
+    return ppoll(&(struct pollfd){crew->dismissal, POLLIN, 0}, 1, &limit, NULL) <= 0;
+}
+
+static void *run_scout(void *context)
+{
+    struct scout *scout = context;
+    struct crew *crew = scout->crew;
+    prctl(PR_SET_NAME, "hotfeed-scout");
+    crew_ask_for_priority();
+    uint64_t period = crew->tick_period, start = nanoseconds_now(), next_sweep = UINT64_MAX;
+    uint64_t due = start + (uint64_t)(budget_random(&crew->budget) * (double)period);
+    while (sleep_until(crew, MIN_OF(due, next_sweep))) {
+        uint64_t now = nanoseconds_now();
+        if (now >= due) {
+            look_around(scout, due);
+            /* Looks that were missed, as in a suspended recorder, are not made up for. */
+            start += MAX_OF((now - start) / period, 1) * period;
+            due = start + (uint64_t)(budget_random(&crew->budget) * (double)period);
+        }
+        next_sweep = sweep_fuses(scout, nanoseconds_now());
+    }
+    VECTOR_EACH(fuse, &scout->fuses)
+        close(fuse->descriptor);
+    VECTOR_DEINIT(&scout->fuses);
+    return NULL;
+}
+
+struct error *scout_start(struct scout *scout, struct crew *crew, struct holder *holders, size_t count)
+{
+    *scout = (struct scout){.crew = crew, .holders = holders, .holder_count = count};
+    TRY(crew_start_thread(&scout->thread, run_scout, scout));
+    scout->runs = true;
+    return NULL;
+}
+
+void scout_join(struct scout *scout)
+{
+    if (scout->runs)
+        pthread_join(scout->thread, NULL);
+    scout->runs = false;
+}

@@ -1,0 +1,26 @@
+/*
+ * Samples young threads. A thread's inherited clock first ticks after a whole period, so short threads would never be
+ * seen, and short processes always at the same points. Once a period, at a random moment, the scout looks at which
+ * threads are running, and gives each young one a fuse: an event that ticks once, almost at once, into that CPU's ring.
+ */
+#pragma once
+
+#include "collect/lookahead/tracer/holder.h"
+
+struct fuse {
+    int descriptor;
+    uint64_t lit_time;
+};
+
+struct scout {
+    struct crew *crew;
+    struct holder *holders;
+    size_t holder_count;
+    pthread_t thread;
+    bool runs;
+    VECTOR(struct fuse) fuses;
+};
+
+MUST_USE struct error *scout_start(struct scout *scout, struct crew *crew, struct holder *holders, size_t count);
+/* After the crew's dismissal. All zeros has nothing to join. */
+void scout_join(struct scout *scout);

@@ -38,8 +38,9 @@ struct memory_operand {
 
 /* The outputs of an instruction without a handler: a bit for each register. */
 struct clobbers {
-    uint32_t gprs, vectors, flags;
-    uint16_t memory_size;
+    uint32_t vectors, flags;
+    uint16_t gprs, memory_size;
+    uint16_t native_form; /* see native.h */
     uint8_t masks;
     bool controls : 1, exceptions : 1, x87 : 1;
 };
@@ -85,5 +86,5 @@ struct instruction_row {
 
 /* False unless the bytes start with a whole, valid instruction. */
 bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t size);
-/* Whether it got a row's handler, and not the one that makes its outputs unknown or ends the trace. */
+/* Whether its outputs are computed, by a row's handler or natively. */
 bool operation_is_handled(const struct operation *operation);

@@ -1,6 +1,7 @@
 #include "collect/lookahead/unhandled.h"
 
 #include "collect/lookahead/access.h"
+#include "collect/lookahead/native.h"
 
 static void end_trace(struct emulator *emulator, const struct operation *operation)
 {
@@ -28,6 +29,12 @@ static void clobber(struct emulator *emulator, const struct operation *operation
         emulator->unknown_source = operation->mnemonic;
 }
 
+static void run_natively(struct emulator *emulator, const struct operation *operation)
+{
+    if (!native_run(emulator, operation, operation->clobbers.native_form))
+        clobber(emulator, operation);
+}
+
 bool operation_is_handled(const struct operation *operation)
 {
     return operation->run != clobber && operation->run != end_trace;
@@ -39,7 +46,7 @@ static bool add_register(struct clobbers *outputs, ZydisRegister name)
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
     ZydisRegisterClass class = ZydisRegisterGetClass(name);
     if (ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64)
-        outputs->gprs |= 1u << ZydisRegisterGetId(whole);
+        outputs->gprs |= (uint16_t)(1u << ZydisRegisterGetId(whole));
     else if (class == ZYDIS_REGCLASS_XMM || class == ZYDIS_REGCLASS_YMM || class == ZYDIS_REGCLASS_ZMM)
         outputs->vectors |= 1u << ZydisRegisterGetId(name);
     else if (class == ZYDIS_REGCLASS_MASK)
@@ -111,7 +118,8 @@ void unhandled_prepare(struct operation *operation, const ZydisDecodedInstructio
                        const ZydisDecodedOperand *operands)
 {
     if (!has_unlisted_effects(decoded) && list_outputs(&operation->clobbers, decoded, operands)) {
-        operation->run = clobber;
+        operation->clobbers.native_form = native_prepare(operation, decoded, operands);
+        operation->run = operation->clobbers.native_form ? run_natively : clobber;
         return;
     }
     operation->run = end_trace;

@@ -1,4 +1,7 @@
-/* An instruction without a handler makes its outputs unknown. It ends the trace only if they cannot be listed. */
+/*
+ * An instruction without a handler runs natively if it can, and else makes its outputs unknown. It ends the trace only
+ * if they cannot be listed.
+ */
 #pragma once
 
 #include "collect/lookahead/operation.h"

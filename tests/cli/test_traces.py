@@ -71,6 +71,12 @@ def test_vectorized_loops(build, compiler, level, feature):
     check_complete(build(compiler, "kinds.c", "-O3", "-ffast-math", f"-march=x86-64-{level}"), "loops")
 
 
+@pytest.mark.parametrize("feature", ["aes", "sha_ni"])
+def test_instructions_that_run_natively(build, feature):
+    require_cpu(feature)
+    check_complete(build("gcc", "kinds.c", "-O2"), feature)
+
+
 def test_exceptions(build):
     check_complete(build("g++", "exceptions.cpp", "-O2"))
 

@@ -1,4 +1,5 @@
 /* `kinds KIND [ROUNDS]` runs one kind of code, with branches that depend on its results. */
+#include <immintrin.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -101,6 +102,21 @@ static void loops(void)
     branch_on(sum);
 }
 
+__attribute__((target("aes,sse4.1"))) static void aes(void)
+{
+    __m128i key = _mm_set_epi64x((int64_t)next(), (int64_t)next()), block = _mm_aeskeygenassist_si128(key, 0x1b);
+    block = _mm_aesdeclast_si128(_mm_aesenc_si128(block, key), _mm_aesimc_si128(key));
+    __m128 floats = _mm_cvtepi32_ps(_mm_srli_epi32(block, 24));
+    branch_on((uint64_t)_mm_extract_epi64(block, 1) + (uint64_t)_mm_cvtss_si32(_mm_dp_ps(floats, floats, 0xf1)));
+}
+
+__attribute__((target("sha"))) static void sha(void)
+{
+    __m128i words = _mm_set_epi64x((int64_t)next(), (int64_t)next()), more = _mm_set1_epi64x((int64_t)next());
+    __m128i state = _mm_sha256rnds2_epu32(words, more, _mm_sha256msg1_epu32(words, more));
+    branch_on((uint64_t)_mm_cvtsi128_si64(_mm_sha1rnds4_epu32(state, words, 2)));
+}
+
 /* It writes nothing that other threads see. */
 static void *work_in_thread(void *unused)
 {
@@ -124,8 +140,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {{"integers", integers}, {"floats", floats}, {"long", long_doubles}, {"text", numbers_as_text},
-                 {"strings", strings},   {"loops", loops},   {"threads", threads}};
+    } kinds[] = {{"integers", integers},    {"floats", floats},   {"long", long_doubles},
+                 {"text", numbers_as_text}, {"strings", strings}, {"loops", loops},
+                 {"threads", threads},      {"aes", aes},         {"sha_ni", sha}};
     if (argc > 2)
         rounds = strtoul(argv[2], NULL, 10);
     for (size_t kind = 0; argc > 1 && kind < sizeof kinds / sizeof *kinds; kind++) {

@@ -7,6 +7,7 @@ static const char *const cause_texts[UNTRACED_CAUSE_COUNT] = {
     [UNTRACED_REFUSED] = "are setuid, not dumpable, or otherwise closed to this user",
     [UNTRACED_FOREIGN] = "do not run x86-64 code",
     [UNTRACED_CPUSET] = "run on CPUs that hotfeed's cpuset does not have",
+    [UNTRACED_NEW] = "had only just started",
     [UNTRACED_MISSED] = "could not be held, since the scheduler let them run on",
 };
 

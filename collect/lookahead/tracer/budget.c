@@ -55,6 +55,11 @@ double budget_ticks_per_trace(struct budget *budget)
     return exp2(fmax(0, budget->balance > 0 ? floor(steps) : ceil(steps)) / 2);
 }
 
+double budget_step_below(double ticks)
+{
+    return exp2(floor(2 * log2(ticks)) / 2);
+}
+
 void budget_totals(struct budget *budget, uint64_t *running, uint64_t *spent)
 {
     HOLD_LOCK(&budget->lock);

@@ -28,6 +28,8 @@ void budget_init(struct budget *budget, double share, uint64_t tick_period);
 void budget_charge(struct budget *budget, struct expenses expenses);
 /* A power of the square root of 2, from 1 up. Conversion keeps counts apart for each, so there must be few. */
 double budget_ticks_per_trace(struct budget *budget);
+/* The greatest such power that is not above this. */
+double budget_step_below(double ticks);
 void budget_totals(struct budget *budget, uint64_t *running, uint64_t *spent);
 /* From 0 up to 1. */
 double budget_random(struct budget *budget);

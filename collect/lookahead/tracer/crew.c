@@ -34,7 +34,7 @@ struct error *crew_start_thread(pthread_t *thread, void *(*run)(void *), void *c
 }
 
 /* Since Linux 6.12 a short time slice lets a waking thread in sooner, and needs no privilege. */
-bool crew_ask_for_priority(void)
+bool crew_ask_for_priority(uint64_t slice)
 {
     if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0)
         return true;
@@ -44,7 +44,7 @@ bool crew_ask_for_priority(void)
         int32_t nice;
         uint32_t priority;
         uint64_t slice, deadline, period;
-    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice = CREW_TIME_SLICE};
+    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice = slice};
     syscall(SYS_sched_setattr, 0, &attributes, 0);
     prctl(PR_SET_TIMERSLACK, 1);
     return false;

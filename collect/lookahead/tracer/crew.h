@@ -10,8 +10,8 @@
 enum {
     /* Where clocks are inherited, a thread is young until it has had so many ticks: see scout.h. */
     YOUNG_TICKS = 3,
-    /* What the crew's threads ask of the scheduler without real-time priority: less than any default. */
-    CREW_TIME_SLICE = 690000,
+    /* What a hold asks of the scheduler without real-time priority: just less than any default. */
+    HOLD_TIME_SLICE = 690000,
 };
 
 struct crew {
@@ -29,5 +29,5 @@ struct crew {
 void crew_init(struct crew *crew, const struct tracer_setup *setup);
 MUST_USE struct error *crew_start_thread(pthread_t *thread, void *(*run)(void *), void *context);
 /* Makes the calling thread preempt others when it wakes, as far as it may. Returns whether that is certain. */
-bool crew_ask_for_priority(void);
+bool crew_ask_for_priority(uint64_t slice);
 void crew_deinit(struct crew *crew);

@@ -21,7 +21,7 @@ static void *run_stop(void *context)
 {
     const struct forced_stop *job = context;
     struct finding *finding = job->finding;
-    crew_ask_for_priority();
+    crew_ask_for_priority(HOLD_TIME_SLICE);
     struct stop stop;
     enum stop_outcome outcome = stop_begin(&stop, finding->origin.pid, finding->origin.tid);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);

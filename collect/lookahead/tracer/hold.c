@@ -49,54 +49,57 @@ static bool lacks_registers(const struct trace *trace)
            (trace->reason == TRACE_UNKNOWN_BRANCH || trace->reason == TRACE_UNKNOWN_STORE);
 }
 
-static void trace_in_stop(struct crew *crew, struct workbench *bench, struct trace_limits limits,
-                          struct finding *finding)
+/* Returns when it let the thread go, which may then take the CPU at once. */
+static uint64_t trace_in_stop(struct crew *crew, struct workbench *bench, struct trace_limits limits,
+                              struct finding *finding)
 {
     struct stop stop;
     uint64_t time = nanoseconds_now();
     if (stop_begin(&stop, finding->origin.pid, finding->origin.tid) != STOP_DONE)
-        return;
+        return time;
     finding->stop_time = time;
     struct cpu_state *cpu = &bench->emulator->cpu;
     if (cpu_state_read(cpu, stop.tid)) {
         roster_set_fs_base(&crew->roster, stop.tid, cpu->gprs[GPR_FS_BASE]);
         trace_thread(bench, 0, limits, finding);
     }
+    time = nanoseconds_now();
     stop_end(&stop);
+    return time;
 }
 
-static void trace_at(struct crew *crew, struct lane *lane, uint64_t slice_end, struct workbench *bench,
-                     struct tick *tick)
+static bool is_refused(const struct finding *finding)
+{
+    if (!finding->trace || finding->trace->instructions || finding->trace->reason != TRACE_FAULT)
+        return false;
+    int code = thread_try_reading(finding->origin.tid);
+    return code == EPERM || code == EACCES;
+}
+
+uint64_t hold_and_trace(struct crew *crew, struct lane *lane, uint64_t slice_end, struct tick *tick)
 {
     struct finding *finding = &tick->finding;
     const struct sample_origin *origin = &finding->origin;
+    struct workbench *bench = workbench_take(&crew->workbenches);
+    if (!bench) {
+        finding->cause = UNTRACED_MISSED;
+        return 0;
+    }
     struct trace_limits limits = trace_limits_for(&crew->options, origin->time, budget_random(&crew->budget));
     take_sampled_registers(&bench->emulator->cpu, tick);
     trace_thread(bench, roster_find(&crew->roster, origin->tid).fs_base, limits, finding);
 
     bool may_stop = crew->may_use_ptrace && lacks_registers(finding->trace) &&
                     thread_stops_unnoticed(origin->pid, origin->tid) && stop_gate_enter(&crew->gate);
-    if (!is_still_held(lane, origin))
+    uint64_t release = 0;
+    if (is_refused(finding))
+        finding_drop_trace(finding, UNTRACED_REFUSED);
+    else if (!is_still_held(lane, origin))
         finding_drop_trace(finding, UNTRACED_MISSED);
     else if (may_stop && nanoseconds_now() + STOPPING_TIME < MIN_OF(slice_end, limits.deadline))
-        trace_in_stop(crew, bench, limits, finding);
+        release = trace_in_stop(crew, bench, limits, finding);
     if (may_stop)
         stop_gate_leave(&crew->gate);
-}
-
-void hold_and_trace(struct crew *crew, struct lane *lane, uint64_t slice_end, struct tick *tick)
-{
-    struct finding *finding = &tick->finding;
-    struct workbench *bench = workbench_take(&crew->workbenches);
-    if (!bench) {
-        finding->cause = UNTRACED_MISSED;
-        return;
-    }
-    trace_at(crew, lane, slice_end, bench, tick);
     workbench_give_back(&crew->workbenches, bench);
-    if (finding->trace && !finding->trace->instructions && finding->trace->reason == TRACE_FAULT) {
-        int code = thread_try_reading(finding->origin.tid);
-        if (code == EPERM || code == EACCES)
-            finding_drop_trace(finding, UNTRACED_REFUSED);
-    }
+    return release ? release : nanoseconds_now();
 }

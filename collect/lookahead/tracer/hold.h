@@ -4,6 +4,8 @@
 #include "collect/lookahead/tracer/crew.h"
 #include "collect/lookahead/tracer/lane.h"
 
-/* Gives the tick's finding a trace or a cause. The lane watches its thread. The caller keeps its CPU until `slice_end`.
+/*
+ * Gives the tick's finding a trace or a cause. The lane watches its thread, and the caller can count on its CPU until
+ * `slice_end`. Returns when the hold ended, or 0 if there was none.
  */
-void hold_and_trace(struct crew *crew, struct lane *lane, uint64_t slice_end, struct tick *tick);
+uint64_t hold_and_trace(struct crew *crew, struct lane *lane, uint64_t slice_end, struct tick *tick);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "collect/lookahead/tracer/hold.h"
+#include "collect/lookahead/tracer/thread_status.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -14,6 +15,7 @@ enum {
     /* The tick's interrupt before its time is taken, and the way back to the target, take about as long as the way from
      * there to the holder. Where that is longer than this, the holder has waited, and the target has not. */
     MOST_WAKING_TIME = 50000,
+    MOST_OWED_TRACES = 16,
 };
 
 /* Each part of a thread's life is sampled either by fuses or by its own clock. */
@@ -31,26 +33,43 @@ static enum untraced_cause why_not_held(struct holder *holder, const struct tick
     struct crew *crew = holder->crew;
     if (!tick->is_64_bit)
         return UNTRACED_FOREIGN;
+    if (holder->is_barred)
+        return UNTRACED_CPUSET;
     if (crew->options.admits && !roster_find(&crew->roster, tick->finding.origin.pid).is_admitted)
-        return UNTRACED_MISSED;
+        return UNTRACED_NEW;
     return tick->state == TICK_PREEMPTED ? UNTRACED_NONE : UNTRACED_MISSED;
+}
+
+/*
+ * Without real-time priority, the scheduler lets the holder in only when it is its turn. That has nothing to do with
+ * what the target is running, so a later tick can stand in. It cannot for a thread that always comes first.
+ */
+static bool can_wait(const struct holder *holder, const struct tick *tick, double ticks_per_trace)
+{
+    return tick->finding.cause == UNTRACED_MISSED && holder->runs && holder->owed < MOST_OWED_TRACES * ticks_per_trace &&
+           !thread_outranks_caller(tick->finding.origin.tid);
 }
 
 /* False if the tick is to be dropped. Otherwise it says whether a trace is due, and what it stands for. */
 static bool judge_tick(struct holder *holder, struct tick *tick)
 {
+    struct finding *finding = &tick->finding;
     if (!tick_counts(holder->crew, tick)) {
-        finding_deinit(&tick->finding);
+        finding_deinit(finding);
         return false;
     }
     holder->lane.unpaid.ticks++;
     double ticks_per_trace = budget_ticks_per_trace(&holder->crew->budget);
-    holder->credit += 1 / ticks_per_trace;
-    if (holder->credit >= 1) {
-        holder->credit -= 1;
-        tick->finding.stands_for = (uint64_t)(ticks_per_trace * (double)tick->finding.origin.period);
-        tick->finding.cause = why_not_held(holder, tick);
+    if (++holder->owed < ticks_per_trace)
+        return true;
+    finding->cause = why_not_held(holder, tick);
+    if (can_wait(holder, tick, ticks_per_trace)) {
+        finding->cause = UNTRACED_NONE;
+        return true;
     }
+    double paid = holder->owed < 2 * ticks_per_trace ? ticks_per_trace : budget_step_below(holder->owed);
+    holder->owed -= paid;
+    finding->stands_for = (uint64_t)(paid * (double)finding->origin.period);
     return true;
 }
 
@@ -75,22 +94,6 @@ static void pay(struct holder *holder)
     holder->lane.unpaid = (struct expenses){0};
 }
 
-/* False if there is none, or none to keep. `*time` is that of the newest tick in any case. */
-static bool take_newest_tick(struct holder *holder, struct tick *tick, uint64_t *time)
-{
-    struct lane *lane = &holder->lane;
-    HOLD_LOCK(&lane->lock);
-    /* A damaged ring fails again in holder_collect(), which reports it. */
-    error_destroy(lane_read(lane));
-    if (!lane->ticks.count)
-        return false;
-    pass_ticks(holder, 1);
-    *tick = lane->ticks.items[--lane->ticks.count];
-    *time = tick->finding.origin.time;
-    lane->watched = tick->finding.origin.tid;
-    return judge_tick(holder, tick);
-}
-
 static bool pin(const struct holder *holder)
 {
     cpu_set_t own;
@@ -99,33 +102,54 @@ static bool pin(const struct holder *holder)
     return sched_setaffinity(0, sizeof own, &own) == 0;
 }
 
+/* False if there is none, or none to keep. `*time` is that of the newest tick in any case. */
+static bool take_newest_tick(struct holder *holder, struct tick *tick, uint64_t *time)
+{
+    struct lane *lane = &holder->lane;
+    /* A change of its cpuset moves a thread, and may also let it come back. */
+    bool has_moved = sched_getcpu() != (int)lane->cpu, is_barred = has_moved && !pin(holder);
+    HOLD_LOCK(&lane->lock);
+    holder->is_barred = is_barred;
+    /* A damaged ring fails again in holder_collect(), which reports it. */
+    error_destroy(lane_read(lane));
+    if (!lane->ticks.count)
+        return false;
+    pass_ticks(holder, 1);
+    *tick = lane->ticks.items[--lane->ticks.count];
+    tick->state = has_moved ? TICK_PAST : tick->state;
+    *time = tick->finding.origin.time;
+    lane->watched = tick->finding.origin.tid;
+    return judge_tick(holder, tick);
+}
+
+/* Returns when the thread was let go. */
+static uint64_t hold_if_due(struct holder *holder, struct tick *tick, uint64_t woken)
+{
+    if (!tick->finding.stands_for || tick->finding.cause)
+        return 0;
+    return hold_and_trace(holder->crew, &holder->lane, holder->is_real_time ? UINT64_MAX : woken + HOLD_TIME_SLICE, tick);
+}
+
 static void answer_tick(struct holder *holder)
 {
-    uint64_t woken = nanoseconds_now(), tick_time = woken, tracing = 0;
+    uint64_t woken = nanoseconds_now(), tick_time = woken;
     struct tick tick;
     bool has_tick = take_newest_tick(holder, &tick, &tick_time);
-    bool is_due = has_tick && tick.finding.stands_for;
-    uint64_t waking = MIN_OF(woken - MIN_OF(tick_time, woken), MOST_WAKING_TIME);
-    /* A change of its cpuset moves a thread, and may also let it come back. */
-    if (is_due && sched_getcpu() != (int)holder->lane.cpu) {
-        tick.finding.cause = pin(holder) ? UNTRACED_MISSED : UNTRACED_CPUSET;
-    } else if (is_due && !tick.finding.cause) {
-        uint64_t start = nanoseconds_now();
-        hold_and_trace(holder->crew, &holder->lane, holder->is_real_time ? UINT64_MAX : woken + CREW_TIME_SLICE, &tick);
-        tracing = nanoseconds_now() - start;
-    }
+    uint64_t waking = MIN_OF(woken - MIN_OF(tick_time, woken), MOST_WAKING_TIME), start = nanoseconds_now();
+    uint64_t release = has_tick ? hold_if_due(holder, &tick, woken) : 0, tracing = release ? release - start : 0;
+    uint64_t reading = MIN_OF(start - woken, MOST_WAKING_TIME);
+
     HOLD_LOCK(&holder->lane.lock);
-    uint64_t spent = nanoseconds_now() - woken;
     if (has_tick) {
-        tick.finding.pause = tracing ? waking + spent : 0;
+        tick.finding.pause = tracing ? waking + reading + tracing : 0;
         VECTOR_PUSH(&holder->findings, tick.finding);
     }
     struct expenses *unpaid = &holder->lane.unpaid;
-    unpaid->attempts += is_due;
+    unpaid->attempts += tracing > 0;
     unpaid->tracing += tracing * PAUSE_COST_PERCENT / 100;
-    unpaid->fixed += 2 * waking + MIN_OF(spent - tracing, MOST_WAKING_TIME);
+    unpaid->fixed += 2 * waking + reading;
     pay(holder);
-    __atomic_fetch_add(&holder->crew->charged_own_time, waking + spent, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&holder->crew->charged_own_time, waking + reading + tracing, __ATOMIC_RELAXED);
 }
 
 static void *run_holder(void *context)
@@ -133,7 +157,7 @@ static void *run_holder(void *context)
     struct holder *holder = context;
     prctl(PR_SET_NAME, "hotfeed-holder");
     pin(holder);
-    holder->is_real_time = crew_ask_for_priority();
+    holder->is_real_time = crew_ask_for_priority(HOLD_TIME_SLICE);
     for (;;) {
         struct pollfd watches[] = {samplers_watch(holder->lane.samplers), {holder->crew->dismissal, POLLIN, 0}};
         __atomic_store_n(&holder->target_has_ended, watches[0].fd < 0, __ATOMIC_RELAXED);
@@ -147,8 +171,9 @@ static void *run_holder(void *context)
 
 struct error *holder_init(struct holder *holder, struct crew *crew, struct samplers *samplers, size_t index)
 {
-    *holder = (struct holder){.crew = crew, .credit = budget_random(&crew->budget)};
+    *holder = (struct holder){.crew = crew, .owed = budget_random(&crew->budget) * budget_ticks_per_trace(&crew->budget)};
     lane_init(&holder->lane, samplers, index);
+    HOLD_LOCK(&holder->lane.lock);
     TRY(crew_start_thread(&holder->thread, run_holder, holder));
     holder->runs = true;
     return NULL;

@@ -15,7 +15,8 @@ struct holder {
 
     struct lane lane;
     /* Under the lane's lock. */
-    double credit; /* a trace is due when it reaches 1 */
+    bool is_barred; /* from its CPU */
+    double owed; /* the ticks that no trace or timer sample stands for yet */
     finding_vector findings;
 };
 

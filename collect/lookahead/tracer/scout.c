@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum {
+    SCOUT_TIME_SLICE = 100000, /* the least that the kernel takes */
     /* A fuse goes on firing while its thread is in the kernel, so it is looked at again soon. */
     FIRST_PATIENCE = 200000,
     /* One whose thread sleeps or waits for the CPU is kept this long, and looked at ever less often. */
@@ -85,7 +86,7 @@ static void *run_scout(void *context)
     struct scout *scout = context;
     struct crew *crew = scout->crew;
     prctl(PR_SET_NAME, "hotfeed-scout");
-    crew_ask_for_priority();
+    crew_ask_for_priority(SCOUT_TIME_SLICE);
     uint64_t period = crew->tick_period, start = nanoseconds_now(), next_sweep = UINT64_MAX;
     uint64_t due = start + (uint64_t)(budget_random(&crew->budget) * (double)period);
     while (sleep_until(crew, MIN_OF(due, next_sweep))) {

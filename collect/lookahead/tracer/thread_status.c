@@ -3,7 +3,9 @@
 #include "collect/live/processes.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -53,6 +55,13 @@ pid_t thread_parent(pid_t tid)
 {
     CLEANUP(buffer_deinit) struct buffer content = {0};
     return (pid_t)stat_number(read_stat(tid, tid, &content), STAT_PARENT);
+}
+
+bool thread_outranks_caller(pid_t tid)
+{
+    int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
+    return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE ||
+           (policy >= 0 && getpriority(PRIO_PROCESS, (id_t)tid) < getpriority(PRIO_PROCESS, 0));
 }
 
 static uint64_t status_number(const char *status, const char *label)

@@ -1,60 +1,74 @@
 #include "collect/lookahead/block_cache.h"
 
-#include "base/map.h"
-#include "collect/lookahead/memory_view.h"
-
 #include <string.h>
 
 enum {
+    SLOTS = 1 << BLOCK_SLOT_BITS,
+    LARGEST_BLOCK =
+        sizeof(struct block) + BLOCK_MOST_OPERATIONS * (sizeof(struct operation) + ZYDIS_MAX_INSTRUCTION_LENGTH),
     /* More than one trace can decode before its time is up. */
     ROOM_FOR_A_TRACE = 2 << 20
 };
 
-static struct block *decode_block(struct block_cache *cache, const uint8_t *code, size_t size)
+static struct block *block_in(struct block_cache *cache, const struct block_slot *slot)
 {
-    struct operation operations[BLOCK_MOST_OPERATIONS];
-    size_t count = 0, used = 0;
-    while (count < BLOCK_MOST_OPERATIONS && operation_decode(&operations[count], code + used, size - used)) {
-        used += operations[count].length;
-        if (operations[count++].ends_block)
-            break;
+    return (struct block *)(cache->storage + slot->offset);
+}
+
+/* The slot that holds the place, or else the free one for it. */
+static struct block_slot *find_slot(struct block_cache *cache, uint64_t place, uint32_t *tag)
+{
+    uint64_t hash = place * 0x9e3779b97f4a7c15;
+    *tag = (uint32_t)(hash >> 16) | 1;
+    for (size_t index = hash >> (64 - BLOCK_SLOT_BITS);; index = (index + 1) % SLOTS) {
+        struct block_slot *slot = &cache->slots[index];
+        if (!slot->tag || slot->tag == *tag)
+            return slot;
     }
-    size_t block_size = (sizeof(struct block) + count * sizeof *operations + used + 7) & ~(size_t)7;
-    if (count == 0 || block_size > BLOCK_CACHE_BYTES - cache->size)
+}
+
+struct block *block_cache_find(struct block_cache *cache, uint64_t place)
+{
+    uint32_t tag;
+    const struct block_slot *slot = find_slot(cache, place, &tag);
+    if (!slot->tag)
+        return NULL;
+    struct block *block = block_in(cache, slot);
+    block_prefetch(block);
+    return block->place == place ? block : NULL;
+}
+
+struct block *block_cache_add(struct block_cache *cache, uint64_t place, const uint8_t *code, size_t size)
+{
+    if (cache->size > BLOCK_CACHE_BYTES - LARGEST_BLOCK || cache->count == SLOTS - 1)
         return NULL;
     struct block *block = (struct block *)(cache->storage + cache->size);
-    block->is_explored = false;
-    memcpy(block->operations, operations, count * sizeof *operations);
-    block->bytes = memcpy(block->operations + count, code, used);
-    block->size = (uint16_t)used;
-    block->count = (uint16_t)count;
-    cache->size += block_size;
+    size_t count = 0, used = 0;
+    while (count < BLOCK_MOST_OPERATIONS &&
+           shapes_decode(&cache->shapes, &block->operations[count], code + used, size - used)) {
+        used += block->operations[count].length;
+        if (block->operations[count++].ends_block)
+            break;
+    }
+    if (count == 0)
+        return NULL;
+    *block =
+        (struct block){.successors = {block, block}, .place = place, .size = (uint16_t)used, .count = (uint16_t)count};
+    memcpy(block->operations + count, code, used);
+
+    uint32_t tag;
+    struct block_slot *slot = find_slot(cache, place, &tag);
+    /* Others may still name the older block as their successor. */
+    if (slot->tag)
+        block_in(cache, slot)->place = ~place;
+    cache->count += !slot->tag;
+    *slot = (struct block_slot){tag, (uint32_t)cache->size};
+    cache->size += (sizeof *block + count * sizeof(struct operation) + used + 7) & ~(size_t)7;
     return block;
 }
 
-struct block *block_cache_find(struct block_cache *cache, const uint8_t *code, size_t size, uint64_t address)
+void block_cache_trim(struct block_cache *cache)
 {
-    /* Loading a binary elsewhere keeps each instruction's place within its page. */
-    uint64_t start = 0;
-    memcpy(&start, code, MIN_OF(size, sizeof start));
-    struct block **bucket = &cache->buckets[hash_pair(start, address % VIEW_PAGE_SIZE) % BLOCK_BUCKETS];
-    for (struct block *block = *bucket; block; block = block->next) {
-        block_prefetch(block);
-        if (block->size <= size && memcmp(block->bytes, code, block->size) == 0)
-            return block;
-    }
-    struct block *block = decode_block(cache, code, size);
-    if (block) {
-        block->next = *bucket;
-        *bucket = block;
-    }
-    return block;
-}
-
-bool block_cache_trim(struct block_cache *cache)
-{
-    bool is_full = cache->size > BLOCK_CACHE_BYTES - ROOM_FOR_A_TRACE;
-    if (is_full)
-        memset(cache, 0, offsetof(struct block_cache, storage));
-    return is_full;
+    if (cache->size > BLOCK_CACHE_BYTES - ROOM_FOR_A_TRACE || cache->count > SLOTS / 4 * 3)
+        memset(cache, 0, offsetof(struct block_cache, shapes));
 }

@@ -1,40 +1,53 @@
 /*
- * Decoded runs of straight-line code, found by their bytes and not by their address. Changed or remapped code therefore
- * never matches a stale entry, and processes share entries whatever their layout. All zeros is empty.
+ * Decoded runs of straight-line code, found by their place: a number that the caller makes of a file and an offset, or
+ * of an address. A place is only a hint, so each block keeps its bytes. All zeros is empty.
  */
 #pragma once
 
-#include "collect/lookahead/operation.h"
+#include "collect/lookahead/shapes.h"
 
 enum {
     BLOCK_MOST_OPERATIONS = 32,
-    BLOCK_BUCKETS = 1 << 15,
-    BLOCK_CACHE_BYTES = 12 << 20,
+    BLOCK_SLOT_BITS = 16,
+    BLOCK_CACHE_BYTES = 10 << 20,
 };
 
 struct block {
-    struct block *next; /* in its bucket */
-    const uint8_t *bytes;
+    uint64_t address, trace_number; /* where and when it last ran */
+    struct block *successors[2];    /* the last ones: without a taken branch, and with one */
+    uint64_t place;
     uint16_t size, count;
-    bool is_explored; /* what can follow it has been decoded too */
-    struct operation operations[];
+    struct operation operations[]; /* its bytes follow */
+};
+
+struct block_slot {
+    uint32_t tag, offset; /* a tag is never 0 */
 };
 
 struct block_cache {
-    struct block *buckets[BLOCK_BUCKETS];
-    size_t size; /* bytes in use */
+    size_t size, count; /* bytes and slots in use */
+    struct block_slot slots[1 << BLOCK_SLOT_BITS];
+    struct shapes shapes;
     _Alignas(8) uint8_t storage[BLOCK_CACHE_BYTES];
 };
 
-/* The block that starts at `code` and lies within `size` bytes. NULL if not even one instruction does, or the cache is
- * full. */
-struct block *block_cache_find(struct block_cache *cache, const uint8_t *code, size_t size, uint64_t address);
+/* The newest block of this place, or NULL. */
+struct block *block_cache_find(struct block_cache *cache, uint64_t place);
+/* Decodes the block that starts at `code` and lies within `size` bytes. NULL if not even one instruction does, or the
+ * cache is full. */
+struct block *block_cache_add(struct block_cache *cache, uint64_t place, const uint8_t *code, size_t size);
+/* Empties the cache if it has grown past its limit. Call it between traces. */
+void block_cache_trim(struct block_cache *cache);
+
+static inline const uint8_t *block_bytes(const struct block *block)
+{
+    return (const uint8_t *)(block->operations + block->count);
+}
+
 /* A large program's blocks leave the CPU's caches between traces. This overlaps the misses of a typical one. */
 static inline void block_prefetch(const struct block *block)
 {
+#pragma GCC unroll 8
     for (uintptr_t offset = 0; offset < 512; offset += 64)
         __builtin_prefetch((const void *)((uintptr_t)block + offset));
 }
-
-/* Empties the cache if it has grown past its limit, and says whether it did. Call it between traces. */
-bool block_cache_trim(struct block_cache *cache);

@@ -62,8 +62,8 @@ void emulator_destroy(struct emulator *emulator)
 void emulator_begin(struct emulator *emulator, page_reader *read, void *context)
 {
     memory_view_reset(&emulator->memory, read, context);
-    if (block_cache_trim(&emulator->cache))
-        memset(emulator->recent, 0, sizeof emulator->recent);
+    block_cache_trim(&emulator->cache);
+    fetch_begin(&emulator->fetcher, false);
     emulator->trace_number++;
     pace_begin(&emulator->pace);
     world_begin(&emulator->world);
@@ -72,50 +72,14 @@ void emulator_begin(struct emulator *emulator, page_reader *read, void *context)
     emulator->instructions = emulator->branch_count = 0;
 }
 
-static const struct view_page *code_page(struct emulator *emulator, uint64_t address)
+/* `link` names the block that came next last time. */
+static inline struct block *next_block(struct emulator *emulator, struct block **link)
 {
-    struct view_page *page = memory_view_page(&emulator->memory, address);
-    if (!page)
-        emulator_end(emulator, emulator->memory.page_count == VIEW_MOST_PAGES ? TRACE_TOO_MANY_PAGES : TRACE_FAULT);
-    else if (page->has_unknown)
-        emulator_end(emulator, TRACE_CODE_CHANGED);
-    else
-        page->holds_code = true;
-    return emulator->end ? NULL : page;
-}
-
-/* `earlier` is what an earlier trace found at this address, or NULL. */
-static __attribute__((noinline)) const struct block *fetch_block(struct emulator *emulator, uint64_t address,
-                                                                 const struct block *earlier)
-{
-    if (earlier)
-        block_prefetch(earlier);
-    const struct view_page *page = code_page(emulator, address);
-    if (!page)
-        return NULL;
-    size_t offset = address % VIEW_PAGE_SIZE, left = VIEW_PAGE_SIZE - offset;
-    if (earlier && earlier->size <= left && memcmp(earlier->bytes, page->bytes + offset, earlier->size) == 0)
-        return earlier;
-    const struct block *block = block_cache_find(&emulator->cache, page->bytes + offset, left, address);
-    uint8_t straddling[ZYDIS_MAX_INSTRUCTION_LENGTH];
-    if (!block && left < sizeof straddling && code_page(emulator, address + left)) {
-        memory_view_load(&emulator->memory, address, straddling, sizeof straddling);
-        block = block_cache_find(&emulator->cache, straddling, sizeof straddling, address);
-    }
-    if (!block)
-        emulator_end(emulator, TRACE_FAULT);
-    return block;
-}
-
-static inline const struct block *next_block(struct emulator *emulator)
-{
-    uint64_t address = emulator->cpu.rip;
-    struct recent_block *recent = &emulator->recent[(address ^ address >> 13) % RECENT_BLOCKS];
-    if (recent->address != address || recent->trace_number != emulator->trace_number || !recent->block)
-        *recent =
-            (struct recent_block){address, emulator->trace_number,
-                                  fetch_block(emulator, address, recent->address == address ? recent->block : NULL)};
-    return recent->block;
+    struct block *block = *link;
+    if (block && block->address == emulator->cpu.rip && block->trace_number == emulator->trace_number)
+        return block;
+    block = fetch_block(emulator, block);
+    return block ? *link = block : NULL;
 }
 
 static inline void run_operations(struct emulator *emulator, const struct operation *first, size_t count)
@@ -136,18 +100,18 @@ static inline void run_operations(struct emulator *emulator, const struct operat
     emulator->instructions += count;
 }
 
-void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
+static void run_blocks(struct emulator *emulator, const struct trace_limits *limits)
 {
-    if (emulator->end == TRACE_FULL && emulator->branch_count < TRACE_MOST_BRANCHES)
-        emulator->end = TRACE_RUNNING;
+    struct block *none = NULL, **link = &none;
     for (unsigned blocks = 1; !emulator->end; blocks++) {
         size_t before = emulator->branch_count;
         uint64_t address = emulator->cpu.rip;
-        const struct block *block = next_block(emulator);
+        struct block *block = next_block(emulator, link);
         if (!block)
             break;
         run_operations(emulator, block->operations, block->count);
         size_t count = emulator->branch_count;
+        link = &block->successors[count > before];
         if (emulator->pace.is_modelling && !emulator->end)
             pace_add_block(&emulator->pace,
                            &(struct block_run){block->operations, block->count, address, emulator->cpu.rip,
@@ -161,6 +125,24 @@ void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
     float_settle(emulator);
 }
 
+void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
+{
+    if (emulator->end == TRACE_FULL && emulator->branch_count < TRACE_MOST_BRANCHES)
+        emulator->end = TRACE_RUNNING;
+    /* Only a trace that can start over may run code on trust. */
+    if (emulator->instructions == 0 && memory_view_shows_process(&emulator->memory)) {
+        struct cpu_state start = emulator->cpu;
+        fetch_begin(&emulator->fetcher, true);
+        run_blocks(emulator, limits);
+        if (fetch_confirm(emulator))
+            return;
+        process_memory_doubt_code(&emulator->memory.process);
+        emulator->cpu = start;
+        emulator_begin(emulator, emulator->memory.read, emulator->memory.context);
+    }
+    run_blocks(emulator, limits);
+}
+
 uint64_t emulator_cycles(const struct emulator *emulator)
 {
     return pace_units(&emulator->pace, emulator->instructions) / PACE_UNITS_PER_CYCLE;
@@ -168,7 +150,7 @@ uint64_t emulator_cycles(const struct emulator *emulator)
 
 void emulator_step(struct emulator *emulator)
 {
-    const struct block *block = emulator->end ? NULL : next_block(emulator);
+    const struct block *block = emulator->end ? NULL : fetch_block(emulator, NULL);
     if (block)
         run_operations(emulator, block->operations, 1);
     float_settle(emulator);

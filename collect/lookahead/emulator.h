@@ -1,7 +1,7 @@
 /* Computes the branches that a stopped thread is about to take, by interpreting its code. It never guesses one. */
 #pragma once
 
-#include "collect/lookahead/block_cache.h"
+#include "collect/lookahead/fetch.h"
 #include "collect/lookahead/memory_view.h"
 #include "collect/lookahead/world.h"
 #include "collect/sample.h"
@@ -22,8 +22,7 @@ enum trace_end {
 
 /* A perf.data record has room for these and a call chain. */
 enum {
-    TRACE_MOST_BRANCHES = 2560,
-    RECENT_BLOCKS = 8192
+    TRACE_MOST_BRANCHES = 2560
 };
 
 /* A trace is full once it has both `branches` and `cycles`, or TRACE_MOST_BRANCHES. It then ends on a taken
@@ -32,11 +31,6 @@ struct trace_limits {
     size_t branches;
     uint64_t cycles;   /* as pace.h estimates them */
     uint64_t deadline; /* CLOCK_MONOTONIC nanoseconds; 0 for none */
-};
-
-struct recent_block {
-    uint64_t address, trace_number;
-    const struct block *block;
 };
 
 struct emulator {
@@ -61,7 +55,7 @@ struct emulator {
     struct pace pace;
     struct world world;
     uint64_t trace_number;
-    struct recent_block recent[RECENT_BLOCKS]; /* blocks whose bytes this trace has checked */
+    struct fetcher fetcher;
     struct memory_view memory;
     struct block_cache cache;
 };

@@ -1,10 +1,5 @@
-/* Decodes ahead of need. Decoding costs as much as running an instruction fifty times, and is better done between
- * pauses. */
+/* For the tracer's remaining calls. Decoding is too cheap to do ahead: see shapes.h. */
 #pragma once
 
-#include "collect/lookahead/emulator.h"
-
-/* Both decode some of the code that can be reached, from the last trace or from an address. The process may be running.
- */
-void explore_trace(struct emulator *emulator, pid_t process);
-void explore_from(struct emulator *emulator, pid_t process, uint64_t address);
+#define explore_trace(emulator, process) ((void)(emulator), (void)(process))
+#define explore_from(emulator, process, address) ((void)(emulator), (void)(process), (void)(address))

@@ -68,7 +68,7 @@ static void spell_pattern(uint8_t *bytes, size_t size, uint64_t pattern, uint64_
 static bool read_page(struct memory_view *view, size_t count, uint64_t address, // NOLINT(misc-no-recursion)
                       uint8_t *bytes)
 {
-    if (!code_pages_read(&view->kept_code, address, bytes) && !read_original(view, address, bytes))
+    if (!read_original(view, address, bytes))
         return false;
     for (size_t i = 0; i < count; i++) {
         const struct view_transfer *transfer = &view->deferred[i];

@@ -5,8 +5,8 @@
 #include "collect/lookahead/code_pages.h"
 
 enum {
-    VIEW_PAGE_SIZE = CODE_PAGE_SIZE,
-    VIEW_MOST_PAGES = 256,
+    VIEW_PAGE_SIZE = 4096,
+    VIEW_MOST_PAGES = 384,
     VIEW_SLOTS = 1024,
     VIEW_MOST_DEFERRED = 6,
 };

@@ -118,37 +118,43 @@ static struct operation describe(const ZydisDecodedInstruction *decoded)
     };
 }
 
-bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t size)
+bool operation_decode_fully(struct operation *operation, ZydisDecodedInstruction *decoded, const uint8_t *bytes,
+                            size_t size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
-    ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded, operands)))
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, decoded, operands)))
         return false;
-    *operation = describe(&decoded);
-    operation->dependencies = pace_describe(&decoded, operands);
-    bool supported = take_operands(operation, &decoded, operands) || decoded.meta.category == ZYDIS_CATEGORY_X87_ALU ||
-                     decoded.meta.category == ZYDIS_CATEGORY_FCMOV;
-    supported &= decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_FAR &&
-                 decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_MVEX &&
-                 !(decoded.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED);
+    *operation = describe(decoded);
+    operation->dependencies = pace_describe(decoded, operands);
+    bool supported = take_operands(operation, decoded, operands) || decoded->meta.category == ZYDIS_CATEGORY_X87_ALU ||
+                     decoded->meta.category == ZYDIS_CATEGORY_FCMOV;
+    supported &= decoded->meta.branch_type != ZYDIS_BRANCH_TYPE_FAR &&
+                 decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_MVEX &&
+                 !(decoded->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED);
 
     /* Intel ignores an operand-size prefix on a conditional jump, and AMD obeys it. */
     supported &=
-        decoded.meta.category != ZYDIS_CATEGORY_COND_BR || !(decoded.attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE);
+        decoded->meta.category != ZYDIS_CATEGORY_COND_BR || !(decoded->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE);
 
-    const struct instruction_row *row = rows[decoded.meta.category == ZYDIS_CATEGORY_STRINGOP][decoded.mnemonic];
+    const struct instruction_row *row = rows[decoded->meta.category == ZYDIS_CATEGORY_STRINGOP][decoded->mnemonic];
     if (row && supported) {
         struct operation handled = *operation;
         handled.run = row->run;
         handled.variant = row->variant;
         handled.element_size = row->element_size;
-        if (!row->prepare || row->prepare(&handled, &decoded, operands)) {
+        if (!row->prepare || row->prepare(&handled, decoded, operands)) {
             *operation = handled;
             return true;
         }
     }
-    unhandled_prepare(operation, &decoded, operands);
+    unhandled_prepare(operation, decoded, operands);
     return true;
+}
+
+bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t size)
+{
+    ZydisDecodedInstruction decoded;
+    return operation_decode_fully(operation, &decoded, bytes, size);
 }

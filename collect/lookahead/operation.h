@@ -79,12 +79,16 @@ struct instruction_row {
     operation_handler *run;
     uint16_t variant;     /* tells a shared handler what to do */
     uint8_t element_size; /* bytes that one bit of a write mask governs */
-    /* Optional, at decoding: may change the operation, as for a faster handler. False leaves this form unhandled. */
+    /* Optional, at decoding: may change the operation, as for a faster handler. False leaves this form unhandled.
+     * It must not go by a displacement, or by the immediate of a general-purpose instruction: see shapes.h. */
     bool (*prepare)(struct operation *operation, const ZydisDecodedInstruction *decoded,
                     const ZydisDecodedOperand *operands);
 };
 
 /* False unless the bytes start with a whole, valid instruction. */
 bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t size);
+/* The same, with what the decoder said. */
+bool operation_decode_fully(struct operation *operation, ZydisDecodedInstruction *decoded, const uint8_t *bytes,
+                            size_t size);
 /* Whether its outputs are computed, by a row's handler or natively. */
 bool operation_is_handled(const struct operation *operation);

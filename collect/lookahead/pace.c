@@ -54,6 +54,20 @@ static uint8_t memory_slot(const ZydisDecodedOperand *operand)
                      ((uint64_t)operand->mem.disp.value / 4 + operand->mem.base * 37u) % (PACE_SLOTS - SLOT_MEMORY));
 }
 
+static uint8_t displaced_slot(uint8_t slot, int64_t displacement)
+{
+    uint64_t moved = SLOT_MEMORY + ((uint64_t)displacement / 4 + slot - SLOT_MEMORY) % (PACE_SLOTS - SLOT_MEMORY);
+    return slot >= SLOT_MEMORY ? (uint8_t)moved : slot;
+}
+
+void pace_displace(struct dependencies *needs, int64_t displacement)
+{
+    for (size_t i = 0; i < COUNT_OF(needs->inputs); i++)
+        needs->inputs[i] = displaced_slot(needs->inputs[i], displacement);
+    for (size_t i = 0; i < COUNT_OF(needs->outputs); i++)
+        needs->outputs[i] = displaced_slot(needs->outputs[i], displacement);
+}
+
 static void add_slot(uint8_t *slots, size_t count, uint8_t slot)
 {
     for (size_t i = 0; i < count; i++) {

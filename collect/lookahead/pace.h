@@ -72,6 +72,8 @@ struct block_run {
 /* Once, before pace_describe(). */
 void pace_index_costs(void);
 struct dependencies pace_describe(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands);
+/* Turns the description of an instruction with a displacement of 0 into that of one with this. */
+void pace_displace(struct dependencies *needs, int64_t displacement);
 void pace_begin(struct pace *pace);
 /* Adds a block that has just run. It is needed only if the pace is_modelling by then. */
 void pace_add_block(struct pace *pace, const struct block_run *run);

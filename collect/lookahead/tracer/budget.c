@@ -11,8 +11,9 @@ enum {
     ASSUMED_TRACE_COST = 400000,
     ASSUMED_ATTEMPTS = 2,
     REMEMBERED_ATTEMPTS = 64,
-    /* Beside an idle target, the fixed costs alone pass any budget. They thin out traces only so far. */
-    MOST_THINNING = 4,
+    /* Beside a target that is nearly idle, or switches all the time, the fixed costs alone pass any budget. They thin
+     * out traces only so far. */
+    MOST_THINNING = 3,
     /* The balance is kept within the cost of so many traces, so that no phase pays for another. */
     MOST_SAVED_TRACES = 8,
 };

@@ -41,13 +41,26 @@ static enum untraced_cause why_not_held(struct holder *holder, const struct tick
 }
 
 /*
- * Without real-time priority, the scheduler lets the holder in only when it is its turn. That has nothing to do with
- * what the target is running, so a later tick can stand in. It cannot for a thread that always comes first.
+ * Whether a hold succeeds is up to the scheduler, and has little to do with what the target is running. So a later tick
+ * can stand in for one that was missed, though not for a thread that always comes first.
  */
-static bool can_wait(const struct holder *holder, const struct tick *tick, double ticks_per_trace)
+static void put_off_if_missed(struct holder *holder, struct finding *finding)
 {
-    return tick->finding.cause == UNTRACED_MISSED && holder->runs && holder->owed < MOST_OWED_TRACES * ticks_per_trace &&
-           !thread_outranks_caller(tick->finding.origin.tid);
+    if (finding->cause != UNTRACED_MISSED || !holder->runs)
+        return;
+    double owed = holder->owed + share_of(finding->stands_for, finding->origin.period);
+    if (owed >= MOST_OWED_TRACES * budget_ticks_per_trace(&holder->crew->budget) ||
+        thread_outranks_caller(finding->origin.tid))
+        return;
+    holder->owed = owed;
+    finding->stands_for = 0;
+    finding->cause = UNTRACED_NONE;
+}
+
+static void keep_finding(struct holder *holder, struct finding *finding)
+{
+    put_off_if_missed(holder, finding);
+    VECTOR_PUSH(&holder->findings, *finding);
 }
 
 /* False if the tick is to be dropped. Otherwise it says whether a trace is due, and what it stands for. */
@@ -63,10 +76,6 @@ static bool judge_tick(struct holder *holder, struct tick *tick)
     if (++holder->owed < ticks_per_trace)
         return true;
     finding->cause = why_not_held(holder, tick);
-    if (can_wait(holder, tick, ticks_per_trace)) {
-        finding->cause = UNTRACED_NONE;
-        return true;
-    }
     double paid = holder->owed < 2 * ticks_per_trace ? ticks_per_trace : budget_step_below(holder->owed);
     holder->owed -= paid;
     finding->stands_for = (uint64_t)(paid * (double)finding->origin.period);
@@ -81,7 +90,7 @@ static void pass_ticks(struct holder *holder, size_t spared)
     for (struct tick *tick = lane->ticks.items; count--; tick++) {
         tick->state = TICK_PAST;
         if (judge_tick(holder, tick))
-            VECTOR_PUSH(&holder->findings, tick->finding);
+            keep_finding(holder, &tick->finding);
     }
     if (spared)
         lane->ticks.items[0] = *VECTOR_LAST(&lane->ticks);
@@ -127,7 +136,8 @@ static uint64_t hold_if_due(struct holder *holder, struct tick *tick, uint64_t w
 {
     if (!tick->finding.stands_for || tick->finding.cause)
         return 0;
-    return hold_and_trace(holder->crew, &holder->lane, holder->is_real_time ? UINT64_MAX : woken + HOLD_TIME_SLICE, tick);
+    return hold_and_trace(holder->crew, &holder->lane, holder->is_real_time ? UINT64_MAX : woken + HOLD_TIME_SLICE,
+                          tick);
 }
 
 static void answer_tick(struct holder *holder)
@@ -142,7 +152,7 @@ static void answer_tick(struct holder *holder)
     HOLD_LOCK(&holder->lane.lock);
     if (has_tick) {
         tick.finding.pause = tracing ? waking + reading + tracing : 0;
-        VECTOR_PUSH(&holder->findings, tick.finding);
+        keep_finding(holder, &tick.finding);
     }
     struct expenses *unpaid = &holder->lane.unpaid;
     unpaid->attempts += tracing > 0;
@@ -171,7 +181,8 @@ static void *run_holder(void *context)
 
 struct error *holder_init(struct holder *holder, struct crew *crew, struct samplers *samplers, size_t index)
 {
-    *holder = (struct holder){.crew = crew, .owed = budget_random(&crew->budget) * budget_ticks_per_trace(&crew->budget)};
+    *holder =
+        (struct holder){.crew = crew, .owed = budget_random(&crew->budget) * budget_ticks_per_trace(&crew->budget)};
     lane_init(&holder->lane, samplers, index);
     HOLD_LOCK(&holder->lane.lock);
     TRY(crew_start_thread(&holder->thread, run_holder, holder));

@@ -16,7 +16,7 @@ struct holder {
     struct lane lane;
     /* Under the lane's lock. */
     bool is_barred; /* from its CPU */
-    double owed; /* the ticks that no trace or timer sample stands for yet */
+    double owed;    /* the ticks that no trace or timer sample stands for yet */
     finding_vector findings;
 };
 

@@ -8,8 +8,8 @@ enum {
     /* A thread that is still on its CPU this long after a tick has run on. Waking visits each event of the ring. */
     MOST_PREEMPTION_DELAY = 100000,
     DELAY_FOR_EACH_EVENT = 200,
-    /* What the events add to each context switch of the target, in or out. */
-    SWITCH_COST = 250,
+    /* What the events add each time a thread comes to a CPU or leaves it, as measured in a virtual machine. */
+    SWITCH_COST = 750,
 };
 
 void lane_init(struct lane *lane, struct samplers *samplers, size_t index)

@@ -34,7 +34,7 @@ void summary_count(struct tracer_summary *summary, const struct finding *finding
 {
     summary->paused_time += finding->pause;
     summary->longest_pause = MAX_OF(summary->longest_pause, finding->pause);
-    summary->attempts += finding->stands_for > 0;
+    summary->attempts += finding->pause > 0;
     summary->stops += finding->stop_time > 0;
     summary->sampled_time[finding->cause] += finding->stands_for;
     if (finding->trace)

@@ -28,7 +28,7 @@ enum untraced_cause {
     UNTRACED_REFUSED, /* no right to read its memory */
     UNTRACED_FOREIGN, /* it does not run x86-64 code */
     UNTRACED_CPUSET,  /* the recorder may not use its CPU */
-    UNTRACED_NEW, /* it was not yet known whether its process is admitted */
+    UNTRACED_NEW,     /* it was not yet known whether its process is admitted */
     UNTRACED_MISSED,  /* it ran on, there or on another CPU */
     UNTRACED_CAUSE_COUNT,
 };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "collect/live/process_memory.h"
-#include "collect/lookahead/code_pages.h"
 
 enum {
     VIEW_PAGE_SIZE = 4096,
@@ -44,7 +43,6 @@ struct memory_view {
     struct process_memory process;
     struct view_page *slots[VIEW_SLOTS];
     struct view_page pages[VIEW_MOST_PAGES];
-    struct code_pages kept_code;
 };
 
 enum view_result {

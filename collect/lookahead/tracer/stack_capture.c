@@ -1,6 +1,6 @@
 #include "collect/lookahead/tracer/stack_capture.h"
 
-#include "collect/live/process_memory.h"
+#include <string.h>
 
 const uint8_t gpr_by_dwarf_number[16] = {GPR_RAX, GPR_RDX, GPR_RCX, GPR_RBX, GPR_RSI, GPR_RDI, GPR_RBP, GPR_RSP,
                                          GPR_R8,  GPR_R9,  GPR_R10, GPR_R11, GPR_R12, GPR_R13, GPR_R14, GPR_R15};
@@ -15,14 +15,14 @@ static struct unwind_state state_of(const struct cpu_state *cpu)
     return state;
 }
 
-void stack_capture_take(struct stack_capture *capture, pid_t tid, const struct cpu_state *cpu)
+void stack_capture_take(struct stack_capture *capture, struct emulator *emulator)
 {
     struct unwind_state *state = &capture->state;
-    *state = state_of(cpu);
+    *state = state_of(&emulator->cpu);
     /* The read stops at the first page that is not there, which is the end of a stack. */
     size_t wanted = sizeof capture->bytes - state->stack_start % VIEW_PAGE_SIZE;
     state->stack = capture->bytes;
-    state->stack_size = process_memory_read_once(tid, state->stack_start, capture->bytes, wanted);
+    state->stack_size = process_memory_read(&emulator->memory.process, state->stack_start, capture->bytes, wanted);
 }
 
 /* Returns how many of the bytes lie in the copy. */

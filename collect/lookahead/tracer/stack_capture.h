@@ -16,7 +16,7 @@ struct stack_capture {
 extern const uint8_t gpr_by_dwarf_number[16];
 
 /* While the thread is held, and before its trace. */
-void stack_capture_take(struct stack_capture *capture, pid_t tid, const struct cpu_state *cpu);
+void stack_capture_take(struct stack_capture *capture, struct emulator *emulator);
 /* The stack as the trace leaves it, which is empty if its stack pointer is unknown. It reads nothing from the process.
  */
 struct stack_copy *stack_capture_at_end(const struct stack_capture *capture, const struct emulator *emulator);

@@ -99,10 +99,9 @@ void trace_thread(struct workbench *bench, uint64_t fs_guess, struct trace_limit
     struct emulator *emulator = bench->emulator;
     finding_drop_trace(finding, UNTRACED_NONE);
     bench->tid = finding->origin.tid;
-    emulator->memory.kept_code.process = finding->origin.pid;
     emulator_begin(emulator, memory_view_read_process, &bench->tid);
     if (bench->capture)
-        stack_capture_take(bench->capture, bench->tid, &emulator->cpu);
+        stack_capture_take(bench->capture, emulator);
     /* The tick's own copy is shorter, and there is none without perf events. */
     const struct stack_copy *known = finding->start.stack;
     if (!finding->start.frames.count ||
@@ -120,8 +119,6 @@ void trace_thread(struct workbench *bench, uint64_t fs_guess, struct trace_limit
     if (bench->capture)
         run_into_frame(emulator, limits.deadline);
     finding->trace = keep_trace(bench, reason, covered);
-    if (!code_pages_confirm(&emulator->memory.kept_code, &emulator->memory))
-        finding_drop_trace(finding, UNTRACED_MISSED);
 }
 
 struct trace_limits trace_limits_for(const struct tracer_options *options, uint64_t since, double random)

@@ -1,7 +1,6 @@
 #include "collect/lookahead/tracer/workbench.h"
 
 #include "base/thread.h"
-#include "collect/lookahead/explore.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -72,7 +71,6 @@ void workbench_pool_tend(struct workbench_pool *pool)
         pool->idle.count && wants_tending(*VECTOR_LAST(&pool->idle)) ? pool->idle.items[--pool->idle.count] : NULL;
     pthread_mutex_unlock(&pool->lock);
     if (bench) {
-        explore_trace(bench->emulator, bench->tid);
         emulator_prepare(bench->emulator, false);
         bench->tended_size = bench->emulator->cache.size;
         HOLD_LOCK(&pool->lock);

@@ -7,7 +7,7 @@ import math
 from html import escape
 from pathlib import Path
 
-from gains import KEPT, MEAN, SHARE
+from gains import MEAN, PARTS
 from shell import CACHE, ROOT, Failure, run_main
 
 # The chart cannot know its page's background, so every colour is one that shows on white and on black.
@@ -27,7 +27,7 @@ def read_columns(path):
         saved = json.loads(path.read_text())
         results = saved["results"]
         columns = [(row, group == "held out", gains(figures)) for group, rows in results.items() if group != "all"
-                   for row, figures in rows.items() if row not in (MEAN, SHARE, KEPT)]
+                   for row, figures in rows.items() if row not in (MEAN, *PARTS)]
         return saved["options"]["compiler"], [*columns, (MEAN, False, gains(list(results.values())[-1][MEAN]))]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise Failure(f"cannot read {path} ({error}); give the JSON of a pgo.py run with {', '.join(SERIES)}") from None

@@ -1,12 +1,18 @@
-"""Compares a recording's raw branch stacks with exact instruction counts. Nothing here uses hotfeed's own code."""
+"""Compares a recording's counts with callgrind's exact ones. Only corrected_counts() asks hotfeed."""
 
+import json
+import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import accumulate
 
-from shell import Failure, cached, run
+import table
+from shell import Failure, cached, lines_of, run
 
 EXACT_REPEATS = 2
+# Without --skip-plt=no, a stub's instructions count at its caller.
+CALLGRIND = ["valgrind", "--tool=callgrind", "--dump-instr=yes", "--dump-line=no", "--skip-plt=no", "--compress-pos=no",
+             "--compress-strings=no"]
 MAPPING = re.compile(r"PERF_RECORD_MMAP2? (\d+)/\d+: \[0x(\w+)\(0x(\w+)\) @ (\w+) .*\]: (?:x|..x.) (.*)")
 
 
@@ -37,21 +43,28 @@ class Listing:
         return {address: count / total for address, count in kept.items()}
 
 
+def copy_for_callgrind(binary, folder):
+    """valgrind 3.19 cannot read DWARF 5."""
+    run("llvm-objcopy-19", "--strip-debug", binary, folder / "subject")
+    return folder / "subject"
+
+
 def callgrind_report(binary, files):
     """The text of callgrind's output, which names the binary "subject". A few repeats stand for many, as all are alike."""
     def make(folder):
-        # valgrind 3.19 cannot read DWARF 5. Without --skip-plt=no, a stub's instructions count at its caller.
-        run("llvm-objcopy-19", "--strip-debug", binary, folder / "subject")
-        run("valgrind", "--tool=callgrind", "--dump-instr=yes", "--dump-line=no", "--skip-plt=no", "--compress-pos=no",
-            "--compress-strings=no", "--callgrind-out-file=counts", "./subject", EXACT_REPEATS, *files, cwd=folder)
+        run(*CALLGRIND, "--callgrind-out-file=counts", copy_for_callgrind(binary, folder), EXACT_REPEATS, *files, cwd=folder)
 
     return (cached(f"{binary.name}-callgrind", [binary, EXACT_REPEATS, *files], make) / "counts").read_text()
 
 
 def exact_counts(binary, files):
+    return counts_in_report(callgrind_report(binary, files), binary)
+
+
+def counts_in_report(report, binary):
     """{address: executions} in the main binary."""
     counts, inside, is_inclusive = Counter(), False, False
-    for line in callgrind_report(binary, files).splitlines():
+    for line in report.splitlines():
         if line.startswith("ob="):
             inside = line.endswith("/subject")
         elif line.startswith("0x") and inside and not is_inclusive:
@@ -67,17 +80,18 @@ class Stacks:
     """What `perf script` finds in a recording. ranges counts straight runs, as (first, last) addresses in the binary."""
 
     def __init__(self, recording, listing):
-        self.ranges, self.depths = Counter(), []
-        biases = {}
-        for line in run("perf", "script", "-i", recording, "-F", "pid,brstack", "--show-mmap-events").stdout.splitlines():
-            if mapping := MAPPING.search(line):
-                if mapping[5] == str(listing.binary):
+        self.ranges, biases, neighbours = Counter(), {}, defaultdict(Counter)
+        for line in lines_of("perf", "script", "-i", recording, "-F", "pid,brstack", "--show-mmap-events"):
+            if "PERF_RECORD" in line:
+                if (mapping := MAPPING.search(line)) and mapping[5] == os.path.realpath(listing.binary):
                     biases[mapping[1]] = int(mapping[2], 16) - int(mapping[4], 16) - listing.address_minus_offset
-            elif branches := re.findall(r"0x(\w+)/0x(\w+)/", line):
-                self.depths.append(len(branches))
-                if (bias := biases.get(line.split(None, 1)[0])) is not None:
-                    self.ranges.update((int(older[1], 16) - bias, int(newer[0], 16) - bias)
-                                       for newer, older in zip(branches, branches[1:]))
+            elif "/" in line:
+                pid, *branches = line.split()
+                if pid in biases:
+                    neighbours[biases[pid]].update(zip(branches, branches[1:]))
+        for bias, pairs in neighbours.items():
+            for (newer, older), count in pairs.items():
+                self.ranges[int(older.split("/")[1], 16) - bias, int(newer.split("/")[0], 16) - bias] += count
 
     def counts(self, listing):
         steps = [0] * (len(listing.addresses) + 1)
@@ -89,6 +103,13 @@ class Stacks:
             steps[listing.index[first]] += count
             steps[listing.index[last] + 1] -= count
         return dict(zip(listing.addresses, accumulate(steps)))
+
+
+def corrected_counts(hotfeed, recording, binary):
+    """{address: executions}, as hotfeed makes its profile from them."""
+    report = json.loads(run(hotfeed, "annotate", "--json", "--no-fold", "--in", binary.name, recording).stdout)
+    return {int(instruction["address"], 16): instruction.get("executions")
+            for function in report["functions"] for instruction in function["instructions"]}
 
 
 def overlap(exact, sampled):
@@ -105,3 +126,10 @@ def misses(listing, exact, sampled):
         sums[1] += sampled.get(address, 0)
         sums[2] += abs(exact.get(address, 0) - sampled.get(address, 0)) / 2
     return sorted(((function, *sums) for function, sums in functions.items()), key=lambda row: -row[3])
+
+
+def show_misses(title, listing, exact, sampled, count=8):
+    table.show(f"{title}: overlap {overlap(exact, sampled):.1%}", [
+        ["", "exact", "sampled", "lost"],
+        *([function.split(".__uniq")[0][:80], *(f"{share:.2%}" for share in shares)]
+          for function, *shares in misses(listing, exact, sampled)[:count])])

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import builds
 import gains
+import released
 import suite
 from build_list import BuildList
 from estimates import round_count
@@ -25,6 +26,7 @@ from workshop import Workshop
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     suite.add_options(parser)
+    released.add_option(parser)
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--way", action="append", choices=WAYS,
                         help=f"compare this with plain; may be repeated (default: {', '.join(USUAL[1:])})")

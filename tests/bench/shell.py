@@ -1,6 +1,7 @@
 """Running commands, timing them, and keeping what they make."""
 
 import hashlib
+import re
 import resource
 import shlex
 import subprocess
@@ -29,6 +30,23 @@ def run(*command, statuses=(0,), **options):
     if done.returncode not in statuses:
         raise Failure(f"{shlex.join(words)} ended with status {done.returncode}:\n{done.stderr[-3000:]}")
     return done
+
+
+def number(pattern, text):
+    """The number that a tool printed at the pattern's group."""
+    if not (match := re.search(pattern, text)):
+        raise Failure(f"found nothing like '{pattern}' in:\n{text}")
+    return float(match[1].replace(",", ""))
+
+
+def lines_of(*command):
+    """The output, line by line, where it is too large to hold."""
+    with tempfile.TemporaryFile("w+") as messages:
+        with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=messages, text=True) as process:
+            yield from process.stdout
+        if process.returncode:
+            messages.seek(0)
+            raise Failure(f"{shlex.join(process.args)} ended with status {process.returncode}:\n{messages.read()[-3000:]}")
 
 
 @dataclass

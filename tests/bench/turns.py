@@ -5,7 +5,8 @@ import select
 import signal
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
@@ -15,13 +16,32 @@ TURN_SECONDS = 0.05
 CPU_TURN_SECONDS = 0.02
 
 
+def stop_family(pid: int) -> list[int]:
+    """Stops a process and then its descendants, and lists them. A recorder's command may be in another process group."""
+    family = [pid]
+    with suppress(ProcessLookupError, FileNotFoundError):
+        os.kill(pid, signal.SIGSTOP)
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(ProcessLookupError, FileNotFoundError):
+                for child in Path(f"/proc/{pid}/task/{thread}/children").read_text().split():
+                    family += stop_family(int(child))
+    return family
+
+
+def signal_family(pid: int, number: int) -> None:
+    """Children first, so that no parent wakes to find its child stopped."""
+    for member in reversed(stop_family(pid)):
+        with suppress(ProcessLookupError):
+            os.kill(member, number)
+
+
 def take_turn(process: subprocess.Popen[bytes]) -> float:
     descriptor = os.pidfd_open(process.pid)
+    signal_family(process.pid, signal.SIGCONT)
     start = time.perf_counter()
-    os.killpg(process.pid, signal.SIGCONT)
     ended = select.select([descriptor], [], [], TURN_SECONDS)[0]
-    os.killpg(process.pid, signal.SIGSTOP)
     seconds = time.perf_counter() - start
+    stop_family(process.pid)
     os.close(descriptor)
     if ended and process.wait() != 0:
         raise Failure(f"{process.args!r} failed with status {process.returncode}")
@@ -30,7 +50,7 @@ def take_turn(process: subprocess.Popen[bytes]) -> float:
 
 def end(process: subprocess.Popen[bytes]) -> None:
     if process.returncode is None:
-        os.killpg(process.pid, signal.SIGKILL)
+        signal_family(process.pid, signal.SIGKILL)
         process.wait()
 
 

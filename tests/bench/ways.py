@@ -1,7 +1,7 @@
 """The ways to build a program. Each is a function of a Job, and returns a Build."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Callable, NamedTuple
@@ -9,6 +9,7 @@ from typing import Callable, NamedTuple
 import builds
 import edits
 import exact
+import released
 from shell import cached, run
 from suite import TRAINING, Program
 from workshop import Workshop
@@ -16,7 +17,7 @@ from workshop import Workshop
 # Instrumentation counts exactly, so more repeats of the same work would only scale its profile.
 INSTRUMENTED_REPEATS = 20
 BOLT_OPTIONS = ["-reorder-blocks=ext-tsp", "-split-functions", "-reorder-functions=cdsort"]
-BASELINE, MARK, DEFAULT, GCC = "plain", "instrumented", "default", "gcc-12"
+BASELINE, MARK, DEFAULT, RELEASED, GCC = "plain", "instrumented", "default", "released", "gcc-12"
 
 
 class Build(NamedTuple):
@@ -24,8 +25,8 @@ class Build(NamedTuple):
     profile: Path | None = None
 
 
-def hotfeed_flags(options, *arguments, compiler=None):
-    return run(options.hotfeed, "flags", "--compiler", compiler or options.compiler, *arguments).stdout.split()
+def hotfeed_flags(options, *arguments, compiler=None, hotfeed=None):
+    return run(hotfeed or options.hotfeed, "flags", "--compiler", compiler or options.compiler, *arguments).stdout.split()
 
 
 @dataclass
@@ -34,19 +35,24 @@ class Job:
     shop: Workshop
     program: Program
     compiler: str
+    hotfeed: Path
 
     def build(self, flags, reads=()):
         return self.shop.build(self.program, self.compiler, flags, reads)
 
+    def flags(self, *arguments):
+        return hotfeed_flags(self.shop.options, *arguments, compiler=self.compiler, hotfeed=self.hotfeed)
+
     def training_build(self):
-        return self.build(hotfeed_flags(self.shop.options, compiler=self.compiler))
+        return self.build(self.flags())
 
     def profile(self, binary, *profile_options):
         gcc_format = [] if builds.is_clang(self.compiler) else ["--format", "gcc"]
-        return self.shop.profile(self.program, binary, *gcc_format, *profile_options, *self.shop.options.profile_options)
+        return self.shop.profile(self.hotfeed, self.program, binary, *gcc_format, *profile_options,
+                                 *self.shop.options.profile_options)
 
     def build_with(self, profile, *flags_options, more_flags=()):
-        flags = hotfeed_flags(self.shop.options, "--use", profile, *flags_options, compiler=self.compiler)
+        flags = self.flags("--use", profile, *flags_options)
         used = [Path(flag.partition("=")[2]) for flag in flags if flag.startswith(("-fprofile-sample-use=", "-fauto-profile="))]
         return Build(self.build([*flags, *self.shop.options.use_flags, *more_flags], used), profile)
 
@@ -83,6 +89,11 @@ def default(job):
     return job.build_with(job.profile(job.training_build()), more_flags=["-Wl,--emit-relocs"])
 
 
+def last_release(job):
+    job = replace(job, hotfeed=job.shop.once("released hotfeed", lambda: released.hotfeed(job.shop.options)))
+    return job.build_with(job.shop.profile(job.hotfeed, job.program, job.training_build()))
+
+
 def edited_plain(job):
     return Build(job.build(edits.overlay_flags(job.program.name)))
 
@@ -108,7 +119,7 @@ def exact_counts(job):
 
 def bolt(job):
     binary = job.default().binary
-    profile = job.shop.profile(job.program, binary, "--format", "bolt")
+    profile = job.shop.profile(job.hotfeed, job.program, binary, "--format", "bolt")
     with job.shop.cores():
         folder = cached(f"{job.program.name}-bolt", [binary, profile, BOLT_OPTIONS], lambda folder: run(
             "llvm-bolt-19", binary, "-o", folder / binary.name, "-data", profile, *BOLT_OPTIONS))
@@ -128,6 +139,7 @@ WAYS = {
     MARK: Way(instrumented),
     "timer": Way(timer, MARK),
     DEFAULT: Way(default, MARK),
+    RELEASED: Way(last_release, MARK),
     "exact": Way(exact_counts, MARK),
     "bolt": Way(bolt, MARK, from_default=True),
     "third-round": Way(third_round, DEFAULT, from_default=True),
@@ -145,5 +157,5 @@ USUAL = [BASELINE, MARK, "timer", DEFAULT]
 def built(shop, program, name, earlier=None):
     """The way's Build, made once in a workshop. An earlier Build stands in for it from then on."""
     way = WAYS[name]
-    return shop.once(("way", program.name, name),
-                     lambda: earlier or way.make(Job(shop, program, way.compiler or shop.options.compiler)))
+    job = Job(shop, program, way.compiler or shop.options.compiler, shop.options.hotfeed)
+    return shop.once(("way", program.name, name), lambda: earlier or way.make(job))

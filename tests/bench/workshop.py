@@ -52,12 +52,12 @@ class Workshop:
 
         return self.once(("build", program.name, compiler, *flags), make)
 
-    def profile(self, program, binary, *profile_options):
+    def profile(self, hotfeed, program, binary, *profile_options):
         """The path of a fresh profile. hotfeed's summary lies beside it."""
         options = self.options
         with self.cores(1 if options.share_machine else builds.WORKERS), scratch() as folder:
             arguments, fresh = program.arguments(binary, TRAINING, options.train_seconds), Path(folder, "profile")
-            summary = run(options.hotfeed, "profile", *profile_options, "-o", fresh, "--", binary, *arguments).stderr
+            summary = run(hotfeed, "profile", *profile_options, "-o", fresh, "--", binary, *arguments).stderr
             profile = cached(f"{program.name}-profile", [fresh], lambda kept: fresh.rename(kept / "profile")) / "profile"
         profile.with_name("summary.txt").write_text(summary)
         note(f"trained {program.name}: " + next((line.strip() for line in summary.splitlines() if "source:" in line), ""))

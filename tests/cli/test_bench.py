@@ -1,9 +1,14 @@
 """The benchmarks' measuring sticks: a figure is only as good as what measures it."""
 
+import json
 import os
 import re
+import signal
 import statistics
+import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 from support import ROOT, TOOLS, run
@@ -14,8 +19,10 @@ import edits
 import estimates
 import exact
 import gains
+import hard_targets
 import overlap
 import shell
+import slowdown
 import turns
 
 
@@ -118,3 +125,43 @@ def test_each_gain_is_a_part_of_its_own_mark():
     parts = {(row, way): figure.value for row in (gains.SHARE, gains.KEPT) for way, figure in rows[row].items()}
     assert parts == pytest.approx({(gains.SHARE, "default"): 0.8, (gains.SHARE, "gcc-default"): 0.5,
                                    (gains.KEPT, "edited"): 0.25})
+
+
+def test_the_share_beyond_the_last_release_is_the_difference_of_the_shares():
+    speedups = {"plain": 1, "instrumented": 1.5, "default": 1.4, "released": 1.45}
+    rounds = [{"program": {way: drift / speedup for way, speedup in speedups.items()}} for drift in (1, 3)]
+    assert gains.summarize(rounds, ["program"], list(speedups)[1:])[gains.AHEAD]["default"].value == pytest.approx(-0.1)
+
+
+def test_the_mean_slowdown_is_geometric_over_programs():
+    timings = [[{slowdown.BARE: drift, "this": drift * ratio} for drift in (1, 3)] for ratio in (1, 1.21)]
+    assert slowdown.mean_slowdown(timings, "this") == pytest.approx((0.1, 0))
+
+
+def test_turns_also_stop_a_child_in_another_process_group():
+    """Each child needs 0.2 s of CPU time, which it must not get during the other's turns."""
+    spin = [sys.executable, "-Sc", "import os, time\nos.setpgid(0, 0)\nwhile time.process_time() < 0.2: pass"]
+    command = ["sh", "-c", '"$@"; echo $?', "sh", *spin]
+    for seconds, answer in turns.timed_in_turns({"first": command, "second": command}).values():
+        assert seconds > 0.15 and answer == b"0\n"
+
+
+@pytest.mark.parametrize("threads, kind", [(1, "integer"), (3, "floating")])
+def test_ignored_signals_disturb_no_bare_target(threads, kind):
+    report = json.loads(run(hard_targets.build("ignored_signals", "gcc"), threads, kind, 1000).stdout)
+    assert report == {"sent": 1000, "faults": {"short transfers": 0, "EINTR": 0, "stray signals": 0, "hangs": 0}}
+
+
+def test_the_signalled_target_sees_each_kind_of_harm():
+    with subprocess.Popen([hard_targets.build("ignored_signals", "gcc"), "1", "integer", "10000"], stdout=subprocess.PIPE) as sender:
+        while not (children := Path(f"/proc/{sender.pid}/task/{sender.pid}/children").read_text()):
+            time.sleep(0.001)
+        target = os.pidfd_open(int(children))
+        with pytest.raises(ProcessLookupError):
+            while True:
+                for number in (signal.SIGSTOP, signal.SIGCONT):
+                    signal.pidfd_send_signal(target, number)
+                    time.sleep(0.0005)
+        os.close(target)
+        faults = json.load(sender.stdout)["faults"]
+    assert faults["short transfers"] and faults["EINTR"] and faults["stray signals"], faults

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "collect/lookahead/host_float.h"
+#include "collect/lookahead/waits.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -82,11 +83,15 @@ static inline struct block *next_block(struct emulator *emulator, struct block *
     return block ? *link = block : NULL;
 }
 
-static inline void run_operations(struct emulator *emulator, const struct operation *first, size_t count)
+/* Unless `accessed` is NULL, it gets the address of each one's memory operand. */
+HOT_INLINE void run_operations(struct emulator *emulator, const struct operation *first, size_t count,
+                               uint32_t *accessed)
 {
     uint64_t address = emulator->cpu.rip;
     for (const struct operation *operation = first; operation < first + count; operation++) {
         emulator->cpu.rip = address + operation->length;
+        if (accessed)
+            accessed[operation - first] = (uint32_t)load_address(emulator, operation);
         emulator->tainted = false;
         operation->run(emulator, operation);
         if (emulator->end) {
@@ -109,19 +114,25 @@ static void run_blocks(struct emulator *emulator, const struct trace_limits *lim
         struct block *block = next_block(emulator, link);
         if (!block)
             break;
-        run_operations(emulator, block->operations, block->count);
+        uint32_t addresses[BLOCK_MOST_OPERATIONS], *accessed = emulator->pace.is_modelling ? addresses : NULL;
+        if (accessed)
+            run_operations(emulator, block->operations, block->count, addresses);
+        else
+            run_operations(emulator, block->operations, block->count, NULL);
         size_t count = emulator->branch_count;
         link = &block->successors[count > before];
         if (emulator->pace.is_modelling && !emulator->end)
             pace_add_block(&emulator->pace,
                            &(struct block_run){block->operations, block->count, address, emulator->cpu.rip,
-                                               emulator->instructions, count > before});
+                                               emulator->instructions, count > before, accessed});
         if (count == TRACE_MOST_BRANCHES || (count > before && count >= limits->branches &&
                                              pace_has_reached(&emulator->pace, emulator->instructions, limits->cycles)))
             emulator_end(emulator, TRACE_FULL);
         if (blocks % BLOCKS_PER_CLOCK_READING == 0 && limits->deadline && nanoseconds_now() >= limits->deadline)
             emulator_end(emulator, TRACE_OUT_OF_TIME);
     }
+    if (emulator->end == TRACE_FULL && limits->cycles)
+        waits_take_back(emulator);
     float_settle(emulator);
 }
 
@@ -152,7 +163,7 @@ void emulator_step(struct emulator *emulator)
 {
     const struct block *block = emulator->end ? NULL : fetch_block(emulator, NULL);
     if (block)
-        run_operations(emulator, block->operations, 1);
+        run_operations(emulator, block->operations, 1, NULL);
     float_settle(emulator);
     if (emulator->branch_count == TRACE_MOST_BRANCHES)
         emulator_end(emulator, TRACE_FULL);

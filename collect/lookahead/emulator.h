@@ -17,6 +17,7 @@ enum trace_end {
     TRACE_FAULT,         /* unreadable memory, an invalid instruction or a division error */
     TRACE_TOO_MANY_PAGES,
     TRACE_CODE_CHANGED,
+    TRACE_WAITING, /* for another thread: see waits.h */
     TRACE_END_COUNT,
 };
 

@@ -12,11 +12,12 @@ enum {
     SLOT_MASKS = 8,
     SLOT_GPRS = 16,
     SLOT_VECTORS = 32,
-    SLOT_MEMORY = 64,
 };
 
 enum {
     LOAD_CYCLES = 4,
+    FORWARDING_CYCLES = 1, /* from a store to a load of the same bytes */
+    FAILED_FORWARDING_CYCLES = 18,
     /* Less than a CPU's, because this predictor is wrong more often than a CPU's. */
     MISPREDICTION_CYCLES = 11,
     HALF_WINDOW = 128,
@@ -45,29 +46,6 @@ static uint8_t register_slot(ZydisRegister name)
     }
 }
 
-/* Operands that are spelled alike, such as a field or a spilled value, are taken for the same memory. */
-static uint8_t memory_slot(const ZydisDecodedOperand *operand)
-{
-    if (operand->mem.index != ZYDIS_REGISTER_NONE || operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
-        return SLOT_NONE;
-    return (uint8_t)(SLOT_MEMORY +
-                     ((uint64_t)operand->mem.disp.value / 4 + operand->mem.base * 37u) % (PACE_SLOTS - SLOT_MEMORY));
-}
-
-static uint8_t displaced_slot(uint8_t slot, int64_t displacement)
-{
-    uint64_t moved = SLOT_MEMORY + ((uint64_t)displacement / 4 + slot - SLOT_MEMORY) % (PACE_SLOTS - SLOT_MEMORY);
-    return slot >= SLOT_MEMORY ? (uint8_t)moved : slot;
-}
-
-void pace_displace(struct dependencies *needs, int64_t displacement)
-{
-    for (size_t i = 0; i < COUNT_OF(needs->inputs); i++)
-        needs->inputs[i] = displaced_slot(needs->inputs[i], displacement);
-    for (size_t i = 0; i < COUNT_OF(needs->outputs); i++)
-        needs->outputs[i] = displaced_slot(needs->outputs[i], displacement);
-}
-
 static void add_slot(uint8_t *slots, size_t count, uint8_t slot)
 {
     for (size_t i = 0; i < count; i++) {
@@ -86,11 +64,15 @@ static void add_operand(struct dependencies *result, const ZydisDecodedOperand *
         slot = register_slot(operand->reg.value);
         add_slot(result->inputs, COUNT_OF(result->inputs), is_read ? slot : SLOT_NONE);
     } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
-        slot = operand->actions ? memory_slot(operand) : SLOT_NONE;
         add_slot(result->address_inputs, COUNT_OF(result->address_inputs), register_slot(operand->mem.base));
         add_slot(result->address_inputs, COUNT_OF(result->address_inputs), register_slot(operand->mem.index));
-        add_slot(result->inputs, COUNT_OF(result->inputs), is_read ? slot : SLOT_NONE);
-        result->load_cycles = is_read ? LOAD_CYCLES : result->load_cycles;
+        if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN) {
+            result->pops |= is_read;
+        } else {
+            result->loads = operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ;
+            result->stores = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+            result->memory_size = (uint8_t)MIN_OF(operand->size / 8, VECTOR_BYTES);
+        }
         /* Memory has fewer ports than arithmetic. */
         result->issue_units = (uint8_t)(result->issue_units + (operand->actions != 0));
     }
@@ -211,6 +193,20 @@ static uint32_t miss_units(const struct pace *pace, uint64_t place)
     return 0;
 }
 
+static inline struct store *store_at(struct pace *pace, uint32_t address)
+{
+    return &pace->stores[address / 4 % PACE_STORES];
+}
+
+/* When an earlier store lets the load have its bytes. One that holds only some of them must reach the cache first. */
+static inline uint32_t forwarded(struct pace *pace, uint32_t address, uint32_t size)
+{
+    const struct store *store = store_at(pace, address);
+    uint32_t offset = address - store->address;
+    uint32_t cycles = offset + size <= store->size ? FORWARDING_CYCLES : FAILED_FORWARDING_CYCLES;
+    return offset < store->size ? store->ready + cycles * PACE_UNITS_PER_CYCLE : 0;
+}
+
 /* Returns when the last instruction is done. */
 static inline __attribute__((always_inline)) uint32_t schedule(struct pace *pace, const struct block_run *run,
                                                                bool has_misses)
@@ -224,11 +220,20 @@ static inline __attribute__((always_inline)) uint32_t schedule(struct pace *pace
         uint32_t missed = has_misses ? miss_units(pace, place) : 0;
         issued += needs->issue_units + missed / MISSES_IN_FLIGHT;
         uint32_t addressed = MAX_OF(ready[needs->address_inputs[0]], ready[needs->address_inputs[1]]);
-        uint32_t loaded = MAX_OF(addressed, issued) + needs->load_cycles * (uint32_t)PACE_UNITS_PER_CYCLE + missed;
+        uint32_t loaded =
+            MAX_OF(addressed, issued) + (needs->loads || needs->pops ? LOAD_CYCLES * PACE_UNITS_PER_CYCLE : 0) + missed;
+        uint32_t address = run->accessed ? run->accessed[operation - run->operations] : 0;
+        if (needs->loads && address) {
+            uint32_t stored = forwarded(pace, address, needs->memory_size);
+            loaded = MAX_OF(loaded, stored);
+        }
         uint32_t first = MAX_OF(ready[needs->inputs[0]], ready[needs->inputs[1]]);
         uint32_t second = MAX_OF(ready[needs->inputs[2]], loaded);
         done = MAX_OF(first, second) + needs->cycles * (uint32_t)PACE_UNITS_PER_CYCLE;
         ready[needs->outputs[0]] = ready[needs->outputs[1]] = done;
+        if (needs->stores)
+            *store_at(pace, address) = *store_at(pace, address + needs->memory_size - 1) =
+                (struct store){address, needs->memory_size, done};
         finished = MAX_OF(finished, done);
     }
     pace->issued = issued;
@@ -277,5 +282,14 @@ void pace_add_block(struct pace *pace, const struct block_run *run)
     if (pace->calm_instructions >= CALM_INSTRUCTIONS) {
         pace->rate = ((uint64_t)pace->calm_units << PACE_RATE_SHIFT) / pace->calm_instructions;
         pace->is_modelling = false;
+    }
+}
+
+void pace_take_back(struct pace *pace, uint64_t instructions, uint64_t stall_cycles)
+{
+    pace->stalled -= stall_cycles * PACE_UNITS_PER_CYCLE;
+    if (instructions < pace->instructions) {
+        pace->finished = (uint32_t)(pace->finished * instructions / pace->instructions);
+        pace->instructions = instructions;
     }
 }

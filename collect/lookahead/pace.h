@@ -16,23 +16,31 @@
 
 enum {
     PACE_UNITS_PER_CYCLE = 6, /* the width: an instruction takes one unit to issue */
-    PACE_SLOTS = 256,
+    PACE_SLOTS = 64,
+    PACE_STORES = 256,
     PACE_PREDICTOR_BITS = 13,
     PACE_RATE_SHIFT = 8,
     PACE_MOST_MISSES = 16, /* in one block */
 };
 
-/* What an instruction waits for and delivers. Each slot stands for a register, the flags or some memory. */
+/* What an instruction waits for and delivers. Each slot stands for a register or the flags. */
 struct dependencies {
     uint8_t inputs[3], address_inputs[2], outputs[2];
-    uint8_t load_cycles, cycles;
+    uint8_t memory_size, cycles;
     uint8_t issue_units;
-    bool is_predicted; /* a conditional or indirect branch */
+    bool is_predicted : 1;      /* a conditional or indirect branch */
+    bool loads : 1, stores : 1; /* through the operand that it names, so not for a push or pop */
+    bool pops : 1;
+    uint8_t spare : 4; /* so that every bit is defined */
 };
 
 struct prediction {
     uint16_t tag, target;
     bool is_sure;
+};
+
+struct store {
+    uint32_t address, size, ready;
 };
 
 struct miss {
@@ -53,6 +61,7 @@ struct pace {
     uint32_t miss_count;
     struct miss misses[PACE_MOST_MISSES]; /* of the running block */
     uint32_t ready[PACE_SLOTS];
+    struct store stores[PACE_STORES]; /* by their first four bytes, and by their last */
     uint64_t history;
     /* What these learn lasts from one trace to the next. */
     struct prediction by_address[1 << PACE_PREDICTOR_BITS], by_history[1 << PACE_PREDICTOR_BITS];
@@ -67,18 +76,20 @@ struct block_run {
     uint64_t address, next; /* its first, and the next block's */
     uint64_t instructions;  /* of the trace, with these */
     bool was_taken;
+    const uint32_t *accessed; /* the low half of each one's memory address, or NULL */
 };
 
 /* Once, before pace_describe(). */
 void pace_index_costs(void);
 struct dependencies pace_describe(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands);
-/* Turns the description of an instruction with a displacement of 0 into that of one with this. */
-void pace_displace(struct dependencies *needs, int64_t displacement);
 void pace_begin(struct pace *pace);
 /* Adds a block that has just run. It is needed only if the pace is_modelling by then. */
 void pace_add_block(struct pace *pace, const struct block_run *run);
 /* A load by the running instruction, which ends at `place`. Only a trace's first from each page matters. */
 void pace_add_load(struct pace *pace, uint64_t place, uint64_t address);
+
+/* Goes back to when so many instructions had run, and removes these cycles of stalls. */
+void pace_take_back(struct pace *pace, uint64_t instructions, uint64_t stall_cycles);
 
 /* Adds time in which nothing else runs, as for pause or a string instruction. */
 static inline void pace_add_stall(struct pace *pace, uint64_t cycles)

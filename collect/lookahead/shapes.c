@@ -102,9 +102,7 @@ bool shapes_decode(struct shapes *shapes, struct operation *operation, const uin
     *operation = shape->operation;
     const uint8_t *tail = bytes + head_size;
     operation->immediate |= read_number(tail + shape->displacement_size, shape->immediate_size, shape->is_signed);
-    if (shape->displacement_size) {
+    if (shape->displacement_size)
         operation->memory.displacement = (int64_t)read_number(tail, shape->displacement_size, true);
-        pace_displace(&operation->dependencies, operation->memory.displacement);
-    }
     return true;
 }

@@ -267,6 +267,7 @@ static void print_report(const struct checker *checker)
         [TRACE_FAULT] = "fault",
         [TRACE_TOO_MANY_PAGES] = "too_many_pages",
         [TRACE_CODE_CHANGED] = "code_changed",
+        [TRACE_WAITING] = "waiting",
     };
     printf("{\"instructions\": %" PRIu64 ", \"wrong_paths\": %" PRIu64 ", \"wrong_values\": %" PRIu64
            ", \"traces\": %" PRIu64 ", \"complete\": %" PRIu64 ",\n \"ends\": {",

@@ -10,6 +10,7 @@ static const char *const reason_names[TRACE_END_COUNT] = {
     [TRACE_FAULT] = "fault",
     [TRACE_TOO_MANY_PAGES] = "too many pages",
     [TRACE_CODE_CHANGED] = "code changed",
+    [TRACE_WAITING] = "spin-wait",
 };
 
 static void count_trace(struct tracer_summary *summary, const struct trace *trace)

@@ -15,7 +15,9 @@ enum {
     /* The tick's interrupt before its time is taken, and the way back to the target, take about as long as the way from
      * there to the holder. Where that is longer than this, the holder has waited, and the target has not. */
     MOST_WAKING_TIME = 50000,
-    MOST_OWED_TRACES = 16,
+    /* A trace is put off until it would stand for both of these. */
+    MOST_OWED_TRACES = 8,
+    MOST_OWED_TIME = 60000000,
 };
 
 /* Each part of a thread's life is sampled either by fuses or by its own clock. */
@@ -49,7 +51,8 @@ static void put_off_if_missed(struct holder *holder, struct finding *finding)
     if (finding->cause != UNTRACED_MISSED || !holder->runs)
         return;
     double owed = holder->owed + share_of(finding->stands_for, finding->origin.period);
-    if (owed >= MOST_OWED_TRACES * budget_ticks_per_trace(&holder->crew->budget) ||
+    if ((owed >= (double)MOST_OWED_TRACES * budget_ticks_per_trace(&holder->crew->budget) &&
+         owed >= share_of(MOST_OWED_TIME, finding->origin.period)) ||
         thread_outranks_caller(finding->origin.tid))
         return;
     holder->owed = owed;

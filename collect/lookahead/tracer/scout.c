@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -15,7 +16,14 @@ enum {
     FIRST_PATIENCE = 200000,
     /* One whose thread sleeps or waits for the CPU is kept this long, and looked at ever less often. */
     LONGEST_PATIENCE = 250000000,
+    MOST_OWED_FOR_EACH_CPU = 4,
+    MOST_DELAY_OF_SECOND_LOOK = 400000,
 };
+
+static void owe_fuse(struct scout *scout)
+{
+    scout->owed += scout->owed < MOST_OWED_FOR_EACH_CPU * scout->holder_count;
+}
 
 static void light_fuse(struct scout *scout, const struct lane *lane, pid_t tid)
 {
@@ -26,11 +34,13 @@ static void light_fuse(struct scout *scout, const struct lane *lane, pid_t tid)
     attr.inherit = attr.enable_on_exec = attr.context_switch = 0;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.build_id = 0;
     int descriptor = (int)syscall(SYS_perf_event_open, &attr, tid, lane->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    if (descriptor < 0 && errno == ESRCH)
+        owe_fuse(scout);
     if (descriptor < 0)
         return;
     if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, lane->samplers->descriptors.items[0]) == 0 &&
         ioctl(descriptor, PERF_EVENT_IOC_REFRESH, 1) == 0)
-        VECTOR_PUSH(&scout->fuses, (struct fuse){.descriptor = descriptor, .lit_time = nanoseconds_now()});
+        VECTOR_PUSH(&scout->fuses, (struct fuse){descriptor, tid, nanoseconds_now()});
     else
         close(descriptor);
 }
@@ -44,14 +54,31 @@ static pid_t running_thread(struct lane *lane, uint64_t due)
     return lane->running ? lane->running : was_displaced ? lane->last_preempted : 0;
 }
 
-static void look_around(struct scout *scout, uint64_t due)
+/* Returns how many young threads it found, up to `most`. */
+static size_t look_around(struct scout *scout, uint64_t due, size_t most)
 {
-    for (size_t i = 0; i < scout->holder_count; i++) {
-        struct lane *lane = &scout->holders[i].lane;
+    size_t found = 0, count = scout->holder_count;
+    for (size_t i = 0, first = (size_t)(budget_random(&scout->crew->budget) * (double)count); i < count && found < most;
+         i++) {
+        struct lane *lane = &scout->holders[(first + i) % count].lane;
         pid_t tid = running_thread(lane, due);
-        if (tid > 0 && roster_find(&scout->crew->roster, tid).ticks < YOUNG_TICKS)
+        if (tid > 0 && roster_find(&scout->crew->roster, tid).ticks < YOUNG_TICKS) {
             light_fuse(scout, lane, tid);
+            found++;
+        }
     }
+    return found;
+}
+
+static bool is_spent(struct scout *scout, const struct fuse *fuse, uint64_t age)
+{
+    uint64_t count;
+    if (read(fuse->descriptor, &count, sizeof count) != sizeof count || count >= FUSE_PERIOD)
+        return true;
+    if (age < LONGEST_PATIENCE && sched_getscheduler(fuse->tid) >= 0)
+        return false;
+    owe_fuse(scout);
+    return true;
 }
 
 /* Closes the fuses that have had their chance, and returns when to look at the others. */
@@ -60,10 +87,8 @@ static uint64_t sweep_fuses(struct scout *scout, uint64_t now)
     uint64_t next = UINT64_MAX;
     size_t kept = 0;
     VECTOR_EACH(fuse, &scout->fuses) {
-        uint64_t age = now - fuse->lit_time, count;
-        if (age >= FIRST_PATIENCE &&
-            (age > LONGEST_PATIENCE || read(fuse->descriptor, &count, sizeof count) != sizeof count ||
-             count >= FUSE_PERIOD)) {
+        uint64_t age = now - fuse->lit_time;
+        if (age >= FIRST_PATIENCE && is_spent(scout, fuse, age)) {
             close(fuse->descriptor);
             continue;
         }
@@ -72,6 +97,11 @@ static uint64_t sweep_fuses(struct scout *scout, uint64_t now)
     }
     scout->fuses.count = kept;
     return next;
+}
+
+static uint64_t random_time(struct crew *crew, uint64_t start, uint64_t length)
+{
+    return start + (uint64_t)(budget_random(&crew->budget) * (double)length);
 }
 
 /* False at the dismissal. */
@@ -88,14 +118,20 @@ static void *run_scout(void *context)
     prctl(PR_SET_NAME, "hotfeed-scout");
     crew_ask_for_priority(SCOUT_TIME_SLICE);
     uint64_t period = crew->tick_period, start = nanoseconds_now(), next_sweep = UINT64_MAX;
-    uint64_t due = start + (uint64_t)(budget_random(&crew->budget) * (double)period);
-    while (sleep_until(crew, MIN_OF(due, next_sweep))) {
+    uint64_t look = random_time(crew, start, period), second_look = UINT64_MAX;
+    while (sleep_until(crew, MIN_OF(MIN_OF(look, second_look), next_sweep))) {
         uint64_t now = nanoseconds_now();
-        if (now >= due) {
-            look_around(scout, due);
+        if (now >= look) {
+            bool goes_on = look_around(scout, look, SIZE_MAX) && scout->owed;
+            second_look =
+                goes_on ? random_time(crew, nanoseconds_now() + FIRST_PATIENCE, MOST_DELAY_OF_SECOND_LOOK) : UINT64_MAX;
             /* Looks that were missed, as in a suspended recorder, are not made up for. */
             start += MAX_OF((now - start) / period, 1) * period;
-            due = start + (uint64_t)(budget_random(&crew->budget) * (double)period);
+            look = random_time(crew, start, period);
+        } else if (now >= second_look) {
+            size_t found = look_around(scout, second_look, scout->owed);
+            scout->owed -= found;
+            second_look = UINT64_MAX;
         }
         next_sweep = sweep_fuses(scout, nanoseconds_now());
     }

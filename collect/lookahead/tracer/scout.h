@@ -9,6 +9,7 @@
 
 struct fuse {
     int descriptor;
+    pid_t tid;
     uint64_t lit_time;
 };
 
@@ -19,6 +20,7 @@ struct scout {
     pthread_t thread;
     bool runs;
     VECTOR(struct fuse) fuses;
+    size_t owed; /* fuses whose thread ended or moved first, and which other young threads are to get */
 };
 
 MUST_USE struct error *scout_start(struct scout *scout, struct crew *crew, struct holder *holders, size_t count);

@@ -4,7 +4,7 @@
 #include "cli/converter.h"
 #include "cli/post_link.h"
 #include "cli/print.h"
-#include "cli/recorder.h"
+#include "cli/training.h"
 #include "convert/selection.h"
 
 #include <errno.h>
@@ -127,6 +127,8 @@ static int run(void *untyped, string_list command)
     enum output_kind format = settings->converter.format;
     settings->recorder.wants_callers = !settings->converter.conversion.raw_counts &&
                                        (format == OUTPUT_EXTBINARY || format == OUTPUT_TEXT || format == OUTPUT_GCC);
+    if (target_request_kind(&settings->recorder.target) == TARGET_COMMAND)
+        training_set_defaults(&settings->recorder);
     struct error *error = check_usage(settings, command);
     if (error)
         return command_usage_error(error);
@@ -164,7 +166,8 @@ const struct command profile_command = {
     .usage = "[OPTION]... -o OUT -- COMMAND [ARGUMENT]...\n[OPTION]... -o OUT -p PID",
     .description =
         "Records and converts in one step. Give the command a few seconds of typical work. It keeps its input, "
-        "output and exit status. If it fails, the old profile stays; Ctrl-C, SIGTERM and --duration are normal ends.",
+        "output and exit status. If it fails, the old profile stays; Ctrl-C, SIGTERM and --duration are normal ends. "
+        "For a command, --overhead is " TRAINING_OVERHEAD_TEXT " by default. A warning says if the run was too short.",
     .examples = "hotfeed profile -o app.prof -- ./app typical-input\n"
                 "hotfeed profile -o server.prof -p 4242 --duration 30",
     .groups = {{"Options", options, 0},

@@ -1,8 +1,9 @@
 /* hotfeed record */
-#include "cli/recorder.h"
+#include "cli/training.h"
 
 struct record_settings {
     const char *output;
+    bool is_training;
     struct recorder_settings recorder;
 };
 
@@ -13,12 +14,19 @@ static const struct command_option output_options[] = {
      .field = offsetof(struct record_settings, output),
      .value = "FILE",
      .help = "Where to write (default perf.data); an earlier file becomes FILE.old."},
+    {.name = "training",
+     .type = OPTION_FLAG,
+     .field = offsetof(struct record_settings, is_training),
+     .help =
+         "Sample as densely as 'profile' does with a command: --overhead is " TRAINING_OVERHEAD_TEXT " by default."},
     {0},
 };
 
 static int run_record(void *untyped_settings, string_list command)
 {
-    const struct record_settings *settings = untyped_settings;
+    struct record_settings *settings = untyped_settings;
+    if (settings->is_training)
+        training_set_defaults(&settings->recorder);
     struct error *error = recorder_check(&settings->recorder, command);
     if (error)
         return command_usage_error(error);

@@ -83,7 +83,8 @@ function(_hotfeed_add_training target home)
 
   # A run that fails leaves a recording too, which must not pass for a finished step.
   add_custom_command(OUTPUT "${home}/perf.data"
-    COMMAND "${HOTFEED_EXECUTABLE}" record ${arg_RECORD_OPTIONS} -o "${home}/unfinished.data" -- "${program}" ${arg_COMMAND}
+    COMMAND "${HOTFEED_EXECUTABLE}" record --training ${arg_RECORD_OPTIONS} -o "${home}/unfinished.data"
+            -- "${program}" ${arg_COMMAND}
     COMMAND "${CMAKE_COMMAND}" -E rename "${home}/unfinished.data" "${home}/perf.data"
     DEPENDS ${target} ${arg_DEPENDS}
     WORKING_DIRECTORY "${arg_WORKING_DIRECTORY}"

@@ -5,26 +5,44 @@
 #include "cli/print.h"
 #include "convert/coverage.h"
 #include "convert/ranking.h"
+#include "emit/trust_overview.h"
+#include "lbr/series_noun.h"
 
 #include <string.h>
 
 static const double HOT_PROGRAM_SHARE = 0.01;
 
+/* Names all samples as stored too, which is the number that `record` and `inspect` give. */
+static char *describe_part(uint64_t count, const char *noun, uint64_t stored)
+{
+    if (count == stored)
+        return string_format("%s %s%s", text_of_count(count).text, noun, text_plural(count));
+    return string_format("%s %s%s (of %s %s)", text_of_count(count).text, noun, text_plural(count),
+                         text_of_count(stored).text, strcmp(noun, "sample") ? "samples" : "in all");
+}
+
 static void print_source(const struct conversion *conversion)
 {
     const struct scale *scale = &conversion->scale;
+    uint64_t stored = 0;
+    const char *timer_noun = NULL;
+    VECTOR_EACH(series, &conversion->counts->series) {
+        add_to_count(&stored, (*series)->samples);
+        if (scale_weight(scale, *series) > 0 && !scale_uses_stacks(scale, *series))
+            timer_noun = series_noun_with(timer_noun, *series);
+    }
     for (enum sample_source source = SOURCE_HARDWARE; source <= SOURCE_SOFTWARE; source++) {
-        uint64_t samples = scale->samples_by_source[source];
-        if (samples)
-            print_detail("source:  %s branch stacks, %s sample%s with %s branches", sample_source_name(source),
-                         text_of_count(samples).text, text_plural(samples),
+        uint64_t stacks = scale->samples_by_source[source];
+        AUTO_FREE char *part = describe_part(stacks, source == SOURCE_SOFTWARE ? "trace" : "sample", stored);
+        if (stacks)
+            print_detail("source:  %s branch stacks, %s with %s branches", sample_source_name(source), part,
                          text_of_count(scale->branches_by_source[source]).text);
     }
-    uint64_t ticks = scale->samples_by_source[SOURCE_TIMER];
-    if (ticks)
-        print_detail("source:  timer, %s sample%s without branch stacks, so %s", text_of_count(ticks).text,
-                     text_plural(ticks),
+    if (timer_noun) {
+        AUTO_FREE char *part = describe_part(scale->samples_by_source[SOURCE_TIMER], timer_noun, stored);
+        print_detail("source:  timer, %s without branch stacks, so %s", part,
                      scale->from_stacks ? "their part of the counts is estimated" : "counts are estimates");
+    }
     VECTOR_EACH(note, &scale->notes)
         print_detail("scaled:  %s", *note);
 }
@@ -115,4 +133,17 @@ void summary_print_next_step(const char *command, bool needs_renaming)
     if (needs_renaming)
         print_detail("rename:  the profile, since the shell would split or expand its name in the flags");
     print_detail("next:    %s", command);
+}
+
+struct error *summary_judge_samples(const struct sufficiency *sufficiency, const struct converter_settings *settings,
+                                    const char *path)
+{
+    if (sufficiency->is_enough || !sufficiency->samples)
+        return NULL;
+    AUTO_FREE char *reason = sufficiency_reason(sufficiency), *advice = sufficiency_advice(sufficiency);
+    struct error *warning =
+        error_new("too few samples for %s: %s", strcmp(path, "-") ? path : "a good profile", reason);
+    return error_detail(warning, "%s%s", advice,
+                        settings->conversion.is_from_store ? " Or take in more windows, by --since or the selector."
+                                                           : "");
 }

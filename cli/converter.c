@@ -108,7 +108,7 @@ const struct command_option converter_options[] = {
 struct converter {
     const struct converter_settings *settings;
     struct conversion conversion;
-    struct warnings warnings;
+    struct warnings warnings, verdicts;
     string_vector written;
     struct output first; /* only its next step is kept */
 };
@@ -208,6 +208,8 @@ static struct error *write_profile(struct converter *converter, struct selection
     summary_print_profile(&converter->conversion, selection, output.functions, path);
     if (output.note)
         print_detail("note:    %s", output.note);
+    struct sufficiency sufficiency = sufficiency_of_selection(&converter->conversion, selection);
+    warnings_add(&converter->verdicts, summary_judge_samples(&sufficiency, converter->settings, path));
     if (!converter->written.count)
         converter->first =
             (struct output){.next_step = string_copy(output.next_step), .needs_renaming = output.needs_renaming};
@@ -375,6 +377,7 @@ struct error *converter_run(const struct converter_settings *settings, string_li
         summary_print_skipped(&counts);
         summary_print_next_step(converter.first.next_step, converter.first.needs_renaming);
     }
+    print_warnings(&converter.verdicts);
     string_vector_deinit(&converter.written);
     output_deinit(&converter.first);
     conversion_deinit(&converter.conversion);

@@ -5,6 +5,7 @@
 #include "convert/gcc_profile.h"
 #include "convert/selection.h"
 #include "emit/profile_file.h"
+#include "lbr/series_noun.h"
 
 #include <math.h>
 #include <string.h>
@@ -75,6 +76,7 @@ static struct error *read_input(struct diff_input *input, const struct view_sett
     TRY(view_inputs_load(&input->view, settings, (string_list){.items = &input->run->path, .count = 1}, true));
     survey_stacks(input);
     const struct counts *counts = &input->view.counts;
+    input->run->noun = input->shown ? series_noun(input->shown) : NULL;
     input->run->kind = counts->series.count ? "recording" : "folded";
     enum sample_source source = SOURCE_TIMER;
     VECTOR_EACH(series, &counts->series)
@@ -109,6 +111,9 @@ static struct error *convert_recording(struct diff_input *input, const struct pr
     input->profile.gcov_version = like->gcov_version;
     input->has_profile = true;
     side->samples = (double)conversion.scale.samples;
+    if (conversion.scale.from_stacks)
+        input->run->noun =
+            conversion.scale.samples_by_source[SOURCE_SOFTWARE] == conversion.scale.samples ? "trace" : NULL;
     side->lines_per_sample = conversion.scale.from_stacks ? LINES_PER_STACK : 1;
     TRY(conversion_run(&conversion, &selection, &input->profile));
     if (like->gcov_version)

@@ -6,6 +6,7 @@
 #include "cli/view_inputs.h"
 #include "emit/flame_svg.h"
 #include "emit/folded.h"
+#include "lbr/series_noun.h"
 
 #include <math.h>
 #include <string.h>
@@ -98,8 +99,11 @@ static void warn_of_scales(struct view_inputs *view, const series_list *chosen, 
 
 static const char *unit_of(const series_list *chosen, bool by_period)
 {
-    if (!by_period || !chosen->count)
-        return "samples";
+    const char *noun = NULL;
+    VECTOR_EACH(series, chosen)
+        noun = series_noun_with(noun, *series);
+    if (!by_period || !noun)
+        return !noun || strcmp(noun, "sample") == 0 ? "samples" : strcmp(noun, "tick") == 0 ? "ticks" : "traces";
     return strstr(chosen->items[0]->event.name, "-clock") ? "ns" : "events";
 }
 

@@ -7,15 +7,16 @@
 #include "cli/print.h"
 #include "cli/view_inputs.h"
 #include "emit/pprof.h"
+#include "lbr/series_noun.h"
 
 #include <string.h>
 
 static void print_summary(const struct pprof_summary *summary, const struct series *series, const char *path)
 {
     bool is_piped = strcmp(path, "-") == 0;
-    print_note("wrote %s: %s function%s, from %s sample%s of %s", is_piped ? "standard output" : path,
+    print_note("wrote %s: %s function%s, from %s %s%s of %s", is_piped ? "standard output" : path,
                text_of_count(summary->functions).text, text_plural(summary->functions),
-               text_of_count(summary->samples).text, text_plural(summary->samples),
+               text_of_count(summary->samples).text, series_noun(series), text_plural(summary->samples),
                series->event.name ? series->event.name : "an unnamed event");
     print_detail(
         "lines:   for %s of samples%s", text_of_share(share_of(summary->samples_with_lines, summary->samples)).text,
@@ -41,8 +42,10 @@ static struct error *load(struct view_inputs *view, const struct converter_setti
     return NULL;
 }
 
-static struct error *write_file(struct view_inputs *view, const series_list *shown, const char *path)
+static struct error *write_file(struct view_inputs *view, const series_list *shown,
+                                const struct converter_settings *settings)
 {
+    const char *path = settings->output;
     if (!shown->count)
         return error_detail(error_new("the recording holds no samples"),
                             "Give the program a few seconds of real work.");
@@ -57,6 +60,9 @@ static struct error *write_file(struct view_inputs *view, const series_list *sho
     print_warnings(&view->warnings);
     print_summary(&summary, shown->items[0], path);
     summary_print_skipped(&view->counts);
+    struct sufficiency sufficiency = sufficiency_of_counts(&view->counts);
+    warnings_add(&view->warnings, summary_judge_samples(&sufficiency, settings, path));
+    print_warnings(&view->warnings);
     return NULL;
 }
 
@@ -70,7 +76,7 @@ struct error *pprof_output_run(const struct converter_settings *settings, string
         if (view_inputs_shows(&view, *series))
             VECTOR_PUSH(&shown, *series);
     if (!error)
-        error = write_file(&view, &shown, settings->output);
+        error = write_file(&view, &shown, settings);
     VECTOR_DEINIT(&shown);
     print_warnings(&view.warnings);
     return error;

@@ -4,6 +4,7 @@
 #include "cli/inputs.h"
 #include "cli/print.h"
 #include "cli/view_inputs.h"
+#include "lbr/series_noun.h"
 
 #include <string.h>
 
@@ -21,6 +22,7 @@ struct report_settings {
 
 static void add_event(struct report_options *options, const struct series *series)
 {
+    options->noun = series_noun_with(options->noun, series);
     VECTOR_EACH(name, &options->events)
         if (strcmp(*name, series->event.name) == 0)
             return;

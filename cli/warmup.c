@@ -38,7 +38,7 @@ static void report(const char *path, const struct trust *trust)
     for (size_t i = 0; i < phases->first_steady; i++)
         dropped += phases->list.items[i].samples;
     print_note("--skip-warmup drops the first %.2f s of %s (%s of its samples), after which %s", phases_warmup(phases),
-               path, text_of_share(share_of(dropped, trust->sufficiency.samples)).text,
+               path, text_of_share(share_of(dropped, trust->samples)).text,
                phase_evidence_text(phases->list.items[phases->first_steady].evidence));
 }
 

@@ -7,6 +7,7 @@
 #include "convert/annotate_binary.h"
 #include "convert/match.h"
 #include "lbr/filter.h"
+#include "lbr/series_noun.h"
 
 #include <linux/perf_event.h>
 #include <string.h>
@@ -82,6 +83,7 @@ static void add_to_column(struct annotator *annotator, const struct series *seri
                                             .is_precise = true};
         annotation->column_count++;
     }
+    column->noun = series_noun_with(column->noun, series);
     column->samples = add_saturating(column->samples, series->samples);
     column->weight = add_saturating(column->weight, scale_count(scale, series->period_sum));
     column->is_precise &= is_precise(&series->event);
@@ -335,9 +337,9 @@ static void note_columns(const struct annotator *annotator)
             left -= MIN_OF(left, candidate->amounts[i].samples);
         if (left)
             add_note(annotation,
-                     "Not shown: %s sample%s of %s (%s) in other code, such as the kernel, JIT code or binaries that "
+                     "Not shown: %s %s%s of %s (%s) in other code, such as the kernel, JIT code or binaries that "
                      "are missing or not chosen.",
-                     text_of_count(left).text, text_plural(left), column->event,
+                     text_of_count(left).text, column->noun, text_plural(left), column->event,
                      text_of_share(share_of(left, column->samples)).text);
     }
     if (!annotation->executions)

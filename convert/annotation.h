@@ -10,7 +10,7 @@ enum {
 
 /* One sampled event. */
 struct annotated_column {
-    const char *event;
+    const char *event, *noun; /* the noun is for one of its samples */
     uint64_t samples, weight; /* of the whole recording; the weight is the sum of the samples' periods */
     bool is_precise;          /* otherwise a sample may have skidded past the instruction that caused it */
 };

@@ -141,6 +141,7 @@ static void write_columns(struct json_object *array, const struct annotation *an
         struct json_object *object = json_append_object(array);
         json_set_text(object, "event", column->event);
         json_set_count(object, "samples", column->samples);
+        json_set_text(object, "noun", column->noun);
         json_set_count(object, "weight", column->weight);
         json_set_flag(object, "precise", column->is_precise);
     }

@@ -39,11 +39,11 @@ function percent(part, whole, digits) {
 
 const measures = data.columns.map((column, i) => ({
   label: column.event,
-  help: `Share of all ${plural(column.samples, "sample")}` + (column.precise ? "" : "; addresses may have skidded"),
+  help: `Share of all ${plural(column.samples, column.noun)}` + (column.precise ? "" : "; addresses may have skidded"),
   total: column.weight,
   of: item => item.amounts?.[i]?.weight ?? 0,
   text: weight => percent(weight, column.weight, 2),
-  title: item => plural(item.amounts?.[i]?.samples ?? 0, "sample"),
+  title: item => plural(item.amounts?.[i]?.samples ?? 0, column.noun),
 }));
 if (data.executions || !measures.length) {
   measures.push({

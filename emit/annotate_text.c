@@ -73,9 +73,10 @@ static void put_introduction(struct listing *listing)
     const struct annotation *annotation = listing->annotation;
     for (size_t i = 0; i < annotation->column_count; i++) {
         const struct annotated_column *column = &annotation->columns[i];
-        AUTO_FREE char *line = string_format(
-            "%s %s: %s %ssample%s", listing->numbers_events ? label_of(listing, i).text : "Event", column->event,
-            text_of_count(column->samples).text, column->is_precise ? "precise " : "", text_plural(column->samples));
+        AUTO_FREE char *line =
+            string_format("%s %s: %s %s%s%s", listing->numbers_events ? label_of(listing, i).text : "Event",
+                          column->event, text_of_count(column->samples).text, column->is_precise ? "precise " : "",
+                          column->noun, text_plural(column->samples));
         put_paragraph(listing, COLOUR_NONE, line);
     }
     VECTOR_EACH(note, &annotation->notes)

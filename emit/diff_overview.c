@@ -164,9 +164,9 @@ static void write_text(const struct comparison *comparison, const struct diff_ru
         uint64_t samples = (uint64_t)fmin(round(comparison->sides[side].samples), 1e18);
         buffer_format(text, "%-13s", side == SIDE_A ? "A:" : "B:");
         text_append_printable(text, run->path);
-        buffer_format(text, " (%s%s%s, %s%s sample%s)\n", run->source ? run->source : "", run->source ? " " : "",
-                      run->kind, run->samples_are_guessed ? "perhaps " : "", text_of_count(samples).text,
-                      text_plural(samples));
+        buffer_format(text, " (%s%s%s, %s%s %s%s)\n", run->source ? run->source : "", run->source ? " " : "", run->kind,
+                      run->samples_are_guessed ? "perhaps " : "", text_of_count(samples).text,
+                      run->noun ? run->noun : "sample", text_plural(samples));
     }
     buffer_format(text, "similarity:  %s, by %s\n", text_of_share(comparison->similarity).text,
                   comparison->by_lines ? "source line" : "function");

@@ -8,6 +8,7 @@ struct diff_run {
     const char *path;
     const char *kind;   /* "recording", "folded" or "profile" */
     const char *source; /* of a recording's samples; else NULL */
+    const char *noun;   /* for one of the samples that are compared; NULL unless they are a recording's */
     bool samples_are_guessed;
     struct usage usage;
     double work; /* requests served; 0 if not given */

@@ -25,6 +25,7 @@ struct overview {
     VECTOR(struct series) events;         /* those without samples last */
     VECTOR(struct binary_total) binaries; /* hottest first */
     enum sample_source source;
+    struct sufficiency sufficiency;
     double seconds;
 };
 
@@ -151,6 +152,7 @@ static void write_json(const struct overview *overview, struct buffer *text)
         put_entries(overview->file, json_set_array(root, "entries"));
     else
         trust_overview_put(overview->trust, info, root);
+    sufficiency_put(&overview->sufficiency, root);
     json_finish(root, text);
 }
 
@@ -160,6 +162,17 @@ static void write_fact(struct buffer *text, const char *label, const char *value
         return;
     buffer_format(text, "%-16s", label);
     text_append_printable(text, value);
+    buffer_u8(text, '\n');
+}
+
+static void write_samples(const struct overview *overview, struct buffer *text)
+{
+    uint64_t traces = 0;
+    VECTOR_EACH(series, &overview->events)
+        add_to_count(&traces, series->event.source == SOURCE_SOFTWARE ? series->samples : 0);
+    buffer_format(text, "%-16s%s", "Samples:", text_of_count(overview->info->samples).text);
+    if (traces)
+        buffer_format(text, ", with %s trace%s among them", text_of_count(traces).text, text_plural(traces));
     buffer_u8(text, '\n');
 }
 
@@ -173,7 +186,7 @@ static void write_facts(const struct overview *overview, struct buffer *text)
     const struct recording_info *info = overview->info;
     write_fact(text, "Recording:", info->format);
     write_fact(text, "Source:", sources[overview->source]);
-    write_fact(text, "Samples:", text_of_count(info->samples).text);
+    write_samples(overview, text);
     if (info->branch_entries)
         write_fact(text, "Branch entries:", text_of_count(info->branch_entries).text);
     if (overview->counts->duration)
@@ -270,6 +283,7 @@ static void write_entries(const struct counts_file *file, struct buffer *text)
 static void write_overview(struct overview overview, bool as_json, struct buffer *text)
 {
     overview.seconds = (double)overview.counts->duration / 1e9;
+    overview.sufficiency = sufficiency_of_counts(overview.counts);
     gather_events(&overview);
     gather_binaries(&overview);
     if (as_json) {
@@ -282,6 +296,8 @@ static void write_overview(struct overview overview, bool as_json, struct buffer
             write_entries(overview.file, text);
         else
             trust_overview_write(overview.trust, overview.info, text);
+        buffer_text(text, overview.file ? "\n" : "");
+        sufficiency_write(&overview.sufficiency, text);
         write_losses(overview.counts, text);
     }
     VECTOR_DEINIT(&overview.events);

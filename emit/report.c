@@ -13,9 +13,14 @@ size_t report_rows_shown(const struct report_options *options, size_t rows)
     return options->most_rows ? MIN_OF(options->most_rows, rows) : rows;
 }
 
+static const char *noun_of(const struct report_options *options)
+{
+    return options->noun ? options->noun : "sample";
+}
+
 void report_write_heading(const struct report_options *options, uint64_t samples, struct buffer *text)
 {
-    buffer_format(text, "%s sample%s", text_of_count(samples).text, text_plural(samples));
+    buffer_format(text, "%s %s%s", text_of_count(samples).text, noun_of(options), text_plural(samples));
     VECTOR_EACH(event, &options->events) {
         buffer_text(text, event == options->events.items ? " of " : ", ");
         text_append_printable(text, *event);
@@ -138,7 +143,7 @@ void report_write(const struct top_list *list, const struct report_options *opti
                       list->broken.samples ? ", which the totals of their outer callers lack" : "");
     else
         buffer_text(text, "\nno call chains, so totals lack what a function calls; record with -g");
-    buffer_format(text, "\n\n%7s %7s %11s  %s\n", "self", "total", "samples", top_key_names[list->key]);
+    buffer_format(text, "\n\n%7s %7s %10ss  %s\n", "self", "total", noun_of(options), top_key_names[list->key]);
     size_t shown = report_rows_shown(options, list->rows.count);
     for (size_t i = 0; i < shown; i++)
         write_row(list, &list->rows.items[i], text);

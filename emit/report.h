@@ -6,6 +6,7 @@
 
 struct report_options {
     string_list events;   /* the names of those that are shown */
+    const char *noun;     /* for one of their samples; NULL if there are no events */
     bool weight_is_time;  /* in nanoseconds */
     bool has_call_chains; /* without them, a total holds only what was inlined */
     uint64_t most_rows;   /* 0 for all */

@@ -14,13 +14,6 @@ static double seconds_of(uint64_t nanoseconds)
     return (double)nanoseconds / 1e9;
 }
 
-/* NaN if the recording does not tell how long it took. */
-static double more_seconds(const struct sufficiency *sufficiency, const struct recording_info *info)
-{
-    double seconds = seconds_of(info->last_sample_time - info->first_sample_time);
-    return sufficiency->is_enough ? 0 : seconds > 0 ? seconds * (sufficiency->factor - 1) : (double)NAN;
-}
-
 static const char *role_of(const struct phases *phases, size_t index)
 {
     if (phases->steadiness == STEADY_NEVER)
@@ -86,13 +79,16 @@ void trust_overview_put(const struct trust *trust, const struct recording_info *
 {
     put_counters(&info->usage, root);
     put_phases(&trust->phases, root);
-    const struct sufficiency *sufficiency = &trust->sufficiency;
+}
+
+void sufficiency_put(const struct sufficiency *sufficiency, struct json_object *root)
+{
     struct json_object *object = json_set_object(root, "sufficiency");
     json_set_flag(object, "enough", sufficiency->is_enough);
     json_set_count(object, "samples", sufficiency->samples);
     json_set_number(object, "agreement", sufficiency->agreement);
     json_set_number(object, "factor", sufficiency->factor);
-    json_set_number(object, "more_seconds", more_seconds(sufficiency, info));
+    json_set_number(object, "more_seconds", sufficiency->more_seconds);
     json_set_flag(object, "lower_bound", sufficiency->is_lower_bound);
 }
 
@@ -185,31 +181,41 @@ static void write_steadiness(const struct phases *phases, struct buffer *text)
         buffer_format(text, "%s\n", verdicts[phases->steadiness]);
 }
 
-static void write_sufficiency(const struct sufficiency *sufficiency, const struct recording_info *info,
-                              struct buffer *text)
+char *sufficiency_reason(const struct sufficiency *sufficiency)
 {
-    buffer_format(text, "%-16s%s", "Enough samples:", sufficiency->is_enough ? "yes" : "no");
-    if (!sufficiency->samples) {
-        buffer_text(text, "; give the program a few seconds of real work\n");
-        return;
-    }
-    buffer_format(text, "; independent halves agree to %s", text_of_share(sufficiency->agreement).text);
-    if (sufficiency->is_enough) {
-        buffer_u8(text, '\n');
-        return;
-    }
-    if (100 * sufficiency->agreement < (double)TRUST_WANTED_AGREEMENT_PERCENT)
-        buffer_format(text, ", and %d%% is wanted", TRUST_WANTED_AGREEMENT_PERCENT);
-    else
-        buffer_text(text, ", but so few can agree by chance");
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    buffer_format(&text, "two halves of %s %s%s would agree to %.0f%%", text_of_count(sufficiency->samples).text,
+                  sufficiency->noun, text_plural(sufficiency->samples), floor(100 * sufficiency->agreement));
+    if (100 * sufficiency->agreement < (double)SUFFICIENT_AGREEMENT_PERCENT)
+        buffer_format(&text, ", and %d%% is wanted", SUFFICIENT_AGREEMENT_PERCENT);
+    else if (!sufficiency->is_enough)
+        buffer_text(&text, ", but so few can agree by chance");
+    return string_copy(buffer_as_string(&text));
+}
+
+char *sufficiency_advice(const struct sufficiency *sufficiency)
+{
     const char *bound = sufficiency->is_lower_bound ? "at least" : "about";
-    double seconds = ceil(more_seconds(sufficiency, info));
+    double seconds = ceil(sufficiency->more_seconds), factor = sufficiency->factor;
+    AUTO_FREE char *times =
+        factor < 10 ? string_format("%.1f", ceil(10 * factor) / 10) : string_format("%.0f", ceil(factor));
     if (isnan(seconds))
-        buffer_format(text, "\n%16sRecord %s %.0f times as long.\n", "", bound, ceil(sufficiency->factor));
-    else if (seconds < 120)
-        buffer_format(text, "\n%16sRecord %s %.0f s longer.\n", "", bound, seconds);
-    else
-        buffer_format(text, "\n%16sRecord %s %.0f minutes longer.\n", "", bound, seconds / 60);
+        return string_format("Record %s %s times as long.", bound, times);
+    return string_format("Record %s %.0f %s longer: %s times as long.", bound, seconds < 120 ? seconds : seconds / 60,
+                         seconds < 120 ? "s" : "minutes", times);
+}
+
+void sufficiency_write(const struct sufficiency *sufficiency, struct buffer *text)
+{
+    buffer_format(text, "%-16s%s; ", "Enough samples:", sufficiency->is_enough ? "yes" : "no");
+    if (!sufficiency->samples) {
+        buffer_text(text, "give the program a few seconds of real work\n");
+        return;
+    }
+    AUTO_FREE char *reason = sufficiency_reason(sufficiency), *advice = sufficiency_advice(sufficiency);
+    buffer_format(text, "%s\n", reason);
+    if (!sufficiency->is_enough)
+        buffer_format(text, "%16s%s\n", "", advice);
 }
 
 void trust_overview_write(const struct trust *trust, const struct recording_info *info, struct buffer *text)
@@ -217,5 +223,4 @@ void trust_overview_write(const struct trust *trust, const struct recording_info
     write_counters(&info->usage, text);
     write_phases(&trust->phases, text);
     write_steadiness(&trust->phases, text);
-    write_sufficiency(&trust->sufficiency, info, text);
 }

@@ -5,9 +5,8 @@
 enum {
     MOST_TRACKS = 8,
     FIRST_BIN_WIDTH = 1000000,
-    MOST_VOTERS = 8,   /* of a stack's entries */
-    COLUMN_SHIFT = 6,  /* code is told apart by 64 bytes over time, */
-    ADDRESS_SHIFT = 4, /* and by 16, about a source line, between the halves */
+    MOST_VOTERS = 8,  /* of a stack's entries */
+    COLUMN_SHIFT = 6, /* code is told apart by 64 bytes */
 };
 
 struct module_hash {
@@ -114,18 +113,6 @@ static void vote(double *votes, struct locator *locator, const struct sample *sa
         votes[column_of(locate(locator, sample->branches[first + i * stride].from))] += share;
 }
 
-static void count_places(struct track *track, size_t half, struct locator *locator, const struct sample *sample)
-{
-    if (!sample->branch_count)
-        track->places[hash_pair(locate(locator, sample->ip) >> ADDRESS_SHIFT, 0) % TIMELINE_PLACES][half]++;
-    for (size_t i = 0; i < sample->branch_count; i++) {
-        const struct branch *branch = &sample->branches[i];
-        if (branch->from || branch->to)
-            track->places[hash_pair(locate(locator, branch->from), locate(locator, branch->to)) % TIMELINE_PLACES]
-                         [half]++;
-    }
-}
-
 void timeline_add(struct timeline *timeline, const struct record *record)
 {
     if (record->kind != RECORD_SAMPLE) {
@@ -143,7 +130,6 @@ void timeline_add(struct timeline *timeline, const struct record *record)
     size_t half = lot >> 63;
     track->branch_entries += sample->branch_count;
     struct locator locator = {.timeline = timeline, .view = processes_view(&timeline->processes, sample)};
-    count_places(track, half, &locator, sample);
     if (record->time) {
         struct time_bin *bin = enter_bin(track, record->time - MIN_OF(timeline->first_time, record->time));
         vote(bin->votes[half], &locator, sample, lot);

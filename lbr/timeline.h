@@ -9,7 +9,6 @@
 enum {
     TIMELINE_BINS = 256,
     TIMELINE_COLUMNS = 512,
-    TIMELINE_PLACES = 1 << 17,
 };
 
 /* Each sample has one vote, which a branch stack splits among its entries. */
@@ -24,7 +23,6 @@ struct track {
     size_t bin_count;   /* 0 if the samples have no times */
     uint64_t bin_samples[TIMELINE_BINS];
     struct time_bin bins[TIMELINE_BINS];
-    uint64_t places[TIMELINE_PLACES][2]; /* finer, and for the whole run: each half's branches or addresses, hashed */
 };
 
 struct timeline;

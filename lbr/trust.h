@@ -1,25 +1,13 @@
-/* How far one recording can be trusted: its phases, and whether it has enough samples. */
+/* How far one recording can be trusted, as its samples' times tell. See also convert/sufficiency.h. */
 #pragma once
 
 #include "lbr/counts.h"
 #include "lbr/phases.h"
 
-enum {
-    TRUST_WANTED_AGREEMENT_PERCENT = 90
-};
-
-struct sufficiency {
-    uint64_t samples; /* of the event that was judged */
-    double agreement; /* the overlap of two independent halves, from 0 to 1 */
-    bool is_enough;
-    double factor;       /* how many times as many samples would be enough; 1 if these are, NaN if there are none */
-    bool is_lower_bound; /* the halves share so little that the factor may well be higher */
-};
-
 /* All zeros is empty. */
 struct trust {
     struct phases phases;
-    struct sufficiency sufficiency;
+    uint64_t samples; /* of the event whose phases these are */
 };
 
 /* Reads a recording to its end. In the same pass it adds it to `counts`, unless that is NULL. */

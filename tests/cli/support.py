@@ -88,3 +88,8 @@ def recording(name):
         assert not os.environ.get("CI"), f"CI needs {path}"
         pytest.skip(f"{path} is absent")
     return path
+
+
+def other_warnings(result):
+    """All but the warning of too few samples, which the shortest recordings rightly get."""
+    return [line for line in result.stderr.splitlines() if "warning" in line and "too few samples for" not in line]

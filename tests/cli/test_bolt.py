@@ -6,7 +6,7 @@ from collections import Counter
 import oracle
 import pytest
 import replay
-from support import PROGRAMS, hotfeed, run
+from support import PROGRAMS, hotfeed, other_warnings, run
 
 pytestmark = oracle.needs_tracer
 
@@ -75,7 +75,7 @@ def test_agrees_with_perf2bolt_and_applies(name, traced, tmp_path):
     binary, data = traced(name)
     result = convert(tmp_path / "ours", data)
     assert [word for word in BUILDS[name][3] if word not in (tmp_path / "ours").read_text()] == []
-    assert "debug info" not in result.stderr and "warning" not in result.stderr
+    assert "debug info" not in result.stderr and not other_warnings(result)
 
     run(PERF2BOLT, "-p", data, "-o", tmp_path / "reference", binary)
     ours, reference = counts(tmp_path / "ours"), counts(tmp_path / "reference")

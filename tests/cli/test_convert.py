@@ -6,7 +6,7 @@ import shutil
 import pytest
 from oracle import build, needs_tracer, perf_script, trace
 from perf_data import PerfData, record, words
-from support import build_id, convert, hotfeed, run
+from support import build_id, convert, hotfeed, other_warnings, run
 
 pytestmark = needs_tracer
 NO_ID = "-Wl,--build-id=none"
@@ -35,7 +35,7 @@ def test_finds_the_program_and_accounts_for_every_range(folder):
     result = convert(folder / "app.data")
     assert re.search(r"^churn:\d+:40$", result.stdout, re.M)
     assert result.stdout == convert("--binary", folder / "app", folder / "app.data").stdout
-    assert "warning" not in result.stderr and "hotfeed flags" in result.stderr
+    assert not other_warnings(result) and "hotfeed flags" in result.stderr
     assert "system libraries: " in result.stderr and "libc.so.6" in result.stderr
     shares = re.findall(r"(?:mapped|dropped): +<?([\d.]+)% of ranges", result.stderr)
     assert sum(map(float, shares)) == pytest.approx(100, abs=0.4)
@@ -48,14 +48,14 @@ def test_inputs_add_up(folder):
 def test_a_renamed_copy_matches_by_build_id_and_counts_once(folder, tmp_path):
     copy = shutil.copy(folder / "app", tmp_path / "renamed")
     result = convert("--binary", copy, "--binary", folder / "app", folder / "app.data")
-    assert result.stdout == convert(folder / "app.data").stdout and "warning" not in result.stderr
+    assert result.stdout == convert(folder / "app.data").stdout and not other_warnings(result)
 
 
 @pytest.mark.parametrize("name", ["bare", "renamed"])
 def test_without_a_build_id_a_match_by_fit_warns(folder, tmp_path, name):
     result = convert("--binary", shutil.copy(folder / "bare", tmp_path / name), folder / "bare.data")
     assert result.stdout == convert(folder / "app.data").stdout
-    assert "warning" in result.stderr and "without a build ID" in result.stderr
+    assert other_warnings(result) and "without a build ID" in result.stderr
 
 
 @pytest.mark.parametrize("name", ["bare", "renamed"])

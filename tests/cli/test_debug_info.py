@@ -10,7 +10,7 @@ import urllib.request
 
 import oracle
 import pytest
-from support import HOTFEED, PROGRAMS, TOOLS, hotfeed, run
+from support import HOTFEED, PROGRAMS, TOOLS, hotfeed, other_warnings, run
 
 pytestmark = oracle.needs_tracer
 
@@ -59,7 +59,7 @@ class Plain:
     def check(self, binary, *options, **keywords):
         result = convert(self.data, *(["--binary", binary] if binary else []), *options, **keywords)
         assert result.stdout == self.profile
-        assert "warning" not in result.stderr or "without a build ID" in result.stderr
+        assert not other_warnings(result) or "without a build ID" in result.stderr
         return result.stderr
 
     def check_all_code(self, binary):
@@ -317,4 +317,4 @@ def test_line_tables_alone_name_the_missing_flag(plains, tmp_path):
     plain = plains("clang")
     binary = build(tmp_path / "a", "clang", "-gline-tables-only -fno-debug-info-for-profiling")
     assert "Add -fdebug-info-for-profiling" in convert(plain.data, "--binary", binary, status=None).stderr
-    assert "warning" not in convert(plain.data, "--binary", build(tmp_path / "b", "clang", "-gline-tables-only")).stderr
+    assert not other_warnings(convert(plain.data, "--binary", build(tmp_path / "b", "clang", "-gline-tables-only")))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from oracle import build, needs_tracer, profgen, trace
 from calls import BASE, Image, Replay, heads
-from support import convert, hotfeed, run
+from support import convert, hotfeed, other_warnings, run
 
 pytestmark = needs_tracer
 
@@ -56,7 +56,7 @@ def plain(tmp_path_factory):
 def test_layout(name, plain, tmp_path):
     binary = build(tmp_path / "app", "spin.c", *LAYOUTS[name])
     result = convert(traced(binary, 10))
-    assert lines_of(result.stdout) == plain and "warning" not in result.stderr
+    assert lines_of(result.stdout) == plain and not other_warnings(result)
     if name == "lld-shared-page":
         offsets = re.findall(r"LOAD +(\w+)", run("readelf", "-lW", binary).stdout)
         assert len({int(offset, 16) >> 12 for offset in offsets}) < len(offsets)

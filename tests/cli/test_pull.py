@@ -308,6 +308,20 @@ def test_rates_weigh_as_much_as_their_cpu_time(directory_store, old, tmp_path):
     assert counts == {"sort/1": 1000, "search/1": 3000} and "scaled:" in result.stderr
 
 
+def test_weights_do_not_pass_for_samples(directory_store, old, tmp_path):
+    data = PerfData(Event(name="cpu-clock:u", type=SOFTWARE, period=10**6))
+    data.comm(7, "app", exec=True)
+    data.mmap(**old.mapping)
+    for place in [symbols(old.binary)["sort"][0]] * 60:
+        data.sample(7, place)
+    (tmp_path / "data").write_bytes(data.as_pipe())
+    for window, is_thin in enumerate([True, False]):
+        fill(directory_store, old, start=NOON + 60 * window, data=tmp_path / "data")
+        for options in [], ["--half-life", "2h"]:
+            said = on(directory_store, "pull", *options, "-o", tmp_path / "out", "search").stderr
+            assert [words in said for words in ("too few samples", "of 60 samples", "--since")] == [is_thin] * 3
+
+
 def test_half_life_and_its_manifest(directory_store, old, new, tmp_path):
     store, output, manifest = directory_store, tmp_path / "out", tmp_path / "manifest"
     fill(store, new)

@@ -7,10 +7,11 @@ import random
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import perf_data as pd
 import pytest
-from support import HOTFEED, PROGRAMS, TOOLS, WITHOUT_LEAK_CHECK, hotfeed, inspect, run
+from support import HOTFEED, PROGRAMS, TOOLS, WITHOUT_LEAK_CHECK, hotfeed, inspect, run, started
 
 SECOND, START, BASE = 10**9, 5 * 10**9, 0x400000
 
@@ -127,17 +128,29 @@ def test_a_damaged_series_is_counted_and_left_out(judge):
     assert (found["counters"], found["samples"], found["losses"]["damaged_records"]) == (None, 80, 1)
 
 
-def test_recording_as_long_as_advised_is_about_enough(judge):
+def test_recording_as_long_as_advised_is_enough(judge):
     short = judge(synthetic((2, A), rate=500))["sufficiency"]
     assert not short["enough"] and 0.6 < short["agreement"] < 0.9
     needed = 2 + short["more_seconds"]
-    assert judge(synthetic((1.6 * needed, A), rate=500, seed=1))["sufficiency"]["enough"]
+    assert judge(synthetic((needed, A), rate=500, seed=1))["sufficiency"]["enough"]
     assert not judge(synthetic((needed / 1.6, A), rate=500, seed=2))["sufficiency"]["enough"]
+
+
+@pytest.mark.parametrize("depth", [0, 16, 400])
+@pytest.mark.parametrize("count", [500, 4000])
+def test_agreement_is_that_of_real_halves(judge, depth, count):
+    """Each stack stays in one loop, so it tells no more than an address does."""
+    addresses, weights = [BASE + 32 * i for i in range(200)], A[1]
+    chance = random.Random(1)
+    halves = [Counter(chance.choices(addresses, weights, k=count // 2)) for _ in range(2)]
+    real = sum((halves[0] & halves[1]).values()) / (count // 2)
+    data = synthetic((1, (addresses, weights)), rate=count, depth=depth)
+    assert judge(data)["sufficiency"]["agreement"] == pytest.approx(real, abs=0.04)
 
 
 def test_a_few_samples_that_agree_are_not_enough(tmp_path):
     text = hotfeed("inspect", synthetic((0.5, code(0, 1))).write(tmp_path / "perf.data")).stdout
-    assert "unknown: too few samples" in text and "by chance" in text and "Record at least 2 s longer" in text
+    assert "unknown: too few samples" in text and "by chance" in text and "Record at least 3 s longer" in text
 
 
 def test_text_without_times_has_no_phases():
@@ -197,6 +210,44 @@ def test_each_input_is_cut_on_its_own(app, tmp_path):
     assert f"drops nothing from {inputs[1]}: it is steady" in said
 
 
+def serving(app):
+    return [int(re.search(r"(\w+) . serve", run("nm", app).stdout)[1], 16)], [1]
+
+
+def verdict_of(*arguments):
+    said = hotfeed(*arguments).stderr
+    found = re.search(r"warning: too few samples for \S+: (.*)\n  (Record .*)\n\Z", said)
+    assert found or "too few" not in said
+    return found and found.groups()
+
+
+def test_every_kind_of_input_gets_the_verdict_of_inspect(app, tmp_path):
+    data, counts, out = tmp_path / "perf.data", tmp_path / "counts", tmp_path / "out"
+    synthetic((2, serving(app)), rate=20, path=app).write(data)
+    hotfeed("convert", "--format", "counts", "-o", counts, data)
+    reason, advice = verdict = verdict_of("convert", "-o", out, data)
+    assert "40 samples" in reason and advice == "Record at least 4 s longer: 2.9 times as long."
+    for path in data, counts:
+        assert f"no; {reason}\n{'':16}{advice}\n" in hotfeed("inspect", path).stdout
+    assert verdict_of("convert", "-o", out, counts) == verdict
+    assert verdict_of("convert", "--format", "pprof", "-o", out, data) == verdict
+    assert "80 samples" in verdict_of("convert", "-o", out, data, counts)[0]
+    assert not verdict_of("convert", "-o", out, data, counts, data)
+
+
+def test_only_the_code_in_the_profile_is_judged(app, tmp_path):
+    def recording(in_app, elsewhere):
+        data = synthetic((1, serving(app)), rate=in_app, path=app)
+        data.mmap(7, 0x7000000, 0x100000, "/lib/libother.so")
+        for number in range(1000):
+            data.sample(7, 0x7000000 + number % elsewhere * 64, time=START + SECOND + number)
+        return data.write(tmp_path / "perf.data")
+
+    convert = ("convert", "--binary", app, "-o", tmp_path / "out")
+    assert inspect(data := recording(10, 1))["sufficiency"]["enough"] and "10 samples" in verdict_of(*convert, data)[0]
+    assert not inspect(data := recording(200, 1000))["sufficiency"]["enough"] and not verdict_of(*convert, data)
+
+
 @pytest.fixture(scope="module")
 def live(app):
     data, profile = app.with_name("perf.data"), app.with_name("app.prof")
@@ -214,6 +265,29 @@ def test_a_live_warm_up_is_cut_at_the_right_place(live):
     late = found["counters"]["total"]["seconds"] - found["duration_seconds"]
     known, slack = float(result.stdout), found["duration_seconds"] / 10
     assert known - late - slack < found["steady_state"]["start_seconds"] < known + slack
+
+
+def test_samples_are_the_same_in_every_summary(live, tmp_path):
+    found = inspect(live[0])
+    samples = f"{found['samples']:,} samples"
+    assert f"recorded {samples}" in live[2].stderr
+    assert samples in hotfeed("convert", "-o", tmp_path / "out", live[0]).stderr
+    for view in ["report"], ["annotate"], ["flame", "-o", tmp_path / "svg"], ["diff", live[0]]:
+        result = hotfeed(*view, live[0])
+        named = re.findall(r"[\d,]+ (?:samples|ticks)", result.stdout + result.stderr)
+        assert named and all(each == samples or each.endswith("ticks") for each in named)
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the software source needs x86-64")
+@pytest.mark.parametrize(
+    "arguments, budget",
+    [("profile", 10), ("profile --overhead 3", 3), ("profile -p PID", 2), ("record", 2), ("record --training", 10)],
+)
+def test_training_is_denser(tmp_path, arguments, budget):
+    with started("sleep", "100") as idle:
+        words = [*arguments.replace("PID", str(idle.pid)).split(), "--source", "software", "-o", tmp_path / "out"]
+        said = subprocess.run([HOTFEED, *words, "--", "true"], stderr=subprocess.PIPE, text=True, check=False).stderr
+    assert f"budget {budget}%" in said
 
 
 def test_the_live_series_adds_up_and_disturbs_no_other_reader(app, live):

@@ -27,7 +27,8 @@ const struct command_option recorder_options[] = {
      .value = "PERCENT",
      .least = 0.01,
      .most = 90,
-     .help = "Spend this share of each thread's running time on software branch stacks (default 2; agent: 1)."},
+     .help = "With software branch stacks, slow the target by at most this much (default 2; agent: 1; profile with a "
+             "command: 10)."},
     {.name = "max-pause",
      .type = OPTION_MILLISECONDS,
      .field = FIELD(max_pause),
@@ -38,8 +39,7 @@ const struct command_option recorder_options[] = {
     {.name = "force-stops",
      .type = OPTION_FLAG,
      .field = FIELD(force_stops),
-     .help = "Also trace threads that block the tick signals, and work without perf events. "
-             "This can cut a system call short."},
+     .help = "Where perf events are refused, trace by interrupting threads. This can cut a system call short."},
     {.name = "verbose", .type = OPTION_FLAG, .field = FIELD(verbose), .help = "Say why software traces ended."},
     {.name = "duration",
      .type = OPTION_DURATION,

@@ -4,7 +4,9 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -65,6 +67,16 @@ def started(*command, **options):
             yield process
         finally:
             process.kill()
+
+
+@contextlib.contextmanager
+def ordinary_user(*programs):
+    """Gives the options that make run() drop root's rights, and then copies of the programs that it can reach."""
+    user = 200000 + os.getpid()
+    identity = {"user": user, "group": user, "extra_groups": []} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        yield {"cwd": Path(folder), **identity}, *(shutil.copy(program, folder) for program in programs)
 
 
 def wait_until(condition, pause=0.02):

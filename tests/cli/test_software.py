@@ -7,11 +7,10 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 
 import pytest
 from compiled import compile_program
-from support import HOTFEED, PROGRAMS, TOOLS, WITHOUT_LEAK_CHECK, hotfeed, run
+from support import HOTFEED, PROGRAMS, TOOLS, WITHOUT_LEAK_CHECK, hotfeed, ordinary_user, run, started
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the software source needs x86-64")
 
@@ -19,7 +18,7 @@ SOFTWARE = ("record", "--source", "software")
 OFTEN = (*SOFTWARE, "--overhead", "30")
 DENY = TOOLS / "deny_perf_events"
 STACKS, TICKS = "task-clock:u:", "cpu-clock:u:"
-Sample = collections.namedtuple("Sample", "period event symbol")
+Sample = collections.namedtuple("Sample", "event time symbol")
 
 
 def build(directory, source, *flags):
@@ -38,14 +37,23 @@ def data_fixture(tmp_path):
     return tmp_path / "perf.data"
 
 
-def samples(data):
-    result = run("perf", "script", "-i", data, "-G", "-F", "period,event,ip,sym")
+def samples(data, field="period"):
+    """A period is the time that a sample stands for, and a weight the time that no branches tell of."""
+    result = run("perf", "script", "-i", data, "-f", "-G", "-F", f"{field},event,ip,sym")
     assert "out of order" not in result.stderr
-    return [Sample(int(w[0]), w[1], w[3]) for w in map(str.split, result.stdout.splitlines())]
+    rows = (line.split() for line in result.stdout.splitlines())
+    return [Sample(*((w[1], int(w[0])) if field == "period" else (w[0], int(w[1]))), w[3]) for w in rows]
 
 
 def symbols(data, event):
     return collections.Counter(sample.symbol for sample in samples(data) if sample.event == event)
+
+
+def milliseconds(data, event, field="period"):
+    time = collections.Counter()
+    for sample in samples(data, field):
+        time[sample.symbol] += sample.time / 1e6 if sample.event == event else 0
+    return time
 
 
 def figure(pattern, summary):
@@ -53,8 +61,8 @@ def figure(pattern, summary):
 
 
 def until_long_enough(attempt):
-    """A stop that has to wait for a CPU gives no stack, so a loaded machine needs a longer run."""
-    assert any(attempt(milliseconds) for milliseconds in (100, 400, 1600))
+    """A hold that is lost gives no stack, so a loaded machine needs a longer run."""
+    assert any(attempt(length) for length in (100, 400, 1600))
 
 
 def skip_with_hardware(summary):
@@ -106,30 +114,75 @@ def test_short_processes_are_traced_from_their_start(workload, data):
 
 
 @pytest.mark.parametrize("mode", ["pair", "blocked"])
-def test_ticks_follow_cpu_time_whether_traced_or_not(workload, data, mode):
-    summary = hotfeed(*OFTEN, "-o", data, "--", workload, mode, 750).stderr
-    time = collections.Counter()
-    for sample in samples(data):
-        time[sample.symbol] += sample.period / 1e6 if sample.event == TICKS else 0
-    assert time["in_main"] == pytest.approx(1500, rel=0.35)
-    assert time["in_thread"] == pytest.approx(750, rel=0.35)
-    assert ("in_thread" in symbols(data, STACKS)) == (mode == "pair")
-    if mode == "blocked":
-        assert 20 < figure(r"not traced: ([\d.]+)% .* block or handle", summary) < 50
+def test_ticks_and_traces_follow_cpu_time(workload, data, mode):
+    hotfeed(*OFTEN, "-o", data, "--", workload, mode, 400)
+    for event in TICKS, STACKS:
+        time = milliseconds(data, event)
+        assert time["in_main"] == pytest.approx(800, rel=0.25)
+        assert time["in_thread"] == pytest.approx(400, rel=0.25)
 
 
-@pytest.mark.parametrize("mode", ["pair", "blocked"])
-def test_convert_accounts_for_untraced_time(workload, data, tmp_path, mode):
-    recorded = hotfeed(*OFTEN, "-o", data, "--", workload, mode, 300).stderr
-    converted = hotfeed("convert", "-o", tmp_path / "profile", data).stderr
-    time = collections.Counter()
-    for sample in samples(data):
-        time[sample.event] += sample.period
-    omitted = figure(r"omitted: <?([\d.]+)%", converted) if "omitted:" in converted else 0
-    assert omitted == pytest.approx(100 * (1 - time[STACKS] / time[TICKS]), abs=0.2)
-    assert omitted > 20 or mode == "pair"
-    assert figure(r"stacks, ([\d,]+) samples", converted) == sum(symbols(data, STACKS).values())
-    assert figure(r"with ([\d,]+) branches", converted) == figure(r"branches: ([\d,]+);", recorded)
+@pytest.mark.parametrize("mode", ["many", "brief", "bursts"])
+def test_threads_of_every_shape_are_traced(workload, data, mode):
+    summary = hotfeed(*OFTEN, "-o", data, "--", workload, mode, 500).stderr
+    traced, untraced = (milliseconds(data, *kind)["in_thread"] for kind in [(STACKS,), (TICKS, "weight")])
+    assert traced + untraced == pytest.approx(figure(r"worked: (\d+)", summary) / 1000, rel=0.25)
+    # Only real-time priority can be counted on beside other tests.
+    assert untraced <= 0.15 * traced or os.geteuid() != 0
+
+
+def test_an_ordinary_user_gets_traces(workload):
+    def attempt(length):
+        run(recorder, *OFTEN, "--", program, "blocked", length, **options)
+        return {"in_main", "in_thread"} <= set(symbols(options["cwd"] / "perf.data", STACKS))
+
+    with ordinary_user(HOTFEED, workload) as (options, recorder, program):
+        until_long_enough(attempt)
+
+
+@pytest.mark.parametrize(("mode", "may_stop"), [("floats", True), ("floats-in-thread", True), ("floats-in-leader", False)])
+def test_ptrace_gives_vector_registers_only_where_it_is_harmless(workload, data, mode, may_stop):
+    summary = hotfeed(*OFTEN, "--verbose", "-o", data, "--", workload, mode, 300).stderr
+    assert (figure(r"stops by ptrace: ([\d,]+)", summary) > 0) == may_stop
+    assert (figure(r"system call: ([\d.]+)%", summary) > 50) == may_stop
+    time = milliseconds(data, STACKS).total() + milliseconds(data, TICKS, "weight").total()
+    assert time == pytest.approx(300, rel=0.25)
+
+
+def test_thread_local_variables_need_no_stop(workload, data):
+    summary = run(DENY, "--ptrace", "kill", HOTFEED, *OFTEN, "-o", data, "--", workload, "pair", 100,
+                  env=WITHOUT_LEAK_CHECK).stderr
+    assert figure(r"system call: ([\d.]+)%", summary) > 80
+
+
+def test_a_cpu_that_the_recorder_may_not_use_gives_timer_samples(workload, data):
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("it takes two CPUs")
+    with started("taskset", "-c", cpus[1], workload, "crowd", 300) as target:
+        assert target.stdout.readline() == "ready\n"
+        confined = ["taskset", "-c", cpus[0], DENY, "--pinning", errno.EINVAL]
+        with started(*confined, HOTFEED, *OFTEN, "-o", data, "-p", target.pid) as recorder:
+            assert any("press Ctrl-C" in line for line in recorder.stderr)
+            target.stdin.close()
+            summary = recorder.stderr.read()
+    assert figure(r"not traced: ([\d.]+)% .* cpuset", summary) > 90
+    assert not symbols(data, STACKS)["in_main"]
+    assert milliseconds(data, TICKS, "weight")["in_main"] == pytest.approx(300, rel=0.25)
+
+
+def test_a_thread_that_outranks_the_recorder_keeps_its_own_time(workload, data):
+    if run("chrt", "-f", 2, "true", status=None).returncode:
+        pytest.skip("real-time priority is refused")
+    summary = hotfeed(*OFTEN, "-o", data, "--", "chrt", "-f", 2, workload, "plain", 100).stderr
+    assert "could not be held" in summary
+    assert not symbols(data, STACKS)["in_main"]
+    assert milliseconds(data, TICKS, "weight")["in_main"] == pytest.approx(100, rel=0.25)
+
+
+def test_call_stacks_come_by_the_hundred_a_second(workload, data):
+    hotfeed(*SOFTWARE, "-g", "-o", data, "--", workload, "plain", 500)
+    assert symbols(data, TICKS)["in_main"] >= 100
 
 
 def test_untraceable_program_behind_a_traced_shell(tmp_path):
@@ -143,15 +196,12 @@ def test_untraceable_program_behind_a_traced_shell(tmp_path):
     assert re.search(r"^_start:[1-9]", profile.read_text(), re.M)
 
 
-def test_target_under_strace_gets_timer_samples(workload, data):
-    for _ in range(5):
-        result = hotfeed(*OFTEN, "-o", data, "--", "strace", "-o", os.devnull, workload, "plain", 100, status=None)
-        # A debugger cannot attach to a thread that hotfeed holds. The manual states that race.
-        if not re.search(r"^strace: .*Operation not permitted", result.stderr, re.M):
-            break
-    assert result.returncode == 0 and "already traced" in result.stderr, result.stderr
-    assert symbols(data, TICKS)["in_main"]
-    assert not symbols(data, STACKS)["in_main"]
+def test_a_target_under_a_debugger_is_traced(workload, data):
+    def attempt(length):
+        hotfeed(*OFTEN, "-o", data, "--", "strace", "-o", os.devnull, workload, "plain", length)
+        return symbols(data, STACKS)["in_main"]
+
+    until_long_enough(attempt)
 
 
 @pytest.mark.parametrize("has_perf_events", [True, False])
@@ -163,14 +213,6 @@ def test_profile_covers_a_library_opened_later(tmp_path, has_perf_events):
     def attempt(length):
         run(*recorder, *OFTEN[1:], "--format", "text", "-o", profile, "--", host, library, 2 * length)
         return re.search(r"^library_mix:[1-9]\d*:[1-9]", profile.read_text(), re.M)
-
-    until_long_enough(attempt)
-
-
-def test_force_stops_reach_threads_that_block_signals(workload, data):
-    def attempt(length):
-        assert "block or handle" not in hotfeed(*OFTEN, "--force-stops", "-o", data, "--", workload, "blocked", length).stderr
-        return symbols(data, STACKS)["in_thread"]
 
     until_long_enough(attempt)
 
@@ -213,36 +255,27 @@ def test_short_max_pause_shortens_traces(workload, data):
 
 
 @pytest.mark.parametrize("action", [errno.EPERM, "kill"])
-def test_refused_ptrace(workload, data, action):
+def test_refused_reading(workload, data, action):
     def denied(*arguments, status=0):
-        return run(DENY, "--ptrace", action, HOTFEED, *arguments, status=status, env=WITHOUT_LEAK_CHECK)
+        return run(DENY, "--reading", action, HOTFEED, *arguments, status=status)
 
     assert "SYS_PTRACE" in denied(*SOFTWARE, "-o", data, "true", status=125).stderr
     assert re.search(r"^Software stacks +no .*seccomp.*\n.*SYS_PTRACE", denied("doctor").stdout, re.M)
     summary = denied("record", "-o", data, "--", workload, "plain", 20).stderr
     skip_with_hardware(summary)
-    assert re.search(r"source: timer.*\n.*ptrace is refused", summary)
+    assert re.search(r"source: timer.*\n.*process_vm_readv is refused", summary)
 
 
 def test_undumpable_target_gets_timer_samples(workload):
-    user = 200000 + os.getpid()
-    options = {"user": user, "group": user, "extra_groups": []} if os.geteuid() == 0 else {}
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o777)
-        recorder, program = shutil.copy(HOTFEED, folder), shutil.copy(workload, folder)
-        summary = run(recorder, *OFTEN, "--", program, "undumpable", 600, cwd=folder, **options).stderr
+    with ordinary_user(HOTFEED, workload) as (options, recorder, program):
+        summary = run(recorder, *OFTEN, "--", program, "undumpable", 600, **options).stderr
     assert figure(r"not traced: ([\d.]+)% .* not dumpable", summary) > 50
     assert figure(r"recorded ([\d,]+) samples", summary) > 20
 
 
 def test_refusal_is_not_blamed_on_idleness(workload):
-    user = 200000 + os.getpid()
-    options = {"user": user, "group": user, "extra_groups": []} if os.geteuid() == 0 else {}
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o777)
-        deny, recorder, program = (shutil.copy(path, folder) for path in (DENY, HOTFEED, workload))
-        command = [deny, errno.EPERM, recorder, *OFTEN, "--force-stops", "--", program, "undumpable", 100]
-        summary = run(*command, cwd=folder, **options).stderr
+    with ordinary_user(DENY, HOTFEED, workload) as (options, deny, recorder, program):
+        summary = run(deny, errno.EPERM, recorder, *OFTEN, "--force-stops", "--", program, "undumpable", 100, **options).stderr
     assert "not dumpable" in summary
     assert "too little work" not in summary
 
@@ -259,12 +292,12 @@ def test_setuid_program_is_named_as_a_cause_of_no_samples(workload, data, tmp_pa
     assert "setuid" in hotfeed(*SOFTWARE, "-o", data, "--", program, "plain", 30).stderr.replace(str(data), "")
 
 
-def test_leak_check_keeps_ptrace_for_itself(tmp_path, data):
+def test_a_sanitized_program_is_traced_and_keeps_ptrace_for_its_leak_check(tmp_path, data):
     program = build(tmp_path, "software_workload.c", "-fsanitize=address")
-    summary = hotfeed(*OFTEN, "-o", data, "--", program, "plain", 100).stderr
-    assert "leak check" in summary
-    assert symbols(data, TICKS)["in_main"]
-    assert not symbols(data, STACKS)["in_main"]
+    hotfeed(*OFTEN, "-o", data, "--", program, "plain", 200)
+    assert symbols(data, STACKS)["in_main"]
+    summary = hotfeed(*OFTEN, "--verbose", "-o", data, "--", program, "floats-in-thread", 200).stderr
+    assert figure(r"\(([\d.]+)%\) unknown branch", summary) > 50
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import types
 from pathlib import Path
 
 import pytest
-from support import HOTFEED, PROGRAMS, hotfeed, run, started, wait_until
+from support import HOTFEED, PROGRAMS, hotfeed, ordinary_user, run, started, wait_until
 
 SOFTWARE = ("record", "--source", "software", "--overhead", "30")
 CPU_SECONDS = 0.3
@@ -22,6 +22,11 @@ SCENARIOS = [
     "results",
     "memory",
     "waits",
+    "waits-with-ignored-signals",
+    "alone-with-ignored-signals",
+    "parents-and-waiters",
+    "all-blocked",
+    "trace-me",
     "transfers",
     "locks",
     "raise",
@@ -125,33 +130,24 @@ def next_change(process):
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_a_recorded_program_is_undisturbed(program, data, scenario):
-    def block_from_birth():
-        """To block SIGURG just as a stop is being set up is a race that the manual states."""
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
-
     def attempt():
-        options = {"status": None, "timeout": 60, "preexec_fn": block_from_birth if scenario == "signalfd" else None}
-        result = hotfeed(*SOFTWARE, "-o", data, "--", program, scenario, CPU_SECONDS, **options)
+        result = hotfeed(*SOFTWARE, "-o", data, "--", program, scenario, CPU_SECONDS, status=None, timeout=60)
         assert (result.stdout, result.returncode) == ("undisturbed\n", 0), result.stderr
         return traces(data)
 
     repeat_until_well_traced(attempt)
 
 
-def test_waits_that_ignored_signals_interrupt_are_restarted(program, data):
-    """A signal that comes in the microseconds in which the recorder lets go of a sleeping thread cannot be seen, and
-    leaves its EINTR in the calls that the kernel never restarts. The manual states that race; this bounds it."""
-    restarts = missed = 0
-    for _ in range(MOST_ATTEMPTS):
-        command = (program, "waits-with-ignored-signals", CPU_SECONDS)
-        result = hotfeed(*SOFTWARE, "--verbose", "-o", data, "--", *command, status=None, timeout=60)
-        assert re.fullmatch(r"undisturbed\n|((epoll_wait|sigtimedwait) was interrupted: \d+\n)+", result.stdout)
-        missed += sum(int(count) for count in re.findall(r"\d+", result.stdout))
-        restarts += int(re.search(r"restarted system calls: (\d+)", result.stderr)[1])
-        # So few settle it only if they are well within the bound.
-        if restarts >= (40 if missed <= restarts / 20 else 200):
-            break
-    assert restarts >= 40 and missed <= restarts / 10
+@pytest.mark.parametrize("scenario", ["waits-with-ignored-signals", "alone-with-ignored-signals", "parents-and-waiters"])
+def test_stops_by_an_ordinary_user_go_unnoticed(program, scenario):
+    """Without real-time priority, a hold can be lost at any moment."""
+    def attempt():
+        result = run(recorder, *SOFTWARE, "--verbose", "--", target, scenario, CPU_SECONDS, status=None, **options)
+        assert (result.stdout, result.returncode) == ("undisturbed\n", 0), result.stderr
+        return int(re.search(r"stops by ptrace: (\d+)", result.stderr)[1])
+
+    with ordinary_user(HOTFEED, program) as (options, recorder, target):
+        repeat_until_well_traced(attempt)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 /*
- * Runs a command under a seccomp filter against perf_event_open, or against ptrace instead:
- * deny_perf_events [--ptrace] (ERRNO | kill) COMMAND...
+ * Runs a command under a seccomp filter against perf_event_open, or against another call instead:
+ * deny_perf_events [--ptrace | --reading | --pinning] (ERRNO | kill) COMMAND...
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -15,11 +15,16 @@
 int main(int count, char **arguments)
 {
     unsigned call = SYS_perf_event_open;
-    if (count > 1 && strcmp(arguments[1], "--ptrace") == 0) {
-        call = SYS_ptrace;
-        arguments++;
-        count--;
-    }
+    static const struct {
+        const char *option;
+        unsigned call;
+    } others[] = {{"--ptrace", SYS_ptrace}, {"--reading", SYS_process_vm_readv}, {"--pinning", SYS_sched_setaffinity}};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        if (count > 1 && strcmp(arguments[1], others[i].option) == 0) {
+            call = others[i].call;
+            arguments++;
+            count--;
+        }
     if (count < 3)
         return 2;
     unsigned action = strcmp(arguments[1], "kill") == 0 ? SECCOMP_RET_KILL_PROCESS

@@ -48,7 +48,7 @@ static enum untraced_cause why_not_held(struct holder *holder, const struct tick
  */
 static void put_off_if_missed(struct holder *holder, struct finding *finding)
 {
-    if (finding->cause != UNTRACED_MISSED || !holder->runs)
+    if (finding->cause != UNTRACED_MISSED)
         return;
     double owed = holder->owed + share_of(finding->stands_for, finding->origin.period);
     if ((owed >= (double)MOST_OWED_TRACES * budget_ticks_per_trace(&holder->crew->budget) &&
@@ -56,6 +56,7 @@ static void put_off_if_missed(struct holder *holder, struct finding *finding)
         thread_outranks_caller(finding->origin.tid))
         return;
     holder->owed = owed;
+    holder->is_behind = true;
     finding->stands_for = 0;
     finding->cause = UNTRACED_NONE;
 }
@@ -81,6 +82,7 @@ static bool judge_tick(struct holder *holder, struct tick *tick)
     finding->cause = why_not_held(holder, tick);
     double paid = holder->owed < 2 * ticks_per_trace ? ticks_per_trace : budget_step_below(holder->owed);
     holder->owed -= paid;
+    holder->is_behind = false;
     finding->stands_for = (uint64_t)(paid * (double)finding->origin.period);
     return true;
 }
@@ -187,10 +189,23 @@ struct error *holder_init(struct holder *holder, struct crew *crew, struct sampl
     *holder =
         (struct holder){.crew = crew, .owed = budget_random(&crew->budget) * budget_ticks_per_trace(&crew->budget)};
     lane_init(&holder->lane, samplers, index);
-    HOLD_LOCK(&holder->lane.lock);
     TRY(crew_start_thread(&holder->thread, run_holder, holder));
     holder->runs = true;
     return NULL;
+}
+
+/* Where no later tick has come, those that were missed stand for their own time after all. */
+static void give_up_waiting(struct holder *holder)
+{
+    finding_vector *findings = &holder->findings;
+    if (!holder->is_behind || !findings->count ||
+        (holder->runs && nanoseconds_now() < VECTOR_LAST(findings)->origin.time + 2 * holder->crew->tick_period))
+        return;
+    for (size_t i = findings->count; i-- && holder->owed >= 1 && !findings->items[i].stands_for; holder->owed--) {
+        findings->items[i].stands_for = findings->items[i].origin.period;
+        findings->items[i].cause = UNTRACED_MISSED;
+    }
+    holder->is_behind = false;
 }
 
 struct error *holder_collect(struct holder *holder, struct harvest *harvest)
@@ -199,6 +214,7 @@ struct error *holder_collect(struct holder *holder, struct harvest *harvest)
     HOLD_LOCK(&lane->lock);
     TRY(lane_read(lane));
     pass_ticks(holder, holder->runs && lane->ticks.count && VECTOR_LAST(&lane->ticks)->state != TICK_PAST);
+    give_up_waiting(holder);
     pay(holder);
     VECTOR_EACH(finding, &holder->findings)
         VECTOR_PUSH(&harvest->findings, *finding);

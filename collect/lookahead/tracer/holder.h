@@ -16,6 +16,7 @@ struct holder {
     struct lane lane;
     /* Under the lane's lock. */
     bool is_barred; /* from its CPU */
+    bool is_behind; /* a trace has been put off */
     double owed;    /* the ticks that no trace or timer sample stands for yet */
     finding_vector findings;
 };

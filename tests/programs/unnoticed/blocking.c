@@ -9,6 +9,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -111,6 +112,33 @@ void scenario_waits_with_ignored_signals(void)
     run_waiters(send_ignored_signals);
 }
 
+static void *compute_while_children_end(void *unused)
+{
+    while (running()) {
+        pid_t child = fork();
+        if (child == 0) {
+            usleep(500);
+            _exit(0);
+        }
+        while (waitpid(child, NULL, WNOHANG) == 0)
+            burst(300);
+    }
+    return unused;
+}
+
+static void be_two_parents(void)
+{
+    pthread_t other = thread_start(compute_while_children_end, NULL);
+    compute_while_children_end(NULL);
+    thread_join(other);
+}
+
+/* SIGCHLD is ignored, but would wake a waiter if the parent were traced as it came. */
+void scenario_parents_and_waiters(void)
+{
+    run_waiters(be_two_parents);
+}
+
 /* Several times what a pipe or a socket holds, so that both ends block with part of a message moved. */
 enum {
     MESSAGE = 512 * 1024,
@@ -170,6 +198,36 @@ void scenario_transfers(void)
                            thread_start(send_pieces, &sockets[0]), thread_start(receive_whole_messages, &sockets[1])};
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         thread_join(threads[i]);
+}
+
+static _Noreturn void read_and_pester(int descriptor)
+{
+    char piece[PIECE];
+    while (read(descriptor, piece, PIECE) > 0) {
+        kill(getppid(), SIGWINCH);
+        usleep(20);
+    }
+    _exit(0);
+}
+
+/* A process of one thread is the kind that may be stopped whatever signals it gets. */
+void scenario_alone_with_ignored_signals(void)
+{
+    static const char message[MESSAGE / 4];
+    int ends[2];
+    MUST(pipe(ends) == 0);
+    if (fork() == 0) {
+        close(ends[1]);
+        read_and_pester(ends[0]);
+    }
+    while (running()) {
+        burst(600);
+        expect(write(ends[1], message, sizeof message) == sizeof message, "short write");
+        burst(100);
+        expect(wait_in_epoll(), "epoll_wait was interrupted");
+    }
+    close(ends[1]);
+    wait(NULL);
 }
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -61,11 +61,24 @@ uint64_t compute(uint64_t seed, unsigned rounds)
     return value;
 }
 
+/* Its branches depend on a vector register, which makes the recorder stop the thread where it may. */
+static uint64_t compute_in_floats(uint64_t seed, unsigned rounds)
+{
+    double value = 0.1 + (double)(seed % 512) / 1024;
+    for (unsigned i = 0; i < rounds; i++) {
+        value = 3.9 * value * (1 - value);
+        for (volatile int steps = value > 0.5 ? 2 : 0; steps; steps--)
+            seed += i;
+    }
+    return seed;
+}
+
 void burst(unsigned microseconds)
 {
     static _Thread_local uint64_t state;
     state = compute(state + (uint64_t)gettid(), 2);
-    state = compute(state, 1 + (unsigned)(state >> 33) % (microseconds * 100));
+    unsigned rounds = 1 + (unsigned)(state >> 33) % (microseconds * 100);
+    state = state >> 63 ? compute(state, rounds) : compute_in_floats(state, rounds);
 }
 
 pthread_t thread_start(void *(*function)(void *), void *argument)
@@ -127,6 +140,10 @@ static const struct {
     {"memory", scenario_memory},
     {"waits", scenario_waits},
     {"waits-with-ignored-signals", scenario_waits_with_ignored_signals},
+    {"alone-with-ignored-signals", scenario_alone_with_ignored_signals},
+    {"parents-and-waiters", scenario_parents_and_waiters},
+    {"all-blocked", scenario_all_blocked},
+    {"trace-me", scenario_trace_me},
     {"transfers", scenario_transfers},
     {"locks", scenario_locks},
     {"raise", scenario_raise},

@@ -27,7 +27,7 @@ bool running(void);
 /* A branchy computation of some 10 ns a round, whose result depends only on its arguments. */
 uint64_t compute(uint64_t seed, unsigned rounds);
 
-/* Computes for a random time of up to about `microseconds`. */
+/* Computes for a random time of up to about `microseconds`, with integers or with floats. */
 void burst(unsigned microseconds);
 
 /* Waits for a millisecond; returns false if the wait was interrupted. */
@@ -40,6 +40,10 @@ void scenario_results(void);
 void scenario_memory(void);
 void scenario_waits(void);
 void scenario_waits_with_ignored_signals(void);
+void scenario_alone_with_ignored_signals(void);
+void scenario_parents_and_waiters(void);
+void scenario_all_blocked(void);
+void scenario_trace_me(void);
 void scenario_transfers(void);
 void scenario_locks(void);
 void scenario_raise(void);

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -65,6 +66,19 @@ void scenario_children(void)
         expect_42(child);
     }
     expect(wait(NULL) < 0 && errno == ECHILD, "a child that nobody started");
+}
+
+static void ask_to_be_traced(void)
+{
+    burst(2000);
+    if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
+        _exit(1);
+}
+
+void scenario_trace_me(void)
+{
+    while (running())
+        expect(next_status(fork_to(ask_to_be_traced)) == W_EXITCODE(42, 0), "PTRACE_TRACEME failed");
 }
 
 static void *compute_and_return(void *argument)

@@ -203,3 +203,16 @@ void scenario_faults(void)
                "a fault was lost or doubled");
     }
 }
+
+void scenario_all_blocked(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    while (running()) {
+        burst(200);
+        MUST(pthread_sigmask(SIG_BLOCK, &all, &before) == 0);
+        burst(200);
+        expect(sigtimedwait(&all, NULL, &(struct timespec){0}) < 0, "a signal that nobody sent");
+        MUST(pthread_sigmask(SIG_SETMASK, &before, NULL) == 0);
+    }
+}

@@ -20,16 +20,6 @@ enum {
     MOST_OWED_TIME = 60000000,
 };
 
-/* Each part of a thread's life is sampled either by fuses or by its own clock. */
-static bool tick_counts(struct crew *crew, const struct tick *tick)
-{
-    if (!crew->has_young_threads || tick->is_from_fuse)
-        return true;
-    unsigned number = roster_count_tick(&crew->roster, tick->finding.origin.tid);
-    /* On average, half a period of its life comes after its last tick. */
-    return number == YOUNG_TICKS ? budget_random(&crew->budget) < 0.5 : number > YOUNG_TICKS;
-}
-
 static enum untraced_cause why_not_held(struct holder *holder, const struct tick *tick)
 {
     struct crew *crew = holder->crew;
@@ -71,7 +61,7 @@ static void keep_finding(struct holder *holder, struct finding *finding)
 static bool judge_tick(struct holder *holder, struct tick *tick)
 {
     struct finding *finding = &tick->finding;
-    if (!tick_counts(holder->crew, tick)) {
+    if (!tick->counts) {
         finding_deinit(finding);
         return false;
     }
@@ -188,7 +178,7 @@ struct error *holder_init(struct holder *holder, struct crew *crew, struct sampl
 {
     *holder =
         (struct holder){.crew = crew, .owed = budget_random(&crew->budget) * budget_ticks_per_trace(&crew->budget)};
-    lane_init(&holder->lane, samplers, index);
+    lane_init(&holder->lane, crew, samplers, index);
     TRY(crew_start_thread(&holder->thread, run_holder, holder));
     holder->runs = true;
     return NULL;

@@ -12,9 +12,10 @@ enum {
     SWITCH_COST = 750,
 };
 
-void lane_init(struct lane *lane, struct samplers *samplers, size_t index)
+void lane_init(struct lane *lane, struct crew *crew, struct samplers *samplers, size_t index)
 {
-    *lane = (struct lane){.cpu = samplers->cpus.items[index].number,
+    *lane = (struct lane){.crew = crew,
+                          .cpu = samplers->cpus.items[index].number,
                           .samplers = &samplers->cpus.items[index],
                           .attr = &samplers->events.items[0].attr};
     thread_lock_init(&lane->lock);
@@ -92,6 +93,16 @@ static void read_registers(struct tick *tick, const struct user_state *user)
     memcpy(&tick->flags, user->registers + PERF_REG_X86_FLAGS * sizeof tick->flags, sizeof tick->flags);
 }
 
+/* Each part of a thread's life is sampled either by fuses or by its own clock. Returns whether by this tick. */
+static bool count_own_tick(struct crew *crew, pid_t tid)
+{
+    if (!crew->has_young_threads)
+        return true;
+    unsigned number = roster_count_tick(&crew->roster, tid);
+    /* On average, half a period of its life comes after its last tick. */
+    return number == YOUNG_TICKS ? budget_random(&crew->budget) < 0.5 : number > YOUNG_TICKS;
+}
+
 static void read_tick(struct lane *lane, struct cursor body)
 {
     struct tick tick = {.finding.origin = {.cpu = lane->cpu, .period = lane->attr->sample_period}};
@@ -103,12 +114,13 @@ static void read_tick(struct lane *lane, struct cursor body)
     origin->time = cursor_u64(&body);
     if (lane->attr->sample_type & PERF_SAMPLE_CPU)
         cursor_u64(&body);
-    tick.is_from_fuse = cursor_u64(&body) == FUSE_PERIOD;
+    bool is_from_fuse = cursor_u64(&body) == FUSE_PERIOD;
     /* A fuse that first fired in the kernel tries again, and would then crowd the code just after system calls. */
-    bool is_late = tick.is_from_fuse && cursor_u64(&body) >= 2 * (uint64_t)FUSE_PERIOD;
+    bool is_late = is_from_fuse && cursor_u64(&body) >= 2 * (uint64_t)FUSE_PERIOD;
     /* A thread in another PID namespace has no ID here. */
     if (is_late || origin->tid <= 0)
         return;
+    tick.counts = is_from_fuse || count_own_tick(lane->crew, origin->tid);
     VECTOR_PUSH(&tick.finding.start.frames, address);
     if (lane->attr->sample_type & PERF_SAMPLE_CALLCHAIN)
         read_frames(&body, &tick.finding.start.frames);

@@ -1,10 +1,10 @@
 /*
  * One CPU's ring, and what its records say: which of the target's threads runs there, and where the ticks fell.
- * The caller holds the lock for every call and every field but the first three. Times are nanoseconds.
+ * The caller holds the lock for every call and every field but the first four. Times are nanoseconds.
  */
 #pragma once
 
-#include "collect/lookahead/tracer/budget.h"
+#include "collect/lookahead/tracer/crew.h"
 #include "collect/lookahead/tracer/finding.h"
 
 enum {
@@ -22,11 +22,13 @@ struct tick {
     struct finding finding;
     struct unwind_state registers; /* without the stack */
     uint64_t flags;
-    bool is_64_bit, is_from_fuse;
+    bool is_64_bit;
+    bool counts; /* else fuses stand for its time */
     enum tick_state state;
 };
 
 struct lane {
+    struct crew *crew;
     uint32_t cpu;
     struct cpu_samplers *samplers;
     const struct perf_event_attr *attr;
@@ -40,7 +42,7 @@ struct lane {
     struct buffer side_records;
 };
 
-void lane_init(struct lane *lane, struct samplers *samplers, size_t index);
+void lane_init(struct lane *lane, struct crew *crew, struct samplers *samplers, size_t index);
 /* Empties the ring. */
 MUST_USE struct error *lane_read(struct lane *lane);
 /* The time of a record that is no sample. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/print.h"
 #include "cli/tracer_summary.h"
+#include "cli/training.h"
 #include "collect/live/perf_writer.h"
 #include "collect/live/session.h"
 
@@ -28,7 +29,7 @@ const struct command_option recorder_options[] = {
      .least = 0.01,
      .most = 90,
      .help = "With software branch stacks, slow the target by at most this much (default 2; agent: 1; profile with a "
-             "command: 10)."},
+             "command: " TRAINING_OVERHEAD_TEXT ")."},
     {.name = "max-pause",
      .type = OPTION_MILLISECONDS,
      .field = FIELD(max_pause),

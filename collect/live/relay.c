@@ -187,7 +187,7 @@ static bool terminates_each_process(struct relay *relay, uint32_t sender)
     double start = seconds_now();
     poll(NULL, 0, SWEEP_MILLISECONDS);
     take_all_reports(relay);
-    return relay->terminator == sender && relay->termination_time > start - PATIENCE_MILLISECONDS / 1e3;
+    return relay->terminator == sender && relay->termination_time > start - (double)PATIENCE_MILLISECONDS / 1e3;
 }
 
 static void follow_job_stop(struct relay *relay, int number)

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from support import HOTFEED, hotfeed, inspect, started, wait_until
 
-RECORD = (HOTFEED, "record", "--source", "timer")
+RECORD = (HOTFEED, "record")
 # Says who it is, and counts the signals that come until shortly after the first.
 COUNTER = """import os, signal, time
 seen = []
@@ -128,6 +128,15 @@ def test_timeout_ends_the_command_once(tmp_path):
     with recording(tmp_path, sys.executable, "-c", COUNTER, prefix=["timeout", "--preserve-status", "100"]) as (timer, *_):
         timer.send_signal(signal.SIGALRM)
         assert (timer.communicate(timeout=60)[0], timer.returncode) == ("signals 1.\n", 0)
+
+
+def test_a_service_manager_ends_the_command_once(tmp_path):
+    with recording(tmp_path, sys.executable, "-c", COUNTER) as (recorder, command, _):
+        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
+        assert str(command) in children
+        for pid in [*map(int, children), recorder.pid]:
+            os.kill(pid, signal.SIGTERM)
+        assert (recorder.communicate(timeout=60)[0], recorder.returncode) == ("signals 1.\n", 0)
 
 
 def test_nohup_outlasts_a_hangup(tmp_path):

@@ -1,6 +1,7 @@
 #include "convert/batch.h"
 
 #include "base/text.h"
+#include "lbr/series_noun.h"
 
 #include <linux/perf_event.h>
 #include <string.h>
@@ -179,6 +180,7 @@ char *batch_describe(const struct batch *batch)
         buffer_format(&text, ", period %s", text_of_count(series->period_sum / series->samples).text);
     if (batch->from_stacks && series->depth)
         buffer_format(&text, ", %s deep", text_of_count(series->depth).text);
-    buffer_format(&text, ", %s sample%s)", text_of_count(batch->samples).text, text_plural(batch->samples));
+    buffer_format(&text, ", %s %s%s)", text_of_count(batch->samples).text, series_noun(series),
+                  text_plural(batch->samples));
     return string_copy(buffer_as_string(&text));
 }

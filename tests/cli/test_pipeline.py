@@ -110,7 +110,7 @@ def compiled(result):
 def test_one_function_gives_all_the_steps(tmp_path, generator, compilers, options, flag):
     source, tree = shutil.copytree(PROJECT, tmp_path / "my source"), tmp_path / "my build"
     configure(source, tree, generator, compilers, "-DCMAKE_C_FLAGS=-Werror -DMINE", "-DCMAKE_CXX_FLAGS=-Werror", *options)
-    assert "hotfeed record" in build(tree, "app-train").stdout
+    assert "hotfeed record --training" in build(tree, "app-train").stdout
     assert "hotfeed record" not in build(tree, "app-profile").stdout
     result = build(tree, "app-optimized")
     commands = compiled(result)

@@ -100,7 +100,7 @@ def test_each_node_gets_an_agent_and_only_x86_a_pausing_one(cluster):
 
     wait_until(lambda: agents() == {"intel": ["PERFMON"], "arm": ["PERFMON"]}, pause=0.3)
     cluster.apply(rendered("pausing"))
-    wait_until(lambda: agents() == {"intel": ["PERFMON", "SYS_PTRACE", "SYS_NICE"]}, pause=0.3)
+    wait_until(lambda: agents() == {"intel": ["PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH", "SYS_NICE"]}, pause=0.3)
 
 
 def test_the_job_has_a_pod_for_each_shard(cluster):

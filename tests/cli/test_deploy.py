@@ -57,7 +57,8 @@ def test_only_the_drop_in_lets_a_unit_pause(tmp_path, drop_in, has_capability, m
                env={"SYSTEMD_UNIT_PATH": f"{tmp_path}:", "SYSTEMD_LOG_LEVEL": "debug"}).stdout
     calls, capabilities = (set(re.search(rf"^\s*{key}: (.*)", dump, re.M)[1].split())
                            for key in ("SystemCallFilter", "CapabilityBoundingSet"))
-    assert capabilities == {"cap_perfmon"} | ({"cap_sys_ptrace"} if has_capability else set())
+    assert capabilities == {"cap_perfmon"} | ({"cap_sys_ptrace"} if has_capability else set()) | (
+        {"cap_dac_read_search"} if may_pause else set())
     assert "perf_event_open" in calls and not calls & {"process_vm_writev", "pidfd_getfd"}
     assert ("ptrace" in calls) == ("process_vm_readv" in calls) == may_pause
 
@@ -76,7 +77,7 @@ def test_the_overlay_adds_what_pausing_needs_and_nothing_else(base):
     pausing = objects("pausing")
     (agent,) = pod_of(pausing, "DaemonSet")["containers"]
     assert agent["args"].pop() == "--source=software"
-    assert agent["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": ["PERFMON", "SYS_PTRACE", "SYS_NICE"]}
+    assert agent["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": ["PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH", "SYS_NICE"]}
     agent["securityContext"]["capabilities"]["add"] = ["PERFMON"]
     del pod_of(pausing, "DaemonSet")["nodeSelector"]["kubernetes.io/arch"]
     assert pausing == base
@@ -189,7 +190,8 @@ def test_the_units_record_and_compact_with_their_own_rights(node, drop_ins):
     files = [AGENT, *drop_ins]
     capabilities = [name.removeprefix("CAP_") for name in settings("AmbientCapabilities", *files)]
     expected = expected_with(capabilities, "pausing.conf" in files)
-    user = 0 if settings("User", *files)[-1] == "root" else AGENT_USER
+    user = AGENT_USER
+    assert "root" not in settings("User", *files)
     build = node.serve("search", "search.service")
     (node.folder / "hotfeed/search").mkdir(parents=True)
     for folder in ("hotfeed", "hotfeed/search"):

@@ -70,7 +70,7 @@ static uint64_t trace_in_stop(struct crew *crew, struct workbench *bench, struct
 
 static bool is_refused(const struct finding *finding)
 {
-    if (!finding->trace || finding->trace->instructions || finding->trace->reason != TRACE_FAULT)
+    if (!finding->trace || finding->trace->reason != TRACE_FAULT)
         return false;
     int code = thread_try_reading(finding->origin.tid);
     return code == EPERM || code == EACCES;

@@ -101,7 +101,7 @@ struct error *tracer_check_process(pid_t pid)
     struct error *error = error_from_errno(code, "cannot trace process %d", pid);
     error_detail(error, yama_scope() == 1 ? "With kernel.yama.ptrace_scope 1, only its ancestors may."
                                           : "It belongs to another user, is setuid, or is not dumpable.");
-    return error_detail(error, "Give hotfeed CAP_SYS_PTRACE, or use --source timer.");
+    return error_detail(error, "Give hotfeed CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, or use --source timer.");
 }
 
 struct error *tracer_plan(const struct tracer_options *options, bool call_chains, struct event_plan *plan)

@@ -3,7 +3,9 @@
 #include "collect/live/processes.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
@@ -113,5 +115,11 @@ int thread_try_reading(pid_t tid)
 {
     char byte;
     struct iovec here = {&byte, 1}, nowhere = {NULL, 1};
-    return process_vm_readv(tid, &here, 1, &nowhere, 1, 0) >= 0 || errno == EFAULT ? 0 : errno;
+    if (process_vm_readv(tid, &here, 1, &nowhere, 1, 0) < 0 && errno != EFAULT)
+        return errno;
+    /* This file also goes by its owner. */
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/mem", tid);
+    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    return memory >= 0 ? 0 : errno == ENOENT ? ESRCH : errno;
 }

@@ -20,5 +20,5 @@ bool thread_needs_no_tracer(pid_t tid);
  * the leader nor a parent.
  */
 bool thread_stops_unnoticed(pid_t pid, pid_t tid);
-/* Returns 0 or an errno. */
+/* Whether its memory may be read. Returns 0 or an errno. */
 int thread_try_reading(pid_t tid);

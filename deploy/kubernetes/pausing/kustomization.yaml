@@ -16,6 +16,9 @@ patches:
         value: SYS_PTRACE
       - op: add
         path: /spec/template/spec/containers/0/securityContext/capabilities/add/-
+        value: DAC_READ_SEARCH
+      - op: add
+        path: /spec/template/spec/containers/0/securityContext/capabilities/add/-
         value: SYS_NICE
       - op: add
         path: /spec/template/spec/nodeSelector/kubernetes.io~1arch

@@ -20,7 +20,7 @@ void load_bytes(struct emulator *emulator, uint64_t address, void *bytes, size_t
         return;
     }
     /* A trace's first load from a page always comes this way. */
-    pace_add_load(&emulator->pace, emulator->cpu.rip, address);
+    pace_add_load(&emulator->pace, emulator->cpu.rip, address, emulator->instructions);
     struct world *world = &emulator->world;
     enum view_result result =
         world_holds(world, address) ? VIEW_UNREADABLE : memory_view_load(&emulator->memory, address, bytes, size);

@@ -67,35 +67,44 @@ static const struct feature {
 
 enum {
     TIMED_ROUNDS = 4,
-    TIMED_REPEATS = 16
+    TIMED_REPEATS = 32
 };
 
 struct host_cycles host_cycles;
 static bool has_set[ZYDIS_ISA_SET_MAX_VALUE + 1];
 
-static void pause_once(void)
-{
-    __builtin_ia32_pause();
-}
+#define PROBE(name, instructions)                                                                                      \
+    static void name(void)                                                                                             \
+    {                                                                                                                  \
+        uint64_t word = 0;                                                                                             \
+        __asm__ volatile(".rept %c1\n" instructions "\n.endr" : "+m"(word) : "i"(TIMED_REPEATS) : "rax", "rdx", "cc"); \
+    }
+PROBE(probe_nothing, "")
+PROBE(probe_thirty_cycles, ".rept 10\n imul %%rax, %%rax\n .endr")
+PROBE(probe_pause, "pause")
+PROBE(probe_clock, "rdtsc")
+PROBE(probe_lock, "lock incq %0")
+PROBE(probe_fence, "incq %0\n mfence")
 
-/* As the vDSO reads it. */
-static void read_clock_once(void)
+/* Of the time-stamp counter. The least, since the thread may be interrupted. */
+static uint64_t ticks_of(void (*probe)(void))
 {
-    __asm__ volatile("lfence\n rdtsc" : : : "rax", "rdx");
-}
-
-/* In ticks of the time-stamp counter, which are near enough to cycles. */
-static unsigned cycles_of(void (*instruction)(void))
-{
-    uint64_t least = UINT16_MAX;
+    uint64_t least = UINT32_MAX;
     for (unsigned round = 0; round < TIMED_ROUNDS; round++) {
         uint64_t start = __builtin_ia32_rdtsc();
-        for (unsigned i = 0; i < TIMED_REPEATS; i++)
-            instruction();
-        uint64_t each = (__builtin_ia32_rdtsc() - start) / TIMED_REPEATS;
-        least = MIN_OF(least, each);
+        __builtin_ia32_lfence();
+        probe();
+        __builtin_ia32_lfence();
+        uint64_t ticks = __builtin_ia32_rdtsc() - start;
+        least = MIN_OF(least, ticks);
     }
-    return (unsigned)least;
+    return least;
+}
+
+static unsigned cycles_of(void (*probe)(void))
+{
+    uint64_t overhead = ticks_of(probe_nothing), known = ticks_of(probe_thirty_cycles), ticks = ticks_of(probe);
+    return ticks > overhead && known > overhead ? (unsigned)(30 * (ticks - overhead) / (known - overhead)) : 1;
 }
 
 void host_cpu_examine(void)
@@ -113,7 +122,8 @@ void host_cpu_examine(void)
     for (const struct feature *feature = features; feature < features + COUNT_OF(features); feature++)
         for (unsigned set = feature->first; set <= feature->last; set++)
             has_set[set] = words[feature->word] >> feature->bit & 1 && feature->vectors <= widest;
-    host_cycles = (struct host_cycles){.pause = cycles_of(pause_once), .read_clock = cycles_of(read_clock_once)};
+    host_cycles = (struct host_cycles){cycles_of(probe_pause), cycles_of(probe_clock), cycles_of(probe_lock),
+                                       cycles_of(probe_fence)};
 }
 
 bool host_cpu_has(ZydisISASet set)

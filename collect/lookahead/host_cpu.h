@@ -6,7 +6,7 @@
 #include <Zydis/Zydis.h>
 
 struct host_cycles {
-    unsigned pause, read_clock;
+    unsigned pause, read_clock, lock, fence;
 };
 
 extern struct host_cycles host_cycles;

@@ -11,20 +11,27 @@
 
 enum {
     MISS_PAGE_SHIFT = 12,
-    MISS_RECENT_PAGES = 512, /* what the inner caches and the TLB hold */
+    MISS_RECENT_PAGES = 128, /* what the inner caches and the TLB hold */
     /* What the last cache holds. Regions are large so that a few traces learn a working set of some megabytes. */
     MISS_REGION_SHIFT = 18,
-    MISS_RECENT_REGIONS = 64,
+    MISS_RECENT_REGIONS = 32,
     MISS_SITE_BITS = 10,
-    OUTER_CACHE_CYCLES = 50,
-    MEMORY_CYCLES = 450,
+    OUTER_CACHE_CYCLES = 65,
+    MEMORY_CYCLES = 530,
+    STREAMED_PAGE_CYCLES = 650, /* at some 20 GB a second */
 };
 
 /* A load instruction, and its last step to a page that was not recent. */
 struct load_site {
     uint64_t place, address, stride;
-    uint32_t trace_number;
+    uint32_t trace_number, instructions;
     bool scatters;
+    bool streams_from_memory; /* in that trace */
+};
+
+struct load_cost {
+    unsigned latency;  /* cycles beyond a hit in the first cache */
+    unsigned transfer; /* cycles for which a prefetched page keeps the memory busy */
 };
 
 /* It lasts from trace to trace. Processes share it as they share the caches. */
@@ -34,7 +41,7 @@ struct miss_model {
     struct load_site sites[1 << MISS_SITE_BITS];
 };
 
-/* The cycles that the load at `place` takes beyond a hit in the first cache. */
-unsigned miss_model_load(struct miss_model *model, uint64_t place, uint64_t address);
+/* Of the load at `place`, when the trace has run so many instructions. */
+struct load_cost miss_model_load(struct miss_model *model, uint64_t place, uint64_t address, uint32_t instructions);
 /* A prefetch: nothing waits for it, and a later load hits. */
 void miss_model_prefetch(struct miss_model *model, uint64_t address);

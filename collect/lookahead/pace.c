@@ -1,5 +1,6 @@
 #include "collect/lookahead/pace.h"
 
+#include "collect/lookahead/host_cpu.h"
 #include "collect/lookahead/operation.h"
 
 #include <string.h>
@@ -16,12 +17,12 @@ enum {
 
 enum {
     LOAD_CYCLES = 4,
-    FORWARDING_CYCLES = 1, /* from a store to a load of the same bytes */
+    FORWARDING_CYCLES = 3, /* from a store to a load of the same bytes */
     FAILED_FORWARDING_CYCLES = 18,
     /* Less than a CPU's, because this predictor is wrong more often than a CPU's. */
-    MISPREDICTION_CYCLES = 11,
+    MISPREDICTION_CYCLES = 14,
     HALF_WINDOW = 128,
-    CALM_INSTRUCTIONS = 2500,
+    CALM_INSTRUCTIONS = 1200,
     MISSES_IN_FLIGHT = 12,
     HISTORY_SHIFT = 5, /* so the history holds a dozen taken branches */
 };
@@ -92,17 +93,25 @@ static const struct cost *costs[ZYDIS_MNEMONIC_MAX_VALUE + 1];
 void pace_index_costs(void)
 {
     static const struct cost unusual[] = {
-        {"xor", 1, 0, true},   {"sqrt", 18, 7, false},   {"divs", 13, 4, false},   {"divp", 13, 4, false},
-        {"div", 14, 6, false}, {"fm", 4, 0, false},      {"fnm", 4, 0, false},     {"mul", 3, 0, false},
-        {"madd", 3, 0, false}, {"cvt", 5, 0, false},     {"comis", 5, 0, false},   {"movmsk", 4, 0, false},
-        {"crc", 3, 0, false},  {"round", 4, 0, false},   {"gather", 20, 8, false}, {"aes", 4, 0, false},
-        {"sha1", 3, 1, false}, {"sha256", 4, 2, false},  {"gf2p8", 3, 0, false},   {"dpp", 12, 3, false},
-        {"vpdp", 4, 0, false}, {"mfence", 0, 35, false}, {"fence", 0, 5, false},
+        {"xor", 1, 0, true},   {"sqrt", 18, 7, false},  {"divs", 13, 4, false},   {"divp", 13, 4, false},
+        {"div", 14, 6, false}, {"fm", 4, 0, false},     {"fnm", 4, 0, false},     {"mul", 3, 0, false},
+        {"madd", 3, 0, false}, {"cvt", 5, 0, false},    {"comis", 5, 0, false},   {"movmsk", 4, 0, false},
+        {"crc", 3, 0, false},  {"round", 4, 0, false},  {"gather", 20, 8, false}, {"aes", 4, 0, false},
+        {"sha1", 3, 1, false}, {"sha256", 4, 2, false}, {"gf2p8", 3, 0, false},   {"dpp", 12, 3, false},
+        {"vpdp", 4, 0, false}, {"fence", 0, 5, false},
     };
     for (size_t mnemonic = 0; mnemonic < COUNT_OF(costs); mnemonic++)
         for (size_t i = 0; i < COUNT_OF(unusual) && !costs[mnemonic]; i++)
             if (strstr(ZydisMnemonicGetString((ZydisMnemonic)mnemonic), unusual[i].part))
                 costs[mnemonic] = &unusual[i];
+}
+
+static unsigned measured_cycles(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands)
+{
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_RDTSC || decoded->mnemonic == ZYDIS_MNEMONIC_RDTSCP)
+        return host_cycles.read_clock;
+    bool locks_unasked = decoded->mnemonic == ZYDIS_MNEMONIC_XCHG && operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
+    return locks_unasked || decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK ? host_cycles.lock : 0;
 }
 
 static void set_cycles(struct dependencies *result, const ZydisDecodedInstruction *decoded,
@@ -112,9 +121,12 @@ static void set_cycles(struct dependencies *result, const ZydisDecodedInstructio
     bool is_float =
         type == ZYDIS_ELEMENT_TYPE_FLOAT32 || type == ZYDIS_ELEMENT_TYPE_FLOAT64 || type == ZYDIS_ELEMENT_TYPE_FLOAT80;
     result->cycles = decoded->meta.category == ZYDIS_CATEGORY_DATAXFER ? 0 : is_float ? 3 : 1;
-    bool locks_unasked = decoded->mnemonic == ZYDIS_MNEMONIC_XCHG && operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
-    if (locks_unasked || decoded->attributes & (ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_HAS_REP))
+    if (decoded->attributes & ZYDIS_ATTRIB_HAS_REP)
         result->issue_units = 15 * PACE_UNITS_PER_CYCLE;
+    unsigned measured = measured_cycles(decoded, operands);
+    if (measured)
+        result->issue_units = (uint8_t)MIN_OF(measured * PACE_UNITS_PER_CYCLE, UINT8_MAX);
+    result->drains = decoded->mnemonic == ZYDIS_MNEMONIC_LFENCE || decoded->mnemonic == ZYDIS_MNEMONIC_RDTSCP;
     const struct cost *cost = costs[decoded->mnemonic];
     if (!cost)
         return;
@@ -176,11 +188,16 @@ static inline bool predict(struct pace *pace, uint64_t address, uint64_t next)
     return is_right;
 }
 
-void pace_add_load(struct pace *pace, uint64_t place, uint64_t address)
+void pace_add_load(struct pace *pace, uint64_t place, uint64_t address, uint64_t instructions)
 {
-    unsigned cycles = miss_model_load(&pace->caches, place, address);
-    if (cycles && pace->miss_count < PACE_MOST_MISSES) {
-        pace->misses[pace->miss_count++] = (struct miss){place, cycles * PACE_UNITS_PER_CYCLE};
+    struct load_cost cost = miss_model_load(&pace->caches, place, address, (uint32_t)instructions);
+    if (cost.transfer) {
+        uint64_t now = pace_units(pace, instructions), start = MAX_OF(now, pace->memory_free);
+        pace->stalled += start - now;
+        pace->memory_free = start + (uint64_t)cost.transfer * PACE_UNITS_PER_CYCLE;
+    }
+    if (cost.latency && pace->miss_count < PACE_MOST_MISSES) {
+        pace->misses[pace->miss_count++] = (struct miss){place, cost.latency * PACE_UNITS_PER_CYCLE};
         pace->is_modelling = true;
     }
 }
@@ -218,6 +235,8 @@ static inline __attribute__((always_inline)) uint32_t schedule(struct pace *pace
         const struct dependencies *needs = &operation->dependencies;
         place += operation->length;
         uint32_t missed = has_misses ? miss_units(pace, place) : 0;
+        if (needs->drains)
+            issued = MAX_OF(issued, finished);
         issued += needs->issue_units + missed / MISSES_IN_FLIGHT;
         uint32_t addressed = MAX_OF(ready[needs->address_inputs[0]], ready[needs->address_inputs[1]]);
         uint32_t loaded =

@@ -18,7 +18,7 @@ enum {
     PACE_UNITS_PER_CYCLE = 6, /* the width: an instruction takes one unit to issue */
     PACE_SLOTS = 64,
     PACE_STORES = 256,
-    PACE_PREDICTOR_BITS = 13,
+    PACE_PREDICTOR_BITS = 12,
     PACE_RATE_SHIFT = 8,
     PACE_MOST_MISSES = 16, /* in one block */
 };
@@ -31,7 +31,8 @@ struct dependencies {
     bool is_predicted : 1;      /* a conditional or indirect branch */
     bool loads : 1, stores : 1; /* through the operand that it names, so not for a push or pop */
     bool pops : 1;
-    uint8_t spare : 4; /* so that every bit is defined */
+    bool drains : 1;   /* it starts only when all before it are done */
+    uint8_t spare : 3; /* so that every bit is defined */
 };
 
 struct prediction {
@@ -58,6 +59,7 @@ struct pace {
     uint32_t calm_units, calm_instructions; /* of the blocks that no miss has held up */
     uint64_t calm_from;                     /* the first instruction that the last miss does not hold up */
     uint32_t window[2], window_fill;        /* when the instructions that leave the window next had finished */
+    uint64_t memory_free;                   /* when the last streamed page has arrived */
     uint32_t miss_count;
     struct miss misses[PACE_MOST_MISSES]; /* of the running block */
     uint32_t ready[PACE_SLOTS];
@@ -86,7 +88,7 @@ void pace_begin(struct pace *pace);
 /* Adds a block that has just run. It is needed only if the pace is_modelling by then. */
 void pace_add_block(struct pace *pace, const struct block_run *run);
 /* A load by the running instruction, which ends at `place`. Only a trace's first from each page matters. */
-void pace_add_load(struct pace *pace, uint64_t place, uint64_t address);
+void pace_add_load(struct pace *pace, uint64_t place, uint64_t address, uint64_t instructions);
 
 /* Goes back to when so many instructions had run, and removes these cycles of stalls. */
 void pace_take_back(struct pace *pace, uint64_t instructions, uint64_t stall_cycles);

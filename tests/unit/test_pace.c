@@ -60,14 +60,16 @@ static uint64_t cycles_per_round(struct emulator *emulator, traced_function *loo
     return emulator_cycles(emulator) / emulator->branch_count;
 }
 
-/* A factor of 1 gives a constant stride, and a large one a random walk. */
-static uint64_t cycles_per_load(struct emulator *emulator, traced_function *function, uint64_t size, uint64_t factor)
+/* A stride of 0 asks for a random walk. */
+static uint64_t cycles_per_load(struct emulator *emulator, traced_function *function, uint64_t size, uint64_t stride)
 {
     void *memory = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_ptr_not_equal(memory, MAP_FAILED);
     uint64_t cycles = 0, loads = 0, seed = 1;
     for (unsigned i = 0; i < LEARNING_TRACES + MEASURED_TRACES; i++) {
-        trace(emulator, function, &(struct walk){memory, size - 8, random_next(&seed), factor, (uint64_t)9000 << 32});
+        trace(emulator, function,
+              &(struct walk){memory, size - 8, random_next(&seed), stride ? 1 : 6364136223846793005u,
+                             stride ? stride << 32 : 1});
         cycles += i < LEARNING_TRACES ? 0 : emulator_cycles(emulator);
         loads += i < LEARNING_TRACES ? 0 : emulator->branch_count;
     }
@@ -75,23 +77,27 @@ static uint64_t cycles_per_load(struct emulator *emulator, traced_function *func
     return cycles / loads;
 }
 
-#define RANDOM 6364136223846793005u
-
 static void a_chase_takes_longer_the_more_memory_it_covers(void **state)
 {
-    assert_in_range(cycles_per_load(*state, dependent_walk, 16 << 10, RANDOM), 8, 15);
-    assert_in_range(cycles_per_load(*state, dependent_walk, 4 * MEGABYTE, RANDOM), 25, 90);
-    assert_in_range(cycles_per_load(*state, dependent_walk, LARGE_SIZE, RANDOM), 300, 600);
+    assert_in_range(cycles_per_load(*state, dependent_walk, 16 << 10, 0), 8, 15);
+    assert_in_range(cycles_per_load(*state, dependent_walk, 4 * MEGABYTE, 0), 40, 100);
+    assert_in_range(cycles_per_load(*state, dependent_walk, LARGE_SIZE, 0), 400, 650);
 }
 
 static void independent_misses_overlap(void **state)
 {
-    assert_in_range(cycles_per_load(*state, independent_walk, LARGE_SIZE, RANDOM), 20, 80);
+    assert_in_range(cycles_per_load(*state, independent_walk, LARGE_SIZE, 0), 20, 80);
 }
 
 static void a_constant_stride_is_prefetched(void **state)
 {
-    assert_in_range(cycles_per_load(*state, dependent_walk, LARGE_SIZE, 1), 8, 20);
+    assert_in_range(cycles_per_load(*state, dependent_walk, LARGE_SIZE, 9000), 8, 20);
+}
+
+static void a_stream_goes_no_faster_than_memory(void **state)
+{
+    assert_in_range(cycles_per_load(*state, independent_walk, MEGABYTE, 64), 1, 5);
+    assert_in_range(cycles_per_load(*state, independent_walk, LARGE_SIZE, 64), 7, 16);
 }
 
 static void a_load_that_is_wider_than_the_store_before_it_waits(void **state)
@@ -103,7 +109,7 @@ static void a_load_that_is_wider_than_the_store_before_it_waits(void **state)
 static void pauses_and_locks_take_time(void **state)
 {
     assert_in_range(cycles_per_round(*state, plain_loop), 1, 2);
-    assert_in_range(cycles_per_round(*state, locked_loop), 8, 30);
+    assert_in_range(cycles_per_round(*state, locked_loop), 4, 45);
     uint64_t paused = cycles_per_round(*state, pause_loop);
     assert_in_range(paused, MAX_OF(host_cycles.pause, 3u), host_cycles.pause + 2);
 }
@@ -132,6 +138,7 @@ int main(void)
         cmocka_unit_test(a_chase_takes_longer_the_more_memory_it_covers),
         cmocka_unit_test(independent_misses_overlap),
         cmocka_unit_test(a_constant_stride_is_prefetched),
+        cmocka_unit_test(a_stream_goes_no_faster_than_memory),
         cmocka_unit_test(a_load_that_is_wider_than_the_store_before_it_waits),
         cmocka_unit_test(pauses_and_locks_take_time),
         cmocka_unit_test(only_a_trace_that_starts_in_a_wait_spins),

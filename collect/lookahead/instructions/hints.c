@@ -9,8 +9,8 @@ static void do_nothing(struct emulator *emulator, const struct operation *operat
 
 static void rest(struct emulator *emulator, const struct operation *operation)
 {
-    (void)operation;
-    pace_add_stall(&emulator->pace, host_cycles.pause);
+    pace_add_stall(&emulator->pace,
+                   operation->mnemonic == ZYDIS_MNEMONIC_PAUSE ? host_cycles.pause : host_cycles.fence);
 }
 
 static void prefetch(struct emulator *emulator, const struct operation *operation)
@@ -60,7 +60,7 @@ const struct instruction_row hint_rows[] = {
     ROW(ENDBR64, do_nothing),
     ROW(PAUSE, rest, .prepare = refuse_rex_b),
     ROW(LFENCE, do_nothing),
-    ROW(MFENCE, do_nothing),
+    ROW(MFENCE, rest),
     ROW(SFENCE, do_nothing),
     ROW(PREFETCH, prefetch),
     ROW(PREFETCHNTA, prefetch),

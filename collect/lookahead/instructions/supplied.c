@@ -38,7 +38,7 @@ static void read_clock(struct emulator *emulator, const struct operation *operat
     if (operation->mnemonic == ZYDIS_MNEMONIC_RDTSCP)
         write_gpr(emulator, GPR_RCX, 4, processor_id());
     make_up(emulator, operation);
-    pace_add_stall(&emulator->pace, host_cycles.read_clock);
+    pace_add_stall(&emulator->pace, 1); /* so that two readings in one block differ */
     write_halves(emulator, emulator->world.start_time + emulator_cycles(emulator));
 }
 

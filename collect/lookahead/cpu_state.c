@@ -95,3 +95,18 @@ bool cpu_state_read(struct cpu_state *cpu, pid_t thread)
     };
     return read_vector_state(cpu, thread);
 }
+
+void cpu_state_forget_unsampled(struct cpu_state *cpu)
+{
+    cpu->gprs[GPR_ZERO] = 0;
+    cpu->unknown_gprs = 1u << GPR_FS_BASE | 1u << GPR_GS_BASE;
+    cpu->unknown_flags = 0;
+    cpu->unknown_masks = (1u << MASK_REGISTERS) - 1;
+    memset(cpu->unknown_vector_bytes, UINT8_MAX, sizeof cpu->unknown_vector_bytes);
+    /* Few programs change the modes of floating point, and few branches tell. */
+    cpu->mxcsr = INITIAL_MXCSR;
+    cpu->x87_control = INITIAL_X87_CONTROL;
+    cpu->unknown_controls = cpu->unknown_x87 = cpu->x87_has_conditions = false;
+    cpu->unknown_exceptions = cpu->x87_hides_values = true;
+    cpu->x87 = (struct x87_image){.tags = UINT16_MAX};
+}

@@ -51,6 +51,8 @@ enum {
     MXCSR_MASKS = MXCSR_EXCEPTIONS << MXCSR_MASKS_SHIFT,
     MXCSR_ROUNDING_SHIFT = 13,
     MXCSR_ROUNDING = 3 << MXCSR_ROUNDING_SHIFT,
+    INITIAL_MXCSR = MXCSR_MASKS,
+    INITIAL_X87_CONTROL = 0x37f,
 };
 
 enum {
@@ -91,10 +93,14 @@ struct cpu_state {
     bool unknown_controls;   /* these two */
     bool unknown_exceptions; /* just the MXCSR_EXCEPTIONS */
     bool unknown_x87;
-    struct x87_image x87; /* its control word is not used */
+    bool x87_hides_values;   /* the stack may hold more than x87 shows, and its status may differ */
+    bool x87_has_conditions; /* but its condition codes are the trace's own */
+    struct x87_image x87;    /* its control word is not used */
     uint64_t unknown_vector_bytes[VECTOR_REGISTERS];
     union lanes vectors[VECTOR_REGISTERS];
 };
 
 /* Reads a thread in a ptrace stop. False if it is gone, or does not run x86-64 code. */
 bool cpu_state_read(struct cpu_state *cpu, pid_t thread);
+/* Makes unknown all that a perf sample lacks. It has only rip, the flags and the general registers. */
+void cpu_state_forget_unsampled(struct cpu_state *cpu);

@@ -77,6 +77,11 @@ def test_instructions_that_run_natively(build, feature):
     check_complete(build("gcc", "kinds.c", "-O2"), feature)
 
 
+@pytest.mark.parametrize("kind", ["strings", "loops"])
+def test_traces_that_start_without_vector_registers(build, kind):
+    check("-s", "-n", INSTRUCTIONS, build("gcc", "kinds.c", "-O2"), kind)
+
+
 def test_exceptions(build):
     check_complete(build("g++", "exceptions.cpp", "-O2"))
 

@@ -59,7 +59,8 @@ char *cpu_difference(const struct cpu_state *computed, const struct cpu_state *r
     for (unsigned i = 0; vector_size == 64 && i < MASK_REGISTERS; i++)
         if (!(computed->unknown_masks >> i & 1) && computed->masks[i] != real->masks[i])
             return describe(ZydisRegisterGetString(ZYDIS_REGISTER_K0 + i), computed->masks[i], real->masks[i]);
-    char *difference = computed->unknown_x87 ? NULL : x87_difference(&computed->x87, &real->x87);
+    char *difference =
+        computed->unknown_x87 || computed->x87_hides_values ? NULL : x87_difference(&computed->x87, &real->x87);
     for (unsigned i = 0; !difference && i < (vector_size == 64 ? 32 : 16); i++)
         difference = vector_difference(computed, real, i, vector_size);
     return difference;

@@ -4,7 +4,6 @@
 
 #include "tests/support/own_trace.h"
 
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -20,11 +19,10 @@ void own_trace_begin(struct emulator *emulator, traced_function *function, uint6
     stack[STACK_WORDS - 1] = (uint64_t)system_call;
     struct cpu_state *cpu = &emulator->cpu;
     *cpu = (struct cpu_state){.rip = (uint64_t)function,
-                              .gprs = {[GPR_RDI] = argument, [GPR_RSP] = (uint64_t)&stack[STACK_WORDS - 1]},
-                              .unknown_gprs = 1u << GPR_GS_BASE,
-                              .mxcsr = MXCSR_MASKS};
+                              .gprs = {[GPR_RDI] = argument, [GPR_RSP] = (uint64_t)&stack[STACK_WORDS - 1]}};
+    cpu_state_forget_unsampled(cpu);
     __asm__("mov %%fs:0, %0" : "=r"(cpu->gprs[GPR_FS_BASE]));
-    memset(cpu->unknown_vector_bytes, 0xff, sizeof cpu->unknown_vector_bytes);
+    cpu->unknown_gprs &= ~(1u << GPR_FS_BASE);
     emulator_begin(emulator, memory_view_read_process, &process);
 }
 

@@ -2,13 +2,14 @@
  * Checks whole traces against the CPU. At random moments it stops a running thread of a command, computes a trace,
  * single-steps the same stretch, and compares the path, and the known registers and memory at its end.
  *
- *     check_traces [-n INSTRUCTIONS] [-b BRANCHES] [-i MICROSECONDS] [-c] [-e] COMMAND...
+ *     check_traces [-n INSTRUCTIONS] [-b BRANCHES] [-i MICROSECONDS] [-c] [-e] [-s] COMMAND...
  *
  * -n  end the command once this many instructions are checked; otherwise it runs to its end
  * -b  the depth of a trace (256)
  * -i  the mean time for which the command runs between traces (2000)
  * -c  check every instruction of the first thread instead, from the loader's first one
  * -e  only count how traces end, without single-stepping
+ * -s  start each trace as from a perf sample: with only the general registers and the FS base
  *
  * It prints JSON, and discards the command's standard output. The exit status is 1 if anything was wrong.
  * Threads that change each other's data during a trace make it differ, so give it none that do.
@@ -40,7 +41,7 @@ enum {
 struct checker {
     uint64_t most_instructions, interval, seed;
     struct trace_limits limits;
-    bool continuous, only_ends;
+    bool continuous, only_ends, as_sampled;
 
     pid_t process, thread;
     bool alone, exited;
@@ -161,6 +162,10 @@ static void check_one_trace(struct checker *checker)
     struct emulator *emulator = checker->emulator;
     if (!cpu_state_read(&emulator->cpu, checker->thread))
         return;
+    if (checker->as_sampled) {
+        cpu_state_forget_unsampled(&emulator->cpu);
+        emulator->cpu.unknown_gprs &= ~(1u << GPR_FS_BASE);
+    }
     uint64_t start = emulator->cpu.rip;
     emulator_begin(emulator, memory_view_read_process, &checker->thread);
     emulator_run(emulator, &checker->limits);
@@ -285,7 +290,7 @@ static void parse_options(struct checker *checker, int argc, char **argv)
     checker->most_instructions = UINT64_MAX;
     checker->interval = 2000;
     checker->limits.branches = 256;
-    for (int option; (option = getopt(argc, argv, "+n:b:i:ce")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "+n:b:i:ces")) != -1;) {
         if (option == 'n')
             checker->most_instructions = strtoull(optarg, NULL, 10);
         else if (option == 'b')
@@ -296,11 +301,13 @@ static void parse_options(struct checker *checker, int argc, char **argv)
             checker->continuous = true;
         else if (option == 'e')
             checker->only_ends = true;
+        else if (option == 's')
+            checker->as_sampled = true;
         else
             exit(FAILED);
     }
     if (optind == argc || (checker->continuous && checker->only_ends))
-        errx(FAILED, "usage: check_traces [-n INSTRUCTIONS] [-b BRANCHES] [-i MICROSECONDS] [-c | -e] COMMAND...");
+        errx(FAILED, "usage: check_traces [-n INSTRUCTIONS] [-b BRANCHES] [-i MICROSECONDS] [-c | -e] [-s] COMMAND...");
 }
 
 int main(int argc, char **argv)

@@ -9,6 +9,7 @@
 
 #include <dlfcn.h>
 #include <immintrin.h>
+#include <math.h>
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -168,6 +169,41 @@ static void aes_is_unknown_where_executable_memory_is_refused(void **state)
     assert_int_equal(status, 0);
 }
 
+TRACED uint64_t sine(uint64_t angle)
+{
+    return (uint64_t)(1e9 * sin((double)angle));
+}
+
+TRACED uint64_t long_remainder(uint64_t number)
+{
+    return (uint64_t)(1e9L * fmodl((long double)number / 7, 3));
+}
+
+static void floating_point_needs_no_state_from_before_a_call(void **state)
+{
+    uint64_t expected[] = {sine(1), long_remainder(1000)};
+    assert_int_equal(own_trace_result(*state, sine, 1), expected[0]);
+    assert_int_equal(own_trace_result(*state, long_remainder, 1000), expected[1]);
+}
+
+traced_function store_x87_top, examine_x87_top, read_x87_conditions;
+__asm__(".pushsection .text\n"
+        "store_x87_top: fld1\n faddp\n fistpq -8(%rsp)\n mov -8(%rsp), %rax\n ret\n"
+        "examine_x87_top: fxam\n fnstsw %ax\n ret\n"
+        "read_x87_conditions: fld1\n fnstsw %ax\n ret\n"
+        ".popsection\n");
+
+static void x87_state_from_before_a_sample_is_unknown(void **state)
+{
+    struct emulator *emulator = *state;
+    traced_function *const readers[] = {store_x87_top, examine_x87_top, read_x87_conditions};
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        own_trace_begin(emulator, readers[i], 0);
+        emulator_run(emulator, &(struct trace_limits){.branches = 1});
+        assert_true(emulator->cpu.unknown_gprs >> GPR_RAX & 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +211,8 @@ int main(void)
         cmocka_unit_test(the_vdso_gives_the_precise_time),
         cmocka_unit_test(time_passes_by_modelled_cycles),
         cmocka_unit_test(other_unreadable_memory_still_ends_a_trace),
+        cmocka_unit_test(floating_point_needs_no_state_from_before_a_call),
+        cmocka_unit_test(x87_state_from_before_a_sample_is_unknown),
         cmocka_unit_test(aes_is_unknown_where_executable_memory_is_refused),
     };
     return cmocka_run_group_tests(tests, own_trace_set_up, own_trace_tear_down);

@@ -8,14 +8,17 @@ enum {
     X87_CONTROL_ALWAYS_SET = 0x40
 };
 
-/* Only the lowest byte holds exception flags, so the rounding mode stays known where they are not. */
+/*
+ * The C library reads it in sin() and the like, to check the rounding mode. Unknown exception flags would end all those
+ * traces, so only the flags that known values have raised are set. They are in the lowest byte.
+ */
 static void store_mxcsr(struct emulator *emulator, const struct operation *operation)
 {
     float_settle(emulator);
     uint64_t address = store_address(emulator, operation);
     emulator->tainted |= emulator->cpu.unknown_controls;
     store_integer(emulator, address, 4, emulator->cpu.mxcsr);
-    if (emulator->cpu.unknown_exceptions) {
+    if (emulator->cpu.unknown_exceptions && emulator->world.is_withheld) {
         emulator->tainted = true;
         store_integer(emulator, address, 1, 0);
     }

@@ -30,8 +30,6 @@ enum {
     LEGACY_WRITTEN_END = 464,
     HEADER_OFFSET = 512,
     HEADER_END = 576,
-    INITIAL_MXCSR = 0x1f80,
-    INITIAL_X87_CONTROL = 0x37f,
     X87_CONTROL_WRITABLE = 0x1f3f,
     X87_CONTROL_ALWAYS_SET = 0x40,
 };
@@ -123,6 +121,8 @@ static void restore_from_side(struct cpu_state *cpu, const struct cpu_state *sav
         cpu->x87_control = saved->x87_control;
         cpu->x87 = saved->x87;
         cpu->unknown_x87 = saved->unknown_x87;
+        cpu->x87_hides_values = saved->x87_hides_values;
+        cpu->x87_has_conditions = saved->x87_has_conditions;
     }
     if (requested >> PART_SSE & 1) {
         cpu->mxcsr = saved->mxcsr;

@@ -1,6 +1,7 @@
 /*
  * x87, which long double needs. The host's FPU takes the target's stack and runs its own copy of the instruction, with
- * a memory operand in a private buffer. The stack is known or unknown as a whole.
+ * a memory operand in a private buffer. The stack is known or unknown as a whole. From a sample it starts
+ * empty, as it is at every call, and becomes unknown only if an instruction reaches for an older value.
  */
 #include "collect/lookahead/access.h"
 #include "collect/lookahead/instructions/families.h"
@@ -10,6 +11,9 @@ enum {
     STUB_SIZE = 4,
     STUBS_PER_OPCODE = 8 + 64, /* the memory forms, then the register forms */
     ALL_EXCEPTIONS_MASKED = 0x3f,
+    STACK_FAULT = 0x40,
+    TOP_SHIFT = 11,
+    TAG_EMPTY = 3,
     CONDITION_FLAGS = FLAG_CARRY | FLAG_ZERO | FLAG_PARITY,
 };
 
@@ -17,7 +21,8 @@ enum {
     READS_MEMORY = 1,
     WRITES_MEMORY = 2,
     READS_FLAGS = 4,
-    WRITES_FLAGS = 8
+    WRITES_FLAGS = 8,
+    SETS_CONDITIONS = 16
 };
 
 /* Returns the low byte of the flags. It leaves the FPU in its initial state. */
@@ -39,6 +44,15 @@ __asm__(
     ".popsection\n");
 // clang-format on
 
+/* A few instructions take an empty register without a fault. */
+static bool reached_hidden_value(const struct operation *operation, const struct x87_image *after)
+{
+    ZydisMnemonic name = operation->mnemonic;
+    bool top_is_empty = (after->tags >> 2 * (after->status >> TOP_SHIFT & 7) & TAG_EMPTY) == TAG_EMPTY;
+    return after->status & STACK_FAULT || (name == ZYDIS_MNEMONIC_FXAM && top_is_empty) ||
+           name == ZYDIS_MNEMONIC_FINCSTP || name == ZYDIS_MNEMONIC_FDECSTP;
+}
+
 static void run_on_host(struct emulator *emulator, const struct operation *operation)
 {
     struct cpu_state *cpu = &emulator->cpu;
@@ -56,11 +70,13 @@ static void run_on_host(struct emulator *emulator, const struct operation *opera
     struct x87_image image = cpu->x87;
     image.control = cpu->x87_control;
     flags = x87_run_stub(&image, operand, (uint8_t)flags, operation->immediate);
+    emulator->tainted |= cpu->x87_hides_values && reached_hidden_value(operation, &image);
     if (kind & WRITES_MEMORY)
         store_bytes(emulator, address, operand, size);
     if (kind & WRITES_FLAGS)
         write_flags(emulator, FLAGS_STATUS, flags & CONDITION_FLAGS, 0);
     cpu->x87 = image;
+    cpu->x87_has_conditions |= (kind & SETS_CONDITIONS) != 0;
     cpu->unknown_x87 = emulator->tainted;
 }
 
@@ -81,12 +97,16 @@ static bool choose_stub(struct operation *operation, const ZydisDecodedInstructi
 
 static void store_status(struct emulator *emulator, const struct operation *operation)
 {
-    emulator->tainted = emulator->cpu.unknown_x87 || emulator->cpu.unknown_controls;
+    const struct cpu_state *cpu = &emulator->cpu;
+    /* Programs read it for the condition codes, which may be from before the trace. */
+    bool is_stale = cpu->x87_hides_values && (!cpu->x87_has_conditions || emulator->world.is_withheld);
+    emulator->tainted = cpu->unknown_x87 || cpu->unknown_controls || is_stale;
     write_operand(emulator, operation, 0, emulator->cpu.x87.status);
 }
 
 #define X87(name) ROW(F##name, run_on_host, .prepare = choose_stub)
 #define WITH_FLAGS(name, use) ROW(F##name, run_on_host, .variant = (use), .prepare = choose_stub)
+#define TELLS(name) WITH_FLAGS(name, SETS_CONDITIONS)
 #define ARITHMETIC(name) X87(name), X87(name##P), X87(I##name)
 
 // clang-format off
@@ -94,9 +114,10 @@ const struct instruction_row x87_rows[] = {
     ARITHMETIC(ADD), ARITHMETIC(SUB), ARITHMETIC(SUBR), ARITHMETIC(MUL), ARITHMETIC(DIV), ARITHMETIC(DIVR),
     X87(LD), X87(ILD), X87(ST), X87(STP), X87(IST), X87(ISTP), X87(ISTTP), X87(XCH), X87(FREE), X87(FREEP),
     X87(LD1), X87(LDZ), X87(LDPI), X87(LDL2E), X87(LDL2T), X87(LDLG2), X87(LDLN2), X87(INCSTP), X87(DECSTP),
-    X87(ABS), X87(CHS), X87(SQRT), X87(RNDINT), X87(SCALE), X87(XTRACT), X87(PREM), X87(PREM1), X87(NCLEX),
-    X87(2XM1), X87(YL2X), X87(YL2XP1), X87(SIN), X87(COS), X87(SINCOS), X87(PTAN), X87(PATAN),
-    X87(XAM), X87(TST), X87(COM), X87(COMP), X87(COMPP), X87(UCOM), X87(UCOMP), X87(UCOMPP), X87(ICOM), X87(ICOMP),
+    X87(ABS), X87(CHS), X87(SQRT), X87(RNDINT), X87(SCALE), X87(XTRACT), X87(NCLEX),
+    X87(2XM1), X87(YL2X), X87(YL2XP1), X87(PATAN),
+    TELLS(PREM), TELLS(PREM1), TELLS(SIN), TELLS(COS), TELLS(SINCOS), TELLS(PTAN), TELLS(XAM), TELLS(TST),
+    TELLS(COM), TELLS(COMP), TELLS(COMPP), TELLS(UCOM), TELLS(UCOMP), TELLS(UCOMPP), TELLS(ICOM), TELLS(ICOMP),
     WITH_FLAGS(COMI, WRITES_FLAGS), WITH_FLAGS(COMIP, WRITES_FLAGS),
     WITH_FLAGS(UCOMI, WRITES_FLAGS), WITH_FLAGS(UCOMIP, WRITES_FLAGS),
     WITH_FLAGS(CMOVB, READS_FLAGS), WITH_FLAGS(CMOVBE, READS_FLAGS), WITH_FLAGS(CMOVE, READS_FLAGS),

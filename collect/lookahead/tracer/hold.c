@@ -8,8 +8,6 @@
 #include <errno.h>
 
 enum {
-    DEFAULT_MXCSR = 0x1f80,
-    DEFAULT_X87_CONTROL = 0x37f,
     /* The time slice must have this much left for a stop, since the thread must not run before it is interrupted. */
     STOPPING_TIME = 200000,
 };
@@ -17,18 +15,11 @@ enum {
 /* A trace that has come this far is not worth a stop and a second run. */
 static const double ENOUGH_COVERED = 0.9;
 
-/* A sample has only the general registers. Few programs change the modes of floating point, and few branches tell. */
 static void take_sampled_registers(struct cpu_state *cpu, const struct tick *tick)
 {
-    *cpu = (struct cpu_state){.rip = tick->registers.registers[unwind_x86_64.program_counter],
-                              .flags = (uint32_t)tick->flags,
-                              .unknown_gprs = 1u << GPR_FS_BASE | 1u << GPR_GS_BASE,
-                              .unknown_masks = (1u << MASK_REGISTERS) - 1,
-                              .mxcsr = DEFAULT_MXCSR,
-                              .x87_control = DEFAULT_X87_CONTROL,
-                              .unknown_exceptions = true,
-                              .unknown_x87 = true};
-    memset(cpu->unknown_vector_bytes, UINT8_MAX, sizeof cpu->unknown_vector_bytes);
+    cpu_state_forget_unsampled(cpu);
+    cpu->rip = tick->registers.registers[unwind_x86_64.program_counter];
+    cpu->flags = (uint32_t)tick->flags;
     for (size_t number = 0; number < COUNT_OF(gpr_by_dwarf_number); number++)
         cpu->gprs[gpr_by_dwarf_number[number]] = tick->registers.registers[number];
 }

@@ -73,7 +73,7 @@ HOT_INLINE uint32_t result_flags(uint64_t result, unsigned size)
 }
 
 /* code is the low four bits of a jcc, setcc or cmovcc opcode. */
-HOT_INLINE bool read_condition(struct emulator *emulator, unsigned code)
+HOT_INLINE uint32_t condition_flags(unsigned code)
 {
     static const uint32_t tested[] = {FLAG_OVERFLOW,
                                       FLAG_CARRY,
@@ -83,11 +83,19 @@ HOT_INLINE bool read_condition(struct emulator *emulator, unsigned code)
                                       FLAG_PARITY,
                                       FLAG_SIGN | FLAG_OVERFLOW,
                                       FLAG_SIGN | FLAG_OVERFLOW | FLAG_ZERO};
-    uint32_t flags = read_flags(emulator, tested[code >> 1]);
+    return tested[code >> 1];
+}
+
+HOT_INLINE bool condition_holds(uint32_t flags, unsigned code)
+{
     /* For the signed comparisons, overflow turns the sign round. */
-    if (code >= 12)
-        flags = (flags ^ flags >> 4) & (FLAG_SIGN | FLAG_ZERO);
-    return (flags != 0) != (code & 1);
+    uint32_t turned = (code >= 12) * (flags & FLAG_OVERFLOW);
+    return (((flags ^ turned ^ turned >> 4) & condition_flags(code)) != 0) ^ (code & 1);
+}
+
+HOT_INLINE bool read_condition(struct emulator *emulator, unsigned code)
+{
+    return condition_holds(read_flags(emulator, condition_flags(code)), code);
 }
 
 /* Ends the trace if the memory view refused an access. */

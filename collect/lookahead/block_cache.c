@@ -4,10 +4,9 @@
 
 enum {
     SLOTS = 1 << BLOCK_SLOT_BITS,
-    LARGEST_BLOCK =
-        sizeof(struct block) + BLOCK_MOST_OPERATIONS * (sizeof(struct operation) + ZYDIS_MAX_INSTRUCTION_LENGTH),
+    LARGEST_BLOCK = 2 * sizeof(struct operation) * BLOCK_MOST_OPERATIONS,
     /* More than one trace can decode before its time is up. */
-    ROOM_FOR_A_TRACE = 2 << 20
+    ROOM_FOR_A_TRACE = 1 << 20
 };
 
 static struct block *block_in(struct block_cache *cache, const struct block_slot *slot)
@@ -38,23 +37,59 @@ struct block *block_cache_find(struct block_cache *cache, uint64_t place)
     return block->place == place ? block : NULL;
 }
 
+static size_t aligned(size_t size)
+{
+    return (size + 7) & ~(size_t)7;
+}
+
+static struct block *lay_out(struct block_cache *cache, const struct operation *operations, size_t count,
+                             const uint8_t *code, size_t size)
+{
+    struct step steps[BLOCK_MOST_OPERATIONS + 1];
+    uint16_t gprs;
+    size_t step_count = steps_make(steps, operations, count, &gprs), handlers = 0;
+    for (size_t i = 0; i < step_count; i++)
+        handlers += steps[i].kind == STEP_HANDLER;
+    struct operation *kept = (struct operation *)(cache->storage + cache->size);
+    struct block *block = (struct block *)((uint8_t *)(kept + handlers) + aligned(count * sizeof(struct dependencies)));
+    *block = (struct block){.successors = {block, block},
+                            .size = (uint16_t)size,
+                            .count = (uint8_t)count,
+                            .step_count = (uint8_t)step_count,
+                            .calls = operations[count - 1].mnemonic == ZYDIS_MNEMONIC_CALL,
+                            .returns = operations[count - 1].mnemonic == ZYDIS_MNEMONIC_RET,
+                            .gprs = gprs};
+    struct dependencies *needs = (struct dependencies *)block - count;
+    for (size_t i = 0; i < count; i++)
+        needs[i] = operations[i].dependencies;
+    for (size_t i = 0; i < step_count; i++) {
+        block->steps[i] = steps[i];
+        if (steps[i].kind == STEP_HANDLER) {
+            block->steps[i].displacement = (int32_t)((uint8_t *)kept - (uint8_t *)block);
+            *kept++ = operations[steps[i].number];
+        }
+    }
+    memcpy(block->steps + step_count, code, size);
+    cache->size = aligned((size_t)(block_bytes(block) - cache->storage) + size);
+    return block;
+}
+
 struct block *block_cache_add(struct block_cache *cache, uint64_t place, const uint8_t *code, size_t size)
 {
     if (cache->size > BLOCK_CACHE_BYTES - LARGEST_BLOCK || cache->count == SLOTS - 1)
         return NULL;
-    struct block *block = (struct block *)(cache->storage + cache->size);
+    struct operation operations[BLOCK_MOST_OPERATIONS];
     size_t count = 0, used = 0;
     while (count < BLOCK_MOST_OPERATIONS &&
-           shapes_decode(&cache->shapes, &block->operations[count], code + used, size - used)) {
-        used += block->operations[count].length;
-        if (block->operations[count++].ends_block)
+           shapes_decode(&cache->shapes, &operations[count], code + used, size - used)) {
+        used += operations[count].length;
+        if (operations[count++].ends_block)
             break;
     }
     if (count == 0)
         return NULL;
-    *block =
-        (struct block){.successors = {block, block}, .place = place, .size = (uint16_t)used, .count = (uint16_t)count};
-    memcpy(block->operations + count, code, used);
+    struct block *block = lay_out(cache, operations, count, code, used);
+    block->place = place;
 
     uint32_t tag;
     struct block_slot *slot = find_slot(cache, place, &tag);
@@ -62,9 +97,14 @@ struct block *block_cache_add(struct block_cache *cache, uint64_t place, const u
     if (slot->tag)
         block_in(cache, slot)->place = ~place;
     cache->count += !slot->tag;
-    *slot = (struct block_slot){tag, (uint32_t)cache->size};
-    cache->size += (sizeof *block + count * sizeof(struct operation) + used + 7) & ~(size_t)7;
+    *slot = (struct block_slot){tag, (uint32_t)((uint8_t *)block - cache->storage)};
     return block;
+}
+
+void block_decode(struct block_cache *cache, const struct block *block, size_t offset, struct operation *operation)
+{
+    const uint8_t *bytes = block_bytes(block) + offset;
+    shapes_decode(&cache->shapes, operation, bytes, (size_t)(cache->storage + BLOCK_CACHE_BYTES - bytes));
 }
 
 void block_cache_trim(struct block_cache *cache)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "collect/lookahead/host_float.h"
+#include "collect/lookahead/run_steps.h"
 #include "collect/lookahead/waits.h"
 
 #include <string.h>
@@ -83,47 +84,75 @@ static inline struct block *next_block(struct emulator *emulator, struct block *
     return block ? *link = block : NULL;
 }
 
-/* Unless `accessed` is NULL, it gets the address of each one's memory operand. */
-HOT_INLINE void run_operations(struct emulator *emulator, const struct operation *first, size_t count,
-                               uint32_t *accessed)
+/* The blocks whose calls have not returned, or the last few of them. */
+struct calls {
+    size_t depth;
+    struct block *blocks[32];
+};
+
+/* A function returns to many places, but a call mostly to one. */
+static inline struct block **follow(struct calls *calls, struct block *block, bool was_taken)
+{
+    if (block->returns && calls->depth)
+        return &calls->blocks[--calls->depth % COUNT_OF(calls->blocks)]->successors[0];
+    if (block->calls)
+        calls->blocks[calls->depth++ % COUNT_OF(calls->blocks)] = block;
+    return &block->successors[was_taken];
+}
+
+/* Runs the operation at cpu.rip by its handler. `accessed` gets the address of its memory operand. */
+HOT_INLINE bool run_operation(struct emulator *emulator, const struct operation *operation, uint32_t *accessed)
 {
     uint64_t address = emulator->cpu.rip;
-    for (const struct operation *operation = first; operation < first + count; operation++) {
-        emulator->cpu.rip = address + operation->length;
-        if (accessed)
-            accessed[operation - first] = (uint32_t)load_address(emulator, operation);
-        emulator->tainted = false;
-        operation->run(emulator, operation);
-        if (emulator->end) {
-            emulator->cpu.rip = address;
-            emulator->last_mnemonic = operation->mnemonic;
-            count = (size_t)(operation - first);
+    emulator->cpu.rip += operation->length;
+    *accessed = (uint32_t)load_address(emulator, operation);
+    emulator->tainted = false;
+    operation->run(emulator, operation);
+    if (!emulator->end)
+        return true;
+    emulator->cpu.rip = address;
+    emulator->last_mnemonic = operation->mnemonic;
+    return false;
+}
+
+/* Goes on from a step that needs its handler. Returns how many of the block's operations have run at the end. */
+static __attribute__((noinline)) size_t finish_block(struct emulator *emulator, const struct block *block,
+                                                     const struct step *step, uint32_t *accessed)
+{
+    for (; step; step = run_steps(emulator, step + 1, block->gprs, accessed)) {
+        struct operation decoded;
+        if (step->kind != STEP_HANDLER)
+            block_decode(&emulator->cache, block, step->start, &decoded);
+        emulator->cpu.rip += step->start;
+        if (!run_operation(emulator, step->kind == STEP_HANDLER ? block_operation(block, step) : &decoded,
+                           &accessed[step->number]))
+            return step->number;
+        if (step->end == block->size)
             break;
-        }
-        address += operation->length;
+        emulator->cpu.rip = block->address;
     }
-    emulator->instructions += count;
+    return block->count;
 }
 
 static void run_blocks(struct emulator *emulator, const struct trace_limits *limits)
 {
     struct block *none = NULL, **link = &none;
+    struct calls calls = {0};
+    uint32_t addresses[BLOCK_MOST_OPERATIONS] = {0};
     for (unsigned blocks = 1; !emulator->end; blocks++) {
         size_t before = emulator->branch_count;
         uint64_t address = emulator->cpu.rip;
         struct block *block = next_block(emulator, link);
         if (!block)
             break;
-        uint32_t addresses[BLOCK_MOST_OPERATIONS], *accessed = emulator->pace.is_modelling ? addresses : NULL;
-        if (accessed)
-            run_operations(emulator, block->operations, block->count, addresses);
-        else
-            run_operations(emulator, block->operations, block->count, NULL);
+        const uint32_t *accessed = emulator->pace.is_modelling ? addresses : NULL;
+        const struct step *stuck = run_steps(emulator, block->steps, block->gprs, addresses);
+        emulator->instructions += stuck ? finish_block(emulator, block, stuck, addresses) : block->count;
         size_t count = emulator->branch_count;
-        link = &block->successors[count > before];
+        link = follow(&calls, block, count > before);
         if (emulator->pace.is_modelling && !emulator->end)
             pace_add_block(&emulator->pace,
-                           &(struct block_run){block->operations, block->count, address, emulator->cpu.rip,
+                           &(struct block_run){block_needs(block), block->count, address, emulator->cpu.rip,
                                                emulator->instructions, count > before, accessed});
         if (count == TRACE_MOST_BRANCHES || (count > before && count >= limits->branches &&
                                              pace_has_reached(&emulator->pace, emulator->instructions, limits->cycles)))
@@ -162,8 +191,11 @@ uint64_t emulator_cycles(const struct emulator *emulator)
 void emulator_step(struct emulator *emulator)
 {
     const struct block *block = emulator->end ? NULL : fetch_block(emulator, NULL);
-    if (block)
-        run_operations(emulator, block->operations, 1, NULL);
+    if (block) {
+        struct operation operation;
+        block_decode(&emulator->cache, block, 0, &operation);
+        emulator->instructions += run_operation(emulator, &operation, &(uint32_t){0});
+    }
     float_settle(emulator);
     if (emulator->branch_count == TRACE_MOST_BRANCHES)
         emulator_end(emulator, TRACE_FULL);

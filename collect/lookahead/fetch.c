@@ -55,6 +55,7 @@ static const struct view_page *code_page(struct emulator *emulator, uint64_t add
         emulator_end(emulator, TRACE_CODE_CHANGED);
     else
         page->holds_code = true;
+    memory_view_shortcut(&emulator->memory, address)->last = 0;
     return emulator->end ? NULL : page;
 }
 

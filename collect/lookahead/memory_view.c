@@ -23,6 +23,7 @@ void memory_view_reset(struct memory_view *view, page_reader *read, void *contex
 {
     for (size_t i = 0; i < view->page_count; i++)
         view->slots[view->pages[i].slot] = NULL;
+    memset(view->shortcuts, 0, sizeof view->shortcuts);
     view->page_count = view->deferred_count = view->untouched.size = 0;
     view->read = read;
     view->context = context;
@@ -88,12 +89,33 @@ static bool read_page(struct memory_view *view, size_t count, uint64_t address, 
     return true;
 }
 
+static struct view_page *find_page(const struct memory_view *view, uint64_t number)
+{
+    size_t slot = memory_view_home(number);
+    while (view->slots[slot] && view->slots[slot]->number != number)
+        slot = (slot + 1) % VIEW_SLOTS;
+    return view->slots[slot];
+}
+
+uint8_t *memory_view_word_slowly(struct memory_view *view, uint64_t address)
+{
+    struct view_page *page = find_page(view, address / VIEW_PAGE_SIZE);
+    size_t offset = address % VIEW_PAGE_SIZE;
+    if (!page || page->holds_code || offset > VIEW_PAGE_SIZE - 8)
+        return NULL;
+    if (!page->has_unknown)
+        *memory_view_shortcut(view, address) = (struct view_shortcut){address | (VIEW_PAGE_SIZE - 1), page->bytes};
+    else if (page->unknown[offset / 8] | page->unknown[(offset + 7) / 8])
+        return NULL;
+    return page->bytes + offset;
+}
+
 struct view_page *memory_view_page(struct memory_view *view, uint64_t address)
 {
     uint64_t number = address / VIEW_PAGE_SIZE;
-    for (size_t slot = memory_view_home(number); view->slots[slot]; slot = (slot + 1) % VIEW_SLOTS)
-        if (view->slots[slot]->number == number)
-            return view->slots[slot];
+    struct view_page *page = find_page(view, number);
+    if (page)
+        return page;
     if (view->page_count == VIEW_MOST_PAGES ||
         !read_page(view, view->deferred_count, number * VIEW_PAGE_SIZE, view->pages[view->page_count].bytes))
         return NULL;
@@ -148,6 +170,8 @@ enum view_result memory_view_store(struct memory_view *view, uint64_t address, c
         part = MIN_OF(size - done, VIEW_PAGE_SIZE - offset);
         if (bytes)
             memcpy(page->bytes + offset, (const uint8_t *)bytes + done, part);
+        if (!bytes)
+            memory_view_shortcut(view, address + done)->last = 0;
         mark(page, offset, part, !bytes);
     }
     return VIEW_KNOWN;

@@ -7,6 +7,7 @@ enum {
     VIEW_PAGE_SIZE = 4096,
     VIEW_MOST_PAGES = 384,
     VIEW_SLOTS = 1024,
+    VIEW_SHORTCUTS = 256,
     VIEW_MOST_DEFERRED = 6,
 };
 
@@ -34,6 +35,12 @@ struct view_transfer {
     uint64_t pattern; /* of a fill: its first eight bytes */
 };
 
+/* To a page that is wholly known and holds no code. */
+struct view_shortcut {
+    uint64_t last; /* the page's last address, or 0 */
+    uint8_t *bytes;
+};
+
 struct memory_view {
     page_reader *read;
     void *context;
@@ -41,6 +48,7 @@ struct memory_view {
     struct view_transfer deferred[VIEW_MOST_DEFERRED]; /* still to be applied to each page that is read, oldest first */
     struct view_range untouched; /* unknown bytes that the owner watches: a store into them sets the size to 0 */
     struct process_memory process;
+    struct view_shortcut shortcuts[VIEW_SHORTCUTS];
     struct view_page *slots[VIEW_SLOTS];
     struct view_page pages[VIEW_MOST_PAGES];
 };
@@ -85,4 +93,20 @@ static inline struct view_page *memory_view_plain_page(const struct memory_view 
     bool plain = page && page->number == address / VIEW_PAGE_SIZE && !page->has_unknown &&
                  address % VIEW_PAGE_SIZE + size <= VIEW_PAGE_SIZE;
     return plain ? page : NULL;
+}
+
+static inline struct view_shortcut *memory_view_shortcut(struct memory_view *view, uint64_t address)
+{
+    return &view->shortcuts[address / VIEW_PAGE_SIZE % VIEW_SHORTCUTS];
+}
+
+uint8_t *memory_view_word_slowly(struct memory_view *view, uint64_t address);
+
+/* Eight bytes to read or write in place, if they are known and lie in one page that is at hand and holds no code. */
+static inline uint8_t *memory_view_word(struct memory_view *view, uint64_t address)
+{
+    const struct view_shortcut *shortcut = memory_view_shortcut(view, address);
+    if (__builtin_expect(((address + 7) | (VIEW_PAGE_SIZE - 1)) != shortcut->last, 0))
+        return memory_view_word_slowly(view, address);
+    return shortcut->bytes + address % VIEW_PAGE_SIZE;
 }

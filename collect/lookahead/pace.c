@@ -1,7 +1,7 @@
 #include "collect/lookahead/pace.h"
 
+#include "collect/lookahead/cpu_state.h"
 #include "collect/lookahead/host_cpu.h"
-#include "collect/lookahead/operation.h"
 
 #include <string.h>
 
@@ -138,7 +138,7 @@ static void set_cycles(struct dependencies *result, const ZydisDecodedInstructio
 
 struct dependencies pace_describe(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands)
 {
-    struct dependencies result = {.issue_units = 1};
+    struct dependencies result = {.issue_units = 1, .length = decoded->length};
     if (decoded->cpu_flags && decoded->cpu_flags->tested)
         result.inputs[0] = SLOT_FLAGS;
     for (size_t i = 0; i < decoded->operand_count && decoded->mnemonic != ZYDIS_MNEMONIC_NOP; i++)
@@ -231,9 +231,8 @@ static inline __attribute__((always_inline)) uint32_t schedule(struct pace *pace
     uint32_t *ready = pace->ready;
     uint32_t issued = pace->issued, finished = pace->finished, done = 0;
     uint64_t place = run->address;
-    for (const struct operation *operation = run->operations; operation < run->operations + run->count; operation++) {
-        const struct dependencies *needs = &operation->dependencies;
-        place += operation->length;
+    for (const struct dependencies *needs = run->needs; needs < run->needs + run->count; needs++) {
+        place += needs->length;
         uint32_t missed = has_misses ? miss_units(pace, place) : 0;
         if (needs->drains)
             issued = MAX_OF(issued, finished);
@@ -241,7 +240,7 @@ static inline __attribute__((always_inline)) uint32_t schedule(struct pace *pace
         uint32_t addressed = MAX_OF(ready[needs->address_inputs[0]], ready[needs->address_inputs[1]]);
         uint32_t loaded =
             MAX_OF(addressed, issued) + (needs->loads || needs->pops ? LOAD_CYCLES * PACE_UNITS_PER_CYCLE : 0) + missed;
-        uint32_t address = run->accessed ? run->accessed[operation - run->operations] : 0;
+        uint32_t address = run->accessed ? run->accessed[needs - run->needs] : 0;
         if (needs->loads && address) {
             uint32_t stored = forwarded(pace, address, needs->memory_size);
             loaded = MAX_OF(loaded, stored);
@@ -262,7 +261,7 @@ static inline __attribute__((always_inline)) uint32_t schedule(struct pace *pace
 
 static void follow_branch(struct pace *pace, const struct block_run *run, uint32_t start, uint32_t done)
 {
-    if (run->operations[run->count - 1].dependencies.is_predicted && !predict(pace, run->address, run->next))
+    if (run->needs[run->count - 1].is_predicted && !predict(pace, run->address, run->next))
         pace->issued = done + MISPREDICTION_CYCLES * PACE_UNITS_PER_CYCLE;
     if (run->was_taken) {
         pace->issued = MAX_OF(pace->issued, start + PACE_UNITS_PER_CYCLE);

@@ -28,6 +28,7 @@ struct dependencies {
     uint8_t inputs[3], address_inputs[2], outputs[2];
     uint8_t memory_size, cycles;
     uint8_t issue_units;
+    uint8_t length;             /* of the instruction, in bytes */
     bool is_predicted : 1;      /* a conditional or indirect branch */
     bool loads : 1, stores : 1; /* through the operand that it names, so not for a push or pop */
     bool pops : 1;
@@ -70,10 +71,8 @@ struct pace {
     struct miss_model caches;
 };
 
-struct operation;
-
 struct block_run {
-    const struct operation *operations;
+    const struct dependencies *needs;
     size_t count;
     uint64_t address, next; /* its first, and the next block's */
     uint64_t instructions;  /* of the trace, with these */

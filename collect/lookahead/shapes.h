@@ -7,8 +7,8 @@
 #include "collect/lookahead/operation.h"
 
 enum {
-    MOST_SHAPES = 6144,
-    SHAPE_SLOT_BITS = 14
+    MOST_SHAPES = 12288,
+    SHAPE_SLOT_BITS = 15
 };
 
 struct shape {

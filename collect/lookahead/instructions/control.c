@@ -32,7 +32,7 @@ HOT_INLINE void branch_if(struct emulator *emulator, const struct operation *ope
     {                                                                                                                  \
         branch_if(emulator, operation, read_condition(emulator, code));                                                \
     }
-#define JUMP_ROW(name, code) ROW(name, jump_on_condition_##code),
+#define JUMP_ROW(name, code) ROW(name, jump_on_condition_##code, .variant = (code)),
 
 CONDITIONAL_JUMPS(DEFINE_JUMP)
 

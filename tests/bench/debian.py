@@ -100,4 +100,4 @@ POSTGRESQL = Package("postgresql-15", "bin/postgres", (
     './configure --prefix="$PREFIX" --without-readline --without-zlib --with-system-tzdata=/usr/share/zoneinfo',
     f"make {JOBS} -C src/backend generated-headers",
     *(f"make {JOBS} -C src/{part} install"
-      for part in ("backend", "backend/snowball", "timezone", "pl/plpgsql", "bin/initdb"))))
+      for part in ("port", "common", "timezone", "bin/initdb", "pl/plpgsql", "backend/snowball", "backend"))))

@@ -89,7 +89,7 @@ def cpython(binary, folder, launcher):
 
 
 def postgresql_client(name, folder, *arguments):
-    return [POSTGRESQL_CLIENTS / name, "-h", folder, "-U", "postgres", *arguments]
+    return ["env", "-i", f"PGHOST={folder}", "PGUSER=postgres", POSTGRESQL_CLIENTS / name, *arguments]
 
 
 @contextmanager

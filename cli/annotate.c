@@ -80,6 +80,8 @@ static struct error *build(const struct annotate_settings *settings, struct view
         options.most_functions = settings->html ? FUNCTIONS_IN_PAGE : FUNCTIONS_IN_TERMINAL;
         options.least_share = settings->html ? 0 : LEAST_SHARE;
     }
+    /* Inputs without a common scale are still shown, as they were recorded. */
+    error_destroy(scale_choose(&view->conversion.scale, &view->counts, view->conversion.options.raw_counts));
     options.weighs_samples_alike = view_inputs_choose_unit(view) == WEIGHTS_ARE_SAMPLES;
     VECTOR_EACH(series, &view->counts.series)
         if (view_inputs_shows(view, *series))
@@ -155,6 +157,10 @@ static const struct command_option annotate_options[] = {
      .least = 1,
      .help = "Show the N hottest functions (default: up to 10; 100 in HTML, all in JSON)."},
     {.name = "no-fold", .type = OPTION_FLAG, .field = FIELD(no_fold), .help = "Show cold stretches too."},
+    {.name = "raw-counts",
+     .type = OPTION_FLAG,
+     .field = FIELD(view.conversion.raw_counts),
+     .help = "Show the executions of software stacks as they were traced, without corrections."},
     {.name = "source-map",
      .type = OPTION_LIST,
      .field = FIELD(source_maps),

@@ -78,10 +78,16 @@ void summary_print_recording(const struct conversion *conversion, bool follows_r
     } else if (!conversion->scale.from_stacks) {
         print_detail("counts:  estimated, since the samples have no branch stacks");
     }
-    if (conversion->scale.untraced > 0)
+    /* Timer samples cannot be given a context. */
+    double estimated = conversion->options.contexts ? 0 : conversion->scale.estimated;
+    double omitted = conversion->scale.omitted + (conversion->scale.estimated - estimated);
+    if (estimated > 0)
+        print_detail("estimated: %s of CPU time, which gave no branch stacks, from its timer samples",
+                     text_of_share(estimated).text);
+    if (omitted > 0)
         print_detail("omitted: %s of CPU time, which has timer samples but no branch stacks; "
                      "code that ran only then looks cold",
-                     text_of_share(conversion->scale.untraced).text);
+                     text_of_share(omitted).text);
 }
 
 static void print_context_losses(const struct selection *selection)

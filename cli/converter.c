@@ -313,7 +313,7 @@ static struct error *retry_with_ticks(struct converter *converter)
     warnings_add(
         &converter->warnings,
         error_new("the branch stacks give no profile, so timer samples are used; %s of CPU time was not traced",
-                  text_of_share(conversion->scale.untraced).text));
+                  text_of_share(conversion->scale.omitted).text));
     TRY(scale_choose_ticks(&conversion->scale, conversion->counts));
     return write_profiles(converter);
 }
@@ -337,7 +337,7 @@ static struct error *convert(struct converter *converter, struct counts *counts,
     TRY(conversion_init(&converter->conversion, counts, &options, &converter->warnings));
     print_warnings(&converter->warnings);
     struct error *error = write_profiles(converter);
-    if (!error || error->system_code || converter->written.count || converter->conversion.scale.untraced <= 0 ||
+    if (!error || error->system_code || converter->written.count || converter->conversion.scale.omitted <= 0 ||
         settings->conversion.contexts)
         return error;
     error_destroy(error);

@@ -55,20 +55,23 @@ void view_inputs_warn_of_hidden(struct view_inputs *view)
     VECTOR_EACH(item, &view->counts.series) {
         const struct series *series = *item;
         const struct sample_filter *filter = &view->settings->filter;
-        if (view->settings->time == TIME_OFF_CPU || series->event.is_off_cpu || view_inputs_shows(view, series))
+        if (view->settings->time == TIME_OFF_CPU || series->event.is_off_cpu || view_inputs_shows(view, series) ||
+            !counts_is_first_of_kin(&view->counts, series))
             continue;
+        const struct series *best = best_series(view, series);
+        uint64_t samples = counts_whole_series(&view->counts, series).samples;
         if (filter->events.count > 1 && filter_takes_event(filter, series->event.name))
             warnings_add(&view->warnings,
                          error_detail(error_new("the event '%s' is left out, since this view shows one event",
                                                 series->event.name),
                                       "Give --event once, or see events side by side with annotate or flame."));
-        else if (series == best_series(view, series))
+        else if (best && series_are_akin(series, best))
             warnings_add(
                 &view->warnings,
                 error_detail(
                     error_new("%s sample%s of the event '%s' %s left out, since other inputs have another event",
-                              text_of_count(series->samples).text, text_plural(series->samples), series->event.name,
-                              series->samples == 1 ? "is" : "are"),
+                              text_of_count(samples).text, text_plural(samples), series->event.name,
+                              samples == 1 ? "is" : "are"),
                     "Choose events with --event."));
     }
 }

@@ -125,7 +125,8 @@ static struct error *check_not_empty(const struct view_inputs *view)
             return NULL;
     struct error *error = error_new("no recorded event has the name that --event gives");
     VECTOR_EACH(series, &counts->series)
-        error_detail(error, "recorded: %s", (*series)->event.name);
+        if (counts_is_first_of_kin(counts, *series))
+            error_detail(error, "recorded: %s", (*series)->event.name);
     return error;
 }
 

@@ -28,6 +28,7 @@ struct event {
     bool has_call_chains;
     uint16_t most_frames; /* at which a call chain is cut off */
     bool measures_time;   /* cycles or a clock, so its samples show where time went */
+    bool has_weights;     /* on the clocks of a software recording, the time that no trace covers */
     bool is_off_cpu;      /* a sample's period is the nanoseconds that its thread was blocked */
 };
 

@@ -169,7 +169,7 @@ static struct error *count_binaries(struct annotator *annotator)
         const struct series_column *column = MAP_FIND(&annotator->columns, (uintptr_t)tally->series, 0);
         if (column)
             counted_binary_add_samples(counted, tally, column->column, column->scale);
-        counted_binary_add_stacks(counted, tally);
+        counted_binary_add_stacks(counted, tally, &annotator->files->conversion->scale);
         VECTOR_EACH(branch, &tally->branches)
             annotator->annotation->has_predictions |= branch->mispredicted > 0;
     }

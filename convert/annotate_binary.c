@@ -1,9 +1,11 @@
 #include "convert/annotate_binary.h"
 
 #include "convert/patched_code.h"
+#include "convert/trace_correction.h"
 
-static uint64_t address_of(const struct counted_binary *counted, const struct tally *tally, uint64_t place)
+static uint64_t address_of(const void *context, const struct tally *tally, uint64_t place)
 {
+    const struct counted_binary *counted = context;
     uint64_t address;
     return place != PLACE_OUTSIDE && module_address(tally->module, counted->binary, place, &address) ? address
                                                                                                      : PLACE_OUTSIDE;
@@ -14,21 +16,12 @@ static void add_to(uint64_t *sum, uint64_t amount)
     *sum = add_saturating(*sum, amount);
 }
 
-void counted_binary_add_stacks(struct counted_binary *counted, const struct tally *tally)
+void counted_binary_add_stacks(struct counted_binary *counted, const struct tally *tally, const struct scale *scale)
 {
-    struct code_counts *code = &counted->code;
-    VECTOR_EACH(range, &tally->ranges) {
-        uint64_t first = address_of(counted, tally, range->first), last = address_of(counted, tally, range->last);
-        bool inside = first <= last && last != PLACE_OUTSIDE;
-        add_to(inside ? &MAP_PUT(&code->ranges, first, last)->count : &code->outside_code, range->count);
-    }
-    VECTOR_EACH(branch, &tally->branches) {
-        struct branch_count *sum =
-            MAP_PUT(&code->branches, address_of(counted, tally, branch->from), address_of(counted, tally, branch->to));
-        add_to(&sum->count, branch->count);
-        add_to(&sum->mispredicted, branch->mispredicted);
-        add_to(&sum->cycles, branch->cycles);
-    }
+    struct series_weight weight = scale_of_series(scale, tally->series);
+    if (!weight.is_dithered)
+        weight.weight = 1;
+    code_counts_add_stacks(&counted->code, tally, &weight, address_of, counted);
 }
 
 void counted_binary_add_samples(struct counted_binary *counted, const struct tally *tally, size_t column, double scale)
@@ -59,8 +52,9 @@ struct error *counted_binary_decode(struct counted_binary *counted, bool by_symb
         counted->stubs = plt_find_stubs(counted->binary);
     counted->code.by_symbols = by_symbols;
     counted->code.is_patched = binary_is_kernel(counted->binary);
-    return hot_code_build(&counted->hot, counted->binary, &counted->code, conversion->options.jobs,
-                          conversion->warnings);
+    TRY(hot_code_build(&counted->hot, counted->binary, &counted->code, conversion->options.jobs, conversion->warnings));
+    traces_correct(&counted->hot, &counted->code, conversion);
+    return NULL;
 }
 
 const struct flow_instruction *counted_binary_locate(const struct counted_binary *counted, uint64_t address,

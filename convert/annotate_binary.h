@@ -1,4 +1,4 @@
-/* For annotate.c: one binary's counts as they were recorded, unscaled, and the functions that they touch. */
+/* For annotate.c: one binary's counts, and the functions that they touch. */
 #pragma once
 
 #include "binary/plt.h"
@@ -20,8 +20,8 @@ struct counted_binary {
     plt_stubs stubs;
 };
 
-/* Adds a tally's ranges and branches. */
-void counted_binary_add_stacks(struct counted_binary *counted, const struct tally *tally);
+/* Adds a tally's ranges and branches. Only software stacks are weighed. */
+void counted_binary_add_stacks(struct counted_binary *counted, const struct tally *tally, const struct scale *scale);
 /* Adds a tally's samples to a column, with their periods times `scale` as weights. */
 void counted_binary_add_samples(struct counted_binary *counted, const struct tally *tally, size_t column, double scale);
 /* Finds the functions anew: by their symbols, which is quick, or by the debug info. */

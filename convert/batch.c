@@ -4,7 +4,12 @@
 #include "lbr/series_noun.h"
 
 #include <linux/perf_event.h>
+#include <math.h>
 #include <string.h>
+
+enum {
+    USUAL_RANGES_OF_TRACE = 600
+};
 
 /* Text does not state its rate. Periods that vary, and whose means are this close, come from one setting. */
 static const double MOST_DRIFT = 1.5;
@@ -64,21 +69,68 @@ static void choose_series(struct batch *batch, bool any_ranges)
 }
 
 /* The PMUs of a hybrid CPU share the time out between them. Any other event sees all of it. */
-static uint64_t longest_time(const struct series *const *series, size_t count)
+static uint64_t longest_time(const struct counts *counts, const struct series *const *series, size_t count)
 {
     uint64_t longest = 0, shared = 0;
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &series[i]->event;
+        uint64_t time = counts_whole_series(counts, series[i]).cpu_time;
         if (text_starts_with(event->name, "cpu_core/") || text_starts_with(event->name, "cpu_atom/") ||
             (event->type == PERF_TYPE_HARDWARE && event->config >> 32))
-            shared = add_saturating(shared, series[i]->cpu_time);
+            shared = add_saturating(shared, time);
         else
-            longest = MAX_OF(longest, series[i]->cpu_time);
+            longest = MAX_OF(longest, time);
     }
     return MAX_OF(longest, shared);
 }
 
-batch_map batches_find(const struct counts *counts, bool may_use_stacks)
+static double mean_period(const struct series *series)
+{
+    return share_of(series->period_sum, series->samples);
+}
+
+double batch_worth_of(const struct batch *batch, const struct series *series)
+{
+    bool has_periods = series->period_sum && batch->lead.period_sum;
+    return batch->weighs_traces && has_periods ? mean_period(series) / mean_period(&batch->lead) : 1;
+}
+
+double batch_surplus_of(const struct batch *batch, const struct series *series)
+{
+    const struct series_surplus *surplus = MAP_FIND(&batch->surpluses, (uintptr_t)series, 0);
+    return surplus && series->period_sum ? share_of(surplus->weight_sum, surplus->samples) / mean_period(series) : 0;
+}
+
+static void sum_surpluses(struct batch *batch, const struct tally *tally)
+{
+    struct series_surplus *surplus = MAP_PUT(&batch->surpluses, (uintptr_t)tally->series, 0);
+    add_to_count(&surplus->samples, tally->samples);
+    VECTOR_EACH(address, &tally->addresses)
+        add_to_count(&surplus->weight_sum, address->weight_sum);
+}
+
+/* A stub does not stand for its period, so only the other traces tell how many ranges run in a given time. */
+static void weigh_traces(struct batch *batch, const struct counts *counts)
+{
+    batch->weighs_traces = true;
+    VECTOR_EACH(tally, &counts->tallies)
+        if ((*tally)->series->setup == batch->setup)
+            sum_surpluses(batch, *tally);
+    double ranges = 0;
+    VECTOR_EACH(tally, &counts->tallies) {
+        const struct series *series = (*tally)->series;
+        if (series->setup == batch->setup && series->trace_class != TRACE_CLASS_STUB)
+            ranges +=
+                batch_worth_of(batch, series) * (1 + batch_surplus_of(batch, series)) * (double)(*tally)->range_total;
+    }
+    uint64_t amount = (uint64_t)fmin(round(ranges), 0x1p63), time = 0;
+    VECTOR_EACH(series, &batch->used)
+        add_to_count(&time, (*series)->trace_class == TRACE_CLASS_STUB ? 0 : (*series)->cpu_time);
+    batch->amount = amount ? amount : multiply_saturating(batch->samples, USUAL_RANGES_OF_TRACE);
+    batch->cpu_time = amount && time ? time : batch->cpu_time;
+}
+
+batch_map batches_find(const struct counts *counts, enum batch_use use)
 {
     batch_map batches = {0};
     VECTOR_EACH(series, &counts->series) {
@@ -91,7 +143,7 @@ batch_map batches_find(const struct counts *counts, bool may_use_stacks)
     bool any_ranges = false;
     VECTOR_EACH(tally, &counts->tallies) {
         struct batch *batch = MAP_FIND(&batches, (*tally)->series->setup, 0);
-        if (batch && may_use_stacks && (*tally)->range_total) {
+        if (batch && use != USE_TICKS && (*tally)->range_total) {
             any_ranges = batch->from_stacks = true;
             batch->amount = add_saturating(batch->amount, (*tally)->range_total);
         }
@@ -99,9 +151,12 @@ batch_map batches_find(const struct counts *counts, bool may_use_stacks)
     VECTOR_EACH(batch, &batches) {
         choose_series(batch, any_ranges);
         batch->amount = batch->from_stacks ? batch->amount : batch->samples;
-        batch->cpu_time = longest_time(batch->used.items, batch->used.count);
+        batch->cpu_time = longest_time(counts, batch->used.items, batch->used.count);
         if (!batch->cpu_time)
-            batch->cpu_time = longest_time(batch->all.items, batch->all.count);
+            batch->cpu_time = longest_time(counts, batch->all.items, batch->all.count);
+        batch->lead = counts_whole_series(counts, batch->used.items[0]);
+        if (use == USE_WEIGHED_STACKS && batch->from_stacks && batch->lead.event.source == SOURCE_SOFTWARE)
+            weigh_traces(batch, counts);
     }
     return batches;
 }
@@ -111,6 +166,7 @@ void batches_deinit(batch_map *batches)
     VECTOR_EACH(batch, batches) {
         VECTOR_DEINIT(&batch->all);
         VECTOR_DEINIT(&batch->used);
+        MAP_DEINIT(&batch->surpluses);
     }
     MAP_DEINIT(batches);
 }
@@ -123,11 +179,6 @@ bool batch_names_event(const struct batch *batch)
 static bool has_period(const struct series *series)
 {
     return series->event.period || series->period_sum > series->samples;
-}
-
-static double mean_period(const struct series *series)
-{
-    return share_of(series->period_sum, series->samples);
 }
 
 static double period_ratio(const struct series *base, const struct series *other)
@@ -143,17 +194,22 @@ static double period_ratio(const struct series *base, const struct series *other
     return !stated && varies && ratio < MOST_DRIFT && ratio > 1 / MOST_DRIFT ? 1 : ratio;
 }
 
-static enum batch_relation compare_series(const struct series *base, const struct series *other, bool from_stacks,
-                                          double *ratio)
+static enum batch_relation compare_series(const struct series *base, const struct series *other,
+                                          const struct batch *batch, double *ratio)
 {
     bool have_periods = has_period(base) && has_period(other);
-    *ratio = period_ratio(base, other);
-    if (from_stacks && have_periods && base->depth && other->depth)
+    *ratio = batch->weighs_traces && have_periods ? mean_period(other) / mean_period(base) : period_ratio(base, other);
+    if (batch->from_stacks && have_periods && base->depth && other->depth)
         *ratio *= share_of(base->depth, other->depth);
     if (*ratio != 1)
         return BATCH_OTHER_RATE;
     bool equally_known = has_period(base) == has_period(other) && is_named(&base->event) == is_named(&other->event);
     return equally_known ? BATCH_ALIKE : BATCH_ASSUMED_ALIKE;
+}
+
+static const struct series *whole_of(const struct batch *batch, const struct series *series)
+{
+    return series_are_akin(series, batch->used.items[0]) ? &batch->lead : series;
 }
 
 enum batch_relation batch_compare(const struct batch *base, const struct batch *other, double *ratio)
@@ -163,16 +219,16 @@ enum batch_relation batch_compare(const struct batch *base, const struct batch *
     VECTOR_EACH(a, &base->used)
         VECTOR_EACH(b, &other->used)
             if (!is_named(&(*b)->event) || same_event(&(*a)->event, &(*b)->event))
-                return compare_series(*a, *b, base->from_stacks, ratio);
+                return compare_series(whole_of(base, *a), whole_of(other, *b), base, ratio);
     return BATCH_UNRELATED;
 }
 
 char *batch_describe(const struct batch *batch)
 {
-    const struct series *series = batch->used.items[0];
+    const struct series *series = &batch->lead;
     CLEANUP(buffer_deinit) struct buffer text = {0};
     buffer_format(&text, "%s%s (%s", batch_names_event(batch) ? series->event.name : "an unnamed event",
-                  batch->used.count > 1 ? " and others" : "",
+                  batch->samples > series->samples ? " and others" : "",
                   sample_source_name(batch->from_stacks ? series->event.source : SOURCE_TIMER));
     if (series->event.frequency)
         buffer_format(&text, ", %s Hz", text_of_count(series->event.frequency).text);

@@ -43,26 +43,56 @@ static void add_scaled(uint64_t *sum, double weight, uint64_t count)
     *sum = add_saturating(*sum, scale_count(weight, count));
 }
 
-static void add_stacks(struct code_counts *code, const struct binary *binary, const struct tally *tally, double weight)
+void code_counts_add_stacks(struct code_counts *code, const struct tally *tally, const struct series_weight *weight,
+                            place_locator *locate, const void *context)
 {
-    add_frames(code, binary, tally);
     code->has_software_stacks |= tally->range_total && tally->series->event.source == SOURCE_SOFTWARE;
+    code->has_hardware_stacks |= tally->range_total && tally->series->event.source == SOURCE_HARDWARE;
+    /* A range is rounded like the branch that ends it. */
     VECTOR_EACH(range, &tally->ranges) {
-        uint64_t first = address_of(code, binary, holds_offsets(code, tally), range->first);
-        uint64_t last = address_of(code, binary, holds_offsets(code, tally), range->last);
+        uint64_t first = locate(context, tally, range->first), last = locate(context, tally, range->last);
         bool inside = first <= last && last != PLACE_OUTSIDE;
-        add_scaled(inside ? &MAP_PUT(&code->ranges, first, last)->count : &code->outside_code, weight, range->count);
+        add_to_count(inside ? &MAP_PUT(&code->ranges, first, last)->count : &code->outside_code,
+                     scale_count_of(weight, range->count, last));
+        uint64_t surplus =
+            scale_count_of(&(struct series_weight){.weight = weight->surplus, .is_dithered = true}, range->count, last);
+        if (surplus)
+            add_to_count(inside ? &MAP_PUT(&code->surplus, first, last)->count : &code->outside_code, surplus);
     }
     VECTOR_EACH(branch, &tally->branches) {
-        uint64_t from = address_of(code, binary, holds_offsets(code, tally), branch->from);
-        uint64_t to = address_of(code, binary, holds_offsets(code, tally), branch->to);
+        uint64_t from = locate(context, tally, branch->from), to = locate(context, tally, branch->to);
         if (from == PLACE_OUTSIDE && to == PLACE_OUTSIDE)
             continue;
         struct branch_count *sum = MAP_PUT(&code->branches, from, to);
-        add_scaled(&sum->count, weight, branch->count);
-        add_scaled(&sum->mispredicted, weight, branch->mispredicted);
-        add_scaled(&sum->cycles, weight, branch->cycles);
+        add_to_count(&sum->count, scale_count_of(weight, branch->count, from == PLACE_OUTSIDE ? to : from));
+        add_scaled(&sum->mispredicted, weight->weight, branch->mispredicted);
+        add_scaled(&sum->cycles, weight->weight, branch->cycles);
     }
+    for (size_t i = 0; weight->per_untraced > 0 && i < tally->addresses.count; i++) {
+        const struct address_count *tick = &tally->addresses.items[i];
+        uint64_t address = locate(context, tally, tick->place), amount = scale_untraced(weight, tick);
+        if (amount)
+            add_to_count(address == PLACE_OUTSIDE ? &code->outside_code : &MAP_PUT(&code->untraced, address, 0)->count,
+                         amount);
+    }
+}
+
+void branch_count_multiply(struct branch_count *branch, double factor)
+{
+    branch->count = scale_count(factor, branch->count);
+    branch->mispredicted = scale_count(factor, branch->mispredicted);
+    branch->cycles = scale_count(factor, branch->cycles);
+}
+
+struct layout {
+    const struct code_counts *code;
+    const struct binary *binary;
+};
+
+static uint64_t locate_in_layout(const void *context, const struct tally *tally, uint64_t place)
+{
+    const struct layout *layout = context;
+    return address_of(layout->code, layout->binary, holds_offsets(layout->code, tally), place);
 }
 
 static void add_addresses(struct code_counts *code, const struct binary *binary, const struct tally *tally,
@@ -108,11 +138,15 @@ void code_counts_add(struct code_counts *code, const struct binary *binary, cons
     code->origin = module->kind == MODULE_KERNEL ? kernel_origin(module, binary) : 0;
     code->is_patched |= module->kind == MODULE_KERNEL || binary_is_kernel(binary);
     VECTOR_EACH(tally, &counts->tallies) {
-        double weight = tally_belongs(*tally, module, program) ? scale_weight(scale, (*tally)->series) : 0;
-        if (weight > 0 && scale_uses_stacks(scale, (*tally)->series))
-            add_stacks(code, binary, *tally, weight);
-        else if (weight > 0)
-            add_addresses(code, binary, *tally, weight);
+        if (!tally_belongs(*tally, module, program))
+            continue;
+        struct series_weight weight = scale_of_series(scale, (*tally)->series);
+        if (weight.from_stacks || weight.per_untraced > 0) {
+            add_frames(code, binary, *tally);
+            code_counts_add_stacks(code, *tally, &weight, locate_in_layout, &(struct layout){code, binary});
+        } else if (weight.weight > 0) {
+            add_addresses(code, binary, *tally, weight.weight);
+        }
     }
     if (counts->keeps_callers && module->kind == MODULE_FILE)
         add_callers(code, binary, module, program, &counts->call_stacks, scale);
@@ -132,6 +166,8 @@ void code_counts_list_addresses(const struct code_counts *code, u64_vector *addr
     }
     VECTOR_EACH(sampled, &code->addresses)
         VECTOR_PUSH(addresses, sampled->place);
+    VECTOR_EACH(tick, &code->untraced)
+        VECTOR_PUSH(addresses, tick->place);
     VECTOR_EACH(frame, &code->frames)
         VECTOR_PUSH(addresses, frame->place);
     u64_vector_sort_unique(addresses);
@@ -140,8 +176,10 @@ void code_counts_list_addresses(const struct code_counts *code, u64_vector *addr
 void code_counts_deinit(struct code_counts *code)
 {
     MAP_DEINIT(&code->ranges);
+    MAP_DEINIT(&code->surplus);
     MAP_DEINIT(&code->branches);
     MAP_DEINIT(&code->addresses);
+    MAP_DEINIT(&code->untraced);
     MAP_DEINIT(&code->frames);
     MAP_DEINIT(&code->callers);
 }

@@ -10,6 +10,7 @@
 #include "convert/line_profile.h"
 #include "convert/merge.h"
 #include "convert/probe_profile.h"
+#include "convert/trace_correction.h"
 
 #include <string.h>
 
@@ -18,7 +19,7 @@ struct error *conversion_init(struct conversion *conversion, const struct counts
 {
     *conversion = (struct conversion){.counts = counts, .options = *options, .warnings = warnings};
     conversion->options.binaries.warnings = warnings;
-    TRY(scale_choose(&conversion->scale, counts));
+    TRY(scale_choose(&conversion->scale, counts, options->raw_counts));
     return options->contexts ? context_check_recording(conversion) : NULL;
 }
 
@@ -33,7 +34,9 @@ struct error *subject_decode(struct subject *subject, const struct conversion *c
     VECTOR_EACH(module, &subject->modules)
         code_counts_add(&code, subject->binary, *module, subject->program, conversion->counts, &conversion->scale);
     hot_code_deinit(&subject->hot);
-    return hot_code_build(&subject->hot, subject->binary, &code, conversion->options.jobs, conversion->warnings);
+    TRY(hot_code_build(&subject->hot, subject->binary, &code, conversion->options.jobs, conversion->warnings));
+    traces_correct(&subject->hot, &code, conversion);
+    return NULL;
 }
 
 static struct error *explain_empty(const struct conversion *conversion, const struct selection *selection)

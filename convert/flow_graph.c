@@ -36,7 +36,7 @@ static bool always_branches(enum instruction_kind kind)
            kind == INSTRUCTION_INDIRECT_CALL || kind == INSTRUCTION_RETURN;
 }
 
-static bool next_is_adjacent(const struct flow_graph *graph, size_t index)
+bool flow_graph_next_is_adjacent(const struct flow_graph *graph, size_t index)
 {
     const struct instruction *decoded = &graph->instructions.items[index].decoded;
     return index + 1 < graph->instructions.count &&
@@ -53,7 +53,8 @@ void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count 
     AUTO_FREE uint64_t *steps = memory_zeroed(size + 1, sizeof *steps);
     AUTO_FREE uint64_t *endings = memory_zeroed(size + 1, sizeof *endings);
     for (size_t i = 0; i < size; i++)
-        runs[i + 1] = runs[i] + (always_branches(instructions[i].decoded.kind) || !next_is_adjacent(graph, i));
+        runs[i + 1] =
+            runs[i] + (always_branches(instructions[i].decoded.kind) || !flow_graph_next_is_adjacent(graph, i));
 
     for (size_t i = 0; i < count; i++) {
         const struct flow_instruction *first = flow_graph_instruction_at(graph, ranges[i].first);
@@ -78,6 +79,29 @@ void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count 
     }
 }
 
+static int compare_branches(const void *left, const void *right)
+{
+    const struct branch_count *a = left, *b = right;
+    return a->from != b->from ? compare_u64(a->from, b->from) : compare_u64(a->to, b->to);
+}
+
+void flow_graph_sort_branches(struct flow_graph *graph)
+{
+    VECTOR_SORT(&graph->branches, compare_branches);
+    size_t kept = 0;
+    VECTOR_EACH(branch, &graph->branches) {
+        struct branch_count *last = kept ? &graph->branches.items[kept - 1] : NULL;
+        if (last && compare_branches(last, branch) == 0) {
+            add_to_count(&last->count, branch->count);
+            add_to_count(&last->mispredicted, branch->mispredicted);
+            add_to_count(&last->cycles, branch->cycles);
+        } else {
+            graph->branches.items[kept++] = *branch;
+        }
+    }
+    graph->branches.count = kept;
+}
+
 static bool is_direct_jump(enum instruction_kind kind)
 {
     return kind == INSTRUCTION_JUMP || kind == INSTRUCTION_CONDITIONAL;
@@ -100,7 +124,8 @@ static void mark_block_starts(struct flow_graph *graph)
         bool is_filler = unreached && kind == INSTRUCTION_PADDING && !instruction->executions;
         instruction->starts_block |= ended || (unreached && !is_filler);
         unreached = is_filler || !instruction_can_fall_through(kind);
-        ended = kind == INSTRUCTION_CONDITIONAL || !instruction_can_fall_through(kind) || !next_is_adjacent(graph, i);
+        ended = kind == INSTRUCTION_CONDITIONAL || !instruction_can_fall_through(kind) ||
+                !flow_graph_next_is_adjacent(graph, i);
         if (is_direct_jump(kind))
             flow_graph_mark_target(graph, instruction->decoded.target);
     }
@@ -136,7 +161,7 @@ static void add_edges(struct flow_graph *graph, size_t block)
     }
     if (is_direct_jump(last->decoded.kind))
         add_jump_edge(graph, block, last->decoded.target, taken);
-    if (instruction_can_fall_through(last->decoded.kind) && next_is_adjacent(graph, index))
+    if (instruction_can_fall_through(last->decoded.kind) && flow_graph_next_is_adjacent(graph, index))
         VECTOR_PUSH(&graph->edges,
                     (struct flow_edge){.from = block, .to = block + 1, .count = last->onward, .falls_through = true});
 }

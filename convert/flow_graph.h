@@ -9,7 +9,9 @@ struct flow_instruction {
     struct instruction decoded;
     uint64_t executions; /* from branch stacks, or estimated from samples */
     uint64_t samples;
-    uint64_t onward; /* how often the next instruction followed it: in a range or, after a call, by a return */
+    uint64_t surplus; /* executions that make up for traces that ended early, until traces_correct() */
+    uint64_t onward;  /* how often the next instruction followed it: in a range or, after a call, by a return */
+    float gain;       /* by how much a correction has multiplied the traced executions; 0 if there was none */
     bool starts_block, is_target;
 };
 
@@ -49,9 +51,13 @@ enum range_verdict {
 void flow_graph_decode(struct flow_graph *graph, const struct binary *binary, struct decoder *decoder);
 /* The instruction that starts at this address, or NULL. */
 struct flow_instruction *flow_graph_instruction_at(const struct flow_graph *graph, uint64_t address);
+/* Whether another instruction follows this one without a gap. */
+bool flow_graph_next_is_adjacent(const struct flow_graph *graph, size_t index);
 /* Sets the executions from ranges, and says what became of each. */
 void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count *ranges, size_t count,
                              enum range_verdict *verdicts);
+/* Also joins those with the same ends. */
+void flow_graph_sort_branches(struct flow_graph *graph);
 /* Makes a block start at the address, if an instruction does. */
 void flow_graph_mark_target(struct flow_graph *graph, uint64_t address);
 /* Splits at branches and at their targets, recorded ones included. Edges get the counts of branches and ranges. */

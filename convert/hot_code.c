@@ -110,12 +110,6 @@ static void sum_verdicts(struct hot_code *hot, const struct graph_work *work)
     }
 }
 
-static int compare_branches(const void *left, const void *right)
-{
-    const struct branch_count *a = left, *b = right;
-    return a->from != b->from ? compare_u64(a->from, b->from) : compare_u64(a->to, b->to);
-}
-
 /* `from` is NULL for a branch from outside, which is taken for a return if it lands behind a call. */
 static void count_arrival(struct flow_graph *graph, const struct flow_instruction *from,
                           const struct branch_count *branch)
@@ -146,20 +140,42 @@ static void count_branches(struct hot_code *hot, const struct code_counts *count
             graph->entry_count = add_saturating(graph->entry_count, branch->count);
     }
     VECTOR_EACH(each, &hot->graphs)
-        VECTOR_SORT(&each->branches, compare_branches);
+        flow_graph_sort_branches(each);
+}
+
+static void count_surplus(struct hot_code *hot, const struct range_count *range)
+{
+    struct flow_graph *graph;
+    struct flow_instruction *first = instruction_at(hot, range->first, &graph);
+    const struct flow_instruction *last = first ? flow_graph_instruction_at(graph, range->last) : NULL;
+    add_to_count(last ? &hot->fit.counted : &hot->fit.off_boundary, range->count);
+    if (!last)
+        return;
+    add_to_count(&graph->amount, range->count);
+    for (struct flow_instruction *each = first; each <= last && each->executions; each++)
+        add_to_count(&each->surplus, range->count);
+}
+
+/* Returns its instruction, or NULL. */
+static struct flow_instruction *count_address(struct hot_code *hot, const struct address_count *sampled)
+{
+    struct flow_graph *graph;
+    struct flow_instruction *instruction = instruction_at(hot, sampled->place, &graph);
+    record_verdict(&hot->fit, instruction ? RANGE_COUNTED : RANGE_OFF_BOUNDARY, sampled->count);
+    if (instruction)
+        graph->amount = add_saturating(graph->amount, sampled->count);
+    return instruction;
 }
 
 static void count_samples(struct hot_code *hot, const struct code_counts *counts)
 {
     VECTOR_EACH(sampled, &counts->addresses) {
-        struct flow_graph *graph;
-        struct flow_instruction *instruction = instruction_at(hot, sampled->place, &graph);
-        record_verdict(&hot->fit, instruction ? RANGE_COUNTED : RANGE_OFF_BOUNDARY, sampled->count);
-        if (instruction) {
+        struct flow_instruction *instruction = count_address(hot, sampled);
+        if (instruction)
             instruction->samples = add_saturating(instruction->samples, sampled->count);
-            graph->amount = add_saturating(graph->amount, sampled->count);
-        }
     }
+    VECTOR_EACH(tick, &counts->untraced)
+        count_address(hot, tick);
 }
 
 struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, const struct code_counts *counts,
@@ -191,6 +207,8 @@ struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, 
     }
     TRY(error_context(error, "%s", binary_path(binary)));
     count_branches(hot, counts);
+    VECTOR_EACH(range, &counts->surplus)
+        count_surplus(hot, range);
     count_samples(hot, counts);
     hot->sample_weight = MAX_OF(share_of(counts->scaled_samples, counts->samples), 1);
     hot->has_software_stacks = counts->has_software_stacks;

@@ -35,6 +35,10 @@ hot_symbols hot_symbols_find(const struct binary *binary, const struct module *m
     symbol_sums sums = {0};
     VECTOR_EACH(range, &code.ranges)
         add_at(&sums, binary, range->first, range->count);
+    VECTOR_EACH(range, &code.surplus)
+        add_at(&sums, binary, range->first, range->count);
+    VECTOR_EACH(tick, &code.untraced)
+        add_at(&sums, binary, tick->place, tick->count);
     VECTOR_EACH(address, &code.addresses)
         add_at(&sums, binary, address->place, address->count);
 

@@ -109,13 +109,6 @@ static void add_site(struct hot_code *hot, const struct site_target *first, cons
     }
 }
 
-static int compare_branches(const void *a, const void *b)
-{
-    const struct branch_count *left = a, *right = b;
-    return left->from != right->from ? (left->from > right->from) - (left->from < right->from)
-                                     : (left->to > right->to) - (left->to < right->to);
-}
-
 void indirect_calls_estimate(struct hot_code *hot)
 {
     if (!hot->callers.count)
@@ -143,6 +136,6 @@ void indirect_calls_estimate(struct hot_code *hot)
         add_site(hot, targets.items + first, targets.items + end);
     }
     VECTOR_EACH(graph, &hot->graphs)
-        VECTOR_SORT(&graph->branches, compare_branches);
+        flow_graph_sort_branches(graph);
     MAP_DEINIT(&targets);
 }

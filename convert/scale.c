@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* Beside the mean trace. One stray period must not multiply all other counts without bound. */
+static const double LEAST_WORTH = 1.0 / 1024;
+
 /* All that are alike share one unit, so that they add up exactly. */
 static void join_family(batch_map *batches, struct batch *batch, const struct batch *family, double unit)
 {
@@ -84,19 +87,28 @@ static struct error *measure_in_time(batch_map *batches, const struct batch *fam
     return NULL;
 }
 
-/* A software stack and its tick stand for the same time, so what the ticks have beyond that was not traced. */
-static double untraced_share(const batch_map *batches)
+static bool stands_in_for_traces(const struct batch *batch, const struct series *series)
 {
-    uint64_t total = 0, untraced = 0;
+    return batch->weighs_traces && series->accompanies_stacks && series_is_clock_ticks(series);
+}
+
+/* Ticks cover all the time. Unless they say which of it had no trace, what they have beyond the stacks is left out. */
+static void measure_untraced(struct scale *scale, const batch_map *batches)
+{
+    uint64_t total = 0, estimated = 0, omitted = 0;
     VECTOR_EACH(batch, batches) {
-        uint64_t ticked = batch->cpu_time;
-        if (batch->from_stacks && batch->used.items[0]->event.source == SOURCE_SOFTWARE)
-            VECTOR_EACH(series, &batch->all)
-                ticked = MAX_OF(ticked, (*series)->cpu_time);
-        total = add_saturating(total, ticked);
-        untraced = add_saturating(untraced, ticked - batch->cpu_time);
+        bool has_traces = batch->from_stacks && batch->lead.event.source == SOURCE_SOFTWARE;
+        uint64_t traced = has_traces ? batch->lead.cpu_time : batch->cpu_time, ticked = traced;
+        VECTOR_EACH(series, &batch->all) {
+            ticked = MAX_OF(ticked, has_traces ? (*series)->cpu_time : 0);
+            const struct series_surplus *sum = MAP_FIND(&batch->surpluses, (uintptr_t)*series, 0);
+            add_to_count(&estimated, sum && stands_in_for_traces(batch, *series) ? sum->weight_sum : 0);
+        }
+        add_to_count(&total, ticked);
+        add_to_count(&omitted, batch->weighs_traces && batch->lead.event.has_weights ? 0 : ticked - traced);
     }
-    return share_of(untraced, total);
+    scale->estimated = fmin(share_of(estimated, total), 1);
+    scale->omitted = share_of(omitted, total);
 }
 
 static void add_note(struct scale *scale, const struct batch *batch, double weight, bool by_time)
@@ -111,32 +123,49 @@ static void add_note(struct scale *scale, const struct batch *batch, double weig
         VECTOR_PUSH(&scale->notes, string_format("%s times %.6g, by what a count stands for", text, weight));
 }
 
-/* The finest batch keeps its counts, so that none is rounded away. */
+static void weigh_batch(struct scale *scale, const struct batch *batch, double weight)
+{
+    VECTOR_EACH(series, &batch->used) {
+        struct series_weight *entry = MAP_PUT(&scale->weights, (uintptr_t)*series, 0);
+        entry->weight = fmax(weight * batch_worth_of(batch, *series), 1);
+        entry->surplus = entry->weight * batch_surplus_of(batch, *series);
+        entry->from_stacks = batch->from_stacks;
+        entry->is_dithered = batch->weighs_traces;
+        enum sample_source source = batch->from_stacks ? (*series)->event.source : SOURCE_TIMER;
+        scale->samples_by_source[source] += (*series)->samples;
+        scale->branches_by_source[source] += (*series)->branch_entries;
+    }
+    scale->samples += batch->samples;
+    if (!batch->weighs_traces)
+        return;
+    double per_nanosecond = weight * share_of(batch->amount, batch->cpu_time);
+    VECTOR_EACH(series, &batch->all)
+        if (stands_in_for_traces(batch, *series))
+            MAP_PUT(&scale->weights, (uintptr_t)*series, 0)->per_untraced = per_nanosecond;
+    scale->weighs_traces = true;
+    scale->ranges_of_trace += per_nanosecond * (double)batch->lead.cpu_time;
+}
+
+/* The finest series keeps its counts, so that none is rounded away. */
 static void set_weights(struct scale *scale, const batch_map *batches, bool by_time)
 {
-    double finest = INFINITY;
+    double finest_batch = INFINITY, finest = INFINITY;
     VECTOR_EACH(batch, batches) {
-        finest = fmin(finest, batch->unit);
+        finest_batch = fmin(finest_batch, batch->unit);
+        VECTOR_EACH(series, &batch->used)
+            finest = fmin(finest, batch->unit * fmax(batch_worth_of(batch, *series), LEAST_WORTH));
         scale->from_stacks |= batch->from_stacks;
     }
     VECTOR_EACH(batch, batches) {
-        double weight = batch->unit / finest;
-        VECTOR_EACH(series, &batch->used) {
-            struct series_weight *entry = MAP_PUT(&scale->weights, (uintptr_t)*series, 0);
-            entry->weight = weight;
-            entry->from_stacks = batch->from_stacks;
-            enum sample_source source = batch->from_stacks ? (*series)->event.source : SOURCE_TIMER;
-            scale->samples_by_source[source] += (*series)->samples;
-            scale->branches_by_source[source] += (*series)->branch_entries;
-        }
-        scale->samples += batch->samples;
-        add_note(scale, batch, weight, by_time);
+        weigh_batch(scale, batch, batch->unit / finest);
+        add_note(scale, batch, batch->unit / finest_batch, by_time);
     }
+    scale->ranges_of_trace /= (double)MAX_OF(scale->samples_by_source[SOURCE_SOFTWARE], 1);
 }
 
-static struct error *choose(struct scale *scale, const struct counts *counts, bool may_use_stacks)
+static struct error *choose(struct scale *scale, const struct counts *counts, enum batch_use use)
 {
-    CLEANUP(batches_deinit) batch_map batches = batches_find(counts, may_use_stacks);
+    CLEANUP(batches_deinit) batch_map batches = batches_find(counts, use);
     if (batches.count == 0)
         return error_detail(error_new("the recording holds no samples"),
                             "The program ran too briefly, or was idle. Give it a few seconds of real work.");
@@ -145,46 +174,66 @@ static struct error *choose(struct scale *scale, const struct counts *counts, bo
         if (by_time && batch->family == batch)
             TRY(measure_in_time(&batches, batch));
     set_weights(scale, &batches, by_time);
-    scale->untraced = untraced_share(&batches);
+    measure_untraced(scale, &batches);
     return NULL;
 }
 
-struct error *scale_choose(struct scale *scale, const struct counts *counts)
+struct error *scale_choose(struct scale *scale, const struct counts *counts, bool raw_counts)
 {
-    return choose(scale, counts, true);
+    return choose(scale, counts, raw_counts ? USE_RAW_STACKS : USE_WEIGHED_STACKS);
 }
 
 struct error *scale_choose_ticks(struct scale *scale, const struct counts *counts)
 {
     scale_deinit(scale);
     *scale = (struct scale){0};
-    return choose(scale, counts, false);
+    return choose(scale, counts, USE_TICKS);
+}
+
+struct series_weight scale_of_series(const struct scale *scale, const struct series *series)
+{
+    const struct series_weight *entry = MAP_FIND(&scale->weights, (uintptr_t)series, 0);
+    return entry ? *entry : (struct series_weight){0};
 }
 
 double scale_weight(const struct scale *scale, const struct series *series)
 {
-    const struct series_weight *entry = MAP_FIND(&scale->weights, (uintptr_t)series, 0);
-    return entry ? entry->weight : 0;
+    return scale_of_series(scale, series).weight;
 }
 
 bool scale_uses_stacks(const struct scale *scale, const struct series *series)
 {
-    const struct series_weight *entry = MAP_FIND(&scale->weights, (uintptr_t)series, 0);
-    return entry && entry->from_stacks;
+    return scale_of_series(scale, series).from_stacks;
+}
+
+static uint64_t multiply(double weight, uint64_t count, double rounding)
+{
+    if (weight == 1)
+        return count;
+    double scaled = (double)count * weight + rounding;
+    return scaled >= 0x1p64 ? UINT64_MAX : (uint64_t)scaled;
 }
 
 uint64_t scale_count(double weight, uint64_t count)
 {
-    if (weight == 1)
-        return count;
-    double scaled = (double)count * weight + 0.5;
-    return scaled >= 0x1p64 ? UINT64_MAX : (uint64_t)scaled;
+    return multiply(weight, count, 0.5);
+}
+
+uint64_t scale_count_of(const struct series_weight *weight, uint64_t count, uint64_t key)
+{
+    double dither = ((double)(hash_pair(key, 1) >> 56) + 0.5) / 256;
+    return multiply(weight->weight, count, weight->is_dithered ? dither : 0.5);
 }
 
 uint64_t scale_amount(const struct scale *scale, const struct tally *tally)
 {
-    return scale_count(scale_weight(scale, tally->series),
-                       scale_uses_stacks(scale, tally->series) ? tally->range_total : tally->samples);
+    struct series_weight weight = scale_of_series(scale, tally->series);
+    uint64_t amount =
+        scale_count(weight.weight + weight.surplus, weight.from_stacks ? tally->range_total : tally->samples);
+    if (weight.per_untraced > 0)
+        VECTOR_EACH(tick, &tally->addresses)
+            add_to_count(&amount, scale_untraced(&weight, tick));
+    return amount;
 }
 
 const char *scale_unit(const struct scale *scale)

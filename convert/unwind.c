@@ -195,10 +195,12 @@ static enum context_loss judge_chain(struct unwinder *unwinder)
     return (leaf ? leaf->graph : NULL) == (newest ? newest->graph : NULL) ? CONTEXT_LOSS_COUNT : CONTEXT_DISAGREEMENT;
 }
 
-static void unwind_path(struct unwinder *unwinder, uint64_t samples, double weight)
+static void unwind_path(struct unwinder *unwinder, uint64_t samples, const struct series_weight *weight)
 {
+    uint64_t key = 0;
     unwinder->branches.count = 0;
     VECTOR_EACH(branch, &unwinder->path.branches) {
+        key = hash_pair(key, branch->from);
         struct site_branch sites = {site_at(unwinder, branch->from, false), site_at(unwinder, branch->to, false)};
         if (sites.from != SITE_OUTSIDE || sites.to != SITE_OUTSIDE)
             VECTOR_PUSH(&unwinder->branches, sites);
@@ -206,21 +208,27 @@ static void unwind_path(struct unwinder *unwinder, uint64_t samples, double weig
     if (!unwinder->branches.count)
         return;
     enum context_loss loss = judge_chain(unwinder);
-    if (loss == CONTEXT_LOSS_COUNT && !walk(unwinder, stack_of_chain(unwinder), scale_count(weight, samples)))
+    if (loss == CONTEXT_LOSS_COUNT && !walk(unwinder, stack_of_chain(unwinder), scale_count_of(weight, samples, key)))
         loss = CONTEXT_BROKEN_STACK;
     add_to_count(&unwinder->out->losses.samples, samples);
     if (loss != CONTEXT_LOSS_COUNT)
         add_to_count(&unwinder->out->losses.lost[loss], samples);
 }
 
-static void unwind_tally(struct unwinder *unwinder, const struct tally *tally, double weight)
+static void unwind_tally(struct unwinder *unwinder, const struct tally *tally, struct series_weight weight)
 {
     unwinder->tally = tally;
     for (size_t i = 0; i < tally->paths.counts.count; i++) {
         path_set_read(&tally->paths, i, &unwinder->path);
-        unwind_path(unwinder, tally->paths.counts.items[i], weight);
+        unwind_path(unwinder, tally->paths.counts.items[i], &weight);
     }
     MAP_DEINIT(&unwinder->places);
+}
+
+static void apply_gain(struct unwound_count *counted, const struct unwound_site *site)
+{
+    if (site && site->instruction->gain > 0)
+        counted->count = MAX_OF(scale_count((double)site->instruction->gain, counted->count), 1);
 }
 
 void unwind_subject(struct unwound *unwound, const struct subject *subject, const struct conversion *conversion)
@@ -230,7 +238,12 @@ void unwind_subject(struct unwound *unwound, const struct subject *subject, cons
         VECTOR_EACH(tally, &conversion->counts->tallies)
             if (tally_belongs(*tally, *module, subject->program) &&
                 scale_uses_stacks(&conversion->scale, (*tally)->series))
-                unwind_tally(&unwinder, *tally, scale_weight(&conversion->scale, (*tally)->series));
+                unwind_tally(&unwinder, *tally, scale_of_series(&conversion->scale, (*tally)->series));
+    /* A function's flow is solved without regard to its callers, so all its contexts gain alike. */
+    VECTOR_EACH(range, &unwound->ranges)
+        apply_gain(range, unwound_site(unwound, unwound_to(range)));
+    VECTOR_EACH(branch, &unwound->branches)
+        apply_gain(branch, unwound_site(unwound, unwound_from(branch) ? unwound_from(branch) : unwound_to(branch)));
     MAP_DEINIT(&unwinder.ranges);
     path_deinit(&unwinder.path);
     VECTOR_DEINIT(&unwinder.branches);

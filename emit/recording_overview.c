@@ -58,7 +58,8 @@ static void gather_binaries(struct overview *overview)
 static void gather_events(struct overview *overview)
 {
     VECTOR_EACH(series, &overview->counts->series)
-        VECTOR_PUSH(&overview->events, **series);
+        if (counts_is_first_of_kin(overview->counts, *series))
+            VECTOR_PUSH(&overview->events, counts_whole_series(overview->counts, *series));
     VECTOR_EACH(event, &overview->info->events)
         if (!counts_find_series(overview->counts, *event))
             VECTOR_PUSH(&overview->events, (struct series){.event = **event});

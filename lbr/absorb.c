@@ -77,6 +77,38 @@ static bool events_are_equal(const struct event *a, const struct event *b)
            a->frequency == b->frequency && a->branch_filter == b->branch_filter && strcmp(name_of(a), name_of(b)) == 0;
 }
 
+bool series_are_akin(const struct series *a, const struct series *b)
+{
+    return a == b ||
+           (a->event.source == SOURCE_SOFTWARE && a->setup == b->setup && events_are_equal(&a->event, &b->event));
+}
+
+static void add_sums(struct series *series, const struct series *other)
+{
+    series->event.has_call_chains |= other->event.has_call_chains;
+    add_to_count(&series->samples, other->samples);
+    add_to_count(&series->branch_entries, other->branch_entries);
+    add_to_count(&series->period_sum, other->period_sum);
+    add_to_count(&series->cpu_time, other->cpu_time);
+}
+
+struct series counts_whole_series(const struct counts *counts, const struct series *series)
+{
+    struct series whole = *series;
+    VECTOR_EACH(other, &counts->series)
+        if (*other != series && series_are_akin(series, *other))
+            add_sums(&whole, *other);
+    return whole;
+}
+
+bool counts_is_first_of_kin(const struct counts *counts, const struct series *series)
+{
+    VECTOR_EACH(other, &counts->series)
+        if (series_are_akin(series, *other))
+            return *other == series;
+    return true;
+}
+
 struct series *counts_find_series(const struct counts *counts, const struct event *event)
 {
     VECTOR_EACH(series, &counts->series)
@@ -89,23 +121,21 @@ static struct series *absorb_series(struct counts *counts, const struct series *
 {
     struct series *series = NULL;
     VECTOR_EACH(known, &counts->series)
-        if ((*known)->setup == other->setup && events_are_equal(&(*known)->event, &other->event))
+        if ((*known)->setup == other->setup && (*known)->trace_class == other->trace_class &&
+            events_are_equal(&(*known)->event, &other->event))
             series = *known;
     if (!series) {
         series = ARENA_NEW(&counts->arena, struct series);
         *series = (struct series){.event = other->event,
                                   .setup = other->setup,
                                   .depth = other->depth,
-                                  .accompanies_stacks = other->accompanies_stacks};
+                                  .accompanies_stacks = other->accompanies_stacks,
+                                  .trace_class = other->trace_class};
         series->event.index = counts->series.count;
         series->event.name = arena_string(&counts->arena, name_of(&other->event));
         VECTOR_PUSH(&counts->series, series);
     }
-    series->event.has_call_chains |= other->event.has_call_chains;
-    add_to_count(&series->samples, other->samples);
-    add_to_count(&series->branch_entries, other->branch_entries);
-    add_to_count(&series->period_sum, other->period_sum);
-    add_to_count(&series->cpu_time, other->cpu_time);
+    add_sums(series, other);
     return series;
 }
 

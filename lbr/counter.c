@@ -7,14 +7,24 @@
 
 #include <string.h>
 
+struct event_series {
+    uint64_t event_index, trace_class;
+    struct series *series;
+};
+
+struct stub_rest {
+    uint64_t tid, unused_key, untraced;
+};
+
 struct counter {
     struct processes processes;
     struct stack_counter stacks;
     struct data_counter data;
     struct path_counter paths;
     struct chain_counter chains;
-    struct counts counts;                 /* its modules and series may still turn out equal */
-    VECTOR(struct series *) event_series; /* by event index; NULL before the event's first sample */
+    struct counts counts; /* its modules and series may still turn out equal */
+    MAP(struct event_series) event_series;
+    MAP(struct stub_rest) stub_rests; /* of stubs whose tick is still to come */
     bool has_mappings;
     struct module unmapped;
     struct address_space flat, empty; /* what samples see until there is a mapping */
@@ -40,20 +50,35 @@ void counter_count_like(struct counter *counter, const struct counts *counts)
     counter->chains.reader.search = counts->search;
 }
 
-static struct series *series_of(struct counter *counter, const struct event *event)
+static struct series *series_of(struct counter *counter, const struct event *event, uint8_t trace_class)
 {
-    while (counter->event_series.count <= event->index)
-        VECTOR_PUSH(&counter->event_series, NULL);
-    struct series **series = &counter->event_series.items[event->index];
+    struct series **series = &MAP_PUT(&counter->event_series, event->index, trace_class)->series;
     if (!*series) {
         *series = ARENA_NEW(&counter->counts.arena, struct series);
         (*series)->event = *event;
+        (*series)->trace_class = trace_class;
     }
     return *series;
 }
 
+/* What address_count.weight_sum gains. */
+static uint64_t weight_of(struct counter *counter, const struct series *series, const struct sample *sample,
+                          struct trace_worth worth)
+{
+    if (worth.untraced)
+        add_to_count(&MAP_PUT(&counter->stub_rests, (uint32_t)sample->tid, 0)->untraced, worth.untraced);
+    if (series->event.source == SOURCE_SOFTWARE)
+        return worth.surplus;
+    const struct stub_rest *rest = MAP_FIND(&counter->stub_rests, (uint32_t)sample->tid, 0);
+    if (!rest || !series_is_clock_ticks(series))
+        return sample->latency;
+    uint64_t untraced = add_saturating(sample->latency, rest->untraced);
+    MAP_REMOVE(&counter->stub_rests, (uint32_t)sample->tid, 0);
+    return untraced;
+}
+
 static void count_address(struct counts *counts, const struct view *view, const struct series *series,
-                          const struct sample *sample)
+                          const struct sample *sample, uint64_t weight)
 {
     const struct region *region = view_find(view, sample->ip);
     if (!region) {
@@ -66,8 +91,9 @@ static void count_address(struct counts *counts, const struct view *view, const 
     struct address_count *address = MAP_PUT(&tally->addresses, sample->ip + region->bias, 0);
     address->count++;
     address->period_sum = add_saturating(address->period_sum, sample->period);
-    address->latency_sum = add_saturating(address->latency_sum, sample->latency);
-    if (sample->data_source || sample->latency) {
+    address->weight_sum = add_saturating(address->weight_sum, weight);
+    bool has_latency = sample->latency && series->event.source != SOURCE_SOFTWARE && !series_is_clock_ticks(series);
+    if (sample->data_source || has_latency) {
         struct load_count *load = MAP_PUT(&tally->loads, address->place, sample->data_source);
         load->count++;
         load->latency_sum = add_saturating(load->latency_sum, sample->latency);
@@ -77,7 +103,9 @@ static void count_address(struct counts *counts, const struct view *view, const 
 
 void counter_add_sample(struct counter *counter, const struct view *view, const struct sample *sample)
 {
-    struct series *series = series_of(counter, sample->event);
+    struct trace_worth worth =
+        sample->event->source == SOURCE_SOFTWARE ? trace_worth_of(sample) : (struct trace_worth){0};
+    struct series *series = series_of(counter, sample->event, worth.class);
     series->samples++;
     series->branch_entries += sample->branch_count;
     series->depth = MAX_OF(series->depth, sample->branch_count);
@@ -91,7 +119,7 @@ void counter_add_sample(struct counter *counter, const struct view *view, const 
     if (sample->branch_count < 2 && sample->event->source != SOURCE_TIMER)
         counter->counts.dropped[sample->branch_count ? DROP_SINGLE_ENTRY : DROP_EMPTY_STACK]++;
 
-    count_address(&counter->counts, view, series, sample);
+    count_address(&counter->counts, view, series, sample, weight_of(counter, series, sample, worth));
     stack_counter_add(&counter->stacks, &counter->counts, view, series, sample);
     bool names_callers = sample->event->source == SOURCE_TIMER && (sample->chain_count > 1 || sample->user.stack);
     if (counter->counts.keeps_call_stacks || (counter->counts.keeps_callers && names_callers))
@@ -183,12 +211,11 @@ void counter_finish(struct counter *counter, const struct recording_info *info, 
     VECTOR_EACH(module, &own->modules)
         (*module)->machine = machine_of_recording(info);
 
-    for (size_t i = 0; i < counter->event_series.count; i++) {
-        struct series *series = counter->event_series.items[i];
-        if (series && i < info->events.count)
-            series->event = *info->events.items[i];
-        if (series)
-            VECTOR_PUSH(&own->series, series);
+    MAP_SORT(&counter->event_series);
+    VECTOR_EACH(each, &counter->event_series) {
+        if (each->event_index < info->events.count)
+            each->series->event = *info->events.items[each->event_index];
+        VECTOR_PUSH(&own->series, each->series);
     }
     counts_settle_series(own, info);
     own->losses = info->losses;
@@ -208,7 +235,8 @@ void counter_destroy(struct counter *counter)
     path_counter_deinit(&counter->paths);
     chain_counter_deinit(&counter->chains);
     counts_deinit(&counter->counts);
-    VECTOR_DEINIT(&counter->event_series);
+    MAP_DEINIT(&counter->event_series);
+    MAP_DEINIT(&counter->stub_rests);
     address_space_deinit(&counter->flat);
     free(counter);
 }

@@ -11,6 +11,7 @@
 #include "lbr/data_accesses.h"
 #include "lbr/fingerprint.h"
 #include "lbr/path.h"
+#include "lbr/trace_class.h"
 
 enum module_kind {
     MODULE_FILE,     /* places are file offsets */
@@ -44,7 +45,13 @@ struct series {
     uint64_t setup;          /* equal for all series of recordings that were made alike */
     uint64_t depth;          /* of the CPU's branch buffer, or 0; until settled, of the deepest stack */
     bool accompanies_stacks; /* another event of its recording has the branch stacks for the same time */
+    uint8_t trace_class;     /* of software stacks */
 };
+
+/* Whether it holds the ticks of a software recording, if it has stacks at all, or of a plain clock. */
+bool series_is_clock_ticks(const struct series *series);
+/* Whether both hold samples of one event of like recordings, and differ at most in their trace class. */
+bool series_are_akin(const struct series *a, const struct series *b);
 
 /* The other end of a branch that enters or leaves a module. */
 #define PLACE_OUTSIDE UINT64_MAX
@@ -59,7 +66,8 @@ struct branch_count {
 };
 
 struct address_count {
-    uint64_t place, unused_key, count, period_sum, latency_sum;
+    uint64_t place, unused_key, count, period_sum;
+    uint64_t weight_sum; /* latencies; of software stacks, their surplus; of their ticks, the time without a trace */
 };
 
 /* Memory samples, by instruction and by perf's data_src. */
@@ -150,6 +158,10 @@ MUST_USE struct error *counts_add_recording(struct counts *counts, struct record
 void counts_absorb(struct counts *counts, struct counts *other);
 /* Completes the series of one recording, before they are added to others. */
 void counts_settle_series(struct counts *counts, const struct recording_info *info);
+/* The sum of a series and all that are akin to it, as if its event had not been split into classes. */
+struct series counts_whole_series(const struct counts *counts, const struct series *series);
+/* Whether no earlier series is akin to it. */
+bool counts_is_first_of_kin(const struct counts *counts, const struct series *series);
 /* The first series that this event's samples belong to, or NULL. */
 struct series *counts_find_series(const struct counts *counts, const struct event *event);
 /* Finds or adds. */

@@ -56,7 +56,13 @@ static void read_series(struct cursor *cursor, struct stored_counts *stored)
         event->branch_filter = read_number(cursor);
         series.setup = read_number(cursor);
         series.depth = read_number(cursor);
-        event->precision = (uint8_t)read_below(cursor, UINT8_MAX + 1);
+        uint8_t precision = (uint8_t)read_below(cursor, UINT8_MAX + 1);
+        if (event->source == SOURCE_SOFTWARE) {
+            series.trace_class = precision & TRACE_CLASS_MOST;
+            event->has_weights = precision & STORED_TELLS_UNTRACED;
+        } else {
+            event->precision = precision;
+        }
         event->most_frames = (uint16_t)read_below(cursor, UINT16_MAX + 1);
         uint64_t flags = read_below(cursor, STORED_SERIES_FLAGS + 1);
         event->has_call_chains = flags & STORED_CALL_CHAINS;

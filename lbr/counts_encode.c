@@ -95,9 +95,11 @@ static void fields_of_series(const struct series *series, uint64_t fields[SERIES
     uint64_t flags = (event->has_call_chains ? STORED_CALL_CHAINS : 0U) |
                      (event->measures_time ? STORED_MEASURES_TIME : 0U) | (event->is_off_cpu ? STORED_OFF_CPU : 0U) |
                      (series->accompanies_stacks ? STORED_ACCOMPANIES_STACKS : 0U);
+    uint64_t of_traces = series->trace_class | (event->has_weights ? STORED_TELLS_UNTRACED : 0U);
+    uint64_t precision = event->source == SOURCE_SOFTWARE ? of_traces : event->precision;
     const uint64_t values[SERIES_FIELDS] = {event->source,    event->type,          event->config, event->period,
                                             event->frequency, event->branch_filter, series->setup, series->depth,
-                                            event->precision, event->most_frames,   flags};
+                                            precision,        event->most_frames,   flags};
     memcpy(fields, values, sizeof values);
 }
 

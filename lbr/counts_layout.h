@@ -18,6 +18,11 @@ enum {
     STORED_SERIES_FLAGS = (1 << 4) - 1,
 };
 
+/* Software stacks have no precision, so that field holds their trace class and this. */
+enum {
+    STORED_TELLS_UNTRACED = TRACE_CLASS_MOST + 1
+};
+
 enum {
     STORED_LONGEST_RANGE = 1 << 20,
     STORED_SERIES_SUMS = 4,

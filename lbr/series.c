@@ -18,6 +18,11 @@ static bool is_clock(const struct event *event)
            (event->config == PERF_COUNT_SW_CPU_CLOCK || event->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
+bool series_is_clock_ticks(const struct series *series)
+{
+    return series->event.source == SOURCE_TIMER && !series->event.is_off_cpu && is_clock(&series->event);
+}
+
 static uint64_t cpu_time_of(const struct series *series)
 {
     const struct event *event = &series->event;
@@ -45,7 +50,8 @@ static uint64_t hash_event(const struct event *event)
     uint64_t hash = hash_pair(hash_pair(event->type, event->config), hash_pair(event->period, event->frequency));
     for (const char *letter = event->name; letter && *letter; letter++)
         hash = hash_pair(hash, (uint8_t)*letter);
-    return hash_pair(hash, hash_pair(event->source, event->branch_filter));
+    hash = hash_pair(hash, hash_pair(event->source, event->branch_filter));
+    return event->source == SOURCE_SOFTWARE && event->has_weights ? hash_pair(hash, 1) : hash;
 }
 
 void counts_settle_series(struct counts *counts, const struct recording_info *info)
@@ -60,8 +66,9 @@ void counts_settle_series(struct counts *counts, const struct recording_info *in
         series->cpu_time = cpu_time_of(series);
         series->depth = depth_of(series);
         /* Text tells the period only by its samples. */
-        uint64_t period = series->event.type == PERF_TYPE_MAX ? series->period_sum / MAX_OF(series->samples, 1) : 0;
-        if ((series->depth || period) && !series->event.is_off_cpu)
+        struct series whole = counts_whole_series(counts, series);
+        uint64_t period = series->event.type == PERF_TYPE_MAX ? whole.period_sum / MAX_OF(whole.samples, 1) : 0;
+        if ((series->depth || period) && !series->event.is_off_cpu && counts_is_first_of_kin(counts, series))
             setup ^= hash_pair(hash_event(&series->event), hash_pair(series->depth, period));
     }
     VECTOR_EACH(series, &counts->series) {

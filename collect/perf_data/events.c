@@ -96,6 +96,7 @@ static struct event event_of_attr(const struct perf_event_attr *attr, size_t ind
         .has_call_chains = attr->sample_type & PERF_SAMPLE_CALLCHAIN,
         .most_frames = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH,
         .measures_time = attr_measures_time(attr),
+        .has_weights = attr->sample_type & PERF_SAMPLE_WEIGHT,
         .is_off_cpu = attr_is_off_cpu(attr),
     };
 }

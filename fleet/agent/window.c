@@ -32,6 +32,7 @@ void window_add(struct window *window, size_t group, const struct view *view, co
         .in_kernel = sample->in_kernel,
         .ip = sample->ip,
         .period = sample->period,
+        .latency = sample->event->type == PERF_TYPE_SOFTWARE ? sample->latency : 0, /* the time without a trace */
         .branches = sample->branches,
         .branch_count = sample->branch_count,
         .chain = sample->chain,
@@ -79,18 +80,25 @@ static void fill_in_cpu_time(struct counts *counts, uint64_t clock_time)
     }
 }
 
+static uint64_t rounded_period(const struct counts *counts, const struct series *series)
+{
+    struct series whole = counts_whole_series(counts, series);
+    double steps = round((double)CLASSES_PER_DOUBLING * log2(share_of(whole.period_sum, whole.samples) / 1e6));
+    return (uint64_t)round(1e3 * exp2(steps / (double)CLASSES_PER_DOUBLING)) * 1000;
+}
+
 /*
- * The software source traces as often as its budget allows, which differs from host to host. Windows add up as they
+ * The software source traces as often as its budget allows, which differs from host to host. Raw counts add up as they
  * are only if their traces stand for about the same time, so the period is rounded to a class and joins the setup.
  */
 static void settle_software_period(struct counts *counts, const struct series *lead)
 {
-    double steps = round((double)CLASSES_PER_DOUBLING * log2(share_of(lead->period_sum, lead->samples) / 1e6));
-    uint64_t period = (uint64_t)round(1e3 * exp2(steps / (double)CLASSES_PER_DOUBLING)) * 1000;
+    uint64_t period = rounded_period(counts, lead);
     VECTOR_EACH(series, &counts->series) {
         (*series)->setup = hash_pair((*series)->setup, period);
         if (!(*series)->event.is_off_cpu)
-            (*series)->event.period = period;
+            (*series)->event.period =
+                (*series)->event.source == lead->event.source ? period : rounded_period(counts, *series);
     }
 }
 

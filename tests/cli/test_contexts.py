@@ -195,9 +195,11 @@ def test_profile_fails_before_a_run_without_branch_stacks(tmp_path):
 def test_live_software_recording(name, case_of, tmp_path):
     binary, data = case_of(name).binary, tmp_path / "perf.data"
     recording = ("--source", "software", "--overhead", "30", "--max-pause", "20", "--save-recording", data)
-    hotfeed("profile", "--context", *recording, "--format", "text", "-o", tmp_path / "ours", "--", binary, "600000")
-    totals = contexts(flat_text(tmp_path, Case(binary, data, None)))
-    assert totals["main @ busy_caller @ shared_leaf"] > totals["main @ idle_caller @ shared_leaf"] > 0
+    output = ("--raw-counts", "--format", "text", "-o", tmp_path / "ours")
+    hotfeed("profile", "--context", *recording, *output, "--", binary, "600000")
+    for options in ([], ["--raw-counts"]):
+        totals = contexts(flat_text(tmp_path, Case(binary, data, None), *options))
+        assert totals["main @ busy_caller @ shared_leaf"] > totals["main @ idle_caller @ shared_leaf"] > 0
     script = oracle.context_script(tmp_path / "script", data, binary)
     reference = oracle.profgen(tmp_path / "reference", binary, script, *FLAT, "--csprof-merge-cold-context=0")
     assert oracle.overlap(reference, tmp_path / "flat") >= 99.5

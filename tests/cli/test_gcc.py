@@ -154,7 +154,9 @@ def test_raw_counts_say_only_what_ran_where(trained, tmp_path):
     _, raw = parse(tmp_path / "raw.afdo")
     assert set(raw) == {"main", "step", "scaled", "other"}
     assert not {name for _, name in raw["main"].calls} & set(raw)
-    assert parse(trained.profile)[1]["scaled"].head == 100 * raw["scaled"].head
+    for options, head in (["--raw-counts"], raw["scaled"].head), ([], parse(trained.profile)[1]["scaled"].head / 100):
+        shown = json.loads(hotfeed("annotate", "--json", *options, "--symbol", "scaled", trained.data).stdout)
+        assert head == pytest.approx(shown["functions"][0]["instructions"][0]["executions"], rel=0.01)
 
 
 @pytest.mark.parametrize("options", [[], ["--raw-counts"]])

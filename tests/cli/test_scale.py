@@ -79,10 +79,17 @@ def assert_weights(left, right, left_weight, right_weight):
     return summary
 
 
-@pytest.mark.parametrize("events", [[branches()], [ticks()], [ticks(), traces()], [AtFrequency(branches=True)]])
+@pytest.mark.parametrize("events", [[branches()], [ticks()], [AtFrequency(branches=True)]])
 def test_inputs_made_alike_add_up_exactly_though_their_periods_drift(lab, events):
     left, right = lab.record("left", 30, *events, period=900_000), lab.record("right", 7, *events, period=2_000_000)
     assert "scaled" not in assert_weights(left, right, 1, 1)
+
+
+def test_software_stacks_made_alike_count_by_their_own_periods_unless_raw(lab):
+    events = ticks(), traces()
+    left, right = lab.record("left", 30, *events, period=900_000), lab.record("right", 7, *events, period=2_700_000)
+    assert "scaled" not in assert_weights(left, right, 1, 3)
+    assert convert(left, right, options=["--raw-counts"])[0] == convert(left)[0] | convert(right)[0]
 
 
 def test_a_longer_period_counts_for_more(lab):

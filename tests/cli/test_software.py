@@ -85,7 +85,7 @@ def test_llvm_profgen_agrees_behind_a_shell(tmp_path, data):
     program = build(tmp_path, "spin.c")
     hotfeed(*OFTEN, "-o", data, "--", "sh", "-c", f"{program} 6000000; exit 7", status=7)
     run("llvm-profgen-19", "--binary", program, "--perfdata", data, "--format", "text", "-o", tmp_path / "theirs")
-    hotfeed("convert", "--binary", program, "--format", "text", "-o", tmp_path / "ours", data)
+    hotfeed("convert", "--raw-counts", "--binary", program, "--format", "text", "-o", tmp_path / "ours", data)
     theirs, ours = (re.search(r"^churn:(\d+):(\d+)", (tmp_path / name).read_text(), re.M) for name in ("theirs", "ours"))
     assert int(theirs[2]) > 100
     assert int(ours[2]) == pytest.approx(int(theirs[2]), rel=0.01)

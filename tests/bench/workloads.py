@@ -14,7 +14,8 @@ from users import AS_ORDINARY_USER, ordinary_folder
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LC_ALL": "C", "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
 PATIENCE_SECONDS = 300
 POSTGRESQL_CLIENTS = Path("/usr/lib/postgresql/15/bin")
-POSTGRESQL_SETTINGS = ["listen_addresses=", "fsync=off", "synchronous_commit=off", "full_page_writes=off", "autovacuum=off"]
+# Commits stay synchronous. Otherwise hint bits wait for a timer, and the work depends on speed.
+POSTGRESQL_SETTINGS = ["listen_addresses=", "fsync=off", "full_page_writes=off", "autovacuum=off"]
 REDIS_KEYS = 10000
 REDIS_COMMANDS = "set,get,incr,lpush,rpop,sadd,hset,zadd,lrange_100,mset"
 PYTHON_ROUNDS = """import sys

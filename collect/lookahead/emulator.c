@@ -12,8 +12,8 @@
 enum {
     BLOCKS_PER_CLOCK_READING = 64,
     HUGE_PAGE_SIZE = 2 << 20,
-    PREPARED_PAGES = 64,
-    PREPARED_CACHE_BYTES = 128 << 10,
+    PREPARED_PAGES = 128,
+    PREPARED_CACHE_BYTES = 256 << 10,
 };
 
 #define MAPPED_SIZE ((sizeof(struct emulator) / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE)
@@ -45,9 +45,8 @@ void emulator_prepare(struct emulator *emulator, bool huge_pages)
         if (huge_pages)
             madvise(emulator, MAPPED_SIZE - 2 * (size_t)HUGE_PAGE_SIZE, MADV_HUGEPAGE);
         touch(emulator, offsetof(struct emulator, memory.pages) + PREPARED_PAGES * sizeof(struct view_page));
-        touch(&emulator->cache, offsetof(struct block_cache, storage));
-        struct operation operation;
-        operation_decode(&operation, (const uint8_t[]){0x48, 0x01, 0xc8}, 3);
+        touch(&emulator->cache, offsetof(struct block_cache, shapes.items));
+        shapes_learn_common(&emulator->cache.shapes);
     }
     struct block_cache *cache = &emulator->cache;
     touch(cache->storage + cache->size, MIN_OF((size_t)PREPARED_CACHE_BYTES, BLOCK_CACHE_BYTES - cache->size));
@@ -145,7 +144,6 @@ static void run_blocks(struct emulator *emulator, const struct trace_limits *lim
         struct block *block = next_block(emulator, link);
         if (!block)
             break;
-        const uint32_t *accessed = emulator->pace.is_modelling ? addresses : NULL;
         const struct step *stuck = run_steps(emulator, block->steps, block->gprs, addresses);
         emulator->instructions += stuck ? finish_block(emulator, block, stuck, addresses) : block->count;
         size_t count = emulator->branch_count;
@@ -153,7 +151,7 @@ static void run_blocks(struct emulator *emulator, const struct trace_limits *lim
         if (emulator->pace.is_modelling && !emulator->end)
             pace_add_block(&emulator->pace,
                            &(struct block_run){block_needs(block), block->count, address, emulator->cpu.rip,
-                                               emulator->instructions, count > before, accessed});
+                                               emulator->instructions, count > before, addresses});
         if (count == TRACE_MOST_BRANCHES || (count > before && count >= limits->branches &&
                                              pace_has_reached(&emulator->pace, emulator->instructions, limits->cycles)))
             emulator_end(emulator, TRACE_FULL);

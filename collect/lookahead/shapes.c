@@ -6,6 +6,7 @@ enum {
     MOST_HEAD_BYTES = 7,
     /* A head, a displacement and a whole word read at the immediate. */
     BYTES_LOOKED_AT = 24,
+    OWN_BYTES_TO_LEARN = 64 << 10,
 };
 
 static bool is_in(const uint64_t set[4], uint8_t byte)
@@ -105,4 +106,13 @@ bool shapes_decode(struct shapes *shapes, struct operation *operation, const uin
     if (shape->displacement_size)
         operation->memory.displacement = (int64_t)read_number(tail, shape->displacement_size, true);
     return true;
+}
+
+void shapes_learn_common(struct shapes *shapes)
+{
+    extern const uint8_t etext[];
+    const uint8_t *end = (const uint8_t *)((uintptr_t)etext - BYTES_LOOKED_AT);
+    struct operation operation;
+    for (const uint8_t *code = end - OWN_BYTES_TO_LEARN; code < end;)
+        code += shapes_decode(shapes, &operation, code, BYTES_LOOKED_AT) ? operation.length : 1;
 }

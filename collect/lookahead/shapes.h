@@ -27,3 +27,5 @@ struct shapes {
 
 /* Gives just what operation_decode() would. */
 bool shapes_decode(struct shapes *shapes, struct operation *operation, const uint8_t *bytes, size_t size);
+/* Learns the commonest shapes from the recorder's own code, so that the first traces need not. */
+void shapes_learn_common(struct shapes *shapes);

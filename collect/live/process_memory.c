@@ -240,10 +240,17 @@ bool process_memory_find_code(struct process_memory *memory, uint64_t address, s
     return region->is_file_code;
 }
 
-bool process_memory_read_code(struct process_memory *memory, const struct iovec *parts, size_t count, void *bytes,
-                              size_t size)
+bool process_memory_is_batchable(struct process_memory *memory, uint64_t address)
 {
-    return process_vm_readv(memory->thread->id, &(struct iovec){bytes, size}, 1, parts, count, 0) == (ssize_t)size;
+    return memory->takes_no_queries ? present_bytes(memory, address) > 0
+                                    : find_region(memory, address).kind == REGION_FILE;
+}
+
+size_t process_memory_read_batch(struct process_memory *memory, const struct iovec *here, size_t here_count,
+                                 const struct iovec *there, size_t there_count)
+{
+    ssize_t size = there_count ? process_vm_readv(memory->thread->id, here, here_count, there, there_count, 0) : 0;
+    return (size_t)MAX_OF(size, 0);
 }
 
 void process_memory_doubt_code(struct process_memory *memory)

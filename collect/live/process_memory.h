@@ -65,11 +65,13 @@ void process_memory_visit(struct process_memory *memory, pid_t thread);
 size_t process_memory_read(struct process_memory *memory, uint64_t address, void *bytes, size_t size);
 /* The mapping at an address, if it is a file's code. */
 bool process_memory_find_code(struct process_memory *memory, uint64_t address, struct region *region);
-/* Reads parts of such mappings end to end, at a third of the cost. False unless all are there. */
-bool process_memory_read_code(struct process_memory *memory, const struct iovec *parts, size_t count, void *bytes,
-                              size_t size);
 /* Call it when such a mapping did not hold what was expected. */
 void process_memory_doubt_code(struct process_memory *memory);
+/* Whether a read at this address can never fault into a pager. */
+bool process_memory_is_batchable(struct process_memory *memory, uint64_t address);
+/* Reads from such addresses or from a file's code, at a third of the cost, up to the first part that is gone. */
+size_t process_memory_read_batch(struct process_memory *memory, const struct iovec *here, size_t here_count,
+                                 const struct iovec *there, size_t there_count);
 void process_memory_deinit(struct process_memory *memory);
 
 /* A whole visit for one read. */

@@ -122,8 +122,8 @@ static struct code_span *read_spans(struct emulator *emulator, struct code_span 
         span->now = fetcher->batch + used;
         used += size;
     }
-    bool is_read = !count || process_memory_read_code(&emulator->memory.process, parts, count, fetcher->batch, used);
-    return is_read ? span : NULL;
+    struct iovec here = {fetcher->batch, used};
+    return process_memory_read_batch(&emulator->memory.process, &here, 1, parts, count) == used ? span : NULL;
 }
 
 bool fetch_confirm(struct emulator *emulator)

@@ -15,8 +15,19 @@ static struct view_page *add_page(struct memory_view *view, uint64_t number)
     struct view_page *page = &view->pages[view->page_count++];
     page->number = number;
     page->slot = (uint32_t)slot;
-    page->has_unknown = page->holds_code = false;
+    page->has_unknown = page->holds_code = page->is_unused = false;
     return view->slots[slot] = page;
+}
+
+static void read_ahead(struct memory_view *view)
+{
+    struct iovec here[READ_AHEAD_MOST_PAGES], there[READ_AHEAD_MOST_PAGES];
+    size_t count = read_ahead_choose(&view->ahead, &view->process, VIEW_PAGE_SIZE, there);
+    for (size_t i = 0; i < count; i++)
+        here[i] = (struct iovec){view->pages[i].bytes, VIEW_PAGE_SIZE};
+    size_t size = process_memory_read_batch(&view->process, here, count, there, count);
+    for (size_t i = 0; i < count && i < size / VIEW_PAGE_SIZE; i++)
+        add_page(view, (uint64_t)there[i].iov_base / VIEW_PAGE_SIZE)->is_unused = true;
 }
 
 void memory_view_reset(struct memory_view *view, page_reader *read, void *context)
@@ -27,8 +38,10 @@ void memory_view_reset(struct memory_view *view, page_reader *read, void *contex
     view->page_count = view->deferred_count = view->untouched.size = 0;
     view->read = read;
     view->context = context;
-    if (memory_view_shows_process(view))
-        process_memory_visit(&view->process, *(const pid_t *)context);
+    if (!memory_view_shows_process(view))
+        return;
+    process_memory_visit(&view->process, *(const pid_t *)context);
+    read_ahead(view);
 }
 
 void memory_view_deinit(struct memory_view *view)
@@ -43,9 +56,13 @@ bool memory_view_read_process(void *context, uint64_t address, void *bytes)
 
 static bool read_original(struct memory_view *view, uint64_t address, void *bytes)
 {
-    if (memory_view_shows_process(view))
-        return process_memory_read(&view->process, address, bytes, VIEW_PAGE_SIZE) == VIEW_PAGE_SIZE;
-    return view->read(view->context, address, bytes);
+    if (!memory_view_shows_process(view))
+        return view->read(view->context, address, bytes);
+    if (process_memory_read(&view->process, address, bytes, VIEW_PAGE_SIZE) != VIEW_PAGE_SIZE)
+        return false;
+    if (process_memory_is_batchable(&view->process, address))
+        read_ahead_note(&view->ahead, address);
+    return true;
 }
 
 static struct view_range overlap(struct view_range a, struct view_range b)
@@ -101,7 +118,7 @@ uint8_t *memory_view_word_slowly(struct memory_view *view, uint64_t address)
 {
     struct view_page *page = find_page(view, address / VIEW_PAGE_SIZE);
     size_t offset = address % VIEW_PAGE_SIZE;
-    if (!page || page->holds_code || offset > VIEW_PAGE_SIZE - 8)
+    if (!page || page->holds_code || page->is_unused || offset > VIEW_PAGE_SIZE - 8)
         return NULL;
     if (!page->has_unknown)
         *memory_view_shortcut(view, address) = (struct view_shortcut){address | (VIEW_PAGE_SIZE - 1), page->bytes};
@@ -114,6 +131,10 @@ struct view_page *memory_view_page(struct memory_view *view, uint64_t address)
 {
     uint64_t number = address / VIEW_PAGE_SIZE;
     struct view_page *page = find_page(view, number);
+    if (page && page->is_unused) {
+        page->is_unused = false;
+        read_ahead_note(&view->ahead, number * VIEW_PAGE_SIZE);
+    }
     if (page)
         return page;
     if (view->page_count == VIEW_MOST_PAGES ||

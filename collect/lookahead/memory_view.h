@@ -1,7 +1,7 @@
 /* A private copy of the pages that one trace touches. Stores go to the copy, never to the process. */
 #pragma once
 
-#include "collect/live/process_memory.h"
+#include "collect/lookahead/read_ahead.h"
 
 enum {
     VIEW_PAGE_SIZE = 4096,
@@ -19,6 +19,7 @@ struct view_page {
     uint32_t slot;
     bool has_unknown; /* else `unknown` is not set up */
     bool holds_code;
+    bool is_unused; /* read ahead, and not asked for yet */
     _Alignas(16) uint8_t bytes[VIEW_PAGE_SIZE];
     uint8_t unknown[VIEW_PAGE_SIZE / 8]; /* a bit for each byte */
 };
@@ -48,6 +49,7 @@ struct memory_view {
     struct view_transfer deferred[VIEW_MOST_DEFERRED]; /* still to be applied to each page that is read, oldest first */
     struct view_range untouched; /* unknown bytes that the owner watches: a store into them sets the size to 0 */
     struct process_memory process;
+    struct read_ahead ahead;
     struct view_shortcut shortcuts[VIEW_SHORTCUTS];
     struct view_page *slots[VIEW_SLOTS];
     struct view_page pages[VIEW_MOST_PAGES];
@@ -61,7 +63,7 @@ enum view_result {
     VIEW_CODE_CHANGED, /* a store into a page that this trace runs */
 };
 
-/* Forgets all pages. The view must be all zeros before its first use. */
+/* Forgets all pages, and may read some ahead, so hold the thread first. The view must be all zeros at first. */
 void memory_view_reset(struct memory_view *view, page_reader *read, void *context);
 void memory_view_deinit(struct memory_view *view);
 /* A page_reader whose context points to a thread's pid_t. A view knows it, and reads the same in a faster way. */
@@ -90,7 +92,7 @@ static inline size_t memory_view_home(uint64_t number)
 static inline struct view_page *memory_view_plain_page(const struct memory_view *view, uint64_t address, size_t size)
 {
     struct view_page *page = view->slots[memory_view_home(address / VIEW_PAGE_SIZE)];
-    bool plain = page && page->number == address / VIEW_PAGE_SIZE && !page->has_unknown &&
+    bool plain = page && page->number == address / VIEW_PAGE_SIZE && !page->has_unknown && !page->is_unused &&
                  address % VIEW_PAGE_SIZE + size <= VIEW_PAGE_SIZE;
     return plain ? page : NULL;
 }

@@ -62,6 +62,26 @@ static void transfers_mixed_with_stores_match_a_plain_array(void **state)
     free(view);
 }
 
+static void a_page_in_steady_use_is_read_ahead_afresh(void **state)
+{
+    (void)state;
+    struct memory_view *view = NEW(struct memory_view);
+    pid_t self = getpid();
+    static uint64_t global = 1; /* not 0, so that it lies in the program's file */
+    for (uint64_t seen; global < 20; global++) {
+        memory_view_reset(view, memory_view_read_process, &self);
+        if (global > 10)
+            assert_int_equal(view->page_count, process_memory_is_batchable(&view->process, (uint64_t)&global));
+        assert_int_equal(memory_view_load(view, (uint64_t)&global, &seen, sizeof seen), VIEW_KNOWN);
+        assert_int_equal(seen, global);
+    }
+    for (unsigned i = 0; i < 16; i++)
+        memory_view_reset(view, memory_view_read_process, &self);
+    assert_int_equal(view->page_count, 0);
+    memory_view_deinit(view);
+    free(view);
+}
+
 /* Runs code that ends in a system call, with `area` in rdi. */
 static void run_code(struct emulator *emulator, const uint8_t *code, const uint8_t *area)
 {
@@ -123,6 +143,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(transfers_mixed_with_stores_match_a_plain_array),
+        cmocka_unit_test(a_page_in_steady_use_is_read_ahead_afresh),
         cmocka_unit_test(a_huge_fill_and_copy_read_few_pages),
         cmocka_unit_test(saved_registers_come_back_unless_their_area_changed),
     };

@@ -60,7 +60,7 @@ struct process_memory {
 };
 
 /* Starts a short visit, during which a mapping that has been looked up is taken to stay. */
-void process_memory_visit(struct process_memory *memory, pid_t thread);
+void process_memory_visit(struct process_memory *memory, pid_t id);
 /* Reads up to the first page that cannot be had, and returns how many bytes that gave. */
 size_t process_memory_read(struct process_memory *memory, uint64_t address, void *bytes, size_t size);
 /* The mapping at an address, if it is a file's code. */

@@ -102,7 +102,7 @@ HOT_INLINE void step_branch(struct emulator *emulator, const struct step *step, 
     }
 
 /* A jump from each kind of step gives the CPU's predictor more to go by than one switch would. */
-#define NEXT_STEP() goto *labels[(++step)->kind]
+#define NEXT_STEP() goto *labels[(++step)->kind] // NOLINT(bugprone-macro-parentheses)
 #define NEXT_STEP_AFTER_FLAGS()                                                                                        \
     if ((++step)->kind == STEP_JUMP_IF)                                                                                \
         goto jump_if;                                                                                                  \

@@ -155,13 +155,13 @@ size_t steps_make(struct step *steps, const struct operation *operations, size_t
     struct step *step = steps;
     uint32_t used = 0;
     uint16_t end = 0;
-    for (uint8_t number = 0; number < count; number++) {
+    for (size_t number = 0; number < count; number++) {
         const struct operation *operation = &operations[number];
         bool is_handled = operation_is_handled(operation);
         end += operation->length;
         if (is_handled && (operation->mnemonic == ZYDIS_MNEMONIC_NOP || operation->mnemonic == ZYDIS_MNEMONIC_ENDBR64))
             continue;
-        *step = (struct step){.number = number,
+        *step = (struct step){.number = (uint8_t)number,
                               .start = end - operation->length,
                               .end = end,
                               .gpr = GPR_ZERO,

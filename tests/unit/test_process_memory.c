@@ -2,8 +2,8 @@
 #include "collect/live/process_memory.h"
 #include "tests/support/testing.h"
 
-#include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <signal.h>
@@ -80,6 +80,17 @@ static void a_pager_hears_only_of_the_programs_own_faults(void **state)
     check_pager(*state, map_pages(2, MAP_SHARED, file));
 }
 
+static pid_t start_idle_child(void)
+{
+    pid_t child = fork();
+    assert_true(child >= 0);
+    if (child == 0) {
+        pause();
+        _exit(0);
+    }
+    return child;
+}
+
 static void end_child(pid_t child)
 {
     kill(child, SIGKILL);
@@ -94,9 +105,7 @@ static void untouched_pages_are_read_up_to_a_forbidden_one(void **state)
     shared[0] = 9;
     assert_int_equal(mprotect(fresh + PAGE, PAGE, PROT_READ), 0);
     assert_int_equal(mprotect(fresh + 2 * PAGE, PAGE, PROT_NONE), 0);
-    pid_t child = fork();
-    while (child == 0)
-        pause();
+    pid_t child = start_idle_child();
     size_t of_fresh = read_from(*state, child, fresh + 8, 3 * PAGE);
     bool has_shared = read_from(*state, child, shared, 1) == 1 && seen[0] == 9;
     bool has_file = read_from(*state, child, file, 4) == 4 && memcmp(seen, "\177ELF", 4) == 0;
@@ -146,12 +155,10 @@ static void the_new_program_is_read_after_an_exec(void **state)
 
 static size_t count_descriptors(void)
 {
-    size_t count = 0;
-    DIR *directory = opendir("/proc/self/fd");
-    assert_non_null(directory);
-    while (readdir(directory))
-        count++;
-    closedir(directory);
+    glob_t found;
+    assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &found), 0);
+    size_t count = found.gl_pathc;
+    globfree(&found);
     return count;
 }
 
@@ -159,9 +166,7 @@ static void descriptors_do_not_grow_with_processes(void **state)
 {
     size_t before = count_descriptors(), bytes = 0;
     for (unsigned i = 0; i < 3 * MEMORY_OPEN_THREADS; i++) {
-        pid_t child = fork();
-        while (child == 0)
-            pause();
+        pid_t child = start_idle_child();
         bytes += read_from(*state, child, &before, 1);
         end_child(child);
     }

@@ -6,7 +6,7 @@ enum {
     SLOTS = 1 << BLOCK_SLOT_BITS,
     LARGEST_BLOCK = 2 * sizeof(struct operation) * BLOCK_MOST_OPERATIONS,
     /* More than one trace can decode before its time is up. */
-    ROOM_FOR_A_TRACE = 1 << 20
+    ROOM_FOR_A_TRACE = 512 << 10
 };
 
 static struct block *block_in(struct block_cache *cache, const struct block_slot *slot)

@@ -10,7 +10,7 @@
 enum {
     BLOCK_MOST_OPERATIONS = 32,
     BLOCK_SLOT_BITS = 16,
-    BLOCK_CACHE_BYTES = 8 << 20,
+    BLOCK_CACHE_BYTES = 5 << 20,
 };
 
 /* Before it lie the operations that have no step of their own, then what the pace needs. Its bytes follow it. */

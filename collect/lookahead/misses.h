@@ -11,7 +11,7 @@
 
 enum {
     MISS_PAGE_SHIFT = 12,
-    MISS_RECENT_PAGES = 128, /* what the inner caches and the TLB hold */
+    MISS_RECENT_PAGES = 256, /* what the inner caches and the TLB hold */
     /* What the last cache holds. Regions are large so that a few traces learn a working set of some megabytes. */
     MISS_REGION_SHIFT = 18,
     MISS_RECENT_REGIONS = 32,

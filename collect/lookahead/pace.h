@@ -18,7 +18,7 @@ enum {
     PACE_UNITS_PER_CYCLE = 6, /* the width: an instruction takes one unit to issue */
     PACE_SLOTS = 64,
     PACE_STORES = 256,
-    PACE_PREDICTOR_BITS = 12,
+    PACE_PREDICTOR_BITS = 13,
     PACE_RATE_SHIFT = 8,
     PACE_MOST_MISSES = 16, /* in one block */
 };

@@ -74,10 +74,12 @@ static size_t count_repeats(const struct branch *branches, size_t count, size_t 
 
 void waits_take_back(struct emulator *emulator)
 {
-    size_t count = emulator->branch_count, period = 0, repeats = 0;
-    while (++period <= MOST_LOOP_BRANCHES &&
-           (repeats = count_repeats(emulator->branches, count, period)) < FEWEST_ROUNDS * period)
-        continue;
+    size_t count = emulator->branch_count, period = 1, repeats = 0;
+    for (; period <= MOST_LOOP_BRANCHES; period++) {
+        repeats = count_repeats(emulator->branches, count, period);
+        if (repeats >= FEWEST_ROUNDS * period)
+            break;
+    }
     struct round round = {0};
     bool started_inside = repeats + period == count;
     if (period > MOST_LOOP_BRANCHES || started_inside ||

@@ -23,17 +23,22 @@ struct walk {
 };
 
 traced_function dependent_walk, independent_walk, forward_whole, forward_half, pause_loop, locked_loop, plain_loop;
+traced_function prefetching_walk, branch_on_bit, aes_chain;
 traced_function wait_with_pause, wait_without_pause, wait_for_lock, reach_wait, count_down;
 
 // clang-format off
 __asm__(
     ".pushsection .text\n"
-    ".macro walk name, sum\n"
+    ".macro walk name, sum, first\n"
     "\\name: mov (%rdi), %rsi\n mov 16(%rdi), %rcx\n"
     "1: imul 24(%rdi), %rcx\n add 32(%rdi), %rcx\n mov %rcx, %rdx\n shr $32, %rdx\n and 8(%rdi), %rdx\n"
-    "  add (%rsi,%rdx), \\sum\n jmp 1b\n"
+    "  \\first\n add (%rsi,%rdx), \\sum\n jmp 1b\n"
     ".endm\n"
     "walk dependent_walk, %rcx\n walk independent_walk, %rax\n"
+    "walk prefetching_walk, %rcx, \"prefetcht0 (%rsi,%rdx)\"\n"
+    "branch_on_bit: mov $1, %eax\n"
+    "1: imul $1664525, %eax\n add $12345, %eax\n test %edi, %eax\n jz 1b\n jmp 1b\n"
+    "aes_chain: aesenc %xmm0, %xmm0\n aesenc %xmm0, %xmm0\n jmp aes_chain\n"
     "forward_whole: mov (%rdi), %rax\n add $1, %rax\n mov %rax, (%rdi)\n jmp forward_whole\n"
     "forward_half: mov (%rdi), %rax\n add $1, %rax\n mov %eax, (%rdi)\n jmp forward_half\n"
     "pause_loop: pause\n jmp pause_loop\n"
@@ -94,6 +99,11 @@ static void a_constant_stride_is_prefetched(void **state)
     assert_in_range(cycles_per_load(*state, dependent_walk, LARGE_SIZE, 9000), 8, 20);
 }
 
+static void a_load_after_its_prefetch_hits(void **state)
+{
+    assert_in_range(cycles_per_load(*state, prefetching_walk, LARGE_SIZE, 0), 8, 20);
+}
+
 static void a_stream_goes_no_faster_than_memory(void **state)
 {
     assert_in_range(cycles_per_load(*state, independent_walk, MEGABYTE, 64), 1, 5);
@@ -104,6 +114,24 @@ static void a_load_that_is_wider_than_the_store_before_it_waits(void **state)
 {
     assert_in_range(cycles_per_round(*state, forward_whole), 1, 7);
     assert_in_range(cycles_per_round(*state, forward_half), 12, 30);
+}
+
+static uint64_t cycles_per_branch_on(struct emulator *emulator, uint64_t bit)
+{
+    trace(emulator, branch_on_bit, (const void *)bit);
+    return emulator_cycles(emulator) / emulator->branch_count;
+}
+
+/* The generator's lowest bit alternates, and its high ones are random. */
+static void only_a_branch_without_a_pattern_is_slow(void **state)
+{
+    assert_in_range(cycles_per_branch_on(*state, 1), 3, 5);
+    assert_in_range(cycles_per_branch_on(*state, 1 << 30), 9, 16);
+}
+
+static void an_instruction_without_a_handler_has_its_latency(void **state)
+{
+    assert_in_range(cycles_per_round(*state, aes_chain), 7, 9);
 }
 
 static void pauses_and_locks_take_time(void **state)
@@ -138,8 +166,11 @@ int main(void)
         cmocka_unit_test(a_chase_takes_longer_the_more_memory_it_covers),
         cmocka_unit_test(independent_misses_overlap),
         cmocka_unit_test(a_constant_stride_is_prefetched),
+        cmocka_unit_test(a_load_after_its_prefetch_hits),
         cmocka_unit_test(a_stream_goes_no_faster_than_memory),
         cmocka_unit_test(a_load_that_is_wider_than_the_store_before_it_waits),
+        cmocka_unit_test(only_a_branch_without_a_pattern_is_slow),
+        cmocka_unit_test(an_instruction_without_a_handler_has_its_latency),
         cmocka_unit_test(pauses_and_locks_take_time),
         cmocka_unit_test(only_a_trace_that_starts_in_a_wait_spins),
     };

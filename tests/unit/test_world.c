@@ -30,17 +30,21 @@ enum {
 static int (*vdso_clock_gettime)(clockid_t, struct timespec *), (*vdso_clock_getres)(clockid_t, struct timespec *);
 static int (*vdso_gettimeofday)(struct timeval *, void *), (*vdso_getcpu)(unsigned *, unsigned *, void *);
 static time_t (*vdso_time)(time_t *);
+static ssize_t (*vdso_getrandom)(void *, size_t, unsigned, void *, size_t);
 
 static void require_vdso(void)
 {
     void *vdso = dlopen("linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
-    if (!vdso)
+    if (!vdso) {
         skip();
+        return;
+    }
     *(void **)&vdso_clock_gettime = dlsym(vdso, "__vdso_clock_gettime");
     *(void **)&vdso_clock_getres = dlsym(vdso, "__vdso_clock_getres");
     *(void **)&vdso_gettimeofday = dlsym(vdso, "__vdso_gettimeofday");
     *(void **)&vdso_getcpu = dlsym(vdso, "__vdso_getcpu");
     *(void **)&vdso_time = dlsym(vdso, "__vdso_time");
+    *(void **)&vdso_getrandom = dlsym(vdso, "__vdso_getrandom");
     dlclose(vdso);
 }
 
@@ -111,6 +115,37 @@ static void the_vdso_gives_the_precise_time(void **state)
     assert_in_step(*state, read_clock, CLOCK_MONOTONIC, 1000);
     assert_in_step(*state, read_clock, CLOCK_REALTIME, 1000);
     assert_in_step(*state, read_time_of_day, 0, 1);
+}
+
+static struct {
+    uint32_t size, protection, flags, reserved[13];
+} random_state;
+
+TRACED uint64_t read_random(uint64_t generator)
+{
+    uint64_t value = 0;
+    vdso_getrandom(&value, sizeof value, 0, (void *)generator, random_state.size);
+    return value;
+}
+
+static void the_vdso_gives_random_bytes(void **state)
+{
+    require_vdso();
+    if (!vdso_getrandom) { /* before Linux 6.11 */
+        skip();
+        return;
+    }
+    assert_int_equal(vdso_getrandom(NULL, 0, 0, &random_state, SIZE_MAX), 0);
+    void *generator = mmap(NULL, VIEW_PAGE_SIZE, (int)random_state.protection, (int)random_state.flags, -1, 0);
+    /* The kernel may ask for a new seed, by a system call, between any two. */
+    bool agreed = false;
+    for (unsigned attempt = 0; attempt < 3 && !agreed; attempt++) {
+        read_random((uint64_t)generator);
+        uint64_t traced = own_trace_result(*state, read_random, (uint64_t)generator);
+        agreed = traced == read_random((uint64_t)generator);
+    }
+    assert_true(agreed);
+    munmap(generator, VIEW_PAGE_SIZE);
 }
 
 TRACED uint64_t wait_cycles(uint64_t cycles)
@@ -209,6 +244,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_vdso_gives_the_real_time),
         cmocka_unit_test(the_vdso_gives_the_precise_time),
+        cmocka_unit_test(the_vdso_gives_random_bytes),
         cmocka_unit_test(time_passes_by_modelled_cycles),
         cmocka_unit_test(other_unreadable_memory_still_ends_a_trace),
         cmocka_unit_test(floating_point_needs_no_state_from_before_a_call),

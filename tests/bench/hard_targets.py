@@ -19,7 +19,7 @@ TIMED_OUT = (124, -9)  # timeout's SIGKILL ends timeout too
 
 
 def build(name, compiler):
-    return builds.build(name, [SOURCES / f"{name}.c"], compiler, ["-O2", "-g", "-pthread"])
+    return builds.build(name, [SOURCES / f"{name}.c"], compiler, ["-O2", "-g", "-D_GNU_SOURCE", "-pthread"])
 
 
 @contextmanager

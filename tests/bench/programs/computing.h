@@ -1,8 +1,6 @@
 /* What the targets share that the look-ahead benchmark records. */
 #pragma once
 
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the C library reads it
-
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>

@@ -52,6 +52,7 @@ bool crew_ask_for_priority(uint64_t slice)
 
 void crew_deinit(struct crew *crew)
 {
+    VECTOR_DEINIT(&crew->lanes);
     close_descriptor_at(&crew->dismissal);
     stop_gate_deinit(&crew->gate);
     workbench_pool_deinit(&crew->workbenches);

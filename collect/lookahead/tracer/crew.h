@@ -18,6 +18,7 @@ struct crew {
     struct tracer_options options;
     uint64_t tick_period;
     bool has_young_threads, may_use_ptrace;
+    VECTOR(struct lane *) lanes;
     struct budget budget;
     struct roster roster;
     struct workbench_pool workbenches;

@@ -10,6 +10,7 @@
 enum {
     /* The time slice must have this much left for a stop, since the thread must not run before it is interrupted. */
     STOPPING_TIME = 200000,
+    MOST_LANES_TO_ASK = 8,
 };
 
 /* A trace that has come this far is not worth a stop and a second run. */
@@ -24,10 +25,19 @@ static void take_sampled_registers(struct cpu_state *cpu, const struct tick *tic
         cpu->gprs[gpr_by_dwarf_number[number]] = tick->registers.registers[number];
 }
 
-/* It waits for this CPU, and has not had it back. The ring is asked last, because that takes no time. */
-static bool is_still_held(struct lane *lane, const struct sample_origin *origin)
+/* A few rings are quicker to ask than /proc. */
+static bool may_have_run_elsewhere(const struct lane *lane, const struct sample_origin *origin)
 {
-    if (thread_cpu(origin->pid, origin->tid) != (int)lane->cpu)
+    bool may = lane->crew->lanes.count > MOST_LANES_TO_ASK;
+    VECTOR_EACH(other, &lane->crew->lanes)
+        may = may || (*other != lane && lane_may_have_run(*other, origin->tid, origin->time));
+    return may;
+}
+
+/* It has not run since the tick. Before a stop, it must not even be on its way to another CPU. */
+static bool is_still_held(struct lane *lane, const struct sample_origin *origin, bool is_for_stop)
+{
+    if ((is_for_stop || may_have_run_elsewhere(lane, origin)) && thread_cpu(origin->pid, origin->tid) != (int)lane->cpu)
         return false;
     HOLD_LOCK(&lane->lock);
     error_destroy(lane_read(lane));
@@ -85,7 +95,7 @@ uint64_t hold_and_trace(struct crew *crew, struct lane *lane, uint64_t slice_end
     uint64_t release = 0;
     if (is_refused(finding))
         finding_drop_trace(finding, UNTRACED_REFUSED);
-    else if (!is_still_held(lane, origin))
+    else if (!is_still_held(lane, origin, may_stop))
         finding_drop_trace(finding, UNTRACED_MISSED);
     else if (may_stop && nanoseconds_now() + STOPPING_TIME < MIN_OF(slice_end, limits.deadline))
         release = trace_in_stop(crew, bench, limits, finding);

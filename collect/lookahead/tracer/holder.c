@@ -174,11 +174,16 @@ static void *run_holder(void *context)
     }
 }
 
-struct error *holder_init(struct holder *holder, struct crew *crew, struct samplers *samplers, size_t index)
+void holder_init(struct holder *holder, struct crew *crew, struct samplers *samplers, size_t index)
 {
     *holder =
         (struct holder){.crew = crew, .owed = budget_random(&crew->budget) * budget_ticks_per_trace(&crew->budget)};
     lane_init(&holder->lane, crew, samplers, index);
+    VECTOR_PUSH(&crew->lanes, &holder->lane);
+}
+
+struct error *holder_start(struct holder *holder)
+{
     TRY(crew_start_thread(&holder->thread, run_holder, holder));
     holder->runs = true;
     return NULL;

@@ -21,8 +21,9 @@ struct holder {
     finding_vector findings;
 };
 
-/* Deinit after a failure too. */
-MUST_USE struct error *holder_init(struct holder *holder, struct crew *crew, struct samplers *samplers, size_t index);
+void holder_init(struct holder *holder, struct crew *crew, struct samplers *samplers, size_t index);
+/* Once all holders are initialized. */
+MUST_USE struct error *holder_start(struct holder *holder);
 /* Appends what has gathered. Unless the holder has ended, a tick that it may still hold is left to it. */
 MUST_USE struct error *holder_collect(struct holder *holder, struct harvest *harvest);
 /* After the crew's dismissal. */

@@ -58,6 +58,8 @@ static void read_switch(struct lane *lane, const struct perf_event_header *recor
     note_running(lane, leaves ? 0 : tid, time);
     lane->last_preempted = is_preempted ? tid : 0;
     lane->unpaid.fixed += SWITCH_COST;
+    if (!leaves)
+        lane->arrivals[(uint32_t)tid % ARRIVAL_SLOTS] = time;
     if (tid == lane->watched)
         lane->watched = 0;
 
@@ -152,6 +154,13 @@ static struct error *read_record(void *context, const struct perf_event_header *
 struct error *lane_read(struct lane *lane)
 {
     return ring_drain(&lane->samplers->ring, &(struct record_sink){.context = lane, .record = read_record});
+}
+
+bool lane_may_have_run(struct lane *lane, pid_t tid, uint64_t since)
+{
+    HOLD_LOCK(&lane->lock);
+    error_destroy(lane_read(lane));
+    return lane->arrivals[(uint32_t)tid % ARRIVAL_SLOTS] >= since;
 }
 
 void lane_deinit(struct lane *lane)

@@ -9,7 +9,8 @@
 
 enum {
     /* The period of the events that sample young threads: see scout.h. */
-    FUSE_PERIOD = 20000
+    FUSE_PERIOD = 20000,
+    ARRIVAL_SLOTS = 61,
 };
 
 enum tick_state {
@@ -34,10 +35,11 @@ struct lane {
     const struct perf_event_attr *attr;
 
     pthread_mutex_t lock;
-    pid_t running, last_preempted; /* or 0 */
-    uint64_t switch_time;          /* of the last change to those two, or up to which `running` is accounted for */
-    pid_t watched;                 /* set to 0 when that thread comes back to the CPU */
-    struct expenses unpaid;        /* the running time and the switches, until somebody charges them */
+    pid_t running, last_preempted;    /* or 0 */
+    uint64_t switch_time;             /* of the last change to those two, or up to which `running` is accounted for */
+    uint64_t arrivals[ARRIVAL_SLOTS]; /* when a thread last came to the CPU, by a hash of its ID */
+    pid_t watched;                    /* set to 0 when that thread comes back to the CPU */
+    struct expenses unpaid;           /* the running time and the switches, until somebody charges them */
     VECTOR(struct tick) ticks;
     struct buffer side_records;
 };
@@ -45,6 +47,8 @@ struct lane {
 void lane_init(struct lane *lane, struct crew *crew, struct samplers *samplers, size_t index);
 /* Empties the ring. */
 MUST_USE struct error *lane_read(struct lane *lane);
+/* Takes the lock itself. False only if the thread has surely not come to this CPU since that time. */
+bool lane_may_have_run(struct lane *lane, pid_t tid, uint64_t since);
 /* The time of a record that is no sample. */
 uint64_t lane_record_time(const struct perf_event_attr *attr, const struct perf_event_header *record);
 void lane_deinit(struct lane *lane);

@@ -22,7 +22,7 @@ enum {
 
 static void owe_fuse(struct scout *scout)
 {
-    scout->owed += scout->owed < MOST_OWED_FOR_EACH_CPU * scout->holder_count;
+    scout->owed += scout->owed < MOST_OWED_FOR_EACH_CPU * scout->crew->lanes.count;
 }
 
 static void light_fuse(struct scout *scout, const struct lane *lane, pid_t tid)
@@ -57,10 +57,10 @@ static pid_t running_thread(struct lane *lane, uint64_t due)
 /* Returns how many young threads it found, up to `most`. */
 static size_t look_around(struct scout *scout, uint64_t due, size_t most)
 {
-    size_t found = 0, count = scout->holder_count;
+    size_t found = 0, count = scout->crew->lanes.count;
     for (size_t i = 0, first = (size_t)(budget_random(&scout->crew->budget) * (double)count); i < count && found < most;
          i++) {
-        struct lane *lane = &scout->holders[(first + i) % count].lane;
+        struct lane *lane = scout->crew->lanes.items[(first + i) % count];
         pid_t tid = running_thread(lane, due);
         if (tid > 0 && roster_find(&scout->crew->roster, tid).ticks < YOUNG_TICKS) {
             light_fuse(scout, lane, tid);
@@ -141,9 +141,9 @@ static void *run_scout(void *context)
     return NULL;
 }
 
-struct error *scout_start(struct scout *scout, struct crew *crew, struct holder *holders, size_t count)
+struct error *scout_start(struct scout *scout, struct crew *crew)
 {
-    *scout = (struct scout){.crew = crew, .holders = holders, .holder_count = count};
+    *scout = (struct scout){.crew = crew};
     TRY(crew_start_thread(&scout->thread, run_scout, scout));
     scout->runs = true;
     return NULL;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "collect/lookahead/tracer/holder.h"
+#include "collect/lookahead/tracer/lane.h"
 
 struct fuse {
     int descriptor;
@@ -15,14 +15,12 @@ struct fuse {
 
 struct scout {
     struct crew *crew;
-    struct holder *holders;
-    size_t holder_count;
     pthread_t thread;
     bool runs;
     VECTOR(struct fuse) fuses;
     size_t owed; /* fuses whose thread ended or moved first, and which other young threads are to get */
 };
 
-MUST_USE struct error *scout_start(struct scout *scout, struct crew *crew, struct holder *holders, size_t count);
+MUST_USE struct error *scout_start(struct scout *scout, struct crew *crew);
 /* After the crew's dismissal. All zeros has nothing to join. */
 void scout_join(struct scout *scout);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "collect/lookahead/tracer/holder.h"
 #include "collect/lookahead/tracer/outbox.h"
 #include "collect/lookahead/tracer/poller.h"
 #include "collect/lookahead/tracer/scout.h"
@@ -45,10 +46,12 @@ struct error *tracer_create(const struct tracer_setup *setup, struct tracer **cr
                                      .ticks = &tracer->outbox.events[EVENT_TICKS]};
     tracer->holders = memory_zeroed(samplers->cpus.count, sizeof *tracer->holders);
     for (size_t i = 0; i < samplers->cpus.count; i++)
-        TRY(holder_init(&tracer->holders[tracer->holder_count++], &tracer->crew, samplers, i));
+        holder_init(&tracer->holders[tracer->holder_count++], &tracer->crew, samplers, i);
+    for (size_t i = 0; i < tracer->holder_count; i++)
+        TRY(holder_start(&tracer->holders[i]));
     if (!tracer->crew.has_young_threads)
         return NULL;
-    return scout_start(&tracer->scout, &tracer->crew, tracer->holders, tracer->holder_count);
+    return scout_start(&tracer->scout, &tracer->crew);
 }
 
 const struct live_event *tracer_events(const struct tracer *tracer, size_t *count)

@@ -8,8 +8,8 @@
 #include <math.h>
 
 enum {
-    LEAST_VISITS = 1 << 21,
-    VISITS_PER_LINK = 150,
+    LEAST_VISITS = 1 << 20,
+    VISITS_PER_LINK = 30,
     WORD_BITS = 64,
 };
 

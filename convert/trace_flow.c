@@ -11,8 +11,8 @@
  * Horizons are in instructions. A longer one removes more bias and adds more noise, so it grows with the traces, and
  * with the share of time that they do not cover. The numbers were fitted against exact counts (docs/converting.md).
  */
-static const double LEAST_TRACES = 100, HORIZON_PER_TRACE = 40, MOST_HORIZON = 100000;
-static const double LEAST_CUT_TRACES = 10, LEAST_CUT_HORIZON = 50000, CUT_HORIZON_PER_TRACE = 600,
+static const double LEAST_TRACES = 100, HORIZON_PER_TRACE = 20, MOST_HORIZON = 60000;
+static const double LEAST_CUT_TRACES = 10, LEAST_CUT_HORIZON = 100000, CUT_HORIZON_PER_TRACE = 600,
                     MOST_CUT_HORIZON = 300000;
 
 #define NO_NODE SIZE_MAX
@@ -429,7 +429,7 @@ static double choose_horizon(double traces, double uncovered)
 {
     double usual = traces < LEAST_TRACES ? 0 : fmin(traces * HORIZON_PER_TRACE, MOST_HORIZON);
     double of_cuts = fmin(fmax(traces * CUT_HORIZON_PER_TRACE, LEAST_CUT_HORIZON), MOST_CUT_HORIZON);
-    return usual + (traces < LEAST_CUT_TRACES ? 0 : uncovered * of_cuts);
+    return usual + (traces < LEAST_CUT_TRACES ? 0 : uncovered * uncovered * of_cuts);
 }
 
 void trace_flow_solve(struct hot_code *hot, const double *gains, double traces, double trace_cost)

@@ -9,7 +9,7 @@
 enum {
     TRACE_CLASS_MIXED = 0, /* not told apart: other sources, and counts files of earlier releases */
     TRACE_CLASS_STUB = 1,  /* too short to stand for its period, whose rest goes to its tick */
-    /* The others are steps of the square root of 2. */
+    /* The others are equal steps in the logarithm of that time. */
     TRACE_CLASS_MOST = 127,
 };
 

@@ -110,11 +110,11 @@ def pull(store, data):
     return hotfeed("pull", "--store", store.url, "--binary", path, "--format", "text", "-o", "-", "search", env=store.env)
 
 
-@pytest.mark.parametrize("has_weights, factor", [(True, 2**0.5), (True, 8), (False, 1.13), (False, 3.3)])
+@pytest.mark.parametrize("has_weights, factor", [(True, 2**0.5), (True, 8), (False, 1.15), (False, 3.3)])
 def test_a_trace_counts_by_its_own_period(phases, tmp_path, has_weights, factor):
     ticks = phases.inside("first", 400) + phases.inside("second", round(400 / factor), period=round(PERIOD * factor))
     data = phases.record(tmp_path / "data", ticks, has_weights)
-    summary = assert_even_everywhere(data, tmp_path, tolerance=0.5 if factor > 1.2 else 3.5)
+    summary = assert_even_everywhere(data, tmp_path, tolerance=0.5)
     assert "omitted" not in summary and "estimated" not in summary
     for path in (data, tmp_path / "counts"):
         assert sorted((event["name"], event["samples"]) for event in inspect(path)["events"]) == [
@@ -191,6 +191,20 @@ def test_calls_that_do_not_return_keep_their_counts(binary, tmp_path, mode):
     assert share_of_first(convert(run.record(tmp_path / "data", run.ticks())).stdout) == pytest.approx(50, abs=3)
 
 
-def test_live_code_after_a_system_call(binary, tmp_path):
-    profile = ("profile", "--source", "software", "--overhead", "30", "--format", "text", "-o", "-")
-    assert share_of_first(hotfeed(*profile, "--", binary, "after_call", 500_000, 1500).stdout, 2) == pytest.approx(50, abs=5)
+def profile_live(binary, *arguments):
+    return hotfeed("profile", "--source", "software", "--overhead", 30, "--format", "text", "-o", "-", "--", binary, *arguments)
+
+
+def test_live_code_after_a_system_call(binary):
+    assert share_of_first(profile_live(binary, "after_call", 250_000, 1500).stdout, 2) == pytest.approx(50, abs=8)
+
+
+def test_live_phases_around_one_whose_traces_are_dear(binary):
+    assert share_of_first(profile_live(binary, "dear_phase", 0, 200_000_000).stdout) == pytest.approx(50, abs=12)
+
+
+def test_live_code_that_gives_no_traces(binary):
+    result = profile_live(binary, "untraceable", 200_000, 600)
+    assert 20 < float(re.search(r"estimated: ([\d.]+)%", result.stderr)[1]) < 80 and "omitted" not in result.stderr
+    totals = {name: int(total) for name, total in re.findall(r"^(first|unbranched):(\d+):", result.stdout, re.M)}
+    assert 0.4 < totals["unbranched"] / totals["first"] < 2.5

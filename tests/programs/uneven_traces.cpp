@@ -2,6 +2,7 @@
 #include <csetjmp>
 #include <cstdlib>
 #include <cstring>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define KEPT extern "C" __attribute__((noinline))
@@ -92,6 +93,34 @@ KEPT void phases(int)
     second(many * 10);
 }
 
+// Each trace of the middle phase reads many pages, so the budget spaces the traces out.
+KEPT void dear_phase(int)
+{
+    static unsigned table[1 << 21];
+    first(many);
+    for (unsigned i = 0, state = 1, count = many / 3; i < count; i++)
+        table[(state = state * 69069 + 1) >> 11] += state;
+    sink = table[sink % 64];
+    second(many);
+}
+
+// The work of first(600), but without a branch between two system calls.
+KEPT void unbranched(int rounds)
+{
+    for (unsigned value = sink; rounds--; sink = value) {
+        _Pragma("clang loop unroll(full)") for (int i = 0; i < 600; i++) value = value * 69069 + (value >> 7);
+        long number = SYS_getppid;
+        asm volatile("syscall" : "+a"(number), "+r"(value) : : "rcx", "r11", "memory");
+    }
+}
+
+KEPT void untraceable(int round)
+{
+    if (round % 1000)
+        return first(many);
+    unbranched(1000);
+}
+
 KEPT void mark_round() { sink = sink + 1; }
 
 int main(int, char **words)
@@ -100,7 +129,8 @@ int main(int, char **words)
         const char *name;
         void (*run)(int);
     } modes[] = {{"after_call", after_call}, {"one_trip", one_trip},     {"recursion", recursion},
-                 {"jumps", jumps},           {"exceptions", exceptions}, {"phases", phases}};
+                 {"jumps", jumps},           {"exceptions", exceptions}, {"phases", phases},
+                 {"dear_phase", dear_phase}, {"untraceable", untraceable}};
     many = words[3] ? atoi(words[3]) : many;
     for (auto &mode : modes)
         for (int round = 0, rounds = strcmp(mode.name, words[1]) ? -1 : atoi(words[2]); round <= rounds; round++) {

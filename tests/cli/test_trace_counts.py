@@ -40,7 +40,7 @@ class Run:
         return next((name for name, (start, size) in self.symbols.items() if 0 <= address - start < size), None)
 
     def ticks(self, count=1500):
-        return [Tick(number * 7919 % len(self.branches)) for number in range(count)]
+        return [Tick(number * len(self.branches) // count) for number in range(count)]
 
     def inside(self, function, count, **fields):
         """Ticks whose traces stay in the function."""
@@ -53,17 +53,17 @@ class Run:
         end = next((i for i, position in enumerate(positions) if i and position in self.kernel_entries), tick.length)
         return [self.branches[position] for position in positions[:end]][::-1]
 
-    def record(self, path, ticks, has_weights=True):
+    def record(self, path, ticks, has_weights=True, chains=False):
         """As `record` writes them, or without weights as earlier releases did."""
         fields = WEIGHT * has_weights
-        data = PerfData(Event("task-clock:u", SOFTWARE, 1, PERIOD, branches=True, more_fields=fields),
+        data = PerfData(Event("task-clock:u", SOFTWARE, 1, PERIOD, branches=True, chains=chains, more_fields=fields),
                         Event("cpu-clock:u", SOFTWARE, 0, PERIOD, more_fields=fields))  # fmt: skip
         data.comm(7, "app", exec=True)
         data.mmap(**self.mapping)
         for tick in ticks:
             if stack := self.stack(tick):
                 uncovered = tick.period * (LENGTH - len(stack)) // (LENGTH - 1)
-                data.sample(7, stack[0][1], stack, period=tick.period, tail=words(uncovered) * has_weights)
+                data.sample(7, stack[0][1], stack, [stack[0][1]], period=tick.period, tail=words(uncovered) * has_weights)
             # The middle of the range that leads to the branch.
             for address in (self.branches[tick.position][0], self.branches[tick.position - 1][1])[: 2 - bool(stack)]:
                 period = tick.period if stack else tick.period // 2
@@ -73,7 +73,8 @@ class Run:
 
 @pytest.fixture(scope="module")
 def binary(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("uneven") / "app", "uneven_traces.cpp", "-no-pie", "-Wl,-z,now")
+    return build(tmp_path_factory.mktemp("uneven") / "app", "uneven_traces.cpp", "-no-pie", "-Wl,-z,now",
+                 "-fno-omit-frame-pointer")  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -154,6 +155,13 @@ def test_time_without_traces_is_estimated(phases, tmp_path, traced, length):
     assert taken["first"] == pytest.approx(taken["second"], rel=0.2)
 
 
+def test_contexts_get_the_weights(phases, tmp_path):
+    ticks = phases.inside("first", 50, length=34, period=2 * PERIOD) + phases.inside("second", 100)
+    text = convert("--context", "--flat-contexts", phases.record(tmp_path / "data", ticks, chains=True)).stdout
+    totals = dict(re.findall(r"^\[(first|second)\]:(\d+):", text, re.M))
+    assert int(totals["first"]) == pytest.approx(int(totals["second"]), rel=0.03)
+
+
 def test_time_that_an_old_recording_does_not_account_for_is_omitted(phases, tmp_path):
     ticks = phases.inside("first", 100, length=0) + phases.inside("second", 300)
     summary = convert(phases.record(tmp_path / "data", ticks, has_weights=False)).stderr
@@ -188,7 +196,7 @@ def test_counts_are_solved_across_a_stall(binary, tmp_path):
 @pytest.mark.parametrize("mode", ["jumps", "exceptions"])
 def test_calls_that_do_not_return_keep_their_counts(binary, tmp_path, mode):
     run = Run(binary, tmp_path, mode, 2)
-    assert share_of_first(convert(run.record(tmp_path / "data", run.ticks())).stdout) == pytest.approx(50, abs=3)
+    assert share_of_first(convert(run.record(tmp_path / "data", run.ticks())).stdout) == pytest.approx(50, abs=2)
 
 
 def profile_live(binary, *arguments):

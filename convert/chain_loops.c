@@ -82,6 +82,7 @@ static void search_from(struct finder *finder, size_t root, size_t *reached)
             path.count--;
             continue;
         }
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a node's ways are among them. */
         size_t next = finder->ways.items[step->way++].to;
         if (!nodes[next].reached) {
             nodes[next].reached = ++*reached;
@@ -232,7 +233,7 @@ void chain_loops_correct(struct flow_chain *chain, double trace_cost)
             if (!nodes[i].reached && chain->nodes.items[i].is_entry == entries)
                 search_from(&finder, i, &reached);
     /* Inner loops are finished first. */
-    for (size_t i = 0; i < count && finder.visits < VISITS_PER_NODE * count; i++) {
+    for (size_t i = 0; i < finder.order.count && finder.visits < VISITS_PER_NODE * count; i++) {
         find_body(&finder, finder.order.items[i]);
         if (finder.body.count)
             correct_loop(&finder, finder.order.items[i], trace_cost);

@@ -11,7 +11,7 @@
  * Horizons are in instructions. A longer one removes more bias and adds more noise, so it grows with the traces, and
  * with the share of time that they do not cover. The numbers were fitted against exact counts.
  */
-static const double LEAST_TRACES = 100, HORIZON_PER_TRACE = 20, MOST_HORIZON = 60000;
+static const double LEAST_TRACES = 100, HORIZON_PER_TRACE = 20, MOST_HORIZON = 12000;
 static const double LEAST_CUT_TRACES = 10, LEAST_CUT_HORIZON = 100000, CUT_HORIZON_PER_TRACE = 600,
                     MOST_CUT_HORIZON = 300000;
 

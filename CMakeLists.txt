@@ -64,40 +64,25 @@ hotfeed_dependency(curl curl/curl.h libcurl4-openssl-dev)
 hotfeed_dependency(expat expat.h libexpat1-dev)
 hotfeed_dependency(pcre2-8 pcre2.h libpcre2-dev)
 
-# Makes a code folder the target hotfeed_FOLDER.
-function(hotfeed_folder folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
-  list(FILTER sources EXCLUDE REGEX "/cli/(main|generate/[^/]*)\\.c$")
-  # No fuzz target needs the interpreter, which takes longest to compile.
-  if(HOTFEED_FUZZ OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-    list(FILTER sources EXCLUDE REGEX "/collect/lookahead/")
-  endif()
-  if(NOT sources)
-    add_library(hotfeed_${folder} INTERFACE)
-    target_link_libraries(hotfeed_${folder} INTERFACE ${ARGN})
-    return()
-  endif()
-  add_library(hotfeed_${folder} STATIC ${sources})
-  target_compile_options(hotfeed_${folder} PRIVATE ${HOTFEED_WARNINGS})
-  target_link_libraries(hotfeed_${folder} PUBLIC ${ARGN})
-endfunction()
-
-hotfeed_folder(base Threads::Threads m dep::z dep::zstd dep::md)
-hotfeed_folder(binary hotfeed_base ${CMAKE_DL_LIBS} dep::dw dep::elf dep::Zydis dep::iberty)
-# capstone is loaded on demand, so only its header is needed here.
-target_include_directories(hotfeed_binary SYSTEM PRIVATE ${capstone_INCLUDE_DIR})
-hotfeed_folder(collect hotfeed_binary dep::pfm)
-hotfeed_folder(lbr hotfeed_collect dep::zstd)
-hotfeed_folder(convert hotfeed_lbr)
-hotfeed_folder(emit hotfeed_convert dep::json-c)
+# All but the programs' main functions. scripts/check_includes.py keeps the folders in their order.
+set(folders base binary collect counts lbr profile convert views emit toolchain load fleet cli)
+list(TRANSFORM folders APPEND /*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folders})
+list(FILTER sources EXCLUDE REGEX "/cli/(main|generate/[^/]*)\\.c$")
+# No fuzz target needs the interpreter, which takes longest to compile.
+if(HOTFEED_FUZZ OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  list(FILTER sources EXCLUDE REGEX "/collect/lookahead/")
+endif()
+add_library(hotfeed_code STATIC ${sources})
+target_compile_options(hotfeed_code PRIVATE ${HOTFEED_WARNINGS})
+target_link_libraries(hotfeed_code PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} dep::z dep::zstd dep::md dep::dw dep::elf
+                      dep::Zydis dep::iberty dep::pfm dep::json-c dep::expat dep::pcre2-8)
+# These are loaded on demand, since they would slow every start, so only their headers are needed.
+target_include_directories(hotfeed_code SYSTEM PRIVATE ${capstone_INCLUDE_DIR} ${curl_INCLUDE_DIR})
 include(cmake/embed.cmake)
 file(GLOB_RECURSE page_parts CONFIGURE_DEPENDS emit/*.js emit/*.css)
-hotfeed_embed(hotfeed_emit ${page_parts})
-hotfeed_folder(fleet hotfeed_emit dep::expat dep::pcre2-8)
-# libcurl is loaded on demand, since it brings some thirty libraries that would slow every start.
-target_include_directories(hotfeed_fleet SYSTEM PRIVATE ${curl_INCLUDE_DIR})
-hotfeed_folder(cli hotfeed_fleet)
-set_property(SOURCE cli/version.c PROPERTY COMPILE_DEFINITIONS HOTFEED_VERSION="${PROJECT_VERSION}")
+hotfeed_embed(hotfeed_code ${page_parts})
+set_property(SOURCE cli/frame/version.c PROPERTY COMPILE_DEFINITIONS HOTFEED_VERSION="${PROJECT_VERSION}")
 
 if(HOTFEED_FUZZ)
   add_subdirectory(tests/fuzz)
@@ -106,7 +91,7 @@ endif()
 
 add_executable(hotfeed cli/main.c)
 target_compile_options(hotfeed PRIVATE ${HOTFEED_WARNINGS})
-target_link_libraries(hotfeed PRIVATE hotfeed_cli)
+target_link_libraries(hotfeed PRIVATE hotfeed_code)
 target_link_options(hotfeed PRIVATE ${HOTFEED_QUICK_START})
 
 # The links that stand in for other tools get a folder of their own, so that they hide nothing until it is put on PATH.

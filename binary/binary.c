@@ -1,7 +1,7 @@
 /* What an open binary says of itself. */
+#include "binary/dwarf/source_map.h"
 #include "binary/elf_file.h"
 #include "binary/kernel_module.h"
-#include "binary/source_map.h"
 
 #include <string.h>
 

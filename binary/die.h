@@ -1,7 +1,7 @@
 /* Reading the tree of debugging information entries (DIEs), on top of libdw. */
 #pragma once
 
-#include "binary/debug_file.h"
+#include "binary/dwarf/debug_file.h"
 
 typedef VECTOR(struct address_range) address_ranges;
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/section_file.h"
+#include "binary/dwarf/section_file.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The commands, in the order that --help lists them. */
-#include "cli/command.h"
+#include "cli/frame/command.h"
 
 extern const struct command agent_command;
 extern const struct command annotate_command;

@@ -7,7 +7,7 @@ endif()
 file(GLOB generator_sources CONFIGURE_DEPENDS cli/generate/*.c)
 add_executable(hotfeed_generate ${generator_sources})
 target_compile_options(hotfeed_generate PRIVATE ${HOTFEED_WARNINGS})
-target_link_libraries(hotfeed_generate PRIVATE hotfeed_cli)
+target_link_libraries(hotfeed_generate PRIVATE hotfeed_code)
 hotfeed_embed(hotfeed_generate ${PROJECT_SOURCE_DIR}/cli/generate/completion.bash
               ${PROJECT_SOURCE_DIR}/cli/generate/manual_end.man)
 

@@ -1,16 +1,16 @@
 #include "convert/conversion.h"
 
 #include "base/text.h"
-#include "convert/binary_kind.h"
-#include "convert/context_profile.h"
-#include "convert/coverage.h"
-#include "convert/estimate.h"
-#include "convert/gcc_profile.h"
-#include "convert/hot_probes.h"
-#include "convert/line_profile.h"
-#include "convert/merge.h"
-#include "convert/probe_profile.h"
-#include "convert/trace_correction.h"
+#include "convert/context/context_profile.h"
+#include "convert/estimate/estimate.h"
+#include "convert/estimate/trace_correction.h"
+#include "convert/gcc/gcc_profile.h"
+#include "convert/llvm/hot_probes.h"
+#include "convert/llvm/line_profile.h"
+#include "convert/llvm/probe_profile.h"
+#include "convert/select/binary_kind.h"
+#include "convert/select/coverage.h"
+#include "profile/merge.h"
 
 #include <string.h>
 

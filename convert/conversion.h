@@ -2,10 +2,10 @@
 #pragma once
 
 #include "binary/held_files.h"
-#include "convert/context_losses.h"
-#include "convert/hot_code.h"
-#include "convert/hot_symbols.h"
-#include "convert/profile.h"
+#include "convert/context/context_losses.h"
+#include "convert/flow/hot_code.h"
+#include "convert/select/hot_symbols.h"
+#include "profile/profile.h"
 
 /* The first hour in which a binary was sampled. Compaction keeps no finer time. */
 struct build_debut {

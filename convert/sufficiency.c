@@ -1,6 +1,6 @@
 #include "convert/sufficiency.h"
 
-#include "lbr/series_noun.h"
+#include "counts/series_noun.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "lbr/filter.h"
+#include "counts/filter.h"
 #include "lbr/sample_stack.h"
 
 struct thread_name {

@@ -1,7 +1,7 @@
 /* Turns the records of one recording, in time order, into counts. */
 #pragma once
 
-#include "lbr/processes.h"
+#include "lbr/space/processes.h"
 
 struct counter;
 

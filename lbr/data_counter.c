@@ -1,7 +1,7 @@
 #include "lbr/data_counter.h"
 
 #include "base/text.h"
-#include "lbr/memory_source.h"
+#include "counts/memory_source.h"
 
 #include <string.h>
 

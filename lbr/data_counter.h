@@ -1,7 +1,7 @@
 /* The part of counting that only the memory report needs: where each process has its data. All zeros is empty. */
 #pragma once
 
-#include "lbr/processes.h"
+#include "lbr/space/processes.h"
 
 struct data_counter {
     struct processes areas; /* with every mapping, of code or not */

@@ -1,7 +1,7 @@
 /* Gives a sample's path to each module that its branch stack touches. */
 #pragma once
 
-#include "lbr/processes.h"
+#include "lbr/space/processes.h"
 
 /* Room to work in. All zeros is empty. */
 struct path_counter {

@@ -1,7 +1,7 @@
 /* A sample's call stack, in whichever way it was recorded: as a chain, as registers and stack, or by the LBR. */
 #pragma once
 
-#include "lbr/processes.h"
+#include "lbr/space/processes.h"
 
 struct module_unwind_table {
     uint64_t module, unused_key;

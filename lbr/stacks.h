@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lbr/processes.h"
+#include "lbr/space/processes.h"
 
 enum {
     /* Straight-line code is never this long. */

@@ -6,7 +6,7 @@ set(environment HOTFEED=$<TARGET_FILE:hotfeed> HOTFEED_TOOLS=${CMAKE_CURRENT_BIN
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
-target_link_libraries(test_support PUBLIC hotfeed_cli dep::cmocka)
+target_link_libraries(test_support PUBLIC hotfeed_code dep::cmocka)
 
 # Each file in tools/ is a program that the command-line tests run.
 file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
@@ -26,7 +26,7 @@ foreach(source ${units})
   set_tests_properties(unit/${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
 endforeach()
 
-file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+file(GLOB scripts CONFIGURE_DEPENDS cli/*/test_*.py)
 # One builds a program of its own and the other runs none of our C, so a second pass would only repeat them.
 if(HOTFEED_SANITIZE)
   list(FILTER scripts EXCLUDE REGEX "/test_(install|scripts)\\.py$")

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "cli/command.h"
+#include "cli/frame/command.h"
 
 void generate_manual(struct buffer *out, const char *date);
 void generate_bash(struct buffer *out);

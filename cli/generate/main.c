@@ -1,6 +1,6 @@
 #include "base/file.h"
+#include "cli/frame/print.h"
 #include "cli/generate/generate.h"
-#include "cli/print.h"
 
 static struct error *write_all(const char *date, char *const *paths)
 {

@@ -1,7 +1,7 @@
 /* hotfeed.1, in the macros of man(7). */
+#include "cli/frame/help.h"
+#include "cli/frame/version.h"
 #include "cli/generate/generate.h"
-#include "cli/help.h"
-#include "cli/version.h"
 
 static const char ending[] = {
 #include "cli/generate/manual_end.man.inc"

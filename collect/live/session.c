@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
-#include "collect/live/launch.h"
+#include "collect/live/command/launch.h"
 #include "collect/live/off_cpu.h"
 #include "collect/live/samplers.h"
 #include "collect/live/synthesize.h"
-#include "collect/live/usage_meter.h"
+#include "collect/live/usage/usage_meter.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/interner.h"
-#include "binary/unwind_stack.h"
+#include "binary/unwind/unwind_stack.h"
 #include "collect/live/sink.h"
 #include "collect/sample.h"
 

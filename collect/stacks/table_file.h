@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/build_id.h"
-#include "binary/unwind_table.h"
+#include "binary/unwind/unwind_table.h"
 
 /* NULL if the file cannot be read, or is another build than `id`, where that is known. */
 struct unwind_table *table_file_open(const char *path, const struct build_id *id);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "binary/unwind_stack.h"
+#include "binary/unwind/unwind_stack.h"
 #include "collect/sample.h"
 
 #include <linux/perf_event.h>

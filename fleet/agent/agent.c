@@ -6,7 +6,7 @@
 #include "fleet/agent/follower.h"
 #include "fleet/agent/gatherer.h"
 #include "fleet/agent/rates.h"
-#include "fleet/keys.h"
+#include "fleet/store/keys.h"
 
 #include <malloc.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "fleet/agent/gatherer.h"
 
-#include "fleet/keys.h"
+#include "fleet/store/keys.h"
 
 #include <errno.h>
 #include <sched.h>

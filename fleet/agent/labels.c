@@ -1,7 +1,7 @@
 #include "fleet/agent/labels.h"
 
 #include "base/text.h"
-#include "fleet/keys.h"
+#include "fleet/store/keys.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/interner.h"
-#include "lbr/counts_file.h"
+#include "counts/file/counts_file.h"
 
 /* Adds a label at its place in the order, or replaces its value. */
 void labels_set(label_list *labels, const char *name, const char *value);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "binary/binary.h"
 #include "collect/live/processes.h"
-#include "fleet/binaries.h"
+#include "fleet/store/binaries.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>

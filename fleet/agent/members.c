@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "fleet/keys.h"
+#include "fleet/store/keys.h"
 
 /* The kernel does not say when a process is moved. */
 static const double trusted_seconds = 2;

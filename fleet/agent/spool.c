@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "fleet/keys.h"
-#include "fleet/store_backend.h"
+#include "fleet/store/keys.h"
+#include "fleet/store/store_backend.h"
 
 #include <dirent.h>
 #include <errno.h>

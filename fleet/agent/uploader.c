@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "binary/identity.h"
-#include "fleet/binaries.h"
-#include "fleet/store_backend.h"
+#include "fleet/store/binaries.h"
+#include "fleet/store/store_backend.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fleet/agent/spool.h"
-#include "fleet/store.h"
+#include "fleet/store/store.h"
 
 struct uploader;
 

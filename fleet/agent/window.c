@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "fleet/keys.h"
+#include "fleet/store/keys.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -4,7 +4,7 @@ file(GLOB shared CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM shared ${targets})
 add_library(fuzzing STATIC ${shared})
 target_compile_options(fuzzing PUBLIC ${HOTFEED_WARNINGS})
-target_link_libraries(fuzzing PUBLIC hotfeed_cli)
+target_link_libraries(fuzzing PUBLIC hotfeed_code)
 
 foreach(source ${targets})
   get_filename_component(name ${source} NAME_WE)

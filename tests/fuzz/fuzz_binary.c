@@ -1,5 +1,5 @@
 /* A program, library or kernel module: its headers, symbols, relocations and debug info. */
-#include "binary/source_map.h"
+#include "binary/dwarf/source_map.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <sys/mman.h>

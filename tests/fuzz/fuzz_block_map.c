@@ -1,5 +1,5 @@
 /* The .llvm_bb_addr_map decoder, in each encoding. */
-#include "binary/block_map.h"
+#include "binary/code/block_map.h"
 #include "tests/fuzz/fuzzing.h"
 
 static void decode(struct byte_span bytes, struct block_map_encoding encoding)

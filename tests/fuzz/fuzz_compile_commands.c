@@ -1,6 +1,6 @@
 /* compile_commands.json, and the rewriting of its commands. Nothing is run. */
-#include "emit/compile_commands.h"
 #include "tests/fuzz/fuzzing.h"
+#include "toolchain/check/compile_commands.h"
 
 #include <string.h>
 

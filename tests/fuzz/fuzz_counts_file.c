@@ -1,5 +1,5 @@
 /* Counts files, packed or not. Whatever is accepted can be described, and stored in a form that is accepted again. */
-#include "emit/recording_overview.h"
+#include "emit/overview/recording_overview.h"
 #include "tests/fuzz/fuzzing.h"
 
 static bool add_up(const struct counts_file *file, const struct counts_sum_options *options, uint64_t times,

@@ -1,6 +1,6 @@
 /* The .debug_line decoder. The input stands for the string sections too. */
+#include "binary/dwarf/line_table.h"
 #include "binary/elf_file.h"
-#include "binary/line_table.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <string.h>

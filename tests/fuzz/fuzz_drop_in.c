@@ -1,5 +1,5 @@
 /* The flags of the tools that hotfeed stands in for. Each line of the input is one argument. */
-#include "cli/drop_in_flags.h"
+#include "cli/drop_in/drop_in_flags.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <string.h>

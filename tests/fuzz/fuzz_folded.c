@@ -1,7 +1,7 @@
 /* Joined inputs, the folded stacks among them, and the flame graph of those. */
-#include "emit/flame_svg.h"
-#include "emit/folded.h"
-#include "emit/joined_input.h"
+#include "emit/stacks/flame_svg.h"
+#include "emit/stacks/folded.h"
+#include "load/joined_input.h"
 #include "tests/fuzz/fuzzing.h"
 
 static void read_parts(struct input *input, struct stack_table *table)

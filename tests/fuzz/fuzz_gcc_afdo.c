@@ -1,5 +1,5 @@
 /* GCC's AutoFDO profiles. */
-#include "emit/gcc_afdo.h"
+#include "emit/profile/gcc_afdo.h"
 #include "tests/fuzz/fuzzing.h"
 
 static bool rewrite(struct byte_span file, uint32_t version, struct buffer *bytes)

@@ -1,5 +1,5 @@
 /* LLVM's text profiles. */
-#include "emit/llvm_extbinary.h"
+#include "emit/profile/llvm_extbinary.h"
 #include "tests/fuzz/fuzzing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

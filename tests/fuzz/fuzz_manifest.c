@@ -1,6 +1,6 @@
 /* The manifest of a pull, up to its counts, which have a target of their own. */
 #include "base/base64.h"
-#include "cli/manifest.h"
+#include "fleet/pull/manifest.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The command line, a word on each line, against a table with every type of option. */
-#include "cli/options.h"
+#include "cli/frame/options.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The perf map files of JIT runtimes. */
-#include "convert/perf_map.h"
 #include "tests/fuzz/fuzzing.h"
+#include "views/stacks/perf_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

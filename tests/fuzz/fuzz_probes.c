@@ -1,6 +1,6 @@
 /* The two pseudo-probe sections. The input is a two-byte size, that many bytes of descriptors, and then the trees. */
 #include "base/cursor.h"
-#include "binary/probe_sections.h"
+#include "binary/code/probe_sections.h"
 #include "tests/fuzz/fuzzing.h"
 
 static const struct address_range wanted[] = {{0x1000, 0x2000}, {0x3000, UINT64_MAX}};

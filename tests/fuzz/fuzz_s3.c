@@ -1,6 +1,6 @@
 /* An S3 service's replies, and the AWS credentials and config files. */
-#include "fleet/s3_document.h"
-#include "fleet/s3_profile.h"
+#include "fleet/store/s3/s3_document.h"
+#include "fleet/store/s3/s3_profile.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* A selector, or a time (the first line), and the value of a label (the rest). */
-#include "fleet/moment.h"
-#include "fleet/selector.h"
+#include "fleet/pull/selector.h"
+#include "fleet/store/moment.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
  * Four parts, split by NULs: a function's name, its source, the edited source, and bytes that are XORed into the marks.
  * The edited source stands in for every file, so none is opened.
  */
-#include "convert/source_edits.h"
-#include "convert/source_marks.h"
+#include "profile/edits/source_edits.h"
+#include "profile/edits/source_marks.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <string.h>

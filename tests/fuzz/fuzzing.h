@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/input.h"
-#include "emit/profile_file.h"
+#include "emit/profile/profile_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,4 +1,4 @@
-#include "emit/profile_overview.h"
+#include "emit/overview/profile_overview.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <string.h>

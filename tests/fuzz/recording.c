@@ -1,4 +1,4 @@
-#include "emit/recording_overview.h"
+#include "emit/overview/recording_overview.h"
 #include "tests/fuzz/fuzzing.h"
 
 static void check_counts(const struct recording_info *info, const struct counts *counts)

@@ -2,7 +2,7 @@
  * annotate_page TEXT [COUNT]: prints the page of a made-up annotation that has everything that hardware can give.
  * TEXT is in every name, path, source line and note. The second function has COUNT instructions; 0 leaves no function.
  */
-#include "emit/annotate_html.h"
+#include "emit/annotate/annotate_html.h"
 
 #include <stdio.h>
 

@@ -4,7 +4,7 @@
  */
 #include "base/file.h"
 #include "base/parallel.h"
-#include "cli/store_options.h"
+#include "cli/shared/store_options.h"
 
 #include <fcntl.h>
 #include <json-c/json.h>

@@ -4,9 +4,9 @@
  *     dump_binary facts|instructions|lines FILE
  *     dump_binary source FILE JOBS < sorted hex addresses
  */
+#include "binary/code/instruction.h"
 #include "binary/die.h"
 #include "binary/elf_file.h"
-#include "binary/instruction.h"
 
 #include <dwarf.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Prints each entry of some counts files as a line of JSON. */
 #include "base/file.h"
-#include "cli/print.h"
-#include "lbr/counts_file.h"
+#include "cli/frame/print.h"
+#include "counts/file/counts_file.h"
 
 #include <json-c/json.h>
 #include <stdio.h>

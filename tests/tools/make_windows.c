@@ -1,10 +1,10 @@
 /* Writes the counts of a recording or a counts file into a store, as the windows of many hosts, and prints their keys.
  */
-#include "cli/inputs.h"
-#include "cli/print.h"
-#include "cli/store_options.h"
-#include "fleet/binaries.h"
-#include "fleet/keys.h"
+#include "cli/frame/print.h"
+#include "cli/shared/store_options.h"
+#include "fleet/store/binaries.h"
+#include "fleet/store/keys.h"
+#include "load/inputs.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
  * The pretended kernel opens everything, but for: -P N (precision over N), -B (branch stacks), -H (hardware events)
  * and -E ERRNO (all). -s is the source's number, and -w explains the errno of -E for whole CPUs.
  */
-#include "cli/print.h"
+#include "cli/frame/print.h"
 #include "collect/events/probe.h"
 #include "collect/events/refusal.h"
 

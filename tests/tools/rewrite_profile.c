@@ -1,7 +1,7 @@
 /* usage: rewrite_profile (text | extbinary) INPUT OUTPUT. Lets tests put the readers and writers beside LLVM's. */
 #include "base/file.h"
-#include "cli/print.h"
-#include "emit/profile_file.h"
+#include "cli/frame/print.h"
+#include "emit/profile/profile_file.h"
 
 #include <string.h>
 

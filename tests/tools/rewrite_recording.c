@@ -1,7 +1,7 @@
 /* rewrite_recording IN OUT: puts a perf.data file's events and records through the recorder's writer. */
 #include "base/cursor.h"
 #include "base/file.h"
-#include "cli/print.h"
+#include "cli/frame/print.h"
 #include "collect/live/perf_writer.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include "binary/binary.h"
 #include "fleet/agent/gatherer.h"
 #include "fleet/agent/rates.h"
-#include "fleet/keys.h"
+#include "fleet/store/keys.h"
 #include "tests/support/testing.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "convert/layout.h"
+#include "convert/layout/layout.h"
 #include "tests/support/testing.h"
 
 static void add_nodes(struct layout_graph *graph, size_t count, uint64_t size)

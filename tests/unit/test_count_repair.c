@@ -1,5 +1,5 @@
-#include "convert/circulation.h"
-#include "convert/count_repair.h"
+#include "convert/estimate/circulation.h"
+#include "convert/estimate/count_repair.h"
 #include "tests/support/testing.h"
 
 #include <math.h>

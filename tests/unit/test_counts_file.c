@@ -1,5 +1,5 @@
-#include "lbr/counts_file.h"
-#include "lbr/counts_frame.h"
+#include "counts/file/counts_file.h"
+#include "counts/file/counts_frame.h"
 #include "tests/support/testing.h"
 
 #include <errno.h>

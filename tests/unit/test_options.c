@@ -1,4 +1,4 @@
-#include "cli/options.h"
+#include "cli/frame/options.h"
 #include "tests/support/testing.h"
 
 struct settings {

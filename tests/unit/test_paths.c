@@ -1,5 +1,5 @@
-#include "convert/context_chain.h"
-#include "lbr/counts.h"
+#include "convert/context/context_chain.h"
+#include "counts/counts.h"
 #include "tests/support/testing.h"
 
 #include <string.h>

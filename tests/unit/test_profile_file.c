@@ -1,5 +1,5 @@
-#include "emit/llvm_extbinary.h"
-#include "emit/profile_file.h"
+#include "emit/profile/llvm_extbinary.h"
+#include "emit/profile/profile_file.h"
 #include "tests/support/testing.h"
 
 #include <string.h>

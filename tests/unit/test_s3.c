@@ -1,7 +1,7 @@
 /* What cannot be tried against a server on loopback. These functions only compute: nothing here opens a socket. */
 #include "base/file.h"
-#include "fleet/s3_address.h"
-#include "fleet/s3_profile.h"
+#include "fleet/store/s3/s3_address.h"
+#include "fleet/store/s3/s3_profile.h"
 #include "tests/support/testing.h"
 
 #include <arpa/inet.h>

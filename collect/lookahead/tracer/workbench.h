@@ -28,6 +28,7 @@ void workbench_pool_init(struct workbench_pool *pool, size_t most, bool call_cha
 /* NULL if none is idle. */
 struct workbench *workbench_take(struct workbench_pool *pool);
 void workbench_give_back(struct workbench_pool *pool, struct workbench *bench);
-/* Does what would lengthen a pause: adds a workbench if one was missed, and maps memory for new code. For the main thread. */
+/* Does what would lengthen a pause: adds a workbench if one was missed, and maps memory for new code. For the main
+ * thread. */
 void workbench_pool_tend(struct workbench_pool *pool);
 void workbench_pool_deinit(struct workbench_pool *pool);

@@ -1,0 +1,195 @@
+#include "binary/dwarf/frame_reader.h"
+
+#include <dwarf.h>
+
+enum {
+    ATTRIBUTE_GNU_DISCRIMINATOR = 0x2136, /* missing from dwarf.h */
+    MOST_REFERENCES = 64,                 /* in a chain; compilers make up to four */
+};
+
+struct attributes {
+    struct frame_reader *reader;
+    struct declaration declaration;
+    struct source_frame frame; /* the call site only */
+    Dwarf_Die specification, origin;
+};
+
+struct error *frame_reader_open_table(struct frame_reader *reader, Dwarf_Die *unit, Dwarf_CU *tree,
+                                      struct line_table **table)
+{
+    struct known_table *known = MAP_PUT(&reader->tables, (uintptr_t)tree, 0);
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset = 0;
+    *table = NULL;
+    if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) != 0)
+        return NULL;
+    *table = known->table = NEW(struct line_table);
+    struct line_sections lines = dwarf_cu_getdwarf(unit->cu) == reader->handle
+                                     ? reader->file->lines
+                                     : section_file_lines(&reader->file->supplement);
+    return line_table_init(*table, &lines, offset, die_string(unit, DW_AT_comp_dir));
+}
+
+static struct line_table *table_of(struct frame_reader *reader, Dwarf_CU *tree)
+{
+    const struct known_table *known = MAP_FIND(&reader->tables, (uintptr_t)tree, 0);
+    if (known)
+        return known->table;
+    struct line_table *table = NULL;
+    Dwarf_Die unit;
+    /* Damage in another unit's table costs only the names of files. */
+    if (!reader->split && dwarf_cu_die(tree, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
+        error_destroy(frame_reader_open_table(reader, &unit, tree, &table));
+    return table;
+}
+
+static uint32_t number_of(Dwarf_Attribute *attribute)
+{
+    Dwarf_Word number = 0;
+    return dwarf_formudata(attribute, &number) == 0 ? (uint32_t)number : 0;
+}
+
+static const char *file_of(struct frame_reader *reader, Dwarf_Attribute *attribute)
+{
+    struct line_table *table = table_of(reader, attribute->cu);
+    return table ? line_table_path(table, number_of(attribute), reader->arena) : NULL;
+}
+
+/* libdw 0.188 would look for the target in the file that refers to it. */
+static Dwarf_Die *follow_into_supplement(Dwarf_Attribute attribute, Dwarf_Die *target)
+{
+    attribute.form = attribute.form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+    Dwarf_Word offset = 0;
+    if (dwarf_formudata(&attribute, &offset) != 0)
+        return NULL;
+    return dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(attribute.cu)), offset, target);
+}
+
+static void follow(Dwarf_Attribute *attribute, Dwarf_Die *target)
+{
+    bool in_supplement = attribute->form == DW_FORM_ref_sup4 || attribute->form == DW_FORM_ref_sup8;
+    if (!(in_supplement ? follow_into_supplement(*attribute, target) : dwarf_formref_die(attribute, target)))
+        target->addr = NULL;
+}
+
+/* Under LTO only the unit that declares a function tells its language. */
+static bool is_in_cxx_unit(const Dwarf_Attribute *attribute)
+{
+    Dwarf_Die unit;
+    int language = dwarf_srclang(dwarf_cu_die(attribute->cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL));
+    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+}
+
+static int take_attribute(Dwarf_Attribute *attribute, void *context)
+{
+    struct attributes *found = context;
+    switch (dwarf_whatattr(attribute)) {
+    case DW_AT_linkage_name:
+    case DW_AT_MIPS_linkage_name:
+        found->declaration.linkage_name = dwarf_formstring(attribute);
+        break;
+    case DW_AT_name:
+        found->declaration.name = dwarf_formstring(attribute);
+        found->declaration.is_cxx |= is_in_cxx_unit(attribute);
+        break;
+    case DW_AT_decl_file:
+        found->declaration.file = file_of(found->reader, attribute);
+        found->declaration.has_file = true;
+        break;
+    case DW_AT_decl_line:
+        found->declaration.line = number_of(attribute);
+        found->declaration.has_line = true;
+        break;
+    case DW_AT_call_file:
+        found->frame.call_file = file_of(found->reader, attribute);
+        break;
+    case DW_AT_call_line:
+        found->frame.call_line = number_of(attribute);
+        break;
+    case ATTRIBUTE_GNU_DISCRIMINATOR:
+        found->frame.call_discriminator = number_of(attribute);
+        break;
+    case DW_AT_specification:
+        follow(attribute, &found->specification);
+        break;
+    case DW_AT_abstract_origin:
+        follow(attribute, &found->origin);
+        break;
+    default:
+        break;
+    }
+    return DWARF_CB_OK;
+}
+
+static void inherit(struct declaration *heir, struct declaration from)
+{
+    if (!heir->linkage_name)
+        heir->linkage_name = from.linkage_name;
+    if (!heir->name)
+        heir->name = from.name;
+    if (!heir->has_file)
+        heir->file = from.file;
+    if (!heir->has_line)
+        heir->line = from.line;
+    heir->has_file |= from.has_file;
+    heir->has_line |= from.has_line;
+    heir->is_cxx |= from.is_cxx;
+}
+
+static struct attributes read_attributes(struct frame_reader *reader, Dwarf_Die *die, unsigned depth);
+
+static struct declaration referenced_declaration(struct frame_reader *reader, Dwarf_Die *die, unsigned depth)
+{
+    if (!die->addr || depth > MOST_REFERENCES)
+        return (struct declaration){0};
+    uint64_t key = (uintptr_t)die->addr;
+    const struct known_declaration *known = MAP_FIND(&reader->declarations, key, 0);
+    if (known)
+        return known->declaration;
+    (void)MAP_PUT(&reader->declarations, key, 0); /* an empty entry ends a cycle of references */
+    struct declaration declaration = read_attributes(reader, die, depth).declaration;
+    MAP_PUT(&reader->declarations, key, 0)->declaration = declaration;
+    return declaration;
+}
+
+static struct attributes read_attributes(struct frame_reader *reader, Dwarf_Die *die, unsigned depth)
+{
+    struct attributes found = {.reader = reader};
+    dwarf_getattrs(die, take_attribute, &found, 0);
+    inherit(&found.declaration, referenced_declaration(reader, &found.specification, depth + 1));
+    inherit(&found.declaration, referenced_declaration(reader, &found.origin, depth + 1));
+    return found;
+}
+
+const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_Die *die,
+                                             const struct source_frame *caller)
+{
+    struct attributes found = read_attributes(reader, die, 0);
+    const char *name = found.declaration.linkage_name ? found.declaration.linkage_name : found.declaration.name;
+    struct source_frame *frame = ARENA_NEW(reader->arena, struct source_frame);
+    *frame = found.frame;
+    frame->caller = caller;
+    frame->name = name ? name : "";
+    frame->name_is_symbol = found.declaration.linkage_name || !found.declaration.is_cxx;
+    frame->file = found.declaration.file;
+    frame->declaration_line = found.declaration.line;
+    return frame;
+}
+
+struct error *frame_reader_ranges(const struct frame_reader *reader, Dwarf_Die *die, address_ranges *ranges)
+{
+    const struct binary *binary = reader->file->binary;
+    return reader->split ? split_unit_ranges(reader->split, die, binary, ranges) : die_ranges(die, binary, ranges);
+}
+
+void frame_reader_deinit(struct frame_reader *reader)
+{
+    VECTOR_EACH(known, &reader->tables) {
+        if (known->table)
+            line_table_deinit(known->table);
+        free(known->table);
+    }
+    MAP_DEINIT(&reader->tables);
+    MAP_DEINIT(&reader->declarations);
+}

@@ -1,0 +1,158 @@
+#include "binary/dwarf/function_reader.h"
+
+#include "base/text.h"
+
+#include <dwarf.h>
+
+/* The innermost frame of a stretch of code. It ends early if the next piece starts sooner. */
+struct piece {
+    uint64_t start, end;
+    const struct source_frame *frame;
+};
+
+struct open_frame {
+    size_t depth; /* of its DIE */
+    const struct source_frame *frame;
+};
+
+struct inline_tree {
+    VECTOR(struct piece) pieces; /* sorted */
+    VECTOR(struct open_frame) stack;
+    address_ranges ranges; /* of the DIE at hand */
+};
+
+static void inline_tree_deinit(struct inline_tree *tree)
+{
+    VECTOR_DEINIT(&tree->pieces);
+    VECTOR_DEINIT(&tree->stack);
+    VECTOR_DEINIT(&tree->ranges);
+}
+
+static void put_piece(struct inline_tree *tree, struct piece piece)
+{
+    size_t place = VECTOR_COUNT_UP_TO(&tree->pieces, piece.start);
+    if (place && tree->pieces.items[place - 1].start == piece.start) {
+        tree->pieces.items[place - 1] = piece;
+        return;
+    }
+    VECTOR_RESERVE(&tree->pieces, 1);
+    memmove(tree->pieces.items + place + 1, tree->pieces.items + place, (tree->pieces.count - place) * sizeof piece);
+    tree->pieces.items[place] = piece;
+    tree->pieces.count++;
+}
+
+/* A range splits only the piece that it starts in. That is LLVM's rule, and it shows where gcc's siblings overlap. */
+static void cover(struct inline_tree *tree, const struct source_frame *frame)
+{
+    VECTOR_EACH(range, &tree->ranges) {
+        size_t count = VECTOR_COUNT_UP_TO(&tree->pieces, range->start);
+        if (count && range->start < tree->pieces.items[count - 1].end) {
+            struct piece outer = tree->pieces.items[count - 1];
+            tree->pieces.items[count - 1].end = range->start;
+            if (range->end < outer.end)
+                put_piece(tree, (struct piece){range->end, outer.end, outer.frame});
+        }
+        put_piece(tree, (struct piece){range->start, range->end, frame});
+    }
+}
+
+static struct error *read_inlined_calls(struct function_reader *reader, Dwarf_Die *root,
+                                        const struct source_frame *outermost, struct inline_tree *tree)
+{
+    VECTOR_PUSH(&tree->stack, (struct open_frame){0, outermost});
+    struct die_walk walk = {.die = *root};
+    for (bool descend = true; die_walk_next(&walk, descend);) {
+        int tag = dwarf_tag(&walk.die);
+        descend = tag != DW_TAG_subprogram; /* a nested function is one of its own */
+        while (VECTOR_LAST(&tree->stack)->depth >= walk.depth)
+            tree->stack.count--;
+        if (tag != DW_TAG_inlined_subroutine)
+            continue;
+        if (tree->stack.count > SOURCE_MOST_INLINE_DEPTH) {
+            reader->too_deep = true;
+            return error_detail(error_new("%s has calls inlined more than %d deep, which is the limit", outermost->name,
+                                          SOURCE_MOST_INLINE_DEPTH),
+                                "Mark one of the functions in that chain noinline.");
+        }
+        const struct source_frame *caller = VECTOR_LAST(&tree->stack)->frame;
+        const struct source_frame *frame = frame_reader_read(&reader->frames, &walk.die, caller);
+        VECTOR_PUSH(&tree->stack, (struct open_frame){walk.depth, frame});
+        TRY(frame_reader_ranges(&reader->frames, &walk.die, &tree->ranges));
+        cover(tree, frame);
+    }
+    return walk.failed ? error_from_libdw("the tree of a function") : NULL;
+}
+
+static bool is_split_part(const struct symbol *symbol)
+{
+    return symbol && (text_ends_with(symbol->name, ".cold") || strstr(symbol->name, ".cold.") ||
+                      strstr(symbol->name, ".__part.") || text_ends_with(symbol->name, ".eh"));
+}
+
+/* Compilers list the entry's range first, but a tool that rewrites debug info may sort them. */
+static uint64_t choose_entry(const struct binary *binary, const address_ranges *ranges)
+{
+    if (ranges->count > 1)
+        VECTOR_EACH(range, ranges)
+            if (!is_split_part(binary_symbol_at(binary, range->start)))
+                return range->start;
+    return ranges->items[0].start;
+}
+
+static void add_interval(struct source_function *function, struct source_interval interval)
+{
+    struct source_interval *last = function->intervals.count ? VECTOR_LAST(&function->intervals) : NULL;
+    if (last && last->end == interval.start && last->frame == interval.frame && last->file == interval.file &&
+        last->line == interval.line && last->discriminator == interval.discriminator)
+        last->end = interval.end;
+    else
+        VECTOR_PUSH(&function->intervals, interval);
+}
+
+static void join_range(struct function_reader *reader, const struct inline_tree *tree, struct address_range range,
+                       struct source_function *function)
+{
+    /* How many pieces and lines start at or before the address. */
+    size_t pieces = VECTOR_COUNT_UP_TO(&tree->pieces, range.start);
+    size_t lines = VECTOR_COUNT_UP_TO(&reader->lines, range.start);
+    for (uint64_t address = range.start; address < range.end;) {
+        uint64_t next_piece = pieces < tree->pieces.count ? tree->pieces.items[pieces].start : UINT64_MAX;
+        uint64_t next_line = lines < reader->lines.count ? reader->lines.items[lines].start : UINT64_MAX;
+        struct source_interval interval = {.start = address, .frame = function->frame};
+        interval.end = MIN_OF(range.end, MIN_OF(next_piece, next_line));
+        if (pieces && address < tree->pieces.items[pieces - 1].end) {
+            interval.frame = tree->pieces.items[pieces - 1].frame;
+            interval.end = MIN_OF(interval.end, tree->pieces.items[pieces - 1].end);
+        }
+        if (lines && address < reader->lines.items[lines - 1].end) {
+            const struct line_span *line = &reader->lines.items[lines - 1];
+            interval.file = line_table_path(reader->table, line->file, reader->frames.arena);
+            interval.line = line->line;
+            interval.discriminator = line->discriminator;
+            interval.end = MIN_OF(interval.end, line->end);
+        }
+        add_interval(function, interval);
+        address = interval.end;
+        pieces += address == next_piece;
+        lines += address == next_line;
+    }
+}
+
+struct error *function_reader_read(struct function_reader *reader, Dwarf_Die *die, struct source_function *function)
+{
+    const struct binary *binary = reader->frames.file->binary;
+    CLEANUP(inline_tree_deinit) struct inline_tree tree = {0};
+    TRY(frame_reader_ranges(&reader->frames, die, &tree.ranges));
+    if (tree.ranges.count == 0)
+        return error_new("a function has no code");
+    function->frame = frame_reader_read(&reader->frames, die, NULL);
+    function->entry = choose_entry(binary, &tree.ranges);
+    address_ranges_normalize(&tree.ranges);
+    VECTOR_EACH(range, &tree.ranges)
+        VECTOR_PUSH(&function->ranges, *range);
+    cover(&tree, function->frame);
+    TRY(read_inlined_calls(reader, die, function->frame, &tree));
+    VECTOR_EACH(range, &function->ranges)
+        join_range(reader, &tree, *range, function);
+    return NULL;
+}

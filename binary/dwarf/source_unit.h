@@ -1,0 +1,20 @@
+/* The part of a source map that comes from one compilation unit. */
+#pragma once
+
+#include "binary/dwarf/split_unit.h"
+
+struct source_unit {
+    Dwarf_Off die_offset;
+    u64_vector addresses; /* sorted: the wanted ones that this unit answers for */
+    VECTOR(struct source_function *) functions;
+    bool wants_names; /* it then has no addresses, and lists all functions with code in `names` */
+    string_list names;
+    struct split_unit split; /* holds the names of a split unit's functions */
+    bool lacks_declarations; /* clang left out functions' first lines, as -gline-tables-only alone makes it do */
+    struct error *damage;    /* why the unit could not be read; it then has no functions */
+};
+
+/* Finds and describes the functions that hold the unit's addresses. Fails only where a limit is passed. */
+MUST_USE struct error *source_unit_read(struct source_unit *unit, const struct debug_file *file, Dwarf *handle,
+                                        struct arena *arena);
+void source_unit_deinit(struct source_unit *unit);

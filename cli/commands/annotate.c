@@ -1,0 +1,209 @@
+/* hotfeed annotate: source and instructions, with where the time went and how often each ran. */
+#include "views/annotate/annotate.h"
+
+#include "base/file.h"
+#include "cli/frame/pager.h"
+#include "cli/frame/print.h"
+#include "cli/shared/edits.h"
+#include "cli/shared/view_inputs.h"
+#include "emit/annotate/annotate_html.h"
+#include "emit/annotate/annotate_json.h"
+#include "emit/annotate/annotate_text.h"
+#include "load/inputs.h"
+
+#include <string.h>
+
+#define FIELD(name) offsetof(struct annotate_settings, name)
+/* Without --top, the terminal shows no function that is colder than this. */
+#define LEAST_SHARE 0.005
+
+enum {
+    FUNCTIONS_IN_TERMINAL = 10,
+    FUNCTIONS_IN_PAGE = 100,
+};
+
+enum colour_choice {
+    CHOICE_AUTO,
+    CHOICE_ALWAYS,
+    CHOICE_NEVER,
+};
+
+struct annotate_settings {
+    struct view_settings view;
+    const char *output;
+    string_list symbols, source_maps;
+    uint64_t top, width;
+    enum colour_choice colour;
+    bool json, html, intel, no_fold, no_pager;
+};
+
+/* --in chooses code here, not samples: a stack that ends in another binary also tells what ran in this one. */
+static struct view_settings without_binary_filter(const struct annotate_settings *settings)
+{
+    struct view_settings unfiltered = settings->view;
+    unfiltered.filter.binaries = (string_list){0};
+    return unfiltered;
+}
+
+static struct error *check_arguments(const struct annotate_settings *settings, string_list operands)
+{
+    if (!operands.count)
+        return error_new("no recording is named");
+    if (settings->json && settings->html)
+        return error_new("--json and --html exclude each other");
+    if (settings->top && settings->symbols.count)
+        return error_new("--top and --symbol exclude each other");
+    TRY(source_maps_check(settings->source_maps));
+    struct view_settings unfiltered = without_binary_filter(settings);
+    return view_inputs_check(&unfiltered, operands);
+}
+
+static struct error *check_output(const struct annotate_settings *settings, string_list operands)
+{
+    VECTOR_EACH(path, &operands)
+        if (file_is_same(*path, settings->output))
+            return error_detail(error_new("the output %s is also an input", settings->output), "Give -o another file.");
+    TRY(inputs_check_not_output(settings->output));
+    return file_check_writable(settings->output);
+}
+
+static struct error *build(const struct annotate_settings *settings, struct view_inputs *view,
+                           struct annotation *annotation)
+{
+    struct annotate_options options = {.binaries = settings->view.filter.binaries,
+                                       .symbols = settings->symbols,
+                                       .most_functions = settings->top,
+                                       .folds = !settings->symbols.count && !settings->no_fold,
+                                       .intel_syntax = settings->intel,
+                                       .source_maps = settings->source_maps};
+    if (!settings->top && !settings->json) {
+        options.most_functions = settings->html ? FUNCTIONS_IN_PAGE : FUNCTIONS_IN_TERMINAL;
+        options.least_share = settings->html ? 0 : LEAST_SHARE;
+    }
+    /* Inputs without a common scale are still shown, as they were recorded. */
+    error_destroy(scale_choose(&view->conversion.scale, &view->counts, view->conversion.options.raw_counts));
+    options.weighs_samples_alike = view_inputs_choose_unit(view) == WEIGHTS_ARE_SAMPLES;
+    VECTOR_EACH(series, &view->counts.series)
+        if (view_inputs_shows(view, *series))
+            VECTOR_PUSH(&options.main_series, *series);
+    struct error *error = annotation_build(annotation, &view->files, &options);
+    VECTOR_DEINIT(&options.main_series);
+    return error;
+}
+
+static struct error *show(const struct annotate_settings *settings, const struct annotation *annotation)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    bool is_standard_output = strcmp(settings->output, "-") == 0;
+    if (settings->json) {
+        annotate_json_write(annotation, &text);
+    } else if (settings->html) {
+        annotate_html_write(annotation, &text);
+    } else {
+        struct terminal_style style = pager_style(is_standard_output);
+        style.width = settings->width ? settings->width : style.width;
+        style.has_colour = settings->colour == CHOICE_AUTO ? style.has_colour : settings->colour == CHOICE_ALWAYS;
+        annotate_text_write(annotation, style, &text);
+        if (is_standard_output && !settings->no_pager)
+            return pager_show(&text);
+    }
+    return file_write_atomically(settings->output, text.items, text.count);
+}
+
+static struct error *annotate(const struct annotate_settings *settings, string_list operands)
+{
+    TRY(check_output(settings, operands));
+    struct view_settings unfiltered = without_binary_filter(settings);
+    CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
+    CLEANUP(annotation_deinit) struct annotation annotation = {0};
+    struct error *error = view_inputs_load(&view, &unfiltered, operands, false);
+    if (!error)
+        error = build(settings, &view, &annotation);
+    print_warnings(&view.warnings);
+    return error ? error : show(settings, &annotation);
+}
+
+static int run_annotate(void *given, string_list operands)
+{
+    struct annotate_settings *settings = given;
+    struct error *error = check_arguments(settings, operands);
+    if (error)
+        return command_usage_error(error);
+    settings->output = settings->output ? settings->output : "-";
+    error = annotate(settings, operands);
+    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+}
+
+static const char *const colour_choices[] = {
+    [CHOICE_AUTO] = "auto", [CHOICE_ALWAYS] = "always", [CHOICE_NEVER] = "never", NULL};
+
+static const struct command_option annotate_options[] = {
+    {.name = "output",
+     .letter = 'o',
+     .type = OPTION_TEXT,
+     .field = FIELD(output),
+     .value = "FILE",
+     .help = "Where to write, in place of standard output."},
+    {.name = "symbol",
+     .letter = 's',
+     .type = OPTION_LIST,
+     .field = FIELD(symbols),
+     .value = "NAME",
+     .help = "Show this function, whole; mangled or not, and may be repeated."},
+    {.name = "top",
+     .type = OPTION_COUNT,
+     .field = FIELD(top),
+     .value = "N",
+     .least = 1,
+     .help = "Show the N hottest functions (default: up to 10; 100 in HTML, all in JSON)."},
+    {.name = "no-fold", .type = OPTION_FLAG, .field = FIELD(no_fold), .help = "Show cold stretches too."},
+    {.name = "raw-counts",
+     .type = OPTION_FLAG,
+     .field = FIELD(view.conversion.raw_counts),
+     .help = "Show the executions of software stacks as they were traced, without corrections."},
+    {.name = "source-map",
+     .type = OPTION_LIST,
+     .field = FIELD(source_maps),
+     .value = "OLD=NEW",
+     .help = "Look in the folder NEW for source that was built in OLD; may be repeated."},
+    {.name = "intel",
+     .type = OPTION_FLAG,
+     .field = FIELD(intel),
+     .help = "Write x86 instructions in Intel's syntax, not AT&T's."},
+    {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Write JSON."},
+    {.name = "html", .type = OPTION_FLAG, .field = FIELD(html), .help = "Write a web page that needs no other file."},
+    {.name = "color",
+     .type = OPTION_CHOICE,
+     .field = FIELD(colour),
+     .value = "WHEN",
+     .choices = colour_choices,
+     .help = "Use colour: auto (in a terminal, unless NO_COLOR is set), always or never."},
+    {.name = "width",
+     .type = OPTION_COUNT,
+     .field = FIELD(width),
+     .value = "COLUMNS",
+     .least = 20,
+     .help = "Fit lines to this width, not the terminal's."},
+    {.name = "no-pager", .type = OPTION_FLAG, .field = FIELD(no_pager), .help = "Do not start a pager."},
+    {0},
+};
+
+const struct command annotate_command = {
+    .name = "annotate",
+    .summary = "Show hot instructions beside their source",
+    .usage = "[OPTION]... [--binary ELF] [--symbol NAME] [--json | --html] INPUT...\n"
+             "[OPTION]... --store STORE SELECTOR",
+    .description = "Lists the hottest functions of recordings, instruction by instruction. Each has its share of every "
+                   "sampled event and, from branch stacks, how often it ran, so that slow code stands apart from "
+                   "frequent code. Branches show where they went, and sampled loads their latency and cache level. "
+                   "With --in, only that binary's functions are listed, but shares stay those of the whole recording.",
+    .examples = "hotfeed annotate perf.data\n"
+                "hotfeed annotate --symbol Parser::next --source-map /build=. perf.data\n"
+                "hotfeed annotate --html -o hot.html perf.data",
+    .groups = {{.title = "Options", .options = annotate_options},
+               {.title = "Filters", .options = view_filter_options, .field = FIELD(view)},
+               {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)},
+               VIEW_STORE_GROUPS(FIELD(view))},
+    .settings_size = sizeof(struct annotate_settings),
+    .run = run_annotate,
+};

@@ -1,0 +1,28 @@
+#include "cli/frame/print.h"
+#include "cli/shared/converter.h"
+
+static int run(void *settings, string_list inputs)
+{
+    struct error *error = inputs.count ? converter_check(settings) : error_new("no recording is named");
+    if (error)
+        return command_usage_error(error);
+    error = converter_check_output(settings, inputs);
+    if (!error)
+        error = converter_run(settings, inputs);
+    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+}
+
+const struct command convert_command = {
+    .name = "convert",
+    .summary = "Turn recordings into a profile for the compiler",
+    .usage = "[OPTION]... -o OUT INPUT...",
+    .description = "Turns recordings into a profile for the compiler. An input is perf.data, 'perf script' text or a "
+                   "counts file, and - is "
+                   "standard input. Several inputs add up. If anything fails, the old output stays as it was.",
+    .examples = "hotfeed convert -o app.prof perf.data\n"
+                "hotfeed convert --binary build/app --format text -o app.txt perf.script",
+    .groups = {{"Options", converter_options, 0},
+               {"The file", file_options, offsetof(struct converter_settings, file)}},
+    .settings_size = sizeof(struct converter_settings),
+    .run = run,
+};

@@ -1,0 +1,140 @@
+/* hotfeed diff: whether two runs are alike, and what moved. */
+#include "base/text.h"
+#include "cli/frame/print.h"
+#include "load/diff_inputs.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+struct diff_settings {
+    struct view_settings view;
+    const char *work, *samples;
+    double least_percent;
+    bool json;
+};
+
+/* Leaves the pair as it is if there is no text. */
+static struct error *parse_pair(const char *option, const char *text, double least, double *pair)
+{
+    const char *rest = text;
+    for (enum side side = SIDE_A; text && side < SIDE_COUNT; side++) {
+        char *end;
+        pair[side] = strtod(rest, &end);
+        if (*end != (side == SIDE_A ? ',' : '\0') || !(pair[side] >= least && pair[side] <= 1e18))
+            return error_new("%s takes two positive numbers, as in 1200,1500, and not '%s'", option, text);
+        rest = end + 1;
+    }
+    return NULL;
+}
+
+static struct error *check_usage(const struct diff_settings *settings, string_list paths, double *work, double *samples)
+{
+    if (paths.count != SIDE_COUNT)
+        return error_new("diff takes two inputs, A and B, but got %zu", paths.count);
+    if (strcmp(paths.items[SIDE_A], "-") == 0 && strcmp(paths.items[SIDE_B], "-") == 0)
+        return error_new("only one input can be standard input");
+    VECTOR_EACH(path, &paths)
+        TRY(view_inputs_check(&settings->view, (string_list){.items = path, .count = 1}));
+    TRY(parse_pair("--work", settings->work, 1e-9, work));
+    return parse_pair("--samples", settings->samples, 1, samples);
+}
+
+static void warn_of_limits(const struct comparison *comparison, const struct diff_run *runs, struct warnings *warnings)
+{
+    if (runs[SIDE_A].samples_are_guessed || runs[SIDE_B].samples_are_guessed)
+        warnings_add(
+            warnings,
+            error_detail(
+                error_new("the noise floor rests on a guess, since an input does not say how many samples made it"),
+                "Give --samples A,B, or compare the recordings."));
+    if (comparison->verdict == VERDICT_TOO_FEW_SAMPLES)
+        warnings_add(warnings, error_detail(error_new("there are too few samples to tell any but gross differences"),
+                                            "Record for longer, or with --source timer."));
+    if (runs->work > 0 && !(runs[SIDE_A].usage.measured & runs[SIDE_B].usage.measured))
+        warnings_add(warnings,
+                     error_detail(error_new("--work has no effect, since the inputs do not both have counters"),
+                                  "Only recordings made by hotfeed have them."));
+}
+
+static int run_diff(void *given, string_list paths)
+{
+    const struct diff_settings *settings = given;
+    if (settings->view.time != TIME_CPU)
+        return command_usage_error(error_new("diff compares CPU time only; for other times, use flame --diff"));
+    double work[SIDE_COUNT] = {0}, samples[SIDE_COUNT] = {0};
+    struct error *error = check_usage(settings, paths, work, samples);
+    if (error)
+        return command_usage_error(error);
+    CLEANUP(comparison_deinit) struct comparison comparison = {0};
+    struct diff_run runs[SIDE_COUNT] = {{.work = work[SIDE_A]}, {.work = work[SIDE_B]}};
+    struct warnings warnings = {0};
+    error = diff_inputs_read(&settings->view, paths, &comparison, runs, &warnings);
+    if (error) {
+        print_warnings(&warnings);
+        return print_failure(error, STATUS_FAILURE);
+    }
+    for (enum side side = SIDE_A; settings->samples && side < SIDE_COUNT; side++) {
+        comparison.sides[side].samples = samples[side];
+        runs[side].samples_are_guessed = false;
+    }
+    comparison_judge(&comparison);
+    warn_of_limits(&comparison, runs, &warnings);
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    diff_overview_write(&comparison, runs, &warnings, settings->json, &text);
+    print_warnings(&warnings);
+    fputs(buffer_as_string(&text), stdout);
+    /* Rounding must not fail a score that is exactly at the gate. */
+    if (comparison.similarity + 1e-9 >= settings->least_percent / 100)
+        return STATUS_SUCCESS;
+    fflush(stdout);
+    print_note("the similarity, %s, is below --min-similarity %g", text_of_share(comparison.similarity).text,
+               settings->least_percent);
+    if (comparison.verdict != VERDICT_DIFFERENT)
+        print_detail("It is within the noise, though: record for longer, or lower the gate.");
+    return STATUS_GATE_NOT_MET;
+}
+
+#define FIELD(name) offsetof(struct diff_settings, name)
+
+static const struct command_option diff_options[] = {
+    {.name = "min-similarity",
+     .type = OPTION_NUMBER,
+     .field = FIELD(least_percent),
+     .value = "PERCENT",
+     .most = 100,
+     .help = "Exit with status 3 if the similarity is less."},
+    {.name = "work",
+     .type = OPTION_TEXT,
+     .field = FIELD(work),
+     .value = "A,B",
+     .help = "How many requests each run served, to compare counters per request."},
+    {.name = "samples",
+     .type = OPTION_TEXT,
+     .field = FIELD(samples),
+     .value = "A,B",
+     .help = "How many samples each input was made from, where it does not say."},
+    {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Print one JSON document."},
+    {0},
+};
+
+const struct command diff_command = {
+    .name = "diff",
+    .summary = "Tell whether two runs are alike, and what moved",
+    .usage = "[OPTION]... A B\n"
+             "[OPTION]... --store STORE SELECTOR_A SELECTOR_B",
+    .description =
+        "Compares two recordings, folded texts or profiles, of one build or of two. Gives their similarity, the "
+        "score that two runs of one workload would reach, and the functions and branches that moved by more than the "
+        "noise.",
+    .examples = "hotfeed diff benchmark.data production.data\n"
+                "hotfeed diff --min-similarity 80 old.prof new.prof\n"
+                "hotfeed diff --work 12000,45000 --json a.data b.data\n"
+                "hotfeed diff --store profiles 'search{release=\"41\"}' 'search{release=\"42\"}'",
+    .groups = {{"Options", diff_options, 0},
+               {"Filters", view_filter_options, FIELD(view)},
+               {"Binaries", view_binary_options, FIELD(view)},
+               VIEW_STORE_GROUPS(FIELD(view))},
+    .settings_size = sizeof(struct diff_settings),
+    .run = run_diff,
+};

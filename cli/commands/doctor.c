@@ -1,0 +1,178 @@
+/* hotfeed doctor: what this machine can record, and how to get more. */
+#include "base/interner.h"
+#include "base/text.h"
+#include "cli/frame/command.h"
+#include "cli/frame/print.h"
+#include "collect/events/refusal.h"
+#include "collect/events/trial.h"
+#include "collect/lookahead/tracer/tracer.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define FACT "%-17s%s"
+#define FINDING "%-17s%-5s%s"
+
+struct checkup {
+    struct machine machine;
+    struct interner advice; /* what has been said, since one cause often explains several refusals */
+};
+
+static void checkup_deinit(struct checkup *checkup)
+{
+    machine_deinit(&checkup->machine);
+    interner_deinit(&checkup->advice);
+}
+
+static void print_machine(const struct machine *machine)
+{
+    struct utsname system = {0};
+    uname(&system);
+    CLEANUP(buffer_deinit) struct buffer pmus = {0};
+    VECTOR_EACH(pmu, &machine->pmus) {
+        if (pmu->is_core)
+            buffer_format(&pmus, "%s%s", pmus.count ? ", " : "", pmu->name);
+        if (pmu->is_core && pmu->branch_depth)
+            buffer_format(&pmus, " (%u branches deep)", pmu->branch_depth);
+    }
+    print_result(FACT "%s", "CPU", *machine->cpu_name ? machine->cpu_name : system.machine,
+                 machine->is_virtual ? ", in a virtual machine" : "");
+    print_result(FACT, "PMU", pmus.count ? buffer_as_string(&pmus) : "none");
+    print_result(FACT, "Kernel", system.release);
+    if (machine->has_perf_events)
+        print_result("%-17sperf_event_paranoid %d, at most %s samples a second%s", "Limits", machine->paranoid,
+                     text_of_count(machine->most_sample_rate).text,
+                     machine->has_seccomp_filter ? ", a seccomp filter" : "");
+    print_result("%s", "");
+}
+
+static void print_advice(const char *text)
+{
+    const size_t width = 78;
+    while (*text) {
+        size_t length = strcspn(text, " ");
+        for (size_t next; text[length] && (next = length + 1 + strcspn(text + length + 1, " ")) <= width;)
+            length = next;
+        print_result("%22s%.*s", "", (int)length, text);
+        text += length + (text[length] == ' ');
+    }
+}
+
+/* Takes the refusal over, and returns whether there was none. */
+static bool print_finding(struct checkup *checkup, const char *title, struct error *refusal, const char *otherwise)
+{
+    if (!refusal) {
+        print_result(FINDING, title, "yes", otherwise);
+        return true;
+    }
+    print_result(FINDING, title, "no", refusal->message);
+    VECTOR_EACH(line, &refusal->details) {
+        size_t said = checkup->advice.entries.count;
+        interner_string(&checkup->advice, *line);
+        if (checkup->advice.entries.count > said)
+            print_advice(*line);
+    }
+    error_destroy(refusal);
+    return false;
+}
+
+static struct error *find_event(const char *name, struct event_plan *plan)
+{
+    return event_plan_find(&(struct event_request){.events = {&name, 1, 1}}, plan, NULL);
+}
+
+/* Tries one event by name, or else a source. */
+static bool check_sampling(struct checkup *checkup, const char *title, enum source_choice source, const char *event)
+{
+    CLEANUP(event_plan_deinit) struct event_plan plan = {0};
+    struct error *error =
+        event ? find_event(event, &plan) : event_plan_find(&(struct event_request){.source = source}, &plan, NULL);
+    return print_finding(checkup, title, error ? error : trial_sample(&plan), plan.description);
+}
+
+/* Returns the options that record software branch stacks here, or NULL. */
+static const char *check_software(struct checkup *checkup)
+{
+    CLEANUP(event_plan_deinit) struct event_plan plan;
+    struct error *error = tracer_plan(&(struct tracer_options){.force_stops = true}, false, &plan);
+    bool has_ticks = plan.events.count > 0;
+    if (!print_finding(checkup, "Software stacks", error,
+                       has_ticks ? plan.description : "only with --force-stops, which can cut system calls short"))
+        return NULL;
+    return has_ticks ? "--source software" : "--source software --force-stops";
+}
+
+static void check_locked_memory(struct checkup *checkup)
+{
+    CLEANUP(event_plan_deinit) struct event_plan plan = {0};
+    struct error *error = find_event("cpu-clock", &plan);
+    if (error) {
+        /* Without an event there is no buffer to map, and the cause has been shown. */
+        error_destroy(error);
+        return;
+    }
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    size_t cpus = online > 0 ? (size_t)online : 1;
+    AUTO_FREE char *room =
+        string_format("%d KiB of buffer for each of %zu CPU%s", TRIAL_RING_BYTES / 1024, cpus, text_plural(cpus));
+    print_finding(checkup, "Locked memory", trial_map_rings(plan.events.items, cpus), room);
+}
+
+/* Whole CPUs are judged by the kernel's rule and not tried, because doctor watches no process but its own. */
+static void check_reach(struct checkup *checkup)
+{
+    const struct machine *machine = &checkup->machine;
+    CLEANUP(event_plan_deinit) struct event_plan plan = {0};
+    struct error *error = find_event("cpu-clock:k", &plan);
+    int code = !error ? 0 : error->system_code ? error->system_code : REFUSED_BY_DEATH;
+    print_finding(checkup, "Kernel code", error, "events with :k");
+
+    if (!code && machine->paranoid > 0 && !machine->is_privileged)
+        code = EACCES;
+    const struct planned_event clock = {.name = "whole CPUs", .attr.type = PERF_TYPE_SOFTWARE};
+    print_finding(checkup, "Whole CPUs", code ? refusal_explain(machine, &clock, SCOPE_WHOLE_CPU, code) : NULL,
+                  "-a, -C and --cgroup (by your privileges; not tried)");
+}
+
+static int doctor_run(void *settings, string_list operands)
+{
+    (void)settings;
+    if (operands.count)
+        return command_usage_error(error_new("doctor takes no operand, and got '%s'", operands.items[0]));
+    CLEANUP(checkup_deinit) struct checkup checkup = {0};
+    machine_read("", &checkup.machine);
+    print_machine(&checkup.machine);
+
+    bool has_branches = check_sampling(&checkup, "Branch stacks", CHOOSE_HARDWARE, NULL);
+    const char *software = check_software(&checkup);
+    check_sampling(&checkup, "Precise cycles", CHOOSE_AUTO, "cycles:pp");
+    bool has_timer = check_sampling(&checkup, "Timer", CHOOSE_TIMER, NULL);
+    bool has_clock =
+        has_timer || (checkup.machine.core_pmu_count && check_sampling(&checkup, "Clock", CHOOSE_AUTO, "cpu-clock"));
+    check_locked_memory(&checkup);
+    check_reach(&checkup);
+
+    const char *best = has_branches ? "--source hardware"
+                       : software   ? software
+                       : has_timer  ? "--source timer"
+                       : has_clock  ? "-e cpu-clock"
+                                    : NULL;
+    if (!best)
+        return print_failure(error_new("nothing can be recorded here"), STATUS_FAILURE);
+    print_result("%s", "");
+    print_result("The best that works here is %s.", best);
+    return STATUS_SUCCESS;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Say what this machine can record, and how to get more",
+    .usage = "",
+    .description = "Tries each source of samples on hotfeed's own process, and gives the cause and the remedy of each "
+                   "refusal. Run it as the user, and in the container, that will record. The exit status is 0 if "
+                   "anything can be recorded, else 1.",
+    .examples = "hotfeed doctor",
+    .run = doctor_run,
+};

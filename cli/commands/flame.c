@@ -1,0 +1,305 @@
+/* hotfeed flame: call stacks as a flame graph, or as folded text. */
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/frame/print.h"
+#include "cli/shared/view_inputs.h"
+#include "counts/series_noun.h"
+#include "emit/stacks/flame_svg.h"
+#include "emit/stacks/folded.h"
+#include "load/inputs.h"
+
+#include <math.h>
+#include <string.h>
+
+#define FIELD(name) offsetof(struct flame_settings, name)
+/* Rates this close are one rate: text tells them only by the mean of its periods. */
+#define SAME_RATE 1.05
+
+enum flame_format {
+    FLAME_SVG,
+    FLAME_FOLDED
+};
+enum flame_weight {
+    BY_SAMPLES,
+    BY_PERIOD
+};
+
+struct flame_settings {
+    const char *output, *title, *least_width;
+    enum flame_format format;
+    enum flame_weight weight;
+    bool reverse, invert, marks;
+    string_list base;
+    struct view_settings view;
+};
+
+typedef VECTOR(const struct series *) series_list;
+
+/* Where no event tells time, none is the better one, so all are drawn side by side. */
+static series_list choose_series(const struct view_inputs *view, bool *side_by_side)
+{
+    const struct sample_filter *filter = &view->settings->filter;
+    bool tells_time = false;
+    VECTOR_EACH(series, &view->counts.series)
+        tells_time |= view_inputs_shows(view, *series) && (*series)->event.measures_time;
+    bool takes_all = view->settings->time == TIME_CPU && (!tells_time || filter->events.count > 1);
+    series_list chosen = {0};
+    *side_by_side = false;
+    VECTOR_EACH(series, &view->counts.series) {
+        if (!(takes_all && !(*series)->event.is_off_cpu ? filter_takes_event(filter, (*series)->event.name)
+                                                        : view_inputs_shows(view, *series)))
+            continue;
+        VECTOR_PUSH(&chosen, *series);
+        *side_by_side |= takes_all && strcmp((*series)->event.name, chosen.items[0]->event.name) != 0;
+    }
+    return chosen;
+}
+
+/* What one sample stands for, in a unit that both series have; 0 if they have none. */
+static double worth_beside(const struct series *series, const struct series *other)
+{
+    if (series->cpu_time && other->cpu_time)
+        return share_of(series->cpu_time, series->samples);
+    bool has_periods = series->period_sum > series->samples && other->period_sum > other->samples;
+    return has_periods && strcmp(series->event.name, other->event.name) == 0
+               ? share_of(series->period_sum, series->samples)
+               : 0;
+}
+
+/* How many samples of the most finely sampled recording one of this series stands for. */
+static double factor_of(const struct series *series, const series_list *chosen)
+{
+    double factor = 1;
+    VECTOR_EACH(other, chosen)
+        if ((*other)->setup != series->setup && worth_beside(*other, series) > 0)
+            factor = fmax(factor, worth_beside(series, *other) / worth_beside(*other, series));
+    if (factor < SAME_RATE)
+        return 1;
+    print_note("each of %s samples counts %.3g times, since another input was sampled that much more often",
+               text_of_count(series->samples).text, factor);
+    return factor;
+}
+
+static void warn_of_scales(struct view_inputs *view, const series_list *chosen, bool by_period)
+{
+    bool has_folded = false, differs = false;
+    VECTOR_EACH(stack, &view->stacks.stacks)
+        has_folded |= !stack->series;
+    VECTOR_EACH(series, chosen) {
+        const struct series *first = chosen->items[0];
+        bool shares_time = !by_period && first->cpu_time && (*series)->cpu_time;
+        differs |= has_folded || ((*series)->setup != first->setup && !shares_time &&
+                                  strcmp(first->event.name, (*series)->event.name) != 0);
+    }
+    if (differs)
+        warnings_add(&view->warnings,
+                     error_detail(error_new("the inputs have no common unit, so their weights are added as they are"),
+                                  "Unless they were sampled alike, draw them one by one."));
+}
+
+static const char *unit_of(const series_list *chosen, bool by_period)
+{
+    const char *noun = NULL;
+    VECTOR_EACH(series, chosen)
+        noun = series_noun_with(noun, *series);
+    if (!by_period || !noun)
+        return !noun || strcmp(noun, "sample") == 0 ? "samples" : strcmp(noun, "tick") == 0 ? "ticks" : "traces";
+    return strstr(chosen->items[0]->event.name, "-clock") ? "ns" : "events";
+}
+
+/* What the first event counts, without its modifiers. NULL for folded text, which does not say. */
+static char *measure_of(const series_list *chosen)
+{
+    if (!chosen->count || !*chosen->items[0]->event.name)
+        return NULL;
+    const struct event *event = &chosen->items[0]->event;
+    if (event->measures_time || event->is_off_cpu)
+        return string_copy("time");
+    const char *modifiers = strrchr(event->name, ':');
+    bool has_modifiers = modifiers && !modifiers[1 + strspn(modifiers + 1, "ukhpPGH")];
+    return string_copy_length(event->name, has_modifiers ? (size_t)(modifiers - event->name) : strlen(event->name));
+}
+
+static void warn_of_base(const struct flame_graph *graph, const char *base_measure, const char *measure)
+{
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    if (base_measure && measure && strcmp(base_measure, measure) != 0)
+        warnings_add(&warnings, error_detail(error_new("the base measures %s, but the graph %s", base_measure, measure),
+                                             "The colours show more than a change. Record both with the same event."));
+    bool shares_frame = false;
+    VECTOR_EACH(node, &graph->nodes)
+        shares_frame |= node->depth && node->total[FLAME_BASE] && node->total[FLAME_SHOWN];
+    if (!shares_frame)
+        warnings_add(&warnings,
+                     error_detail(error_new("no stack begins as one of the base does, so all of them count as new"),
+                                  "Stacks begin with the name of their process: run both builds under one name."));
+    print_warnings(&warnings);
+}
+
+static struct error *add_inputs(struct flame_graph *graph, const struct flame_settings *settings, string_list paths,
+                                enum flame_side side, const char **unit, char **measure)
+{
+    CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
+    struct error *error = view_inputs_load(&view, &settings->view, paths, true);
+    if (!error) {
+        bool side_by_side, by_time = settings->view.time != TIME_CPU,
+                           by_period = by_time || settings->weight == BY_PERIOD;
+        series_list chosen = choose_series(&view, &side_by_side);
+        flame_graph_add(graph, &view.stacks, (struct flame_series){.factor = 1}, side);
+        VECTOR_EACH(series, &chosen)
+            flame_graph_add(
+                graph, &view.stacks,
+                (struct flame_series){*series, by_period ? 1 : factor_of(*series, &chosen), by_period, side_by_side},
+                side);
+        if (!side_by_side) {
+            if (!by_time)
+                warn_of_scales(&view, &chosen, by_period);
+            view_inputs_warn_of_hidden(&view);
+        }
+        *unit = by_time ? "ns" : unit_of(&chosen, by_period);
+        *measure = measure_of(&chosen);
+        VECTOR_DEINIT(&chosen);
+    }
+    print_warnings(&view.warnings);
+    return error;
+}
+
+static struct error *draw(const struct flame_settings *settings, string_list paths, struct flame_svg_options *picture)
+{
+    TRY(inputs_check_not_output(settings->output));
+    TRY(file_check_writable(settings->output));
+    CLEANUP(flame_graph_deinit)
+    struct flame_graph graph = {.is_reversed = settings->reverse,
+                                .has_base = settings->base.count > 0,
+                                .merges_kinds =
+                                    settings->format == FLAME_FOLDED ? !settings->marks : settings->base.count > 0};
+    AUTO_FREE char *base_measure = NULL, *measure = NULL;
+    if (graph.has_base)
+        TRY(add_inputs(&graph, settings, settings->base, FLAME_BASE, &picture->unit, &base_measure));
+    TRY(add_inputs(&graph, settings, paths, FLAME_SHOWN, &picture->unit, &measure));
+    flame_graph_finish(&graph);
+    if (graph.has_base)
+        warn_of_base(&graph, base_measure, measure);
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    if (settings->format == FLAME_FOLDED)
+        folded_write(&graph, &bytes);
+    else
+        flame_svg_write(&graph, picture, &bytes);
+    TRY(file_write_atomically(settings->output, bytes.items, bytes.count));
+    if (strcmp(settings->output, "-") != 0)
+        print_note("wrote %s: %s %s", settings->output,
+                   text_of_weight(graph.nodes.items[0].total[FLAME_SHOWN], true).text, picture->unit);
+    return NULL;
+}
+
+static struct error *parse_least_width(const char *text, double *share)
+{
+    char *end;
+    *share = strtod(text, &end);
+    *share /= *end == '%' ? 100 : FLAME_WIDTH;
+    if (end == text || end[*end == '%'] || !(*share >= 0 && *share <= 1))
+        return error_new("--minwidth takes pixels from 0 to %d, or a percentage such as 0.5%%, not '%s'", FLAME_WIDTH,
+                         text);
+    return NULL;
+}
+
+static struct error *check_not_among(const char *output, string_list paths)
+{
+    VECTOR_EACH(path, &paths)
+        if (strcmp(output, "-") != 0 && file_is_same(output, *path))
+            return error_new("the output %s is also an input", output);
+    return NULL;
+}
+
+static struct error *check_arguments(const struct flame_settings *settings, string_list paths,
+                                     struct flame_svg_options *picture)
+{
+    if (!paths.count)
+        return error_new("no input is named");
+    if (!settings->output)
+        return error_new("no output is named: give -o FILE, or -o - for standard output");
+    TRY(view_inputs_check(&settings->view, paths));
+    TRY(settings->base.count ? view_inputs_check(&settings->view, settings->base) : NULL);
+    TRY(check_not_among(settings->output, paths));
+    TRY(check_not_among(settings->output, settings->base));
+    return settings->least_width ? parse_least_width(settings->least_width, &picture->least_share) : NULL;
+}
+
+static int run_flame(void *given, string_list paths)
+{
+    const struct flame_settings *settings = given;
+    const char *title = settings->base.count ? "Differential Flame Graph"
+                        : settings->invert   ? "Icicle Graph"
+                                             : "Flame Graph";
+    struct flame_svg_options picture = {
+        .title = settings->title ? settings->title : title, .is_inverted = settings->invert, .least_share = -1};
+    struct error *error = check_arguments(settings, paths, &picture);
+    if (error)
+        return command_usage_error(error);
+    error = draw(settings, paths, &picture);
+    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+}
+
+static const struct command_option flame_options[] = {
+    {.name = "output",
+     .letter = 'o',
+     .type = OPTION_TEXT,
+     .field = FIELD(output),
+     .value = "FILE",
+     .help = "Where to write the graph; - is standard output."},
+    {.name = "format",
+     .type = OPTION_CHOICE,
+     .field = FIELD(format),
+     .value = "FORMAT",
+     .choices = (const char *const[]){"svg", "folded", NULL},
+     .help = "An interactive svg (default), or folded text."},
+    {.name = "weight",
+     .type = OPTION_CHOICE,
+     .field = FIELD(weight),
+     .value = "WEIGHT",
+     .choices = (const char *const[]){"samples", "period", NULL},
+     .help = "Count samples (default), or add up each one's period as stackcollapse-perf does."},
+    {.name = "diff",
+     .type = OPTION_LIST,
+     .field = FIELD(base),
+     .value = "BASE",
+     .help = "Colour by the change since this input: red grew, blue shrank; may be repeated."},
+    {.name = "reverse",
+     .type = OPTION_FLAG,
+     .field = FIELD(reverse),
+     .help = "Merge stacks from their leaves, to see who calls the hot functions."},
+    {.name = "invert",
+     .type = OPTION_FLAG,
+     .field = FIELD(invert),
+     .help = "Draw the root at the top, as an icicle graph."},
+    {.name = "minwidth",
+     .type = OPTION_TEXT,
+     .field = FIELD(least_width),
+     .value = "WIDTH",
+     .help = "Leave frames out of the SVG that are narrower than so many pixels, or N%."},
+    {.name = "title", .type = OPTION_TEXT, .field = FIELD(title), .value = "TEXT", .help = "The heading of the SVG."},
+    {.name = "marks",
+     .type = OPTION_FLAG,
+     .field = FIELD(marks),
+     .help = "In folded text, end kernel frames in _[k] and inlined ones in _[i]."},
+    {0},
+};
+
+const struct command flame_command = {
+    .name = "flame",
+    .summary = "Draw a flame graph, or write folded stacks",
+    .usage = "[OPTION]... -o OUT INPUT...\n"
+             "[OPTION]... -o OUT --store STORE [--diff SELECTOR] SELECTOR",
+    .description =
+        "Inputs are perf.data, perf script text or folded stacks, also compressed or joined with cat. "
+        "Record with -g to get whole stacks. Open the SVG in a browser: click to zoom, and Ctrl-F to search.",
+    .examples = "hotfeed flame -o app.svg perf.data\n"
+                "hotfeed flame --diff before.data -o change.svg after.data\n"
+                "hotfeed flame --format folded -o - perf.data",
+    .groups = {{.title = "Options", .options = flame_options},
+               {.title = "Filters", .options = view_filter_options, .field = FIELD(view)},
+               {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)},
+               VIEW_STORE_GROUPS(FIELD(view))},
+    .settings_size = sizeof(struct flame_settings),
+    .run = run_flame,
+};

@@ -1,0 +1,158 @@
+/* hotfeed report: where the time went, or which data the memory samples touched. */
+#include "emit/overview/report.h"
+#include "base/file.h"
+#include "cli/frame/print.h"
+#include "cli/shared/view_inputs.h"
+#include "counts/series_noun.h"
+#include "load/inputs.h"
+
+#include <string.h>
+
+enum {
+    DEFAULT_ROWS = 30
+};
+
+struct report_settings {
+    const char *output;
+    enum top_key key;
+    const char *top; /* as text, since 0 is not the same as none */
+    bool memory, json;
+    struct view_settings view;
+};
+
+static void add_event(struct report_options *options, const struct series *series)
+{
+    options->noun = series_noun_with(options->noun, series);
+    VECTOR_EACH(name, &options->events)
+        if (strcmp(*name, series->event.name) == 0)
+            return;
+    VECTOR_PUSH(&options->events, series->event.name);
+}
+
+static void write_top_list(struct view_inputs *view, enum top_key key, struct report_options *options,
+                           struct buffer *text)
+{
+    CLEANUP(top_list_deinit) struct top_list list = {.key = key};
+    view_inputs_unify_weights(view);
+    options->weight_is_time = true;
+    VECTOR_EACH(stack, &view->stacks.stacks) {
+        const struct series *series = stack->series;
+        if (!view_inputs_shows(view, series))
+            continue;
+        top_list_add(&list, &view->stacks, stack);
+        options->has_call_chains |= !series || series->event.has_call_chains;
+        options->weight_is_time &= view_inputs_weighs_time(view, series);
+        if (series)
+            add_event(options, series);
+    }
+    view_inputs_warn_of_hidden(view);
+    top_list_sort(&list);
+    report_write(&list, options, text);
+}
+
+static struct error *write_memory(struct view_inputs *view, struct report_options *options, struct buffer *text)
+{
+    CLEANUP(memory_profile_deinit) struct memory_profile profile = {0};
+    TRY(memory_profile_build(&profile, &view->files));
+    VECTOR_EACH(series, &profile.series)
+        add_event(options, *series);
+    memory_report_write(&profile, options, text);
+    return NULL;
+}
+
+static struct error *write_report(const struct report_settings *settings, string_list paths, struct view_inputs *view,
+                                  struct report_options *options)
+{
+    const char *output = settings->output ? settings->output : "-";
+    VECTOR_EACH(path, &paths)
+        if (settings->output && file_is_same(*path, output))
+            return error_new("the output %s is also an input", output);
+    TRY(inputs_check_not_output(output));
+    TRY(file_check_writable(output));
+    view->counts.keeps_data_accesses = settings->memory;
+    TRY(view_inputs_load(view, &settings->view, paths, !settings->memory));
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    if (settings->memory)
+        TRY(write_memory(view, options, &text));
+    else
+        write_top_list(view, settings->key, options, &text);
+    print_warnings(&view->warnings);
+    return file_write_atomically(output, text.items, text.count);
+}
+
+static struct error *check_usage(const struct report_settings *settings, string_list paths)
+{
+    if (!paths.count)
+        return error_new("report needs a recording, or - for standard input");
+    if (settings->top && (!*settings->top || settings->top[strspn(settings->top, "0123456789")]))
+        return error_new("--top takes a whole number, not '%s'", settings->top);
+    if (settings->memory && (settings->key != TOP_FUNCTION || settings->view.time != TIME_CPU))
+        return error_new("--memory cannot be used with --by or --time");
+    if (settings->memory && settings->view.query.store.url)
+        return error_new("--memory needs a recording, since a store holds no data addresses");
+    return view_inputs_check(&settings->view, paths);
+}
+
+static int run_report(void *given, string_list paths)
+{
+    const struct report_settings *settings = given;
+    struct error *error = check_usage(settings, paths);
+    if (error)
+        return command_usage_error(error);
+    struct report_options options = {.as_json = settings->json};
+    options.most_rows = settings->top ? strtoull(settings->top, NULL, 10) : settings->json ? 0 : DEFAULT_ROWS;
+    CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
+    error = write_report(settings, paths, &view, &options);
+    VECTOR_DEINIT(&options.events);
+    print_warnings(&view.warnings);
+    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+}
+
+#define FIELD(name) offsetof(struct report_settings, name)
+
+static const struct command_option report_options[] = {
+    {.name = "by",
+     .type = OPTION_CHOICE,
+     .field = FIELD(key),
+     .value = "KEY",
+     .choices = top_key_names,
+     .help = "What a row stands for (default function)."},
+    {.name = "memory",
+     .type = OPTION_FLAG,
+     .field = FIELD(memory),
+     .help = "Show memory samples by data symbol, cache level, NUMA locality and latency."},
+    {.name = "top",
+     .type = OPTION_TEXT,
+     .field = FIELD(top),
+     .value = "N",
+     .help = "Show this many rows, or all for 0 (default 30, and all in JSON)."},
+    {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Print one JSON document."},
+    {.name = "output",
+     .letter = 'o',
+     .type = OPTION_TEXT,
+     .field = FIELD(output),
+     .value = "FILE",
+     .help = "Where to write (default: standard output)."},
+    {0},
+};
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "List where the time goes",
+    .usage = "[--by function|line|binary|thread] [OPTIONS] INPUT...\n"
+             "--memory [OPTIONS] INPUT...\n"
+             "[OPTIONS] --store STORE SELECTOR",
+    .description =
+        "Lists the hottest functions, lines, binaries or threads. Self is the share of a row's own code, and "
+        "total adds all that it calls or has inlined. Inputs are perf.data, the text of perf script, or folded stacks.",
+    .examples = "hotfeed report perf.data\n"
+                "hotfeed report --by line --top 10 --thread worker perf.data\n"
+                "hotfeed report --time off-cpu perf.data\n"
+                "hotfeed report --memory perf.data",
+    .groups = {{.title = "Options", .options = report_options},
+               {.title = "Filters", .options = view_filter_options, .field = FIELD(view)},
+               {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)},
+               VIEW_STORE_GROUPS(FIELD(view))},
+    .settings_size = sizeof(struct report_settings),
+    .run = run_report,
+};

@@ -1,0 +1,318 @@
+/* hotfeed store: look after a store. */
+#include "base/text.h"
+#include "binary/identity.h"
+#include "cli/frame/options.h"
+#include "cli/frame/print.h"
+#include "cli/shared/store_options.h"
+#include "emit/text/json.h"
+#include "fleet/store/keys.h"
+#include "fleet/store/moment.h"
+#include "fleet/upkeep/store_overview.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+
+#define FIELD(name) offsetof(struct settings, name)
+
+enum action {
+    LIST,
+    ADD_BINARY,
+    COMPACT,
+    VERIFY
+};
+
+extern const struct command store_command;
+
+struct settings {
+    struct store_settings store;
+    const char *service, *since, *older_than, *retention, *shard;
+    uint64_t jobs;
+    bool json;
+
+    /* What the texts above say. */
+    struct time_range range;
+    struct compact_options compaction;
+};
+
+static struct error *list(const struct settings *settings, struct store *store, string_list files,
+                          struct warnings *warnings)
+{
+    (void)files;
+    CLEANUP(survey_deinit) struct survey survey = {0};
+    TRY(survey_store(store, settings->service, settings->range, settings->jobs, &survey, warnings));
+    store_print_survey(&survey, settings->json);
+    return NULL;
+}
+
+static struct error *compact(const struct settings *settings, struct store *store, string_list files,
+                             struct warnings *warnings)
+{
+    (void)files;
+    struct compact_totals totals = {0};
+    struct error *error = compact_store(store, &settings->compaction, &totals, warnings);
+    store_print_compaction(&totals, settings->json);
+    return error;
+}
+
+static struct error *verify(const struct settings *settings, struct store *store, string_list files,
+                            struct warnings *warnings)
+{
+    (void)files;
+    CLEANUP(verification_deinit) struct verification result = {0};
+    const char *scratch = getenv("TMPDIR");
+    TRY(verify_store(store, settings->service, settings->jobs, scratch && *scratch ? scratch : "/tmp", &result));
+    store_print_verification(&result, settings->json);
+    uint64_t missing = verification_count_builds(&result, BINARY_MISSING);
+    if (verification_count_builds(&result, BINARY_WITHOUT_DEBUG_INFO))
+        warnings_add(warnings, error_detail(error_new("some binaries lack the debug info that a profile needs"),
+                                            "Supply it with 'hotfeed store add-binary'."));
+    if (!result.damaged.count && !missing)
+        return NULL;
+    struct error *error = error_new("the store has %s unreadable object%s and %s missing binar%s",
+                                    text_of_count(result.damaged.count).text, text_plural(result.damaged.count),
+                                    text_of_count(missing).text, missing == 1 ? "y" : "ies");
+    if (result.damaged.count)
+        error_detail(error, "Restore a damaged object from a backup, or delete it.");
+    return missing ? error_detail(error, "Supply binaries with 'hotfeed store add-binary'.") : error;
+}
+
+/* Without a store it only checks the file. `key` is that of the file before, to which bare debug info belongs. */
+static struct error *add_file(struct store *store, const char *path, struct binary_key *key, bool *was_there)
+{
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_from_errno(errno, "cannot open %s", path);
+    if (!store)
+        return binary_identify(descriptor, path, &(struct binary_identity){0});
+    return binaries_put_as(store, descriptor, path, key, was_there);
+}
+
+static struct error *add_binaries(const struct settings *settings, struct store *store, string_list files,
+                                  struct warnings *warnings)
+{
+    AUTO_FREE struct binary_key *keys = memory_zeroed(files.count, sizeof *keys);
+    AUTO_FREE bool *was_there = memory_zeroed(files.count, sizeof *was_there);
+    for (size_t i = 0; i < files.count; i++) {
+        if (i && keys[i - 1].is_code_hash)
+            keys[i] = keys[i - 1];
+        TRY(add_file(store, files.items[i], &keys[i], &was_there[i]));
+        if (!settings->json)
+            print_result("%s %s (%s)", was_there[i] ? "already had" : "added", files.items[i],
+                         build_id_format(&keys[i].id).text);
+    }
+    for (size_t i = 0; i < files.count; i++) {
+        bool has_debug_info = was_there[i];
+        for (size_t j = 0; j < files.count; j++)
+            has_debug_info |= keys[j].kind >= COPY_WITH_DEBUG_INFO && binary_key_matches(&keys[j], &keys[i].id);
+        if (!has_debug_info)
+            warnings_add(warnings, error_detail(error_new("%s has no debug info", files.items[i]),
+                                                "Add the unstripped build, or its debug file, as well."));
+    }
+    if (!settings->json)
+        return NULL;
+    struct json_object *root = json_new_object();
+    struct json_object *binaries = json_set_array(root, "binaries");
+    for (size_t i = 0; i < files.count; i++) {
+        struct json_object *item = json_append_object(binaries);
+        json_set_text(item, "path", files.items[i]);
+        store_describe_binary(item, &keys[i]);
+        json_set_flag(item, "added", !was_there[i]);
+    }
+    store_print_json(root);
+    return NULL;
+}
+
+static struct error *(*const runs[])(const struct settings *settings, struct store *store, string_list files,
+                                     struct warnings *warnings) = {
+    [LIST] = list, [ADD_BINARY] = add_binaries, [COMPACT] = compact, [VERIFY] = verify};
+
+static const struct command_action actions[] = {
+    [LIST] = {"ls", "Show the services, with their builds and the periods that have windows."},
+    [ADD_BINARY] = {"add-binary",
+                    "Store programs, libraries and debug files, so that the hosts can run stripped copies."},
+    [COMPACT] = {"compact", "Merge old windows into fewer objects. It is safe beside agents, readers and other "
+                            "compactions, and may be killed at any time."},
+    [VERIFY] = {"verify", "Read every object, and fail if one is damaged or a sampled binary is missing."},
+    {0},
+};
+
+/* Each option that only some actions take is a count or a text. */
+static bool is_given(const struct command_option *option, const struct settings *settings)
+{
+    const void *field = (const char *)settings + option->field;
+    return option->type == OPTION_COUNT ? *(const uint64_t *)field != 0 : *(const char *const *)field != NULL;
+}
+
+static struct error *check_usage(const struct settings *settings, enum action action, string_list files)
+{
+    if (action == ADD_BINARY && !files.count)
+        return error_new("store add-binary needs a file");
+    if (action != ADD_BINARY && files.count)
+        return error_new("store %s takes no operand, but '%s' was given", actions[action].name, files.items[0]);
+    for (const struct option_group *group = store_command.groups; group->options; group++)
+        for (const struct command_option *option = group->options; option->help; option++)
+            if (!command_option_fits(option, action) && is_given(option, settings))
+                return error_new("--%s is not an option of store %s", option->name, actions[action].name);
+    if (settings->service)
+        TRY(service_check_name(settings->service));
+    return store_settings_check(&settings->store);
+}
+
+/* The time so long ago, or the start of 1970. */
+static struct error *parse_age(const char *option, const char *text, double *seconds, uint64_t *moment)
+{
+    TRY(error_context(options_parse_duration(text, seconds), "%s", option));
+    double then = (double)time(NULL) - *seconds;
+    *moment = then > 0 ? (uint64_t)then * SECOND_NS : 0;
+    return NULL;
+}
+
+static struct error *parse_shard(const char *text, struct compact_options *options)
+{
+    char *slash, *end = NULL;
+    errno = 0;
+    options->shard = strtoull(text, &slash, 10);
+    if (isdigit((unsigned char)*text) && *slash == '/' && isdigit((unsigned char)slash[1]))
+        options->shards = strtoull(slash + 1, &end, 10);
+    if (!end || *end || errno || options->shard >= options->shards)
+        return error_new("--shard: takes I/N with I from 0 to N-1, such as 0/4, not '%s'", text);
+    return NULL;
+}
+
+static struct error *parse_settings(struct settings *settings)
+{
+    struct compact_options *options = &settings->compaction;
+    *options = (struct compact_options){.service = settings->service, .jobs = settings->jobs};
+    TRY(parse_shard(settings->shard ? settings->shard : "0/1", options));
+    double seconds;
+    if (settings->since)
+        TRY(error_context(moment_parse(settings->since, (uint64_t)time(NULL) * SECOND_NS, &settings->range.since),
+                          "--since"));
+    TRY(parse_age("--older-than", settings->older_than ? settings->older_than : "1h", &seconds,
+                  &options->merge_before));
+    if (seconds == 0)
+        options->merge_before = UINT64_MAX;
+    if (!settings->retention)
+        return NULL;
+    TRY(parse_age("--retention", settings->retention, &seconds, &options->expire_before));
+    /* Deleting cannot be undone, and whoever writes 30 does not mean seconds. */
+    if (seconds == 0 || !isalpha((unsigned char)settings->retention[strlen(settings->retention) - 1]))
+        return error_detail(
+            error_new("--retention: takes a time above 0 with its unit, such as 30d, not '%s'", settings->retention),
+            "Without --retention, everything is kept.");
+    if (strchr(settings->retention, 'm'))
+        return error_detail(error_new("--retention: the m in '%s' would mean minutes, not months", settings->retention),
+                            "Give days or hours, such as 180d or 1.5h.");
+    return NULL;
+}
+
+/* A build may fill a store before any agent has run. But a new store may also be a mistyped path, so say it. */
+static struct error *open_or_create(const struct settings *settings, string_list files, struct store **store)
+{
+    *store = NULL;
+    VECTOR_EACH(path, &files)
+        TRY(add_file(NULL, *path, NULL, NULL));
+    struct error *error = store_settings_open(&settings->store, false, store);
+    if (!error || error->system_code != ENXIO)
+        return error;
+    error_destroy(error);
+    print_note("there is no store at %s, so a new one is made", settings->store.url);
+    return store_settings_open(&settings->store, true, store);
+}
+
+static int run_store(void *given, string_list operands)
+{
+    struct settings *settings = given;
+    if (!operands.count)
+        return command_usage_error(error_new("store needs an action: ls, add-binary, compact or verify"));
+    enum action action = LIST;
+    while (strcmp(actions[action].name, operands.items[0]) != 0)
+        if (!actions[++action].name)
+            return command_usage_error(
+                error_new("store takes ls, add-binary, compact or verify, not '%s'", operands.items[0]));
+    string_list files = {.items = operands.items + 1, .count = operands.count - 1};
+    struct error *error = check_usage(settings, action, files);
+    if (!error)
+        error = parse_settings(settings);
+    if (error)
+        return command_usage_error(error);
+    struct store *store;
+    struct warnings warnings = {0};
+    error = action == ADD_BINARY ? open_or_create(settings, files, &store)
+                                 : store_settings_open(&settings->store, false, &store);
+    if (!error)
+        error = runs[action](settings, store, files, &warnings);
+    store_close(store);
+    print_warnings(&warnings);
+    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+}
+
+static const struct command_option common_options[] = {
+    {.name = "service",
+     .type = OPTION_TEXT,
+     .field = FIELD(service),
+     .actions = ~(1u << ADD_BINARY),
+     .value = "NAME",
+     .help = "List, compact or verify only this service."},
+    {.name = "since",
+     .type = OPTION_TEXT,
+     .field = FIELD(since),
+     .actions = 1u << LIST,
+     .value = "TIME",
+     .help = "List only from this time on: an age such as 7d, a UTC date, or a time such as 2026-03-01T12:00Z."},
+    {.name = "jobs",
+     .type = OPTION_COUNT,
+     .field = FIELD(jobs),
+     .actions = ~(1u << ADD_BINARY),
+     .value = "N",
+     .least = 1,
+     .most = 1024,
+     .help = "Read N parts of the store at once. The default is one for each CPU."},
+    {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Print one JSON document."},
+    {0},
+};
+
+static const struct command_option compact_options[] = {
+    {.name = "older-than",
+     .type = OPTION_TEXT,
+     .field = FIELD(older_than),
+     .actions = 1u << COMPACT,
+     .value = "AGE",
+     .help = "Merge the windows that began longer ago than this (default: 1h). 0 takes all."},
+    {.name = "retention",
+     .type = OPTION_TEXT,
+     .field = FIELD(retention),
+     .actions = 1u << COMPACT,
+     .value = "AGE",
+     .help = "Delete the counts of each whole hour that ended longer ago than this, such as 30d. Binaries stay."},
+    {.name = "shard",
+     .type = OPTION_TEXT,
+     .field = FIELD(shard),
+     .actions = 1u << COMPACT,
+     .value = "I/N",
+     .help = "Do only part I of N, counted from 0, as one pod of a Kubernetes Indexed Job does."},
+    {0},
+};
+
+const struct command store_command = {
+    .name = "store",
+    .summary = "List, compact or verify a store, or add binaries to it",
+    .usage = "ls --store STORE [--service NAME] [--since AGE]\n"
+             "add-binary --store STORE FILE...\n"
+             "compact --store STORE [--older-than AGE] [--retention AGE] [--shard I/N]\n"
+             "verify --store STORE [--service NAME]",
+    .description = "Looks after a store: the directory or bucket that agents write to.",
+    .actions = actions,
+    .examples = "hotfeed store ls --store s3://profiles/prod --since 1d\n"
+                "hotfeed store add-binary --store s3://profiles/prod build/search\n"
+                "hotfeed store compact --store s3://profiles/prod --retention 30d\n"
+                "hotfeed store verify --store /var/lib/profiles",
+    .groups = {{.title = "The store", .options = store_location_options, .field = FIELD(store)},
+               {.title = "Options", .options = common_options},
+               {.title = "For compact", .options = compact_options}},
+    .settings_size = sizeof(struct settings),
+    .run = run_store,
+};

@@ -1,0 +1,3 @@
+#include "cli/frame/version.h"
+
+const char hotfeed_version[] = HOTFEED_VERSION;

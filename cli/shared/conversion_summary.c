@@ -1,0 +1,155 @@
+#include "cli/shared/conversion_summary.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/frame/print.h"
+#include "convert/select/coverage.h"
+#include "convert/select/ranking.h"
+#include "counts/series_noun.h"
+#include "emit/overview/trust_overview.h"
+
+#include <string.h>
+
+static const double HOT_PROGRAM_SHARE = 0.01;
+
+/* Names all samples as stored too, which is the number that `record` and `inspect` give. */
+static char *describe_part(uint64_t count, const char *noun, uint64_t stored)
+{
+    if (count == stored)
+        return string_format("%s %s%s", text_of_count(count).text, noun, text_plural(count));
+    return string_format("%s %s%s (of %s %s)", text_of_count(count).text, noun, text_plural(count),
+                         text_of_count(stored).text, strcmp(noun, "sample") ? "samples" : "in all");
+}
+
+static void print_source(const struct conversion *conversion)
+{
+    const struct scale *scale = &conversion->scale;
+    uint64_t stored = 0;
+    const char *timer_noun = NULL;
+    VECTOR_EACH(series, &conversion->counts->series) {
+        add_to_count(&stored, (*series)->samples);
+        if (scale_weight(scale, *series) > 0 && !scale_uses_stacks(scale, *series))
+            timer_noun = series_noun_with(timer_noun, *series);
+    }
+    for (enum sample_source source = SOURCE_HARDWARE; source <= SOURCE_SOFTWARE; source++) {
+        uint64_t stacks = scale->samples_by_source[source];
+        AUTO_FREE char *part = describe_part(stacks, source == SOURCE_SOFTWARE ? "trace" : "sample", stored);
+        if (stacks)
+            print_detail("source:  %s branch stacks, %s with %s branches", sample_source_name(source), part,
+                         text_of_count(scale->branches_by_source[source]).text);
+    }
+    if (timer_noun) {
+        AUTO_FREE char *part = describe_part(scale->samples_by_source[SOURCE_TIMER], timer_noun, stored);
+        print_detail("source:  timer, %s without branch stacks, so %s", part,
+                     scale->from_stacks ? "their part of the counts is estimated" : "counts are estimates");
+    }
+    VECTOR_EACH(note, &scale->notes)
+        print_detail("scaled:  %s", *note);
+}
+
+static void print_recording_losses(const struct counts *counts)
+{
+    const struct recording_losses *losses = &counts->losses;
+    if (losses->lost_samples)
+        print_detail("lost:    %s of samples (%s) while recording",
+                     text_of_share(share_of(losses->lost_samples, losses->lost_samples + counts->samples)).text,
+                     text_of_count(losses->lost_samples).text);
+    if (losses->throttles)
+        print_detail("lost:    the kernel throttled sampling %s time%s", text_of_count(losses->throttles).text,
+                     text_plural(losses->throttles));
+}
+
+void summary_print_skipped(const struct counts *counts)
+{
+    const struct recording_losses *losses = &counts->losses;
+    if (losses->damaged_records)
+        print_detail("skipped: %s damaged record%s", text_of_count(losses->damaged_records).text,
+                     text_plural(losses->damaged_records));
+    if (losses->skipped_lines)
+        print_detail("skipped: %s line%s that held no record", text_of_count(losses->skipped_lines).text,
+                     text_plural(losses->skipped_lines));
+}
+
+void summary_print_recording(const struct conversion *conversion, bool follows_recorder)
+{
+    if (!follows_recorder) {
+        print_source(conversion);
+        print_recording_losses(conversion->counts);
+    } else if (!conversion->scale.from_stacks) {
+        print_detail("counts:  estimated, since the samples have no branch stacks");
+    }
+    /* Timer samples cannot be given a context. */
+    double estimated = conversion->options.contexts ? 0 : conversion->scale.estimated;
+    double omitted = conversion->scale.omitted + (conversion->scale.estimated - estimated);
+    if (estimated > 0)
+        print_detail("estimated: %s of CPU time, which gave no branch stacks, from its timer samples",
+                     text_of_share(estimated).text);
+    if (omitted > 0)
+        print_detail("omitted: %s of CPU time, which has timer samples but no branch stacks; "
+                     "code that ran only then looks cold",
+                     text_of_share(omitted).text);
+}
+
+static void print_context_losses(const struct selection *selection)
+{
+    VECTOR_EACH(subject, &selection->subjects) {
+        const struct context_losses *losses = &(*subject)->context_losses;
+        for (enum context_loss loss = 0; loss < CONTEXT_LOSS_COUNT; loss++)
+            if (losses->lost[loss])
+                print_detail("%s %s of samples (%s) in %s %s", loss == CONTEXT_BROKEN_STACK ? "cut:    " : "dropped:",
+                             text_of_share(share_of(losses->lost[loss], losses->samples)).text,
+                             text_of_count(losses->lost[loss]).text, path_base_name(binary_path((*subject)->binary)),
+                             context_loss_reason(loss));
+    }
+}
+
+void summary_print_profile(const struct conversion *conversion, const struct selection *selection, size_t functions,
+                           const char *path)
+{
+    CLEANUP(buffer_deinit) struct buffer binaries = {0};
+    VECTOR_EACH(subject, &selection->subjects) {
+        buffer_format(&binaries, "%s%s", binaries.count ? ", " : "", binary_path((*subject)->binary));
+        if (conversion->options.is_from_store)
+            buffer_format(&binaries, " (%.12s)", build_id_format(binary_build_id((*subject)->binary)).text);
+    }
+    print_note("wrote %s: %s function%s of %s", strcmp(path, "-") ? path : "standard output",
+               text_of_count(functions).text, text_plural(functions), buffer_as_string(&binaries));
+    CLEANUP(coverage_deinit) struct coverage coverage = {0};
+    coverage_measure(&coverage, conversion, selection);
+    print_detail("mapped:  %s of %s", text_of_share(coverage.mapped).text, coverage.unit);
+    VECTOR_EACH(gap, &coverage.gaps)
+        print_detail("dropped: %s of %s %s", text_of_share(gap->share).text, gap->unit, gap->reason);
+    print_context_losses(selection);
+}
+
+void summary_print_other_programs(const struct conversion *conversion, const struct selection *selection)
+{
+    const struct module *chosen = selection->subjects.items[0]->program;
+    if (!chosen)
+        return;
+    CLEANUP(ranking_deinit) ranking programs = rank_programs(conversion);
+    VECTOR_EACH(program, &programs)
+        if (!programs_are_one(conversion, program->module, chosen) && program->share >= HOT_PROGRAM_SHARE)
+            print_detail("not in:  %s (%s) is another program; --output-dir writes a profile for each",
+                         program->module->path, text_of_share(program->share).text);
+}
+
+void summary_print_next_step(const char *command, bool needs_renaming)
+{
+    if (needs_renaming)
+        print_detail("rename:  the profile, since the shell would split or expand its name in the flags");
+    print_detail("next:    %s", command);
+}
+
+struct error *summary_judge_samples(const struct sufficiency *sufficiency, const struct converter_settings *settings,
+                                    const char *path)
+{
+    if (sufficiency->is_enough || !sufficiency->samples)
+        return NULL;
+    AUTO_FREE char *reason = sufficiency_reason(sufficiency), *advice = sufficiency_advice(sufficiency);
+    struct error *warning =
+        error_new("too few samples for %s: %s", strcmp(path, "-") ? path : "a good profile", reason);
+    return error_detail(warning, "%s%s", advice,
+                        settings->conversion.is_from_store ? " Or take in more windows, by --since or the selector."
+                                                           : "");
+}

@@ -1,0 +1,385 @@
+#include "cli/shared/converter.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/frame/print.h"
+#include "cli/frame/progress.h"
+#include "cli/shared/conversion_summary.h"
+#include "cli/shared/post_link.h"
+#include "convert/select/kernel.h"
+#include "convert/select/ranking.h"
+#include "convert/select/selection.h"
+#include "load/inputs.h"
+#include "load/warmup.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FIELD(name) offsetof(struct converter_settings, name)
+
+const struct command_option converter_options[] = {
+    {.name = "output",
+     .letter = 'o',
+     .type = OPTION_TEXT,
+     .field = FIELD(output),
+     .value = "FILE",
+     .help = "Where to write the profile; - is standard output."},
+    {.name = "output-dir",
+     .type = OPTION_TEXT,
+     .field = FIELD(output_directory),
+     .value = "DIR",
+     .help = "Write a profile for each program, as DIR/NAME.prof."},
+    {.name = "binary",
+     .type = OPTION_LIST,
+     .field = FIELD(binaries),
+     .value = "ELF",
+     .help =
+         "A binary to cover, with debug info; may be repeated. By default: the hottest program and its own libraries."},
+    {.name = "debug-file",
+     .type = OPTION_TEXT,
+     .field = FIELD(conversion.debug_file),
+     .value = "FILE",
+     .help = "The separate debug file of the one --binary, if it cannot be found by name or build ID."},
+    {.name = "skip-idle",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.skip_idle),
+     .help = "Leave out each --binary whose build ID has no samples, instead of failing."},
+    {.name = "debug-dir",
+     .type = OPTION_LIST,
+     .field = FIELD(conversion.binaries.debug_directories),
+     .value = "DIR",
+     .help = "Where to look for separate debug files, in place of /usr/lib/debug; may be repeated."},
+    {.name = "symfs",
+     .type = OPTION_TEXT,
+     .field = FIELD(conversion.binaries.symfs),
+     .value = "DIR",
+     .help = "Look for the recorded files below DIR, such as a container's root."},
+    {.name = "format",
+     .type = OPTION_CHOICE,
+     .field = FIELD(format),
+     .value = "FORMAT",
+     .choices = output_format_names,
+     .help = "For clang, extbinary (default) or text; for GCC, gcc; for one linked binary, bolt or propeller; for Go "
+             "and profile viewers, pprof; to convert later or elsewhere, counts."},
+    {.name = "symbol-order",
+     .type = OPTION_TEXT,
+     .field = FIELD(symbol_order),
+     .value = "FILE",
+     .help = "With --format propeller: where to write the linker's symbol order (default: OUT.order)."},
+    {.name = "context",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.contexts),
+     .help = "Tell calling contexts apart. Needs call chains (-g, which 'profile' then adds) and frame pointers."},
+    {.name = "flat-contexts",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.flat_contexts),
+     .help = "With --context: write every context as it is, and leave inlining decisions to the compiler."},
+    {.name = "merge-cold-contexts",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.merge_cold_contexts),
+     .help = "With --flat-contexts: merge the contexts that are not hot into their function's own profile."},
+    {.name = "symbol-list",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.symbol_list),
+     .help = "List every function of the binary, so that clang takes those without samples for cold, and new ones for "
+             "unknown."},
+    {.name = "raw-counts",
+     .type = OPTION_FLAG,
+     .field = FIELD(conversion.raw_counts),
+     .help = "Turn off every correction of counts. Software stacks then give what llvm-profgen gives, and timer "
+             "samples are only divided by the length of their block."},
+    {.name = "skip-warmup", .type = OPTION_FLAG, .field = FIELD(filter.skips_warmup), .help = WARMUP_OPTION_HELP},
+    {.name = "strict",
+     .type = OPTION_FLAG,
+     .field = FIELD(strict),
+     .help = "Fail if an input is cut short, unfinished or damaged, instead of using what is whole."},
+    {.name = "jobs",
+     .type = OPTION_COUNT,
+     .field = FIELD(conversion.jobs),
+     .value = "N",
+     .least = 1,
+     .most = 1024,
+     .help = "Threads to work with (default: one for each CPU). The output is the same for any number."},
+    {0},
+};
+
+struct converter {
+    const struct converter_settings *settings;
+    struct conversion conversion;
+    struct warnings warnings, verdicts;
+    string_vector written;
+    struct output first; /* only its next step is kept */
+};
+
+struct error *converter_check(const struct converter_settings *settings)
+{
+    if (!settings->output && !settings->output_directory)
+        return error_new("no output is named: give -o FILE, or --output-dir DIR");
+    if (settings->output && settings->output_directory)
+        return error_new("-o and --output-dir exclude each other");
+    if (settings->output_directory && output_format_of(settings->format)->run)
+        return error_new("--format %s puts all programs in one file: give -o FILE",
+                         output_format_names[settings->format]);
+    if (settings->conversion.debug_file && settings->binaries.count != 1)
+        return error_new("--debug-file needs exactly one --binary");
+    if (settings->conversion.symbol_list && settings->format != OUTPUT_EXTBINARY)
+        return error_new("--symbol-list needs --format extbinary: no other format can hold the list");
+    if (settings->conversion.flat_contexts && !settings->conversion.contexts)
+        return error_new("--flat-contexts needs --context");
+    if (settings->conversion.contexts && settings->format != OUTPUT_EXTBINARY && settings->format != OUTPUT_TEXT &&
+        settings->format != OUTPUT_COUNTS)
+        return error_new("--context needs --format extbinary or text: no other format can hold contexts");
+    if (settings->conversion.merge_cold_contexts && !settings->conversion.flat_contexts)
+        return error_new("--merge-cold-contexts needs --flat-contexts");
+    struct profile_file_options file = settings->file;
+    file.format = output_format_of(settings->format)->stored;
+    TRY(profile_file_check_options(&file));
+    TRY(post_link_check(settings));
+    return NULL;
+}
+
+struct conversion_options converter_conversion_options(const struct converter_settings *settings)
+{
+    struct conversion_options options = settings->conversion;
+    options.binaries.by_symbols = output_format_of(settings->format)->is_post_link;
+    inputs_read_environment(&options);
+    return options;
+}
+
+static struct error *check_not_among(const char *output, string_list paths)
+{
+    VECTOR_EACH(path, &paths)
+        if (file_is_same(output, *path))
+            return error_detail(error_new("the output %s is also an input", output), "Give -o another name.");
+    return NULL;
+}
+
+static struct error *check_one_output(const struct converter_settings *settings, const char *path, string_list inputs)
+{
+    TRY(check_not_among(path, inputs));
+    TRY(check_not_among(path, settings->binaries));
+    TRY(inputs_check_not_output(path));
+    return file_check_writable(path);
+}
+
+struct error *converter_check_output(const struct converter_settings *settings, string_list inputs)
+{
+    const char *symfs = settings->conversion.binaries.symfs;
+    struct stat status;
+    if (symfs && stat(symfs, &status) != 0)
+        return error_from_errno(errno, "cannot use --symfs %s", symfs);
+    if (symfs && !S_ISDIR(status.st_mode))
+        return error_from_errno(ENOTDIR, "cannot use --symfs %s", symfs);
+    if (settings->output) {
+        AUTO_FREE char *order = post_link_order_path(settings, settings->output);
+        TRY(check_one_output(settings, settings->output, inputs));
+        return order ? check_one_output(settings, order, inputs) : NULL;
+    }
+    bool is_new = mkdir(settings->output_directory, 0777) == 0;
+    if (!is_new && errno != EEXIST)
+        return error_from_errno(errno, "cannot create %s", settings->output_directory);
+    AUTO_FREE char *trial = string_format("%s/NAME.prof", settings->output_directory);
+    struct error *error = file_check_writable(trial);
+    /* It is made again for the first profile, so that a failure leaves nothing behind. */
+    if (is_new)
+        rmdir(settings->output_directory);
+    return error;
+}
+
+static struct error *write_profile(struct converter *converter, struct selection *selection, const char *path)
+{
+    AUTO_FREE char *order = post_link_order_path(converter->settings, path);
+    TRY(inputs_check_not_output(path));
+    TRY(order ? inputs_check_not_output(order) : NULL);
+    CLEANUP(output_deinit)
+    struct output output = {
+        .settings = converter->settings, .conversion = &converter->conversion, .selection = selection, .path = path};
+    TRY(output_format_of(converter->settings->format)->build(&output));
+    progress_end();
+    const char *directory = converter->settings->output_directory;
+    if (directory && mkdir(directory, 0777) != 0 && errno != EEXIST)
+        return error_from_errno(errno, "cannot create %s", directory);
+    if (order)
+        TRY(file_write_atomically(order, output.symbol_order.items, output.symbol_order.count));
+    TRY(file_write_atomically(path, output.bytes.items, output.bytes.count));
+    print_warnings(&converter->warnings);
+    summary_print_profile(&converter->conversion, selection, output.functions, path);
+    if (output.note)
+        print_detail("note:    %s", output.note);
+    struct sufficiency sufficiency = sufficiency_of_selection(&converter->conversion, selection);
+    warnings_add(&converter->verdicts, summary_judge_samples(&sufficiency, converter->settings, path));
+    if (!converter->written.count)
+        converter->first =
+            (struct output){.next_step = string_copy(output.next_step), .needs_renaming = output.needs_renaming};
+    VECTOR_PUSH(&converter->written, string_copy(path));
+    return NULL;
+}
+
+static struct error *all_were_idle(const struct converter *converter)
+{
+    return error_detail(
+        ranking_detail(error_new("each binary that was named was idle, or not recorded"), &converter->conversion),
+        "Give the program a few seconds of real work, or pass a hot file with --binary.");
+}
+
+static struct error *write_one(struct converter *converter)
+{
+    const struct converter_settings *settings = converter->settings;
+    CLEANUP(selection_deinit) struct selection selection = {0};
+    progress_begin("decoding", "the hot code");
+    VECTOR_EACH(path, &settings->binaries)
+        TRY(select_binary(&selection, &converter->conversion, *path));
+    if (settings->binaries.count == 0)
+        TRY(select_hottest_program(&selection, &converter->conversion));
+    if (selection.subjects.count == 0)
+        return all_were_idle(converter);
+    TRY(write_profile(converter, &selection, settings->output));
+    summary_print_other_programs(&converter->conversion, &selection);
+    return NULL;
+}
+
+static bool is_written(const struct converter *converter, const char *path)
+{
+    VECTOR_EACH(taken, &converter->written)
+        if (strcmp(*taken, path) == 0)
+            return true;
+    return false;
+}
+
+/* Two programs with one base name get NAME.prof and NAME.2.prof. */
+static struct error *write_into_directory(struct converter *converter, struct selection *selection, const char *program)
+{
+    const char *directory = converter->settings->output_directory, *name = path_base_name(program);
+    const char *extension = output_format_of(converter->settings->format)->extension;
+    AUTO_FREE char *path = string_format("%s/%s.%s", directory, name, extension);
+    for (size_t number = 2; is_written(converter, path); number++) {
+        free(path);
+        path = string_format("%s/%s.%zu.%s", directory, name, number, extension);
+    }
+    selection->is_one_of_many = true;
+    return write_profile(converter, selection, path);
+}
+
+static struct error *write_each_binary(struct converter *converter)
+{
+    VECTOR_EACH(path, &converter->settings->binaries) {
+        CLEANUP(selection_deinit) struct selection selection = {0};
+        progress_begin("decoding", *path);
+        TRY(select_binary(&selection, &converter->conversion, *path));
+        if (selection.subjects.count)
+            TRY(write_into_directory(converter, &selection, *path));
+    }
+    return converter->written.count ? NULL : all_were_idle(converter);
+}
+
+static struct error *write_each_program(struct converter *converter)
+{
+    CLEANUP(ranking_deinit) ranking programs = rank_programs(&converter->conversion);
+    VECTOR_EACH(program, &programs) {
+        CLEANUP(selection_deinit) struct selection selection = {0};
+        progress_begin("decoding", program->module->path);
+        struct error *error = select_program(&selection, &converter->conversion, program->module);
+        if (!error)
+            error = write_into_directory(converter, &selection, program->module->path);
+        if (error && error->system_code && selection.subjects.count)
+            return error;
+        if (error && module_is_system_program(program->module))
+            string_vector_deinit(&error->details);
+        warnings_add(&converter->warnings,
+                     error_context(error, "no profile for %s (%s)", path_base_name(program->module->path),
+                                   text_of_share(program->share).text));
+    }
+    if (converter->written.count)
+        return NULL;
+    return error_detail(error_new("no recorded program could be given a profile"),
+                        "Build with the flags from 'hotfeed flags', or pass the binaries with --binary.");
+}
+
+static struct error *write_profiles(struct converter *converter)
+{
+    if (converter->settings->output)
+        return write_one(converter);
+    return converter->settings->binaries.count ? write_each_binary(converter) : write_each_program(converter);
+}
+
+/* A few stacks of a shell or a driver must not hide a program that has only timer samples. */
+static struct error *retry_with_ticks(struct converter *converter)
+{
+    struct conversion *conversion = &converter->conversion;
+    warnings_deinit(&converter->warnings);
+    converter->warnings = (struct warnings){0};
+    warnings_add(
+        &converter->warnings,
+        error_new("the branch stacks give no profile, so timer samples are used; %s of CPU time was not traced",
+                  text_of_share(conversion->scale.omitted).text));
+    TRY(scale_choose_ticks(&conversion->scale, conversion->counts));
+    return write_profiles(converter);
+}
+
+struct error *converter_read(const struct converter_settings *settings, string_list inputs, struct counts *counts,
+                             struct warnings *warnings)
+{
+    if (settings->source.read)
+        return settings->source.read(settings->source.context, counts);
+    counts->filter = settings->filter.skips_warmup ? &settings->filter : NULL;
+    return inputs_count(inputs, settings->strict, counts, warnings);
+}
+
+static struct error *convert(struct converter *converter, struct counts *counts, string_list inputs)
+{
+    const struct converter_settings *settings = converter->settings;
+    counts->keeps_paths = settings->conversion.contexts;
+    counts->keeps_callers = !settings->conversion.raw_counts && !settings->conversion.is_from_store;
+    TRY(converter_read(settings, inputs, counts, &converter->warnings));
+    struct conversion_options options = converter_conversion_options(settings);
+    TRY(conversion_init(&converter->conversion, counts, &options, &converter->warnings));
+    print_warnings(&converter->warnings);
+    struct error *error = write_profiles(converter);
+    if (!error || error->system_code || converter->written.count || converter->conversion.scale.omitted <= 0 ||
+        settings->conversion.contexts)
+        return error;
+    error_destroy(error);
+    return retry_with_ticks(converter);
+}
+
+/* What could not be read may be the true cause of a failure. */
+static void explain_skipped(struct error *error, const struct recording_losses *losses)
+{
+    if (losses->damaged_records)
+        error_detail(error, "skipped: %s damaged record%s", text_of_count(losses->damaged_records).text,
+                     text_plural(losses->damaged_records));
+    if (losses->skipped_lines)
+        error_detail(error, "skipped: %s line%s that held no record", text_of_count(losses->skipped_lines).text,
+                     text_plural(losses->skipped_lines));
+}
+
+struct error *converter_run(const struct converter_settings *settings, string_list inputs)
+{
+    if (output_format_of(settings->format)->run)
+        return output_format_of(settings->format)->run(settings, inputs);
+    CLEANUP(counts_deinit) struct counts counts = {0};
+    struct converter converter = {.settings = settings};
+    struct error *error = convert(&converter, &counts, inputs);
+    progress_end();
+    print_warnings(&converter.warnings);
+    AUTO_FREE char *advice =
+        converter.conversion.counts && !settings->binaries.count ? kernel_advice(&converter.conversion) : NULL;
+    if (advice && error)
+        error_detail(error, "note: %s", advice);
+    else if (advice)
+        print_detail("note:    %s", advice);
+    if (error) {
+        explain_skipped(error, &counts.losses);
+    } else {
+        summary_print_recording(&converter.conversion, settings->follows_recorder);
+        summary_print_skipped(&counts);
+        summary_print_next_step(converter.first.next_step, converter.first.needs_renaming);
+    }
+    print_warnings(&converter.verdicts);
+    string_vector_deinit(&converter.written);
+    output_deinit(&converter.first);
+    conversion_deinit(&converter.conversion);
+    return error;
+}

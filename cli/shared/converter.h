@@ -1,0 +1,38 @@
+/* What `convert` and `profile` share: their options, and the way from recordings to profile files. */
+#pragma once
+
+#include "cli/shared/file_options.h"
+#include "cli/shared/output_format.h"
+#include "counts/filter.h"
+
+/* Gives the counts in place of input files. */
+struct counts_source {
+    struct error *(*read)(void *context, struct counts *counts);
+    void *context;
+};
+
+struct converter_settings {
+    const char *output, *output_directory, *symbol_order;
+    string_list binaries;
+    enum output_kind format;
+    struct profile_file_options file; /* but for its format */
+    struct conversion_options conversion;
+    struct sample_filter filter;
+    struct counts_source source;
+    bool strict;
+    bool follows_recorder; /* whose summary is not to be repeated */
+};
+
+extern const struct command_option converter_options[];
+
+/* Finds wrong usage. */
+MUST_USE struct error *converter_check(const struct converter_settings *settings);
+/* The options as given, with what the environment adds. */
+struct conversion_options converter_conversion_options(const struct converter_settings *settings);
+/* Finds, before any long work, an output that cannot be written or that would replace one of `inputs`. */
+MUST_USE struct error *converter_check_output(const struct converter_settings *settings, string_list inputs);
+/* Adds the inputs, or what the source gives, to the counts. */
+MUST_USE struct error *converter_read(const struct converter_settings *settings, string_list inputs,
+                                      struct counts *counts, struct warnings *warnings);
+/* Writes the profiles, and prints warnings and the summary. */
+MUST_USE struct error *converter_run(const struct converter_settings *settings, string_list inputs);

@@ -1,0 +1,43 @@
+#include "cli/shared/counts_output.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/frame/print.h"
+#include "cli/shared/conversion_summary.h"
+#include "counts/file/counts_file.h"
+
+#include <string.h>
+
+static void print_summary(const struct counts *counts, size_t size, const char *path)
+{
+    bool is_piped = strcmp(path, "-") == 0;
+    print_note("wrote %s: the counts of %s sample%s, in %s bytes", is_piped ? "standard output" : path,
+               text_of_count(counts->samples).text, text_plural(counts->samples), text_of_count(size).text);
+    summary_print_skipped(counts);
+    CLEANUP(buffer_deinit) struct buffer word = {0};
+    text_append_shell_word(&word, is_piped ? "FILE" : path);
+    print_detail("next:    hotfeed convert -o PROFILE %s", buffer_as_string(&word));
+}
+
+struct error *counts_output_run(const struct converter_settings *settings, string_list inputs)
+{
+    CLEANUP(counts_deinit)
+    struct counts counts = {.keeps_off_cpu = true,
+                            .keeps_paths = true,
+                            .keeps_call_stacks = true,
+                            .search = {settings->binaries, settings->conversion.binaries.symfs}};
+    struct warnings warnings = {0};
+    struct error *error = converter_read(settings, inputs, &counts, &warnings);
+    print_warnings(&warnings);
+    TRY(error);
+    if (!counts.samples)
+        return error_detail(error_new("the recording holds no samples"),
+                            "Give the program a few seconds of real work.");
+    CLEANUP(counts_file_deinit) struct counts_file file = {0};
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    counts_file_add(&file, &(struct counts_entry){.windows = 1}, &counts);
+    counts_file_write(&file, &bytes);
+    TRY(file_write_atomically(settings->output, bytes.items, bytes.count));
+    print_summary(&counts, bytes.count, settings->output);
+    return NULL;
+}

@@ -1,0 +1,69 @@
+#include "cli/shared/edits.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/frame/print.h"
+#include "emit/profile/profile_file.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+struct error *source_maps_check(string_list maps)
+{
+    VECTOR_EACH(map, &maps)
+        if (**map == '=' || !strchr(*map, '='))
+            return error_new("--source-map takes OLD=NEW, not '%s'", *map);
+    return NULL;
+}
+
+static void warn(struct error *error, const char *path, const char *remedy)
+{
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    warnings_add(&warnings, error_detail(error_context(error, "%s cannot follow edits to the source", path),
+                                         "It is used as it is. %s", remedy));
+    print_warnings(&warnings);
+}
+
+struct source_edits edits_follow(const char *path, const struct profile *profile, string_list maps,
+                                 struct profile *moved)
+{
+    struct source_edits edits;
+    struct error *error = source_edits_follow(profile, &(struct source_search){.maps = maps}, moved, &edits);
+    if (error)
+        warn(error, path, "Profile again to mend that.");
+    return edits;
+}
+
+/* A makefile may ask once for each source file, and may watch the date. */
+static struct error *write_if_different(const struct profile *profile, const char *path)
+{
+    CLEANUP(buffer_deinit) struct buffer bytes = {0}, present = {0};
+    TRY(profile_file_write(profile, &(struct profile_file_options){0}, &bytes));
+    struct stat status;
+    if (stat(path, &status) == 0 && (size_t)status.st_size == bytes.count)
+        error_destroy(file_read(path, &present));
+    if (present.count && present.count == bytes.count && memcmp(present.items, bytes.items, bytes.count) == 0)
+        return NULL;
+    return file_write_atomically(path, bytes.items, bytes.count);
+}
+
+char *edits_write_profile(const char *path, const struct profile *profile, string_list maps)
+{
+    AUTO_FREE char *moved_path = string_format("%s.edited", path);
+    CLEANUP(profile_deinit) struct profile moved = {0};
+    struct source_edits edits = edits_follow(path, profile, maps, &moved);
+    struct error *error = edits.followed ? write_if_different(&moved, moved_path) : NULL;
+    if (error) {
+        warn(error, path, "Copy it to a folder that you can write.");
+        return NULL;
+    }
+    if (edits.followed)
+        print_note("%s function%s changed since %s was made; %s follows the edits", text_of_count(edits.followed).text,
+                   text_plural(edits.followed), path, moved_path);
+    if (edits.lost) {
+        print_note("%s function%s of %s changed too much to follow, or went", text_of_count(edits.lost).text,
+                   text_plural(edits.lost), path);
+        print_detail("'hotfeed check --follow-edits' tells how much still applies. Profile again if that is little.");
+    }
+    return edits.followed ? string_copy(moved_path) : NULL;
+}

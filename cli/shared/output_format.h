@@ -1,0 +1,48 @@
+/* What --format can write. A new format is one name and one row in output_format.c. */
+#pragma once
+
+#include "convert/conversion.h"
+#include "emit/profile/profile_file.h"
+
+enum output_kind {
+    OUTPUT_EXTBINARY,
+    OUTPUT_TEXT,
+    OUTPUT_GCC,
+    OUTPUT_BOLT,
+    OUTPUT_PROPELLER,
+    OUTPUT_PPROF,
+    OUTPUT_COUNTS,
+};
+
+struct converter_settings;
+
+/* One output, from its request to its bytes. */
+struct output {
+    const struct converter_settings *settings;
+    const struct conversion *conversion;
+    struct selection *selection;
+    const char *path;
+
+    struct buffer bytes;
+    struct buffer symbol_order; /* Propeller's second file */
+    size_t functions;
+    char *note;          /* for the summary, or NULL */
+    char *next_step;     /* the command that uses the file */
+    bool needs_renaming; /* before that command can take it */
+};
+
+struct output_format {
+    const char *extension;      /* under --output-dir */
+    enum profile_format stored; /* what holds the struct profile, or tells which file options apply */
+    bool is_post_link;          /* it covers one binary, by its symbols */
+    /* Fills in the bytes, the number of functions and the next step. */
+    struct error *(*build)(struct output *output);
+    /* In place of build, for a format that holds the call stacks of whole recordings: does all of the conversion. */
+    struct error *(*run)(const struct converter_settings *settings, string_list inputs);
+};
+
+/* By output_kind, and NULL after the last. */
+extern const char *const output_format_names[];
+
+const struct output_format *output_format_of(enum output_kind kind);
+void output_deinit(struct output *output);

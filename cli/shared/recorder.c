@@ -1,0 +1,271 @@
+#include "cli/shared/recorder.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/frame/print.h"
+#include "cli/shared/tracer_summary.h"
+#include "cli/shared/training.h"
+#include "collect/live/perf_writer.h"
+#include "collect/live/session.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define FIELD(name) offsetof(struct recorder_settings, name)
+
+static const char *const source_names[] = {"auto", "hardware", "software", "timer", NULL};
+
+const struct command_option recorder_options[] = {
+    {.name = "source",
+     .type = OPTION_CHOICE,
+     .field = FIELD(events.source),
+     .value = "SOURCE",
+     .choices = source_names,
+     .help = "Where samples come from; auto takes the best that works."},
+    {.name = "overhead",
+     .type = OPTION_NUMBER,
+     .field = FIELD(overhead),
+     .value = "PERCENT",
+     .least = 0.01,
+     .most = 90,
+     .help = "With software branch stacks, slow the target by at most this much (default 2; agent: 1; profile with a "
+             "command: " TRAINING_OVERHEAD_TEXT ")."},
+    {.name = "max-pause",
+     .type = OPTION_MILLISECONDS,
+     .field = FIELD(max_pause),
+     .value = "MS",
+     .least = 0.01,
+     .most = 1000,
+     .help = "End a software trace after this many milliseconds, or a time such as 500us (default 1)."},
+    {.name = "force-stops",
+     .type = OPTION_FLAG,
+     .field = FIELD(force_stops),
+     .help = "Where perf events are refused, trace by interrupting threads. This can cut a system call short."},
+    {.name = "verbose", .type = OPTION_FLAG, .field = FIELD(verbose), .help = "Say why software traces ended."},
+    {.name = "duration",
+     .type = OPTION_DURATION,
+     .field = FIELD(duration),
+     .value = "SECONDS",
+     .least = 0.001,
+     .help = "Stop after this long, and end the command."},
+    {.name = "pid",
+     .letter = 'p',
+     .type = OPTION_LIST,
+     .field = FIELD(target.pids),
+     .value = "PID,...",
+     .help = "Record running processes, with their threads and children."},
+    {.name = "all-cpus",
+     .letter = 'a',
+     .type = OPTION_FLAG,
+     .field = FIELD(target.all_cpus),
+     .help = "Record every process."},
+    {.name = "cpu",
+     .letter = 'C',
+     .type = OPTION_TEXT,
+     .field = FIELD(target.cpus),
+     .value = "LIST",
+     .help = "Record what runs on these CPUs, as in 0-3,8."},
+    {.name = "cgroup",
+     .type = OPTION_TEXT,
+     .field = FIELD(target.cgroup),
+     .value = "PATH",
+     .help = "Record a cgroup and those below it."},
+    {.name = "call-chains",
+     .letter = 'g',
+     .type = OPTION_FLAG,
+     .field = FIELD(events.call_chains),
+     .help = "Record call stacks. They need no frame pointers."},
+    {.name = "stack-size",
+     .type = OPTION_COUNT,
+     .field = FIELD(events.stack_kib),
+     .value = "KIB",
+     .least = 1,
+     .most = 60,
+     .help = "With -g, unwind at most this much of the stack (default 60). Less makes samples cheaper."},
+    {.name = "off-cpu",
+     .type = OPTION_FLAG,
+     .field = FIELD(off_cpu),
+     .help = "Also record where threads are blocked, and for how long; implies -g."},
+    {.name = "event",
+     .letter = 'e',
+     .type = OPTION_LIST,
+     .field = FIELD(events.events),
+     .value = "EVENT,...",
+     .help = "Sample these events: a name, rNNNN or pmu/term=value/, with modifiers such as :upp."},
+    {.name = "freq",
+     .letter = 'F',
+     .type = OPTION_COUNT,
+     .field = FIELD(events.frequency),
+     .value = "HZ",
+     .least = 1,
+     .help = "Take this many samples a second."},
+    {.name = "count",
+     .letter = 'c',
+     .type = OPTION_COUNT,
+     .field = FIELD(events.period),
+     .value = "PERIOD",
+     .least = 1,
+     .help = "Take a sample every PERIOD events."},
+    {.name = "branch-any",
+     .letter = 'b',
+     .type = OPTION_FLAG,
+     .field = FIELD(events.any_branches),
+     .help = "Record branch stacks of all taken branches."},
+    {.name = "branch-filter",
+     .letter = 'j',
+     .type = OPTION_TEXT,
+     .field = FIELD(events.branch_filter),
+     .value = "KIND,...",
+     .help = "Record branch stacks of these kinds, as in any_call,u."},
+    {.name = "data",
+     .letter = 'd',
+     .type = OPTION_FLAG,
+     .field = FIELD(events.data_addresses),
+     .help = "Record data addresses."},
+    {0},
+};
+
+/* What one recording owns. */
+struct recorder {
+    struct target target;
+    struct event_plan plan;
+    struct buffer own_arguments;
+    string_list command_line; /* points into own_arguments */
+    struct perf_writer *writer;
+    struct session *session;
+    struct warnings warnings;
+};
+
+static void recorder_deinit(struct recorder *recorder)
+{
+    session_destroy(recorder->session);
+    perf_writer_destroy(recorder->writer);
+    VECTOR_DEINIT(&recorder->command_line);
+    buffer_deinit(&recorder->own_arguments);
+    event_plan_deinit(&recorder->plan);
+    target_deinit(&recorder->target);
+    warnings_deinit(&recorder->warnings);
+}
+
+static struct error *check_software_usage(const struct recorder_settings *settings)
+{
+    enum source_choice source = settings->events.source;
+    if (settings->force_stops && (source == CHOOSE_HARDWARE || source == CHOOSE_TIMER))
+        return error_new("--force-stops cannot be used with --source %s", source_names[source]);
+    if (source != CHOOSE_SOFTWARE && !settings->force_stops)
+        return NULL;
+    const char *asked = source == CHOOSE_SOFTWARE ? "--source software" : "--force-stops";
+    if (settings->target.all_cpus || settings->target.cpus)
+        return error_new("%s cannot be used with -a or -C", asked);
+    if (recorder_sampling_option(&settings->events))
+        return error_detail(error_new("%s cannot be used with %s", asked, recorder_sampling_option(&settings->events)),
+                            "The software source traces all taken branches, as often as --overhead allows.");
+    if (source == CHOOSE_AUTO && target_request_kind(&settings->target) != TARGET_COMMAND)
+        return error_new("--force-stops needs --source software to pause a running process");
+    return NULL;
+}
+
+struct error *recorder_check(const struct recorder_settings *settings, string_list command)
+{
+    enum target_kind kind = target_request_kind(&settings->target);
+    if (kind == TARGET_COMMAND && !command.count)
+        return error_detail(error_new("there is nothing to record"),
+                            "Give a command after --, or one of -p, -a, -C and --cgroup.");
+    if (settings->events.stack_kib && !settings->events.call_chains && !settings->off_cpu)
+        return error_new("--stack-size needs -g");
+    TRY(check_software_usage(settings));
+    TRY(target_request_check(&settings->target));
+    return event_request_check(&settings->events);
+}
+
+static void read_command_line(struct recorder *recorder)
+{
+    error_destroy(file_read("/proc/self/cmdline", &recorder->own_arguments));
+    const char *words = buffer_as_string(&recorder->own_arguments);
+    for (size_t at = 0; at < recorder->own_arguments.count; at += strlen(words + at) + 1)
+        VECTOR_PUSH(&recorder->command_line, words + at);
+}
+
+static struct error *record_to_file(struct recorder *recorder, const struct recorder_settings *settings,
+                                    string_list command, const char *path, bool temporary)
+{
+    TRY(target_init(&recorder->target, &settings->target));
+    read_command_line(recorder);
+    struct perf_writer_options output = {
+        .path = path, .keep_old = !temporary, .command_line = recorder->command_line, .held = settings->held};
+    TRY(perf_writer_create(&output, &recorder->writer));
+    TRY(recorder_plan(settings, &recorder->target, &recorder->plan, &recorder->warnings));
+    bool has_callers = recorder_plan_callers(settings, &recorder->target, &recorder->plan);
+    recorder->session = session_create(&(struct session_options){
+        .plan = &recorder->plan,
+        .target = &recorder->target,
+        .command = command.count ? command.items : NULL,
+        .duration = settings->duration,
+        .off_cpu = settings->off_cpu,
+        .tracing = recorder_tracing(settings),
+        .call_chains = settings->events.call_chains || has_callers,
+        .sink = perf_writer_sink(recorder->writer),
+        .warnings = &recorder->warnings,
+    });
+    TRY(session_start(recorder->session));
+    print_warnings(&recorder->warnings);
+    if (!command.count && settings->duration <= 0)
+        print_note("recording; press Ctrl-C to stop");
+    TRY(session_run(recorder->session));
+    perf_writer_set_usage(recorder->writer, session_summary(recorder->session)->usage);
+    return perf_writer_finish(recorder->writer);
+}
+
+static void print_summary(const struct event_plan *plan, const struct session_summary *summary, const char *path,
+                          const struct recorder_settings *settings)
+{
+    const struct record_tally *tally = &summary->tally;
+    print_note("recorded %s sample%s in %.1f s%s%s", text_of_count(tally->samples).text, text_plural(tally->samples),
+               summary->seconds, path ? " to " : "", path ? path : "");
+    print_detail("source: %s (%s)", sample_source_name(plan->source), plan->description);
+    if (plan->passed_over[0])
+        print_detail("why: %s", plan->passed_over);
+    bool is_software = plan->source == SOURCE_SOFTWARE;
+    if (is_software)
+        print_tracer_summary(&summary->tracing, settings->verbose);
+    if (summary->stacks.unwound && settings->events.call_chains)
+        print_detail("broken call stacks: %s (%s)", text_of_count(summary->stacks.broken).text,
+                     text_of_share(share_of(summary->stacks.broken, summary->stacks.unwound)).text);
+    uint64_t lost = tally->lost_in_rings + tally->lost_in_hardware;
+    print_detail("lost: %s (%s); throttled: %s time%s", text_of_count(lost).text,
+                 text_of_share(share_of(lost, lost + tally->samples)).text, text_of_count(tally->throttles).text,
+                 text_plural(tally->throttles));
+    if (lost || tally->throttles)
+        print_detail("To lose fewer, sample less often with %s.", is_software ? "--overhead" : "-F or -c");
+    if (tally->samples || summary->tracing.sampled_time[UNTRACED_REFUSED])
+        return;
+    print_detail("The target did too little work to be sampled. Record for longer, or sample more often with %s.",
+                 is_software ? "--overhead" : "-F");
+    print_detail("Or it is setuid: the kernel stops sampling a process that starts such a program.");
+}
+
+int recorder_failure_status(const struct session *session)
+{
+    int code = session ? session_summary(session)->exec_error : 0;
+    return !code ? STATUS_OWN_FAILURE : code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}
+
+struct recorder_outcome recorder_run(const struct recorder_settings *settings, string_list command, const char *path,
+                                     bool temporary)
+{
+    struct recorder recorder = {0};
+    struct recorder_settings implied = *settings;
+    implied.events.call_chains |= settings->off_cpu;
+    struct error *error = record_to_file(&recorder, &implied, command, path, temporary);
+    print_warnings(&recorder.warnings);
+    struct recorder_outcome outcome = {.has_file = !error};
+    if (error) {
+        outcome.status = print_failure(error, recorder_failure_status(recorder.session));
+    } else {
+        const struct session_summary *summary = session_summary(recorder.session);
+        print_summary(&recorder.plan, summary, temporary ? NULL : path, &implied);
+        outcome.status = summary->command_status;
+    }
+    recorder_deinit(&recorder);
+    return outcome;
+}

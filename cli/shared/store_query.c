@@ -1,0 +1,186 @@
+#include "cli/shared/store_query.h"
+
+#include "base/clock.h"
+#include "cli/frame/print.h"
+#include "cli/frame/progress.h"
+#include "convert/select/ranking.h"
+#include "counts/leaf_stacks.h"
+#include "fleet/pull/no_match.h"
+#include "fleet/store/keys.h"
+#include "fleet/store/moment.h"
+
+#include <string.h>
+
+enum {
+    MOST_DAMAGE_SHOWN = 10,
+    MOST_BUILDS_SHOWN = 10,
+    LEAST_ID_DIGITS = 4,
+};
+
+#define FIELD(name) offsetof(struct query_settings, name)
+
+const struct command_option query_options[] = {
+    {.name = "since",
+     .type = OPTION_TEXT,
+     .field = FIELD(since),
+     .value = "TIME",
+     .help = "Only windows from this time on: an age such as 7d, a UTC date, or a time such as 2026-03-01T12:00Z."},
+    {.name = "until",
+     .type = OPTION_TEXT,
+     .field = FIELD(until),
+     .value = "TIME",
+     .help = "Only windows before this time."},
+    {.name = "build-id",
+     .type = OPTION_LIST,
+     .field = FIELD(build_ids),
+     .value = "ID",
+     .help = "Only the program or library whose build ID begins like this; may be repeated."},
+    {0},
+};
+
+bool query_settings_are_given(const struct query_settings *settings)
+{
+    return settings->since || settings->until || settings->build_ids.count;
+}
+
+static struct error *parse_range(const struct query_settings *settings, struct time_range *range)
+{
+    uint64_t now = clock_nanoseconds(CLOCK_REALTIME);
+    if (settings->since)
+        TRY(error_context(moment_parse(settings->since, now, &range->since), "--since"));
+    if (!settings->until)
+        return NULL;
+    TRY(error_context(moment_parse(settings->until, now, &range->until), "--until"));
+    if (range->until > range->since)
+        return NULL;
+    return error_new("--until, %s, must be later than --since, %s", moment_format(range->until).text,
+                     moment_format(range->since).text);
+}
+
+struct error *store_query_parse(struct store_query *stored, const struct query_settings *settings,
+                                string_list selectors)
+{
+    TRY(store_settings_check(&settings->store));
+    if (selectors.count != 1)
+        return error_detail(error_new("one selector is needed, but %zu were given", selectors.count),
+                            "Put it in single quotes, as in '{service=~\"search|index\", zone=\"west\"}'.");
+    VECTOR_EACH(id, &settings->build_ids)
+        if (strlen(*id) < LEAST_ID_DIGITS || (*id)[strspn(*id, "0123456789abcdefABCDEF")])
+            return error_new("--build-id takes %d or more hex digits, not '%s'", LEAST_ID_DIGITS, *id);
+    stored->query = (struct query){.text = selectors.items[0], .build_ids = settings->build_ids};
+    TRY(parse_range(settings, &stored->query.range));
+    return selector_parse(stored->query.text, &stored->query.selector);
+}
+
+static int compare_messages(const void *a, const void *b)
+{
+    return strcmp((*(struct error *const *)a)->message, (*(struct error *const *)b)->message);
+}
+
+static void warn_of_damage(struct warnings *damage, struct warnings *warnings)
+{
+    VECTOR_SORT(&damage->list, compare_messages);
+    VECTOR_EACH(error, &damage->list)
+        warnings_add(error - damage->list.items < MOST_DAMAGE_SHOWN ? warnings : NULL,
+                     error_context(*error, "skipped an object"));
+    if (damage->list.count > MOST_DAMAGE_SHOWN)
+        warnings_add(warnings, error_detail(error_new("skipped %s more",
+                                                      text_of_count(damage->list.count - MOST_DAMAGE_SHOWN).text),
+                                            "'hotfeed store verify' lists them."));
+    damage->list.count = 0;
+}
+
+struct error *store_query_gather(struct store_query *stored, const struct counts_sum_options *keeps)
+{
+    struct warnings warnings = {0};
+    progress_begin("reading", store_url(stored->store));
+    struct error *error = gather(stored->store, &stored->query, keeps, &stored->gathering, &warnings);
+    progress_end();
+    warn_of_damage(&stored->gathering.intake.damage, &warnings);
+    print_warnings(&warnings);
+    TRY(error);
+    return stored->gathering.bytes.count ? NULL : no_match_explain(stored->store, &stored->query);
+}
+
+struct error *store_query_add_to(const struct store_query *stored, struct counts *counts)
+{
+    const struct buffer *bytes = &stored->gathering.bytes;
+    CLEANUP(counts_file_deinit) struct counts_file file = {0};
+    TRY(counts_file_open(&file, "the sum of the windows", (struct byte_span){bytes->items, bytes->count}));
+    struct counts_sum *sum =
+        counts_sum_create(&(struct counts_sum_options){.keeps_paths = counts->keeps_paths,
+                                                       .keeps_call_stacks = counts->keeps_call_stacks,
+                                                       .skips_off_cpu = !counts->keeps_off_cpu});
+    struct error *error = NULL;
+    VECTOR_EACH(entry, &file.entries)
+        error = error ? error : counts_sum_add(sum, &file, entry, 1);
+    counts_sum_finish(sum, counts);
+    counts_sum_destroy(sum);
+    leaf_stacks_add(counts);
+    return error;
+}
+
+static void print_builds(const struct counts *counts)
+{
+    /* The conversion reports a scale that cannot be found. */
+    CLEANUP(conversion_deinit) struct conversion conversion = {0};
+    error_destroy(conversion_init(&conversion, counts, &(struct conversion_options){0}, NULL));
+    CLEANUP(ranking_deinit) ranking builds = rank_programs(&conversion);
+    for (size_t i = 0; i < MIN_OF(builds.count, MOST_BUILDS_SHOWN); i++) {
+        const struct module *program = builds.items[i].module;
+        print_detail("build:   %.12s %s (%s)",
+                     program->build_id.size ? build_id_format(&program->build_id).text : "unknown",
+                     module_name(program), text_of_share(builds.items[i].share).text);
+    }
+    if (builds.count > MOST_BUILDS_SHOWN)
+        print_detail("build:   and %s more", text_of_count(builds.count - MOST_BUILDS_SHOWN).text);
+}
+
+void store_query_print(const struct store_query *stored, const struct counts *counts)
+{
+    static const char *const reasons[WINDOW_FATE_COUNT] = {
+        [WINDOW_OTHER_LABELS] = "with other labels",
+        [WINDOW_OTHER_TIME] = "just outside the time range",
+        [WINDOW_OTHER_BUILD] = "of other builds",
+        [WINDOW_TOO_OLD] = "so old that the half-life leaves no weight",
+    };
+    const struct intake *intake = &stored->gathering.intake;
+    uint64_t taken = intake->windows[WINDOW_TAKEN];
+    print_note("%s: %s window%s of %s host%s, from %s to %s", stored->query.text, text_of_count(taken).text,
+               text_plural(taken), text_of_count(intake->hosts.count).text, text_plural(intake->hosts.count),
+               moment_format(intake->start).text, moment_format(intake->end).text);
+    print_builds(counts);
+    if (stored->query.half_life > 0 && intake->weights.count)
+        print_detail("weights: from %s for the newest window down to %s; the numbers of samples include them",
+                     text_of_count(VECTOR_LAST(&intake->weights)->weight).text,
+                     text_of_count(intake->weights.items[0].weight).text);
+    for (size_t fate = 0; fate < WINDOW_FATE_COUNT; fate++)
+        if (reasons[fate] && intake->windows[fate])
+            print_detail("not in:  %s window%s %s", text_of_count(intake->windows[fate]).text,
+                         text_plural(intake->windows[fate]), reasons[fate]);
+    if (intake->damaged.count)
+        print_detail("not in:  %s object%s that cannot be read", text_of_count(intake->damaged.count).text,
+                     text_plural(intake->damaged.count));
+}
+
+struct error *store_query_fetch(struct store_query *stored, const struct counts *counts, struct binary_request request)
+{
+    const char *folder = getenv("TMPDIR");
+    request.temporary_folder = folder && *folder ? folder : "/tmp";
+    request.strict = stored->query.strict;
+    struct warnings warnings = {0};
+    progress_begin("fetching", "the binaries");
+    struct error *error = stored_binaries_fetch(&stored->binaries, stored->store, counts, &request, &warnings);
+    progress_end();
+    print_warnings(&warnings);
+    return error;
+}
+
+void store_query_deinit(struct store_query *stored)
+{
+    stored_binaries_deinit(&stored->binaries);
+    gathering_deinit(&stored->gathering);
+    selector_destroy(stored->query.selector);
+    if (stored->store)
+        store_close(stored->store);
+}

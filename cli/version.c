@@ -1,3 +1,0 @@
-#include "cli/version.h"
-
-const char hotfeed_version[] = HOTFEED_VERSION;

@@ -1,0 +1,106 @@
+/* Chooses the source of a recording. */
+#include "cli/shared/recorder.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const char *recorder_sampling_option(const struct event_request *request)
+{
+    return request->events.count     ? "-e"
+           : request->frequency      ? "-F"
+           : request->period         ? "-c"
+           : request->branch_filter  ? "-j"
+           : request->data_addresses ? "-d"
+           : request->stack_kib      ? "--stack-size"
+                                     : NULL;
+}
+
+struct tracer_options recorder_tracing(const struct recorder_settings *settings)
+{
+    return (struct tracer_options){
+        .overhead = settings->overhead, .max_pause = settings->max_pause / 1000, .force_stops = settings->force_stops};
+}
+
+static struct error *plan_software(const struct recorder_settings *settings, const struct target *target,
+                                   struct event_plan *plan)
+{
+    struct tracer_options options = recorder_tracing(settings);
+    TRY(tracer_plan(&options, settings->events.call_chains, plan));
+    VECTOR_EACH(pid, &target->pids)
+        TRY(tracer_check_process((pid_t)*pid));
+    return NULL;
+}
+
+static void add_reason(struct event_plan *plan, const char *reason)
+{
+    size_t used = strlen(plan->passed_over);
+    snprintf(plan->passed_over + used, sizeof plan->passed_over - used, "%s%.200s", used ? "; " : "", reason);
+}
+
+/* For auto, the software source stands between the two that the kernel has. */
+static struct error *choose_plan(const struct recorder_settings *settings, const struct target *target,
+                                 struct event_plan *plan, struct warnings *warnings)
+{
+    struct event_request with_stacks = settings->events;
+    /* Contexts need frame pointers anyway, and then the kernel's own walk is cheaper. */
+    with_stacks.copies_stacks = with_stacks.call_chains && !settings->for_contexts;
+    const struct event_request *request = &with_stacks;
+    struct event_plan software;
+    if (request->source == CHOOSE_SOFTWARE)
+        return plan_software(settings, target, plan);
+    struct error *error = event_plan_find(request, plan, warnings);
+    if (request->source != CHOOSE_AUTO || recorder_sampling_option(request) ||
+        (request->any_branches && !settings->force_stops) || (!error && plan->source == SOURCE_HARDWARE))
+        return error;
+    if (target->kind != TARGET_COMMAND) {
+        if (target->kind != TARGET_CPUS && !settings->target.cpus)
+            add_reason(plan, "--source software would give branch stacks, by pausing the target briefly");
+        return error;
+    }
+    struct error *refusal = plan_software(settings, target, &software);
+    if (refusal) {
+        add_reason(plan, refusal->message);
+        if (error && !settings->force_stops)
+            error_detail(error, "--force-stops records without perf events, but can cut system calls short.");
+        error_destroy(refusal);
+        return error;
+    }
+    error_destroy(error);
+    add_reason(&software, plan->passed_over);
+    event_plan_deinit(plan);
+    *plan = software;
+    return NULL;
+}
+
+struct error *recorder_plan(const struct recorder_settings *settings, const struct target *target,
+                            struct event_plan *plan, struct warnings *warnings)
+{
+    TRY(choose_plan(settings, target, plan, warnings));
+    if (settings->for_contexts && plan->source == SOURCE_TIMER)
+        return error_detail(error_new("--context needs branch stacks, and this recording would have none"), "%s",
+                            *plan->passed_over ? plan->passed_over : "Try --source software.");
+    return NULL;
+}
+
+bool recorder_plan_callers(const struct recorder_settings *settings, const struct target *target,
+                           struct event_plan *plan)
+{
+    if (!settings->wants_callers || settings->events.call_chains || plan->source != SOURCE_TIMER ||
+        (target->kind != TARGET_COMMAND && target->kind != TARGET_PROCESSES))
+        return false;
+    struct event_request request = settings->events;
+    request.call_chains = request.copies_stacks = true;
+    request.stack_kib = 1; /* a few frames, at a cost that allows the usual rate */
+    struct event_plan with_callers = {0};
+    CLEANUP(warnings_deinit) struct warnings repeated = {0};
+    struct error *error = event_plan_find(&request, &with_callers, &repeated);
+    if (error || with_callers.source != SOURCE_TIMER) {
+        error_destroy(error);
+        event_plan_deinit(&with_callers);
+        return false;
+    }
+    memcpy(with_callers.passed_over, plan->passed_over, sizeof plan->passed_over);
+    event_plan_deinit(plan);
+    *plan = with_callers;
+    return true;
+}

@@ -1,7 +1,0 @@
-/* From unwound ranges and branches to flat contexts by source line, by the rules of llvm-profgen. */
-#pragma once
-
-#include "convert/unwind.h"
-
-/* The profile must be empty but for its kind. */
-void context_lines_build(struct profile *profile, const struct hot_code *hot, const struct unwound *unwound);

@@ -1,0 +1,156 @@
+#include "convert/estimate/count_repair.h"
+
+#include "base/parallel.h"
+#include "convert/estimate/timer_model.h"
+
+#include <math.h>
+
+enum {
+    ROUNDS = 3
+};
+
+/* How many samples the agreement of a function's entry with its calls is worth, and with how many of its own it is half
+ * that. */
+static const double MOST_AGREEMENT = 100, HALF_AGREEMENT_SAMPLES = 10;
+/* A block without samples is cold if its flow is below both of these. In a sparse function it may just have been
+ * missed. */
+static const double COLD_FLOW = 0.05, COLD_SHARE_OF_HOTTEST = 0.1;
+
+struct call_site {
+    size_t block, callee;
+};
+
+struct function_model {
+    struct circulation network; /* empty without samples */
+    VECTOR(struct call_site) calls;
+    double samples;
+    double called;            /* the flow of its direct call sites */
+    double agreed, agreement; /* the entry flow that it and they are drawn to, and by how many samples */
+};
+
+struct repair {
+    const struct hot_code *hot;
+    struct function_model *models; /* for each graph */
+    double sample_weight;
+    int round;
+};
+
+static struct arc *entry_arc(const struct repair *repair, size_t index)
+{
+    return &repair->models[index].network.arcs.items[repair->hot->graphs.items[index].blocks.count];
+}
+
+static struct error *fit_function(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    const struct repair *repair = context;
+    const struct flow_graph *graph = &repair->hot->graphs.items[index];
+    struct function_model *model = &repair->models[index];
+    if (!model->network.arcs.count)
+        return NULL;
+    struct arc *arcs = model->network.arcs.items, *entry = entry_arc(repair, index);
+    timer_model_weigh(&model->network, graph, repair->sample_weight, repair->round > 0);
+    if (repair->round > 0) {
+        entry->samples += model->agreement;
+        entry->cost += model->agreement > 0 ? model->agreement / model->agreed : 0;
+        VECTOR_EACH(call, &model->calls) {
+            const struct function_model *callee = &repair->models[call->callee];
+            arcs[call->block].samples += callee->agreement * arcs[call->block].flow / callee->called;
+            arcs[call->block].cost += callee->agreement / callee->agreed;
+        }
+    }
+    circulation_improve(&model->network);
+    return NULL;
+}
+
+static void compare_calls_with_entries(const struct repair *repair)
+{
+    struct function_model *models = repair->models;
+    size_t count = repair->hot->graphs.count;
+    for (size_t i = 0; i < count; i++)
+        models[i].called = 0;
+    for (size_t i = 0; i < count; i++)
+        VECTOR_EACH(call, &models[i].calls)
+            models[call->callee].called += models[i].network.arcs.items[call->block].flow;
+    for (size_t i = 0; i < count; i++) {
+        struct function_model *model = &models[i];
+        if (model->called <= 0)
+            continue;
+        double entered = entry_arc(repair, i)->flow;
+        /* Many more entries than direct calls mean calls that cannot be seen: indirect ones, or from other files. */
+        double excess = MAX_OF(log(entered / model->called), 0);
+        model->agreed = sqrt(entered * model->called);
+        model->agreement =
+            MOST_AGREEMENT * model->samples / (model->samples + HALF_AGREEMENT_SAMPLES) / (1 + pow(excess, 4));
+    }
+}
+
+static void find_calls(const struct repair *repair, size_t index)
+{
+    const struct hot_code *hot = repair->hot;
+    const struct flow_graph *graph = &hot->graphs.items[index];
+    for (size_t block = 0; block < graph->blocks.count; block++)
+        for (size_t i = graph->blocks.items[block].first; i < graph->blocks.items[block].end; i++) {
+            const struct instruction *decoded = &graph->instructions.items[i].decoded;
+            const struct flow_graph *callee = hot_code_callee_of(hot, decoded);
+            if (!callee || (callee == graph && decoded->kind == INSTRUCTION_JUMP))
+                continue;
+            size_t number = (size_t)(callee - hot->graphs.items);
+            if (repair->models[number].samples > 0)
+                VECTOR_PUSH(&repair->models[index].calls, (struct call_site){block, number});
+        }
+}
+
+static void set_executions(struct flow_graph *graph, const struct function_model *model, double per_flow)
+{
+    const struct arc *arcs = model->network.arcs.items;
+    double most = 0;
+    for (size_t block = 0; arcs && block < graph->blocks.count; block++)
+        most = MAX_OF(most, arcs[block].flow);
+    for (size_t block = 0; block < graph->blocks.count; block++) {
+        const struct flow_block *range = &graph->blocks.items[block];
+        double flow = arcs && !block_is_filler(graph, block) ? arcs[block].flow : 0;
+        if (!flow_graph_samples_in(graph, range) && flow < MIN_OF(COLD_FLOW, COLD_SHARE_OF_HOTTEST * most))
+            flow = 0;
+        uint64_t executions = (uint64_t)MIN_OF(ceil(flow * per_flow), 0x1p63);
+        for (size_t i = range->first; i < range->end; i++)
+            graph->instructions.items[i].executions = executions;
+    }
+}
+
+/* The network has an arc for each edge, in their order, after those of the blocks and the entry. */
+static void set_edge_counts(struct flow_graph *graph, const struct function_model *model, double per_flow)
+{
+    size_t next = graph->blocks.count + 1;
+    VECTOR_EACH(edge, &graph->edges) {
+        bool has_arc = model->network.arcs.count && !block_is_filler(graph, edge->from);
+        double flow = has_arc ? model->network.arcs.items[next++].flow : 0;
+        edge->count = (uint64_t)MIN_OF(flow * per_flow, 0x1p63);
+    }
+}
+
+void count_repair(struct hot_code *hot, double sample_weight, size_t jobs)
+{
+    size_t count = hot->graphs.count;
+    AUTO_FREE struct function_model *models = memory_zeroed(count, sizeof *models);
+    struct repair repair = {.hot = hot, .models = models, .sample_weight = sample_weight};
+    for (size_t i = 0; i < count; i++)
+        VECTOR_EACH(instruction, &hot->graphs.items[i].instructions)
+            models[i].samples += (double)instruction->samples / sample_weight;
+    for (size_t i = 0; i < count; i++)
+        if (models[i].samples > 0) {
+            block_network_build(&models[i].network, &hot->graphs.items[i]);
+            find_calls(&repair, i);
+        }
+    for (; repair.round < ROUNDS; repair.round++) {
+        error_destroy(parallel_for(count, jobs, fit_function, &repair)); /* it cannot fail */
+        compare_calls_with_entries(&repair);
+    }
+    double per_flow = sample_weight * (double)EXECUTIONS_PER_SAMPLE;
+    for (size_t i = 0; i < count; i++) {
+        set_executions(&hot->graphs.items[i], &models[i], per_flow);
+        set_edge_counts(&hot->graphs.items[i], &models[i], per_flow);
+        circulation_deinit(&models[i].network);
+        VECTOR_DEINIT(&models[i].calls);
+    }
+}

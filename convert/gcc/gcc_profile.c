@@ -1,0 +1,346 @@
+#include "convert/gcc/gcc_profile.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "convert/flow/producer.h"
+#include "convert/gcc/gcc_inlining.h"
+
+#include <string.h>
+
+enum {
+    FIRST_WITH_VERSION_2 = 12,
+    FIRST_WITH_DISCRIMINATORS = 13,
+    FIRST_WITH_VERSION_3 = 16,
+    MOST_FIELD = 0xffff, /* of a line offset or a discriminator */
+};
+
+/* GCC's own suffix for static functions whose names clash. */
+static const char STATIC_SUFFIX[] = ".lto_priv.";
+
+uint32_t gcov_version_of_release(unsigned release)
+{
+    if (release >= FIRST_WITH_VERSION_3)
+        return 3;
+    return release && release < FIRST_WITH_VERSION_2 ? 1 : 2;
+}
+
+/* The caller frees it. */
+static char *without_suffixes(const char *name)
+{
+    return string_format("%.*s", (int)strcspn(name, "."), name);
+}
+
+static const char *file_name_of(const struct source_frame *frame)
+{
+    return frame->file ? path_base_name(frame->file) : NULL;
+}
+
+/* GCC gives static C++ functions no linkage name, so the symbol table has to. */
+static char *assembler_name(const struct hot_code *hot, const struct flow_graph *graph)
+{
+    const struct symbol *symbol = binary_symbol_at(hot->binary, graph->entry);
+    const char *name = graph->source->frame->name;
+    bool is_better = symbol && (!*name || (text_starts_with(symbol->name, "_Z") && !text_starts_with(name, "_Z")));
+    return without_suffixes(is_better ? symbol->name : name);
+}
+
+struct frame_node {
+    uint64_t frame, unused_key;
+    struct function_profile *function; /* NULL if the frame is left out */
+};
+
+/* Builds the profile of one flow graph. */
+struct builder {
+    const struct hot_code *hot;
+    const struct flow_graph *graph;
+    bool keeps_discriminators, corrects;
+    struct gcc_body *body;
+    MAP(struct frame_node) nodes;
+};
+
+static uint64_t scaled(const struct builder *builder, uint64_t count)
+{
+    return multiply_saturating(count, builder->corrects ? GCC_COUNT_SCALE : 1);
+}
+
+static struct location location_in(const struct builder *builder, const struct source_frame *frame, uint32_t line,
+                                   uint32_t discriminator)
+{
+    return (struct location){(line - frame->declaration_line) & MOST_FIELD,
+                             builder->keeps_discriminators ? discriminator & MOST_FIELD : 0};
+}
+
+/* The split-off part of a function, once inlined back, looks like a call of itself from its first line. */
+static bool is_rejoined_part(const struct source_frame *frame)
+{
+    return frame->declaration_line == frame->caller->declaration_line && !strcmp(frame->name, frame->caller->name) &&
+           (frame->call_line == frame->declaration_line || !frame->call_line);
+}
+
+static size_t depth_of(const struct source_frame *frame)
+{
+    size_t depth = 0;
+    for (; frame->caller; frame = frame->caller)
+        depth++;
+    return depth;
+}
+
+static struct function_profile *function_of(struct builder *builder, const struct source_frame *frame)
+{
+    const struct frame_node *known = MAP_FIND(&builder->nodes, (uintptr_t)frame, 0);
+    if (known || !frame->caller)
+        return known ? known->function : NULL;
+    struct function_profile *caller = function_of(builder, frame->caller), *function = NULL;
+    AUTO_FREE char *name = without_suffixes(frame->name);
+    if (caller && is_rejoined_part(frame)) {
+        function = caller;
+    } else if (caller && *name) {
+        struct location at = location_in(builder, frame->caller, frame->call_line, frame->call_discriminator);
+        function = profile_inlined(&builder->body->counts, caller, at, name);
+        function->file = file_name_of(frame);
+        function->name_is_symbol = frame->name_is_symbol;
+        builder->body->depth = MAX_OF(builder->body->depth, depth_of(frame));
+    }
+    MAP_PUT(&builder->nodes, (uintptr_t)frame, 0)->function = function;
+    return function;
+}
+
+static bool is_same_file(const char *path, const char *other)
+{
+    return path && strcmp(path_base_name(path), path_base_name(other)) == 0;
+}
+
+static bool has_frame_declared_in(const struct source_frame *frame, const char *file)
+{
+    return frame && (is_same_file(frame->file, file) || has_frame_declared_in(frame->caller, file));
+}
+
+/* Whether `inner` lies in a call that `frame` makes from a line of that file. */
+static bool is_called_from(const struct source_frame *inner, const struct source_frame *frame, const char *file)
+{
+    while (inner && inner->caller != frame)
+        inner = inner->caller;
+    return inner && is_same_file(inner->call_file, file);
+}
+
+/*
+ * GCC's line table and its inlined ranges disagree at their edges, and a line then seems to be another function's.
+ * A line of another file is the function's own, by #include or #line, if no function nearby is from that file, or if
+ * the call of that one is there too.
+ */
+static bool is_foreign_line(const struct source_function *function, const struct source_interval *interval)
+{
+    const struct source_frame *frame = interval->frame;
+    if (!interval->file || !frame->file || is_same_file(frame->file, interval->file))
+        return interval->line < frame->declaration_line;
+    size_t at = (size_t)(interval - function->intervals.items);
+    for (size_t i = at ? at - 1 : 0; i <= at + 1 && i < function->intervals.count; i++) {
+        const struct source_frame *nearby = function->intervals.items[i].frame;
+        if (has_frame_declared_in(nearby, interval->file) && !is_called_from(nearby, frame, interval->file))
+            return true;
+    }
+    return false;
+}
+
+/* NULL for code without a line, which GCC never asks for. */
+static const struct source_interval *interval_at(struct builder *builder, uint64_t address)
+{
+    const struct source_interval *interval = source_function_interval_at(builder->graph->source, address);
+    if (!interval || !interval->line || (builder->corrects && is_foreign_line(builder->graph->source, interval)))
+        return NULL;
+    return function_of(builder, interval->frame) ? interval : NULL;
+}
+
+static struct profile_line *line_at(struct builder *builder, uint64_t address)
+{
+    const struct source_interval *interval = interval_at(builder, address);
+    if (!interval)
+        return NULL;
+    return profile_line(function_of(builder, interval->frame),
+                        location_in(builder, interval->frame, interval->line, interval->discriminator));
+}
+
+/* A part is entered from the middle of its function, which is no call of that function. */
+static bool is_part(const struct hot_code *hot, const struct flow_graph *graph)
+{
+    const struct symbol *symbol = binary_symbol_at(hot->binary, graph->entry);
+    return symbol && strstr(symbol->name, ".part.");
+}
+
+/* GCC would take the target of a direct call for that of an indirect call on the same line. */
+static void add_indirect_call(struct builder *builder, const struct branch_count *branch)
+{
+    const struct flow_instruction *from = flow_graph_instruction_at(builder->graph, branch->from);
+    const struct flow_graph *callee = hot_code_graph_at(builder->hot, branch->to);
+    if (!from || instruction_is_direct(from->decoded.kind) || !callee || !callee->source || callee->entry != branch->to)
+        return;
+    struct profile_line *line = line_at(builder, branch->from);
+    AUTO_FREE char *name = assembler_name(builder->hot, callee);
+    if (!line || !*name)
+        return;
+    struct call_target *target = profile_target(&builder->body->counts, line, name);
+    target->count = add_saturating(target->count, scaled(builder, branch->count));
+}
+
+static void add_direct_call(struct builder *builder, const struct flow_instruction *instruction)
+{
+    const struct flow_graph *callee = hot_code_callee_of(builder->hot, &instruction->decoded);
+    const struct source_interval *interval = callee ? interval_at(builder, instruction->decoded.address) : NULL;
+    if (!interval || !instruction->executions)
+        return;
+    VECTOR_PUSH(&builder->body->calls,
+                (struct gcc_call){.caller = function_of(builder, interval->frame),
+                                  .at = location_in(builder, interval->frame, interval->line, interval->discriminator),
+                                  .depth = depth_of(interval->frame),
+                                  .callee = (size_t)(callee - builder->hot->graphs.items),
+                                  .count = scaled(builder, instruction->executions)});
+}
+
+static uint64_t sum_totals(struct function_profile *function)
+{
+    function->total = 0;
+    VECTOR_EACH(line, &function->lines)
+        function->total = add_saturating(function->total, line->count);
+    VECTOR_EACH(call, &function->inlined)
+        function->total = add_saturating(function->total, sum_totals(call->callee));
+    return function->total;
+}
+
+/* Within one copy of a function a line gets its largest count. */
+static void count_graph(struct builder *builder, struct function_profile *function)
+{
+    const struct flow_graph *graph = builder->graph;
+    MAP_PUT(&builder->nodes, (uintptr_t)graph->source->frame, 0)->function = function;
+    VECTOR_EACH(instruction, &graph->instructions) {
+        /* Padding takes the line of the code before it, and the count of the loop after it. */
+        if (builder->corrects && instruction->decoded.kind == INSTRUCTION_PADDING)
+            continue;
+        struct profile_line *line = line_at(builder, instruction->decoded.address);
+        if (line)
+            line->count = MAX_OF(line->count, scaled(builder, instruction->executions));
+        add_direct_call(builder, instruction);
+    }
+    VECTOR_EACH(branch, &graph->branches)
+        add_indirect_call(builder, branch);
+    /* It ran, so it was entered, even if no sample saw that. */
+    function->head = scaled(builder, MAX_OF(graph->entry_count, 1));
+    function->file = file_name_of(graph->source->frame);
+}
+
+static void count_body(struct gcc_body *body, const struct hot_code *hot, const struct flow_graph *graph,
+                       uint32_t gcov_version, bool corrects)
+{
+    AUTO_FREE char *name = graph->source && graph->amount ? assembler_name(hot, graph) : NULL;
+    if (!name || !*name)
+        return;
+    unsigned release = gcc_release_of_producer(graph->source->producer);
+    struct builder builder = {.hot = hot, .graph = graph, .corrects = corrects, .body = body};
+    builder.keeps_discriminators = release >= FIRST_WITH_DISCRIMINATORS && gcov_version > 1;
+    body->function = profile_function(&body->counts, name);
+    body->size = graph->instructions.count;
+    body->is_part = is_part(hot, graph);
+    count_graph(&builder, body->function);
+    MAP_DEINIT(&builder.nodes);
+}
+
+/* The copies and clones of a function are summed. */
+static void add_copy(struct profile *profile, const struct function_profile *copy, uint64_t entries)
+{
+    const char *file = copy->file ? copy->file : "";
+    AUTO_FREE char *key = string_format("%s%s%u", copy->name, STATIC_SUFFIX, (unsigned)hash_bytes(file, strlen(file)));
+    struct function_profile *function = profile_function(profile, key);
+    uint64_t head = add_saturating(function->head, entries);
+    profile_add_function(profile, function, copy, 1);
+    function->head = head;
+}
+
+/* A function that the next build inlines late, or not at all, is looked up on its own, by its symbol. */
+static void add_inlined_copies(struct profile *profile, const struct function_profile *function)
+{
+    VECTOR_EACH(call, &function->inlined) {
+        if (call->callee->total && call->callee->name_is_symbol)
+            add_copy(profile, call->callee, MAX_OF(gcc_inlined_entries(call->callee), GCC_COUNT_SCALE));
+        add_inlined_copies(profile, call->callee);
+    }
+}
+
+void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool corrects)
+{
+    size_t count = hot->graphs.count;
+    AUTO_FREE struct gcc_body *bodies = memory_zeroed(count, sizeof *bodies);
+    for (size_t i = 0; i < count; i++) {
+        struct gcc_body *body = &bodies[i];
+        count_body(body, hot, &hot->graphs.items[i], profile->gcov_version, corrects);
+        if (corrects && body->function) {
+            gcc_count_inlined_calls(body->function);
+            sum_totals(body->function);
+            add_inlined_copies(profile, body->function);
+        }
+    }
+    if (corrects)
+        gcc_preinline(bodies, count);
+    for (struct gcc_body *body = bodies; body < bodies + count; body++) {
+        if (body->function) {
+            sum_totals(body->function);
+            add_copy(profile, body->function, body->is_part ? 0 : body->function->head);
+        }
+        VECTOR_DEINIT(&body->calls);
+        profile_deinit(&body->counts);
+    }
+}
+
+bool gcc_profile_is_corrected(const struct profile *profile)
+{
+    VECTOR_EACH(function, &profile->functions)
+        if ((*function)->head && (*function)->head < GCC_COUNT_SCALE)
+            return false;
+    return profile->gcov_version != 0;
+}
+
+void gcc_mix_add(struct gcc_mix *mix, const struct profile *profile, const char *path, struct warnings *warnings)
+{
+    const char **first = gcc_profile_is_corrected(profile) ? &mix->corrected : &mix->raw;
+    if (*first || !profile->gcov_version || !profile->functions.count)
+        return;
+    *first = path;
+    if (!mix->raw || !mix->corrected)
+        return;
+    struct error *warning = error_new("%s seems to hold raw counts, and %s corrected ones", mix->raw, mix->corrected);
+    error_detail(warning, "Corrected counts are %d times as large, and repeat inlined code.", GCC_COUNT_SCALE);
+    warnings_add(warnings, error_detail(warning, "Convert both with hotfeed, with or without --raw-counts."));
+}
+
+struct name_use {
+    uint64_t name, unused_key;
+    size_t functions;
+};
+
+static struct error *explain_clash(const char *name, const char *file, const char *other_file)
+{
+    struct error *warning = error_new("%s and %s each have a hot function named %s, so their counts are summed",
+                                      file ? file : "one file", other_file ? other_file : "another file", name);
+    return error_detail(warning, "GCC before 16 looks functions up by name alone. Rename one of them.");
+}
+
+void gcc_profile_settle_names(struct profile *profile, struct warnings *warnings)
+{
+    struct profile settled = {.gcov_version = profile->gcov_version, .is_partial = profile->is_partial};
+    MAP(struct name_use) uses = {0};
+    VECTOR_EACH(function, &profile->functions) {
+        const char *name = (*function)->name;
+        MAP_PUT(&uses, interner_add(&settled.names, name, strcspn(name, ".")), 0)->functions++;
+    }
+    VECTOR_EACH(each, &profile->functions) {
+        const struct function_profile *function = *each;
+        AUTO_FREE char *name = without_suffixes(function->name);
+        bool is_shared = MAP_PUT(&uses, interner_find(&settled.names, name, strlen(name)), 0)->functions > 1;
+        struct function_profile *place =
+            profile_function(&settled, is_shared && settled.gcov_version >= 3 ? function->name : name);
+        if (place->total && function->total)
+            warnings_add(warnings, explain_clash(name, place->file, function->file));
+        profile_add_function(&settled, place, function, 1);
+    }
+    MAP_DEINIT(&uses);
+    profile_deinit(profile);
+    *profile = settled;
+}

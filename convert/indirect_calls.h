@@ -1,7 +1,0 @@
-/* The targets of indirect calls, from the call chains of timer samples. */
-#pragma once
-
-#include "convert/hot_code.h"
-
-/* Adds them to the graphs' branches. Executions and direct calls must have been estimated. */
-void indirect_calls_estimate(struct hot_code *hot);

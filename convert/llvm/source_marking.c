@@ -1,0 +1,155 @@
+#include "convert/llvm/source_marking.h"
+
+#include "convert/llvm/function_names.h"
+#include "profile/edits/source_marks.h"
+
+#include <sys/stat.h>
+
+struct named_function {
+    uint64_t name, unused_key;
+    size_t file; /* its number in the texts, with `line` */
+    uint32_t line, last_offset;
+    bool is_doubtful; /* the name has two definitions, or one that cannot be read */
+};
+
+struct found_file {
+    uint64_t number, unused_key;
+    const char *path, *container;
+    uint32_t hash;
+};
+
+struct marker {
+    struct profile *profile;
+    struct source_texts texts;
+    struct interner containers;
+    const char *unit; /* the file that was compiled into the function at hand */
+    MAP(struct named_function) functions;
+    MAP(struct found_file) files;
+};
+
+static void list_functions(struct marker *marker, const struct function_profile *function)
+{
+    MAP_PUT(&marker->functions, (uintptr_t)function->name, 0);
+    VECTOR_EACH(call, &function->inlined)
+        list_functions(marker, call->callee);
+}
+
+static uint32_t note_file(struct marker *marker, size_t number, const char *path, const char *container)
+{
+    struct found_file *file = MAP_PUT(&marker->files, number, 0);
+    if (!file->path) {
+        CLEANUP(file_hashes_deinit) struct file_hashes hashes = {0};
+        file_hashes_read_lines(&hashes, &marker->texts.files.items[number]);
+        *file = (struct found_file){.number = number, .path = path, .container = container, .hash = hashes.whole};
+    }
+    return file->hash;
+}
+
+static void note_line(struct marker *marker, const struct source_frame *frame, const char *file, uint32_t line,
+                      int64_t built)
+{
+    if (!frame->file || !frame->declaration_line)
+        return;
+    AUTO_FREE char *name = function_name_canonical(frame->name);
+    struct named_function *function =
+        MAP_FIND(&marker->functions, (uintptr_t)interner_string(&marker->profile->names, name), 0);
+    if (!function)
+        return;
+    const struct source_text *text = source_texts_find(&marker->texts, frame->file);
+    const char *container = text->is_found ? "" : marker->unit;
+    if (*container)
+        text = source_texts_find_within(&marker->texts, container, frame->file);
+    if (text->modified > built || frame->declaration_line > text->lines.count) {
+        function->is_doubtful = true;
+        return;
+    }
+    size_t number = (size_t)(text - marker->texts.files.items);
+    uint32_t hash = note_file(marker, number, frame->file, container);
+    if (!function->line) {
+        function->file = number;
+        function->line = frame->declaration_line;
+    }
+    /* Units may reach one header by different paths. */
+    function->is_doubtful |=
+        function->line != frame->declaration_line || MAP_PUT(&marker->files, function->file, 0)->hash != hash;
+    if (file && strcmp(file, frame->file) == 0 && line - function->line <= MOST_FORWARD_OFFSET)
+        function->last_offset = MAX_OF(function->last_offset, line - function->line);
+}
+
+static const char *unit_of(struct marker *marker, const struct source_function *function)
+{
+    const char *name = function->unit_name ? function->unit_name : "", *directory = function->unit_directory;
+    if (!*name || *name == '/' || !directory)
+        return name;
+    AUTO_FREE char *path = string_format("%s/%s", directory, name);
+    return interner_string(&marker->containers, path);
+}
+
+struct seen_line {
+    uint64_t frame, line;
+};
+
+static void note_subject(struct marker *marker, const struct subject *subject)
+{
+    struct stat status;
+    if (stat(binary_path(subject->binary), &status) != 0)
+        return;
+    MAP(struct seen_line) seen = {0};
+    VECTOR_EACH(function, &subject->hot.source.functions) {
+        marker->unit = unit_of(marker, *function);
+        VECTOR_EACH(interval, &(*function)->intervals) {
+            const char *file = interval->file;
+            uint32_t line = interval->line;
+            for (const struct source_frame *frame = interval->frame; frame && !MAP_FIND(&seen, (uintptr_t)frame, line);
+                 frame = frame->caller) {
+                MAP_PUT(&seen, (uintptr_t)frame, line);
+                note_line(marker, frame, file, line, status.st_mtime);
+                file = frame->call_file;
+                line = frame->call_line;
+            }
+        }
+    }
+    MAP_DEINIT(&seen);
+}
+
+static void put_marks(struct marker *marker, const char *directory)
+{
+    MAP(struct source_definition) definitions = {0};
+    VECTOR_EACH(function, &marker->functions) {
+        if (!function->line || function->is_doubtful)
+            continue;
+        struct source_definition *definition = MAP_PUT(&definitions, function->file, function->line);
+        definition->last_offset = MAX_OF(definition->last_offset, function->last_offset);
+        VECTOR_PUSH(&definition->names, (const char *)function->name);
+    }
+    MAP_SORT(&definitions);
+    struct buffer *bytes = &marker->profile->source_marks;
+    if (definitions.count)
+        source_marks_put_header(bytes, directory);
+    for (size_t first = 0, end = 0; first < definitions.count; first = end) {
+        const struct found_file *file = MAP_PUT(&marker->files, definitions.items[first].file, 0);
+        while (end < definitions.count && definitions.items[end].file == file->number)
+            end++;
+        source_marks_put_file(bytes, file->path, file->container, &marker->texts.files.items[file->number],
+                              definitions.items + first, end - first);
+    }
+    VECTOR_EACH(definition, &definitions)
+        VECTOR_DEINIT(&definition->names);
+    MAP_DEINIT(&definitions);
+}
+
+void source_marks_make(struct profile *profile, const struct selection *selection, const char *directory)
+{
+    if (!source_marks_suit(profile))
+        return;
+    struct marker marker = {.profile = profile};
+    VECTOR_EACH(function, &profile->functions)
+        list_functions(&marker, *function);
+    VECTOR_EACH(subject, &selection->subjects)
+        note_subject(&marker, *subject);
+    put_marks(&marker, directory);
+    MAP_DEINIT(&marker.functions);
+    MAP_DEINIT(&marker.files);
+    source_texts_deinit(&marker.texts);
+    interner_deinit(&marker.containers);
+}

@@ -1,0 +1,145 @@
+/* Chooses a recorded program, and opens the files that it ran. */
+#include "base/text.h"
+#include "convert/select/architecture.h"
+#include "convert/select/match.h"
+#include "convert/select/recorded_file.h"
+#include "convert/select/selection.h"
+
+static struct error *other_version(const struct binary *binary, const struct ranked_module *recorded)
+{
+    struct error *error = error_new("%s is not the file that took %s of the samples under that path",
+                                    binary_path(binary), text_of_share(recorded->share).text);
+    return error_detail(error, "Different files ran as %s. Name the one to cover with --binary, or record again.",
+                        recorded->module->path);
+}
+
+static struct error *open_recorded(struct subject *subject, const struct conversion *conversion,
+                                   const struct ranked_module *recorded, enum omission *why)
+{
+    const struct module *module = recorded->module;
+    *why = OMIT_UNUSABLE;
+    TRY(recorded_file_open(conversion, module, &subject->binary));
+    TRY(architecture_check(subject->binary, conversion->counts));
+    if (!module->build_id.size && recorded_file_is_other_version(conversion, module, subject->binary))
+        return other_version(subject->binary, recorded);
+    if (module->build_id.size && !build_id_matches(&module->build_id, binary_build_id(subject->binary)))
+        return match_wrong_binary(subject->binary, recorded, conversion);
+    if (!binary_describes_its_code(subject->binary)) {
+        *why = OMIT_NO_DEBUG_INFO;
+        return error_detail(match_no_debug_info_for(subject, conversion, module),
+                            conversion->options.is_from_store
+                                ? "If you have an unstripped copy, add it with 'hotfeed store add-binary'."
+                                : "If you have an unstripped copy, pass it with --binary.");
+    }
+    TRY(match_decode_as(subject, conversion, module));
+    if (module->build_id.size)
+        return match_check_listed_id(subject, conversion);
+    if (!match_fits(subject))
+        return match_misfit(subject, conversion);
+    match_warn_of_fit(subject, conversion);
+    return NULL;
+}
+
+static struct error *select_build(struct selection *selection, const struct conversion *conversion,
+                                  const struct module *program)
+{
+    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, program);
+    CLEANUP(warnings_deinit) struct warnings problems = {0};
+    size_t earlier = selection->subjects.count;
+    double program_share = 0;
+    VECTOR_EACH(ranked, &modules)
+        program_share += ranked->share;
+    VECTOR_EACH(ranked, &modules) {
+        const struct module *module = ranked->module;
+        if (module->kind != MODULE_FILE || (module != program && module_is_system_library(module)))
+            continue;
+        /* Symbols and offsets mean something in one binary only. */
+        if (conversion->options.binaries.by_symbols && (program ? module != program : selection->subjects.count > 0))
+            continue;
+        struct subject *subject = NEW(struct subject);
+        subject->program = program;
+        enum omission why;
+        struct error *error = open_recorded(subject, conversion, ranked, &why);
+        if (!error) {
+            VECTOR_PUSH(&selection->subjects, subject);
+            continue;
+        }
+        struct omitted_module *omitted = MAP_PUT(&selection->omitted, (uintptr_t)module, 0);
+        omitted->why = why;
+        if (why == OMIT_NO_DEBUG_INFO && !omitted->symbols.count)
+            omitted->symbols =
+                hot_symbols_find(subject->binary, module, program, conversion->counts, &conversion->scale);
+        subject_destroy(subject);
+        if (module == program && why == OMIT_UNUSABLE && !module_is_system_program(program)) {
+            while (selection->subjects.count > earlier)
+                subject_destroy(selection->subjects.items[--selection->subjects.count]);
+            return error;
+        }
+        if (ranked->share >= MATCH_NOTABLE_SHARE * program_share || module == program)
+            warnings_add(&problems, error);
+        else
+            error_destroy(error);
+    }
+    if (selection->subjects.count == earlier && problems.list.count == 0)
+        return error_detail(ranking_detail(error_new("no sample fell in a program's own code"), conversion),
+                            "Give the program a few seconds of real work, or name a system library with --binary.");
+    struct error *cause = NULL;
+    VECTOR_EACH(problem, &problems.list) {
+        if (selection->subjects.count == earlier && !cause)
+            cause = *problem;
+        else
+            warnings_add(conversion->warnings, *problem);
+    }
+    problems.list.count = 0;
+    return cause;
+}
+
+static struct error *leave_out_build(struct error *cause, const struct ranked_module *build)
+{
+    return error_context(cause, "left out build %.12s (%s)", build_id_format(&build->module->build_id).text,
+                         text_of_share(build->share).text);
+}
+
+struct error *select_program(struct selection *selection, const struct conversion *conversion,
+                             const struct module *program)
+{
+    CLEANUP(ranking_deinit)
+    ranking builds = program && conversion->options.is_from_store ? rank_builds(conversion, program) : (ranking){0};
+    if (builds.count < 2)
+        return select_build(selection, conversion, program);
+    VECTOR_EACH(build, &builds) {
+        struct error *error =
+            conversion->options.binaries.by_symbols && selection->subjects.count
+                ? error_detail(error_new("this format describes one linked binary"), "Choose it with --build-id.")
+                : select_build(selection, conversion, build->module);
+        warnings_add(conversion->warnings, leave_out_build(error, build));
+    }
+    if (selection->subjects.count)
+        return NULL;
+    return error_new("none of the %zu builds of %s can be given a profile", builds.count, program->path);
+}
+
+struct error *select_hottest_program(struct selection *selection, const struct conversion *conversion)
+{
+    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, NULL);
+    if (modules.count && modules.items[0].module->kind == MODULE_UNMAPPED)
+        return error_detail(error_new("the recording does not say which binary ran: it has no mmap records"),
+                            "Pass the binary with --binary, or use 'perf script --show-mmap-events'.");
+    CLEANUP(ranking_deinit) ranking programs = rank_programs(conversion);
+    if (programs.count == 0)
+        return select_program(selection, conversion, NULL);
+    struct error *first_error = NULL;
+    VECTOR_EACH(program, &programs) {
+        struct error *error = select_program(selection, conversion, program->module);
+        if (!error || !module_is_system_program(program->module)) {
+            error_destroy(first_error);
+            return programs.count > 1 ? ranking_detail(error, conversion) : error;
+        }
+        selection_deinit(selection);
+        if (first_error)
+            error_destroy(error);
+        else
+            first_error = error;
+    }
+    return first_error;
+}

@@ -1,0 +1,183 @@
+/* Counts: what recordings say about each binary, as raw integers that add up exactly and need no debug info. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/build_id.h"
+#include "base/error.h"
+#include "base/inode.h"
+#include "base/map.h"
+#include "collect/recording.h"
+#include "counts/call_stacks.h"
+#include "counts/data_accesses.h"
+#include "counts/fingerprint.h"
+#include "counts/path.h"
+#include "counts/trace_class.h"
+
+enum module_kind {
+    MODULE_FILE,     /* places are file offsets */
+    MODULE_UNMAPPED, /* places are addresses: text without mmap lines, which holds link-time addresses */
+    MODULE_KERNEL,   /* the kernel or one of its modules; places count from the start of its mapping */
+    MODULE_OTHER,    /* anonymous memory, the vDSO and the like; places as for the kernel */
+};
+
+/*
+ * A binary as it was recorded: one for each build ID or, where there is none, each path and inode. The kernel's path
+ * ends in the symbol at its place 0, as in "[kernel.kallsyms]_text".
+ */
+struct module {
+    enum module_kind kind;
+    const char *path; /* the first under which it was seen, without " (deleted)" */
+    struct build_id build_id;
+    bool is_code_hash;  /* the file has no build ID, and `build_id` is a hash of its code */
+    uint16_t machine;   /* EM_* of the machine that recorded it; 0 if unknown */
+    struct inode inode; /* unknown if the mapping itself held the build ID */
+    bool shares_path;   /* with another file of its recording. Without a build ID, the inode then tells them apart. */
+};
+
+/* The samples of one event, taken one way. Only counts of one series are on one scale. */
+struct series {
+    struct event event;
+    uint64_t samples, branch_entries; /* as stored */
+    uint64_t period_sum;
+    uint64_t cpu_time; /* nanoseconds that the samples cover; 0 if the event does not tell */
+
+    /* These keep series of one event apart. */
+    uint64_t setup;          /* equal for all series of recordings that were made alike */
+    uint64_t depth;          /* of the CPU's branch buffer, or 0; until settled, of the deepest stack */
+    bool accompanies_stacks; /* another event of its recording has the branch stacks for the same time */
+    uint8_t trace_class;     /* of software stacks */
+};
+
+/* Whether it holds the ticks of a software recording, if it has stacks at all, or of a plain clock. */
+bool series_is_clock_ticks(const struct series *series);
+/* Whether both hold samples of one event of like recordings, and differ at most in their trace class. */
+bool series_are_akin(const struct series *a, const struct series *b);
+
+/* The other end of a branch that enters or leaves a module. */
+#define PLACE_OUTSIDE UINT64_MAX
+
+/* Straight-line code that ran: the places of its first and last instructions. */
+struct range_count {
+    uint64_t first, last, count;
+};
+
+struct branch_count {
+    uint64_t from, to, count, mispredicted, cycles;
+};
+
+struct address_count {
+    uint64_t place, unused_key, count, period_sum;
+    uint64_t weight_sum; /* latencies; of software stacks, their surplus; of their ticks, the time without a trace */
+};
+
+/* Memory samples, by instruction and by perf's data_src. */
+struct load_count {
+    uint64_t place, data_source, count;
+    uint64_t latency_sum, with_latency;
+};
+
+/* One series' counts in one module, as one program ran it. */
+struct tally {
+    const struct module *module;
+    const struct module *program; /* the process's main executable; NULL if unknown */
+    const struct series *series;
+    uint64_t samples, period_sum;        /* of those whose IP is here */
+    uint64_t range_total;                /* the sum over ranges */
+    MAP(struct range_count) ranges;      /* first <= last */
+    MAP(struct branch_count) branches;   /* listed in the modules of both ends */
+    MAP(struct address_count) addresses; /* sample IPs */
+    MAP(struct load_count) loads;
+    struct path_set paths; /* only if the counts keep them */
+};
+
+enum drop_reason {
+    /* Of samples. */
+    DROP_UNMAPPED_SAMPLE,
+    /* Of stacks. */
+    DROP_EMPTY_STACK,
+    DROP_SINGLE_ENTRY,
+    /* Of branch entries. */
+    DROP_ZERO_ENTRY,
+    DROP_WRONG_PATH,
+    DROP_NOT_TAKEN,
+    /* Of ranges. */
+    DROP_UNMAPPED_RANGE,
+    DROP_SPLIT_RANGE, /* its ends lie in different modules */
+    DROP_BACKWARD_RANGE,
+    DROP_OVERSIZED_RANGE,
+    DROP_DOUBLED_RANGE, /* between two copies of the newest entry */
+    DROP_REASON_COUNT,
+};
+
+/* For counts_tally(), which finds a tally by three keys in two steps. */
+struct tally_group {
+    uint64_t program, series;
+};
+
+struct tally_by_key {
+    uint64_t module, group;
+    struct tally *tally;
+};
+
+/* Where else the recorded files may be, for stacks that are still to be unwound. All is borrowed. */
+struct file_search {
+    string_list binaries;
+    const char *symfs;
+};
+
+/* All zeros is empty. */
+struct counts {
+    struct data_accesses data_accesses;
+    struct call_stacks call_stacks;
+    uint64_t filtered_out; /* samples, which are in no other sum */
+
+    /* Set these before adding recordings. */
+    bool keeps_off_cpu;                 /* else such samples are only summed in their series */
+    bool keeps_data_accesses;           /* for the memory report */
+    bool keeps_paths;                   /* for contexts */
+    bool keeps_call_stacks;             /* for views */
+    bool keeps_callers;                 /* only the call chains of timer samples, for the targets of indirect calls */
+    const struct sample_filter *filter; /* or NULL */
+    struct file_search search;
+    VECTOR(struct module *) modules; /* all that were mapped, sampled or not */
+    VECTOR(struct series *) series;  /* those with samples; event.index is the position here */
+    VECTOR(struct tally *) tallies;
+    uint64_t samples, branch_entries, ranges; /* all that were read, dropped or not */
+    uint64_t dropped[DROP_REASON_COUNT];
+    struct recording_losses losses;
+    uint64_t duration;                       /* nanoseconds, summed over recordings */
+    VECTOR(struct fingerprint) fingerprints; /* one for each recording; usage_add() totals their counters */
+    struct arena arena;
+    MAP(struct tally_group) tally_groups;
+    MAP(struct tally_by_key) tally_index;
+};
+
+/* Reads a recording to its end and adds it, or on an error adds nothing. Afterwards every map is sorted by key. */
+MUST_USE struct error *counts_add_recording(struct counts *counts, struct recording *recording);
+/* Adds `other` and leaves it empty. Equal modules and series become one, and every map is sorted by key. */
+void counts_absorb(struct counts *counts, struct counts *other);
+/* Completes the series of one recording, before they are added to others. */
+void counts_settle_series(struct counts *counts, const struct recording_info *info);
+/* The sum of a series and all that are akin to it, as if its event had not been split into classes. */
+struct series counts_whole_series(const struct counts *counts, const struct series *series);
+/* Whether no earlier series is akin to it. */
+bool counts_is_first_of_kin(const struct counts *counts, const struct series *series);
+/* The first series that this event's samples belong to, or NULL. */
+struct series *counts_find_series(const struct counts *counts, const struct event *event);
+/* Finds or adds. */
+struct tally *counts_tally(struct counts *counts, const struct module *module, const struct module *program,
+                           const struct series *series);
+/* The orders of a counts file, which do not depend on what was seen first. These take pointers to pointers. */
+int counts_compare_modules(const void *left, const void *right);
+int counts_compare_series(const void *left, const void *right);
+void counts_remove_tallies(struct counts *counts);
+void counts_deinit(struct counts *counts);
+
+struct drop_description {
+    uint64_t count, out_of;
+    const char *key;    /* for JSON: "backward_ranges" */
+    const char *unit;   /* "samples", "stacks", "branch entries" or "ranges" */
+    const char *reason; /* completes "12% of ranges ...": "run backwards" */
+};
+
+struct drop_description counts_describe_drop(const struct counts *counts, enum drop_reason reason);

@@ -1,0 +1,48 @@
+#include "counts/filter.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <string.h>
+
+static bool names_task(string_list wanted, int32_t id, const char *name)
+{
+    VECTOR_EACH(word, &wanted) {
+        char *end;
+        long number = strtol(*word, &end, 10);
+        if ((*end == 0 && number == id) || (name && strcmp(*word, name) == 0))
+            return true;
+    }
+    return wanted.count == 0;
+}
+
+static bool names_module(string_list wanted, const struct module *module)
+{
+    VECTOR_EACH(word, &wanted)
+        if (module &&
+            (strcmp(*word, module->path) == 0 || strcmp(path_base_name(*word), path_base_name(module->path)) == 0))
+            return true;
+    return wanted.count == 0;
+}
+
+bool filter_takes_sample(const struct sample_filter *filter, const struct filtered_sample *candidate)
+{
+    return candidate->seconds >= filter->from && (filter->to == 0 || candidate->seconds < filter->to) &&
+           names_task(filter->processes, candidate->sample->pid, candidate->process_name) &&
+           names_task(filter->threads, candidate->sample->tid, candidate->thread_name) &&
+           names_module(filter->binaries, candidate->module);
+}
+
+static bool names_event(const char *word, const char *name)
+{
+    return text_starts_with(name, word) && strchr(":/,", name[strlen(word)]);
+}
+
+bool filter_takes_event(const struct sample_filter *filter, const char *name)
+{
+    const char *slash = strchr(name, '/');
+    VECTOR_EACH(word, &filter->events)
+        if (names_event(*word, name) || (slash && names_event(*word, slash + 1)))
+            return true;
+    return filter->events.count == 0;
+}

@@ -1,0 +1,26 @@
+/* Chooses samples by process, thread, binary, event and time. */
+#pragma once
+
+#include "counts/counts.h"
+
+/* All zeros takes everything. A sample must meet one entry of each list that has any. */
+struct sample_filter {
+    string_list processes, threads; /* IDs or names */
+    string_list binaries;           /* paths or base names of the sampled address's file */
+    string_list events;
+    double from, to;   /* seconds after the first sample; a `to` of 0 is the end */
+    bool skips_warmup; /* asks whoever opens the recordings to move `from` to each one's steady state */
+};
+
+struct filtered_sample {
+    const struct sample *sample;
+    const char *process_name, *thread_name; /* or NULL */
+    const struct module *module;            /* or NULL */
+    double seconds;
+};
+
+/* All but the event, whose name is known only at the end of a recording. */
+bool filter_takes_sample(const struct sample_filter *filter, const struct filtered_sample *candidate);
+/* "cycles" also takes "cycles:pp" and a hybrid CPU's "cpu_core/cycles/", and "cpu_core" takes all events of that unit.
+ */
+bool filter_takes_event(const struct sample_filter *filter, const char *name);

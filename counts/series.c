@@ -1,0 +1,78 @@
+/* What a recording's series must remember of it, so that they can be put on one scale with those of others. */
+#include "counts/counts.h"
+
+#include <linux/perf_event.h>
+#include <string.h>
+
+enum {
+    NANOSECONDS_PER_SECOND = 1000000000,
+    LEAST_HARDWARE_DEPTH = 8,
+    SAMPLES_TO_TELL_DEPTH = 16,
+};
+
+static bool is_clock(const struct event *event)
+{
+    if (event->type == PERF_TYPE_MAX)
+        return event->name && (strstr(event->name, "cpu-clock") || strstr(event->name, "task-clock"));
+    return event->type == PERF_TYPE_SOFTWARE &&
+           (event->config == PERF_COUNT_SW_CPU_CLOCK || event->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool series_is_clock_ticks(const struct series *series)
+{
+    return series->event.source == SOURCE_TIMER && !series->event.is_off_cpu && is_clock(&series->event);
+}
+
+static uint64_t cpu_time_of(const struct series *series)
+{
+    const struct event *event = &series->event;
+    if (is_clock(event) && series->period_sum > series->samples)
+        return series->period_sum;
+    /* Page faults and their kin are too rare to keep up a frequency. */
+    if (event->frequency && (is_clock(event) || event->type != PERF_TYPE_SOFTWARE))
+        return multiply_saturating(series->samples, NANOSECONDS_PER_SECOND / event->frequency);
+    return 0;
+}
+
+/* No recording states it, but a CPU's buffer has a power of two of entries and is nearly always full. */
+static uint64_t depth_of(const struct series *series)
+{
+    uint64_t deepest = series->depth;
+    bool could_be_buffer =
+        series->event.source == SOURCE_HARDWARE && deepest >= LEAST_HARDWARE_DEPTH && (deepest & (deepest - 1)) == 0;
+    bool is_full = series->samples >= SAMPLES_TO_TELL_DEPTH &&
+                   share_of(series->branch_entries, series->samples) > 0.9 * (double)deepest;
+    return could_be_buffer && is_full ? deepest : 0;
+}
+
+static uint64_t hash_event(const struct event *event)
+{
+    uint64_t hash = hash_pair(hash_pair(event->type, event->config), hash_pair(event->period, event->frequency));
+    for (const char *letter = event->name; letter && *letter; letter++)
+        hash = hash_pair(hash, (uint8_t)*letter);
+    hash = hash_pair(hash, hash_pair(event->source, event->branch_filter));
+    return event->source == SOURCE_SOFTWARE && event->has_weights ? hash_pair(hash, 1) : hash;
+}
+
+void counts_settle_series(struct counts *counts, const struct recording_info *info)
+{
+    bool has_stacks = false;
+    uint64_t setup = 0;
+    VECTOR_EACH(event, &info->events)
+        setup ^= (*event)->is_off_cpu ? 0 : hash_event(*event);
+    VECTOR_EACH(item, &counts->series) {
+        struct series *series = *item;
+        has_stacks |= series->event.source != SOURCE_TIMER;
+        series->cpu_time = cpu_time_of(series);
+        series->depth = depth_of(series);
+        /* Text tells the period only by its samples. */
+        struct series whole = counts_whole_series(counts, series);
+        uint64_t period = series->event.type == PERF_TYPE_MAX ? whole.period_sum / MAX_OF(whole.samples, 1) : 0;
+        if ((series->depth || period) && !series->event.is_off_cpu && counts_is_first_of_kin(counts, series))
+            setup ^= hash_pair(hash_event(&series->event), hash_pair(series->depth, period));
+    }
+    VECTOR_EACH(series, &counts->series) {
+        (*series)->setup = hash_pair(setup, has_stacks);
+        (*series)->accompanies_stacks = has_stacks && (*series)->event.source == SOURCE_TIMER;
+    }
+}

@@ -1,7 +1,0 @@
-/* An annotation as JSON. docs/annotate.md lists the keys. */
-#pragma once
-
-#include "base/buffer.h"
-#include "convert/annotation.h"
-
-void annotate_json_write(const struct annotation *annotation, struct buffer *text);

@@ -1,7 +1,0 @@
-/* The result of a check, as text or JSON. */
-#pragma once
-
-#include "base/buffer.h"
-#include "convert/check.h"
-
-void check_overview_write(const struct check_report *report, bool as_json, struct buffer *text);

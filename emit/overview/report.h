@@ -1,0 +1,27 @@
+/* What `hotfeed report` prints: tables for people, or JSON. */
+#pragma once
+
+#include "views/report/memory_profile.h"
+#include "views/report/top_list.h"
+
+struct report_options {
+    string_list events;   /* the names of those that are shown */
+    const char *noun;     /* for one of their samples; NULL if there are no events */
+    bool weight_is_time;  /* in nanoseconds */
+    bool has_call_chains; /* without them, a total holds only what was inlined */
+    uint64_t most_rows;   /* 0 for all */
+    bool as_json;
+};
+
+/* Ends with NULL, in the order of enum top_key. */
+extern const char *const top_key_names[];
+
+void report_write(const struct top_list *list, const struct report_options *options, struct buffer *text);
+void memory_report_write(const struct memory_profile *profile, const struct report_options *options,
+                         struct buffer *text);
+
+/* For both reports: "1,234 samples of cycles", and the same in JSON. */
+void report_write_heading(const struct report_options *options, uint64_t samples, struct buffer *text);
+struct json_object *report_start_json(const struct report_options *options, uint64_t samples);
+size_t report_rows_shown(const struct report_options *options, size_t rows);
+void report_write_rest(size_t rows_left, struct buffer *text);

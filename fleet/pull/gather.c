@@ -1,0 +1,347 @@
+#include "fleet/pull/gather.h"
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "fleet/store/cover.h"
+#include "fleet/store/keys.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <string.h>
+
+enum {
+    /* The weight of the newest windows under a half-life. Whole numbers keep the sum exact. */
+    FULL_WEIGHT = 256,
+    WEIGHT_STEP = 16, /* by which that is divided if the sum overflows */
+    /* A share is read again if a compaction disturbs it, so it must not be long. */
+    MOST_BYTES_IN_SHARE = 256 << 20,
+};
+
+struct gatherer {
+    struct store *store;
+    const struct query *query;
+    struct counts_sum_options keeps;
+    uint64_t full_weight, newest_middle; /* 0 for equal weights */
+    struct partition *partitions;
+    u64_vector share_ends;
+
+    pthread_mutex_t lock; /* for the rest */
+    struct counts counts;
+    struct intake intake;
+};
+
+/* Neighbouring partitions, which one thread adds up by itself. */
+struct share {
+    const struct gatherer *gatherer;
+    struct counts_sum *sum;
+    struct intake intake;
+    bool was_restarted;
+};
+
+static void intake_deinit(struct intake *intake)
+{
+    MAP_DEINIT(&intake->weights);
+    MAP_DEINIT(&intake->hosts);
+    MAP_DEINIT(&intake->debuts);
+    string_vector_deinit(&intake->damaged);
+    warnings_deinit(&intake->damage);
+    *intake = (struct intake){0};
+}
+
+static void add_class(struct intake *intake, struct weight_class more)
+{
+    struct weight_class *class = MAP_PUT(&intake->weights, more.weight, 0);
+    class->start = class->end ? MIN_OF(class->start, more.start) : more.start;
+    class->end = MAX_OF(class->end, more.end);
+    add_to_count(&class->windows, more.windows);
+    intake->start = intake->end ? MIN_OF(intake->start, more.start) : more.start;
+    intake->end = MAX_OF(intake->end, more.end);
+}
+
+static void intake_absorb(struct intake *intake, struct intake *other)
+{
+    for (size_t fate = 0; fate < WINDOW_FATE_COUNT; fate++)
+        add_to_count(&intake->windows[fate], other->windows[fate]);
+    intake->newest_middle = MAX_OF(intake->newest_middle, other->newest_middle);
+    VECTOR_EACH(class, &other->weights)
+        add_class(intake, *class);
+    VECTOR_EACH(host, &other->hosts)
+        MAP_PUT(&intake->hosts, host->hash, 0);
+    VECTOR_EACH(debut, &other->debuts) {
+        struct build_debut *known = MAP_PUT(&intake->debuts, debut->hash, 0);
+        if (!*known->id.text || debut->hour < known->hour)
+            *known = *debut;
+    }
+    VECTOR_EACH(key, &other->damaged)
+        VECTOR_PUSH(&intake->damaged, *key);
+    VECTOR_EACH(warning, &other->damage.list)
+        VECTOR_PUSH(&intake->damage.list, *warning);
+    other->damaged.count = other->damage.list.count = 0;
+}
+
+static struct error *note_damage(void *context, const char *key, struct error *error)
+{
+    struct share *share = context;
+    if (share->gatherer->query->strict)
+        return error_detail(error, "Leave out --strict to use the rest. 'hotfeed store verify' lists all damage.");
+    string_vector *keys = &share->intake.damaged;
+    if (keys->count && strcmp(*VECTOR_LAST(keys), key) == 0) {
+        error_destroy(error);
+        return NULL;
+    }
+    VECTOR_PUSH(keys, string_copy(key));
+    VECTOR_PUSH(&share->intake.damage.list, error);
+    return NULL;
+}
+
+static uint64_t weight_of(const struct gatherer *gatherer, const struct counts_entry *entry)
+{
+    if (!gatherer->full_weight)
+        return 1;
+    uint64_t age = gatherer->newest_middle - MIN_OF(entry_middle(entry), gatherer->newest_middle);
+    return (uint64_t)round((double)gatherer->full_weight * exp2(-(double)age / 1e9 / gatherer->query->half_life));
+}
+
+static struct error *judge_builds(const struct query *query, const struct counts_file *file,
+                                  const struct counts_entry *entry, enum window_fate *fate, struct error **damage)
+{
+    CLEANUP(counts_deinit) struct counts totals = {0};
+    struct counts_sum *sum = counts_sum_create(&(struct counts_sum_options){.totals_only = true});
+    *damage = counts_sum_add(sum, file, entry, 1);
+    counts_sum_finish(sum, &totals);
+    counts_sum_destroy(sum);
+    TRY(*damage ? NULL : query_keep_builds(query, &totals));
+    *fate = totals.tallies.count ? WINDOW_TAKEN : WINDOW_OTHER_BUILD;
+    return NULL;
+}
+
+static void note_debuts(struct share *share, uint64_t hour)
+{
+    const struct module *module;
+    for (size_t i = 0; (module = counts_sum_sampled_module(share->sum, i)); i++) {
+        const struct build_id *id = &module->build_id;
+        if (module->kind != MODULE_FILE || !id->size)
+            continue;
+        struct build_debut *debut = MAP_PUT(&share->intake.debuts, hash_bytes(id->bytes, id->size), 0);
+        debut->hour = *debut->id.text ? MIN_OF(debut->hour, hour) : hour;
+        if (!*debut->id.text)
+            debut->id = build_id_format(id);
+    }
+}
+
+static struct error *add_entry(struct share *share, const struct counts_file *file, const struct counts_entry *entry)
+{
+    const struct query *query = share->gatherer->query;
+    struct intake *intake = &share->intake;
+    struct error *damage = NULL;
+    enum window_fate fate;
+    TRY(query_judge_entry(query, entry, &fate));
+    if (fate == WINDOW_TAKEN && query_chooses_builds(query))
+        TRY(judge_builds(query, file, entry, &fate, &damage));
+    uint64_t weight = weight_of(share->gatherer, entry);
+    if (fate == WINDOW_TAKEN && !weight)
+        fate = WINDOW_TOO_OLD;
+    if (fate == WINDOW_TAKEN)
+        damage = counts_sum_add(share->sum, file, entry, weight);
+    if (damage)
+        return note_damage(share, file->name, damage);
+    add_to_count(&intake->windows[fate], entry->windows);
+    if (fate != WINDOW_TAKEN)
+        return NULL;
+    note_debuts(share, entry->start / HOUR_NS * HOUR_NS);
+    const char *host = key_label(&entry->labels, "host");
+    MAP_PUT(&intake->hosts, hash_bytes(host, strlen(host)), 0);
+    add_class(intake, (struct weight_class){weight, 0, entry->windows, entry->start, entry->end});
+    intake->newest_middle = MAX_OF(intake->newest_middle, entry_middle(entry));
+    return NULL;
+}
+
+static struct error *add_object(void *share, const struct counts_file *file)
+{
+    VECTOR_EACH(entry, &file->entries)
+        TRY(add_entry(share, file, entry));
+    return NULL;
+}
+
+static void start_afresh(void *context)
+{
+    struct share *share = context;
+    counts_sum_destroy(share->sum);
+    share->sum = counts_sum_create(&share->gatherer->keeps);
+    intake_deinit(&share->intake);
+    share->was_restarted = true;
+}
+
+/* Goes round the partitions until each has been read since the last restart. */
+static struct error *read_share(struct share *share, struct partition *first, size_t count)
+{
+    struct partition_reader reader = {share, add_object, note_damage, start_afresh};
+    for (size_t turn = 0, done = 0; done < count; turn++) {
+        struct partition *partition = &first[turn % count];
+        if (turn / count > PARTITION_MOST_ATTEMPTS)
+            return partition_keeps_changing(partition);
+        share->was_restarted = false;
+        TRY(partition_read(share->gatherer->store, partition, &reader));
+        done = share->was_restarted ? 1 : done + 1;
+    }
+    return NULL;
+}
+
+/* A binary keeps the path under which it is first seen, which must not depend on which thread was faster. */
+static void prefer_least_paths(struct counts *counts, const struct counts *other)
+{
+    VECTOR_EACH(module, &counts->modules)
+        VECTOR_EACH(same, &other->modules)
+            if ((*module)->kind == MODULE_FILE && build_id_matches(&(*module)->build_id, &(*same)->build_id) &&
+                strcmp((*same)->path, (*module)->path) < 0)
+                (*module)->path = arena_string(&counts->arena, (*same)->path);
+}
+
+static struct error *add_share(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    struct gatherer *gatherer = context;
+    struct share share = {.gatherer = gatherer, .sum = counts_sum_create(&gatherer->keeps)};
+    size_t first = index ? gatherer->share_ends.items[index - 1] : 0;
+    struct error *error = read_share(&share, gatherer->partitions + first, gatherer->share_ends.items[index] - first);
+    struct counts counts = {.keeps_paths = gatherer->keeps.keeps_paths,
+                            .keeps_call_stacks = gatherer->keeps.keeps_call_stacks};
+    counts_sum_finish(share.sum, &counts);
+    counts_sum_destroy(share.sum);
+    pthread_mutex_lock(&gatherer->lock);
+    prefer_least_paths(&gatherer->counts, &counts);
+    counts_absorb(&gatherer->counts, &counts);
+    intake_absorb(&gatherer->intake, &share.intake);
+    pthread_mutex_unlock(&gatherer->lock);
+    intake_deinit(&share.intake);
+    return error;
+}
+
+static uint64_t bytes_of(const struct partition *partition)
+{
+    uint64_t bytes = 0;
+    VECTOR_EACH(object, &partition->windows)
+        add_to_count(&bytes, object->size);
+    VECTOR_EACH(object, &partition->packs)
+        add_to_count(&bytes, object->size);
+    return bytes;
+}
+
+static void forget(struct gatherer *gatherer)
+{
+    counts_deinit(&gatherer->counts);
+    gatherer->counts = (struct counts){.keeps_paths = gatherer->keeps.keeps_paths,
+                                       .keeps_call_stacks = gatherer->keeps.keeps_call_stacks};
+    intake_deinit(&gatherer->intake);
+    VECTOR_DEINIT(&gatherer->share_ends);
+}
+
+/* Replaces what was gathered before. */
+static struct error *add_partitions(struct gatherer *gatherer, struct partition *first, size_t count)
+{
+    forget(gatherer);
+    gatherer->partitions = first;
+    uint64_t total = 0, bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        add_to_count(&total, bytes_of(&first[i]));
+    uint64_t enough = MIN_OF(total / parallel_workers(gatherer->query->jobs), MOST_BYTES_IN_SHARE);
+    for (size_t i = 0; i < count; i++) {
+        add_to_count(&bytes, bytes_of(&first[i]));
+        if (i + 1 == count || add_saturating(bytes, bytes_of(&first[i + 1]) / 2) >= enough) {
+            VECTOR_PUSH(&gatherer->share_ends, i + 1);
+            bytes = 0;
+        }
+    }
+    return parallel_for(gatherer->share_ends.count, gatherer->query->jobs, add_share, gatherer);
+}
+
+static int newest_first(const void *left, const void *right)
+{
+    const struct partition *a = left, *b = right;
+    if (a->hour != b->hour)
+        return compare_u64(b->hour, a->hour);
+    return a->lane != b->lane ? compare_u64(a->lane, b->lane) : strcmp(a->service, b->service);
+}
+
+/* Ages count from the newest window taken, and not from now, so that a service that has stopped still has a profile. */
+static struct error *find_newest(struct gatherer *gatherer, partitions *all)
+{
+    for (size_t first = 0, end = 0; first < all->count && !gatherer->newest_middle; first = end) {
+        while (end < all->count && all->items[end].hour == all->items[first].hour)
+            end++;
+        TRY(add_partitions(gatherer, all->items + first, end - first));
+        gatherer->newest_middle = gatherer->intake.newest_middle;
+    }
+    return NULL;
+}
+
+static bool has_overflowed(const struct counts *counts)
+{
+    VECTOR_EACH(series, &counts->series)
+        if ((*series)->cpu_time == UINT64_MAX || (*series)->period_sum == UINT64_MAX)
+            return true;
+    return false;
+}
+
+static struct error *add_all(struct gatherer *gatherer, const struct counts_sum_options *keeps,
+                             struct warnings *warnings)
+{
+    CLEANUP(partitions_deinit) partitions all = {0};
+    TRY(query_partitions(gatherer->query, gatherer->store, &all, warnings));
+    VECTOR_SORT(&all, newest_first);
+    if (gatherer->query->half_life > 0) {
+        gatherer->keeps = (struct counts_sum_options){.totals_only = true};
+        TRY(find_newest(gatherer, &all));
+        gatherer->full_weight = FULL_WEIGHT;
+    }
+    gatherer->keeps = *keeps;
+    gatherer->keeps.forgets_pids = true;
+    TRY(add_partitions(gatherer, all.items, all.count));
+    if (gatherer->full_weight && has_overflowed(&gatherer->counts)) {
+        gatherer->full_weight /= WEIGHT_STEP;
+        TRY(add_partitions(gatherer, all.items, all.count));
+    }
+    if (has_overflowed(&gatherer->counts))
+        warnings_add(warnings,
+                     error_detail(error_new("the sum of CPU time passes 64 bits, so sources may not mix fairly"),
+                                  "Take fewer hosts or a shorter time."));
+    return query_chooses_builds(gatherer->query) ? query_keep_builds(gatherer->query, &gatherer->counts) : NULL;
+}
+
+struct error *gather(struct store *store, const struct query *query, const struct counts_sum_options *keeps,
+                     struct gathering *gathering, struct warnings *warnings)
+{
+    struct gatherer gatherer = {.store = store, .query = query, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct error *error = add_all(&gatherer, keeps, warnings);
+    struct intake *intake = &gathering->intake;
+    intake_absorb(intake, &gatherer.intake);
+    MAP_SORT(&intake->weights);
+    MAP_SORT(&intake->debuts);
+    VECTOR_SORT(&intake->damaged, text_compare_at);
+    if (!error && intake->windows[WINDOW_TAKEN]) {
+        CLEANUP(counts_file_deinit) struct counts_file file = {0};
+        struct counts_entry entry = {
+            .start = intake->start, .end = intake->end, .windows = intake->windows[WINDOW_TAKEN]};
+        counts_file_add(&file, &entry, &gatherer.counts);
+        counts_file_write(&file, &gathering->bytes);
+    }
+    forget(&gatherer);
+    return error;
+}
+
+uint64_t intake_typical_weight(const struct intake *intake)
+{
+    uint64_t sum = 0, squares = 0;
+    VECTOR_EACH(class, &intake->weights) {
+        uint64_t weighted = multiply_saturating(class->windows, class->weight);
+        add_to_count(&sum, weighted);
+        add_to_count(&squares, multiply_saturating(weighted, class->weight));
+    }
+    return sum ? squares / sum : 1;
+}
+
+void gathering_deinit(struct gathering *gathering)
+{
+    intake_deinit(&gathering->intake);
+    buffer_deinit(&gathering->bytes);
+}

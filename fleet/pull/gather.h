@@ -1,0 +1,37 @@
+/* Adds up the windows that a query takes, in parallel, and in memory that does not follow their number. */
+#pragma once
+
+#include "convert/conversion.h"
+#include "fleet/pull/query.h"
+
+struct weight_class {
+    uint64_t weight, unused_key;
+    uint64_t windows, start, end;
+};
+
+struct seen_host {
+    uint64_t hash, unused_key;
+};
+
+/* What went in, and what did not. A window counts once for each of its sets of labels. */
+struct intake {
+    uint64_t windows[WINDOW_FATE_COUNT];
+    uint64_t start, end, newest_middle; /* of those taken */
+    MAP(struct weight_class) weights;
+    MAP(struct seen_host) hosts;
+    build_debuts debuts;
+    string_vector damaged; /* keys */
+    struct warnings damage;
+};
+
+/* All zeros is empty. */
+struct gathering {
+    struct intake intake;
+    struct buffer bytes; /* the sum as a counts file; empty if no window was taken */
+};
+
+MUST_USE struct error *gather(struct store *store, const struct query *query, const struct counts_sum_options *keeps,
+                              struct gathering *gathering, struct warnings *warnings);
+/* The weight of the window that a weighted count most likely came from, on average. */
+uint64_t intake_typical_weight(const struct intake *intake);
+void gathering_deinit(struct gathering *gathering);

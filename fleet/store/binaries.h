@@ -1,0 +1,48 @@
+/* The binaries of a store: each once as it ran, and once with its debug info if the build supplies that. */
+#pragma once
+
+#include "base/build_id.h"
+#include "fleet/store/store.h"
+
+/* A hash of the code of an open ELF file, which stripping does not change. It stands in for a missing build ID. */
+MUST_USE struct error *binary_code_hash(int descriptor, const char *name, struct build_id *hash);
+/* Stores an open ELF file under its build ID or code hash, unless it is there. Needs no right but to write. */
+MUST_USE struct error *binaries_put(struct store *store, int descriptor, const char *name, bool *was_there);
+
+/* Local files, which the caller frees. Either is NULL if the store has none. */
+struct fetched_binary {
+    char *path;       /* with the code; the copy with debug info if there are two */
+    char *debug_path; /* a file of debug info alone */
+};
+
+/* Writes it below `directory`, with `name` as the file's name. A damaged copy is an error with system_code EBADMSG. */
+MUST_USE struct error *binaries_fetch(struct store *store, const struct build_id *id, const char *name,
+                                      const char *directory, struct fetched_binary *fetched);
+
+#define BINARIES_PREFIX "binaries/"
+
+/* Of the first three, each holds all that the one before it does. */
+enum copy_kind {
+    COPY_STRIPPED,
+    COPY_WITH_SYMBOLS,
+    COPY_WITH_DEBUG_INFO,
+    COPY_OF_DEBUG_INFO, /* without the code */
+    COPY_KIND_COUNT,
+};
+
+struct binary_key {
+    struct build_id id, checksum;
+    enum copy_kind kind;
+    bool is_code_hash; /* set only by binaries_put_as() */
+};
+
+/* False for a key that is not a binary's. */
+bool binary_key_parse(const char *key, struct binary_key *parts);
+/* Whether what a module calls its build ID leads to this key. */
+bool binary_key_matches(const struct binary_key *parts, const struct build_id *id);
+/* The same as binaries_put(), and tells the key. For a debug file without a build ID, `parts->id` is given. */
+MUST_USE struct error *binaries_put_as(struct store *store, int descriptor, const char *name, struct binary_key *parts,
+                                       bool *was_there);
+/* Fetches one object into an open file. If it does not have the checksum in its key, that is put in `damage`. */
+MUST_USE struct error *binaries_get_checked(struct store *store, const char *key, int descriptor,
+                                            struct error **damage);

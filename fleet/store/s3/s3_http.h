@@ -1,0 +1,35 @@
+/* One signed HTTP exchange, through libcurl. */
+#pragma once
+
+#include "fleet/store/s3/s3_profile.h"
+#include "fleet/store/store_backend.h"
+
+struct http_request {
+    const char *method, *url;
+    const char *region, *ca_bundle;
+    const struct s3_credentials *credentials;
+    const struct payload *payload; /* NULL if there is no body */
+    const char *payload_hash;
+    struct destination *destination; /* for the body of a reply that is an object; may be NULL */
+    bool may_take_long;              /* before the reply */
+};
+
+struct http_reply {
+    long status;
+    char *etag, *bucket_region; /* NULL if absent */
+    uint64_t retry_seconds;
+    struct buffer body; /* unless it went to the destination */
+    bool may_pass;      /* set with an error that is worth another attempt */
+};
+
+/* Keeps its socket open between exchanges. For one thread at a time. */
+struct http_connection;
+
+/* Must succeed before any other call. */
+MUST_USE struct error *http_load(void);
+struct http_connection *http_connection_create(void);
+void http_connection_destroy(struct http_connection *connection);
+/* An error means that no whole reply came. Any status counts as a reply, and no redirect is followed. */
+MUST_USE struct error *http_exchange(struct http_connection *connection, const struct http_request *request,
+                                     struct http_reply *reply);
+void http_reply_deinit(struct http_reply *reply);

@@ -1,0 +1,245 @@
+#include "fleet/upkeep/survey.h"
+
+#include "base/parallel.h"
+#include "convert/select/ranking.h"
+#include "fleet/store/keys.h"
+
+#include <string.h>
+
+/* Windows do not meet exactly, and an agent takes a moment to restart. */
+#define SHORTEST_GAP_NS (60 * SECOND_NS)
+
+static void widen(struct time_range *range, struct time_range other)
+{
+    range->since = MIN_OF(range->since, other.since);
+    range->until = MAX_OF(range->until, other.until);
+}
+
+static int compare_periods(const void *a, const void *b)
+{
+    const struct time_range *first = a, *second = b;
+    return (first->since > second->since) - (first->since < second->since);
+}
+
+static void join_periods(struct survey_service *service)
+{
+    VECTOR_SORT(&service->periods, compare_periods);
+    size_t kept = 0;
+    VECTOR_EACH(period, &service->periods) {
+        if (kept && period->since < add_saturating(service->periods.items[kept - 1].until, SHORTEST_GAP_NS))
+            widen(&service->periods.items[kept - 1], *period);
+        else
+            service->periods.items[kept++] = *period;
+    }
+    service->periods.count = kept;
+}
+
+static void add_build(struct survey_service *service, struct survey_build build)
+{
+    VECTOR_EACH(known, &service->builds) {
+        if (build.id.size || known->id.size ? !build_id_matches(&known->id, &build.id)
+                                            : strcmp(known->path, build.path) != 0)
+            continue;
+        known->is_program |= build.is_program;
+        add_to_count(&known->samples, build.samples);
+        widen(&known->seen, build.seen);
+        return;
+    }
+    build.path = interner_string(&service->texts, build.path);
+    VECTOR_PUSH(&service->builds, build);
+}
+
+static void add_name(struct interner *names, const char *name)
+{
+    if (*name)
+        interner_string(names, name);
+}
+
+void survey_add_entry(struct survey_service *service, const struct counts_entry *entry, const struct counts *counts)
+{
+    struct time_range seen = {entry->start, entry->end};
+    add_to_count(&service->samples, counts->samples);
+    add_name(&service->hosts, key_label(&entry->labels, "host"));
+    add_name(&service->sources, key_label(&entry->labels, "source"));
+    VECTOR_PUSH(&service->periods, seen);
+    VECTOR_EACH(tally, &counts->tallies) {
+        const struct module *module = (*tally)->module;
+        bool is_program = module == (*tally)->program;
+        if (module->kind == MODULE_FILE && (is_program || !module_is_system_library(module)))
+            add_build(service, (struct survey_build){.path = module->path,
+                                                     .id = module->build_id,
+                                                     .is_program = is_program,
+                                                     .samples = (*tally)->samples,
+                                                     .seen = seen});
+    }
+}
+
+void survey_absorb(struct survey_service *service, struct survey_service *part)
+{
+    service->objects += part->objects;
+    service->bytes += part->bytes;
+    service->windows += part->windows;
+    add_to_count(&service->samples, part->samples);
+    VECTOR_EACH(host, &part->hosts.entries)
+        add_name(&service->hosts, host->bytes);
+    VECTOR_EACH(source, &part->sources.entries)
+        add_name(&service->sources, source->bytes);
+    VECTOR_EACH(build, &part->builds)
+        add_build(service, *build);
+    VECTOR_EACH(period, &part->periods)
+        VECTOR_PUSH(&service->periods, *period);
+    join_periods(service);
+    survey_service_deinit(part);
+}
+
+void survey_service_deinit(struct survey_service *service)
+{
+    interner_deinit(&service->hosts);
+    interner_deinit(&service->sources);
+    interner_deinit(&service->texts);
+    VECTOR_DEINIT(&service->builds);
+    VECTOR_DEINIT(&service->periods);
+    *service = (struct survey_service){0};
+}
+
+static enum binary_state state_of(const struct survey *survey, const struct build_id *id)
+{
+    bool has_code = false, has_debug_info = false;
+    VECTOR_EACH(binary, &survey->binaries) {
+        if (!binary_key_matches(&binary->key, id))
+            continue;
+        has_code |= binary->key.kind != COPY_OF_DEBUG_INFO;
+        has_debug_info |= binary->key.kind >= COPY_WITH_DEBUG_INFO;
+    }
+    return !has_code ? BINARY_MISSING : has_debug_info ? BINARY_WITH_DEBUG_INFO : BINARY_WITHOUT_DEBUG_INFO;
+}
+
+static int compare_builds(const void *a, const void *b)
+{
+    const struct survey_build *first = a, *second = b;
+    int order = strcmp(first->path, second->path);
+    if (!order)
+        order = compare_periods(&first->seen, &second->seen);
+    return order ? order : memcmp(first->id.bytes, second->id.bytes, MIN_OF(first->id.size, second->id.size));
+}
+
+void survey_add_service(struct survey *survey, const char *name, struct survey_service *service)
+{
+    service->name = interner_string(&service->texts, name);
+    VECTOR_SORT(&service->builds, compare_builds);
+    VECTOR_EACH(build, &service->builds)
+        build->binary = state_of(survey, &build->id);
+    VECTOR_PUSH(&survey->services, *service);
+    *service = (struct survey_service){0};
+}
+
+/* The reading of one partition. */
+struct part {
+    struct store *store;
+    struct partition *partition;
+    struct time_range range;
+    struct survey_service found;
+    struct warnings warnings;
+};
+
+static struct error *note_damage(void *context, const char *key, struct error *error)
+{
+    (void)key;
+    warnings_add(&((struct part *)context)->warnings, error_detail(error, "It is left out of the listing."));
+    return NULL;
+}
+
+static struct error *add_object(void *context, const struct counts_file *file)
+{
+    struct part *part = context;
+    struct counts_sum *sum = counts_sum_create(&(struct counts_sum_options){.totals_only = true});
+    struct error *damage = NULL;
+    CLEANUP(survey_service_deinit) struct survey_service found = {0};
+    for (size_t i = 0; !damage && i < file->entries.count; i++) {
+        const struct counts_entry *entry = &file->entries.items[i];
+        if (entry->end < part->range.since)
+            continue;
+        CLEANUP(counts_deinit) struct counts counts = {0};
+        damage = counts_sum_add(sum, file, entry, 1);
+        counts_sum_finish(sum, &counts);
+        survey_add_entry(&found, entry, &counts);
+        found.windows = MAX_OF(file->merged.count, 1);
+    }
+    counts_sum_destroy(sum);
+    if (damage)
+        return note_damage(part, file->name, damage);
+    survey_absorb(&part->found, &found);
+    return NULL;
+}
+
+static void forget(void *context)
+{
+    struct part *part = context;
+    survey_service_deinit(&part->found);
+    warnings_deinit(&part->warnings);
+}
+
+static void count_objects(struct survey_service *found, const stored_objects *objects)
+{
+    found->objects += objects->count;
+    VECTOR_EACH(object, objects)
+        found->bytes += object->size;
+}
+
+static struct error *read_part(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    struct part *part = (struct part *)context + index;
+    TRY(partition_read(part->store, part->partition,
+                       &(struct partition_reader){part, add_object, note_damage, forget}));
+    if (part->found.windows || part->warnings.list.count) {
+        count_objects(&part->found, &part->partition->windows);
+        count_objects(&part->found, &part->partition->packs);
+    }
+    return NULL;
+}
+
+static struct error *survey_one(struct store *store, const char *name, struct time_range range, size_t jobs,
+                                struct survey *survey, struct warnings *warnings)
+{
+    CLEANUP(partitions_deinit) partitions found = {0};
+    TRY(catalog_partitions(store, name, range, &found, warnings));
+    AUTO_FREE struct part *parts = memory_zeroed(found.count + 1, sizeof *parts);
+    for (size_t i = 0; i < found.count; i++)
+        parts[i] = (struct part){.store = store, .partition = &found.items[i], .range = range};
+    struct error *error = parallel_for(found.count, jobs, read_part, parts);
+    CLEANUP(survey_service_deinit) struct survey_service service = {0};
+    for (size_t i = 0; i < found.count; i++) {
+        survey_absorb(&service, &parts[i].found);
+        VECTOR_EACH(warning, &parts[i].warnings.list)
+            warnings_add(warnings, *warning);
+        VECTOR_DEINIT(&parts[i].warnings.list);
+    }
+    if (service.objects)
+        survey_add_service(survey, name, &service);
+    return error;
+}
+
+struct error *survey_store(struct store *store, const char *service, struct time_range range, size_t jobs,
+                           struct survey *survey, struct warnings *warnings)
+{
+    CLEANUP(stored_objects_deinit) stored_objects objects = {0};
+    TRY(store_list(store, BINARIES_PREFIX, &objects));
+    struct binary_key key;
+    VECTOR_EACH(object, &objects)
+        if (binary_key_parse(object->key, &key))
+            VECTOR_PUSH(&survey->binaries, (struct survey_binary){key, object->size});
+    CLEANUP(string_vector_deinit) string_vector names = {0};
+    TRY(catalog_chosen_services(store, service, &names));
+    VECTOR_EACH(name, &names)
+        TRY(survey_one(store, *name, range, jobs, survey, warnings));
+    return NULL;
+}
+
+void survey_deinit(struct survey *survey)
+{
+    VECTOR_EACH(service, &survey->services)
+        survey_service_deinit(service);
+    VECTOR_DEINIT(&survey->services);
+    VECTOR_DEINIT(&survey->binaries);
+}

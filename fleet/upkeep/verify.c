@@ -1,0 +1,179 @@
+#include "fleet/upkeep/verify.h"
+
+#include "base/parallel.h"
+#include "fleet/store/cover.h"
+#include "fleet/store/keys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* The check of one partition. */
+struct part {
+    struct store *store;
+    struct partition *partition;
+    struct survey_service found;
+    verify_damages damaged;
+};
+
+static void damages_deinit(verify_damages *damaged)
+{
+    VECTOR_EACH(damage, damaged) {
+        free(damage->key);
+        error_destroy(damage->error);
+    }
+    VECTOR_DEINIT(damaged);
+}
+
+static void note_entry(void *context, const struct counts_entry *entry, const struct counts *counts)
+{
+    survey_add_entry(context, entry, counts);
+}
+
+static struct error *check_objects(struct part *part, const stored_objects *objects)
+{
+    CLEANUP(loaded_object_deinit) struct loaded_object object = {0};
+    VECTOR_EACH(listed, objects) {
+        struct error *damage;
+        TRY(object_load(part->store, listed->key, true, &object, &damage));
+        struct survey_service found = {.objects = 1, .bytes = object.bytes.count};
+        if (!damage)
+            damage = object_check_entries(&object.file, &(struct entry_visitor){&found, note_entry});
+        survey_absorb(&part->found, &found);
+        if (damage)
+            VECTOR_PUSH(&part->damaged, (struct verify_damage){string_copy(listed->key), damage});
+    }
+    return NULL;
+}
+
+static struct error *check_partition(struct part *part)
+{
+    CLEANUP(cover_deinit) struct cover cover = {0};
+    if (part->partition->packs.count > 1)
+        TRY(cover_find(part->store, part->partition, true, &cover));
+    if (cover.unreachable)
+        VECTOR_PUSH(&part->damaged,
+                    (struct verify_damage){string_copy(cover.pack_key), cover_explain_unreachable(&cover)});
+    TRY(check_objects(part, &part->partition->packs));
+    return check_objects(part, &part->partition->windows);
+}
+
+static struct error *check_numbered_partition(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    struct part *part = (struct part *)context + index;
+    for (int attempt = 0; attempt < PARTITION_MOST_ATTEMPTS; attempt++) {
+        struct error *error = check_partition(part);
+        if (!error_take_if_gone(error))
+            return error;
+        survey_service_deinit(&part->found);
+        damages_deinit(&part->damaged);
+        TRY(partition_list(part->store, part->partition));
+    }
+    return partition_keeps_changing(part->partition);
+}
+
+static struct error *check_service(struct store *store, const char *name, size_t jobs, struct survey_service *service,
+                                   struct verification *result)
+{
+    CLEANUP(partitions_deinit) partitions found = {0};
+    TRY(catalog_partitions(store, name, (struct time_range){0}, &found, NULL));
+    AUTO_FREE struct part *parts = memory_zeroed(found.count + 1, sizeof *parts);
+    for (size_t i = 0; i < found.count; i++)
+        parts[i] = (struct part){.store = store, .partition = &found.items[i]};
+    struct error *error = parallel_for(found.count, jobs, check_numbered_partition, parts);
+    for (size_t i = 0; i < found.count; i++) {
+        survey_absorb(service, &parts[i].found);
+        VECTOR_EACH(damage, &parts[i].damaged)
+            VECTOR_PUSH(&result->damaged, *damage);
+        VECTOR_DEINIT(&parts[i].damaged);
+    }
+    result->objects += service->objects;
+    result->bytes += service->bytes;
+    return error;
+}
+
+static struct error *check_binary(struct store *store, const struct stored_object *object, struct binary_key key,
+                                  const char *scratch, struct verification *result)
+{
+    AUTO_FREE char *path = string_format("%s/hotfeed-XXXXXX", scratch);
+    AUTO_CLOSE int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor < 0)
+        return error_detail(error_from_errno(errno, "cannot create a file in %s", scratch),
+                            "Set TMPDIR to a directory with room for the largest binary.");
+    unlink(path);
+    struct error *damage;
+    struct error *error = binaries_get_checked(store, object->key, descriptor, &damage);
+    if (error)
+        return error_take_if_gone(error) ? NULL : error;
+    result->objects++;
+    result->bytes += object->size;
+    if (damage)
+        VECTOR_PUSH(&result->damaged, (struct verify_damage){string_copy(object->key), damage});
+    else
+        VECTOR_PUSH(&result->survey.binaries, (struct survey_binary){key, object->size});
+    return NULL;
+}
+
+static bool is_of_service(const struct binary_key *key, const struct survey_service *service)
+{
+    VECTOR_EACH(build, &service->builds)
+        if (binary_key_matches(key, &build->id))
+            return true;
+    return false;
+}
+
+/* Checks the binaries of one service, or else all of them, and notes the keys that are not hotfeed's. */
+static struct error *check_rest(struct store *store, const struct survey_service *only, const char *scratch,
+                                struct verification *result)
+{
+    CLEANUP(stored_objects_deinit) stored_objects objects = {0};
+    AUTO_FREE char *windows = only ? key_of_service(WINDOWS_PREFIX, only->name) : string_copy(WINDOWS_PREFIX);
+    AUTO_FREE char *packs = only ? key_of_service(PACKS_PREFIX, only->name) : string_copy(PACKS_PREFIX);
+    TRY(store_list(store, BINARIES_PREFIX, &objects));
+    TRY(store_list(store, packs, &objects));
+    TRY(store_list(store, windows, &objects));
+    struct binary_key key;
+    VECTOR_EACH(object, &objects) {
+        bool is_binary = binary_key_parse(object->key, &key);
+        if (is_binary && (!only || is_of_service(&key, only)))
+            TRY(check_binary(store, object, key, scratch, result));
+        if (!is_binary && !key_parse(object->key, &(struct key_parts){0}))
+            VECTOR_PUSH(&result->foreign, string_copy(object->key));
+    }
+    return NULL;
+}
+
+struct error *verify_store(struct store *store, const char *service, size_t jobs, const char *scratch,
+                           struct verification *result)
+{
+    CLEANUP(string_vector_deinit) string_vector names = {0};
+    TRY(catalog_chosen_services(store, service, &names));
+    AUTO_FREE struct survey_service *found = memory_zeroed(names.count + 1, sizeof *found);
+    struct error *error = NULL;
+    for (size_t i = 0; !error && i < names.count; i++)
+        error = check_service(store, names.items[i], jobs, &found[i], result);
+    /* Binaries come last, since an agent may have added both a build and its windows meanwhile. */
+    found->name = service;
+    if (!error)
+        error = check_rest(store, service ? found : NULL, scratch, result);
+    for (size_t i = 0; i < names.count; i++)
+        survey_add_service(&result->survey, names.items[i], &found[i]);
+    return error;
+}
+
+uint64_t verification_count_builds(const struct verification *result, enum binary_state state)
+{
+    uint64_t count = 0;
+    VECTOR_EACH(service, &result->survey.services)
+        VECTOR_EACH(build, &service->builds)
+            count += build->binary == state;
+    return count;
+}
+
+void verification_deinit(struct verification *result)
+{
+    damages_deinit(&result->damaged);
+    string_vector_deinit(&result->foreign);
+    survey_deinit(&result->survey);
+}

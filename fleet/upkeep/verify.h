@@ -1,0 +1,26 @@
+/* Reads every object of a store to its end, and finds what is damaged or missing. */
+#pragma once
+
+#include "fleet/upkeep/survey.h"
+
+struct verify_damage {
+    char *key;
+    struct error *error; /* with system_code ENOTSUP if the object is of a newer version */
+};
+
+typedef VECTOR(struct verify_damage) verify_damages;
+
+/* All zeros is empty. */
+struct verification {
+    uint64_t objects, bytes; /* that were read */
+    verify_damages damaged;
+    string_vector foreign; /* keys that hotfeed did not write */
+    struct survey survey;  /* only its builds count: a damaged binary is a missing one */
+};
+
+/* `service` may be NULL for all. `scratch` is a directory for one binary at a time. Fails only if the store does. */
+MUST_USE struct error *verify_store(struct store *store, const char *service, size_t jobs, const char *scratch,
+                                    struct verification *result);
+/* How many builds of the survey are in this state. */
+uint64_t verification_count_builds(const struct verification *result, enum binary_state state);
+void verification_deinit(struct verification *result);

@@ -1,0 +1,34 @@
+#include "lbr/phases/trust.h"
+
+#include "lbr/counter.h"
+
+struct error *trust_assess(struct trust *trust, struct recording *recording, struct counts *counts)
+{
+    struct timeline *timeline = timeline_create();
+    struct counter *counter = counts ? counter_create() : NULL;
+    if (counter)
+        counter_count_like(counter, counts);
+    struct record record;
+    struct error *error;
+    while (!(error = recording_next(recording, &record)) && record.kind != RECORD_END) {
+        timeline_add(timeline, &record);
+        if (counter)
+            counter_add(counter, &record);
+    }
+    if (!error) {
+        const struct recording_info *info = recording_info(recording);
+        const struct track *track = timeline_best_track(timeline, info);
+        phases_init(&trust->phases, track, info);
+        trust->samples = track ? track->samples : 0;
+        if (counter)
+            counter_finish(counter, info, counts);
+    }
+    counter_destroy(counter);
+    timeline_destroy(timeline);
+    return error;
+}
+
+void trust_deinit(struct trust *trust)
+{
+    phases_deinit(&trust->phases);
+}

@@ -1,0 +1,30 @@
+/* Which module lies at each address of one process. */
+#pragma once
+
+#include "counts/counts.h"
+
+struct region {
+    uint64_t start, end;
+    uint64_t bias; /* address + bias = place, modulo 2^64 */
+    const struct module *module;
+    const struct module *program; /* of the process that mapped it */
+    uint64_t serial;              /* later mappings have higher ones */
+};
+
+/* All zeros is empty. */
+struct address_space {
+    VECTOR(struct region) regions; /* sorted and disjoint */
+};
+
+/* Replaces whatever the region overlaps; one without a module leaves a hole. Returns whether anything changed. */
+bool address_space_map(struct address_space *space, const struct region *region);
+/* `space` must be empty. */
+void address_space_copy(struct address_space *space, const struct address_space *original);
+void address_space_deinit(struct address_space *space);
+
+/* The region, or NULL. */
+static inline const struct region *address_space_find(const struct address_space *space, uint64_t address)
+{
+    size_t before = VECTOR_COUNT_UP_TO(&space->regions, address);
+    return before && address < space->regions.items[before - 1].end ? &space->regions.items[before - 1] : NULL;
+}

@@ -1,0 +1,87 @@
+#include "load/warmup.h"
+
+#include "base/text.h"
+#include "cli/frame/print.h"
+#include "cli/frame/progress.h"
+#include "counts/filter.h"
+#include "lbr/phases/trust.h"
+#include "load/counts_input.h"
+#include "load/inputs.h"
+
+#include <sys/stat.h>
+
+struct error *warmup_check_path(const char *path)
+{
+    struct stat status;
+    bool is_standard_input = strcmp(path, "-") == 0;
+    if (!is_standard_input && (stat(path, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return NULL;
+    return error_detail(error_new("--skip-warmup reads each input twice, and %s can be read only once",
+                                  is_standard_input ? "standard input" : path),
+                        "Save it to a file, and pass that.");
+}
+
+static void report(const char *path, const struct trust *trust)
+{
+    static const char *const reasons[] = {
+        [STEADY_NO_TIMES] = "its samples have no times",
+        [STEADY_FEW_SAMPLES] = "it has too few samples to show a warm-up",
+        [STEADY_THROUGHOUT] = "it is steady from the start",
+        [STEADY_NEVER] = "it reaches no steady state",
+    };
+    const struct phases *phases = &trust->phases;
+    if (phases->steadiness != STEADY_AFTER_WARMUP) {
+        print_note("--skip-warmup drops nothing from %s: %s", path, reasons[phases->steadiness]);
+        return;
+    }
+    uint64_t dropped = 0;
+    for (size_t i = 0; i < phases->first_steady; i++)
+        dropped += phases->list.items[i].samples;
+    print_note("--skip-warmup drops the first %.2f s of %s (%s of its samples), after which %s", phases_warmup(phases),
+               path, text_of_share(share_of(dropped, trust->samples)).text,
+               phase_evidence_text(phases->list.items[phases->first_steady].evidence));
+}
+
+struct error *warmup_read(struct recording *recording, const char *name, double *seconds)
+{
+    CLEANUP(trust_deinit) struct trust trust = {0};
+    progress_begin("looking for the warm-up in", name);
+    struct error *error = trust_assess(&trust, recording, NULL);
+    progress_end();
+    TRY(error);
+    report(name, &trust);
+    *seconds = phases_warmup(&trust.phases);
+    return NULL;
+}
+
+struct error *warmup_find(const char *path, double *seconds)
+{
+    TRY(warmup_check_path(path));
+    struct input *input;
+    TRY(inputs_open(path, &input));
+    input_watch(input, progress_set_bytes);
+    struct recording *recording = NULL;
+    /* Warnings, and the refusal of a counts file, are left to the second pass. */
+    bool is_counts = false;
+    struct error *error = counts_input_detect(input, &is_counts);
+    if (!error && !is_counts)
+        error = recording_open(input, NULL, &recording);
+    if (!error && !is_counts)
+        error = warmup_read(recording, path, seconds);
+    recording_destroy(recording);
+    input_destroy(input);
+    return error;
+}
+
+struct error *warmup_count_after(struct counts *counts, struct recording *recording, double seconds)
+{
+    const struct sample_filter *given = counts->filter;
+    if (!given || seconds <= given->from)
+        return counts_add_recording(counts, recording);
+    struct sample_filter later = *given;
+    later.from = seconds;
+    counts->filter = &later;
+    struct error *error = counts_add_recording(counts, recording);
+    counts->filter = given;
+    return error;
+}

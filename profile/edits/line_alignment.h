@@ -1,0 +1,17 @@
+/* Finds the lines of a function in a later version of its file. Lines are compared by their hashes. */
+#pragma once
+
+#include "profile/edits/line_hashes.h"
+
+#define LINE_GONE SIZE_MAX
+
+struct old_function {
+    const line_hashes *lines; /* from the declaration on */
+    size_t index;             /* where it started, which settles ties */
+    uint32_t head;
+    const line_hashes *file_heads; /* all that its file had, sorted */
+};
+
+/* Sets, for each old line, the index of the same or an edited line, or LINE_GONE. False if too little is left to tell.
+ */
+bool lines_align(const struct old_function *old, const struct file_hashes *file, size_t *places);

@@ -1,0 +1,24 @@
+/* A source file as hashes, in which white space does not count. They are stored: docs/edits.md defines them. */
+#pragma once
+
+#include "profile/edits/source_text.h"
+
+typedef VECTOR(uint32_t) line_hashes;
+
+/* A head is what may open a definition: a line with a parenthesis, and those up to its close, unless it is a statement.
+ */
+struct file_hashes {
+    line_hashes lines;
+    line_hashes heads; /* for each line, that of the head that starts there, or 0 */
+    line_hashes sorted_heads;
+    uint32_t whole;
+};
+
+uint32_t line_hash(const char *line);
+/* Sets `lines` and `whole` of an empty value, which is enough to tell an unchanged file. */
+void file_hashes_read_lines(struct file_hashes *hashes, const struct source_text *text);
+void file_hashes_read_heads(struct file_hashes *hashes, const struct source_text *text);
+void file_hashes_deinit(struct file_hashes *hashes);
+/* Also drops repeats. */
+void line_hashes_sort(line_hashes *hashes);
+bool line_hashes_have(const line_hashes *sorted, uint32_t hash);

@@ -1,0 +1,57 @@
+/*
+ * Hashes of the source lines that a profile's counts belong to, so that the counts can follow later edits. This is
+ * their stored form, whose layout is in docs/edits.md.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "profile/edits/line_hashes.h"
+#include "profile/profile.h"
+
+/* One definition in the source. It borrows its strings. */
+struct source_mark {
+    uint64_t line;
+    uint32_t head;
+    const char *identifier; /* as the declaration spells it; "" if it was not found there */
+    uint64_t ordinal;       /* of that word, for signature_read() */
+    line_hashes parameter_types, lines;
+    string_list names; /* in the profile: a template has many */
+};
+
+/* It borrows its strings too. All zeros is empty. */
+struct marked_file {
+    const char *path, *container; /* the latter is "" unless #line directives in it stand for the file */
+    uint32_t whole;
+    line_hashes heads; /* sorted */
+    VECTOR(struct source_mark) marks;
+};
+
+/* What is to be marked. */
+struct source_definition {
+    uint64_t file, line; /* the first is the caller's; the second must lie in the text */
+    uint32_t last_offset;
+    string_list names;
+};
+
+/* Higher offsets stand for lines before the declaration. */
+enum {
+    MOST_FORWARD_OFFSET = 0x7fff
+};
+
+/* Probes need none, and flat contexts have locations in their names. */
+static inline bool source_marks_suit(const struct profile *profile)
+{
+    return profile->kind != PROFILE_PROBES && profile->contexts != CONTEXTS_FLAT && !profile->has_md5_names;
+}
+
+void source_marks_put_header(struct buffer *bytes, const char *directory);
+void source_marks_put_file(struct buffer *bytes, const char *path, const char *container,
+                           const struct source_text *text, const struct source_definition *definitions, size_t count);
+
+/* Leaves the cursor at the first file, or at its end if the profile has no marks. */
+MUST_USE struct error *source_marks_open(const struct profile *profile, struct cursor *cursor, const char **directory);
+/* Replaces the file with the next one. False at the end, or if the cursor fails. */
+bool marked_file_read(struct marked_file *file, struct cursor *cursor);
+void marked_file_deinit(struct marked_file *file);
+/* The number of definitions; 0 if the marks cannot be read. */
+size_t source_marks_count(const struct profile *profile);

@@ -1,0 +1,29 @@
+/* How much of a profile fits a build. The build is first reduced to facts, by check_binary.h or check_ir.h. */
+#pragma once
+
+#include "toolchain/check/check_facts.h"
+
+enum check_problem {
+    CHECK_MISSING,
+    CHECK_STALE,
+    CHECK_NO_DEBUG_INFO,
+    CHECK_PROBLEM_COUNT,
+};
+
+struct check_finding {
+    const char *name; /* borrowed from the profile */
+    enum check_problem problem;
+    const char *reason;
+    uint64_t samples; /* lost, with those of the calls that were inlined there */
+};
+
+/* Samples are the counts of lines or probes, at every depth of inlining. */
+struct check_report {
+    uint64_t samples; /* the applied and the lost */
+    uint64_t applied, lost[CHECK_PROBLEM_COUNT];
+    uint64_t without_line;                 /* on line 0: no build can use them, so they are not in `samples` */
+    VECTOR(struct check_finding) findings; /* one for each function, hottest first */
+};
+
+void check_report_build(struct check_report *report, const struct check_facts *facts);
+void check_report_deinit(struct check_report *report);

@@ -1,0 +1,181 @@
+#include "toolchain/check/check_binary.h"
+
+#include "base/text.h"
+#include "binary/code/instruction.h"
+#include "binary/code/probes.h"
+#include "convert/flow/producer.h"
+#include "convert/gcc/gcc_profile.h"
+#include "profile/discriminator.h"
+
+#include <string.h>
+
+struct frame_key {
+    uint64_t frame, unused_key;
+    uint64_t key;
+};
+
+struct reader {
+    struct check_facts *facts;
+    const struct binary *binary;
+    const struct source_map *map;
+    struct decoder *decoder;
+    MAP(struct frame_key) frames; /* of the function being read */
+    bool is_flow_sensitive;
+    /* Of the function being read. GCC knows a function by its symbol, which its debug info may not give. */
+    bool is_from_gcc;
+    uint64_t symbol_key;
+};
+
+/* Clones and split parts, such as f.isra.0 and f.cold, stand for f. */
+static uint64_t key_of_symbol(const struct check_facts *facts, const struct symbol *symbol)
+{
+    size_t length = strstr(symbol->name, ".__uniq.") ? strlen(symbol->name) : strcspn(symbol->name, ".");
+    AUTO_FREE char *name = string_copy_length(symbol->name, length);
+    return check_key_in_build(facts, name);
+}
+
+static uint32_t add_line(struct reader *reader, uint64_t key, const struct source_frame *frame, uint32_t line,
+                         uint32_t packed)
+{
+    uint32_t offset = check_facts_add_line(reader->facts, key, frame->declaration_line, line);
+    if (reader->is_from_gcc || !MAP_FIND(&reader->facts->functions, key, 0))
+        return offset;
+    /* They are numbered in order, so the lower ones were there before optimization. */
+    uint32_t base = reader->is_flow_sensitive ? packed & 0xff : discriminator_base(packed);
+    for (; base && !check_facts_have(reader->facts, key, FACT_SITE, offset, base); base--) {
+        check_facts_add(reader->facts, key, FACT_SITE, offset, base);
+        check_facts_add(reader->facts, key, FACT_HAS_DISCRIMINATORS, 0, 0);
+    }
+    return offset;
+}
+
+/* Also notes the chain of calls that were inlined to get there. */
+static uint64_t key_of_frame(struct reader *reader, const struct source_frame *frame)
+{
+    const struct frame_key *known = MAP_FIND(&reader->frames, (uintptr_t)frame, 0);
+    if (known)
+        return known->key;
+    uint64_t key = check_key_in_build(reader->facts, frame->name);
+    if (frame->caller) {
+        uint64_t caller = key_of_frame(reader, frame->caller);
+        uint32_t offset = add_line(reader, caller, frame->caller, frame->call_line, frame->call_discriminator);
+        check_facts_add(reader->facts, caller, FACT_CALL, offset, key);
+    } else if (MAP_FIND(&reader->facts->functions, reader->symbol_key, 0) &&
+               !MAP_FIND(&reader->facts->functions, key, 0)) {
+        key = reader->symbol_key;
+    }
+    MAP_PUT(&reader->frames, (uintptr_t)frame, 0)->key = key;
+    return key;
+}
+
+static void add_calls(struct reader *reader, const struct source_interval *interval, uint64_t key, uint32_t offset)
+{
+    struct byte_span code = binary_code_at(reader->binary, interval->start);
+    for (size_t at = 0; at < MIN_OF(code.size, interval->end - interval->start);) {
+        struct instruction decoded =
+            decoder_decode(reader->decoder, code.bytes + at, code.size - at, interval->start + at);
+        at += decoded.size;
+        if (decoded.kind == INSTRUCTION_INDIRECT_CALL || decoded.kind == INSTRUCTION_INDIRECT_JUMP)
+            check_facts_add(reader->facts, key, FACT_CALL, offset, ANY_CALLEE);
+        const struct symbol *symbol =
+            instruction_is_direct(decoded.kind) ? binary_symbol_at(reader->binary, decoded.target) : NULL;
+        if (!symbol || symbol->start != decoded.target)
+            continue;
+        check_facts_add(reader->facts, key, FACT_CALL, offset, key_of_symbol(reader->facts, symbol));
+        const struct source_function *callee = source_map_function_at(reader->map, decoded.target);
+        if (callee)
+            check_facts_add(reader->facts, key, FACT_CALL, offset,
+                            check_key_in_build(reader->facts, callee->frame->name));
+    }
+}
+
+static void add_function(struct reader *reader, const struct source_function *function)
+{
+    const struct symbol *symbol = binary_symbol_at(reader->binary, function->entry);
+    reader->symbol_key = symbol ? key_of_symbol(reader->facts, symbol) : 0;
+    reader->is_from_gcc = text_starts_with(function->producer, "GNU ");
+    VECTOR_EACH(interval, &function->intervals) {
+        uint64_t key = key_of_frame(reader, interval->frame);
+        if (!MAP_FIND(&reader->facts->functions, key, 0))
+            continue;
+        add_calls(reader, interval, key,
+                  add_line(reader, key, interval->frame, interval->line, interval->discriminator));
+    }
+    MAP_DEINIT(&reader->frames);
+}
+
+/* The lines may all match, and the compiler still refuse the file. One function that it could serve is enough. */
+static struct error *check_compiler(const struct profile *profile, const struct binary *binary,
+                                    const struct source_map *map)
+{
+    unsigned release = 0;
+    VECTOR_EACH(function, &map->functions) {
+        unsigned own = gcc_release_of_producer((*function)->producer);
+        if ((own ? gcov_version_of_release(own) : 0) == profile->gcov_version)
+            return NULL;
+        release = MAX_OF(release, own);
+    }
+    if (!map->functions.count)
+        return NULL;
+    if (!release)
+        return error_detail(error_new("%s was not built by GCC, and only GCC reads this profile", binary_path(binary)),
+                            "Profile this compiler's own build, without --format gcc.");
+    return error_detail(
+        error_new("%s was built by GCC %u, which cannot read this profile", binary_path(binary), release),
+        "Convert the recording again with --format gcc --gcov-version %u.", gcov_version_of_release(release));
+}
+
+/* Every function is read, since a profiled one may now be inlined anywhere. */
+static struct error *add_lines(struct check_facts *facts, const struct binary *binary, size_t jobs,
+                               struct warnings *warnings)
+{
+    if (!binary_has_debug_info(binary))
+        warnings_add(warnings,
+                     error_detail(error_new("%s has no debug info, so no line can be compared", binary_path(binary)),
+                                  "Check a build made with -g, before it is stripped."));
+    CLEANUP(u64_vector_deinit) u64_vector starts = {0};
+    symbol_list symbols = binary_code_symbols(binary);
+    VECTOR_EACH(symbol, &symbols) {
+        VECTOR_PUSH(&starts, symbol->start);
+        check_facts_add(facts, key_of_symbol(facts, symbol), FACT_DEFINED, 0, 0);
+    }
+    VECTOR_DEINIT(&symbols);
+    u64_vector_sort_unique(&starts);
+    CLEANUP(source_map_deinit) struct source_map map = {0};
+    TRY(source_map_build(&map, binary, starts.items, starts.count, jobs, warnings));
+    warnings_add(warnings, check_compiler(facts->profile, binary, &map));
+    struct reader reader = {.facts = facts,
+                            .binary = binary,
+                            .map = &map,
+                            .is_flow_sensitive = binary_defines(binary, "__llvm_fs_discriminator__")};
+    TRY(decoder_create(binary_machine(binary), &reader.decoder));
+    VECTOR_EACH(function, &map.functions)
+        add_function(&reader, *function);
+    decoder_destroy(reader.decoder);
+    return NULL;
+}
+
+static struct error *add_checksums(struct check_facts *facts, const struct binary *binary)
+{
+    if (!binary_has_probes(binary))
+        return error_detail(error_new("%s has no pseudo probes, but the profile is made of them", binary_path(binary)),
+                            "Build it with -fpseudo-probe-for-profiling, as the profiled build was.");
+    CLEANUP(probes_deinit) struct probes probes = {0};
+    TRY(probes_read_descriptors(&probes, binary));
+    VECTOR_EACH(function, &probes.descriptors) {
+        uint64_t key = check_key_in_build(facts, function->name);
+        check_facts_add(facts, key, FACT_DEFINED, 0, 0);
+        check_facts_add(facts, key, FACT_CHECKSUM, 0, function->checksum);
+    }
+    return NULL;
+}
+
+struct error *check_binary(struct check_facts *facts, const struct binary *binary, size_t jobs,
+                           struct warnings *warnings)
+{
+    if (binary_is_debug_file(binary))
+        return error_detail(error_new("%s is a debug file, which holds no code", binary_path(binary)),
+                            "Pass the binary that it belongs to.");
+    return facts->profile->kind == PROFILE_PROBES ? add_checksums(facts, binary)
+                                                  : add_lines(facts, binary, jobs, warnings);
+}

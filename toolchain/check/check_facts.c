@@ -1,0 +1,123 @@
+#include "toolchain/check/check_facts.h"
+
+#include "base/md5.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+uint64_t check_key_in_profile(const char *name)
+{
+    return hash_bytes(name, strlen(name)) | 1;
+}
+
+char *check_canonical_name(const char *name)
+{
+    static const char *const suffixes[] = {".llvm.", ".part."};
+    char *copy = string_copy(name);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char *suffix = strstr(copy, suffixes[i]);
+        if (suffix && !strchr(suffix + strlen(suffixes[i]), '.'))
+            *suffix = 0;
+    }
+    return copy;
+}
+
+uint64_t check_key_in_build(const struct check_facts *facts, const char *name)
+{
+    AUTO_FREE char *canonical = check_canonical_name(name);
+    if (!facts->profile->has_md5_names)
+        return check_key_in_profile(canonical);
+    char *unique = facts->profile->has_uniq_names ? NULL : strstr(canonical, ".__uniq.");
+    if (unique)
+        *unique = 0;
+    char decimal[24];
+    snprintf(decimal, sizeof decimal, "%" PRIu64, md5_low_64(canonical, strlen(canonical)));
+    return check_key_in_profile(decimal);
+}
+
+struct location check_location(const struct check_facts *facts, struct location at)
+{
+    if (facts->profile->kind == PROFILE_FLOW_SENSITIVE)
+        at.discriminator &= 0xff;
+    return at;
+}
+
+static void add_landmarks(struct check_facts *facts, const struct function_profile *copy)
+{
+    struct profiled_function *function = MAP_PUT(&facts->functions, check_key_in_profile(copy->name), 0);
+    VECTOR_EACH(line, &copy->lines) {
+        function->lists_cold_lines |= line->count == 0;
+        VECTOR_PUSH(&function->landmarks, (struct landmark){.at = check_location(facts, line->at)});
+        VECTOR_EACH(target, &line->targets)
+            VECTOR_PUSH(&function->landmarks,
+                        (struct landmark){{line->at.offset, 0}, check_key_in_profile(target->name)});
+    }
+    VECTOR_EACH(call, &copy->inlined)
+        VECTOR_PUSH(&function->landmarks,
+                    (struct landmark){{call->at.offset, 0}, check_key_in_profile(call->callee->name)});
+    VECTOR_EACH(call, &copy->inlined)
+        add_landmarks(facts, call->callee);
+}
+
+static int compare_landmarks(const void *first, const void *second)
+{
+    const struct landmark *a = first, *b = second;
+    if (a->at.offset != b->at.offset)
+        return compare_u64(a->at.offset, b->at.offset);
+    return a->callee != b->callee ? compare_u64(a->callee, b->callee)
+                                  : compare_u64(a->at.discriminator, b->at.discriminator);
+}
+
+void check_facts_init(struct check_facts *facts, const struct profile *profile)
+{
+    *facts = (struct check_facts){.profile = profile};
+    VECTOR_EACH(function, &profile->functions)
+        add_landmarks(facts, *function);
+    VECTOR_EACH(function, &facts->functions) {
+        VECTOR_SORT(&function->landmarks, compare_landmarks);
+        size_t kept = 0;
+        VECTOR_EACH(landmark, &function->landmarks)
+            if (!kept || compare_landmarks(landmark, &function->landmarks.items[kept - 1]) != 0)
+                function->landmarks.items[kept++] = *landmark;
+        function->landmarks.count = kept;
+    }
+}
+
+void check_facts_deinit(struct check_facts *facts)
+{
+    VECTOR_EACH(function, &facts->functions)
+        VECTOR_DEINIT(&function->landmarks);
+    MAP_DEINIT(&facts->functions);
+    MAP_DEINIT(&facts->known);
+}
+
+static uint64_t statement_of(enum fact_kind kind, uint32_t offset, uint64_t detail)
+{
+    return hash_pair((uint64_t)kind << 32 | offset, detail);
+}
+
+void check_facts_add(struct check_facts *facts, uint64_t function, enum fact_kind kind, uint32_t offset,
+                     uint64_t detail)
+{
+    if (MAP_FIND(&facts->functions, function, 0))
+        MAP_PUT(&facts->known, function, statement_of(kind, offset, detail));
+}
+
+uint32_t check_facts_add_line(struct check_facts *facts, uint64_t function, uint32_t declaration_line, uint32_t line)
+{
+    uint32_t offset = (line - declaration_line) & 0xffff;
+    check_facts_add(facts, function, FACT_DEFINED, 0, 0);
+    check_facts_add(facts, function, FACT_HAS_LINES, 0, 0);
+    if (declaration_line)
+        check_facts_add(facts, function, FACT_LINE_ZERO, (0 - declaration_line) & 0xffff, 0);
+    if (line)
+        check_facts_add(facts, function, FACT_LINE, offset, 0);
+    return offset;
+}
+
+bool check_facts_have(const struct check_facts *facts, uint64_t function, enum fact_kind kind, uint32_t offset,
+                      uint64_t detail)
+{
+    return MAP_FIND(&facts->known, function, statement_of(kind, offset, detail)) != NULL;
+}

@@ -1,0 +1,66 @@
+/*
+ * What a build says about the functions that a profile names. Facts form a set, so a function counts once however many
+ * modules hold it and however often it was inlined.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+enum fact_kind {
+    FACT_DEFINED,
+    FACT_HAS_LINES,
+    FACT_HAS_DISCRIMINATORS,
+    FACT_LOADED,    /* LLVM's loader saw the unoptimized body, so its lines and sites are complete */
+    FACT_CHECKSUM,  /* detail: the checksum of its probes */
+    FACT_LINE_ZERO, /* at the offset that line 0 has */
+    FACT_LINE,      /* at an offset with code */
+    FACT_SITE,      /* at an offset; detail: a discriminator */
+    FACT_CALL,      /* at an offset; detail: the callee's key, or ANY_CALLEE */
+};
+
+enum {
+    ANY_CALLEE = 0
+};
+
+struct fact {
+    uint64_t function, statement;
+};
+
+/* A line or a call that the profile expects of a function. */
+struct landmark {
+    struct location at;
+    uint64_t callee; /* 0 for a line */
+};
+
+/* All the copies of one function in the profile. */
+struct profiled_function {
+    uint64_t key, unused_key;
+    VECTOR(struct landmark) landmarks; /* sorted by location, each once */
+    bool lists_cold_lines;             /* so a line that is absent had no code */
+};
+
+struct check_facts {
+    const struct profile *profile;
+    MAP(struct profiled_function) functions;
+    MAP(struct fact) known;
+};
+
+/* Borrows the profile. */
+void check_facts_init(struct check_facts *facts, const struct profile *profile);
+void check_facts_deinit(struct check_facts *facts);
+
+/* A function's key, from its name in the profile or in the build. Never 0. */
+uint64_t check_key_in_profile(const char *name);
+uint64_t check_key_in_build(const struct check_facts *facts, const char *name);
+/* The name without the suffixes that LLVM's loader ignores; to be freed. */
+char *check_canonical_name(const char *name);
+/* The location that the loader looks up: later passes own the upper bits of a flow-sensitive discriminator. */
+struct location check_location(const struct check_facts *facts, struct location at);
+
+/* Does nothing for a function that the profile does not name. */
+void check_facts_add(struct check_facts *facts, uint64_t function, enum fact_kind kind, uint32_t offset,
+                     uint64_t detail);
+/* Notes code on a line, and returns the line's offset. */
+uint32_t check_facts_add_line(struct check_facts *facts, uint64_t function, uint32_t declaration_line, uint32_t line);
+bool check_facts_have(const struct check_facts *facts, uint64_t function, enum fact_kind kind, uint32_t offset,
+                      uint64_t detail);

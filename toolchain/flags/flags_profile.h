@@ -1,0 +1,15 @@
+/* What `hotfeed flags` learns from the profile that it is given. */
+#pragma once
+
+#include "profile/profile.h"
+#include "toolchain/flags/compiler.h"
+
+struct profile_traits {
+    enum profile_kind kind;
+    bool is_text; /* which cannot tell the compiler that it is flow-sensitive */
+    bool is_partial;
+};
+
+/* Fails, with the remedy, unless the file is a sound profile that this compiler reads as it is stored. */
+MUST_USE struct error *profile_traits_read(const char *path, const struct compiler *compiler, struct profile *profile,
+                                           struct profile_traits *traits);

@@ -1,0 +1,23 @@
+/* Counts and binaries to an annotation. */
+#pragma once
+
+#include "views/annotate/annotation.h"
+#include "views/stacks/module_files.h"
+
+typedef VECTOR(const struct series *) series_list;
+
+struct annotate_options {
+    series_list main_series;   /* those that tell where time went: they make the first column */
+    bool weighs_samples_alike; /* since those have no common unit */
+    string_list
+        binaries; /* paths or base names of those to show; none stands for those that the user named, or else all */
+    string_list symbols;   /* the functions to show, mangled or not; none stands for the hottest */
+    size_t most_functions; /* of the hottest; 0 for no limit */
+    double least_share;    /* that any but the very hottest must have, of some event or of all executions */
+    bool folds, intel_syntax;
+    string_list source_maps; /* each is OLD=NEW */
+};
+
+/* Fails if there is nothing to show, or if a symbol has no counts. Call annotation_deinit() also after a failure. */
+MUST_USE struct error *annotation_build(struct annotation *annotation, struct module_files *files,
+                                        const struct annotate_options *options);

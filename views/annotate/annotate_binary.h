@@ -1,0 +1,38 @@
+/* For annotate.c: one binary's counts, and the functions that they touch. */
+#pragma once
+
+#include "binary/plt.h"
+#include "profile/edits/source_text.h"
+#include "views/annotate/annotate.h"
+
+struct column_count {
+    uint64_t address, column;
+    struct annotated_amount amount;
+};
+
+/* All zeros but `binary` is empty. */
+struct counted_binary {
+    const struct binary *binary;
+    struct code_counts code;
+    MAP(struct column_count) amounts;
+    MAP(struct load_count) loads; /* by address, and sorted */
+    struct hot_code hot;
+    plt_stubs stubs;
+};
+
+/* Adds a tally's ranges and branches. Only software stacks are weighed. */
+void counted_binary_add_stacks(struct counted_binary *counted, const struct tally *tally, const struct scale *scale);
+/* Adds a tally's samples to a column, with their periods times `scale` as weights. */
+void counted_binary_add_samples(struct counted_binary *counted, const struct tally *tally, size_t column, double scale);
+/* Finds the functions anew: by their symbols, which is quick, or by the debug info. */
+MUST_USE struct error *counted_binary_decode(struct counted_binary *counted, bool by_symbols,
+                                             const struct conversion *conversion);
+/* The instruction that a sampled address belongs to, and its function; or NULL. */
+const struct flow_instruction *counted_binary_locate(const struct counted_binary *counted, uint64_t address,
+                                                     const struct flow_graph **graph);
+void counted_binary_deinit(struct counted_binary *counted);
+
+/* Appends one of the binary's functions to the annotation, whose columns must be set. */
+MUST_USE struct error *annotate_function(struct annotation *annotation, const struct counted_binary *counted,
+                                         const struct flow_graph *graph, const struct annotate_options *options,
+                                         struct source_texts *sources);

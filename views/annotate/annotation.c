@@ -1,0 +1,10 @@
+#include "views/annotate/annotation.h"
+
+void annotation_deinit(struct annotation *annotation)
+{
+    VECTOR_EACH(function, &annotation->functions)
+        VECTOR_DEINIT(&function->instructions);
+    VECTOR_DEINIT(&annotation->functions);
+    VECTOR_DEINIT(&annotation->notes);
+    interner_deinit(&annotation->storage);
+}

@@ -1,0 +1,83 @@
+/* Two runs side by side: how alike they are, how alike chance would leave them, and what moved by more than that. */
+#pragma once
+
+#include "profile/profile.h"
+#include "views/stacks/stack_table.h"
+
+enum side {
+    SIDE_A,
+    SIDE_B,
+    SIDE_COUNT
+};
+
+/* A function, or one of its lines counted from its declaration. */
+struct compared_code {
+    uint64_t name, line; /* the name is an interned pointer */
+    double weight[SIDE_COUNT];
+};
+
+/* Sums over branch stacks. The executions of a branch within one stack are far from independent. */
+struct branch_sums {
+    double stacks, runs, taken;
+    double runs_squared, taken_squared, runs_by_taken;
+};
+
+struct compared_branch {
+    uint64_t key, unused_key;
+    const char *function, *file;
+    uint32_t line, target_line;
+    uint64_t target_key; /* "taken" means going there, however a build lays the code out */
+    struct branch_sums sums[SIDE_COUNT];
+};
+
+struct moved {
+    const char *function, *file;
+    uint32_t line, target_line; /* these and the file for branches only */
+    double value[SIDE_COUNT];   /* a function's share, or a branch's taken ratio */
+    double noise;               /* the largest difference that would not have been listed */
+    double importance;
+};
+
+typedef VECTOR(struct moved) moved_list;
+
+struct comparison_side {
+    double samples;          /* independent ones */
+    double lines_per_sample; /* above 1 where a sample is a branch stack, whose counts spread over lines */
+    double total;
+};
+
+enum verdict {
+    VERDICT_ALIKE,
+    VERDICT_DIFFERENT,
+    VERDICT_TOO_FEW_SAMPLES, /* no difference was seen, but a large one could have been missed */
+};
+
+/* All zeros is empty. Set by_lines, add both sides, and judge. */
+struct comparison {
+    bool by_lines;
+    struct comparison_side sides[SIDE_COUNT];
+    struct interner names;
+    MAP(struct compared_code) lines, functions;
+    MAP(struct compared_branch) branches;
+
+    double similarity;  /* the share of the weight that both sides have in the same place */
+    double noise_floor; /* two runs of one workload score less only about once in a hundred times */
+    double resolution;  /* the share of the weight whose move between two functions is found 19 times in 20 */
+    bool paths_differ;
+    enum verdict verdict;
+    size_t branches_compared;
+    moved_list moved_functions, moved_branches; /* the most important first */
+};
+
+void comparison_add(struct comparison *comparison, enum side side, const char *function, uint32_t line, double weight);
+/* Adds the counts of lines. With `hashes_names`, names become the hashes that an MD5 profile has. */
+void comparison_add_profile(struct comparison *comparison, enum side side, const struct profile *profile,
+                            bool hashes_names);
+/* Adds the conditional branches in the counts behind `files`, which must keep paths. */
+MUST_USE struct error *comparison_add_branches(struct comparison *comparison, enum side side,
+                                               struct module_files *files);
+/* Sets paths_differ from the branch stacks in builds that both sides ran. The counts must keep paths. */
+void comparison_test_paths(struct comparison *comparison, const struct counts *a, const struct counts *b);
+/* Both sides must have weight and samples. */
+void comparison_judge(struct comparison *comparison);
+void comparison_deinit(struct comparison *comparison);

@@ -1,7 +1,10 @@
 /* One line on standard error that tells what long work is at. It appears only on a terminal, after half a second. */
 #pragma once
 
-#include <stdint.h>
+#include "base/listener.h"
+
+/* The functions below, and print_note(). */
+extern const struct listener terminal_listener;
 
 /* Ends any earlier task. Nothing else may be printed until progress_end(). */
 void progress_begin(const char *verb, const char *name);

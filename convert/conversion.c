@@ -30,7 +30,9 @@ void conversion_deinit(struct conversion *conversion)
 
 struct error *subject_decode(struct subject *subject, const struct conversion *conversion)
 {
-    CLEANUP(code_counts_deinit) struct code_counts code = {.unmapped_are_offsets = subject->unmapped_are_offsets};
+    CLEANUP(code_counts_deinit)
+    struct code_counts code = {.unmapped_are_offsets = subject->unmapped_are_offsets,
+                               .with_callers = conversion->options.uses_callers};
     VECTOR_EACH(module, &subject->modules)
         code_counts_add(&code, subject->binary, *module, subject->program, conversion->counts, &conversion->scale);
     hot_code_deinit(&subject->hot);

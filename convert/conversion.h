@@ -21,6 +21,7 @@ struct conversion_options {
     uint64_t jobs;
     bool symbol_list;
     bool raw_counts;        /* no correction of counts */
+    bool uses_callers;      /* of timer samples, for the targets of indirect calls; the counts must then keep them */
     bool skip_idle;         /* a named binary whose build ID has no samples is left out */
     const char *debug_file; /* of the one binary that is named */
     bool contexts;          /* the counts must then keep paths */

@@ -125,13 +125,8 @@ struct file_search {
     const char *symfs;
 };
 
-/* All zeros is empty. */
-struct counts {
-    struct data_accesses data_accesses;
-    struct call_stacks call_stacks;
-    uint64_t filtered_out; /* samples, which are in no other sum */
-
-    /* Set these before adding recordings. */
+/* Which samples are to be counted, and what is to be kept of them beside their tallies. Zero is the default. */
+struct counts_request {
     bool keeps_off_cpu;                 /* else such samples are only summed in their series */
     bool keeps_data_accesses;           /* for the memory report */
     bool keeps_paths;                   /* for contexts */
@@ -139,6 +134,14 @@ struct counts {
     bool keeps_callers;                 /* only the call chains of timer samples, for the targets of indirect calls */
     const struct sample_filter *filter; /* or NULL */
     struct file_search search;
+};
+
+/* All zeros is empty. */
+struct counts {
+    struct data_accesses data_accesses;
+    struct call_stacks call_stacks;
+    uint64_t filtered_out; /* samples, which are in no other sum */
+
     VECTOR(struct module *) modules; /* all that were mapped, sampled or not */
     VECTOR(struct series *) series;  /* those with samples; event.index is the position here */
     VECTOR(struct tally *) tallies;
@@ -153,7 +156,8 @@ struct counts {
 };
 
 /* Reads a recording to its end and adds it, or on an error adds nothing. Afterwards every map is sorted by key. */
-MUST_USE struct error *counts_add_recording(struct counts *counts, struct recording *recording);
+MUST_USE struct error *counts_add_recording(struct counts *counts, struct recording *recording,
+                                            const struct counts_request *request);
 /* Adds `other` and leaves it empty. Equal modules and series become one, and every map is sorted by key. */
 void counts_absorb(struct counts *counts, struct counts *other);
 /* Completes the series of one recording, before they are added to others. */

@@ -53,9 +53,9 @@ static void add_leaf(struct call_stacks *all, struct covered *covered, const str
     add_sum(of_series, sum);
 }
 
-void leaf_stacks_add(struct counts *counts)
+void leaf_stacks_add(struct counts *counts, const struct counts_request *request)
 {
-    if (!counts->keeps_call_stacks)
+    if (!request->keeps_call_stacks)
         return;
     struct call_stacks *all = &counts->call_stacks;
     struct covered covered = {0};
@@ -72,7 +72,7 @@ void leaf_stacks_add(struct counts *counts)
                      (struct stack_sum){address->count, address->period_sum});
     /* What is left fell outside every mapping. */
     VECTOR_EACH(series, &counts->series)
-        if (counts->keeps_off_cpu || !(*series)->event.is_off_cpu)
+        if (request->keeps_off_cpu || !(*series)->event.is_off_cpu)
             add_leaf(all, &covered, *series, NULL, (struct stack_frame){0}, (struct stack_sum){UINT64_MAX, UINT64_MAX});
     MAP_DEINIT(&covered.series);
     MAP_DEINIT(&covered.groups);

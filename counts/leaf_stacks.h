@@ -5,4 +5,4 @@
 
 /* If the counts keep call stacks, gives each sample that has none a stack of one frame, in a process of its program's
  * name. */
-void leaf_stacks_add(struct counts *counts);
+void leaf_stacks_add(struct counts *counts, const struct counts_request *request);

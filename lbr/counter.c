@@ -17,6 +17,7 @@ struct stub_rest {
 };
 
 struct counter {
+    struct counts_request request;
     struct processes processes;
     struct stack_counter stacks;
     struct data_counter data;
@@ -30,24 +31,15 @@ struct counter {
     struct address_space flat, empty; /* what samples see until there is a mapping */
 };
 
-struct counter *counter_create(void)
+struct counter *counter_create(const struct counts_request *request)
 {
     struct counter *counter = NEW(struct counter);
+    counter->request = *request;
+    counter->chains.reader.search = request->search;
     counter->unmapped = (struct module){.kind = MODULE_UNMAPPED, .path = "[unmapped]"};
     /* Address 0 stands for an end that the hardware withheld. */
     address_space_map(&counter->flat, &(struct region){.start = 1, .end = UINT64_MAX, .module = &counter->unmapped});
     return counter;
-}
-
-void counter_count_like(struct counter *counter, const struct counts *counts)
-{
-    counter->counts.keeps_paths = counts->keeps_paths;
-    counter->counts.keeps_off_cpu = counts->keeps_off_cpu;
-    counter->counts.keeps_data_accesses = counts->keeps_data_accesses;
-    counter->counts.keeps_call_stacks = counts->keeps_call_stacks;
-    counter->counts.keeps_callers = counts->keeps_callers;
-    counter->counts.filter = counts->filter;
-    counter->chains.reader.search = counts->search;
 }
 
 static struct series *series_of(struct counter *counter, const struct event *event, uint8_t trace_class)
@@ -111,7 +103,7 @@ void counter_add_sample(struct counter *counter, const struct view *view, const 
     series->depth = MAX_OF(series->depth, sample->branch_count);
     series->period_sum = add_saturating(series->period_sum, sample->period);
     /* No code ran in that time, so only views have a use for it. */
-    if (sample->event->is_off_cpu && !counter->counts.keeps_off_cpu)
+    if (sample->event->is_off_cpu && !counter->request.keeps_off_cpu)
         return;
     counter->counts.samples++;
     counter->counts.branch_entries += sample->branch_count + sample->untaken_count;
@@ -122,11 +114,11 @@ void counter_add_sample(struct counter *counter, const struct view *view, const 
     count_address(&counter->counts, view, series, sample, weight_of(counter, series, sample, worth));
     stack_counter_add(&counter->stacks, &counter->counts, view, series, sample);
     bool names_callers = sample->event->source == SOURCE_TIMER && (sample->chain_count > 1 || sample->user.stack);
-    if (counter->counts.keeps_call_stacks || (counter->counts.keeps_callers && names_callers))
+    if (counter->request.keeps_call_stacks || (counter->request.keeps_callers && names_callers))
         chain_counter_add(&counter->chains, &counter->counts.call_stacks, view, series, sample);
-    if (counter->counts.keeps_data_accesses)
+    if (counter->request.keeps_data_accesses)
         data_counter_add(&counter->data, &counter->counts.data_accesses, view, series, sample);
-    if (counter->counts.keeps_paths)
+    if (counter->request.keeps_paths)
         path_counter_add(&counter->paths, &counter->counts, view, series, sample);
 }
 
@@ -135,7 +127,7 @@ static void count_sample(struct counter *counter, const struct record *record)
     const struct sample *sample = &record->sample;
     struct view view = counter->has_mappings ? processes_view(&counter->processes, sample)
                                              : (struct view){.user = &counter->flat, .kernel = &counter->empty};
-    if (counter->counts.filter && !chain_counter_takes(&counter->chains, counter->counts.filter, &view, record)) {
+    if (counter->request.filter && !chain_counter_takes(&counter->chains, counter->request.filter, &view, record)) {
         counter->counts.filtered_out++;
         return;
     }
@@ -164,9 +156,9 @@ void counter_add(struct counter *counter, const struct record *record)
         counter->has_mappings = true;
     }
     processes_apply(&counter->processes, record);
-    if (counter->counts.keeps_data_accesses)
+    if (counter->request.keeps_data_accesses)
         data_counter_follow(&counter->data, record);
-    if (counter->counts.filter || counter->counts.keeps_call_stacks)
+    if (counter->request.filter || counter->request.keeps_call_stacks)
         chain_counter_follow(&counter->chains, &counter->counts.call_stacks, record);
 }
 
@@ -219,7 +211,7 @@ void counter_finish(struct counter *counter, const struct recording_info *info, 
     }
     counts_settle_series(own, info);
     own->losses = info->losses;
-    VECTOR_PUSH(&own->fingerprints, fingerprint_of(info, own->filter));
+    VECTOR_PUSH(&own->fingerprints, fingerprint_of(info, counter->request.filter));
     if (info->last_sample_time > info->first_sample_time)
         own->duration = info->last_sample_time - info->first_sample_time;
     counts_absorb(counts, own);

@@ -5,9 +5,7 @@
 
 struct counter;
 
-struct counter *counter_create(void);
-/* Takes over what these counts keep, and their filter. Call it before the first record. */
-void counter_count_like(struct counter *counter, const struct counts *counts);
+struct counter *counter_create(const struct counts_request *request);
 void counter_add(struct counter *counter, const struct record *record);
 /* In place of counter_add(), for a caller that follows the processes. Only modules with counts reach the result. */
 void counter_add_sample(struct counter *counter, const struct view *view, const struct sample *sample);

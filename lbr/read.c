@@ -1,10 +1,10 @@
 /* Drives a counter from a recording. */
 #include "lbr/counter.h"
 
-struct error *counts_add_recording(struct counts *counts, struct recording *recording)
+struct error *counts_add_recording(struct counts *counts, struct recording *recording,
+                                   const struct counts_request *request)
 {
-    struct counter *counter = counter_create();
-    counter_count_like(counter, counts);
+    struct counter *counter = counter_create(request);
     struct record record;
     struct error *error;
     while (!(error = recording_next(recording, &record)) && record.kind != RECORD_END)

@@ -29,19 +29,20 @@ static struct error *read_file(struct input *input, struct buffer *bytes, struct
     return counts_file_open(file, input_name(input), (struct byte_span){bytes->items, bytes->count});
 }
 
-static struct error *add_entries(const struct counts_file *file, struct counts *counts)
+static struct error *add_entries(const struct counts_file *file, const struct counts_request *request,
+                                 struct counts *counts)
 {
     struct counts_sum *sum = counts_sum_create(
-        &(struct counts_sum_options){.keeps_paths = counts->keeps_paths,
-                                     .keeps_call_stacks = counts->keeps_call_stacks || counts->keeps_callers,
-                                     .skips_off_cpu = !counts->keeps_off_cpu});
+        &(struct counts_sum_options){.keeps_paths = request->keeps_paths,
+                                     .keeps_call_stacks = request->keeps_call_stacks || request->keeps_callers,
+                                     .skips_off_cpu = !request->keeps_off_cpu});
     struct error *error = NULL;
     for (size_t i = 0; i < file->entries.count && !error; i++)
         error = counts_sum_add(sum, file, &file->entries.items[i], 1);
     if (!error)
         counts_sum_finish(sum, counts);
     counts_sum_destroy(sum);
-    leaf_stacks_add(counts);
+    leaf_stacks_add(counts, request);
     return error;
 }
 
@@ -58,20 +59,20 @@ static const char *option_that_needs_samples(const struct sample_filter *filter)
     return filter->binaries.count ? "--in" : NULL;
 }
 
-struct error *counts_input_add(struct input *input, struct counts *counts)
+struct error *counts_input_add(struct input *input, const struct counts_request *request, struct counts *counts)
 {
-    const char *option = option_that_needs_samples(counts->filter);
+    const char *option = option_that_needs_samples(request->filter);
     if (option)
         return error_detail(
             error_new("%s chooses samples one by one, and %s holds only their sums", option, input_name(input)),
             "Give the recording in place of the counts file, or leave out %s.", option);
-    if (counts->keeps_data_accesses)
+    if (request->keeps_data_accesses)
         return error_detail(error_new("%s is a counts file, which holds no data addresses", input_name(input)),
                             "Give --memory the recording in its place.");
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     CLEANUP(counts_file_deinit) struct counts_file file = {0};
     TRY(read_file(input, &bytes, &file));
-    return add_entries(&file, counts);
+    return add_entries(&file, request, counts);
 }
 
 struct error *counts_input_describe(struct input *input, bool as_json, struct buffer *text)
@@ -80,7 +81,7 @@ struct error *counts_input_describe(struct input *input, bool as_json, struct bu
     CLEANUP(counts_file_deinit) struct counts_file file = {0};
     CLEANUP(counts_deinit) struct counts counts = {0};
     TRY(read_file(input, &bytes, &file));
-    TRY(add_entries(&file, &counts));
+    TRY(add_entries(&file, &(struct counts_request){0}, &counts));
     counts_overview_write(&file, &counts, as_json, text);
     return NULL;
 }

@@ -71,7 +71,7 @@ static struct error *read_input(struct diff_input *input, const struct view_sett
     input->run->kind = "profile";
     if (input->is_profile)
         return NULL;
-    input->view.counts.keeps_paths = true;
+    input->view.request.keeps_paths = true;
     input->view.allows_other_binaries = true;
     TRY(view_inputs_load(&input->view, settings, (string_list){.items = &input->run->path, .count = 1}, true));
     survey_stacks(input);

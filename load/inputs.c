@@ -88,39 +88,41 @@ static struct error *check_whole(const char *name, const struct recording_losses
 }
 
 /* A counts file remembers what was wrong with its recordings. */
-static struct error *add_counts_file(struct input *input, bool strict, struct counts *counts)
+static struct error *add_counts_file(struct input *input, bool strict, const struct counts_request *request,
+                                     struct counts *counts)
 {
-    TRY(counts_input_add(input, counts));
+    TRY(counts_input_add(input, request, counts));
     return strict ? check_whole(input_name(input), &counts->losses) : NULL;
 }
 
-static struct error *count_input(struct input *input, double warmup, bool strict, struct counts *counts,
-                                 struct warnings *warnings)
+static struct error *count_input(struct input *input, double warmup, bool strict, const struct counts_request *request,
+                                 struct counts *counts, struct warnings *warnings)
 {
     bool is_counts;
     TRY(counts_input_detect(input, &is_counts));
     if (is_counts)
-        return add_counts_file(input, strict, counts);
+        return add_counts_file(input, strict, request, counts);
     struct recording *recording;
     TRY(recording_open(input, warnings, &recording));
-    struct error *error = warmup_count_after(counts, recording, warmup);
+    struct error *error = warmup_count_after(counts, recording, request, warmup);
     if (!error && strict)
         error = check_whole(input_name(input), &recording_info(recording)->losses);
     recording_destroy(recording);
     return error;
 }
 
-struct error *inputs_count(string_list paths, bool strict, struct counts *counts, struct warnings *warnings)
+struct error *inputs_count(string_list paths, bool strict, const struct counts_request *request, struct counts *counts,
+                           struct warnings *warnings)
 {
     VECTOR_EACH(path, &paths) {
         double warmup = 0;
-        TRY(counts->filter && counts->filter->skips_warmup ? warmup_find(*path, &warmup) : NULL);
+        TRY(request->filter && request->filter->skips_warmup ? warmup_find(*path, &warmup) : NULL);
         struct input *input;
         TRY(inputs_open(*path, &input));
         uint64_t samples_before = counts->samples;
         progress_begin("reading", input_name(input));
         input_watch(input, progress_set_bytes);
-        struct error *error = count_input(input, warmup, strict, counts, warnings);
+        struct error *error = count_input(input, warmup, strict, request, counts, warnings);
         progress_end();
         if (!error && paths.count > 1 && counts->samples == samples_before)
             warnings_add(warnings, error_new("%s holds no samples, and adds nothing", input_name(input)));

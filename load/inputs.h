@@ -13,4 +13,5 @@ MUST_USE struct error *inputs_read_profile(const char *path, struct profile *pro
 /* Fails if a file that is about to be replaced is a recording or a binary, as after swapped arguments. */
 MUST_USE struct error *inputs_check_not_output(const char *output);
 /* If `strict`, a recording that is not whole is an error. */
-MUST_USE struct error *inputs_count(string_list paths, bool strict, struct counts *counts, struct warnings *warnings);
+MUST_USE struct error *inputs_count(string_list paths, bool strict, const struct counts_request *request,
+                                    struct counts *counts, struct warnings *warnings);

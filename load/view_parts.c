@@ -23,6 +23,7 @@ struct cuts {
 
 struct destination {
     struct cuts *cuts; /* or NULL */
+    const struct counts_request *request;
     struct counts *counts;
     struct stack_table *stacks;
     struct warnings *warnings;
@@ -43,7 +44,7 @@ static struct error *read_folded(struct destination *to, const struct joined_inp
         return error_detail(
             error_new("%s is not a recording: it holds folded stacks, which have no addresses", input_name(part)),
             "Give a perf.data file, or draw these stacks with 'hotfeed flame'.");
-    if (is_in_use(to->counts->filter))
+    if (is_in_use(to->request->filter))
         return error_detail(error_new("%s holds folded stacks, which the filters cannot tell apart", input_name(part)),
                             "They have no processes, binaries, events or times. Choose lines with grep instead.");
     to->found_any = true;
@@ -54,13 +55,13 @@ static struct error *take_recording(struct destination *to, struct recording *re
 {
     struct cuts *cuts = to->cuts;
     if (!cuts)
-        return counts_add_recording(to->counts, recording);
+        return counts_add_recording(to->counts, recording, to->request);
     if (!cuts->is_filled) {
         VECTOR_PUSH(&cuts->seconds, 0);
         return warmup_read(recording, name, VECTOR_LAST(&cuts->seconds));
     }
     double warmup = cuts->next < cuts->seconds.count ? cuts->seconds.items[cuts->next++] : 0;
-    return warmup_count_after(to->counts, recording, warmup);
+    return warmup_count_after(to->counts, recording, to->request, warmup);
 }
 
 /* Text without any sample may be a title or a message beside other parts, so its error waits. */
@@ -94,7 +95,7 @@ static struct error *read_parts(struct destination *to, struct input *input, uns
     TRY(counts_input_detect(input, &is_counts));
     if (is_counts) {
         to->found_any = true;
-        return counts_input_add(input, to->counts);
+        return counts_input_add(input, to->request, to->counts);
     }
     struct joined_input joined = {.whole = input};
     for (;;) {
@@ -150,13 +151,13 @@ static void cuts_deinit(struct cuts *cuts)
     VECTOR_DEINIT(&cuts->seconds);
 }
 
-struct error *view_parts_read(string_list paths, struct counts *counts, struct stack_table *stacks,
-                              struct warnings *warnings)
+struct error *view_parts_read(string_list paths, const struct counts_request *request, struct counts *counts,
+                              struct stack_table *stacks, struct warnings *warnings)
 {
-    struct destination to = {.counts = counts, .stacks = stacks, .warnings = warnings};
+    struct destination to = {.request = request, .counts = counts, .stacks = stacks, .warnings = warnings};
     VECTOR_EACH(path, &paths) {
         CLEANUP(cuts_deinit) struct cuts cuts = {0};
-        to.cuts = counts->filter && counts->filter->skips_warmup ? &cuts : NULL;
+        to.cuts = request->filter && request->filter->skips_warmup ? &cuts : NULL;
         TRY(to.cuts ? find_cuts(to, *path) : NULL);
         struct input *input;
         TRY(inputs_open(*path, &input));

@@ -46,7 +46,7 @@ struct error *warmup_read(struct recording *recording, const char *name, double 
 {
     CLEANUP(trust_deinit) struct trust trust = {0};
     progress_begin("looking for the warm-up in", name);
-    struct error *error = trust_assess(&trust, recording, NULL);
+    struct error *error = trust_assess(&trust, recording, NULL, NULL);
     progress_end();
     TRY(error);
     report(name, &trust);
@@ -73,15 +73,14 @@ struct error *warmup_find(const char *path, double *seconds)
     return error;
 }
 
-struct error *warmup_count_after(struct counts *counts, struct recording *recording, double seconds)
+struct error *warmup_count_after(struct counts *counts, struct recording *recording,
+                                 const struct counts_request *request, double seconds)
 {
-    const struct sample_filter *given = counts->filter;
-    if (!given || seconds <= given->from)
-        return counts_add_recording(counts, recording);
-    struct sample_filter later = *given;
+    if (!request->filter || seconds <= request->filter->from)
+        return counts_add_recording(counts, recording, request);
+    struct sample_filter later = *request->filter;
     later.from = seconds;
-    counts->filter = &later;
-    struct error *error = counts_add_recording(counts, recording);
-    counts->filter = given;
-    return error;
+    struct counts_request narrowed = *request;
+    narrowed.filter = &later;
+    return counts_add_recording(counts, recording, &narrowed);
 }

@@ -12,4 +12,5 @@ MUST_USE struct error *warmup_read(struct recording *recording, const char *name
 /* Both, for a file that holds one recording. */
 MUST_USE struct error *warmup_find(const char *path, double *seconds);
 /* The second pass: counts_add_recording() without the first seconds. The counts must have a filter, or 0 seconds. */
-MUST_USE struct error *warmup_count_after(struct counts *counts, struct recording *recording, double seconds);
+MUST_USE struct error *warmup_count_after(struct counts *counts, struct recording *recording,
+                                          const struct counts_request *request, double seconds);

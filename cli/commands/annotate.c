@@ -70,7 +70,8 @@ static struct error *check_output(const struct annotate_settings *settings, stri
 static struct error *build(const struct annotate_settings *settings, struct view_inputs *view,
                            struct annotation *annotation)
 {
-    struct annotate_options options = {.binaries = settings->view.filter.binaries,
+    struct annotate_options options = {.filter = &settings->view.filter,
+                                       .binaries = settings->view.filter.binaries,
                                        .symbols = settings->symbols,
                                        .most_functions = settings->top,
                                        .folds = !settings->symbols.count && !settings->no_fold,

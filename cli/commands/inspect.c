@@ -32,7 +32,7 @@ static struct error *describe_recording(struct input *input, bool as_json, struc
     TRY(recording_open(input, warnings, &recording));
     CLEANUP(counts_deinit) struct counts counts = {0};
     CLEANUP(trust_deinit) struct trust trust = {0};
-    struct error *error = trust_assess(&trust, recording, &counts);
+    struct error *error = trust_assess(&trust, recording, &(struct counts_request){0}, &counts);
     if (!error)
         recording_overview_write(recording_info(recording), &counts, &trust, as_json, text);
     recording_destroy(recording);

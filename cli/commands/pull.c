@@ -42,12 +42,12 @@ static bool fetches_binaries(const struct converter_settings *converter)
 }
 
 /* The converter's one input. */
-static struct error *read_counts(void *context, struct counts *counts)
+static struct error *read_counts(void *context, const struct counts_request *request, struct counts *counts)
 {
     struct pull *pull = context;
     struct pull_settings *settings = pull->settings;
     const struct converter_settings *converter = &settings->converter;
-    TRY(store_query_add_to(&pull->stored, counts));
+    TRY(store_query_add_to(&pull->stored, request, counts));
     if (settings->replay)
         print_note("%s: the counts in %s", pull->replayed.selector, settings->replay);
     else

@@ -53,7 +53,7 @@ static void write_top_list(struct view_inputs *view, enum top_key key, struct re
 static struct error *write_memory(struct view_inputs *view, struct report_options *options, struct buffer *text)
 {
     CLEANUP(memory_profile_deinit) struct memory_profile profile = {0};
-    TRY(memory_profile_build(&profile, &view->files));
+    TRY(memory_profile_build(&profile, &view->files, &view->settings->filter));
     VECTOR_EACH(series, &profile.series)
         add_event(options, *series);
     memory_report_write(&profile, options, text);
@@ -69,7 +69,7 @@ static struct error *write_report(const struct report_settings *settings, string
             return error_new("the output %s is also an input", output);
     TRY(inputs_check_not_output(output));
     TRY(file_check_writable(output));
-    view->counts.keeps_data_accesses = settings->memory;
+    view->request.keeps_data_accesses = settings->memory;
     TRY(view_inputs_load(view, &settings->view, paths, !settings->memory));
     CLEANUP(buffer_deinit) struct buffer text = {0};
     if (settings->memory)

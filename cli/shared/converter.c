@@ -318,22 +318,22 @@ static struct error *retry_with_ticks(struct converter *converter)
     return write_profiles(converter);
 }
 
-struct error *converter_read(const struct converter_settings *settings, string_list inputs, struct counts *counts,
-                             struct warnings *warnings)
+struct error *converter_read(const struct converter_settings *settings, string_list inputs,
+                             struct counts_request request, struct counts *counts, struct warnings *warnings)
 {
     if (settings->source.read)
-        return settings->source.read(settings->source.context, counts);
-    counts->filter = settings->filter.skips_warmup ? &settings->filter : NULL;
-    return inputs_count(inputs, settings->strict, counts, warnings);
+        return settings->source.read(settings->source.context, &request, counts);
+    request.filter = settings->filter.skips_warmup ? &settings->filter : NULL;
+    return inputs_count(inputs, settings->strict, &request, counts, warnings);
 }
 
 static struct error *convert(struct converter *converter, struct counts *counts, string_list inputs)
 {
     const struct converter_settings *settings = converter->settings;
-    counts->keeps_paths = settings->conversion.contexts;
-    counts->keeps_callers = !settings->conversion.raw_counts && !settings->conversion.is_from_store;
-    TRY(converter_read(settings, inputs, counts, &converter->warnings));
     struct conversion_options options = converter_conversion_options(settings);
+    options.uses_callers = !options.raw_counts && !options.is_from_store;
+    struct counts_request request = {.keeps_paths = options.contexts, .keeps_callers = options.uses_callers};
+    TRY(converter_read(settings, inputs, request, counts, &converter->warnings));
     TRY(conversion_init(&converter->conversion, counts, &options, &converter->warnings));
     print_warnings(&converter->warnings);
     struct error *error = write_profiles(converter);

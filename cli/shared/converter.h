@@ -7,7 +7,7 @@
 
 /* Gives the counts in place of input files. */
 struct counts_source {
-    struct error *(*read)(void *context, struct counts *counts);
+    struct error *(*read)(void *context, const struct counts_request *request, struct counts *counts);
     void *context;
 };
 
@@ -33,6 +33,6 @@ struct conversion_options converter_conversion_options(const struct converter_se
 MUST_USE struct error *converter_check_output(const struct converter_settings *settings, string_list inputs);
 /* Adds the inputs, or what the source gives, to the counts. */
 MUST_USE struct error *converter_read(const struct converter_settings *settings, string_list inputs,
-                                      struct counts *counts, struct warnings *warnings);
+                                      struct counts_request request, struct counts *counts, struct warnings *warnings);
 /* Writes the profiles, and prints warnings and the summary. */
 MUST_USE struct error *converter_run(const struct converter_settings *settings, string_list inputs);

@@ -29,8 +29,8 @@ static void print_summary(const struct pprof_summary *summary, const struct seri
 /* Not view_inputs_load(), which would name every stack a second time. */
 static struct error *load(struct view_inputs *view, const struct converter_settings *settings, string_list inputs)
 {
-    view->counts.keeps_call_stacks = true;
-    TRY(converter_read(settings, inputs, &view->counts, &view->warnings));
+    TRY(converter_read(settings, inputs, (struct counts_request){.keeps_call_stacks = true}, &view->counts,
+                       &view->warnings));
     view->conversion = (struct conversion){
         .counts = &view->counts, .options = converter_conversion_options(settings), .warnings = &view->warnings};
     view->conversion.options.binaries.warnings = &view->warnings;

@@ -102,21 +102,22 @@ struct error *store_query_gather(struct store_query *stored, const struct counts
     return stored->gathering.bytes.count ? NULL : no_match_explain(stored->store, &stored->query);
 }
 
-struct error *store_query_add_to(const struct store_query *stored, struct counts *counts)
+struct error *store_query_add_to(const struct store_query *stored, const struct counts_request *request,
+                                 struct counts *counts)
 {
     const struct buffer *bytes = &stored->gathering.bytes;
     CLEANUP(counts_file_deinit) struct counts_file file = {0};
     TRY(counts_file_open(&file, "the sum of the windows", (struct byte_span){bytes->items, bytes->count}));
     struct counts_sum *sum =
-        counts_sum_create(&(struct counts_sum_options){.keeps_paths = counts->keeps_paths,
-                                                       .keeps_call_stacks = counts->keeps_call_stacks,
-                                                       .skips_off_cpu = !counts->keeps_off_cpu});
+        counts_sum_create(&(struct counts_sum_options){.keeps_paths = request->keeps_paths,
+                                                       .keeps_call_stacks = request->keeps_call_stacks,
+                                                       .skips_off_cpu = !request->keeps_off_cpu});
     struct error *error = NULL;
     VECTOR_EACH(entry, &file.entries)
         error = error ? error : counts_sum_add(sum, &file, entry, 1);
     counts_sum_finish(sum, counts);
     counts_sum_destroy(sum);
-    leaf_stacks_add(counts);
+    leaf_stacks_add(counts, request);
     return error;
 }
 

@@ -30,7 +30,8 @@ MUST_USE struct error *store_query_parse(struct store_query *stored, const struc
 /* Needs the store to be open. Prints warnings. No match is an error, which lists what there is. */
 MUST_USE struct error *store_query_gather(struct store_query *stored, const struct counts_sum_options *keeps);
 /* Adds what was gathered. */
-MUST_USE struct error *store_query_add_to(const struct store_query *stored, struct counts *counts);
+MUST_USE struct error *store_query_add_to(const struct store_query *stored, const struct counts_request *request,
+                                          struct counts *counts);
 /* Prints what went in, and what was left out. */
 void store_query_print(const struct store_query *stored, const struct counts *counts);
 /* Fills in the request's folder and strictness. Prints warnings. */

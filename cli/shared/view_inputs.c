@@ -150,12 +150,12 @@ struct error *view_inputs_check(const struct view_settings *settings, string_lis
 static struct error *read_store(struct view_inputs *view, string_list selectors)
 {
     struct store_query *stored = &view->stored;
-    struct counts_sum_options keeps = {.keeps_paths = view->counts.keeps_paths,
-                                       .keeps_call_stacks = view->counts.keeps_call_stacks};
+    struct counts_sum_options keeps = {.keeps_paths = view->request.keeps_paths,
+                                       .keeps_call_stacks = view->request.keeps_call_stacks};
     TRY(store_query_parse(stored, &view->settings->query, selectors));
     TRY(store_settings_open(&view->settings->query.store, false, &stored->store));
     TRY(store_query_gather(stored, &keeps));
-    TRY(store_query_add_to(stored, &view->counts));
+    TRY(store_query_add_to(stored, &view->request, &view->counts));
     store_query_print(stored, &view->counts);
     return store_query_fetch(stored, &view->counts, (struct binary_request){.with_system_libraries = true});
 }
@@ -164,14 +164,14 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
                                bool with_stacks)
 {
     view->settings = settings;
-    view->counts.filter = &settings->filter;
-    view->counts.search = (struct file_search){settings->binaries, settings->conversion.binaries.symfs};
-    view->counts.keeps_call_stacks = with_stacks;
-    view->counts.keeps_off_cpu = settings->time != TIME_CPU;
+    view->request.filter = &settings->filter;
+    view->request.search = (struct file_search){settings->binaries, settings->conversion.binaries.symfs};
+    view->request.keeps_call_stacks = with_stacks;
+    view->request.keeps_off_cpu = settings->time != TIME_CPU;
     if (settings->query.store.url)
         TRY(read_store(view, paths));
     else
-        TRY(view_parts_read(paths, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));
+        TRY(view_parts_read(paths, &view->request, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));
     TRY(check_time(view));
     TRY(check_not_empty(view));
     warn_of_absent_events(view);

@@ -39,6 +39,7 @@ enum weight_unit {
 struct view_inputs {
     const struct view_settings *settings;
     struct store_query stored;
+    struct counts_request request; /* loading completes it */
     struct counts counts;
     struct conversion conversion;
     struct module_files files;

@@ -148,7 +148,7 @@ void code_counts_add(struct code_counts *code, const struct binary *binary, cons
             add_addresses(code, binary, *tally, weight.weight);
         }
     }
-    if (counts->keeps_callers && module->kind == MODULE_FILE)
+    if (code->with_callers && module->kind == MODULE_FILE)
         add_callers(code, binary, module, program, &counts->call_stacks, scale);
 }
 

@@ -24,6 +24,7 @@ struct code_counts {
     bool is_patched;           /* the code that ran may differ from the file: see patched_code.h */
     bool by_symbols;           /* hot_code_build() is to leave the debug info unread */
     bool unmapped_are_offsets; /* set before adding: places without a mapping are not link-time addresses */
+    bool with_callers;         /* set before adding */
 };
 
 /* Adds the tallies of one module, as `binary` lays it out. */

@@ -204,8 +204,7 @@ static struct error *add_share(void *context, size_t index, size_t worker)
     struct share share = {.gatherer = gatherer, .sum = counts_sum_create(&gatherer->keeps)};
     size_t first = index ? gatherer->share_ends.items[index - 1] : 0;
     struct error *error = read_share(&share, gatherer->partitions + first, gatherer->share_ends.items[index] - first);
-    struct counts counts = {.keeps_paths = gatherer->keeps.keeps_paths,
-                            .keeps_call_stacks = gatherer->keeps.keeps_call_stacks};
+    struct counts counts = {0};
     counts_sum_finish(share.sum, &counts);
     counts_sum_destroy(share.sum);
     pthread_mutex_lock(&gatherer->lock);
@@ -230,8 +229,7 @@ static uint64_t bytes_of(const struct partition *partition)
 static void forget(struct gatherer *gatherer)
 {
     counts_deinit(&gatherer->counts);
-    gatherer->counts = (struct counts){.keeps_paths = gatherer->keeps.keeps_paths,
-                                       .keeps_call_stacks = gatherer->keeps.keeps_call_stacks};
+    gatherer->counts = (struct counts){0};
     intake_deinit(&gatherer->intake);
     VECTOR_DEINIT(&gatherer->share_ends);
 }

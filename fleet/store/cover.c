@@ -45,7 +45,7 @@ struct error *object_check_entries(const struct counts_file *file, const struct 
             counts_sum_create(&(struct counts_sum_options){.keeps_paths = true, .keeps_call_stacks = true});
         error = counts_sum_add(sum, file, &file->entries.items[i], 1);
         if (!error && visitor) {
-            CLEANUP(counts_deinit) struct counts counts = {.keeps_paths = true, .keeps_call_stacks = true};
+            CLEANUP(counts_deinit) struct counts counts = {0};
             counts_sum_finish(sum, &counts);
             visitor->visit(visitor->context, &file->entries.items[i], &counts);
         }

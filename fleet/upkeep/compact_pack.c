@@ -72,7 +72,7 @@ void pack_builder_flush(struct pack_builder *builder)
 {
     VECTOR_EACH(number, &builder->open_groups) {
         struct pack_group *group = &builder->groups.items[*number];
-        CLEANUP(counts_deinit) struct counts counts = {.keeps_paths = true, .keeps_call_stacks = true};
+        CLEANUP(counts_deinit) struct counts counts = {0};
         counts_sum_finish(group->sum, &counts);
         counts_sum_destroy(group->sum);
         group->sum = NULL;

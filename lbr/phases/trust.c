@@ -2,12 +2,11 @@
 
 #include "lbr/counter.h"
 
-struct error *trust_assess(struct trust *trust, struct recording *recording, struct counts *counts)
+struct error *trust_assess(struct trust *trust, struct recording *recording, const struct counts_request *request,
+                           struct counts *counts)
 {
     struct timeline *timeline = timeline_create();
-    struct counter *counter = counts ? counter_create() : NULL;
-    if (counter)
-        counter_count_like(counter, counts);
+    struct counter *counter = counts ? counter_create(request) : NULL;
     struct record record;
     struct error *error;
     while (!(error = recording_next(recording, &record)) && record.kind != RECORD_END) {

@@ -11,5 +11,6 @@ struct trust {
 };
 
 /* Reads a recording to its end. In the same pass it adds it to `counts`, unless that is NULL. */
-MUST_USE struct error *trust_assess(struct trust *trust, struct recording *recording, struct counts *counts);
+MUST_USE struct error *trust_assess(struct trust *trust, struct recording *recording,
+                                    const struct counts_request *request, struct counts *counts);
 void trust_deinit(struct trust *trust);

@@ -29,11 +29,12 @@ void fuzz_recording(const uint8_t *bytes, size_t size)
     struct input *input = NULL;
     struct recording *recording = NULL;
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    CLEANUP(counts_deinit) struct counts counts = {.keeps_paths = size % 4 < 2, .keeps_call_stacks = size % 8 < 4};
+    CLEANUP(counts_deinit) struct counts counts = {0};
+    struct counts_request request = {.keeps_paths = size % 4 < 2, .keeps_call_stacks = size % 8 < 4};
     CLEANUP(trust_deinit) struct trust trust = {0};
     if (fuzz_succeeded(input_open_memory("input", bytes, size, &input)) &&
         fuzz_succeeded(recording_open(input, &warnings, &recording)) &&
-        fuzz_succeeded(trust_assess(&trust, recording, &counts))) {
+        fuzz_succeeded(trust_assess(&trust, recording, &request, &counts))) {
         check_counts(recording_info(recording), &counts);
         CLEANUP(buffer_deinit) struct buffer text = {0};
         recording_overview_write(recording_info(recording), &counts, &trust, size % 2, &text);

@@ -42,7 +42,7 @@ static void put_counts(struct json_object *line, const struct counts *counts)
 
 static struct error *print_entry(const struct counts_file *file, const struct counts_entry *entry)
 {
-    CLEANUP(counts_deinit) struct counts counts = {.keeps_call_stacks = true, .keeps_off_cpu = true};
+    CLEANUP(counts_deinit) struct counts counts = {0};
     struct counts_sum *sum = counts_sum_create(&(struct counts_sum_options){.keeps_call_stacks = true});
     struct error *error = counts_sum_add(sum, file, entry, 1);
     counts_sum_finish(sum, &counts);

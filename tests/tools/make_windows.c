@@ -30,8 +30,9 @@ static int compare_labels(const void *a, const void *b)
 /* Encodes the input once, as the one entry of `file`. */
 static struct error *read_input(const char *path, bool keeps_paths, struct counts_file *file)
 {
-    CLEANUP(counts_deinit) struct counts counts = {.keeps_call_stacks = true, .keeps_paths = keeps_paths};
-    TRY(inputs_count((string_list){&path, 1, 1}, true, &counts, NULL));
+    CLEANUP(counts_deinit) struct counts counts = {0};
+    struct counts_request request = {.keeps_call_stacks = true, .keeps_paths = keeps_paths};
+    TRY(inputs_count((string_list){&path, 1, 1}, true, &request, &counts, NULL));
     counts_file_add(file, &(struct counts_entry){.windows = 1}, &counts);
     return NULL;
 }

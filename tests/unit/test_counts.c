@@ -19,7 +19,7 @@ static struct event event;
 static int set_up(void **state)
 {
     (void)state;
-    counter = counter_create();
+    counter = counter_create(&(struct counts_request){0});
     event = (struct event){.name = "branches", .source = SOURCE_HARDWARE, .branch_filter = PERF_SAMPLE_BRANCH_ANY};
     VECTOR_PUSH(&info.events, &event);
     return 0;
@@ -40,7 +40,7 @@ static void finish(void)
 {
     counter_finish(counter, &info, &counts);
     counter_destroy(counter);
-    counter = counter_create();
+    counter = counter_create(&(struct counts_request){0});
 }
 
 static void map(int32_t pid, uint64_t start, uint64_t length, uint64_t offset, const char *path)

@@ -122,7 +122,7 @@ static void choose_columns(struct annotator *annotator)
         const struct series *series = *each;
         if (series->event.is_off_cpu || !has_sampled_addresses(series) ||
             MAP_FIND(&annotator->columns, (uintptr_t)series, 0) ||
-            (counts->filter && !filter_takes_event(counts->filter, series->event.name)))
+            !filter_takes_event(annotator->options->filter, series->event.name))
             continue;
         size_t number = 0;
         while (number < annotation->column_count && strcmp(annotation->columns[number].event, series->event.name) != 0)

@@ -7,8 +7,9 @@
 typedef VECTOR(const struct series *) series_list;
 
 struct annotate_options {
-    series_list main_series;   /* those that tell where time went: they make the first column */
-    bool weighs_samples_alike; /* since those have no common unit */
+    const struct sample_filter *filter; /* of events */
+    series_list main_series;            /* those that tell where time went: they make the first column */
+    bool weighs_samples_alike;          /* since those have no common unit */
     string_list
         binaries; /* paths or base names of those to show; none stands for those that the user named, or else all */
     string_list symbols;   /* the functions to show, mangled or not; none stands for the hottest */

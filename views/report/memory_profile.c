@@ -95,13 +95,14 @@ static struct error *explain_no_accesses(const struct counts *counts)
         error, "Record with -d and -e mem-loads:pp on Intel or -e ibs_op// on AMD, or with 'perf mem record'.");
 }
 
-struct error *memory_profile_build(struct memory_profile *profile, struct module_files *files)
+struct error *memory_profile_build(struct memory_profile *profile, struct module_files *files,
+                                   const struct sample_filter *filter)
 {
     const struct counts *counts = files->conversion->counts;
     struct data_namer namer = {.profile = profile, .files = files};
     for (size_t i = 0; i < counts->data_accesses.sums.count; i++) {
         const struct data_access *access = data_accesses_at(&counts->data_accesses, i);
-        if (!counts->filter || filter_takes_event(counts->filter, access->series->event.name))
+        if (filter_takes_event(filter, access->series->event.name))
             add_access(&namer, access, counts->data_accesses.sums.items[i]);
     }
     VECTOR_EACH(module, &namer.modules)

@@ -21,6 +21,7 @@ struct memory_profile {
     struct interner names;
 };
 
-/* From the accesses of the conversion's counts, of the events that their filter takes. Fails if there are none. */
-MUST_USE struct error *memory_profile_build(struct memory_profile *profile, struct module_files *files);
+/* From the accesses of the conversion's counts, of the events that the filter takes. Fails if there are none. */
+MUST_USE struct error *memory_profile_build(struct memory_profile *profile, struct module_files *files,
+                                            const struct sample_filter *filter);
 void memory_profile_deinit(struct memory_profile *profile);

@@ -102,13 +102,14 @@ static inline struct view_shortcut *memory_view_shortcut(struct memory_view *vie
     return &view->shortcuts[address / VIEW_PAGE_SIZE % VIEW_SHORTCUTS];
 }
 
+/* Eight bytes to read or write in place, if they are known and lie in one page that is at hand and holds no code. */
 uint8_t *memory_view_word_slowly(struct memory_view *view, uint64_t address);
 
-/* Eight bytes to read or write in place, if they are known and lie in one page that is at hand and holds no code. */
+/* The same, if there is a shortcut to the page. */
 static inline uint8_t *memory_view_word(struct memory_view *view, uint64_t address)
 {
     const struct view_shortcut *shortcut = memory_view_shortcut(view, address);
     if (__builtin_expect(((address + 7) | (VIEW_PAGE_SIZE - 1)) != shortcut->last, 0))
-        return memory_view_word_slowly(view, address);
+        return NULL;
     return shortcut->bytes + address % VIEW_PAGE_SIZE;
 }

@@ -86,9 +86,22 @@ HOT_INLINE void step_branch(struct emulator *emulator, const struct step *step, 
     emulator->cpu.rip = target;
 }
 
-/* Each of these leaves the step to its handler if the word is not at hand. */
+/* Brings in the page at a trace's first use of it, as the handler would, but without decoding the operation again. */
+static __attribute__((noinline)) uint8_t *reach_slowly(struct emulator *emulator, const struct step *step,
+                                                       uint64_t address)
+{
+    uint8_t *word = memory_view_word_slowly(&emulator->memory, address);
+    if (word || world_holds(&emulator->world, address))
+        return word;
+    if (step->kind != STEP_STORE && step->kind != STEP_STORE_WORD && step->kind != STEP_PUSH)
+        pace_add_load(&emulator->pace, emulator->cpu.rip + step->end, address, emulator->instructions);
+    return memory_view_page(&emulator->memory, address) ? memory_view_word_slowly(&emulator->memory, address) : NULL;
+}
+
+/* Each of these leaves the step to its handler if the word cannot be had. */
 #define REACH(address)                                                                                                 \
-    if (__builtin_expect(!(word = memory_view_word(&emulator->memory, address)), 0))                                   \
+    if (__builtin_expect(!(word = memory_view_word(&emulator->memory, address)), 0) &&                                 \
+        !(word = reach_slowly(emulator, step, address)))                                                               \
     return step
 #define REACH_OPERAND(address)                                                                                         \
     sum = (address);                                                                                                   \

@@ -82,7 +82,7 @@ static void begin(struct emulator *emulator, struct trial *trial)
     emulator_begin(emulator, read_page, trial);
     for (uint64_t address = 0; address < DATA_SIZE; address += VIEW_PAGE_SIZE) {
         memory_view_page(&emulator->memory, address);
-        assert_non_null(memory_view_word(&emulator->memory, address));
+        assert_non_null(memory_view_word_slowly(&emulator->memory, address));
     }
     memory_view_store(&emulator->memory, trial->unknown_address, NULL, 1);
 }

@@ -88,7 +88,11 @@ uint64_t hold_and_trace(struct crew *crew, struct lane *lane, uint64_t slice_end
     }
     struct trace_limits limits = trace_limits_for(&crew->options, origin->time, budget_random(&crew->budget));
     take_sampled_registers(&bench->emulator->cpu, tick);
-    trace_thread(bench, roster_find(&crew->roster, origin->tid).fs_base, limits, finding);
+    uint64_t fs_guess = roster_find(&crew->roster, origin->tid).fs_base;
+    trace_thread(bench, fs_guess, limits, finding);
+    const struct cpu_state *cpu = &bench->emulator->cpu;
+    if (!(cpu->unknown_gprs >> GPR_FS_BASE & 1) && cpu->gprs[GPR_FS_BASE] != fs_guess)
+        roster_set_fs_base(&crew->roster, origin->tid, cpu->gprs[GPR_FS_BASE]);
 
     bool may_stop = crew->may_use_ptrace && lacks_registers(finding->trace) &&
                     thread_stops_unnoticed(origin->pid, origin->tid) && stop_gate_enter(&crew->gate);

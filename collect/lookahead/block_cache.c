@@ -53,6 +53,7 @@ static struct block *lay_out(struct block_cache *cache, const struct operation *
     struct operation *kept = (struct operation *)(cache->storage + cache->size);
     struct block *block = (struct block *)((uint8_t *)(kept + handlers) + aligned(count * sizeof(struct dependencies)));
     *block = (struct block){.successors = {block, block},
+                            .later = block,
                             .size = (uint16_t)size,
                             .count = (uint8_t)count,
                             .step_count = (uint8_t)step_count,

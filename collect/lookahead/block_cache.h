@@ -17,6 +17,7 @@ enum {
 struct block {
     uint64_t address, trace_number; /* where and when it last ran */
     struct block *successors[2];    /* the last ones: at its end, and at a branch's target */
+    const struct block *later;      /* one that was new to its last trace a little after it */
     uint64_t place;
     uint16_t size;
     uint8_t count, step_count;
@@ -67,6 +68,6 @@ static inline const struct dependencies *block_needs(const struct block *block)
 static inline void block_prefetch(const struct block *block)
 {
 #pragma GCC unroll 8
-    for (uintptr_t offset = 0; offset < 256; offset += 64)
+    for (uintptr_t offset = 0; offset < 320; offset += 64)
         __builtin_prefetch((const void *)((uintptr_t)block + offset - 64));
 }

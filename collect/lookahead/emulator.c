@@ -8,12 +8,16 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 enum {
     BLOCKS_PER_CLOCK_READING = 64,
     HUGE_PAGE_SIZE = 2 << 20,
     PREPARED_PAGES = 128,
     PREPARED_CACHE_BYTES = 256 << 10,
+    SYSTEM_CALL_LENGTH = 2,
+    EXPLORING_STEP_BRANCHES = 256,
+    MOST_KNOWN_INSTRUCTIONS = 10000, /* in a row, before exploring gives up */
 };
 
 #define MAPPED_SIZE ((sizeof(struct emulator) / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE)
@@ -60,8 +64,17 @@ void emulator_destroy(struct emulator *emulator)
     munmap(emulator, MAPPED_SIZE);
 }
 
+/* The program has had the caches since the last trace. A table costs less in one sweep than miss by miss. */
+static void prefetch_all(const void *start, size_t size)
+{
+    for (size_t offset = 0; offset < size; offset += 64)
+        __builtin_prefetch((const uint8_t *)start + offset, 0, 2);
+}
+
 void emulator_begin(struct emulator *emulator, page_reader *read, void *context)
 {
+    prefetch_all(emulator->memory.slots, sizeof emulator->memory.slots);
+    prefetch_all(&emulator->memory.ahead, sizeof emulator->memory.ahead);
     memory_view_reset(&emulator->memory, read, context);
     block_cache_trim(&emulator->cache);
     fetch_begin(&emulator->fetcher, false);
@@ -144,6 +157,8 @@ static void run_blocks(struct emulator *emulator, const struct trace_limits *lim
         struct block *block = next_block(emulator, link);
         if (!block)
             break;
+        if (emulator->pace.is_modelling)
+            pace_expect_block(&emulator->pace, address);
         const struct step *stuck = run_steps(emulator, block->steps, block->gprs, addresses);
         emulator->instructions += stuck ? finish_block(emulator, block, stuck, addresses) : block->count;
         size_t count = emulator->branch_count;
@@ -171,6 +186,7 @@ void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
     if (emulator->instructions == 0 && memory_view_shows_process(&emulator->memory)) {
         struct cpu_state start = emulator->cpu;
         fetch_begin(&emulator->fetcher, true);
+        prefetch_all(emulator->fetcher.spans, sizeof emulator->fetcher.spans / 2);
         run_blocks(emulator, limits);
         if (fetch_confirm(emulator))
             return;
@@ -179,6 +195,36 @@ void emulator_run(struct emulator *emulator, const struct trace_limits *limits)
         emulator_begin(emulator, emulator->memory.read, emulator->memory.context);
     }
     run_blocks(emulator, limits);
+}
+
+/* Acts as if the call had gone well, and had left in its buffer what was there. The kernel is not asked. */
+static void pass_system_call(struct cpu_state *cpu)
+{
+    uint64_t number = cpu->gprs[GPR_RAX];
+    bool transfers = number == SYS_read || number == SYS_write || number == SYS_pread64 || number == SYS_pwrite64 ||
+                     number == SYS_recvfrom || number == SYS_sendto;
+    bool polls = number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_poll;
+    cpu->gprs[GPR_RAX] = transfers ? cpu->gprs[GPR_RDX] : polls;
+    cpu->rip += SYSTEM_CALL_LENGTH;
+}
+
+void emulator_explore(struct emulator *emulator, uint64_t deadline)
+{
+    if (memory_view_shows_process(&emulator->memory))
+        process_memory_visit(&emulator->memory.process, *(const pid_t *)emulator->memory.context);
+    for (uint64_t last_news = emulator->instructions;
+         emulator->instructions - last_news < MOST_KNOWN_INSTRUCTIONS && nanoseconds_now() < deadline;) {
+        if (emulator->end == TRACE_SYSTEM_CALL)
+            pass_system_call(&emulator->cpu);
+        else if (emulator->end != TRACE_FULL && emulator->end != TRACE_OUT_OF_TIME)
+            return;
+        size_t known = emulator->cache.count;
+        emulator->end = TRACE_RUNNING;
+        emulator->branch_count = 0;
+        run_blocks(emulator, &(struct trace_limits){.branches = EXPLORING_STEP_BRANCHES, .deadline = deadline});
+        if (emulator->cache.count > known)
+            last_news = emulator->instructions;
+    }
 }
 
 uint64_t emulator_cycles(const struct emulator *emulator)

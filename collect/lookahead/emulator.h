@@ -73,6 +73,11 @@ void emulator_begin(struct emulator *emulator, page_reader *read, void *context)
 /* Runs until the trace ends. cpu.rip is then the first instruction that did not run. A full trace can be run further.
  */
 void emulator_run(struct emulator *emulator, const struct trace_limits *limits);
+/*
+ * Runs on from a trace of a process that has since been let go, while that meets new code. The branches are worthless,
+ * but later traces find the code decoded.
+ */
+void emulator_explore(struct emulator *emulator, uint64_t deadline);
 /* The modelled cycles that the trace has run so far. */
 uint64_t emulator_cycles(const struct emulator *emulator);
 /* Runs one instruction. */

@@ -2,7 +2,13 @@
 
 #include "collect/lookahead/emulator.h"
 
+#include <emmintrin.h>
 #include <string.h>
+
+enum {
+    PREFETCH_DISTANCE = 4, /* in blocks that are new to the trace */
+    COMPARISONS_AHEAD = 16,
+};
 
 void fetch_begin(struct fetcher *fetcher, bool may_trust)
 {
@@ -26,7 +32,7 @@ static struct code_region find_region(struct emulator *emulator, uint64_t addres
     return fetcher->regions[fetcher->region_count++ % FETCH_REGIONS] = found;
 }
 
-static bool trust(struct fetcher *fetcher, const struct block *block, uint64_t address)
+static bool trust(struct fetcher *fetcher, struct block *block, uint64_t address)
 {
     uint64_t page = address / VIEW_PAGE_SIZE, end = address + block->size;
     if (!fetcher->may_trust || !fetcher->region.is_file || end - fetcher->region.start > fetcher->region.size ||
@@ -42,7 +48,10 @@ static bool trust(struct fetcher *fetcher, const struct block *block, uint64_t a
     struct code_span *span = &fetcher->spans[fetcher->span_slots[slot] - 1];
     span->start = MIN_OF(span->start, address);
     span->end = MAX_OF(span->end, end);
-    fetcher->trusted[fetcher->trusted_count++] = (struct trusted_block){block, address, span};
+    if (fetcher->trusted_count >= PREFETCH_DISTANCE)
+        fetcher->trusted[fetcher->trusted_count - PREFETCH_DISTANCE].block->later = block;
+    fetcher->trusted[fetcher->trusted_count++] = (struct trusted_block){
+        block, block_bytes(block), block->size, address % VIEW_PAGE_SIZE, (uint16_t)(span - fetcher->spans)};
     return true;
 }
 
@@ -94,8 +103,9 @@ struct block *fetch_block(struct emulator *emulator, struct block *guess)
     if (block && block->trace_number == emulator->trace_number && block->address == address)
         return block;
     if (block && trust(fetcher, block, address)) {
-        block_prefetch(block->successors[0]);
-        block_prefetch(block->successors[1]);
+        block_prefetch(block->later);
+        __builtin_prefetch(block->successors[0]);
+        __builtin_prefetch(block->successors[1]);
     } else if (!(block = read_block(emulator, block, place, address))) {
         return NULL;
     }
@@ -126,6 +136,25 @@ static struct code_span *read_spans(struct emulator *emulator, struct code_span 
     return process_memory_read_batch(&emulator->memory.process, &here, 1, parts, count) == used ? span : NULL;
 }
 
+/* A bit for each byte that is. */
+static uint32_t same_sixteen(const uint8_t *a, const uint8_t *b)
+{
+    return (uint32_t)_mm_movemask_epi8(
+        _mm_cmpeq_epi8(_mm_loadu_si128((const void *)a), _mm_loadu_si128((const void *)b)));
+}
+
+/* Blocks are short and of every length, which memcmp's branches mispredict. Both have room to read past the end. */
+static bool has_same_bytes(const struct trusted_block *block, const struct code_span *span)
+{
+    const uint8_t *bytes = block->bytes, *now = span->now + (block->offset - span->start % VIEW_PAGE_SIZE);
+    for (size_t at = 0; at < block->size; at += FETCH_COMPARED_BYTES) {
+        uint64_t same = same_sixteen(bytes + at, now + at) | same_sixteen(bytes + at + 16, now + at + 16) << 16;
+        if ((size_t)__builtin_ctzll(~same) < MIN_OF(block->size - at, (size_t)FETCH_COMPARED_BYTES))
+            return false;
+    }
+    return true;
+}
+
 bool fetch_confirm(struct emulator *emulator)
 {
     struct fetcher *fetcher = &emulator->fetcher;
@@ -135,12 +164,12 @@ bool fetch_confirm(struct emulator *emulator)
     for (struct code_span *first = fetcher->spans, *end; first < fetcher->spans + fetcher->span_count; first = end) {
         if (!(end = read_spans(emulator, first)))
             return false;
-        for (const struct trusted_block *each = fetcher->trusted; each < fetcher->trusted + fetcher->trusted_count;
-             each++)
-            if (each->span >= first && each->span < end &&
-                memcmp(each->span->now + (each->address - each->span->start), block_bytes(each->block),
-                       each->block->size) != 0)
+        for (size_t i = 0; i < fetcher->trusted_count; i++) {
+            const struct code_span *span = &fetcher->spans[fetcher->trusted[i].span];
+            __builtin_prefetch(fetcher->trusted[MIN_OF(i + COMPARISONS_AHEAD, fetcher->trusted_count - 1)].bytes);
+            if (span >= first && span < end && !has_same_bytes(&fetcher->trusted[i], span))
                 return false;
+        }
     }
     return true;
 }

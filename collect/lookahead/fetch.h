@@ -11,7 +11,8 @@ enum {
     FETCH_REGIONS = 8,
     FETCH_MOST_TRUSTED = 4096,
     FETCH_PAGE_SLOTS = 512,
-    FETCH_BATCH_BYTES = 64 << 10,
+    FETCH_BATCH_BYTES = 128 << 10,
+    FETCH_COMPARED_BYTES = 32, /* at once */
 };
 
 /* Adding the bias to an address gives its place. */
@@ -33,11 +34,13 @@ struct fetcher {
     uint16_t span_slots[FETCH_PAGE_SLOTS];             /* an index + 1, or 0 */
     struct code_span spans[FETCH_PAGE_SLOTS / 2];
     struct trusted_block {
-        const struct block *block;
-        uint64_t address;
-        const struct code_span *span;
+        struct block *block;
+        const uint8_t *bytes; /* with these two, the comparison need not wait for the block */
+        uint16_t size;
+        uint16_t offset; /* in its page */
+        uint16_t span;
     } trusted[FETCH_MOST_TRUSTED];
-    uint8_t batch[FETCH_BATCH_BYTES];
+    uint8_t batch[FETCH_BATCH_BYTES + FETCH_COMPARED_BYTES];
 };
 
 struct emulator;

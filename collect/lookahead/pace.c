@@ -171,12 +171,28 @@ static inline void learn(struct prediction *entry, uint16_t tag, uint16_t target
     entry->tag = tag;
 }
 
+/* Only the low bits of an address are the same in every run of a program. */
+static inline uint64_t hash_place(uint64_t address)
+{
+    return (address & 0xfff) * 0x9e3779b97f4a7c15;
+}
+
+static inline uint64_t hash_path(const struct pace *pace, uint64_t address)
+{
+    return (hash_place(address) ^ pace->history) * 0xbf58476d1ce4e5b9;
+}
+
+void pace_expect_block(const struct pace *pace, uint64_t address)
+{
+    __builtin_prefetch(&pace->by_address[hash_place(address) >> (64 - PACE_PREDICTOR_BITS)]);
+    __builtin_prefetch(&pace->by_history[hash_path(pace, address) >> (64 - PACE_PREDICTOR_BITS)]);
+}
+
 /* The CPU has seen far more of the program than the traces have, so a new branch counts as predicted. */
 static inline bool predict(struct pace *pace, uint64_t address, uint64_t next)
 {
-    /* Only the low bits of an address are the same in every run of a program. */
     uint16_t target = (uint16_t)(next - address);
-    uint64_t place = (address & 0xfff) * 0x9e3779b97f4a7c15, path = (place ^ pace->history) * 0xbf58476d1ce4e5b9;
+    uint64_t place = hash_place(address), path = hash_path(pace, address);
     struct prediction *simple = &pace->by_address[place >> (64 - PACE_PREDICTOR_BITS)];
     struct prediction *deep = &pace->by_history[path >> (64 - PACE_PREDICTOR_BITS)];
     uint16_t simple_tag = (uint16_t)(address >> 12), deep_tag = (uint16_t)(path >> 32);

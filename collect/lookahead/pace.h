@@ -84,6 +84,8 @@ struct block_run {
 void pace_index_costs(void);
 struct dependencies pace_describe(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands);
 void pace_begin(struct pace *pace);
+/* Optional, before a block runs: fetches what adding it will need. */
+void pace_expect_block(const struct pace *pace, uint64_t address);
 /* Adds a block that has just run. It is needed only if the pace is_modelling by then. */
 void pace_add_block(struct pace *pace, const struct block_run *run);
 /* A load by the running instruction, which ends at `place`. Only a trace's first from each page matters. */

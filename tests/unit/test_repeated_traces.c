@@ -79,6 +79,46 @@ static void a_files_code_is_decoded_once_until_it_changes(void **state)
     emulator_destroy(emulator);
 }
 
+static void a_change_is_seen_in_any_part_of_a_long_block(void **state)
+{
+    (void)state;
+    enum {
+        ADDITIONS = 30
+    };
+    uint8_t bytes[3 * ADDITIONS + 2] = {[3 * ADDITIONS] = 0xeb};
+    for (size_t i = 0; i < ADDITIONS; i++)
+        memcpy(bytes + 3 * i, (uint8_t[]){0x83, 0xc0, 0x00}, 3); /* add eax, 0 */
+    char name[] = "code-XXXXXX";
+    AUTO_CLOSE int file = mkstemp(name);
+    unlink(name);
+    assert_int_equal(write(file, bytes, sizeof bytes), sizeof bytes);
+    uint8_t *code = map_code(file);
+    struct emulator *emulator = emulator_create();
+    pid_t self = getpid();
+    for (off_t changed = 0; changed < ADDITIONS; changed++) {
+        assert_int_equal(pwrite(file, "\1", 1, 3 * changed + 2), 1);
+        emulator->cpu = (struct cpu_state){.rip = (uint64_t)code};
+        emulator_begin(emulator, memory_view_read_process, &self);
+        emulator_run(emulator, &(struct trace_limits){.branches = 1});
+        assert_int_equal(emulator->cpu.gprs[GPR_RAX], changed + 1);
+    }
+    emulator_destroy(emulator);
+}
+
+static void exploring_decodes_what_follows_a_system_call_and_then_gives_up(void **state)
+{
+    (void)state;
+    struct emulator *emulator = emulator_create();
+    /* mov al, SYS_write; mov dl, 9; syscall; cmp eax, 9; je on; ud2; on: jmp on */
+    struct target target = {.code = {0xb0, 1, 0xb2, 9, 0x0f, 0x05, 0x83, 0xf8, 9, 0x74, 2, 0x0f, 0x0b, 0xeb, 0xfe}};
+    trace(emulator, &target, 100);
+    assert_int_equal(emulator->end, TRACE_SYSTEM_CALL);
+    assert_null(block_cache_find(&emulator->cache, ADDRESS + 13));
+    emulator_explore(emulator, UINT64_MAX);
+    assert_non_null(block_cache_find(&emulator->cache, ADDRESS + 13));
+    emulator_destroy(emulator);
+}
+
 static void slow_code_gets_shorter_traces(void **state)
 {
     (void)state;
@@ -96,6 +136,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_files_code_is_decoded_once_until_it_changes),
+        cmocka_unit_test(a_change_is_seen_in_any_part_of_a_long_block),
+        cmocka_unit_test(exploring_decodes_what_follows_a_system_call_and_then_gives_up),
         cmocka_unit_test(slow_code_gets_shorter_traces),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

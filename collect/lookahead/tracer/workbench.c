@@ -1,5 +1,6 @@
 #include "collect/lookahead/tracer/workbench.h"
 
+#include "base/clock.h"
 #include "base/thread.h"
 
 #include <sys/eventfd.h>
@@ -7,7 +8,8 @@
 
 enum {
     /* So much newly decoded code shows that the traces are in new parts of the program. */
-    BYTES_WORTH_TENDING = 16 << 10
+    BYTES_WORTH_TENDING = 16 << 10,
+    MOST_EXPLORING_TIME = 1500000,
 };
 
 /* It goes to the bottom, so that it is used only when the others are. */
@@ -71,6 +73,7 @@ void workbench_pool_tend(struct workbench_pool *pool)
         pool->idle.count && wants_tending(*VECTOR_LAST(&pool->idle)) ? pool->idle.items[--pool->idle.count] : NULL;
     pthread_mutex_unlock(&pool->lock);
     if (bench) {
+        emulator_explore(bench->emulator, nanoseconds_now() + MOST_EXPLORING_TIME);
         emulator_prepare(bench->emulator, false);
         bench->tended_size = bench->emulator->cache.size;
         HOLD_LOCK(&pool->lock);

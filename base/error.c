@@ -70,8 +70,16 @@ void warnings_add(struct warnings *warnings, struct error *warning)
         error_destroy(warning);
 }
 
+void warnings_note(struct warnings *warnings, struct error *note)
+{
+    VECTOR_PUSH(&warnings->notes, note);
+}
+
 void warnings_deinit(struct warnings *warnings)
 {
+    VECTOR_EACH(note, &warnings->notes)
+        error_destroy(*note);
+    VECTOR_DEINIT(&warnings->notes);
     VECTOR_EACH(warning, &warnings->list)
         error_destroy(*warning);
     VECTOR_DEINIT(&warnings->list);

@@ -31,8 +31,11 @@ void error_destroy(struct error *error);
 /* Problems that did not stop the work. They have the form of errors, and cli/ prints them. */
 struct warnings {
     VECTOR(struct error *) list;
+    VECTOR(struct error *) notes; /* what the user should know, though nothing is wrong */
 };
 
 /* Takes the error over. A repeat of an earlier message is dropped, and so is everything if warnings is NULL. */
 void warnings_add(struct warnings *warnings, struct error *warning);
+/* Takes the note over. */
+void warnings_note(struct warnings *warnings, struct error *note);
 void warnings_deinit(struct warnings *warnings);

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/memory.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -136,4 +138,14 @@ bool text_is_plain_word(const char *text)
         text += length;
     }
     return true;
+}
+
+void text_append_line(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = string_format_list(format, arguments);
+    va_end(arguments);
+    text_append_printable(buffer, text);
+    buffer_u8(buffer, '\n');
 }

@@ -23,6 +23,8 @@ int text_compare_at(const void *a, const void *b);
 size_t text_character_length(const char *text);
 /* Appends text with control characters and invalid UTF-8 as \xNN, so that it cannot steer a terminal. */
 void text_append_printable(struct buffer *buffer, const char *text);
+/* The same for a formatted line, with its end. */
+void text_append_line(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 /* Appends text as one word of a shell command, quoted if it has to be. */
 void text_append_shell_word(struct buffer *buffer, const char *text);
 /* Whether a path comes through an unquoted $(...), or a makefile's recipe, as it is. */

@@ -1,7 +1,7 @@
 /* Joins a stripped binary with its separate debug file. */
 #include "base/file.h"
-#include "binary/debug_search.h"
 #include "binary/debuginfod.h"
+#include "binary/dwarf/debug_search.h"
 #include "binary/elf_file.h"
 
 #include <zlib.h>

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "collect/stacks/table_file.h"
-#include "collect/stacks/user_state.h"
+#include "collect/user_state.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that each code folder includes only the folders below it. Takes the project's root, by default this one."""
+"""Checks that each code folder includes only those before it. Takes the project's root, by default this one."""
 
 import os
 import re
@@ -7,16 +7,24 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-MAY_INCLUDE: dict[str, set[str]] = {
-    "base": set(),
-    "binary": {"base"},
-    "collect": {"base", "binary"},
-    "lbr": {"base", "collect"},
-    "convert": {"base", "binary", "lbr"},
-    "emit": {"base", "binary", "lbr", "convert"},
-    "fleet": {"base", "binary", "collect", "lbr", "convert", "emit"},
-    "cli": {"base", "binary", "collect", "lbr", "convert", "emit", "fleet"},
-}
+# Where a folder stands before its sub-folders, they build on its headers. Its .c files may still call on them.
+ORDER = """
+    base
+    binary binary/dwarf binary/code binary/unwind
+    collect collect/perf_data collect/perf_script collect/events collect/live collect/live/command collect/live/usage
+    collect/stacks collect/lookahead collect/lookahead/instructions collect/lookahead/tracer collect/session
+    counts counts/file counts/scale
+    lbr/space lbr lbr/phases
+    profile profile/edits
+    convert/flow convert/select convert/estimate convert/llvm convert/gcc convert/context convert/layout convert
+    views/stacks views/report views/annotate views/diff
+    emit/text emit/profile emit/post_link emit/stacks emit/annotate emit/overview emit
+    toolchain toolchain/check toolchain/flags
+    load
+    fleet/store fleet/store/s3 fleet/upkeep fleet/pull fleet/agent
+    cli/frame cli/shared cli/drop_in cli/commands cli cli/generate
+""".split()
+MOST_FILES = 44
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -24,18 +32,33 @@ def folder_of(header: str, source: Path, root: Path) -> str | None:
     """The project's folder that an included header lies in, or None for a system header."""
     for directory in (source.parent, root):
         if (directory / header).is_file():
-            return Path(os.path.relpath(directory / header, root)).parts[0]
+            return os.path.dirname(os.path.relpath(directory / header, root))
     return None
 
 
+def wrong_includes(source: Path, root: Path) -> Iterator[str]:
+    folder = str(source.parent.relative_to(root))
+    allowed = ORDER[: ORDER.index(folder) + 1]
+    if source.suffix == ".c":
+        allowed += [other for other in ORDER if os.path.dirname(other) == folder]
+    for number, line in enumerate(source.read_text().splitlines(), 1):
+        match = INCLUDE.match(line)
+        included = folder_of(match[1], source, root) if match else None
+        if included and included not in allowed:
+            yield f"{source.relative_to(root)}:{number}: {folder}/ may not include {included}/"
+
+
 def violations(root: Path) -> Iterator[str]:
-    for folder, allowed in MAY_INCLUDE.items():
-        for source in sorted((root / folder).rglob("*.[ch]")):
-            for number, line in enumerate(source.read_text().splitlines(), 1):
-                match = INCLUDE.match(line)
-                included = folder_of(match[1], source, root) if match else None
-                if included and included != folder and included not in allowed:
-                    yield f"{source.relative_to(root)}:{number}: {folder}/ may not include {included}/"
+    tops = sorted({folder.split("/")[0] for folder in ORDER})
+    for folder in sorted({source.parent for top in tops for source in (root / top).rglob("*.[ch]")}):
+        name, sources = str(folder.relative_to(root)), sorted(folder.glob("*.[ch]"))
+        if name not in ORDER:
+            yield f"{name}/ has no place in {Path(__file__).name}"
+            continue
+        if len(sources) > MOST_FILES:
+            yield f"{name}/ has {len(sources)} files: split it by job"
+        for source in sources:
+            yield from wrong_includes(source, root)
 
 
 def main() -> int:

@@ -2,7 +2,7 @@
 
 #include "base/md5.h"
 #include "binary/code/probe_sections.h"
-#include "binary/die.h"
+#include "binary/dwarf/die.h"
 #include "binary/elf_file.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "binary/dwarf/debug_file.h"
 
-#include "binary/debug_formats.h"
-#include "binary/debug_search.h"
 #include "binary/debuginfod.h"
+#include "binary/dwarf/debug_formats.h"
+#include "binary/dwarf/debug_search.h"
 #include "binary/elf_file.h"
 
 struct error *error_from_libdw(const char *what)

@@ -2,7 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "binary/die.h"
+#include "binary/dwarf/die.h"
 #include "binary/dwarf/source_unit.h"
 
 struct function_range {

@@ -1,7 +1,7 @@
 #include "binary/dwarf/split_unit.h"
 
 #include "base/file.h"
-#include "binary/debug_search.h"
+#include "binary/dwarf/debug_search.h"
 #include "binary/elf_file.h"
 
 #include <dwarf.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/debug_formats.h"
+#include "binary/dwarf/debug_formats.h"
 
 /* All zeros is closed. */
 struct split_unit {

@@ -4,12 +4,12 @@
 #include "base/file.h"
 #include "cli/frame/pager.h"
 #include "cli/frame/print.h"
-#include "cli/shared/edits.h"
 #include "cli/shared/view_inputs.h"
 #include "emit/annotate/annotate_html.h"
 #include "emit/annotate/annotate_json.h"
 #include "emit/annotate/annotate_text.h"
 #include "load/inputs.h"
+#include "toolchain/edits.h"
 
 #include <string.h>
 

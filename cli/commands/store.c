@@ -12,6 +12,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -37,34 +38,34 @@ struct settings {
     struct compact_options compaction;
 };
 
-static struct error *list(const struct settings *settings, struct store *store, string_list files,
+static struct error *list(const struct settings *settings, struct store *store, string_list files, struct buffer *text,
                           struct warnings *warnings)
 {
     (void)files;
     CLEANUP(survey_deinit) struct survey survey = {0};
     TRY(survey_store(store, settings->service, settings->range, settings->jobs, &survey, warnings));
-    store_print_survey(&survey, settings->json);
+    store_write_survey(&survey, settings->json, text);
     return NULL;
 }
 
 static struct error *compact(const struct settings *settings, struct store *store, string_list files,
-                             struct warnings *warnings)
+                             struct buffer *text, struct warnings *warnings)
 {
     (void)files;
     struct compact_totals totals = {0};
     struct error *error = compact_store(store, &settings->compaction, &totals, warnings);
-    store_print_compaction(&totals, settings->json);
+    store_write_compaction(&totals, settings->json, text);
     return error;
 }
 
 static struct error *verify(const struct settings *settings, struct store *store, string_list files,
-                            struct warnings *warnings)
+                            struct buffer *text, struct warnings *warnings)
 {
     (void)files;
     CLEANUP(verification_deinit) struct verification result = {0};
     const char *scratch = getenv("TMPDIR");
     TRY(verify_store(store, settings->service, settings->jobs, scratch && *scratch ? scratch : "/tmp", &result));
-    store_print_verification(&result, settings->json);
+    store_write_verification(&result, settings->json, text);
     uint64_t missing = verification_count_builds(&result, BINARY_MISSING);
     if (verification_count_builds(&result, BINARY_WITHOUT_DEBUG_INFO))
         warnings_add(warnings, error_detail(error_new("some binaries lack the debug info that a profile needs"),
@@ -91,7 +92,7 @@ static struct error *add_file(struct store *store, const char *path, struct bina
 }
 
 static struct error *add_binaries(const struct settings *settings, struct store *store, string_list files,
-                                  struct warnings *warnings)
+                                  struct buffer *text, struct warnings *warnings)
 {
     AUTO_FREE struct binary_key *keys = memory_zeroed(files.count, sizeof *keys);
     AUTO_FREE bool *was_there = memory_zeroed(files.count, sizeof *was_there);
@@ -100,8 +101,8 @@ static struct error *add_binaries(const struct settings *settings, struct store 
             keys[i] = keys[i - 1];
         TRY(add_file(store, files.items[i], &keys[i], &was_there[i]));
         if (!settings->json)
-            print_result("%s %s (%s)", was_there[i] ? "already had" : "added", files.items[i],
-                         build_id_format(&keys[i].id).text);
+            text_append_line(text, "%s %s (%s)", was_there[i] ? "already had" : "added", files.items[i],
+                             build_id_format(&keys[i].id).text);
     }
     for (size_t i = 0; i < files.count; i++) {
         bool has_debug_info = was_there[i];
@@ -121,12 +122,12 @@ static struct error *add_binaries(const struct settings *settings, struct store 
         store_describe_binary(item, &keys[i]);
         json_set_flag(item, "added", !was_there[i]);
     }
-    store_print_json(root);
+    json_finish(root, text);
     return NULL;
 }
 
 static struct error *(*const runs[])(const struct settings *settings, struct store *store, string_list files,
-                                     struct warnings *warnings) = {
+                                     struct buffer *text, struct warnings *warnings) = {
     [LIST] = list, [ADD_BINARY] = add_binaries, [COMPACT] = compact, [VERIFY] = verify};
 
 static const struct command_action actions[] = {
@@ -240,12 +241,14 @@ static int run_store(void *given, string_list operands)
     if (error)
         return command_usage_error(error);
     struct store *store;
+    CLEANUP(buffer_deinit) struct buffer text = {0};
     struct warnings warnings = {0};
     error = action == ADD_BINARY ? open_or_create(settings, files, &store)
                                  : store_settings_open(&settings->store, false, &store);
     if (!error)
-        error = runs[action](settings, store, files, &warnings);
+        error = runs[action](settings, store, files, &text, &warnings);
     store_close(store);
+    fputs(buffer_as_string(&text), stdout);
     print_warnings(&warnings);
     return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
 }

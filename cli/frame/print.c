@@ -7,9 +7,7 @@
 static void print_line(FILE *stream, const char *prefix, const char *text)
 {
     CLEANUP(buffer_deinit) struct buffer line = {0};
-    buffer_text(&line, prefix);
-    text_append_printable(&line, text);
-    buffer_u8(&line, '\n');
+    text_append_line(&line, "%s%s", prefix, text);
     fwrite(line.items, 1, line.count, stream);
 }
 
@@ -53,5 +51,7 @@ void print_warnings(struct warnings *warnings)
 {
     VECTOR_EACH(warning, &warnings->list)
         print_problem("hotfeed: warning: ", *warning);
+    VECTOR_EACH(note, &warnings->notes)
+        print_problem("hotfeed: ", *note);
     warnings_deinit(warnings);
 }

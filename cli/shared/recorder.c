@@ -6,7 +6,7 @@
 #include "cli/shared/tracer_summary.h"
 #include "cli/shared/training.h"
 #include "collect/live/perf_writer.h"
-#include "collect/live/session.h"
+#include "collect/session/session.h"
 
 #include <errno.h>
 #include <string.h>
@@ -145,37 +145,6 @@ static void recorder_deinit(struct recorder *recorder)
     event_plan_deinit(&recorder->plan);
     target_deinit(&recorder->target);
     warnings_deinit(&recorder->warnings);
-}
-
-static struct error *check_software_usage(const struct recorder_settings *settings)
-{
-    enum source_choice source = settings->events.source;
-    if (settings->force_stops && (source == CHOOSE_HARDWARE || source == CHOOSE_TIMER))
-        return error_new("--force-stops cannot be used with --source %s", source_names[source]);
-    if (source != CHOOSE_SOFTWARE && !settings->force_stops)
-        return NULL;
-    const char *asked = source == CHOOSE_SOFTWARE ? "--source software" : "--force-stops";
-    if (settings->target.all_cpus || settings->target.cpus)
-        return error_new("%s cannot be used with -a or -C", asked);
-    if (recorder_sampling_option(&settings->events))
-        return error_detail(error_new("%s cannot be used with %s", asked, recorder_sampling_option(&settings->events)),
-                            "The software source traces all taken branches, as often as --overhead allows.");
-    if (source == CHOOSE_AUTO && target_request_kind(&settings->target) != TARGET_COMMAND)
-        return error_new("--force-stops needs --source software to pause a running process");
-    return NULL;
-}
-
-struct error *recorder_check(const struct recorder_settings *settings, string_list command)
-{
-    enum target_kind kind = target_request_kind(&settings->target);
-    if (kind == TARGET_COMMAND && !command.count)
-        return error_detail(error_new("there is nothing to record"),
-                            "Give a command after --, or one of -p, -a, -C and --cgroup.");
-    if (settings->events.stack_kib && !settings->events.call_chains && !settings->off_cpu)
-        return error_new("--stack-size needs -g");
-    TRY(check_software_usage(settings));
-    TRY(target_request_check(&settings->target));
-    return event_request_check(&settings->events);
 }
 
 static void read_command_line(struct recorder *recorder)

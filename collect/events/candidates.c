@@ -4,7 +4,7 @@
 #include "collect/events/branch_hardware.h"
 #include "collect/events/encode.h"
 #include "collect/events/refusal.h"
-#include "collect/stacks/user_state.h"
+#include "collect/user_state.h"
 
 #include <inttypes.h>
 #include <stdio.h>

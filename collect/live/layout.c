@@ -1,6 +1,6 @@
 #include "collect/live/layout.h"
 
-#include "collect/stacks/user_state.h"
+#include "collect/user_state.h"
 
 #include <time.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 #include "collect/perf_data/layout.h"
-#include "collect/stacks/user_state.h"
+#include "collect/user_state.h"
 
 #include <sys/mman.h>
 

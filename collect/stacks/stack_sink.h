@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collect/live/sink.h"
-#include "collect/stacks/user_state.h"
+#include "collect/user_state.h"
 
 struct stack_tally {
     uint64_t unwound, broken;

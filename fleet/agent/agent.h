@@ -1,7 +1,7 @@
 /* Records without end: keeps a session on its target, cuts windows, and hands them to the uploader. */
 #pragma once
 
-#include "collect/live/session.h"
+#include "collect/session/session.h"
 #include "fleet/agent/health.h"
 
 struct agent;

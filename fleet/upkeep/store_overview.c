@@ -1,7 +1,6 @@
 #include "fleet/upkeep/store_overview.h"
 
 #include "base/text.h"
-#include "cli/frame/print.h"
 #include "emit/text/json.h"
 #include "fleet/store/keys.h"
 #include "fleet/store/moment.h"
@@ -30,13 +29,6 @@ static struct short_text text_of_size(uint64_t bytes)
     struct short_text result;
     snprintf(result.text, sizeof result.text, "%.1f %s", size, units[unit]);
     return result;
-}
-
-void store_print_json(struct json_object *root)
-{
-    CLEANUP(buffer_deinit) struct buffer text = {0};
-    json_finish(root, &text);
-    fputs(buffer_as_string(&text), stdout);
 }
 
 void store_describe_binary(struct json_object *object, const struct binary_key *key)
@@ -88,39 +80,39 @@ static struct build_id_text text_of_build(const struct survey_build *build)
     return build->id.size ? build_id_format(&build->id) : (struct build_id_text){"no build ID"};
 }
 
-static void print_service(const struct survey_service *service)
+static void write_service(const struct survey_service *service, struct buffer *text)
 {
     enum {
         MOST_PERIODS = 10
     };
-    print_result("%s: %s sample%s in %s window%s from %s host%s; %s object%s, %s", service->name,
-                 COUNTED(service->samples), COUNTED(service->windows), COUNTED(service->hosts.entries.count),
-                 COUNTED(service->objects), text_of_size(service->bytes).text);
+    text_append_line(text, "%s: %s sample%s in %s window%s from %s host%s; %s object%s, %s", service->name,
+                     COUNTED(service->samples), COUNTED(service->windows), COUNTED(service->hosts.entries.count),
+                     COUNTED(service->objects), text_of_size(service->bytes).text);
     VECTOR_EACH(source, &service->sources.entries)
-        print_result("  source  %s", (const char *)source->bytes);
+        text_append_line(text, "  source  %s", (const char *)source->bytes);
     size_t hidden = service->periods.count - MIN_OF(service->periods.count, MOST_PERIODS);
     if (hidden)
-        print_result("  period  %s earlier, which --json lists", text_of_count(hidden).text);
+        text_append_line(text, "  period  %s earlier, which --json lists", text_of_count(hidden).text);
     for (size_t i = hidden; i < service->periods.count; i++)
-        print_result("  period  %s to %s", moment_format(service->periods.items[i].since).text,
-                     moment_format(service->periods.items[i].until).text);
+        text_append_line(text, "  period  %s to %s", moment_format(service->periods.items[i].since).text,
+                         moment_format(service->periods.items[i].until).text);
     VECTOR_EACH(build, &service->builds) {
-        print_result("  build   %s  %s", text_of_build(build).text, build->path);
-        print_result("          %s to %s, %s sample%s, binary: %s", moment_format(build->seen.since).text,
-                     moment_format(build->seen.until).text, COUNTED(build->samples), STATES[build->binary].words);
+        text_append_line(text, "  build   %s  %s", text_of_build(build).text, build->path);
+        text_append_line(text, "          %s to %s, %s sample%s, binary: %s", moment_format(build->seen.since).text,
+                         moment_format(build->seen.until).text, COUNTED(build->samples), STATES[build->binary].words);
     }
 }
 
-void store_print_survey(const struct survey *survey, bool as_json)
+void store_write_survey(const struct survey *survey, bool as_json, struct buffer *text)
 {
     if (!as_json) {
         uint64_t bytes = 0;
         VECTOR_EACH(service, &survey->services)
-            print_service(service);
+            write_service(service, text);
         VECTOR_EACH(binary, &survey->binaries)
             bytes += binary->size;
-        print_result("%s service%s; binaries: %s file%s, %s", COUNTED(survey->services.count),
-                     COUNTED(survey->binaries.count), text_of_size(bytes).text);
+        text_append_line(text, "%s service%s; binaries: %s file%s, %s", COUNTED(survey->services.count),
+                         COUNTED(survey->binaries.count), text_of_size(bytes).text);
         return;
     }
     struct json_object *root = json_new_object();
@@ -133,19 +125,19 @@ void store_print_survey(const struct survey *survey, bool as_json)
         store_describe_binary(item, &binary->key);
         json_set_count(item, "bytes", binary->size);
     }
-    store_print_json(root);
+    json_finish(root, text);
 }
 
-void store_print_compaction(const struct compact_totals *totals, bool as_json)
+void store_write_compaction(const struct compact_totals *totals, bool as_json, struct buffer *text)
 {
     if (!as_json) {
-        print_result("merged %s window%s into %s pack%s, and deleted %s replaced object%s",
-                     COUNTED(totals->windows_merged), COUNTED(totals->packs_written),
-                     COUNTED(totals->objects_replaced));
+        text_append_line(text, "merged %s window%s into %s pack%s, and deleted %s replaced object%s",
+                         COUNTED(totals->windows_merged), COUNTED(totals->packs_written),
+                         COUNTED(totals->objects_replaced));
         if (totals->objects_expired)
-            print_result("deleted %s object%s past the retention", COUNTED(totals->objects_expired));
+            text_append_line(text, "deleted %s object%s past the retention", COUNTED(totals->objects_expired));
         if (totals->objects_damaged)
-            print_result("left %s unreadable object%s alone", COUNTED(totals->objects_damaged));
+            text_append_line(text, "left %s unreadable object%s alone", COUNTED(totals->objects_damaged));
         return;
     }
     struct json_object *root = json_new_object();
@@ -155,7 +147,7 @@ void store_print_compaction(const struct compact_totals *totals, bool as_json)
     json_set_count(root, "objects_expired", totals->objects_expired);
     json_set_count(root, "objects_damaged", totals->objects_damaged);
     json_set_count(root, "partitions_failed", totals->partitions_failed);
-    store_print_json(root);
+    json_finish(root, text);
 }
 
 static void describe_builds(struct json_object *array, const struct survey *survey, enum binary_state state)
@@ -171,7 +163,7 @@ static void describe_builds(struct json_object *array, const struct survey *surv
     }
 }
 
-static void describe_verification(const struct verification *result)
+static void describe_verification(const struct verification *result, struct buffer *text)
 {
     struct json_object *root = json_new_object();
     json_set_count(root, "objects", result->objects);
@@ -188,26 +180,27 @@ static void describe_verification(const struct verification *result)
     struct json_object *foreign = json_set_array(root, "foreign");
     VECTOR_EACH(key, &result->foreign)
         json_set_text(json_append_object(foreign), "key", *key);
-    store_print_json(root);
+    json_finish(root, text);
 }
 
-void store_print_verification(const struct verification *result, bool as_json)
+void store_write_verification(const struct verification *result, bool as_json, struct buffer *text)
 {
     if (as_json) {
-        describe_verification(result);
+        describe_verification(result, text);
         return;
     }
     VECTOR_EACH(damage, &result->damaged) {
-        print_result("%s", damage->error->message);
+        text_append_line(text, "%s", damage->error->message);
         VECTOR_EACH(detail, &damage->error->details)
-            print_result("  %s", *detail);
+            text_append_line(text, "  %s", *detail);
     }
     VECTOR_EACH(service, &result->survey.services)
         VECTOR_EACH(build, &service->builds)
             if (build->binary != BINARY_WITH_DEBUG_INFO)
-                print_result("missing %s: %s (%s) of %s", build->binary == BINARY_MISSING ? "binary" : "debug info",
-                             build->path, text_of_build(build).text, service->name);
+                text_append_line(text, "missing %s: %s (%s) of %s",
+                                 build->binary == BINARY_MISSING ? "binary" : "debug info", build->path,
+                                 text_of_build(build).text, service->name);
     VECTOR_EACH(key, &result->foreign)
-        print_result("not hotfeed's, and ignored: %s", *key);
-    print_result("checked %s object%s, %s", COUNTED(result->objects), text_of_size(result->bytes).text);
+        text_append_line(text, "not hotfeed's, and ignored: %s", *key);
+    text_append_line(text, "checked %s object%s, %s", COUNTED(result->objects), text_of_size(result->bytes).text);
 }

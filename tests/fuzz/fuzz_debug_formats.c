@@ -1,5 +1,5 @@
 /* Debug links, the index of a .dwp file and range lists. Each parser gets the whole input. */
-#include "binary/debug_formats.h"
+#include "binary/dwarf/debug_formats.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <string.h>

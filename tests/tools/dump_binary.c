@@ -5,7 +5,7 @@
  *     dump_binary source FILE JOBS < sorted hex addresses
  */
 #include "binary/code/instruction.h"
-#include "binary/die.h"
+#include "binary/dwarf/die.h"
 #include "binary/elf_file.h"
 
 #include <dwarf.h>

@@ -1,7 +1,5 @@
 #include "toolchain/flags/flags_line.h"
 
-#include "cli/frame/print.h"
-
 /* The first LLVM version that has each. */
 enum {
     LLVM_PROFILE_ONLY_LAYOUT = 15,
@@ -15,6 +13,7 @@ struct choice {
     const struct compiler *compiler;
     struct build_request request;
     string_vector *flags;
+    struct warnings *warnings;
 };
 
 static void add_joined(struct choice *choice, const char *flag, const char *value)
@@ -80,7 +79,8 @@ static void add_llvm_options(struct choice *choice)
     if (request->probes ? version >= LLVM_STALE_PROBE_MATCHING : request->stale && version >= LLVM_STALE_LINE_MATCHING)
         add_llvm_option(choice, "-salvage-stale-profile");
     else if (request->stale)
-        print_note("LLVM %u cannot match a stale profile of this kind, so --stale adds nothing", version);
+        warnings_note(choice->warnings,
+                      error_new("LLVM %u cannot match a stale profile of this kind, so --stale adds nothing", version));
     /* Or the symbol list would make cold code of all that was not sampled. */
     if (request->traits.is_partial)
         add_llvm_option(choice, "-profile-accurate-for-symsinlist=false");
@@ -190,11 +190,13 @@ static struct error *choose_for_rustc(struct choice *choice)
         return error_detail(
             error_new("'%s' does not take -Zprofile-sample-use, an unstable option", choice->compiler->command), "%s",
             remedy);
-    if (!add_accepted(choice, discriminators, "")) {
-        print_note("'%s' takes no unstable options, so its profile will not tell the branches of a line apart",
-                   choice->compiler->command);
-        print_detail("%s", remedy);
-    }
+    if (!add_accepted(choice, discriminators, ""))
+        warnings_note(
+            choice->warnings,
+            error_detail(
+                error_new("'%s' takes no unstable options, so its profile will not tell the branches of a line apart",
+                          choice->compiler->command),
+                "%s", remedy));
     add_llvm_options(choice);
     return NULL;
 }
@@ -220,9 +222,10 @@ static struct error *check_request(const struct compiler *compiler, const struct
     return NULL;
 }
 
-struct error *flags_choose(const struct compiler *compiler, const struct build_request *request, string_vector *flags)
+struct error *flags_choose(const struct compiler *compiler, const struct build_request *request, string_vector *flags,
+                           struct warnings *warnings)
 {
-    struct choice choice = {.compiler = compiler, .request = *request, .flags = flags};
+    struct choice choice = {.compiler = compiler, .request = *request, .flags = flags, .warnings = warnings};
     choice.request.probes |= request->traits.kind == PROFILE_PROBES;
     choice.request.flow_sensitive |= request->traits.kind == PROFILE_FLOW_SENSITIVE;
     choice.request.propeller |= request->clusters != NULL;

@@ -13,4 +13,4 @@ struct build_request {
 
 /* Appends the flags to an empty list, which owns them. Asking for what the compiler cannot do is an error. */
 MUST_USE struct error *flags_choose(const struct compiler *compiler, const struct build_request *request,
-                                    string_vector *flags);
+                                    string_vector *flags, struct warnings *warnings);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "toolchain/flags/compiler.h"
+#include "toolchain/compiler.h"
 
 struct profile_traits {
     enum profile_kind kind;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/lookahead/emulator.h"
-#include "collect/stacks/user_state.h"
+#include "collect/user_state.h"
 
 enum {
     MOST_CAPTURED_PAGES = 64

@@ -12,17 +12,20 @@ SCRIPTS = ROOT / "scripts"
 @pytest.mark.parametrize(
     "source, include, allowed",
     [
-        ("cli/a.c", '"emit/b.h"', True),
-        ("collect/deep/a.c", '"collect/b.h"', True),
+        ("cli/a.c", '"emit/text/b.h"', True),
+        ("collect/live/a.c", '"collect/b.h"', True),
+        ("emit/stacks/a.h", '"emit/text/b.h"', True),
+        ("collect/a.c", '"collect/live/b.h"', True),
         ("base/a.c", "<sys/stat.h>", True),
-        ("base/a.c", '"emit/b.h"', False),
-        ("base/a.h", "<emit/b.h>", False),
-        ("collect/deep/a.c", '"../../emit/b.h"', False),
-        ("convert/a.c", '"collect/b.h"', False),
+        ("base/a.c", '"emit/text/b.h"', False),
+        ("base/a.h", "<emit/text/b.h>", False),
+        ("collect/live/a.c", '"../../emit/text/b.h"', False),
+        ("collect/events/a.c", '"collect/live/b.h"', False),
+        ("collect/a.h", '"collect/live/b.h"', False),
     ],
 )
 def test_include_direction(tmp_path, source, include, allowed):
-    for name, text in [("emit/b.h", ""), ("collect/b.h", ""), (source, f"\n#include {include}\n")]:
+    for name, text in [("emit/text/b.h", ""), ("collect/b.h", ""), ("collect/live/b.h", ""), (source, f"\n#include {include}\n")]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     result = run(sys.executable, SCRIPTS / "check_includes.py", tmp_path, status=0 if allowed else 1)

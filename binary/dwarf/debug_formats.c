@@ -1,4 +1,4 @@
-#include "binary/debug_formats.h"
+#include "binary/dwarf/debug_formats.h"
 
 #include <dwarf.h>
 

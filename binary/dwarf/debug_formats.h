@@ -1,7 +1,7 @@
 /* The small formats that tie debug info in several files together. All take plain bytes, and borrow them. */
 #pragma once
 
-#include "binary/die.h"
+#include "binary/dwarf/die.h"
 
 /* Names another file, and says how to know it. */
 struct debug_link {

@@ -1,4 +1,4 @@
-#include "binary/die.h"
+#include "binary/dwarf/die.h"
 
 #include "binary/elf_file.h"
 

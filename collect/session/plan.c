@@ -1,10 +1,10 @@
-/* Chooses the source of a recording. */
-#include "cli/shared/recorder.h"
+#include "collect/session/plan.h"
 
 #include <stdio.h>
 #include <string.h>
 
-const char *recorder_sampling_option(const struct event_request *request)
+/* An option that sets what the kernel samples, which the software source decides for itself. Or NULL. */
+static const char *recorder_sampling_option(const struct event_request *request)
 {
     return request->events.count     ? "-e"
            : request->frequency      ? "-F"
@@ -13,6 +13,38 @@ const char *recorder_sampling_option(const struct event_request *request)
            : request->data_addresses ? "-d"
            : request->stack_kib      ? "--stack-size"
                                      : NULL;
+}
+
+static struct error *check_software_usage(const struct recorder_settings *settings)
+{
+    enum source_choice source = settings->events.source;
+    if (settings->force_stops && (source == CHOOSE_HARDWARE || source == CHOOSE_TIMER))
+        return error_new("--force-stops cannot be used with --source %s",
+                         source == CHOOSE_TIMER ? "timer" : "hardware");
+    if (source != CHOOSE_SOFTWARE && !settings->force_stops)
+        return NULL;
+    const char *asked = source == CHOOSE_SOFTWARE ? "--source software" : "--force-stops";
+    if (settings->target.all_cpus || settings->target.cpus)
+        return error_new("%s cannot be used with -a or -C", asked);
+    if (recorder_sampling_option(&settings->events))
+        return error_detail(error_new("%s cannot be used with %s", asked, recorder_sampling_option(&settings->events)),
+                            "The software source traces all taken branches, as often as --overhead allows.");
+    if (source == CHOOSE_AUTO && target_request_kind(&settings->target) != TARGET_COMMAND)
+        return error_new("--force-stops needs --source software to pause a running process");
+    return NULL;
+}
+
+struct error *recorder_check(const struct recorder_settings *settings, string_list command)
+{
+    enum target_kind kind = target_request_kind(&settings->target);
+    if (kind == TARGET_COMMAND && !command.count)
+        return error_detail(error_new("there is nothing to record"),
+                            "Give a command after --, or one of -p, -a, -C and --cgroup.");
+    if (settings->events.stack_kib && !settings->events.call_chains && !settings->off_cpu)
+        return error_new("--stack-size needs -g");
+    TRY(check_software_usage(settings));
+    TRY(target_request_check(&settings->target));
+    return event_request_check(&settings->events);
 }
 
 struct tracer_options recorder_tracing(const struct recorder_settings *settings)

@@ -1,4 +1,4 @@
-#include "binary/debug_search.h"
+#include "binary/dwarf/debug_search.h"
 
 #include "base/file.h"
 #include "base/text.h"

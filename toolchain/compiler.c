@@ -1,4 +1,4 @@
-#include "toolchain/flags/compiler.h"
+#include "toolchain/compiler.h"
 
 #include "base/text.h"
 

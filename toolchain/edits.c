@@ -1,8 +1,7 @@
-#include "cli/shared/edits.h"
+#include "toolchain/edits.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/frame/print.h"
 #include "emit/profile/profile_file.h"
 
 #include <string.h>
@@ -16,21 +15,19 @@ struct error *source_maps_check(string_list maps)
     return NULL;
 }
 
-static void warn(struct error *error, const char *path, const char *remedy)
+static void warn(struct warnings *warnings, struct error *error, const char *path, const char *remedy)
 {
-    CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    warnings_add(&warnings, error_detail(error_context(error, "%s cannot follow edits to the source", path),
-                                         "It is used as it is. %s", remedy));
-    print_warnings(&warnings);
+    warnings_add(warnings, error_detail(error_context(error, "%s cannot follow edits to the source", path),
+                                        "It is used as it is. %s", remedy));
 }
 
 struct source_edits edits_follow(const char *path, const struct profile *profile, string_list maps,
-                                 struct profile *moved)
+                                 struct profile *moved, struct warnings *warnings)
 {
     struct source_edits edits;
     struct error *error = source_edits_follow(profile, &(struct source_search){.maps = maps}, moved, &edits);
     if (error)
-        warn(error, path, "Profile again to mend that.");
+        warn(warnings, error, path, "Profile again to mend that.");
     return edits;
 }
 
@@ -47,23 +44,26 @@ static struct error *write_if_different(const struct profile *profile, const cha
     return file_write_atomically(path, bytes.items, bytes.count);
 }
 
-char *edits_write_profile(const char *path, const struct profile *profile, string_list maps)
+char *edits_write_profile(const char *path, const struct profile *profile, string_list maps, struct warnings *warnings)
 {
     AUTO_FREE char *moved_path = string_format("%s.edited", path);
     CLEANUP(profile_deinit) struct profile moved = {0};
-    struct source_edits edits = edits_follow(path, profile, maps, &moved);
+    struct source_edits edits = edits_follow(path, profile, maps, &moved, warnings);
     struct error *error = edits.followed ? write_if_different(&moved, moved_path) : NULL;
     if (error) {
-        warn(error, path, "Copy it to a folder that you can write.");
+        warn(warnings, error, path, "Copy it to a folder that you can write.");
         return NULL;
     }
     if (edits.followed)
-        print_note("%s function%s changed since %s was made; %s follows the edits", text_of_count(edits.followed).text,
-                   text_plural(edits.followed), path, moved_path);
-    if (edits.lost) {
-        print_note("%s function%s of %s changed too much to follow, or went", text_of_count(edits.lost).text,
-                   text_plural(edits.lost), path);
-        print_detail("'hotfeed check --follow-edits' tells how much still applies. Profile again if that is little.");
-    }
+        warnings_note(warnings,
+                      error_new("%s function%s changed since %s was made; %s follows the edits",
+                                text_of_count(edits.followed).text, text_plural(edits.followed), path, moved_path));
+    if (edits.lost)
+        warnings_note(
+            warnings,
+            error_detail(
+                error_new("%s function%s of %s changed too much to follow, or went", text_of_count(edits.lost).text,
+                          text_plural(edits.lost), path),
+                "'hotfeed check --follow-edits' tells how much still applies. Profile again if that is little."));
     return edits.followed ? string_copy(moved_path) : NULL;
 }

@@ -1,4 +1,4 @@
-#include "collect/live/session.h"
+#include "collect/session/session.h"
 
 #include "base/clock.h"
 #include "base/cursor.h"

@@ -8,7 +8,7 @@
 MUST_USE struct error *source_maps_check(string_list maps);
 /* Fills `moved` if the result has followed any edit. */
 struct source_edits edits_follow(const char *path, const struct profile *profile, string_list maps,
-                                 struct profile *moved);
+                                 struct profile *moved, struct warnings *warnings);
 /* If the source was edited, writes a profile that fits it beside this one, says so, and returns its path, to be freed.
  */
-char *edits_write_profile(const char *path, const struct profile *profile, string_list maps);
+char *edits_write_profile(const char *path, const struct profile *profile, string_list maps, struct warnings *warnings);

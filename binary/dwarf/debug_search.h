@@ -1,7 +1,7 @@
 /* Where debug info that is not in the binary may be. Each list has the files that exist, once each, likeliest first. */
 #pragma once
 
-#include "binary/debug_formats.h"
+#include "binary/dwarf/debug_formats.h"
 
 /* Links of a .build-id tree: the suffix is ".debug" for debug files, and "" for the binaries themselves. */
 string_vector debug_search_build_id(const struct binary_options *options, const struct build_id *id,

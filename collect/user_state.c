@@ -1,4 +1,4 @@
-#include "collect/stacks/user_state.h"
+#include "collect/user_state.h"
 
 enum {
     X86_REGISTERS = 0xff01ff,   /* the general ones and the program counter */

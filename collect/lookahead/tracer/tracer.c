@@ -96,8 +96,12 @@ static struct error *send_side_records(struct tracer *tracer, struct buffer *rec
     const struct record_sink *sink = tracer->setup.sink;
     for (size_t at = 0; at < records->count;) {
         const struct perf_event_header *record = (const void *)(records->items + at);
-        TRY(sink->record(sink->context, record));
         at += record->size;
+        /* A loss is reported in the name of the next event that writes, and no reader knows a fuse. */
+        if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_THROTTLE)
+            memcpy(records->items + at - sizeof(uint64_t), tracer->outbox.events[EVENT_TICKS].ids.items,
+                   sizeof(uint64_t));
+        TRY(sink->record(sink->context, record));
         bool is_exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
         if (!is_exec && record->type != PERF_RECORD_EXIT)
             continue;

@@ -16,7 +16,6 @@ enum {
     WINDOW_SIZE = 256 * 1024,
 #endif
     LEAST_ROOM = WINDOW_SIZE / 4,
-    BYTES_TO_JUDGE = 64,
     BYTES_TO_FIND_LINE_FEED = 64 * 1024,
 };
 
@@ -241,7 +240,7 @@ struct error *input_decode_text(struct input *input)
     if (input->is_text)
         return NULL;
     struct byte_span start;
-    TRY(input_peek(input, BYTES_TO_JUDGE, &start));
+    TRY(input_peek(input, 2, &start));
     add_filter(input, input_filter_utf16(start));
     input->is_text = true;
     TRY(input_peek(input, 3, &start));

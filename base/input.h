@@ -45,7 +45,7 @@ void input_advance(struct input *input, size_t size);
 /* Consumes up to `room` bytes into the caller's memory, sparing large reads a copy. *size is 0 only at the end. */
 MUST_USE struct error *input_read(struct input *input, void *bytes, size_t room, size_t *size);
 
-/* Declares the rest to be text: a BOM goes, and UTF-16 becomes UTF-8. Does nothing to other bytes, or a second time. */
+/* Declares the rest to be text: UTF-16 with a BOM becomes UTF-8, and a BOM goes. Does nothing a second time. */
 MUST_USE struct error *input_decode_text(struct input *input);
 /* The next line, NUL-terminated, writable and without its LF, CRLF or (in text with no LF) CR. *line is NULL at the
  * end. */

@@ -87,9 +87,7 @@ static void line_ends_and_encodings(void **state)
     EXPECT_TEXT("a\r\rb\r", "a\n\nb\n");
     EXPECT_TEXT("\xef\xbb\xbfxy\n", "xy\n");
     EXPECT_TEXT("\xff\xfex\0\xe9\0\xac\x20\x3d\xd8\0\xde\r\0\n\0", "x\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80\n");
-    EXPECT_TEXT("\xfe\xff\0x\xd8\x3d\0y", "x\xef\xbf\xbdy\n");
-    EXPECT_TEXT("x\0y\0\n\0", "xy\n");
-    EXPECT_TEXT("\0x\0y\0\n", "xy\n");
+    EXPECT_TEXT("\xfe\xff\0x\xd8\x3d\xde\0\0y", "x\xf0\x9f\x98\x80y\n");
 }
 
 static void pairs_survive_the_edges_of_windows(void **state)

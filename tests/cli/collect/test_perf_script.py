@@ -144,7 +144,7 @@ def test_the_way_a_file_was_saved_changes_nothing(name, form):
         "cr": text.replace("\n", "\r"),
         "bom": "\ufeff" + text,
         "utf-16": text.replace("\n", "\r\n").encode("utf-16"),
-        "utf-16-be": text.encode("utf-16-be"),
+        "utf-16-be": ("\ufeff" + text).encode("utf-16-be"),
         "gzip": gzip.compress(text[:999].encode()) + gzip.compress(text[999:].encode()),
         "spaces": text.expandtabs(4),
         "no last line feed": text.rstrip(),

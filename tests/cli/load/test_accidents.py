@@ -99,7 +99,7 @@ FORMS = {
     "bom": lambda text: b"\xef\xbb\xbf" + text,
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
     "utf-16": lambda text: text.decode().replace("\n", "\r\n").encode("utf-16"),
-    "utf-16-be": lambda text: text.decode().encode("utf-16-be"),
+    "utf-16-be": lambda text: ("\ufeff" + text.decode()).encode("utf-16-be"),
     "blank lines": lambda text: b"\n" + text.replace(b"\n", b"\n\n"),
     "header": lambda text: b"# ========\n# captured on    : Mon Jan  1 10:20:30 2024\n# ========\n#\n" + text,
     "warnings": lambda text: NOISE + text.replace(b"\n", b"\n" + NOISE, 20),

@@ -1,7 +1,8 @@
 /* Turns the records of one recording, in time order, into counts. */
 #pragma once
 
-#include "lbr/space/processes.h"
+#include "collect/space/processes.h"
+#include "counts/counts.h"
 
 struct counter;
 

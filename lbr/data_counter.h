@@ -1,7 +1,8 @@
 /* The part of counting that only the memory report needs: where each process has its data. All zeros is empty. */
 #pragma once
 
-#include "lbr/space/processes.h"
+#include "collect/space/processes.h"
+#include "counts/counts.h"
 
 struct data_counter {
     struct processes areas; /* with every mapping, of code or not */

@@ -1,7 +1,8 @@
 /* Gives a sample's path to each module that its branch stack touches. */
 #pragma once
 
-#include "lbr/space/processes.h"
+#include "collect/space/processes.h"
+#include "counts/counts.h"
 
 /* Room to work in. All zeros is empty. */
 struct path_counter {

@@ -1,7 +1,8 @@
 /* A sample's call stack, in whichever way it was recorded: as a chain, as registers and stack, or by the LBR. */
 #pragma once
 
-#include "lbr/space/processes.h"
+#include "collect/space/processes.h"
+#include "counts/counts.h"
 
 struct module_unwind_table {
     uint64_t module, unused_key;

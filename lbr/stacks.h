@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "lbr/space/processes.h"
+#include "collect/space/processes.h"
+#include "counts/counts.h"
 
 enum {
     /* Straight-line code is never this long. */

@@ -15,10 +15,8 @@ enum change_kind {
 };
 
 struct thread_change {
-    uint64_t time, arrival;
     uint32_t tid;
     enum change_kind kind;
-    struct perf_event_header *sample; /* owned */
 };
 
 struct sample_start {
@@ -28,10 +26,10 @@ struct sample_start {
     uint64_t time;
 };
 
-static void add_change(struct blocked_time *blocked, struct thread_change change)
+static void add_change(struct blocked_time *blocked, uint64_t time, uint32_t tid, enum change_kind kind, void *sample)
 {
-    change.arrival = blocked->arrivals++;
-    VECTOR_PUSH(&blocked->changes, change);
+    struct thread_change change = {tid, kind};
+    time_order_add(&blocked->changes, time, memory_copy(&change, sizeof change), sample);
 }
 
 static size_t cpu_field_size(const struct blocked_time *blocked)
@@ -65,9 +63,7 @@ static void add_sample(struct blocked_time *blocked, const struct perf_event_hea
     struct sample_start *sample = memory_copy(record, record->size);
     sample->ip = address;
     sample->header.misc = PERF_RECORD_MISC_USER;
-    add_change(blocked,
-               (struct thread_change){
-                   .time = sample->time, .tid = sample->tid, .kind = CHANGE_SAMPLED, .sample = &sample->header});
+    add_change(blocked, sample->time, sample->tid, CHANGE_SAMPLED, sample);
 }
 
 static void add_switch(struct blocked_time *blocked, const struct perf_event_header *record)
@@ -76,10 +72,10 @@ static void add_switch(struct blocked_time *blocked, const struct perf_event_hea
     cursor_seek(&trailer, record->size - 3 * sizeof(uint64_t) - cpu_field_size(blocked));
     cursor_u32(&trailer); /* the process */
     bool blocks = (record->misc & (PERF_RECORD_MISC_SWITCH_OUT | MISC_PREEMPTED)) == PERF_RECORD_MISC_SWITCH_OUT;
-    struct thread_change change = {.tid = cursor_u32(&trailer), .kind = blocks ? CHANGE_BLOCKED : CHANGE_RUNNABLE};
-    change.time = cursor_u64(&trailer);
+    uint32_t tid = cursor_u32(&trailer);
+    uint64_t time = cursor_u64(&trailer);
     if (!trailer.failed)
-        add_change(blocked, change);
+        add_change(blocked, time, tid, blocks ? CHANGE_BLOCKED : CHANGE_RUNNABLE, NULL);
 }
 
 void blocked_time_add(struct blocked_time *blocked, const struct perf_event_header *record)
@@ -92,7 +88,7 @@ void blocked_time_add(struct blocked_time *blocked, const struct perf_event_head
 
 void blocked_time_add_pause(struct blocked_time *blocked, uint32_t tid, uint64_t time)
 {
-    add_change(blocked, (struct thread_change){.time = time, .tid = tid, .kind = CHANGE_PAUSED});
+    add_change(blocked, time, tid, CHANGE_PAUSED, NULL);
 }
 
 static struct error *send_wait(const struct blocked_time *blocked, struct blocked_thread *thread, uint64_t time,
@@ -114,20 +110,20 @@ static void forget_thread(struct blocked_time *blocked, struct blocked_thread *t
 }
 
 /* A wait whose end was lost is dropped, since the thread may have run for any part of it. */
-static struct error *apply_change(struct blocked_time *blocked, struct thread_change *change,
+static struct error *apply_change(struct blocked_time *blocked, const struct waiting_record *due,
                                   const struct record_sink *sink)
 {
+    AUTO_FREE struct thread_change *change = (void *)due->bytes;
     struct blocked_thread *thread = MAP_PUT(&blocked->threads, change->tid, 0);
     switch (change->kind) {
     case CHANGE_SAMPLED:
         free(thread->sample);
-        thread->sample = change->sample;
-        change->sample = NULL;
+        thread->sample = due->companion;
         thread->since = 0;
         break;
     case CHANGE_BLOCKED:
         if (thread->sample && !thread->since && !thread->is_being_paused)
-            thread->since = change->time;
+            thread->since = due->time;
         else
             forget_thread(blocked, thread);
         break;
@@ -138,7 +134,7 @@ static struct error *apply_change(struct blocked_time *blocked, struct thread_ch
             thread->is_being_paused = true;
         break;
     case CHANGE_RUNNABLE:
-        TRY(send_wait(blocked, thread, change->time, sink));
+        TRY(send_wait(blocked, thread, due->time, sink));
         if (!thread->is_being_paused)
             forget_thread(blocked, thread);
         break;
@@ -146,22 +142,12 @@ static struct error *apply_change(struct blocked_time *blocked, struct thread_ch
     return NULL;
 }
 
-static int compare_changes(const void *first, const void *second)
-{
-    const struct thread_change *a = first, *b = second;
-    return a->time != b->time ? compare_u64(a->time, b->time) : compare_u64(a->arrival, b->arrival);
-}
-
 struct error *blocked_time_flush(struct blocked_time *blocked, uint64_t time, bool is_last,
                                  const struct record_sink *sink)
 {
-    VECTOR_SORT(&blocked->changes, compare_changes);
-    size_t due = VECTOR_COUNT_UP_TO(&blocked->changes, time);
-    for (size_t i = 0; i < due; i++)
-        TRY(apply_change(blocked, &blocked->changes.items[i], sink));
-    blocked->changes.count -= due;
-    for (size_t i = 0; i < blocked->changes.count; i++)
-        blocked->changes.items[i] = blocked->changes.items[due + i];
+    blocked->changes.safe_until = time;
+    for (struct waiting_record due; time_order_take(&blocked->changes, 0, &due);)
+        TRY(apply_change(blocked, &due, sink));
     VECTOR_EACH(thread, &blocked->threads)
         if (is_last || thread->since + LONGEST_SLICE <= time)
             TRY(send_wait(blocked, thread, time, sink));
@@ -170,10 +156,8 @@ struct error *blocked_time_flush(struct blocked_time *blocked, uint64_t time, bo
 
 void blocked_time_deinit(struct blocked_time *blocked)
 {
-    VECTOR_EACH(change, &blocked->changes)
-        free(change->sample);
     VECTOR_EACH(thread, &blocked->threads)
         free(thread->sample);
-    VECTOR_DEINIT(&blocked->changes);
+    time_order_discard(&blocked->changes);
     MAP_DEINIT(&blocked->threads);
 }

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "collect/live/sink.h"
+#include "collect/perf_data/order.h"
 
 struct blocked_thread {
     uint64_t tid, unused_key;
@@ -15,8 +16,7 @@ struct blocked_thread {
 /* Set `attr`, and leave the rest zero. */
 struct blocked_time {
     const struct perf_event_attr *attr; /* of the switches: IDENTIFIER, IP, TID, TIME, perhaps CPU, PERIOD, CALLCHAIN */
-    VECTOR(struct thread_change) changes;
-    uint64_t arrivals;
+    struct time_order changes;          /* of thread_change; a sample is the companion */
     MAP(struct blocked_thread) threads;
 };
 

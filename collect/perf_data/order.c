@@ -30,9 +30,9 @@ static void line_drop_first(struct time_order *order)
     order->line_start = 0;
 }
 
-void time_order_add(struct time_order *order, uint64_t time, const uint8_t *bytes, struct chunk *chunk)
+void time_order_add(struct time_order *order, uint64_t time, const void *bytes, void *companion)
 {
-    struct waiting_record record = {.time = time, .sequence = order->added++, .bytes = bytes, .chunk = chunk};
+    struct waiting_record record = {time, order->added++, bytes, companion};
     if (time >= order->newest) {
         order->newest = time;
         VECTOR_PUSH(&order->line, record);
@@ -78,6 +78,17 @@ bool time_order_take(struct time_order *order, size_t bytes_held, struct waiting
     else
         line_drop_first(order);
     return true;
+}
+
+void time_order_discard(struct time_order *order)
+{
+    time_order_end(order);
+    for (struct waiting_record waiting; time_order_take(order, 0, &waiting);) {
+        free((void *)waiting.bytes);
+        free(waiting.companion);
+    }
+    time_order_deinit(order);
+    *order = (struct time_order){0};
 }
 
 void time_order_deinit(struct time_order *order)

@@ -144,7 +144,7 @@ static struct error *next_in_order(struct perf_data *reader, const uint8_t **byt
     for (*bytes = NULL; !*bytes;) {
         struct waiting_record oldest;
         if (time_order_take(&reader->order, reader->pool.bytes_in_use, &oldest)) {
-            reader->lent = oldest.chunk;
+            reader->lent = oldest.companion;
             *bytes = oldest.bytes;
         } else if (reader->stream.state == STREAM_OPEN) {
             TRY(take_in_record(reader, bytes));
@@ -185,7 +185,7 @@ void perf_data_destroy(struct perf_data *reader)
         return;
     time_order_end(&reader->order);
     for (struct waiting_record waiting; time_order_take(&reader->order, 0, &waiting);)
-        chunk_release(&reader->pool, waiting.chunk);
+        chunk_release(&reader->pool, waiting.companion);
     chunk_release(&reader->pool, reader->lent);
     time_order_deinit(&reader->order);
     record_stream_deinit(&reader->stream);

@@ -3,30 +3,8 @@
 #include <string.h>
 
 enum {
-    MOST_MAPPINGS = 4096,          /* of a process; bounds the search for each frame */
     LOWEST_LIBRARY_BASE = 1 << 28, /* no library is loaded below this, and few are as large */
 };
-
-static void add_code(struct script_processes *processes, int32_t pid, struct script_code code)
-{
-    struct script_process *process = MAP_PUT(&processes->processes, (uint32_t)pid, 0);
-    if (process->code.count == MOST_MAPPINGS) {
-        /* The first mappings are the program and its libraries, so the middle goes. */
-        size_t quarter = MOST_MAPPINGS / 4;
-        memcpy(process->code.items + 2 * quarter, process->code.items + 3 * quarter, quarter * sizeof code);
-        process->code.count -= quarter;
-    }
-    VECTOR_PUSH(&process->code, code);
-}
-
-static void inherit_code(struct script_processes *processes, int32_t pid, int32_t parent_pid)
-{
-    struct script_process *child = MAP_PUT(&processes->processes, (uint32_t)pid, 0);
-    const struct script_process *parent = MAP_FIND(&processes->processes, (uint32_t)parent_pid, 0);
-    child->code.count = 0;
-    for (size_t i = 0; parent && i < parent->code.count; i++)
-        VECTOR_PUSH(&child->code, parent->code.items[i]);
-}
 
 static void note_thread(struct script_processes *processes, int32_t pid, int32_t tid)
 {
@@ -38,22 +16,11 @@ static void note_thread(struct script_processes *processes, int32_t pid, int32_t
 
 void script_processes_note(struct script_processes *processes, const struct record *record)
 {
-    if (record->kind == RECORD_MAPPING) {
-        const struct mapping *mapping = &record->mapping;
-        note_thread(processes, mapping->pid, mapping->tid);
-        struct script_code code = {mapping->start, mapping->length, mapping->offset, mapping->path};
-        if (mapping->executable && mapping->pid >= 0) {
-            add_code(processes, mapping->pid, code);
-            add_code(processes, PID_UNKNOWN, code);
-        }
-        return;
-    }
-    const struct task_change *task = &record->task;
-    note_thread(processes, task->pid, task->tid);
-    if (record->kind == RECORD_FORK && task->pid != task->parent_pid)
-        inherit_code(processes, task->pid, task->parent_pid);
-    if (record->kind == RECORD_EXEC)
-        MAP_PUT(&processes->processes, (uint32_t)task->pid, 0)->code.count = 0;
+    if (record->kind == RECORD_MAPPING)
+        note_thread(processes, record->mapping.pid, record->mapping.tid);
+    else
+        note_thread(processes, record->task.pid, record->task.tid);
+    processes_apply(&processes->tracked, record);
 }
 
 int32_t script_processes_pid_of(const struct script_processes *processes, int32_t tid)
@@ -67,40 +34,42 @@ static bool is_offset_in_library(const char *path, uint64_t address)
     return path && address < LOWEST_LIBRARY_BASE && strstr(path, ".so");
 }
 
-bool script_processes_locate(const struct script_processes *processes, int32_t pid, const char *path, uint64_t near,
+/* Anonymous memory has no offsets. */
+static bool may_hold(const struct region *region, const char *path)
+{
+    const char *recorded = mapped_module_of(region->module)->recorded_path;
+    return path ? strcmp(path, recorded) == 0 : region->module->kind == MODULE_FILE || strcmp(recorded, "[vdso]") == 0;
+}
+
+bool script_processes_locate(struct script_processes *processes, int32_t pid, const char *path, uint64_t near,
                              uint64_t *address)
 {
-    const struct script_process *process = MAP_FIND(&processes->processes, (uint32_t)pid, 0);
-    if (!process || process->code.count == 0)
-        process = MAP_FIND(&processes->processes, (uint32_t)PID_UNKNOWN, 0);
-    if (!process)
+    const struct address_space *space = processes_view(&processes->tracked, &(struct sample){.pid = pid}).user;
+    if (!space->regions.count)
+        space = processes_view(&processes->tracked, &(struct sample){.pid = PID_UNKNOWN}).user;
+    if (!space->regions.count)
         return !is_offset_in_library(path, *address);
-    const struct script_code *newest = NULL, *nearby = NULL;
+    const struct region *around = address_space_find(space, *address), *newest = NULL, *nearby = NULL;
+    if (around && (!path || around->module->kind == MODULE_OTHER || may_hold(around, path)))
+        return true;
     bool ambiguous = false;
-    for (size_t i = process->code.count; i-- > 0;) {
-        const struct script_code *code = &process->code.items[i];
-        if (path && code->path != path)
+    VECTOR_EACH(region, &space->regions) {
+        uint64_t length = region->end - region->start;
+        if (*address - region->bias - region->start >= length || !may_hold(region, path))
             continue;
-        if (*address - code->start < code->length)
-            return true;
-        if (*address - code->offset >= code->length)
-            continue;
-        ambiguous |= newest && newest->path != code->path;
-        newest = newest ? newest : code;
-        nearby = !nearby && near - code->start < code->length ? code : nearby;
+        ambiguous |= newest && strcmp(newest->module->path, region->module->path) != 0;
+        newest = newest && newest->serial > region->serial ? newest : region;
+        nearby = near - region->start < length ? region : nearby;
     }
     if (ambiguous && !nearby)
         return false;
-    const struct script_code *code = nearby ? nearby : newest;
-    if (code)
-        *address += code->start - code->offset;
+    if (newest)
+        *address -= (nearby ? nearby : newest)->bias;
     return true;
 }
 
 void script_processes_deinit(struct script_processes *processes)
 {
-    VECTOR_EACH(process, &processes->processes)
-        VECTOR_DEINIT(&process->code);
-    MAP_DEINIT(&processes->processes);
+    processes_deinit(&processes->tracked);
     MAP_DEINIT(&processes->threads);
 }

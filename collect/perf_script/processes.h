@@ -4,30 +4,18 @@
  */
 #pragma once
 
-#include "base/map.h"
-#include "collect/sample.h"
+#include "collect/space/processes.h"
 
 struct script_thread {
     uint64_t tid, zero;
     int32_t pid;
 };
 
-struct script_code {
-    uint64_t start, length, offset;
-    const char *path;
-};
-
-struct script_process {
-    uint64_t pid, zero;
-    VECTOR(struct script_code) code; /* oldest first */
-};
-
 struct script_processes {
     MAP(struct script_thread) threads;
-    MAP(struct script_process) processes; /* PID_UNKNOWN has everyone's code */
+    struct processes tracked;
 };
 
-/* Paths must be interned, here and below. */
 void script_processes_note(struct script_processes *processes, const struct record *record);
 /* Or PID_UNKNOWN. */
 int32_t script_processes_pid_of(const struct script_processes *processes, int32_t tid);
@@ -35,6 +23,6 @@ int32_t script_processes_pid_of(const struct script_processes *processes, int32_
  * Turns an offset into an address. `path` may be NULL; `near` is an address in the same mapping, or 0. Fails, and
  * leaves the address, if it is an offset and nothing says in which mapping.
  */
-bool script_processes_locate(const struct script_processes *processes, int32_t pid, const char *path, uint64_t near,
+bool script_processes_locate(struct script_processes *processes, int32_t pid, const char *path, uint64_t near,
                              uint64_t *address);
 void script_processes_deinit(struct script_processes *processes);

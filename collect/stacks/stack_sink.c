@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "collect/live/process_memory.h"
 #include "collect/perf_data/decode.h"
+#include "collect/perf_data/order.h"
 #include "collect/stacks/live_code.h"
 
 enum {
@@ -10,21 +11,13 @@ enum {
     LEAST_PAGE_BYTES = 4096,
 };
 
-/* A sample without its user state, or a record that changes an address space. */
-struct waiting_record {
-    uint64_t time, serial;
-    struct perf_event_header *raw;
-    struct stack_copy *copy; /* samples only */
-};
-
 struct stack_sink {
     struct record_sink next;
     struct stack_tally *tally;
     VECTOR(struct live_event) events;   /* as the next sink knows them */
     struct event_table opened, written; /* with and without the user state */
-    struct live_code code;
-    VECTOR(struct waiting_record) waiting;
-    uint64_t serial, latest_time, settled_time;
+    struct live_code *code;
+    struct time_order order; /* changes of address spaces, and samples with their stack_copy as the companion */
     struct stack_copy *attached;
     u64_vector chain;
     struct buffer scratch;
@@ -69,12 +62,6 @@ static const struct perf_event_header *splice(struct stack_sink *sink, const str
     return result;
 }
 
-static void add_waiting(struct stack_sink *sink, const struct perf_event_header *raw, uint64_t time,
-                        struct stack_copy *copy)
-{
-    VECTOR_PUSH(&sink->waiting, (struct waiting_record){time, sink->serial++, memory_copy(raw, raw->size), copy});
-}
-
 static struct error *take_sample(struct stack_sink *sink, const struct perf_event_header *raw,
                                  const struct record *record)
 {
@@ -89,7 +76,7 @@ static struct error *take_sample(struct stack_sink *sink, const struct perf_even
     /* Kernel threads and 32-bit code keep the chain that the kernel found. */
     if (!copy)
         return sink->next.record(sink->next.context, raw);
-    add_waiting(sink, raw, record->time, copy);
+    time_order_add(&sink->order, record->time, memory_copy(raw, raw->size), copy);
     return NULL;
 }
 
@@ -99,10 +86,9 @@ static struct error *take_record(void *context, const struct perf_event_header *
     struct record record;
     if (!decode_record(&sink->opened, raw, &record, &(struct loss_tally){0}))
         return sink->next.record(sink->next.context, raw);
-    sink->latest_time = MAX_OF(sink->latest_time, record.time);
     if (record.kind == RECORD_SAMPLE)
         return take_sample(sink, raw, &record);
-    add_waiting(sink, raw, record.time, NULL);
+    time_order_add(&sink->order, record.time, memory_copy(raw, raw->size), NULL);
     return sink->next.record(sink->next.context, raw);
 }
 
@@ -147,7 +133,7 @@ static void make_chain(struct stack_sink *sink, const struct sample *sample, con
     for (size_t i = 0; i < kernel; i++)
         VECTOR_PUSH(chain, sample->chain[i]);
     VECTOR_PUSH(chain, (uint64_t)PERF_CONTEXT_USER);
-    struct unwind_space space = live_code_space(&sink->code, sample->pid);
+    struct unwind_space space = live_code_space(sink->code, sample);
     sink->tally->unwound++;
     if (unwind_stack(&copy->state, space, most, chain))
         return;
@@ -162,12 +148,12 @@ static void make_chain(struct stack_sink *sink, const struct sample *sample, con
 static struct error *send_sample(struct stack_sink *sink, const struct waiting_record *waiting,
                                  const struct sample *sample)
 {
-    const struct perf_event_header *raw = waiting->raw;
+    const struct perf_event_header *raw = waiting->bytes;
     size_t spare = (size_t)(UINT16_MAX - raw->size) / WORD;
     /* The least that a chain adds is the thread's address between two markers. */
     if (!sample->chain || spare < 3)
         return sink->next.record(sink->next.context, raw);
-    make_chain(sink, sample, waiting->copy, sample->chain_count + spare);
+    make_chain(sink, sample, waiting->companion, sample->chain_count + spare);
     size_t count_at = (size_t)((const uint8_t *)sample->chain - (const uint8_t *)raw) - WORD;
     uint64_t count = sink->chain.count;
     raw = splice(sink, raw, sample->chain, sample->chain_count * WORD, sink->chain.items, count * WORD);
@@ -178,40 +164,25 @@ static struct error *send_sample(struct stack_sink *sink, const struct waiting_r
 static struct error *settle(struct stack_sink *sink, const struct waiting_record *waiting)
 {
     struct record record;
-    if (!decode_record(&sink->written, waiting->raw, &record, &(struct loss_tally){0}))
+    if (!decode_record(&sink->written, waiting->bytes, &record, &(struct loss_tally){0}))
         return error_new("a record could not be read again after its stack was taken out");
-    if (waiting->copy)
+    if (waiting->companion)
         return send_sample(sink, waiting, &record.sample);
-    live_code_apply(&sink->code, waiting->raw, &record);
+    live_code_apply(sink->code, waiting->bytes, &record);
     return NULL;
 }
 
-static int compare_waiting(const void *left, const void *right)
-{
-    const struct waiting_record *a = left, *b = right;
-    return a->time != b->time ? compare_u64(a->time, b->time) : compare_u64(a->serial, b->serial);
-}
-
-/* Nothing older than the last round's newest record can still be in a ring. */
 static struct error *end_round(void *context)
 {
     struct stack_sink *sink = context;
-    struct error *error = NULL;
-    size_t kept = 0;
-    VECTOR_SORT(&sink->waiting, compare_waiting);
-    VECTOR_EACH(waiting, &sink->waiting) {
-        if (error || waiting->time > sink->settled_time) {
-            sink->waiting.items[kept++] = *waiting;
-            continue;
-        }
-        error = settle(sink, waiting);
-        free(waiting->raw);
-        free(waiting->copy);
+    time_order_end_round(&sink->order);
+    for (struct waiting_record waiting; time_order_take(&sink->order, 0, &waiting);) {
+        struct error *error = settle(sink, &waiting);
+        free((void *)waiting.bytes);
+        free(waiting.companion);
+        TRY(error);
     }
-    sink->waiting.count = kept;
-    live_code_sweep(&sink->code, sink->settled_time);
-    sink->settled_time = sink->latest_time;
-    return error ? error : sink->next.round(sink->next.context);
+    return sink->next.round(sink->next.context);
 }
 
 struct stack_sink *stack_sink_create(struct record_sink next, struct stack_tally *tally)
@@ -219,6 +190,7 @@ struct stack_sink *stack_sink_create(struct record_sink next, struct stack_tally
     struct stack_sink *sink = NEW(struct stack_sink);
     sink->next = next;
     sink->tally = tally;
+    sink->code = live_code_create();
     return sink;
 }
 
@@ -237,16 +209,12 @@ void stack_sink_destroy(struct stack_sink *sink)
 {
     if (!sink)
         return;
-    VECTOR_EACH(waiting, &sink->waiting) {
-        free(waiting->raw);
-        free(waiting->copy);
-    }
-    VECTOR_DEINIT(&sink->waiting);
+    time_order_discard(&sink->order);
     VECTOR_DEINIT(&sink->events);
     VECTOR_DEINIT(&sink->chain);
     event_table_deinit(&sink->opened);
     event_table_deinit(&sink->written);
-    live_code_deinit(&sink->code);
+    live_code_destroy(sink->code);
     buffer_deinit(&sink->scratch);
     free(sink->attached);
     free(sink);

@@ -8,15 +8,11 @@
 
 static void forget_recording(struct gatherer *gatherer)
 {
-    time_order_end(&gatherer->order);
-    for (struct waiting_record waiting; time_order_take(&gatherer->order, 0, &waiting);)
-        free((void *)waiting.bytes);
-    time_order_deinit(&gatherer->order);
+    time_order_discard(&gatherer->order);
     event_table_deinit(&gatherer->events);
     processes_deinit(&gatherer->processes);
     members_clear(&gatherer->members);
     u64_vector_deinit(&gatherer->departed);
-    gatherer->order = (struct time_order){0};
     gatherer->events = (struct event_table){0};
     gatherer->processes = (struct processes){0};
 }
@@ -78,8 +74,7 @@ static struct error *take_record(void *context, const struct perf_event_header *
     if (!record.time)
         count_record(gatherer, copy);
     if (record.time || record.kind == RECORD_MAPPING)
-        time_order_add(&gatherer->order, record.time ? record.time : gatherer->order.newest, (const uint8_t *)copy,
-                       NULL);
+        time_order_add(&gatherer->order, record.time ? record.time : gatherer->order.newest, copy, NULL);
     else
         free(copy);
     return NULL;

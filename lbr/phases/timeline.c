@@ -1,6 +1,6 @@
 #include "lbr/phases/timeline.h"
 
-#include "lbr/space/processes.h"
+#include "collect/space/processes.h"
 
 enum {
     MOST_TRACKS = 8,

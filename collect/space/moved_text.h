@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lbr/space/address_space.h"
+#include "collect/space/address_space.h"
 
 /* As address_space_map(), for a process that runs `program`. A region without a module must be anonymous data. */
 bool moved_text_map(struct address_space *space, const struct region *region, const struct module *program);

@@ -1,4 +1,4 @@
-#include "lbr/space/modules.h"
+#include "collect/space/modules.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/interner.h"
-#include "counts/counts.h"
+#include "collect/recording.h"
+#include "collect/space/module.h"
 
 /* What a file's name suggests. */
 enum module_role {
@@ -17,6 +18,12 @@ struct mapped_module {
     const char *recorded_path;
     enum module_role role;
 };
+
+/* For a module that a table holds. */
+static inline const struct mapped_module *mapped_module_of(const struct module *module)
+{
+    return (const struct mapped_module *)module;
+}
 
 /* All zeros is empty. */
 struct module_table {

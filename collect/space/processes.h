@@ -1,8 +1,9 @@
 /* Follows mappings, forks, execs and exits, so that each sample meets the address space of its moment. */
 #pragma once
 
-#include "lbr/space/address_space.h"
-#include "lbr/space/modules.h"
+#include "base/map.h"
+#include "collect/space/address_space.h"
+#include "collect/space/modules.h"
 
 enum {
     /* A process is still sampled for a moment after its exit record, so the latest dead ones are kept. */

@@ -1,4 +1,4 @@
-#include "lbr/space/address_space.h"
+#include "collect/space/address_space.h"
 
 #include <string.h>
 

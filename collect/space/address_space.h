@@ -1,7 +1,8 @@
 /* Which module lies at each address of one process. */
 #pragma once
 
-#include "counts/counts.h"
+#include "base/vector.h"
+#include "collect/space/module.h"
 
 struct region {
     uint64_t start, end;

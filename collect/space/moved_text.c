@@ -1,4 +1,4 @@
-#include "lbr/space/moved_text.h"
+#include "collect/space/moved_text.h"
 
 static const uint64_t HUGE_PAGE_BYTES = UINT64_C(2) << 20;
 

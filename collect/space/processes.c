@@ -1,7 +1,7 @@
-#include "lbr/space/processes.h"
+#include "collect/space/processes.h"
 
 #include "base/text.h"
-#include "lbr/space/moved_text.h"
+#include "collect/space/moved_text.h"
 
 static struct process *find_process(const struct processes *processes, int32_t pid)
 {
@@ -232,7 +232,7 @@ static const struct mapped_module *carry_over(struct module_table *table, const 
     if (!module)
         return NULL;
     return module_table_put(table, &(struct mapping){.pid = module->kind == MODULE_KERNEL ? PID_KERNEL : 0,
-                                                     .path = ((const struct mapped_module *)module)->recorded_path,
+                                                     .path = mapped_module_of(module)->recorded_path,
                                                      .build_id = module->build_id,
                                                      .inode = module->inode.number,
                                                      .generation = module->inode.generation});

@@ -1,24 +1,29 @@
 #include "convert/conversion.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "convert/context/context_profile.h"
-#include "convert/estimate/estimate.h"
+#include "convert/counting.h"
 #include "convert/estimate/trace_correction.h"
 #include "convert/gcc/gcc_profile.h"
-#include "convert/llvm/hot_probes.h"
-#include "convert/llvm/line_profile.h"
-#include "convert/llvm/probe_profile.h"
 #include "convert/select/binary_kind.h"
 #include "convert/select/coverage.h"
-#include "profile/merge.h"
+#include "convert/select/ranking.h"
+#include "convert/select/selection.h"
 
-#include <string.h>
+/* A store keeps call stacks only for some queries, and the profile must not depend on which. */
+struct counts_request conversion_request(const struct conversion_options *options)
+{
+    return (struct counts_request){.keeps_paths = options->contexts,
+                                   .keeps_callers = !options->raw_counts && !binary_source_is_store(&options->source)};
+}
 
 struct error *conversion_init(struct conversion *conversion, const struct counts *counts,
                               const struct conversion_options *options, struct warnings *warnings)
 {
     *conversion = (struct conversion){.counts = counts, .options = *options, .warnings = warnings};
     conversion->options.binaries.warnings = warnings;
+    conversion->options.uses_callers = conversion_request(options).keeps_callers;
     TRY(scale_choose(&conversion->scale, counts, options->raw_counts));
     return options->contexts ? context_check_recording(conversion) : NULL;
 }
@@ -28,17 +33,28 @@ void conversion_deinit(struct conversion *conversion)
     scale_deinit(&conversion->scale);
 }
 
-struct error *subject_decode(struct subject *subject, const struct conversion *conversion)
+static void correct_traces(const struct conversion *conversion, struct selection *selection)
 {
-    CLEANUP(code_counts_deinit)
-    struct code_counts code = {.unmapped_are_offsets = subject->unmapped_are_offsets,
-                               .with_callers = conversion->options.uses_callers};
-    VECTOR_EACH(module, &subject->modules)
-        code_counts_add(&code, subject->binary, *module, subject->program, conversion->counts, &conversion->scale);
-    hot_code_deinit(&subject->hot);
-    TRY(hot_code_build(&subject->hot, subject->binary, &code, conversion->options.jobs, conversion->warnings));
-    traces_correct(&subject->hot, &code, conversion);
-    return NULL;
+    VECTOR_EACH(subject, &selection->subjects) {
+        traces_correct(&(*subject)->hot, &(*subject)->code, conversion);
+        code_counts_deinit(&(*subject)->code);
+    }
+}
+
+static struct error *explain_idle(const struct conversion *conversion)
+{
+    return error_detail(ranking_detail(error_new("each binary that was named was idle, or not recorded"), conversion),
+                        "Give the program a few seconds of real work, or pass a hot file with --binary.");
+}
+
+struct error *conversion_select(const struct conversion *conversion, string_list binaries, struct selection *selection)
+{
+    VECTOR_EACH(path, &binaries)
+        TRY(select_binary(selection, conversion, *path));
+    if (!binaries.count)
+        TRY(select_hottest_program(selection, conversion));
+    correct_traces(conversion, selection);
+    return selection->subjects.count ? NULL : explain_idle(conversion);
 }
 
 static struct error *explain_empty(const struct conversion *conversion, const struct selection *selection)
@@ -54,69 +70,6 @@ static struct error *explain_empty(const struct conversion *conversion, const st
         error, "Build the hot code with the flags from 'hotfeed flags', and give it a few seconds of real work.");
 }
 
-/* Into an empty profile, of the kind that the binary was built for. */
-static void count_executions(struct profile *profile, const struct hot_code *hot, const struct probes *probes,
-                             bool corrects)
-{
-    profile_take_kind_of(profile, hot->binary);
-    if (profile->kind == PROFILE_PROBES)
-        probe_profile_build(profile, hot, probes);
-    else if (profile->gcov_version)
-        gcc_profile_build(profile, hot, corrects);
-    else
-        line_profile_build(profile, hot, corrects);
-}
-
-/*
- * Adds the inputs that have no stacks to a profile of those that have. The scale has made ranges and samples stand for
- * equal time, so each gets an equal part of the profile's total.
- */
-static void add_estimates(struct profile *profile, struct hot_code *hot, const struct probes *probes,
-                          const struct conversion_options *options)
-{
-    uint64_t amount = 0, samples = 0;
-    VECTOR_EACH(graph, &hot->graphs) {
-        graph->branches.count = 0;
-        graph->entry_count = 0;
-        if (!graph->source)
-            continue;
-        amount = add_saturating(amount, graph->amount);
-        VECTOR_EACH(instruction, &graph->instructions)
-            samples = add_saturating(samples, instruction->samples);
-    }
-    estimate_executions(hot, options);
-    CLEANUP(profile_deinit) struct profile estimated = {.gcov_version = profile->gcov_version};
-    count_executions(&estimated, hot, probes, !options->raw_counts);
-    double per_range = amount > samples ? share_of(profile_total(profile), amount - samples) : 0;
-    double per_sample = share_of(profile_total(&estimated), samples);
-    if (per_sample > 0)
-        profile_add(profile, &estimated, per_range > 0 ? per_range / per_sample : 1);
-}
-
-static struct error *build_profile(struct profile *profile, struct subject *subject,
-                                   const struct conversion *conversion)
-{
-    if (conversion->options.contexts)
-        return context_profile_build(profile, subject, conversion);
-    struct hot_code *hot = &subject->hot;
-    const struct scale *scale = &conversion->scale;
-    CLEANUP(probes_deinit) struct probes probes = {0};
-    if (binary_has_probes(hot->binary))
-        TRY(hot_code_read_probes(hot, &probes, conversion->warnings));
-    if (!scale->from_stacks)
-        estimate_executions(hot, &conversion->options);
-    /* For clang, what hardware has counted stays as llvm-profgen has it. */
-    bool corrects =
-        !conversion->options.raw_counts && (!scale->from_stacks || hot->has_software_stacks || profile->gcov_version);
-    if (corrects && scale->from_stacks)
-        VECTOR_EACH(graph, &hot->graphs)
-            flow_graph_find_blocks(graph);
-    count_executions(profile, hot, &probes, corrects);
-    if (scale->from_stacks && scale->samples_by_source[SOURCE_TIMER])
-        add_estimates(profile, hot, &probes, &conversion->options);
-    return NULL;
-}
-
 static struct error *add_symbol_list(struct profile *profile, const struct conversion *conversion,
                                      const struct selection *selection)
 {
@@ -130,117 +83,107 @@ static struct error *add_symbol_list(struct profile *profile, const struct conve
     return NULL;
 }
 
-/* Subjects whose counts add up without a check. */
-struct build_part {
-    size_t first, end;
-    const struct module *build;
-    uint64_t debut; /* 0 where the order does not matter */
+struct error *conversion_run(const struct conversion *conversion, struct selection *selection, enum consumer consumer,
+                             struct profile *profile)
+{
+    profile->consumer = consumer;
+    TRY(selection_keep_one_kind(selection, conversion));
+    TRY(count_selection(conversion, selection, profile));
+    if (!profile_total(profile))
+        return explain_empty(conversion, selection);
+    if (consumer_is_gcc(consumer))
+        gcc_profile_settle_names(profile, conversion->warnings);
+    return conversion->options.symbol_list ? add_symbol_list(profile, conversion, selection) : NULL;
+}
+
+struct driver {
+    const struct conversion *conversion;
+    const struct conversion_plan *plan;
+    size_t written;
 };
 
-typedef VECTOR(struct build_part) build_parts;
-
-static uint64_t debut_of(const struct conversion *conversion, const struct module *build)
+static struct error *write_selection(struct driver *driver, struct selection *selection, const char *program)
 {
-    if (!conversion->options.debuts)
-        return 0;
-    struct build_id_text id = build_id_format(&build->build_id);
-    VECTOR_EACH(debut, conversion->options.debuts)
-        if (strcmp(debut->id.text, id.text) == 0)
-            return debut->hour;
-    return 0;
+    TRY(driver->plan->write(driver->plan->context, selection, program));
+    driver->written++;
+    return NULL;
 }
 
-static int newest_first(const void *left, const void *right)
+static struct error *write_one(struct driver *driver)
 {
-    const struct build_part *a = left, *b = right;
-    return a->debut != b->debut ? compare_u64(b->debut, a->debut) : compare_u64(a->first, b->first);
+    CLEANUP(selection_deinit) struct selection selection = {0};
+    TELL(driver->plan->listener, begin, "decoding", "the hot code");
+    TRY(conversion_select(driver->conversion, driver->plan->binaries, &selection));
+    return write_selection(driver, &selection, NULL);
 }
 
-/* One for each build of the program. With probes it is one for each binary, since libraries have builds too. */
-static build_parts split_into_builds(const struct conversion *conversion, const struct selection *selection)
+static struct error *write_each_binary(struct driver *driver)
 {
-    build_parts parts = {0};
-    for (size_t i = 0; i < selection->subjects.count; i++) {
-        const struct subject *subject = selection->subjects.items[i];
-        const struct module *own = subject->modules.count ? subject->modules.items[0] : NULL;
-        if (conversion->options.is_from_store && own && binary_has_probes(subject->binary))
-            VECTOR_PUSH(&parts, (struct build_part){i, i + 1, own, debut_of(conversion, own)});
-        else if (i && selection->subjects.items[i - 1]->program == subject->program)
-            VECTOR_LAST(&parts)->end++;
-        else
-            VECTOR_PUSH(&parts, (struct build_part){i, i + 1, subject->program, 0});
+    VECTOR_EACH(path, &driver->plan->binaries) {
+        CLEANUP(selection_deinit) struct selection selection = {.is_one_of_many = true};
+        TELL(driver->plan->listener, begin, "decoding", *path);
+        TRY(select_binary(&selection, driver->conversion, *path));
+        correct_traces(driver->conversion, &selection);
+        TRY(selection.subjects.count ? write_selection(driver, &selection, *path) : NULL);
     }
-    VECTOR_SORT(&parts, newest_first);
-    return parts;
+    return driver->written ? NULL : explain_idle(driver->conversion);
 }
 
-static struct error *add_build(const struct conversion *conversion, const struct selection *selection,
-                               const struct build_part *build, struct profile *profile)
+static struct error *write_each_program(struct driver *driver)
 {
-    for (size_t i = build->first; i < build->end; i++) {
-        struct subject *subject = selection->subjects.items[i];
-        if (profile->functions.count == 0) {
-            TRY(build_profile(profile, subject, conversion));
-            continue;
+    const struct conversion *conversion = driver->conversion;
+    CLEANUP(ranking_deinit) ranking programs = rank_programs(conversion);
+    VECTOR_EACH(program, &programs) {
+        const char *path = program->module->path;
+        CLEANUP(selection_deinit) struct selection selection = {.is_one_of_many = true};
+        TELL(driver->plan->listener, begin, "decoding", path);
+        struct error *error = select_program(&selection, conversion, program->module);
+        if (!error) {
+            correct_traces(conversion, &selection);
+            error = write_selection(driver, &selection, path);
         }
-        CLEANUP(profile_deinit) struct profile part = {.gcov_version = profile->gcov_version};
-        TRY(build_profile(&part, subject, conversion));
-        profile_add(profile, &part, 1);
+        if (error && error->system_code && selection.subjects.count)
+            return error;
+        if (error && module_is_system_program(program->module))
+            string_vector_deinit(&error->details);
+        warnings_add(conversion->warnings, error_context(error, "no profile for %s (%s)", path_base_name(path),
+                                                         text_of_share(program->share).text));
     }
-    return NULL;
+    if (driver->written)
+        return NULL;
+    return error_detail(error_new("no recorded program could be given a profile"),
+                        "Build with the flags from 'hotfeed flags', or pass the binaries with --binary.");
 }
 
-static struct error *merge_builds(const struct conversion *conversion, const struct selection *selection,
-                                  const build_parts *parts, struct profile *profile)
+static struct error *write_all(struct driver *driver)
 {
-    CLEANUP(string_vector_deinit) string_vector names = {0};
-    CLEANUP(merge_deinit)
-    struct merge merge = {
-        .warnings = conversion->warnings,
-        .conflict_advice =
-            "The build that appeared in the latest hour wins, or else the hotter one. Choose another with --build-id."};
-    VECTOR_EACH(build, parts) {
-        VECTOR_PUSH(&names, string_format("build %.12s",
-                                          build->build ? build_id_format(&build->build->build_id).text : "unknown"));
-        CLEANUP(profile_deinit) struct profile part = {.gcov_version = profile->gcov_version};
-        TRY(add_build(conversion, selection, build, &part));
-        TRY(part.functions.count ? merge_add(&merge, &part, *VECTOR_LAST(&names), 1) : NULL);
+    if (!driver->plan->is_one_for_each)
+        return write_one(driver);
+    return driver->plan->binaries.count ? write_each_binary(driver) : write_each_program(driver);
+}
+
+/* A few stacks of a shell or a driver must not hide a program that has only timer samples. */
+static struct error *fall_back_on_ticks(struct conversion *conversion)
+{
+    if (conversion->warnings) {
+        warnings_deinit(conversion->warnings);
+        *conversion->warnings = (struct warnings){0};
     }
-    profile_deinit(profile);
-    *profile = merge.sum;
-    merge.sum = (struct profile){0};
-    return NULL;
+    warnings_add(
+        conversion->warnings,
+        error_new("the branch stacks give no profile, so timer samples are used; %s of CPU time was not traced",
+                  text_of_share(conversion->scale.omitted).text));
+    return scale_choose_ticks(&conversion->scale, conversion->counts);
 }
 
-struct error *conversion_run(const struct conversion *conversion, struct selection *selection, struct profile *profile)
+struct error *conversion_write(struct conversion *conversion, const struct conversion_plan *plan)
 {
-    TRY(selection_keep_one_kind(selection, conversion));
-    build_parts parts = split_into_builds(conversion, selection);
-    struct error *error = parts.count > 1 ? merge_builds(conversion, selection, &parts, profile)
-                          : parts.count   ? add_build(conversion, selection, parts.items, profile)
-                                          : NULL;
-    VECTOR_DEINIT(&parts);
-    TRY(error);
-    if (conversion->options.symbol_list)
-        TRY(add_symbol_list(profile, conversion, selection));
-    return profile_total(profile) ? NULL : explain_empty(conversion, selection);
-}
-
-void subject_destroy(struct subject *subject)
-{
-    hot_code_deinit(&subject->hot);
-    VECTOR_DEINIT(&subject->modules);
-    if (subject->binary)
-        binary_destroy(subject->binary);
-    free(subject);
-}
-
-void selection_deinit(struct selection *selection)
-{
-    VECTOR_EACH(subject, &selection->subjects)
-        subject_destroy(*subject);
-    VECTOR_DEINIT(&selection->subjects);
-    VECTOR_EACH(omitted, &selection->omitted)
-        hot_symbols_deinit(&omitted->symbols);
-    MAP_DEINIT(&selection->omitted);
+    struct driver driver = {conversion, plan, 0};
+    struct error *error = write_all(&driver);
+    if (!error || error->system_code || driver.written || conversion->scale.omitted <= 0 ||
+        conversion->options.contexts)
+        return error;
+    error_destroy(error);
+    TRY(fall_back_on_ticks(conversion));
+    return write_all(&driver);
 }

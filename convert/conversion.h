@@ -1,89 +1,31 @@
-/* Counts and binaries to a profile. */
+/* Counts and binaries to profiles: the passes, in order. */
 #pragma once
 
-#include "binary/held_files.h"
-#include "convert/context/context_losses.h"
-#include "convert/flow/hot_code.h"
-#include "convert/select/hot_symbols.h"
-#include "profile/profile.h"
+#include "base/listener.h"
+#include "convert/select/subject.h"
 
-/* The first hour in which a binary was sampled. Compaction keeps no finer time. */
-struct build_debut {
-    uint64_t hash, unused_key; /* of the build ID */
-    uint64_t hour;             /* its start, in nanoseconds since 1970 */
-    struct build_id_text id;
-};
-
-typedef MAP(struct build_debut) build_debuts;
-
-/* Zero is the default. */
-struct conversion_options {
-    uint64_t jobs;
-    bool symbol_list;
-    bool raw_counts;        /* no correction of counts */
-    bool uses_callers;      /* of timer samples, for the targets of indirect calls; the counts must then keep them */
-    bool skip_idle;         /* a named binary whose build ID has no samples is left out */
-    const char *debug_file; /* of the one binary that is named */
-    bool contexts;          /* the counts must then keep paths */
-    bool flat_contexts;     /* with `contexts`: no pre-inliner, and no nesting */
-    bool merge_cold_contexts;
-    bool is_from_store;     /* programs with one file name are builds of one program, and `held` has their binaries */
-    uint64_t window_weight; /* by which a half-life has multiplied the counts, on average */
-    const build_debuts *debuts; /* which builds are newer, or NULL */
-    struct binary_options binaries;
-    const struct held_files *held; /* the binaries that ran, if they were kept open */
-    const char *home;              /* the user's folder, which holds perf's build-ID cache */
-};
-
-/* What all steps of one conversion share. */
-struct conversion {
-    const struct counts *counts;
-    struct scale scale;
-    struct conversion_options options;
-    struct warnings *warnings;
-};
-
-/* A binary, matched with what was recorded of it. */
-struct subject {
-    struct binary *binary;
-    VECTOR(const struct module *) modules;
-    const struct module *program; /* only this program's runs count; NULL for all */
-    bool is_named;                /* by the user */
-    bool unmapped_are_offsets;
-    struct hot_code hot;
-    struct context_losses context_losses;
-};
-
-/* Why a module is not in the profile. */
-enum omission {
-    OMIT_NOT_CHOSEN,
-    OMIT_NO_DEBUG_INFO,
-    OMIT_UNUSABLE,   /* its file is gone, or is another build */
-    OMIT_OTHER_KIND, /* it needs another kind of profile than the rest */
-};
-
-struct omitted_module {
-    uint64_t module, unused_key;
-    enum omission why;
-    hot_symbols symbols; /* of one that has no debug info */
-};
-
-/* The binaries that go into one profile. All zeros is empty. */
-struct selection {
-    VECTOR(struct subject *) subjects;
-    MAP(struct omitted_module) omitted;
-    bool is_one_of_many; /* shares are then those of the programs that ran these binaries */
-};
-
+/* What a conversion with these options needs the counts to keep. */
+struct counts_request conversion_request(const struct conversion_options *options);
 MUST_USE struct error *conversion_init(struct conversion *conversion, const struct counts *counts,
                                        const struct conversion_options *options, struct warnings *warnings);
 void conversion_deinit(struct conversion *conversion);
 
-/* Fails, with the cause, if the profile would be empty. Set its gcov_version first to get one for GCC. */
+/* Chooses and decodes these binaries or, if there are none, those of the hottest program. */
+MUST_USE struct error *conversion_select(const struct conversion *conversion, string_list binaries,
+                                         struct selection *selection);
+/* Fills an empty profile. Fails, with the cause, if it would stay empty. */
 MUST_USE struct error *conversion_run(const struct conversion *conversion, struct selection *selection,
-                                      struct profile *profile);
+                                      enum consumer consumer, struct profile *profile);
 
-/* Decodes the code that the subject's modules touch, in place of any decoded before. */
-MUST_USE struct error *subject_decode(struct subject *subject, const struct conversion *conversion);
-void subject_destroy(struct subject *subject);
-void selection_deinit(struct selection *selection);
+/* Which outputs are wanted, and who makes each. */
+struct conversion_plan {
+    string_list binaries; /* as for conversion_select() */
+    bool is_one_for_each; /* binary, or recorded program */
+    const struct listener *listener;
+    /* `program` is its path, or NULL if there is to be one output. */
+    struct error *(*write)(void *context, struct selection *selection, const char *program);
+    void *context;
+};
+
+/* Selects the binaries for each output, and has it written. Fails if none is. */
+MUST_USE struct error *conversion_write(struct conversion *conversion, const struct conversion_plan *plan);

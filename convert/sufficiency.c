@@ -1,5 +1,6 @@
 #include "convert/sufficiency.h"
 
+#include "convert/conversion.h"
 #include "counts/series_noun.h"
 
 #include <math.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 enum {
     SUFFICIENT_AGREEMENT_PERCENT = 90

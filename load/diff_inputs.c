@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "convert/gcc/gcc_profile.h"
-#include "convert/select/selection.h"
 #include "counts/series_noun.h"
 #include "emit/profile/profile_file.h"
 #include "load/inputs.h"
@@ -102,23 +101,22 @@ static struct error *convert_recording(struct diff_input *input, const struct pr
     CLEANUP(conversion_deinit) struct conversion conversion = {0};
     CLEANUP(selection_deinit) struct selection selection = {0};
     struct conversion_options options = view->conversion.options;
-    options.raw_counts |= like->gcov_version && !gcc_profile_is_corrected(like);
+    options.raw_counts |= consumer_is_gcc(like->consumer) && !gcc_profile_is_corrected(like);
     TRY(conversion_init(&conversion, &view->counts, &options, &view->warnings));
+    string_list binaries = {0};
     VECTOR_EACH(path, &view->settings->binaries)
-        TRY(uses_binary(input, *path) ? select_binary(&selection, &conversion, *path) : NULL);
-    if (!selection.subjects.count)
-        TRY(select_hottest_program(&selection, &conversion));
-    input->profile.gcov_version = like->gcov_version;
+        if (uses_binary(input, *path))
+            VECTOR_PUSH(&binaries, *path);
+    struct error *error = conversion_select(&conversion, binaries, &selection);
+    VECTOR_DEINIT(&binaries);
+    TRY(error);
     input->has_profile = true;
     side->samples = (double)conversion.scale.samples;
     if (conversion.scale.from_stacks)
         input->run->noun =
             conversion.scale.samples_by_source[SOURCE_SOFTWARE] == conversion.scale.samples ? "trace" : NULL;
     side->lines_per_sample = conversion.scale.from_stacks ? LINES_PER_STACK : 1;
-    TRY(conversion_run(&conversion, &selection, &input->profile));
-    if (like->gcov_version)
-        gcc_profile_settle_names(&input->profile, &view->warnings);
-    return NULL;
+    return conversion_run(&conversion, &selection, like->consumer, &input->profile);
 }
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)

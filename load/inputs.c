@@ -136,7 +136,7 @@ void inputs_read_environment(struct conversion_options *options)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
     options->binaries.debuginfod = servers && servers[strspn(servers, " ")];
-    options->home = getenv("HOME");
+    options->source.home = getenv("HOME");
 }
 
 struct error *inputs_read_profile(const char *path, struct profile *profile, enum profile_format *format)

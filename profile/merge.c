@@ -25,7 +25,7 @@ struct addition {
 
 static const char *kind_of(const struct profile *profile)
 {
-    if (profile->gcov_version)
+    if (consumer_is_gcc(profile->consumer))
         return "a GCC profile";
     if (profile->kind == PROFILE_PROBES)
         return profile_is_flow_sensitive(profile) ? "a flow-sensitive probe profile" : "a probe profile";

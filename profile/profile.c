@@ -280,7 +280,7 @@ void profile_add_properties(struct profile *profile, const struct profile *other
     if (!profile->functions.count) {
         profile->kind = other->kind;
         profile->has_flow_sensitive_probes = other->has_flow_sensitive_probes;
-        profile->gcov_version = other->gcov_version;
+        profile->consumer = other->consumer;
         profile->contexts = other->contexts;
         profile->has_md5_names = other->has_md5_names;
     }

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/interner.h"
+#include "profile/consumer.h"
 
 /* Readers refuse deeper trees, so code may recurse over one. */
 enum {
@@ -73,6 +74,19 @@ struct function_by_name {
     struct function_profile *function;
 };
 
+enum correction {
+    CORRECTION_UNKNOWN,
+    CORRECTION_NONE,
+    CORRECTION_MADE,
+};
+
+/* How a profile was made, which its counts do not show. All zeros is unknown, as for text and other tools' files. */
+struct profile_facts {
+    uint64_t samples;           /* that it stands on */
+    bool from_stacks;           /* they are branch stacks, each of which counts for many lines */
+    enum correction correction; /* of GCC's counts */
+};
+
 /* All zeros is an empty line profile. Every name in it is interned in `names`. */
 struct profile {
     enum profile_kind kind;
@@ -81,7 +95,8 @@ struct profile {
     bool is_partial;                /* code without samples is unknown, not cold */
     bool has_md5_names;             /* each name is a hash, in decimal */
     bool has_uniq_names;            /* needed with hashes, which hide the .__uniq. suffix */
-    uint32_t gcov_version;          /* not 0 if names and discriminators are GCC's: the version of its format */
+    enum consumer consumer;
+    struct profile_facts facts;
     VECTOR(struct function_profile *) functions;
     string_list symbols;        /* the symbol list: functions with code, sampled or not */
     struct buffer source_marks; /* see source_marks.h; they describe one build, so sums have none */

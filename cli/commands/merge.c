@@ -76,11 +76,12 @@ static struct error *add_input(struct merge *merge, const struct weighted_input 
 static struct error *settle_format(struct merge_settings *settings, const struct merge *merge)
 {
     const struct profile *sum = &merge->sum;
-    if (!settings->format && sum->gcov_version)
+    bool is_for_gcc = consumer_is_gcc(sum->consumer);
+    if (!settings->format && is_for_gcc)
         settings->file.format = FORMAT_GCC;
-    if ((settings->file.format == FORMAT_GCC) != (sum->gcov_version != 0))
+    if ((settings->file.format == FORMAT_GCC) != is_for_gcc)
         return error_detail(error_new("%s is a profile for %s, which --format %s cannot hold", merge->first_path,
-                                      sum->gcov_version ? "GCC" : "LLVM", settings->format),
+                                      is_for_gcc ? "GCC" : "LLVM", settings->format),
                             "Convert the recording again, with that format.");
     if (settings->file.format == FORMAT_TEXT &&
         (profile_is_flow_sensitive(sum) || sum->is_partial || sum->has_md5_names))

@@ -119,7 +119,7 @@ static int run(void *untyped, string_list command)
 {
     struct profile_settings *settings = untyped;
     CLEANUP(held_files_deinit) struct held_files held = {0};
-    settings->converter.conversion.held = settings->recorder.held = &held;
+    settings->converter.conversion.source.held = settings->recorder.held = &held;
     settings->converter.follows_recorder = true;
     settings->recorder.for_contexts = settings->converter.conversion.contexts;
     settings->recorder.events.call_chains |=

@@ -131,11 +131,11 @@ static struct error *convert(struct pull *pull)
         TRY(store_query_gather(&pull->stored, &keeps));
     }
     converter->source = (struct counts_source){read_counts, pull};
-    converter->conversion.is_from_store = true;
-    converter->conversion.debuts = settings->replay ? &pull->replayed.debuts : &pull->stored.gathering.intake.debuts;
+    converter->conversion.source.debuts =
+        settings->replay ? &pull->replayed.debuts : &pull->stored.gathering.intake.debuts;
     converter->conversion.window_weight =
         settings->replay ? pull->replayed.typical_weight : intake_typical_weight(&pull->stored.gathering.intake);
-    converter->conversion.held = &pull->stored.binaries.held;
+    converter->conversion.source.held = &pull->stored.binaries.held;
     TRY(converter_run(converter, (string_list){0}));
     return settings->manifest ? write_manifest(pull) : check_replay(pull);
 }

@@ -108,9 +108,8 @@ void summary_print_profile(const struct conversion *conversion, const struct sel
 {
     CLEANUP(buffer_deinit) struct buffer binaries = {0};
     VECTOR_EACH(subject, &selection->subjects) {
-        buffer_format(&binaries, "%s%s", binaries.count ? ", " : "", binary_path((*subject)->binary));
-        if (conversion->options.is_from_store)
-            buffer_format(&binaries, " (%.12s)", build_id_format(binary_build_id((*subject)->binary)).text);
+        buffer_text(&binaries, binaries.count ? ", " : "");
+        binary_source_describe(&conversion->options.source, (*subject)->binary, &binaries);
     }
     print_note("wrote %s: %s function%s of %s", strcmp(path, "-") ? path : "standard output",
                text_of_count(functions).text, text_plural(functions), buffer_as_string(&binaries));
@@ -129,7 +128,8 @@ void summary_print_other_programs(const struct conversion *conversion, const str
         return;
     CLEANUP(ranking_deinit) ranking programs = rank_programs(conversion);
     VECTOR_EACH(program, &programs)
-        if (!programs_are_one(conversion, program->module, chosen) && program->share >= HOT_PROGRAM_SHARE)
+        if (!binary_source_joins(&conversion->options.source, program->module, chosen) &&
+            program->share >= HOT_PROGRAM_SHARE)
             print_detail("not in:  %s (%s) is another program; --output-dir writes a profile for each",
                          program->module->path, text_of_share(program->share).text);
 }
@@ -150,6 +150,5 @@ struct error *summary_judge_samples(const struct sufficiency *sufficiency, const
     struct error *warning =
         error_new("too few samples for %s: %s", strcmp(path, "-") ? path : "a good profile", reason);
     return error_detail(warning, "%s%s", advice,
-                        settings->conversion.is_from_store ? " Or take in more windows, by --since or the selector."
-                                                           : "");
+                        settings->source.read ? " Or take in more windows, by --since or the selector." : "");
 }

@@ -5,10 +5,10 @@
 #include "cli/frame/print.h"
 #include "cli/frame/progress.h"
 #include "cli/shared/conversion_summary.h"
+#include "cli/shared/counts_output.h"
 #include "cli/shared/post_link.h"
+#include "cli/shared/pprof_output.h"
 #include "convert/select/kernel.h"
-#include "convert/select/ranking.h"
-#include "convert/select/selection.h"
 #include "load/inputs.h"
 #include "load/warmup.h"
 
@@ -119,7 +119,7 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("no output is named: give -o FILE, or --output-dir DIR");
     if (settings->output && settings->output_directory)
         return error_new("-o and --output-dir exclude each other");
-    if (settings->output_directory && output_format_of(settings->format)->run)
+    if (settings->output_directory && !output_format_of(settings->format)->build)
         return error_new("--format %s puts all programs in one file: give -o FILE",
                          output_format_names[settings->format]);
     if (settings->conversion.debug_file && settings->binaries.count != 1)
@@ -194,9 +194,13 @@ static struct error *write_profile(struct converter *converter, struct selection
     TRY(inputs_check_not_output(path));
     TRY(order ? inputs_check_not_output(order) : NULL);
     CLEANUP(output_deinit)
-    struct output output = {
-        .settings = converter->settings, .conversion = &converter->conversion, .selection = selection, .path = path};
-    TRY(output_format_of(converter->settings->format)->build(&output));
+    struct output output = {.kind = converter->settings->format,
+                            .file = converter->settings->file,
+                            .conversion = &converter->conversion,
+                            .selection = selection,
+                            .path = path,
+                            .order_path = order};
+    TRY(output_format_of(output.kind)->build(&output));
     progress_end();
     const char *directory = converter->settings->output_directory;
     if (directory && mkdir(directory, 0777) != 0 && errno != EEXIST)
@@ -217,29 +221,6 @@ static struct error *write_profile(struct converter *converter, struct selection
     return NULL;
 }
 
-static struct error *all_were_idle(const struct converter *converter)
-{
-    return error_detail(
-        ranking_detail(error_new("each binary that was named was idle, or not recorded"), &converter->conversion),
-        "Give the program a few seconds of real work, or pass a hot file with --binary.");
-}
-
-static struct error *write_one(struct converter *converter)
-{
-    const struct converter_settings *settings = converter->settings;
-    CLEANUP(selection_deinit) struct selection selection = {0};
-    progress_begin("decoding", "the hot code");
-    VECTOR_EACH(path, &settings->binaries)
-        TRY(select_binary(&selection, &converter->conversion, *path));
-    if (settings->binaries.count == 0)
-        TRY(select_hottest_program(&selection, &converter->conversion));
-    if (selection.subjects.count == 0)
-        return all_were_idle(converter);
-    TRY(write_profile(converter, &selection, settings->output));
-    summary_print_other_programs(&converter->conversion, &selection);
-    return NULL;
-}
-
 static bool is_written(const struct converter *converter, const char *path)
 {
     VECTOR_EACH(taken, &converter->written)
@@ -249,73 +230,26 @@ static bool is_written(const struct converter *converter, const char *path)
 }
 
 /* Two programs with one base name get NAME.prof and NAME.2.prof. */
-static struct error *write_into_directory(struct converter *converter, struct selection *selection, const char *program)
+static char *path_in_directory(const struct converter *converter, const char *program)
 {
     const char *directory = converter->settings->output_directory, *name = path_base_name(program);
     const char *extension = output_format_of(converter->settings->format)->extension;
-    AUTO_FREE char *path = string_format("%s/%s.%s", directory, name, extension);
+    char *path = string_format("%s/%s.%s", directory, name, extension);
     for (size_t number = 2; is_written(converter, path); number++) {
         free(path);
         path = string_format("%s/%s.%zu.%s", directory, name, number, extension);
     }
-    selection->is_one_of_many = true;
-    return write_profile(converter, selection, path);
+    return path;
 }
 
-static struct error *write_each_binary(struct converter *converter)
+static struct error *write_output(void *context, struct selection *selection, const char *program)
 {
-    VECTOR_EACH(path, &converter->settings->binaries) {
-        CLEANUP(selection_deinit) struct selection selection = {0};
-        progress_begin("decoding", *path);
-        TRY(select_binary(&selection, &converter->conversion, *path));
-        if (selection.subjects.count)
-            TRY(write_into_directory(converter, &selection, *path));
-    }
-    return converter->written.count ? NULL : all_were_idle(converter);
-}
-
-static struct error *write_each_program(struct converter *converter)
-{
-    CLEANUP(ranking_deinit) ranking programs = rank_programs(&converter->conversion);
-    VECTOR_EACH(program, &programs) {
-        CLEANUP(selection_deinit) struct selection selection = {0};
-        progress_begin("decoding", program->module->path);
-        struct error *error = select_program(&selection, &converter->conversion, program->module);
-        if (!error)
-            error = write_into_directory(converter, &selection, program->module->path);
-        if (error && error->system_code && selection.subjects.count)
-            return error;
-        if (error && module_is_system_program(program->module))
-            string_vector_deinit(&error->details);
-        warnings_add(&converter->warnings,
-                     error_context(error, "no profile for %s (%s)", path_base_name(program->module->path),
-                                   text_of_share(program->share).text));
-    }
-    if (converter->written.count)
-        return NULL;
-    return error_detail(error_new("no recorded program could be given a profile"),
-                        "Build with the flags from 'hotfeed flags', or pass the binaries with --binary.");
-}
-
-static struct error *write_profiles(struct converter *converter)
-{
-    if (converter->settings->output)
-        return write_one(converter);
-    return converter->settings->binaries.count ? write_each_binary(converter) : write_each_program(converter);
-}
-
-/* A few stacks of a shell or a driver must not hide a program that has only timer samples. */
-static struct error *retry_with_ticks(struct converter *converter)
-{
-    struct conversion *conversion = &converter->conversion;
-    warnings_deinit(&converter->warnings);
-    converter->warnings = (struct warnings){0};
-    warnings_add(
-        &converter->warnings,
-        error_new("the branch stacks give no profile, so timer samples are used; %s of CPU time was not traced",
-                  text_of_share(conversion->scale.omitted).text));
-    TRY(scale_choose_ticks(&conversion->scale, conversion->counts));
-    return write_profiles(converter);
+    struct converter *converter = context;
+    AUTO_FREE char *path = program ? path_in_directory(converter, program) : string_copy(converter->settings->output);
+    TRY(write_profile(converter, selection, path));
+    if (!program)
+        summary_print_other_programs(&converter->conversion, selection);
+    return NULL;
 }
 
 struct error *converter_read(const struct converter_settings *settings, string_list inputs,
@@ -331,17 +265,13 @@ static struct error *convert(struct converter *converter, struct counts *counts,
 {
     const struct converter_settings *settings = converter->settings;
     struct conversion_options options = converter_conversion_options(settings);
-    options.uses_callers = !options.raw_counts && !options.is_from_store;
-    struct counts_request request = {.keeps_paths = options.contexts, .keeps_callers = options.uses_callers};
+    struct counts_request request = conversion_request(&options);
     TRY(converter_read(settings, inputs, request, counts, &converter->warnings));
     TRY(conversion_init(&converter->conversion, counts, &options, &converter->warnings));
     print_warnings(&converter->warnings);
-    struct error *error = write_profiles(converter);
-    if (!error || error->system_code || converter->written.count || converter->conversion.scale.omitted <= 0 ||
-        settings->conversion.contexts)
-        return error;
-    error_destroy(error);
-    return retry_with_ticks(converter);
+    return conversion_write(
+        &converter->conversion,
+        &(struct conversion_plan){settings->binaries, !settings->output, &terminal_listener, write_output, converter});
 }
 
 /* What could not be read may be the true cause of a failure. */
@@ -357,8 +287,10 @@ static void explain_skipped(struct error *error, const struct recording_losses *
 
 struct error *converter_run(const struct converter_settings *settings, string_list inputs)
 {
-    if (output_format_of(settings->format)->run)
-        return output_format_of(settings->format)->run(settings, inputs);
+    if (settings->format == OUTPUT_PPROF)
+        return pprof_output_run(settings, inputs);
+    if (settings->format == OUTPUT_COUNTS)
+        return counts_output_run(settings, inputs);
     CLEANUP(counts_deinit) struct counts counts = {0};
     struct converter converter = {.settings = settings};
     struct error *error = convert(&converter, &counts, inputs);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/shared/file_options.h"
-#include "cli/shared/output_format.h"
 #include "counts/filter.h"
+#include "emit/output.h"
 
 /* Gives the counts in place of input files. */
 struct counts_source {

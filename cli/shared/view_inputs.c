@@ -178,8 +178,8 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     view->conversion =
         (struct conversion){.counts = &view->counts, .options = settings->conversion, .warnings = &view->warnings};
     view->conversion.options.binaries.warnings = &view->warnings;
-    view->conversion.options.is_from_store = settings->query.store.url;
-    view->conversion.options.held = &view->stored.binaries.held;
+    view->conversion.options.source.debuts = settings->query.store.url ? &view->stored.gathering.intake.debuts : NULL;
+    view->conversion.options.source.held = &view->stored.binaries.held;
     inputs_read_environment(&view->conversion.options);
     view->files.conversion = &view->conversion;
     VECTOR_EACH(path, &settings->binaries) {

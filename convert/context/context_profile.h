@@ -1,7 +1,7 @@
 /* Context-sensitive profiles: what they need of a recording and a binary, and the passes that make one. */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 /* Fails unless some samples have both a call chain and a branch stack. */
 MUST_USE struct error *context_check_recording(const struct conversion *conversion);

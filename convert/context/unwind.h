@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 /* Sites and stacks are numbered from 1. */
 enum {

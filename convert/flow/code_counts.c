@@ -1,6 +1,6 @@
 #include "convert/flow/code_counts.h"
 
-#include "convert/select/kernel.h"
+#include "convert/flow/kernel_origin.h"
 
 static uint64_t address_of(const struct code_counts *code, const struct binary *binary, bool is_offset, uint64_t place)
 {

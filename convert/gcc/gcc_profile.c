@@ -8,21 +8,12 @@
 #include <string.h>
 
 enum {
-    FIRST_WITH_VERSION_2 = 12,
     FIRST_WITH_DISCRIMINATORS = 13,
-    FIRST_WITH_VERSION_3 = 16,
     MOST_FIELD = 0xffff, /* of a line offset or a discriminator */
 };
 
 /* GCC's own suffix for static functions whose names clash. */
 static const char STATIC_SUFFIX[] = ".lto_priv.";
-
-uint32_t gcov_version_of_release(unsigned release)
-{
-    if (release >= FIRST_WITH_VERSION_3)
-        return 3;
-    return release && release < FIRST_WITH_VERSION_2 ? 1 : 2;
-}
 
 /* The caller frees it. */
 static char *without_suffixes(const char *name)
@@ -228,14 +219,14 @@ static void count_graph(struct builder *builder, struct function_profile *functi
 }
 
 static void count_body(struct gcc_body *body, const struct hot_code *hot, const struct flow_graph *graph,
-                       uint32_t gcov_version, bool corrects)
+                       enum consumer consumer, bool corrects)
 {
     AUTO_FREE char *name = graph->source && graph->amount ? assembler_name(hot, graph) : NULL;
     if (!name || !*name)
         return;
     unsigned release = gcc_release_of_producer(graph->source->producer);
     struct builder builder = {.hot = hot, .graph = graph, .corrects = corrects, .body = body};
-    builder.keeps_discriminators = release >= FIRST_WITH_DISCRIMINATORS && gcov_version > 1;
+    builder.keeps_discriminators = release >= FIRST_WITH_DISCRIMINATORS && consumer_takes_gcc_discriminators(consumer);
     body->function = profile_function(&body->counts, name);
     body->size = graph->instructions.count;
     body->is_part = is_part(hot, graph);
@@ -270,7 +261,7 @@ void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool
     AUTO_FREE struct gcc_body *bodies = memory_zeroed(count, sizeof *bodies);
     for (size_t i = 0; i < count; i++) {
         struct gcc_body *body = &bodies[i];
-        count_body(body, hot, &hot->graphs.items[i], profile->gcov_version, corrects);
+        count_body(body, hot, &hot->graphs.items[i], profile->consumer, corrects);
         if (corrects && body->function) {
             gcc_count_inlined_calls(body->function);
             sum_totals(body->function);
@@ -294,13 +285,13 @@ bool gcc_profile_is_corrected(const struct profile *profile)
     VECTOR_EACH(function, &profile->functions)
         if ((*function)->head && (*function)->head < GCC_COUNT_SCALE)
             return false;
-    return profile->gcov_version != 0;
+    return consumer_is_gcc(profile->consumer);
 }
 
 void gcc_mix_add(struct gcc_mix *mix, const struct profile *profile, const char *path, struct warnings *warnings)
 {
     const char **first = gcc_profile_is_corrected(profile) ? &mix->corrected : &mix->raw;
-    if (*first || !profile->gcov_version || !profile->functions.count)
+    if (*first || !consumer_is_gcc(profile->consumer) || !profile->functions.count)
         return;
     *first = path;
     if (!mix->raw || !mix->corrected)
@@ -324,7 +315,7 @@ static struct error *explain_clash(const char *name, const char *file, const cha
 
 void gcc_profile_settle_names(struct profile *profile, struct warnings *warnings)
 {
-    struct profile settled = {.gcov_version = profile->gcov_version, .is_partial = profile->is_partial};
+    struct profile settled = {.consumer = profile->consumer, .is_partial = profile->is_partial};
     MAP(struct name_use) uses = {0};
     VECTOR_EACH(function, &profile->functions) {
         const char *name = (*function)->name;
@@ -335,7 +326,7 @@ void gcc_profile_settle_names(struct profile *profile, struct warnings *warnings
         AUTO_FREE char *name = without_suffixes(function->name);
         bool is_shared = MAP_PUT(&uses, interner_find(&settled.names, name, strlen(name)), 0)->functions > 1;
         struct function_profile *place =
-            profile_function(&settled, is_shared && settled.gcov_version >= 3 ? function->name : name);
+            profile_function(&settled, is_shared && consumer_takes_files(settled.consumer) ? function->name : name);
         if (place->total && function->total)
             warnings_add(warnings, explain_clash(name, place->file, function->file));
         profile_add_function(&settled, place, function, 1);

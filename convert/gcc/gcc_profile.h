@@ -10,11 +10,8 @@ enum {
     GCC_COUNT_SCALE = 100
 };
 
-/* The version of the file format that a release reads. Release 0 gets the most widely read. */
-uint32_t gcov_version_of_release(unsigned release);
-
 /*
- * Adds to a profile whose gcov_version is set. Static functions that share a name stay apart, each with its file.
+ * Adds to a profile whose consumer is set. Static functions that share a name stay apart, each with its file.
  * Without `corrects` the profile says only what ran where; with it, also what gcc_inlining.h describes.
  */
 void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool corrects);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "binary/code/block_map.h"
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 struct planned_function {
     uint64_t entry;

@@ -1,7 +1,7 @@
 /* Finds where a new profile's functions are defined, and marks those places. */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 /* Sets profile->source_marks if they suit it. Files that are missing, or newer than their binary, get no marks. */
 void source_marks_make(struct profile *profile, const struct selection *selection, const char *directory);

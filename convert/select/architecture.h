@@ -1,7 +1,7 @@
 /* What matching a binary to a recording has to know about instruction sets. */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 /* Fails if nothing was recorded on a machine that can run the binary. A matching build ID outweighs the header. */
 MUST_USE struct error *architecture_check(const struct binary *binary, const struct counts *counts);

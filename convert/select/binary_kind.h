@@ -1,7 +1,7 @@
 /* The kind of profile that a binary was built for. One profile holds one kind. */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 /* Also true of a binary with probes, whose copies the discriminators then tell apart. */
 bool binary_is_flow_sensitive(const struct binary *binary);

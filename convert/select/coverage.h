@@ -1,7 +1,7 @@
 /* Where every sample went: into the profile, or into a gap with a reason. */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 struct coverage_gap {
     double share;

@@ -6,16 +6,9 @@
 
 #include <string.h>
 
-static const char KERNEL_PATH[] = "[kernel.kallsyms]";
-
-static bool is_kernel_proper(const struct module *module)
-{
-    return text_starts_with(module->path, KERNEL_PATH);
-}
-
 bool kernel_could_be(const struct module *module, const struct binary *binary)
 {
-    if (module->kind != MODULE_KERNEL || is_kernel_proper(module) == binary_is_kernel_module(binary))
+    if (module->kind != MODULE_KERNEL || module_is_kernel_proper(module) == binary_is_kernel_module(binary))
         return false;
     return binary_is_kernel(binary) || binary_defines(binary, "_stext") || binary_defines(binary, "_text");
 }
@@ -36,18 +29,7 @@ bool kernel_has_name_of(const struct module *module, const struct binary *binary
     if (!kernel_could_be(module, binary))
         return false;
     AUTO_FREE char *recorded = module_name_in(module->path), *given = module_name_in(binary_path(binary));
-    return is_kernel_proper(module) || strcmp(recorded, given) == 0;
-}
-
-uint64_t kernel_origin(const struct module *module, const struct binary *binary)
-{
-    uint64_t address;
-    if (is_kernel_proper(module)) {
-        const char *symbol = module->path + strlen(KERNEL_PATH);
-        if (binary_symbol_address(binary, *symbol ? symbol : "_text", &address))
-            return address;
-    }
-    return binary_code_start(binary);
+    return module_is_kernel_proper(module) || strcmp(recorded, given) == 0;
 }
 
 /* A mapping whose address was hidden is taken to start at 2^63, which leaves places far larger than any kernel. */
@@ -66,7 +48,8 @@ struct error *kernel_check_placed(const struct binary *binary, const struct coun
     VECTOR_EACH(module, &counts->modules)
         hidden &= (*module)->kind != MODULE_KERNEL && (*module)->kind != MODULE_UNMAPPED;
     VECTOR_EACH(tally, &counts->tallies)
-        hidden |= (*tally)->module->kind == MODULE_KERNEL && is_kernel_proper((*tally)->module) && is_hidden(*tally);
+        hidden |=
+            (*tally)->module->kind == MODULE_KERNEL && module_is_kernel_proper((*tally)->module) && is_hidden(*tally);
     if (!hidden)
         return NULL;
     struct error *error =
@@ -82,7 +65,7 @@ char *kernel_advice(const struct conversion *conversion)
         return NULL;
     const struct module *module = modules.items[0].module;
     struct short_text share = text_of_share(modules.items[0].share);
-    if (is_kernel_proper(module))
+    if (module_is_kernel_proper(module))
         return string_format("the kernel is hottest (%s); for its profile, pass --binary vmlinux, the uncompressed "
                              "image with debug info",
                              share.text);

@@ -51,19 +51,14 @@ ranking rank_modules(const struct conversion *conversion, const struct module *p
     return rank(conversion, false, program);
 }
 
-bool programs_are_one(const struct conversion *conversion, const struct module *a, const struct module *b)
-{
-    return a == b || (a && b && conversion->options.is_from_store &&
-                      strcmp(path_base_name(module_name(a)), path_base_name(module_name(b))) == 0);
-}
-
 ranking rank_programs(const struct conversion *conversion)
 {
     CLEANUP(ranking_deinit) ranking builds = rank(conversion, true, NULL);
     ranking programs = {0};
     VECTOR_EACH(build, &builds) {
-        size_t i = conversion->options.is_from_store ? 0 : programs.count;
-        while (i < programs.count && !programs_are_one(conversion, programs.items[i].module, build->module))
+        size_t i = binary_source_is_store(&conversion->options.source) ? 0 : programs.count;
+        while (i < programs.count &&
+               !binary_source_joins(&conversion->options.source, programs.items[i].module, build->module))
             i++;
         if (i == programs.count)
             VECTOR_PUSH(&programs, (struct ranked_module){.module = build->module});
@@ -79,7 +74,7 @@ ranking rank_builds(const struct conversion *conversion, const struct module *pr
     ranking builds = rank(conversion, true, NULL);
     size_t kept = 0;
     VECTOR_EACH(build, &builds)
-        if (programs_are_one(conversion, program, build->module))
+        if (binary_source_joins(&conversion->options.source, program, build->module))
             builds.items[kept++] = *build;
     builds.count = kept;
     return builds;

@@ -1,7 +1,7 @@
 /* The modules or programs of a recording, hottest first. */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 struct ranked_module {
     const struct module *module;
@@ -21,8 +21,6 @@ void ranking_deinit(ranking *modules);
 /* Adds lines that name the hottest modules. Returns the error. */
 struct error *ranking_detail(struct error *error, const struct conversion *conversion);
 
-/* Whether the two go into one profile. */
-bool programs_are_one(const struct conversion *conversion, const struct module *a, const struct module *b);
 /* One of the distribution's libraries, which the user does not build. */
 bool module_is_system_library(const struct module *module);
 bool module_is_system_program(const struct module *module);

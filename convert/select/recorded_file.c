@@ -74,7 +74,7 @@ static void try_everywhere(struct search *search, const struct conversion_option
     const struct module *module = search->module;
     const char *symfs = options->binaries.symfs;
     /* Without a build ID the first file that opens is taken, so a held one goes first. */
-    if (!module->build_id.size || options->is_from_store)
+    if (!module->build_id.size || binary_source_is_store(&options->source))
         try_held(search, held);
     if (symfs) {
         try_path(search, string_format("%s/%s", symfs, module->path + (module->path[0] == '/')));
@@ -83,9 +83,9 @@ static void try_everywhere(struct search *search, const struct conversion_option
     if (!symfs || module->build_id.size)
         try_path(search, string_copy(module->path));
     try_held(search, held);
-    if (module->build_id.size && options->home) {
+    if (module->build_id.size && options->source.home) {
         struct build_id_text id = build_id_format(&module->build_id);
-        try_path(search, string_format("%s/.debug/.build-id/%.2s/%s/elf", options->home, id.text, id.text + 2));
+        try_path(search, string_format("%s/.debug/.build-id/%.2s/%s/elf", options->source.home, id.text, id.text + 2));
     }
     if (module->build_id.size && search->likeness < LIKENESS_SAME_BUILD)
         try_path(search, binary_find_by_build_id(&module->build_id, search->options));
@@ -104,13 +104,14 @@ static struct error *not_in_store(struct search *search)
 struct error *recorded_file_open(const struct conversion *conversion, const struct module *module,
                                  struct binary **binary)
 {
-    const struct held_file *held = held_files_find(conversion->options.held, &module->build_id, module->inode);
+    const struct held_file *held = held_files_find(conversion->options.source.held, &module->build_id, module->inode);
     if (held && !module->build_id.size && held_file_has_changed(held))
         return error_detail(error_new("%s was overwritten during the run", module->path),
                             "Keep the file as it is until the profile is written.");
     struct search search = {.module = module, .options = &conversion->options.binaries};
     try_everywhere(&search, &conversion->options, held);
-    if (conversion->options.is_from_store && module->build_id.size && search.likeness < LIKENESS_SAME_BUILD)
+    if (binary_source_is_store(&conversion->options.source) && module->build_id.size &&
+        search.likeness < LIKENESS_SAME_BUILD)
         return not_in_store(&search);
     *binary = search.best;
     if (!search.best)

@@ -1,7 +1,7 @@
 /* Finds the file that a recorded module was, wherever it is now. */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 /*
  * Looks under --symfs, at the recorded path, among the files held since the run, in perf's build-ID cache, and

@@ -75,7 +75,7 @@ static struct error *add_copies(struct subject *subject, const struct conversion
         struct error *error = match_decode_as(&trial, conversion, module);
         if (!error && match_fits(&trial))
             VECTOR_PUSH(&subject->modules, module);
-        hot_code_deinit(&trial.hot);
+        subject_forget_code(&trial);
         VECTOR_DEINIT(&trial.modules);
         TRY(error);
     }

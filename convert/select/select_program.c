@@ -26,10 +26,8 @@ static struct error *open_recorded(struct subject *subject, const struct convers
         return match_wrong_binary(subject->binary, recorded, conversion);
     if (!binary_describes_its_code(subject->binary)) {
         *why = OMIT_NO_DEBUG_INFO;
-        return error_detail(match_no_debug_info_for(subject, conversion, module),
-                            conversion->options.is_from_store
-                                ? "If you have an unstripped copy, add it with 'hotfeed store add-binary'."
-                                : "If you have an unstripped copy, pass it with --binary.");
+        return error_detail(match_no_debug_info_for(subject, conversion, module), "%s",
+                            binary_source_remedy(&conversion->options.source));
     }
     TRY(match_decode_as(subject, conversion, module));
     if (module->build_id.size)
@@ -104,7 +102,8 @@ struct error *select_program(struct selection *selection, const struct conversio
                              const struct module *program)
 {
     CLEANUP(ranking_deinit)
-    ranking builds = program && conversion->options.is_from_store ? rank_builds(conversion, program) : (ranking){0};
+    ranking builds = program && binary_source_is_store(&conversion->options.source) ? rank_builds(conversion, program)
+                                                                                    : (ranking){0};
     if (builds.count < 2)
         return select_build(selection, conversion, program);
     VECTOR_EACH(build, &builds) {

@@ -1,7 +1,7 @@
 /* Finds the binaries for a profile, and makes sure that they are the ones that were recorded. */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 /* Opens a binary that the user named, and fails unless it has debug info. */
 MUST_USE struct error *select_open_binary(const char *path, const struct binary_options *options,

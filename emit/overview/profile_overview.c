@@ -28,8 +28,8 @@ static void write_json(const struct overview *overview, struct buffer *text)
     struct json_object *root = json_new_object();
     json_set_text(root, "kind", "profile");
     json_set_text(root, "format", profile_format_names[overview->format]);
-    if (overview->profile->gcov_version)
-        json_set_count(root, "gcov_version", overview->profile->gcov_version);
+    if (consumer_is_gcc(overview->profile->consumer))
+        json_set_count(root, "gcov_version", overview->profile->consumer);
     json_set_text(root, "profile_kind", kind_names[overview->profile->kind]);
     json_set_text(root, "contexts", context_names[overview->profile->contexts]);
     json_set_flag(root, "partial", overview->profile->is_partial);
@@ -59,8 +59,8 @@ static void write_lines(const struct overview *overview, struct buffer *text)
 {
     const struct profile *profile = overview->profile;
     buffer_format(text, "Profile:        %s\n", profile_format_names[overview->format]);
-    if (profile->gcov_version)
-        buffer_format(text, "Version:        %u\n", profile->gcov_version);
+    if (consumer_is_gcc(profile->consumer))
+        buffer_format(text, "Version:        %u\n", profile->consumer);
     buffer_format(text, "Kind:           %s%s%s\n", kind_names[profile->kind], profile->is_partial ? ", partial" : "",
                   profile->has_md5_names ? ", MD5 names" : "");
     if (profile->contexts != CONTEXTS_NONE)

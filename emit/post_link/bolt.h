@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 /* The code must have been decoded by symbols. *functions is how many have a line; with none the bytes are useless. */
 MUST_USE struct error *bolt_write(struct hot_code *hot, const struct conversion *conversion, struct buffer *bytes,

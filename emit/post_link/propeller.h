@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "convert/conversion.h"
+#include "convert/select/subject.h"
 
 /* The code must have been decoded by symbols. *functions is how many the order names. */
 MUST_USE struct error *propeller_write(struct hot_code *hot, const struct conversion *conversion,

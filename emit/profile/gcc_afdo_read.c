@@ -53,7 +53,7 @@ static uint32_t open_section(struct cursor *cursor, uint32_t tag)
 static void read_names(struct reader *reader)
 {
     struct cursor *cursor = &reader->cursor;
-    bool has_files = reader->profile->gcov_version >= 3;
+    bool has_files = consumer_takes_files(reader->profile->consumer);
     uint32_t count = open_section(cursor, GCOV_TAG_NAMES);
     if (has_files) {
         for (; count && !cursor->failed; count--)
@@ -125,7 +125,7 @@ static void read_functions(struct reader *reader)
     struct cursor *cursor = &reader->cursor;
     for (uint32_t count = open_section(cursor, GCOV_TAG_FUNCTIONS); count && !cursor->failed; count--) {
         uint64_t head = cursor_u64(cursor);
-        if (reader->profile->gcov_version >= 3)
+        if (consumer_takes_files(reader->profile->consumer))
             cursor_u64(cursor); /* when it first ran */
         struct named_function named = name_at(reader, cursor_u32(cursor));
         struct function_profile *function = profile_function(reader->profile, named.name);
@@ -144,7 +144,7 @@ struct error *gcc_afdo_read(struct byte_span file, struct profile *profile)
     if (!cursor->failed && (version == 0 || version > GCOV_NEWEST_VERSION))
         return error_detail(error_new("version %u of GCC's profile format is not supported", version),
                             "hotfeed reads versions 1 to %d. Convert the recording again.", GCOV_NEWEST_VERSION);
-    profile->gcov_version = version;
+    profile->consumer = (enum consumer)version;
     reader.counts_words = version == 1;
     if (version >= 3) {
         expect_tag(cursor, GCOV_TAG_SUMMARY);

@@ -1,4 +1,3 @@
-#include "convert/gcc/gcc_profile.h"
 #include "emit/profile/gcc_afdo.h"
 #include "emit/profile/llvm_order.h"
 #include "profile/summary.h"
@@ -26,9 +25,10 @@ struct writer {
 };
 
 /* Readers of versions 1 and 2 cut a name at its first dot, and keep only the last function of each name. */
-static char *name_in_version(const char *name, uint32_t version)
+static char *name_in_version(const char *name, enum consumer consumer)
 {
-    return string_format("%.*s", (int)(version >= 3 ? strlen(name) : strcspn(name + !!*name, ".") + !!*name), name);
+    return string_format(
+        "%.*s", (int)(consumer_takes_files(consumer) ? strlen(name) : strcspn(name + !!*name, ".") + !!*name), name);
 }
 
 struct adaptation {
@@ -53,13 +53,13 @@ static void adapt_function(const struct adaptation *adaptation, struct function_
         struct profile_line *line = profile_line(to, adapt_location(adaptation, old->at));
         line->count = MAX_OF(line->count, MIN_OF(old->count, MOST_COUNT));
         VECTOR_EACH(old_target, &old->targets) {
-            AUTO_FREE char *name = name_in_version(old_target->name, profile->gcov_version);
+            AUTO_FREE char *name = name_in_version(old_target->name, profile->consumer);
             struct call_target *target = profile_target(profile, line, name);
             target->count = MIN_OF(add_saturating(target->count, old_target->count), MOST_COUNT);
         }
     }
     VECTOR_EACH(call, &from->inlined) {
-        AUTO_FREE char *name = name_in_version(call->callee->name, profile->gcov_version);
+        AUTO_FREE char *name = name_in_version(call->callee->name, profile->consumer);
         adapt_function(adaptation, profile_inlined(profile, to, adapt_location(adaptation, call->at), name),
                        call->callee);
     }
@@ -69,9 +69,10 @@ static void adapt_function(const struct adaptation *adaptation, struct function_
 static void adapt(struct profile *adapted, const struct profile *profile)
 {
     VECTOR_EACH(function, &profile->functions) {
-        CLEANUP(profile_deinit) struct profile scratch = {.gcov_version = adapted->gcov_version};
-        struct adaptation adaptation = {&scratch, profile->gcov_version && adapted->gcov_version > 1};
-        AUTO_FREE char *name = name_in_version((*function)->name, adapted->gcov_version);
+        CLEANUP(profile_deinit) struct profile scratch = {.consumer = adapted->consumer};
+        struct adaptation adaptation = {&scratch, consumer_is_gcc(profile->consumer) &&
+                                                      consumer_takes_gcc_discriminators(adapted->consumer)};
+        AUTO_FREE char *name = name_in_version((*function)->name, adapted->consumer);
         struct function_profile *copy = profile_function(&scratch, name);
         adapt_function(&adaptation, copy, *function);
         profile_add_function(adapted, profile_function(adapted, name), copy, 1);
@@ -185,9 +186,9 @@ struct error *gcc_afdo_write(const struct profile *profile, uint32_t version, st
     if (profile->kind != PROFILE_LINES || profile->contexts != CONTEXTS_NONE || profile->has_md5_names)
         return error_detail(error_new("GCC's format holds only plain line profiles"),
                             "It has no probes, contexts, flow-sensitive discriminators or MD5 names.");
-    struct writer writer = {.version = version ? version : profile->gcov_version};
-    writer.version = writer.version ? writer.version : gcov_version_of_release(0);
-    CLEANUP(profile_deinit) struct profile adapted = {.gcov_version = writer.version};
+    struct writer writer = {.version = version ? version : profile->consumer};
+    writer.version = writer.version ? writer.version : consumer_of_gcc(0);
+    CLEANUP(profile_deinit) struct profile adapted = {.consumer = (enum consumer)writer.version};
     adapt(&adapted, profile);
 
     CLEANUP(buffer_deinit) struct buffer functions = {0};

@@ -4,7 +4,6 @@
 #include "binary/code/instruction.h"
 #include "binary/code/probes.h"
 #include "convert/flow/producer.h"
-#include "convert/gcc/gcc_profile.h"
 #include "profile/discriminator.h"
 
 #include <string.h>
@@ -111,7 +110,7 @@ static struct error *check_compiler(const struct profile *profile, const struct 
     unsigned release = 0;
     VECTOR_EACH(function, &map->functions) {
         unsigned own = gcc_release_of_producer((*function)->producer);
-        if ((own ? gcov_version_of_release(own) : 0) == profile->gcov_version)
+        if ((own ? consumer_of_gcc(own) : CONSUMER_LLVM) == profile->consumer)
             return NULL;
         release = MAX_OF(release, own);
     }
@@ -122,7 +121,7 @@ static struct error *check_compiler(const struct profile *profile, const struct 
                             "Profile this compiler's own build, without --format gcc.");
     return error_detail(
         error_new("%s was built by GCC %u, which cannot read this profile", binary_path(binary), release),
-        "Convert the recording again with --format gcc --gcov-version %u.", gcov_version_of_release(release));
+        "Convert the recording again with --format gcc --gcov-version %u.", consumer_of_gcc(release));
 }
 
 /* Every function is read, since a profiled one may now be inlined anywhere. */

@@ -98,7 +98,7 @@ static struct error *learn_from_binaries(struct check_facts *facts, const struct
 struct error *check_build(const struct check_request *request, const struct profile *profile, struct warnings *warnings,
                           struct buffer *text, double *applied)
 {
-    if (profile->gcov_version && !request->binaries.count)
+    if (consumer_is_gcc(profile->consumer) && !request->binaries.count)
         return error_detail(error_new("%s is a profile for GCC, which LLVM cannot apply", request->path),
                             "Build the program with -g, and check it with --binary.");
     CLEANUP(profile_deinit) struct profile moved = {0};

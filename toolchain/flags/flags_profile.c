@@ -1,7 +1,6 @@
 #include "toolchain/flags/flags_profile.h"
 
 #include "base/text.h"
-#include "convert/gcc/gcc_profile.h"
 #include "emit/profile/profile_file.h"
 
 #include <errno.h>
@@ -28,20 +27,20 @@ static struct error *check_stored_plainly(const char *path, struct input *input)
                         "Unpack it, or save it as UTF-8 without a byte order mark.");
 }
 
-static struct error *check_family(const char *path, uint32_t gcov_version, const struct compiler *compiler)
+static struct error *check_family(const char *path, enum consumer consumer, const struct compiler *compiler)
 {
     if (compiler->family != COMPILER_GCC)
-        return gcov_version
+        return consumer_is_gcc(consumer)
                    ? error_detail(error_new("%s is a profile for GCC, which '%s' cannot read", path, compiler->command),
                                   "Profile this compiler's own build, without --format gcc.")
                    : NULL;
-    if (!gcov_version)
+    if (!consumer_is_gcc(consumer))
         return error_detail(error_new("%s is a profile for LLVM, which '%s' cannot read", path, compiler->command),
                             "Make one for GCC: hotfeed profile --format gcc -o app.afdo -- PROGRAM [ARGUMENT...]");
-    unsigned wanted = gcov_version_of_release(compiler->version);
-    if (gcov_version != wanted)
+    enum consumer wanted = consumer_of_gcc(compiler->version);
+    if (consumer != wanted)
         return error_detail(error_new("%s has version %u of GCC's format, but GCC %u reads only version %u", path,
-                                      gcov_version, compiler->version, wanted),
+                                      consumer, compiler->version, wanted),
                             "Convert the recording again with --format gcc --gcov-version %u.", wanted);
     return NULL;
 }
@@ -63,7 +62,7 @@ static struct error *read_traits(const char *path, struct input *input, const st
 {
     enum profile_format format = FORMAT_EXTBINARY;
     TRY(profile_file_read(input, profile, &format));
-    TRY(check_family(path, profile->gcov_version, compiler));
+    TRY(check_family(path, profile->consumer, compiler));
     *traits = (struct profile_traits){
         .kind = profile->kind, .is_text = format == FORMAT_TEXT, .is_partial = profile->is_partial};
     for (size_t i = 0; traits->is_text && traits->kind == PROFILE_LINES && i < profile->functions.count; i++)

@@ -79,7 +79,7 @@ static uint32_t number_symbol(struct namer *namer, struct named_frame frame)
 static const char *shown_path(const struct conversion *conversion, const struct module *module)
 {
     const char *path = module->path;
-    if (conversion->options.is_from_store && module->kind == MODULE_FILE)
+    if (binary_source_is_store(&conversion->options.source) && module->kind == MODULE_FILE)
         VECTOR_EACH(other, &conversion->counts->modules)
             if (strcmp((*other)->path, path) < 0 && strcmp(path_base_name((*other)->path), path_base_name(path)) == 0)
                 path = (*other)->path;

@@ -1,4 +1,4 @@
-/* What --format can write. A new format is one name and one row in output_format.c. */
+/* What --format can write. A new format is one name and one row in output.c. */
 #pragma once
 
 #include "convert/conversion.h"
@@ -14,14 +14,13 @@ enum output_kind {
     OUTPUT_COUNTS,
 };
 
-struct converter_settings;
-
 /* One output, from its request to its bytes. */
 struct output {
-    const struct converter_settings *settings;
+    enum output_kind kind;
+    struct profile_file_options file; /* but for its format */
     const struct conversion *conversion;
     struct selection *selection;
-    const char *path;
+    const char *path, *order_path;
 
     struct buffer bytes;
     struct buffer symbol_order; /* Propeller's second file */
@@ -35,10 +34,8 @@ struct output_format {
     const char *extension;      /* under --output-dir */
     enum profile_format stored; /* what holds the struct profile, or tells which file options apply */
     bool is_post_link;          /* it covers one binary, by its symbols */
-    /* Fills in the bytes, the number of functions and the next step. */
+    /* Fills in the bytes, the number of functions and the next step. NULL if the format holds whole recordings. */
     struct error *(*build)(struct output *output);
-    /* In place of build, for a format that holds the call stacks of whole recordings: does all of the conversion. */
-    struct error *(*run)(const struct converter_settings *settings, string_list inputs);
 };
 
 /* By output_kind, and NULL after the last. */

@@ -1,0 +1,37 @@
+#include "convert/select/subject.h"
+
+struct error *subject_decode(struct subject *subject, const struct conversion *conversion)
+{
+    subject_forget_code(subject);
+    struct code_counts *code = &subject->code;
+    *code = (struct code_counts){.unmapped_are_offsets = subject->unmapped_are_offsets,
+                                 .with_callers = conversion->options.uses_callers};
+    VECTOR_EACH(module, &subject->modules)
+        code_counts_add(code, subject->binary, *module, subject->program, conversion->counts, &conversion->scale);
+    return hot_code_build(&subject->hot, subject->binary, code, conversion->options.jobs, conversion->warnings);
+}
+
+void subject_forget_code(struct subject *subject)
+{
+    code_counts_deinit(&subject->code);
+    hot_code_deinit(&subject->hot);
+}
+
+void subject_destroy(struct subject *subject)
+{
+    subject_forget_code(subject);
+    VECTOR_DEINIT(&subject->modules);
+    if (subject->binary)
+        binary_destroy(subject->binary);
+    free(subject);
+}
+
+void selection_deinit(struct selection *selection)
+{
+    VECTOR_EACH(subject, &selection->subjects)
+        subject_destroy(*subject);
+    VECTOR_DEINIT(&selection->subjects);
+    VECTOR_EACH(omitted, &selection->omitted)
+        hot_symbols_deinit(&omitted->symbols);
+    MAP_DEINIT(&selection->omitted);
+}

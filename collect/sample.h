@@ -15,6 +15,13 @@ static inline const char *sample_source_name(enum sample_source source)
     return source == SOURCE_HARDWARE ? "hardware" : source == SOURCE_SOFTWARE ? "software" : "timer";
 }
 
+/* What a recording's header says of the PMU that counted an event. */
+enum pmu_kind {
+    PMU_UNSTATED,
+    PMU_OF_ALL_CORES,
+    PMU_HYBRID, /* of one kind of core, which sees only its part of the time */
+};
+
 /* What triggered samples. Text tells little more than the name, and the rest is then 0. */
 struct event {
     size_t index; /* in recording_info.events */
@@ -30,6 +37,9 @@ struct event {
     bool measures_time;   /* cycles or a clock, so its samples show where time went */
     bool has_weights;     /* on the clocks of a software recording, the time that no trace covers */
     bool is_off_cpu;      /* a sample's period is the nanoseconds that its thread was blocked */
+    bool is_member;       /* of a sampled group: it takes no samples, and is read at those of its leader */
+    enum pmu_kind pmu_kind;
+    uint32_t branch_depth; /* of that PMU's buffer; 0 if the header does not state it */
 };
 
 #define OFF_CPU_EVENT_NAME "offcpu-time" /* as in perf */
@@ -65,6 +75,12 @@ struct user_state {
     bool is_64_bit;
 };
 
+/* How far a member of a sampled group has counted since its leader's last sample. */
+struct member_count {
+    const struct event *event;
+    uint64_t period;
+};
+
 struct sample {
     const struct event *event;
     int32_t pid, tid;
@@ -83,6 +99,8 @@ struct sample {
 
     uint64_t data_address, data_source, latency; /* memory samples */
     struct user_state user;
+    const struct member_count *members;
+    size_t member_count;
 };
 
 /* Memory that holds code. */

@@ -28,6 +28,8 @@ struct series {
     uint8_t trace_class;     /* of software stacks */
 };
 
+/* Whether its PMU is one of a hybrid CPU's: as the header states or, where there is none, as the event looks. */
+bool event_is_hybrid(const struct event *event);
 /* Whether it holds the ticks of a software recording, if it has stacks at all, or of a plain clock. */
 bool series_is_clock_ticks(const struct series *series);
 /* Whether both hold samples of one event of like recordings, and differ at most in their trace class. */

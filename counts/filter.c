@@ -38,11 +38,35 @@ static bool names_event(const char *word, const char *name)
     return text_starts_with(name, word) && strchr(":/,", name[strlen(word)]);
 }
 
-bool filter_takes_event(const struct sample_filter *filter, const char *name)
+bool events_include(string_list words, const char *name)
 {
     const char *slash = strchr(name, '/');
-    VECTOR_EACH(word, &filter->events)
+    VECTOR_EACH(word, &words)
         if (names_event(*word, name) || (slash && names_event(*word, slash + 1)))
             return true;
-    return filter->events.count == 0;
+    return words.count == 0;
+}
+
+static bool names_any_series(string_list words, const struct counts *counts)
+{
+    VECTOR_EACH(series, &counts->series)
+        if (events_include(words, (*series)->event.name))
+            return true;
+    return false;
+}
+
+struct error *events_check(string_list words, const struct counts *counts, struct warnings *warnings)
+{
+    if (counts->series.count && !names_any_series(words, counts)) {
+        struct error *error = error_new("no recorded event has the name that --event gives");
+        VECTOR_EACH(series, &counts->series)
+            if (counts_is_first_of_kin(counts, *series))
+                error_detail(error, "recorded: %s", (*series)->event.name);
+        return error;
+    }
+    VECTOR_EACH(word, &words)
+        if (!names_any_series((string_list){word, 1, 1}, counts))
+            warnings_add(warnings, error_detail(error_new("no sample is of the event '%s'", *word),
+                                                "'hotfeed inspect' lists the recorded events."));
+    return NULL;
 }

@@ -21,6 +21,10 @@ struct filtered_sample {
 
 /* All but the event, whose name is known only at the end of a recording. */
 bool filter_takes_sample(const struct sample_filter *filter, const struct filtered_sample *candidate);
-/* "cycles" also takes "cycles:pp" and a hybrid CPU's "cpu_core/cycles/", and "cpu_core" takes all events of that unit.
+/*
+ * Whether one of these words names the event, or there is none. "cycles" also names "cycles:pp" and a hybrid CPU's
+ * "cpu_core/cycles/", and "cpu_core" names all events of that unit.
  */
-bool filter_takes_event(const struct sample_filter *filter, const char *name);
+bool events_include(string_list words, const char *name);
+/* Warns of each word that names no event with samples, and fails if none names any. */
+MUST_USE struct error *events_check(string_list words, const struct counts *counts, struct warnings *warnings);

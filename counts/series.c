@@ -1,6 +1,8 @@
 /* What a recording's series must remember of it, so that they can be put on one scale with those of others. */
 #include "counts/counts.h"
 
+#include "base/text.h"
+
 #include <linux/perf_event.h>
 #include <string.h>
 
@@ -16,6 +18,15 @@ static bool is_clock(const struct event *event)
         return event->name && (strstr(event->name, "cpu-clock") || strstr(event->name, "task-clock"));
     return event->type == PERF_TYPE_SOFTWARE &&
            (event->config == PERF_COUNT_SW_CPU_CLOCK || event->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool event_is_hybrid(const struct event *event)
+{
+    if (event->pmu_kind != PMU_UNSTATED)
+        return event->pmu_kind == PMU_HYBRID;
+    const char *name = event->name ? event->name : "";
+    return text_starts_with(name, "cpu_core/") || text_starts_with(name, "cpu_atom/") ||
+           (event->type == PERF_TYPE_HARDWARE && event->config >> 32);
 }
 
 bool series_is_clock_ticks(const struct series *series)

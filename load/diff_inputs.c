@@ -53,7 +53,7 @@ static void survey_stacks(struct diff_input *input)
     const struct stack_table *table = &input->view.stacks;
     double total = 0, with_lines = 0;
     VECTOR_EACH(stack, &table->stacks) {
-        if (!stack->depth || !view_inputs_shows(&input->view, stack->series))
+        if (!stack->depth)
             continue;
         input->shown = stack->series;
         total += (double)stack->weight;
@@ -149,7 +149,7 @@ static void add_stacks(struct comparison *comparison, enum side side, const stru
     const struct stack_table *table = &input->view.stacks;
     double squares = 0;
     VECTOR_EACH(stack, &table->stacks) {
-        if (!stack->depth || !stack->samples || !view_inputs_shows(&input->view, stack->series))
+        if (!stack->depth || !stack->samples)
             continue;
         /* A side without lines may know an inlined function only as part of its caller. */
         size_t level = stack->depth - 1;

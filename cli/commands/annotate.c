@@ -70,7 +70,7 @@ static struct error *check_output(const struct annotate_settings *settings, stri
 static struct error *build(const struct annotate_settings *settings, struct view_inputs *view,
                            struct annotation *annotation)
 {
-    struct annotate_options options = {.filter = &settings->view.filter,
+    struct annotate_options options = {.weighing = &view->weighing,
                                        .binaries = settings->view.filter.binaries,
                                        .symbols = settings->symbols,
                                        .most_functions = settings->top,
@@ -83,13 +83,7 @@ static struct error *build(const struct annotate_settings *settings, struct view
     }
     /* Inputs without a common scale are still shown, as they were recorded. */
     error_destroy(scale_choose(&view->conversion.scale, &view->counts, view->conversion.options.raw_counts));
-    options.weighs_samples_alike = view_inputs_choose_unit(view) == WEIGHTS_ARE_SAMPLES;
-    VECTOR_EACH(series, &view->counts.series)
-        if (view_inputs_shows(view, *series))
-            VECTOR_PUSH(&options.main_series, *series);
-    struct error *error = annotation_build(annotation, &view->files, &options);
-    VECTOR_DEINIT(&options.main_series);
-    return error;
+    return annotation_build(annotation, &view->files, &options);
 }
 
 static struct error *show(const struct annotate_settings *settings, const struct annotation *annotation)

@@ -3,122 +3,26 @@
 #include "base/text.h"
 #include "cli/frame/print.h"
 #include "cli/shared/view_inputs.h"
-#include "counts/series_noun.h"
 #include "emit/stacks/flame_svg.h"
 #include "emit/stacks/folded.h"
 #include "load/inputs.h"
 
-#include <math.h>
 #include <string.h>
 
 #define FIELD(name) offsetof(struct flame_settings, name)
-/* Rates this close are one rate: text tells them only by the mean of its periods. */
-#define SAME_RATE 1.05
 
 enum flame_format {
     FLAME_SVG,
     FLAME_FOLDED
 };
-enum flame_weight {
-    BY_SAMPLES,
-    BY_PERIOD
-};
 
 struct flame_settings {
     const char *output, *title, *least_width;
     enum flame_format format;
-    enum flame_weight weight;
     bool reverse, invert, marks;
     string_list base;
     struct view_settings view;
 };
-
-typedef VECTOR(const struct series *) series_list;
-
-/* Where no event tells time, none is the better one, so all are drawn side by side. */
-static series_list choose_series(const struct view_inputs *view, bool *side_by_side)
-{
-    const struct sample_filter *filter = &view->settings->filter;
-    bool tells_time = false;
-    VECTOR_EACH(series, &view->counts.series)
-        tells_time |= view_inputs_shows(view, *series) && (*series)->event.measures_time;
-    bool takes_all = view->settings->time == TIME_CPU && (!tells_time || filter->events.count > 1);
-    series_list chosen = {0};
-    *side_by_side = false;
-    VECTOR_EACH(series, &view->counts.series) {
-        if (!(takes_all && !(*series)->event.is_off_cpu ? filter_takes_event(filter, (*series)->event.name)
-                                                        : view_inputs_shows(view, *series)))
-            continue;
-        VECTOR_PUSH(&chosen, *series);
-        *side_by_side |= takes_all && strcmp((*series)->event.name, chosen.items[0]->event.name) != 0;
-    }
-    return chosen;
-}
-
-/* What one sample stands for, in a unit that both series have; 0 if they have none. */
-static double worth_beside(const struct series *series, const struct series *other)
-{
-    if (series->cpu_time && other->cpu_time)
-        return share_of(series->cpu_time, series->samples);
-    bool has_periods = series->period_sum > series->samples && other->period_sum > other->samples;
-    return has_periods && strcmp(series->event.name, other->event.name) == 0
-               ? share_of(series->period_sum, series->samples)
-               : 0;
-}
-
-/* How many samples of the most finely sampled recording one of this series stands for. */
-static double factor_of(const struct series *series, const series_list *chosen)
-{
-    double factor = 1;
-    VECTOR_EACH(other, chosen)
-        if ((*other)->setup != series->setup && worth_beside(*other, series) > 0)
-            factor = fmax(factor, worth_beside(series, *other) / worth_beside(*other, series));
-    if (factor < SAME_RATE)
-        return 1;
-    print_note("each of %s samples counts %.3g times, since another input was sampled that much more often",
-               text_of_count(series->samples).text, factor);
-    return factor;
-}
-
-static void warn_of_scales(struct view_inputs *view, const series_list *chosen, bool by_period)
-{
-    bool has_folded = false, differs = false;
-    VECTOR_EACH(stack, &view->stacks.stacks)
-        has_folded |= !stack->series;
-    VECTOR_EACH(series, chosen) {
-        const struct series *first = chosen->items[0];
-        bool shares_time = !by_period && first->cpu_time && (*series)->cpu_time;
-        differs |= has_folded || ((*series)->setup != first->setup && !shares_time &&
-                                  strcmp(first->event.name, (*series)->event.name) != 0);
-    }
-    if (differs)
-        warnings_add(&view->warnings,
-                     error_detail(error_new("the inputs have no common unit, so their weights are added as they are"),
-                                  "Unless they were sampled alike, draw them one by one."));
-}
-
-static const char *unit_of(const series_list *chosen, bool by_period)
-{
-    const char *noun = NULL;
-    VECTOR_EACH(series, chosen)
-        noun = series_noun_with(noun, *series);
-    if (!by_period || !noun)
-        return !noun || strcmp(noun, "sample") == 0 ? "samples" : strcmp(noun, "tick") == 0 ? "ticks" : "traces";
-    return strstr(chosen->items[0]->event.name, "-clock") ? "ns" : "events";
-}
-
-/* What the first event counts, without its modifiers. NULL for folded text, which does not say. */
-static char *measure_of(const series_list *chosen)
-{
-    if (!chosen->count || !*chosen->items[0]->event.name)
-        return NULL;
-    const struct event *event = &chosen->items[0]->event;
-    if (event->measures_time || event->is_off_cpu)
-        return string_copy("time");
-    const char *modifiers = strrchr(event->name, ':');
-    bool has_modifiers = modifiers && !modifiers[1 + strspn(modifiers + 1, "ukhpPGH")];
-    return string_copy_length(event->name, has_modifiers ? (size_t)(modifiers - event->name) : strlen(event->name));
-}
 
 static void warn_of_base(const struct flame_graph *graph, const char *base_measure, const char *measure)
 {
@@ -141,27 +45,18 @@ static struct error *add_inputs(struct flame_graph *graph, const struct flame_se
 {
     CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
     struct error *error = view_inputs_load(&view, &settings->view, paths, true);
-    if (!error) {
-        bool side_by_side, by_time = settings->view.time != TIME_CPU,
-                           by_period = by_time || settings->weight == BY_PERIOD;
-        series_list chosen = choose_series(&view, &side_by_side);
-        flame_graph_add(graph, &view.stacks, (struct flame_series){.factor = 1}, side);
-        VECTOR_EACH(series, &chosen)
-            flame_graph_add(
-                graph, &view.stacks,
-                (struct flame_series){*series, by_period ? 1 : factor_of(*series, &chosen), by_period, side_by_side},
-                side);
-        if (!side_by_side) {
-            if (!by_time)
-                warn_of_scales(&view, &chosen, by_period);
-            view_inputs_warn_of_hidden(&view);
-        }
-        *unit = by_time ? "ns" : unit_of(&chosen, by_period);
-        *measure = measure_of(&chosen);
-        VECTOR_DEINIT(&chosen);
-    }
     print_warnings(&view.warnings);
-    return error;
+    TRY(error);
+    VECTOR_EACH(series, &view.weighing.shown) {
+        double factor = weighing_factor(&view.weighing, *series);
+        if (factor > 1)
+            print_note("each of %s samples counts %.3g times, since another input was sampled that much more often",
+                       text_of_count((*series)->samples).text, factor);
+    }
+    flame_graph_add(graph, &view.stacks, &view.weighing, side);
+    *unit = weighing_unit_name(&view.weighing);
+    *measure = weighing_measure(&view.weighing);
+    return NULL;
 }
 
 static struct error *draw(const struct flame_settings *settings, string_list paths, struct flame_svg_options *picture)
@@ -227,7 +122,8 @@ static struct error *check_arguments(const struct flame_settings *settings, stri
 
 static int run_flame(void *given, string_list paths)
 {
-    const struct flame_settings *settings = given;
+    struct flame_settings *settings = given;
+    settings->view.layout = settings->format == FLAME_SVG ? EVENTS_EVENED : EVENTS_SIDE_BY_SIDE;
     const char *title = settings->base.count ? "Differential Flame Graph"
                         : settings->invert   ? "Icicle Graph"
                                              : "Flame Graph";
@@ -255,10 +151,11 @@ static const struct command_option flame_options[] = {
      .help = "An interactive svg (default), or folded text."},
     {.name = "weight",
      .type = OPTION_CHOICE,
-     .field = FIELD(weight),
+     .field = FIELD(view.weight),
      .value = "WEIGHT",
-     .choices = (const char *const[]){"samples", "period", NULL},
-     .help = "Count samples (default), or add up each one's period as stackcollapse-perf does."},
+     .choices = (const char *const[]){"period", "samples", "auto", NULL},
+     .help = "Add up each sample's period, as report and stackcollapse-perf do, or count samples. The default, auto, "
+             "adds periods unless all are equal."},
     {.name = "diff",
      .type = OPTION_LIST,
      .field = FIELD(base),
@@ -301,5 +198,6 @@ const struct command flame_command = {
                {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)},
                VIEW_STORE_GROUPS(FIELD(view))},
     .settings_size = sizeof(struct flame_settings),
+    .defaults = &(const struct flame_settings){.view.weight = WEIGH_AUTO},
     .run = run_flame,
 };

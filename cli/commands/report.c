@@ -33,19 +33,14 @@ static void write_top_list(struct view_inputs *view, enum top_key key, struct re
                            struct buffer *text)
 {
     CLEANUP(top_list_deinit) struct top_list list = {.key = key};
-    view_inputs_unify_weights(view);
-    options->weight_is_time = true;
+    options->weight_is_time = view->weighing.unit == UNIT_NANOSECONDS;
     VECTOR_EACH(stack, &view->stacks.stacks) {
         const struct series *series = stack->series;
-        if (!view_inputs_shows(view, series))
-            continue;
         top_list_add(&list, &view->stacks, stack);
         options->has_call_chains |= !series || series->event.has_call_chains;
-        options->weight_is_time &= view_inputs_weighs_time(view, series);
         if (series)
             add_event(options, series);
     }
-    view_inputs_warn_of_hidden(view);
     top_list_sort(&list);
     report_write(&list, options, text);
 }

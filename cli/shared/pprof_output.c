@@ -42,23 +42,24 @@ static struct error *load(struct view_inputs *view, const struct converter_setti
     return NULL;
 }
 
-static struct error *write_file(struct view_inputs *view, const series_list *shown,
-                                const struct converter_settings *settings)
+static struct error *write_file(struct view_inputs *view, const struct converter_settings *settings)
 {
     const char *path = settings->output;
-    if (!shown->count)
+    struct weighing_request request = {.events = settings->filter.events};
+    TRY(weighing_init(&view->weighing, &view->counts, &request, &view->warnings));
+    if (!view->weighing.shown.count)
         return error_detail(error_new("the recording holds no samples"),
                             "Give the program a few seconds of real work.");
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     struct pprof_summary summary;
-    TRY(pprof_write(&view->files, shown, view_inputs_choose_unit(view) == WEIGHTS_ARE_SAMPLES, &bytes, &summary));
+    TRY(pprof_write(&view->files, &view->weighing, &bytes, &summary));
     TRY(file_write_atomically(path, bytes.items, bytes.count));
     if (!summary.samples_with_callers)
         warnings_add(&view->warnings,
                      error_detail(error_new("the recording has no call stacks, so the profile shows no callers"),
                                   "go build -pgo needs them. Record with -g."));
     print_warnings(&view->warnings);
-    print_summary(&summary, shown->items[0], path);
+    print_summary(&summary, view->weighing.shown.items[0], path);
     summary_print_skipped(&view->counts);
     struct sufficiency sufficiency = sufficiency_of_counts(&view->counts);
     warnings_add(&view->warnings, summary_judge_samples(&sufficiency, settings, path));
@@ -68,16 +69,10 @@ static struct error *write_file(struct view_inputs *view, const series_list *sho
 
 struct error *pprof_output_run(const struct converter_settings *settings, string_list inputs)
 {
-    static const struct view_settings unfiltered;
-    CLEANUP(view_inputs_deinit) struct view_inputs view = {.settings = &unfiltered};
+    CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
     struct error *error = load(&view, settings, inputs);
-    series_list shown = {0};
-    VECTOR_EACH(series, &view.counts.series)
-        if (view_inputs_shows(&view, *series))
-            VECTOR_PUSH(&shown, *series);
     if (!error)
-        error = write_file(&view, &shown, settings);
-    VECTOR_DEINIT(&shown);
+        error = write_file(&view, settings);
     print_warnings(&view.warnings);
     return error;
 }

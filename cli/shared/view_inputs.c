@@ -77,11 +77,6 @@ static struct error *check_time(const struct view_inputs *view)
         const struct series *series = *each;
         has_waits |= series->event.is_off_cpu;
         has_others |= !series->event.is_off_cpu;
-        if (view->settings->time == TIME_WALL && !series->event.is_off_cpu && !series->cpu_time &&
-            view_inputs_shows(view, series))
-            return error_detail(
-                error_new("%s does not tell how much time it covers, which --time wall needs", series->event.name),
-                "Record with a clock event or a frequency.");
     }
     if (view->settings->time == TIME_CPU)
         return has_waits && !has_others
@@ -96,19 +91,6 @@ static struct error *check_time(const struct view_inputs *view)
                         "Record with --off-cpu. If you did, no chosen thread was blocked.");
 }
 
-static void warn_of_absent_events(struct view_inputs *view)
-{
-    VECTOR_EACH(word, &view->settings->filter.events) {
-        struct sample_filter one = {.events = {word, 1, 1}};
-        bool is_found = false;
-        VECTOR_EACH(series, &view->counts.series)
-            is_found |= filter_takes_event(&one, (*series)->event.name);
-        if (!is_found)
-            warnings_add(&view->warnings, error_detail(error_new("no sample is of the event '%s'", *word),
-                                                       "'hotfeed inspect' lists the recorded events."));
-    }
-}
-
 static struct error *check_not_empty(const struct view_inputs *view)
 {
     const struct counts *counts = &view->counts;
@@ -120,14 +102,7 @@ static struct error *check_not_empty(const struct view_inputs *view)
     if (!counts->samples)
         return error_detail(error_new("the recording holds no samples"),
                             "Give the program a few seconds of real work.");
-    VECTOR_EACH(series, &counts->series)
-        if (view_inputs_shows(view, *series))
-            return NULL;
-    struct error *error = error_new("no recorded event has the name that --event gives");
-    VECTOR_EACH(series, &counts->series)
-        if (counts_is_first_of_kin(counts, *series))
-            error_detail(error, "recorded: %s", (*series)->event.name);
-    return error;
+    return NULL;
 }
 
 struct error *view_inputs_check(const struct view_settings *settings, string_list paths)
@@ -174,7 +149,12 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
         TRY(view_parts_read(paths, &view->request, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));
     TRY(check_time(view));
     TRY(check_not_empty(view));
-    warn_of_absent_events(view);
+    struct weighing_request request = {.events = settings->filter.events,
+                                       .time = settings->time,
+                                       .layout = with_stacks ? settings->layout : EVENTS_IN_COLUMNS,
+                                       .weight = settings->weight,
+                                       .has_folded = view->stacks.stacks.count > 0};
+    TRY(weighing_init(&view->weighing, &view->counts, &request, &view->warnings));
     view->conversion =
         (struct conversion){.counts = &view->counts, .options = settings->conversion, .warnings = &view->warnings};
     view->conversion.options.binaries.warnings = &view->warnings;
@@ -191,13 +171,13 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     }
     if (with_stacks)
         TRY(stack_table_add_counts(&view->stacks, &view->files));
-    if (settings->time == TIME_WALL)
-        view_inputs_weigh_by_time(view);
+    stack_table_weigh(&view->stacks, &view->weighing);
     return NULL;
 }
 
 void view_inputs_deinit(struct view_inputs *view)
 {
+    weighing_deinit(&view->weighing);
     stack_table_deinit(&view->stacks);
     module_files_deinit(&view->files);
     conversion_deinit(&view->conversion);

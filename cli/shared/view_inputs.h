@@ -5,14 +5,10 @@
 #include "counts/filter.h"
 #include "views/stacks/stack_table.h"
 
-enum view_time {
-    TIME_CPU,
-    TIME_OFF_CPU,
-    TIME_WALL, /* both, with all weights of stacks in nanoseconds */
-};
-
 struct view_settings {
     enum view_time time;
+    enum event_layout layout;
+    enum weight_choice weight;
     string_list binaries;
     struct conversion_options conversion;
     struct sample_filter filter;
@@ -29,12 +25,6 @@ extern const struct command_option view_filter_options[], view_binary_options[];
         "Windows of the store", query_options, (view) + offsetof(struct view_settings, query)                          \
     }
 
-enum weight_unit {
-    WEIGHTS_AS_READ,
-    WEIGHTS_ARE_TIME,
-    WEIGHTS_ARE_SAMPLES
-};
-
 /* All zeros is empty. It must not move once it is loaded. */
 struct view_inputs {
     const struct view_settings *settings;
@@ -43,9 +33,9 @@ struct view_inputs {
     struct counts counts;
     struct conversion conversion;
     struct module_files files;
-    struct stack_table stacks; /* of all events */
+    struct stack_table stacks; /* those that are shown, weighed */
     struct warnings warnings;
-    enum weight_unit weights;
+    struct weighing weighing;
     bool allows_other_binaries; /* set before loading: a --binary need not be one that these inputs recorded */
 };
 
@@ -54,19 +44,4 @@ MUST_USE struct error *view_inputs_check(const struct view_settings *settings, s
 /* Reads and filters the inputs. An empty result is an error. The caller prints the warnings. */
 MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings,
                                         string_list paths, bool with_stacks);
-/*
- * Whether a view that shows one event shows this series, or folded text if it is NULL: those that --event names, else
- * those that tell best where time went.
- */
-bool view_inputs_shows(const struct view_inputs *view, const struct series *series);
-/* Adds a warning for each input none of whose events is shown, and for each event of --event that is not. */
-void view_inputs_warn_of_hidden(struct view_inputs *view);
-/* Cycles and the like become nanoseconds, to be added to the waits. */
-void view_inputs_weigh_by_time(struct view_inputs *view);
-/* Where the shown inputs differ in their units: time if all tell it, else samples, with a warning. */
-enum weight_unit view_inputs_choose_unit(struct view_inputs *view);
-/* Gives the shown stacks' weights that unit. */
-void view_inputs_unify_weights(struct view_inputs *view);
-/* Whether the weights of this series' stacks are nanoseconds. */
-bool view_inputs_weighs_time(const struct view_inputs *view, const struct series *series);
 void view_inputs_deinit(struct view_inputs *view);

@@ -73,10 +73,8 @@ static uint64_t longest_time(const struct counts *counts, const struct series *c
 {
     uint64_t longest = 0, shared = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct event *event = &series[i]->event;
         uint64_t time = counts_whole_series(counts, series[i]).cpu_time;
-        if (text_starts_with(event->name, "cpu_core/") || text_starts_with(event->name, "cpu_atom/") ||
-            (event->type == PERF_TYPE_HARDWARE && event->config >> 32))
+        if (event_is_hybrid(&series[i]->event))
             shared = add_saturating(shared, time);
         else
             longest = MAX_OF(longest, time);

@@ -82,7 +82,8 @@ struct writer {
     u64_vector leaf_samples; /* by place */
     uint64_t total;
     struct pprof_summary *summary;
-    bool weighs_samples_alike;
+    const struct weighing *weighing;
+    bool is_cpu_time; /* else the second value counts the event itself */
 };
 
 static void put_number(struct buffer *message, unsigned field, uint64_t number)
@@ -132,9 +133,8 @@ static void put_label(struct writer *writer, struct buffer *sample, const char *
 
 static uint64_t value_of(const struct writer *writer, const struct series *series, struct stack_sum sum)
 {
-    if (!writer->summary->is_cpu_time)
-        return writer->weighs_samples_alike ? sum.samples : sum.period_sum;
-    return (uint64_t)((__uint128_t)sum.period_sum * series->cpu_time / MAX_OF(series->period_sum, 1));
+    uint64_t weight = weighing_weight(writer->weighing, series, sum.samples, sum.period_sum);
+    return writer->is_cpu_time ? weighing_cpu_time(writer->weighing, weight) : weight;
 }
 
 static void put_sample(struct writer *writer, const struct call_stacks *stacks, const struct call_stack *stack,
@@ -245,14 +245,6 @@ static void reserve_main_mapping(struct writer *writer, const struct counts *cou
         MAP_PUT(&writer->mappings, (uintptr_t)hottest->program, 0);
 }
 
-static bool is_among(const series_list *list, const struct series *series)
-{
-    VECTOR_EACH(each, list)
-        if (*each == series)
-            return true;
-    return false;
-}
-
 struct listed_stack {
     const struct call_stacks *all;
     const struct call_stack *stack;
@@ -289,11 +281,11 @@ static int compare_stacks(const void *left, const void *right)
 }
 
 /* Sorted, so that the file does not depend on the order in which the stacks were counted. */
-static void put_samples(struct writer *writer, const struct call_stacks *all, const series_list *series)
+static void put_samples(struct writer *writer, const struct call_stacks *all)
 {
     VECTOR(struct listed_stack) sorted = {0};
     for (size_t i = 0; i < all->sums.count; i++)
-        if (is_among(series, call_stacks_at(all, i)->series))
+        if (weighing_shows(writer->weighing, call_stacks_at(all, i)->series))
             VECTOR_PUSH(&sorted, (struct listed_stack){all, call_stacks_at(all, i), all->sums.items[i]});
     VECTOR_SORT(&sorted, compare_stacks);
     VECTOR_EACH(each, &sorted)
@@ -301,17 +293,17 @@ static void put_samples(struct writer *writer, const struct call_stacks *all, co
     VECTOR_DEINIT(&sorted);
 }
 
-static struct error *put_profile(struct writer *writer, struct module_files *files, const series_list *series)
+static struct error *put_profile(struct writer *writer, struct module_files *files)
 {
     const struct counts *counts = files->conversion->counts;
     string_number(writer, "");
-    const char *event = writer->weighs_samples_alike ? NULL : series->items[0]->event.name;
-    const char *type = writer->summary->is_cpu_time ? "cpu" : event;
-    const char *unit = writer->summary->is_cpu_time ? "nanoseconds" : "count";
+    const char *event = writer->weighing->unit == UNIT_SAMPLES ? NULL : writer->weighing->shown.items[0]->event.name;
+    const char *type = writer->is_cpu_time ? "cpu" : event;
+    const char *unit = writer->is_cpu_time ? "nanoseconds" : "count";
     put_value_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
     put_value_type(writer, PROFILE_SAMPLE_TYPE, type && *type ? type : "events", unit);
     put_value_type(writer, PROFILE_PERIOD_TYPE, type && *type ? type : "events", unit);
-    put_samples(writer, &counts->call_stacks, series);
+    put_samples(writer, &counts->call_stacks);
     put_number(&writer->message, PROFILE_PERIOD, writer->total / MAX_OF(writer->summary->samples, 1));
     put_number(&writer->message, PROFILE_DURATION, counts->duration);
 
@@ -345,14 +337,13 @@ static struct error *append_gzipped(struct buffer *bytes, const struct buffer *c
     return status == Z_STREAM_END ? NULL : error_new("cannot compress the profile: zlib's error %d", status);
 }
 
-struct error *pprof_write(struct module_files *files, const series_list *series, bool weighs_samples_alike,
-                          struct buffer *bytes, struct pprof_summary *summary)
+struct error *pprof_write(struct module_files *files, const struct weighing *weighing, struct buffer *bytes,
+                          struct pprof_summary *summary)
 {
-    *summary = (struct pprof_summary){.is_cpu_time = true};
-    VECTOR_EACH(each, series)
-        summary->is_cpu_time &= (*each)->cpu_time && (*each)->event.measures_time;
-    struct writer writer = {.summary = summary, .weighs_samples_alike = weighs_samples_alike};
-    struct error *error = put_profile(&writer, files, series);
+    *summary = (struct pprof_summary){0};
+    struct writer writer = {
+        .summary = summary, .weighing = weighing, .is_cpu_time = weighing_cpu_time(weighing, UINT64_MAX) > 0};
+    struct error *error = put_profile(&writer, files);
     if (!error)
         error = append_gzipped(bytes, &writer.message);
     buffer_deinit(&writer.message);

@@ -50,12 +50,6 @@ static const struct series *leading_series(const struct counts *counts)
     return lead;
 }
 
-static bool is_hybrid(const struct event *event)
-{
-    return text_starts_with(event->name, "cpu_core/") || text_starts_with(event->name, "cpu_atom/") ||
-           (event->type == PERF_TYPE_HARDWARE && event->config >> 32);
-}
-
 /* Events that do not tell their time get that of another. The PMUs of a hybrid CPU share it out. */
 static void fill_in_cpu_time(struct counts *counts, uint64_t clock_time)
 {
@@ -65,14 +59,14 @@ static void fill_in_cpu_time(struct counts *counts, uint64_t clock_time)
         if (series->event.is_off_cpu)
             continue;
         time = MAX_OF(time, series->cpu_time);
-        shared_time += is_hybrid(&series->event) ? series->cpu_time : 0;
-        shared_samples += is_hybrid(&series->event) && !series->cpu_time ? series->samples : 0;
+        shared_time += event_is_hybrid(&series->event) ? series->cpu_time : 0;
+        shared_samples += event_is_hybrid(&series->event) && !series->cpu_time ? series->samples : 0;
     }
     /* Less than one tick of the clock is still more than none. */
     time = MAX_OF(MAX_OF(time, shared_time), 1);
     VECTOR_EACH(item, &counts->series) {
         struct series *series = *item;
-        double share = is_hybrid(&series->event) ? share_of(series->samples, shared_samples) : 1;
+        double share = event_is_hybrid(&series->event) ? share_of(series->samples, shared_samples) : 1;
         if (!series->cpu_time && !series->event.is_off_cpu)
             series->cpu_time = (uint64_t)ceil((double)time * share);
     }

@@ -43,7 +43,7 @@ def main() -> int:
         # Without --no-inline, perf starts addr2line and is much slower still.
         commands = {
             "perf script | awk": ["sh", "-c", 'perf script --no-inline -i "$0" | awk "$1"', data, FOLD],
-            "flame --format folded": [options.hotfeed, "flame", "--format", "folded", "-o", "-", data],
+            "flame --format folded": [options.hotfeed, "flame", "--format", "folded", "--weight=samples", "-o", "-", data],
             "flame": [options.hotfeed, "flame", "-o", "-", data],
         }
         rounds = [[timed(*command) for command in commands.values()] for _ in range(options.rounds)]

@@ -24,11 +24,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     input_destroy(input);
 
     CLEANUP(flame_graph_deinit) struct flame_graph graph = {0};
-    flame_graph_add(&graph, &table, (struct flame_series){.factor = 1}, FLAME_SHOWN);
+    flame_graph_add(&graph, &table, &(struct weighing){0}, FLAME_SHOWN);
     flame_graph_finish(&graph);
     fine_weight total = 0;
     VECTOR_EACH(stack, &table.stacks)
-        total += named_stack_exactly(stack, false);
+        total += named_stack_exactly(stack);
     REQUIRE(graph.nodes.items[0].total[FLAME_SHOWN] == total);
     CLEANUP(buffer_deinit) struct buffer output = {0};
     folded_write(&graph, &output);

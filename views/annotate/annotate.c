@@ -96,33 +96,32 @@ static bool has_sampled_addresses(const struct series *series)
     return series->event.source != SOURCE_SOFTWARE;
 }
 
-static double main_scale(const struct annotate_options *options, const struct series *series, bool is_mixed)
+/* Addresses have only their periods at hand. */
+static double main_scale(const struct weighing *weighing, const struct series *series)
 {
-    if (options->weighs_samples_alike)
-        return share_of(multiply_saturating(series->samples, WEIGHT_OF_SAMPLE), series->period_sum);
-    return is_mixed && series->cpu_time ? share_of(series->cpu_time, series->period_sum) : 1;
+    uint64_t samples = multiply_saturating(series->samples, WEIGHT_OF_SAMPLE);
+    return share_of(weighing_weight(weighing, series, samples, series->period_sum), series->period_sum);
 }
 
 static void choose_columns(struct annotator *annotator)
 {
     struct annotation *annotation = annotator->annotation;
     const struct counts *counts = annotator->files->conversion->counts;
-    const series_list *main_series = &annotator->options->main_series;
-    /* Cycles and a clock add up only as CPU time. */
-    bool is_mixed = false;
-    VECTOR_EACH(series, main_series)
-        is_mixed |= strcmp((*series)->event.name, main_series->items[0]->event.name) != 0;
-    VECTOR_EACH(series, main_series)
+    const struct weighing *weighing = annotator->options->weighing;
+    bool has_running = false;
+    VECTOR_EACH(series, &weighing->shown) {
+        has_running |= !(*series)->event.is_off_cpu;
         if (has_sampled_addresses(*series))
-            add_to_column(annotator, *series, 0, main_scale(annotator->options, *series, is_mixed));
-    VECTOR_EACH(series, main_series)
-        if (is_mixed && (*series)->event.is_off_cpu)
+            add_to_column(annotator, *series, 0, main_scale(weighing, *series));
+    }
+    VECTOR_EACH(series, &weighing->shown)
+        if (has_running && (*series)->event.is_off_cpu)
             annotation->columns[0].event = interner_string(&annotation->storage, "wall-clock");
     VECTOR_EACH(each, &counts->series) {
         const struct series *series = *each;
         if (series->event.is_off_cpu || !has_sampled_addresses(series) ||
             MAP_FIND(&annotator->columns, (uintptr_t)series, 0) ||
-            !filter_takes_event(annotator->options->filter, series->event.name))
+            !events_include(weighing->request.events, series->event.name))
             continue;
         size_t number = 0;
         while (number < annotation->column_count && strcmp(annotation->columns[number].event, series->event.name) != 0)

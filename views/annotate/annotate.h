@@ -1,15 +1,12 @@
 /* Counts and binaries to an annotation. */
 #pragma once
 
+#include "counts/scale/weighing.h"
 #include "views/annotate/annotation.h"
 #include "views/stacks/module_files.h"
 
-typedef VECTOR(const struct series *) series_list;
-
 struct annotate_options {
-    const struct sample_filter *filter; /* of events */
-    series_list main_series;            /* those that tell where time went: they make the first column */
-    bool weighs_samples_alike;          /* since those have no common unit */
+    const struct weighing *weighing; /* what it shows makes the first column */
     string_list
         binaries; /* paths or base names of those to show; none stands for those that the user named, or else all */
     string_list symbols;   /* the functions to show, mangled or not; none stands for the hottest */

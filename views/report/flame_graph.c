@@ -78,18 +78,19 @@ static void add_root(struct flame_graph *graph)
         VECTOR_PUSH(&graph->nodes, (struct flame_node){.label = label_of(graph, "all", FRAME_GROUP)});
 }
 
-void flame_graph_add(struct flame_graph *graph, const struct stack_table *table, struct flame_series series,
-                     enum flame_side side)
+/* A series of NULL is folded text. */
+static void add_series(struct flame_graph *graph, const struct stack_table *table, const struct weighing *weighing,
+                       const struct series *series, enum flame_side side)
 {
-    add_root(graph);
+    double factor = series ? weighing_factor(weighing, series) : 1;
     /* By frame number; 0, the root's, until it is looked up. */
     AUTO_FREE uint32_t *labels = memory_zeroed(table->frames.entries.count + 1, sizeof *labels);
-    AUTO_FREE char *event = series.under_event_name ? string_format("[%s]", series.series->event.name) : NULL;
+    AUTO_FREE char *event = series && weighing->is_side_by_side ? string_format("[%s]", series->event.name) : NULL;
     label_path path = {0};
     const char *process_name = NULL;
     uint32_t process = 0;
     VECTOR_EACH(stack, &table->stacks) {
-        if (stack->series != series.series)
+        if (stack->series != series)
             continue;
         path.count = 0;
         if (*stack->process_name) {
@@ -106,12 +107,21 @@ void flame_graph_add(struct flame_graph *graph, const struct stack_table *table,
             uint32_t *label = &labels[table->frame_numbers.items[stack->first + level]];
             if (!*label)
                 *label = frame_label(graph, stack_table_frame(table, stack, level),
-                                     !graph->merges_kinds || (!series.series && !graph->has_base));
+                                     !graph->merges_kinds || (!series && !graph->has_base));
             VECTOR_PUSH(&path, *label);
         }
-        add_path(graph, &path, side, scaled(named_stack_exactly(stack, series.by_period), series.factor));
+        add_path(graph, &path, side, scaled(named_stack_exactly(stack), factor));
     }
     VECTOR_DEINIT(&path);
+}
+
+void flame_graph_add(struct flame_graph *graph, const struct stack_table *table, const struct weighing *weighing,
+                     enum flame_side side)
+{
+    add_root(graph);
+    add_series(graph, table, weighing, NULL, side);
+    VECTOR_EACH(series, &weighing->shown)
+        add_series(graph, table, weighing, *series, side);
 }
 
 static void normalize_base(struct flame_graph *graph)

@@ -43,15 +43,8 @@ struct flame_graph {
     struct interner names;
 };
 
-/* How much of a series goes into the graph. */
-struct flame_series {
-    const struct series *series; /* NULL for folded text */
-    double factor;
-    bool by_period, under_event_name;
-};
-
-/* Adds the table's stacks of one series, each under its process's name. */
-void flame_graph_add(struct flame_graph *graph, const struct stack_table *table, struct flame_series series,
+/* Adds the table's weighed stacks, each under its process's name. */
+void flame_graph_add(struct flame_graph *graph, const struct stack_table *table, const struct weighing *weighing,
                      enum flame_side side);
 /* Sorts the nodes, and scales the base to the same total. */
 void flame_graph_finish(struct flame_graph *graph);

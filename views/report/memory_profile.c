@@ -102,7 +102,7 @@ struct error *memory_profile_build(struct memory_profile *profile, struct module
     struct data_namer namer = {.profile = profile, .files = files};
     for (size_t i = 0; i < counts->data_accesses.sums.count; i++) {
         const struct data_access *access = data_accesses_at(&counts->data_accesses, i);
-        if (filter_takes_event(filter, access->series->event.name))
+        if (events_include(filter->events, access->series->event.name))
             add_access(&namer, access, counts->data_accesses.sums.items[i]);
     }
     VECTOR_EACH(module, &namer.modules)

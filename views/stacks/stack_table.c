@@ -14,6 +14,17 @@ uint32_t stack_table_number(struct stack_table *table, struct named_frame frame)
     return (uint32_t)interner_add(&table->frames, &frame, sizeof frame);
 }
 
+void stack_table_weigh(struct stack_table *table, const struct weighing *weighing)
+{
+    size_t kept = 0;
+    VECTOR_EACH(stack, &table->stacks)
+        if (weighing_shows(weighing, stack->series)) {
+            stack->weight = weighing_weight(weighing, stack->series, stack->samples, stack->weight);
+            table->stacks.items[kept++] = *stack;
+        }
+    table->stacks.count = kept;
+}
+
 void stack_table_deinit(struct stack_table *table)
 {
     VECTOR_DEINIT(&table->stacks);

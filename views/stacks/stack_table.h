@@ -1,6 +1,7 @@
 /* Call stacks with names, from recordings or from folded text: what flame, report, diff and pprof work on. */
 #pragma once
 
+#include "counts/scale/weighing.h"
 #include "views/stacks/module_files.h"
 
 /* The frame that views put broken stacks under. */
@@ -24,7 +25,7 @@ struct named_stack {
     const char *process_name, *thread_name;
     int32_t pid, tid;
     bool is_broken;
-    uint64_t samples, weight; /* the sum of periods; folded text has the same number in both */
+    uint64_t samples, weight; /* the sum of periods, until it is weighed; folded text has the same number in both */
     int32_t remainder;        /* billionths that those two lack. They are rounded so that a file keeps its total. */
     size_t first, depth;      /* in the table's frame_numbers, root first */
 };
@@ -44,6 +45,8 @@ MUST_USE struct error *stack_table_add_counts(struct stack_table *table, struct 
 /* The same for other stacks in those modules. Each adds one named stack, in their order. */
 MUST_USE struct error *stack_table_add_stacks(struct stack_table *table, struct module_files *files,
                                               const struct call_stacks *stacks);
+/* Drops the stacks that are not shown, and gives the others their weights. */
+void stack_table_weigh(struct stack_table *table, const struct weighing *weighing);
 /* The place to name for a frame. A return address lies after its call, perhaps in another line or function. */
 uint64_t call_stack_place(const struct call_stacks *stacks, const struct call_stack *stack, size_t level);
 void stack_table_deinit(struct stack_table *table);
@@ -54,7 +57,7 @@ static inline const struct named_frame *stack_table_frame(const struct stack_tab
     return table->frames.entries.items[table->frame_numbers.items[stack->first + level]].bytes;
 }
 
-static inline fine_weight named_stack_exactly(const struct named_stack *stack, bool by_period)
+static inline fine_weight named_stack_exactly(const struct named_stack *stack)
 {
-    return (fine_weight)((__int128_t)(by_period ? stack->weight : stack->samples) * WEIGHT_ONE + stack->remainder);
+    return (fine_weight)((__int128_t)stack->weight * WEIGHT_ONE + stack->remainder);
 }

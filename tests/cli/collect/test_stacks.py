@@ -41,7 +41,7 @@ def stacks_by_perf(data):
 
 
 def folded(data, *options):
-    lines = hotfeed("flame", "--format", "folded", "-o", "-", *options, data).stdout.splitlines()
+    lines = hotfeed("flame", "--format", "folded", "--weight=samples", "-o", "-", *options, data).stdout.splitlines()
     return collections.Counter({line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1]) for line in lines})
 
 

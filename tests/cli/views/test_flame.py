@@ -29,6 +29,10 @@ def flame(*arguments, **options):
 
 
 def folded(*arguments):
+    return parse(flame("--weight", "samples", *arguments).stdout)
+
+
+def periods(*arguments):
     return parse(flame(*arguments).stdout)
 
 
@@ -58,12 +62,12 @@ def test_totals_of_real_text(name, saved):
         expected = {row["file"]: int(row["samples"]) for row in csv.DictReader(table, delimiter="\t")}[name]
     assert folded(recording(name)).total() == expected
     assert folded(saved(gzip.compress(recording(name).read_bytes()) * 2)).total() == 2 * expected
-    assert f"<title>all ({expected:,} samples, 100.00%)" in hotfeed("flame", "-o", "-", recording(name)).stdout
+    assert f"<title>all ({expected:,} samples, 100.00%)" in hotfeed("flame", "--weight=samples", "-o-", recording(name)).stdout
 
 
 def test_periods_and_marks_are_those_of_stackcollapse_perf():
     expected = parse(recording("perf-dd-stacks-01-collapsed-all.txt").read_text())
-    ours = folded("--weight", "period", "--marks", recording("perf-dd-stacks-01.txt"))
+    ours = periods("--weight", "period", "--marks", recording("perf-dd-stacks-01.txt"))
     # The published file lacks the last sample, which no blank line follows.
     assert not expected - ours and (ours - expected).total() == 10101010
 
@@ -140,8 +144,23 @@ def test_reverse_and_diff(saved):
 def test_recordings_at_different_rates_share_a_scale(saved):
     inputs = saved(ticks("fast", 40, 1000).as_file()), saved(ticks("slow", 10, 4000).as_file())
     assert folded(*inputs) == {"fast;[app]": 40, "slow;[app]": 40}
-    assert folded("--weight", "period", *inputs) == {"fast;[app]": 40000, "slow;[app]": 40000}
+    assert periods(*inputs) == periods("--weight", "period", *inputs) == {"fast;[app]": 40000, "slow;[app]": 40000}
     assert "no common unit" in flame(inputs[0], saved(ticks("other", 3, event="cycles").as_file())).stderr
+
+
+def test_equal_periods_are_given_as_samples(saved):
+    path = saved(ticks("app", 3).as_file())
+    assert periods(path) == {"app;[app]": 3} and periods("--weight=period", path) == {"app;[app]": 3000}
+
+
+def test_rare_events_beside_frequent_ones_stay_visible(saved):
+    data = pd.PerfData(pd.Event("instructions", config=1, period=10**6), pd.Event("cache-misses", config=3, period=10))
+    data.comm(7, "app")
+    for event in 0, 0, 0, 1:
+        data.sample(7, 0x1010, event=event)
+    path = saved(data.as_file())
+    assert sorted(periods(path).values()) == [10, 3 * 10**6]
+    assert "<title>[cache-misses] (1 samples, 25.00%)" in hotfeed("flame", "-o-", path).stdout
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ HOSTILE = "<b>&\"'</script>\x1b[2J\x07"
 
 
 def folded(*arguments):
-    return hotfeed("flame", "--format", "folded", "-o", "-", *arguments).stdout
+    return hotfeed("flame", "--format", "folded", "--weight", "samples", "-o", "-", *arguments).stdout
 
 
 def ticks(path, count, event, name="app"):

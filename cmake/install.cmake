@@ -2,7 +2,7 @@
 install(TARGETS hotfeed DESTINATION bin)
 install(FILES ${HOTFEED_PACKAGE_FILES} ${PROJECT_BINARY_DIR}/hotfeed-config-version.cmake
         DESTINATION share/cmake/hotfeed)
-install(FILES README.md DESTINATION share/doc/hotfeed)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/hotfeed)
 install(DIRECTORY docs DESTINATION share/doc/hotfeed)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/installed-links)

@@ -1,7 +1,7 @@
 /*
  * A packed path is the chain's length, its places, the number of branches, and then in turn how many branches were
  * foreseen and one that was not. Each place is stored as its distance from the one before.
- * Counts files hold these bytes, so a change here needs a new version of docs/counts-format.md.
+ * Counts files hold these bytes, so a change here needs a new version of their format (docs/formats.md).
  */
 #include "counts/path.h"
 

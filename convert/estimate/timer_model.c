@@ -1,6 +1,6 @@
 /*
  * A timer's interrupt waits for the instruction that holds the CPU up, so a sample tells of the instruction before it.
- * The numbers here were fitted against exact counts (docs/performance.md). A cost of 1 is about a mean instruction.
+ * The numbers here were fitted against exact counts (docs/measurements.md). A cost of 1 is about a mean instruction.
  */
 #include "convert/estimate/timer_model.h"
 

@@ -1,5 +1,5 @@
 /*
- * The counts file: what `convert --format counts` writes, and what a store holds. docs/counts-format.md has the layout.
+ * The counts file: what `convert --format counts` writes, and what a store holds. docs/formats.md has the layout.
  * It is a row of checksummed zstd frames: an index, then the counts of each entry, so that entries can be skipped.
  */
 #pragma once

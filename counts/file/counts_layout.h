@@ -1,4 +1,4 @@
-/* What the writer and the reader of an entry's counts share. docs/counts-format.md has the layout. */
+/* What the writer and the reader of an entry's counts share. docs/formats.md has the layout. */
 #pragma once
 
 #include "base/cursor.h"

@@ -1,4 +1,4 @@
-/* An annotation as JSON. docs/annotate.md lists the keys. */
+/* An annotation as JSON. docs/formats.md lists the keys. */
 #pragma once
 
 #include "base/buffer.h"

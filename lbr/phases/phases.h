@@ -1,4 +1,4 @@
-/* The phases of a run, and where its steady state begins. docs/trust.md has the rules. */
+/* The phases of a run, and where its steady state begins. docs/views.md has the rules. */
 #pragma once
 
 #include "lbr/phases/timeline.h"

@@ -1,4 +1,4 @@
-/* A source file as hashes, in which white space does not count. They are stored: docs/edits.md defines them. */
+/* A source file as hashes, in which white space does not count. They are stored: docs/formats.md defines them. */
 #pragma once
 
 #include "profile/edits/source_text.h"

@@ -1,6 +1,6 @@
 /*
  * Hashes of the source lines that a profile's counts belong to, so that the counts can follow later edits. This is
- * their stored form, whose layout is in docs/edits.md.
+ * their stored form, whose layout is in docs/formats.md.
  */
 #pragma once
 

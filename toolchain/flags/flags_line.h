@@ -1,4 +1,4 @@
-/* The flags of each compiler. docs/build-pipeline.md gives the reasons at length. */
+/* The flags of each compiler. docs/building.md gives the reasons at length. */
 #pragma once
 
 #include "toolchain/flags/flags_profile.h"

@@ -1,4 +1,4 @@
-"""Reads counts files by docs/counts-format.md alone. The zstd program takes the compression off."""
+"""Reads counts files by docs/formats.md alone. The zstd program takes the compression off."""
 
 from types import SimpleNamespace as Record
 

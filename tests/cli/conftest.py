@@ -3,4 +3,4 @@
 import sys
 from pathlib import Path
 
-sys.path += [str(Path(__file__).resolve().parent / folder) for folder in ("helpers", "collect", "convert")]
+sys.path.append(str(Path(__file__).resolve().parent / "helpers"))

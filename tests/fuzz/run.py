@@ -14,7 +14,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BUILD = ROOT / "build-fuzz"
 sys.dont_write_bytecode = True
-sys.path += [str(ROOT / "tests" / "cli" / folder) for folder in ("helpers", "collect", "emit")]
+sys.path.append(str(ROOT / "tests" / "cli" / "helpers"))
 
 import seeds
 

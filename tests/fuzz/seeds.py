@@ -4,11 +4,11 @@ import gzip
 import struct
 
 import counts_reader
+import llvm_profiles
 import perf_data as pd
-import test_perf_script
-import test_profile_formats
+import script_text
+from perf_data import small_recording, zstd
 from support import PROGRAMS, run
-from test_perf_data import small_recording, zstd
 
 
 def busy_recording():
@@ -58,21 +58,21 @@ def perf_script(folder):
         "--header -F ip",
     ):
         yield run("perf", "script", "-f", "-i", path, *options.split(), text=False).stdout
-    stack, chain = test_perf_script.STACK, test_perf_script.CHAIN
+    stack, chain = script_text.STACK, script_text.CHAIN
     yield b"PERF_RECORD_MMAP2 70/70: [0x400000(0x1000) @ 0x1000 <0a0b0c>]: r-xp /bin/app\n" + stack.encode()
     yield b"3\n\t4005dc\n\t400634\n 0x5(/a (b))/0x6(/a)/M/X/A/7/COND/SPEC_WRONG_PATH\n"
-    yield "\n".join([stack, *test_perf_script.NOISE]).encode()
+    yield "\n".join([stack, *script_text.NOISE]).encode()
     yield from saved_forms(stack + chain)
 
 
 def input(folder):
-    yield from saved_forms(test_perf_script.CHAIN + "größe \U0001f525\n")
+    yield from saved_forms(script_text.CHAIN + "größe \U0001f525\n")
     yield gzip.compress(b"one\r", mtime=0) + gzip.compress(b"two", mtime=0)
 
 
 def small_profiles(folder):
     for seed in range(3):
-        lines = test_profile_formats.random_profile(folder, seed).read_text(encoding="utf-8").splitlines()
+        lines = llvm_profiles.random_profile(folder, seed).read_text(encoding="utf-8").splitlines()
         yield "\n".join(lines[:20]) + "\n"
 
 
@@ -83,14 +83,14 @@ def llvm_text(folder):
 
 
 def llvm_extbinary(folder):
-    symbols = test_profile_formats.write(folder / "symbols", "main\nnever_sampled\n")
+    symbols = llvm_profiles.write(folder / "symbols", "main\nnever_sampled\n")
     options = (f"--prof-sym-list={symbols}", "--compress-all-sections", "--use-md5")
     for text, option in zip(small_profiles(folder), options):
-        source = test_profile_formats.write(folder / "profile", text)
-        yield test_profile_formats.llvm("extbinary", source, option).read_bytes()
+        source = llvm_profiles.write(folder / "profile", text)
+        yield llvm_profiles.llvm("extbinary", source, option).read_bytes()
     for text in ("[main:1 @ f]:9:1\n 1: 9\n", "main:9:1\n 1: f:9\n  1: 9\n  !CFGChecksum: 7\n  !Attributes: 2\n"):
-        source = test_profile_formats.write(folder / "profile", text + " !CFGChecksum: 77\n")
-        yield test_profile_formats.llvm("extbinary", source).read_bytes()
+        source = llvm_profiles.write(folder / "profile", text + " !CFGChecksum: 77\n")
+        yield llvm_profiles.llvm("extbinary", source).read_bytes()
 
 
 def gcc_afdo(folder):
@@ -211,7 +211,7 @@ def folded(folder):
     text = "# comment\nmain;<[u8; 4]>::eq_[i];_ZN1a1bEi_[k] 0.25\nmain 1.5e3\n"
     yield from saved_forms(text)
     data = small_recording()
-    yield text.encode().join([data.as_file(), data.as_pipe(), test_perf_script.CHAIN.encode(), gzip.compress(b"a 1", mtime=0)])
+    yield text.encode().join([data.as_file(), data.as_pipe(), script_text.CHAIN.encode(), gzip.compress(b"a 1", mtime=0)])
 
 
 def s3(folder):

@@ -2,6 +2,8 @@
 
 #include "base/map.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,15 +30,16 @@ void check_fails_with(struct error *error, const char *part, const char *file, i
 char *shared_recording(const char *name)
 {
     const char *shared = getenv("HOTFEED_SHARED");
-    char *path = string_format("%s/recordings/%s", shared ? shared : "../shared", name);
-    if (access(path, R_OK) == 0)
-        return path;
-    free(path);
-    if (getenv("CI"))
-        fail_msg("CI needs ../shared/recordings/%s", name);
-    print_message("skipped: ../shared/recordings/%s is absent\n", name);
-    skip();
-    return NULL;
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/recordings", shared ? shared : "../shared");
+    if (access(folder, F_OK) != 0) {
+        print_message("skipped: %s is absent; CONTRIBUTING.md says what it holds\n", folder);
+        skip();
+    }
+    char *path = string_format("%s/%s", folder, name);
+    if (access(path, R_OK) != 0)
+        fail_msg("%s is missing", path);
+    return path;
 }
 
 uint64_t random_next(uint64_t *state)

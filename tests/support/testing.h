@@ -15,7 +15,7 @@
 void check_ok(struct error *error, const char *file, int line);
 void check_fails_with(struct error *error, const char *part, const char *file, int line);
 
-/* The path of a real recording, to be freed. Where there is none it skips the test, or fails it in CI. */
+/* The path of a real recording, to be freed. Without their folder it skips the test. */
 char *shared_recording(const char *name);
 /* A seeded random sequence. */
 uint64_t random_next(uint64_t *state);

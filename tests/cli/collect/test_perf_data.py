@@ -1,35 +1,20 @@
 """The perf.data reader, against real recordings, perf's own reading of them, and synthetic ones."""
 
 import csv
-import ctypes
 import gzip
-import json
 import random
 import re
 import struct
 
 import perf_data as pd
 import pytest
-from perf_data import Event, PerfData, record, words
-from support import TOOLS, recording, run
-
-DUMP = TOOLS / "dump_recording"
-
-
-def read(source, *options):
-    """The records, the summary and the warnings of a path, or of bytes sent through a pipe."""
-    piped = isinstance(source, bytes)
-    result = run(DUMP, "-" if piped else source, *options, input=source if piped else None, text=False)
-    *records, info = map(json.loads, result.stdout.splitlines())
-    return records, info, result.stderr.decode()
+from dumped import DUMP, pick, read
+from perf_data import Event, PerfData, record, small_recording, words, zstd
+from support import recording, run
 
 
 def refusal(content):
     return run(DUMP, "-", input=content, text=False, status=1).stderr.decode()
-
-
-def pick(records, kind, *keys):
-    return [tuple(entry[key] for key in keys) for entry in records if entry["kind"] == kind]
 
 
 def test_every_real_recording_gives_its_counts_and_names():
@@ -122,22 +107,6 @@ def test_fields_of_a_fresh_recording_agree_with_perf(options, tmp_path):
     assert any(build_id for (build_id,) in pick(records, "mapping", "build_id")) == ("--buildid-mmap" in options)
 
 
-def small_recording(**event):
-    data = PerfData(Event(branches=True, chains=True, **event), Event("cpu-clock:u", pd.SOFTWARE, **event))
-    data.comm(7, "app", exec=True)
-    data.mmap(7, 0x400000, 0x1000, "/bin/app", build_id=b"\xab" * 16)
-    data.mmap(7, 0x500000, 0x1000, "/lib/a b.so", offset=0x2000, inode=42)
-    data.mmap(7, 0x600000, 0x1000, "/data", old=True, executable=False)
-    data.build_id("/lib/a b.so", b"\xcd" * 8)
-    data.fork(8, 7)
-    for i in range(3):
-        data.sample(8, 0x400010 + i, [(0x400020, 0x400010, 1), (0x400030, 0x400000)], [pd.CONTEXT_USER, 0x400010])
-        data.sample(7, 0x500000 + i, event=1)
-        data.round()
-    data.exit(8)
-    return data
-
-
 @pytest.mark.parametrize("pipe", [False, True])
 def test_perf_reads_the_builders_files_as_we_do(pipe, tmp_path):
     records, info = assert_agrees_with_perf(small_recording().write(tmp_path / "perf.data", pipe))
@@ -178,13 +147,6 @@ def test_newer_attrs_and_records_and_trace_data_change_nothing():
     longer = [record(9, r[8:] + words(9, 9), pd.USER) if r[0] == 9 else r for r in data.records]
     data.records = longer[:6] + strangers + longer[6:]
     assert read(data.as_file()) == read(data.as_pipe()) == expected
-
-
-def zstd(content):
-    library = ctypes.CDLL("libzstd.so.1")
-    packed = ctypes.create_string_buffer(2 * len(content) + 100)
-    size = library.ZSTD_compress(packed, ctypes.c_size_t(len(packed)), content, ctypes.c_size_t(len(content)), 1)
-    return packed.raw[:size]
 
 
 @pytest.mark.parametrize(

@@ -7,17 +7,11 @@ import json
 import random
 
 import pytest
+from script_text import CHAIN, NOISE, STACK
 from support import HOTFEED, TOOLS, recording, run
 
 PID_UNKNOWN = -2
 CONTEXT_MARKERS = 2**64 - 4095
-STACK = "           4005dc 0x4005dc/0x4005b0/P/-/-/3  0x400634/0x4005c0/M/-/-/0 \n"
-CHAIN = (
-    "app  4321 [001]    12.500000:       1000 cycles:u: \n"
-    "\t          4005dc leaf+0xc (/bin/app)\n"
-    "\t          400634 main+0x14 (/bin/app)\n"
-    "\n"
-)
 
 
 def dump(path="-", status=0, **options):
@@ -150,9 +144,6 @@ def test_the_way_a_file_was_saved_changes_nothing(name, form):
         "no last line feed": text.rstrip(),
     }[form]
     assert read(saved)[:2] == read(text)[:2]
-
-
-NOISE = ["Warning:", "Processed 10263226 events and lost 1 chunks!", "Check IO/CPU overload!", "add", "12: 34", "\0\1"]
 
 
 @pytest.mark.parametrize("sample", [STACK, CHAIN])

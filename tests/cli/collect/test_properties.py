@@ -5,8 +5,8 @@ import random
 import oracle
 import perf_data as pd
 import pytest
+from dumped import pick, read
 from support import TOOLS, hotfeed, run
-from test_perf_data import pick, read
 
 
 def add_random_sample(data, chance):

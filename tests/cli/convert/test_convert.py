@@ -6,7 +6,7 @@ import shutil
 import pytest
 from oracle import build, needs_tracer, perf_script, trace
 from perf_data import PerfData, record, words
-from support import build_id, convert, hotfeed, other_warnings, run
+from support import build_id, convert, hotfeed, other_warnings, refuse, run
 
 pytestmark = needs_tracer
 NO_ID = "-Wl,--build-id=none"
@@ -19,16 +19,6 @@ def folder(tmp_path_factory):
     trace(path / "bare.data", build(path / "bare", "spin.c", NO_ID), 40, stride=32)
     build(path / "other", "spin.c", "-DOTHER_CODE", "-DNAME=stir", NO_ID)
     return path
-
-
-def refuse(tmp_path, *arguments):
-    """Asserts a failure that leaves the old output alone, and returns the message."""
-    output = tmp_path / "out" / "old.prof"
-    output.parent.mkdir(exist_ok=True)
-    output.write_text("old")
-    message = hotfeed("convert", "-o", output, *arguments, status=1).stderr
-    assert output.read_text() == "old" and list(output.parent.iterdir()) == [output]
-    return message
 
 
 def test_finds_the_program_and_accounts_for_every_range(folder):

@@ -9,6 +9,7 @@
 Each record is one microsecond later than the one before, unless it is given a `time`.
 """
 
+import ctypes
 import struct
 from dataclasses import dataclass
 
@@ -167,3 +168,26 @@ class PerfData:
     def write(self, path, pipe=False):
         path.write_bytes(self.as_pipe() if pipe else self.as_file())
         return path
+
+
+def small_recording(**event):
+    data = PerfData(Event(branches=True, chains=True, **event), Event("cpu-clock:u", SOFTWARE, **event))
+    data.comm(7, "app", exec=True)
+    data.mmap(7, 0x400000, 0x1000, "/bin/app", build_id=b"\xab" * 16)
+    data.mmap(7, 0x500000, 0x1000, "/lib/a b.so", offset=0x2000, inode=42)
+    data.mmap(7, 0x600000, 0x1000, "/data", old=True, executable=False)
+    data.build_id("/lib/a b.so", b"\xcd" * 8)
+    data.fork(8, 7)
+    for i in range(3):
+        data.sample(8, 0x400010 + i, [(0x400020, 0x400010, 1), (0x400030, 0x400000)], [CONTEXT_USER, 0x400010])
+        data.sample(7, 0x500000 + i, event=1)
+        data.round()
+    data.exit(8)
+    return data
+
+
+def zstd(content):
+    library = ctypes.CDLL("libzstd.so.1")
+    packed = ctypes.create_string_buffer(2 * len(content) + 100)
+    size = library.ZSTD_compress(packed, ctypes.c_size_t(len(packed)), content, ctypes.c_size_t(len(content)), 1)
+    return packed.raw[:size]

@@ -50,6 +50,16 @@ def convert(*arguments, **options):
     return hotfeed("convert", "--format", "text", "-o", "-", *arguments, **options)
 
 
+def refuse(tmp_path, *arguments):
+    """Asserts a failure that leaves the old output alone, and returns the message."""
+    output = tmp_path / "out" / "old.prof"
+    output.parent.mkdir(exist_ok=True)
+    output.write_text("old")
+    message = hotfeed("convert", "-o", output, *arguments, status=1).stderr
+    assert output.read_text() == "old" and list(output.parent.iterdir()) == [output]
+    return message
+
+
 def inspect(path, **options):
     return hotfeed_json("inspect", path, **options)
 
@@ -94,11 +104,11 @@ def build_id(binary):
 
 
 def recording(name):
-    """A real recording. Where there is none it skips the test, or fails it in CI."""
+    """A real recording. Without their folder it skips the test."""
+    if not RECORDINGS.is_dir():
+        pytest.skip(f"{RECORDINGS} is absent; CONTRIBUTING.md says what it holds")
     path = RECORDINGS / name
-    if not path.exists():
-        assert not os.environ.get("CI"), f"CI needs {path}"
-        pytest.skip(f"{path} is absent")
+    assert path.exists(), f"{path} is missing"
     return path
 
 

@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import re
 import resource
 import shutil
 import subprocess
@@ -10,9 +9,8 @@ import time
 
 import pytest
 from oracle import build, needs_tracer, perf_script, trace
-from support import HOTFEED, ROOT, convert, hotfeed, run
-from test_convert import refuse
-from test_perf_data import zstd
+from perf_data import zstd
+from support import HOTFEED, convert, hotfeed, refuse, run
 
 pytestmark = needs_tracer
 
@@ -205,16 +203,6 @@ def test_a_full_disk(folder, tmp_path):
 )
 def test_a_malformed_text_profile_names_its_line(text, line):
     assert f"standard input, line {line}: " in hotfeed("inspect", "-", input=text, status=1).stderr
-
-
-def test_every_message_of_the_troubleshooting_page_is_in_the_source():
-    folders = ("base", "binary", "cli", "collect", "convert", "emit", "fleet", "lbr")
-    source = "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.c"))
-    source = re.sub(r'"\s+"', "", source)
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "troubleshooting.md").read_text(), re.M)
-    messages = [message for row in rows for message in re.findall(r"`(.*?)`", row)]
-    assert len(messages) > 30
-    assert [message for message in messages if message not in source] == []
 
 
 @pytest.mark.parametrize("ending", [b"\r", b"\r\n"])

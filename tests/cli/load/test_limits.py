@@ -1,4 +1,4 @@
-"""Up to the limits of docs/limits.md input is read. Past them it is refused, within a cap on memory and CPU time."""
+"""Up to the limits of docs/formats.md input is read. Past them it is refused, within a cap on memory and CPU time."""
 
 import gzip
 import json
@@ -7,9 +7,8 @@ import resource
 from pathlib import Path
 
 import pytest
-from perf_data import Event, PerfData, record
+from perf_data import Event, PerfData, record, zstd
 from support import HOTFEED, hotfeed
-from test_perf_data import zstd
 
 MIB = 1 << 20
 MOST_MIB, MOST_CPU_SECONDS = 256, 20

@@ -20,6 +20,7 @@ struct binary_options {
     struct warnings *warnings;
     const char *symfs;             /* a copy of the recorded machine's files, looked in first */
     string_list debug_directories; /* none stands for /usr/lib/debug; borrowed for as long as the binary lasts */
+    const char *home;              /* the user's folder, which holds perf's build-ID cache */
     bool debuginfod;               /* whether to ask the servers in DEBUGINFOD_URLS for what is not found here */
     bool by_symbols;               /* functions are what the symbol table says, and debug info is not needed */
 };

@@ -104,7 +104,7 @@ struct tally_by_key {
 /* Where else the recorded files may be, for stacks that are still to be unwound. All is borrowed. */
 struct file_search {
     string_list binaries;
-    const char *symfs;
+    const struct binary_options *options; /* or NULL */
 };
 
 /* Which samples are to be counted, and what is to be kept of them beside their tallies. Zero is the default. */

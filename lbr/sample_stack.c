@@ -1,6 +1,7 @@
 #include "lbr/sample_stack.h"
 
 #include "base/file.h"
+#include "binary/recorded_paths.h"
 #include "collect/stacks/table_file.h"
 #include "collect/user_state.h"
 
@@ -11,26 +12,20 @@ struct viewed_process {
     const struct view *view;
 };
 
-/* Frees the path. Most recordings list their build IDs only at their end, too late for this; naming checks those. */
-static struct unwind_table *try_file(const struct module *module, char *path)
-{
-    struct unwind_table *table = table_file_open(path, &module->build_id);
-    free(path);
-    return table;
-}
-
+/* Most recordings list their build IDs only at their end, too late for this; naming checks those. */
 static struct unwind_table *open_table(const struct file_search *search, const struct module *module)
 {
+    static const struct binary_options defaults;
     struct unwind_table *table = NULL;
-    const char *name = path_base_name(module->path);
     VECTOR_EACH(path, &search->binaries)
-        if (!table && (module->build_id.size || strcmp(path_base_name(*path), name) == 0))
-            table = try_file(module, string_copy(*path));
-    if (!table && search->symfs)
-        table = try_file(module, string_format("%s/%s", search->symfs, module->path));
-    if (!table && search->symfs)
-        table = try_file(module, string_format("%s/%s", search->symfs, name));
-    return table ? table : try_file(module, string_copy(module->path));
+        if (!table && (module->build_id.size || strcmp(path_base_name(*path), path_base_name(module->path)) == 0))
+            table = table_file_open(*path, &module->build_id);
+    CLEANUP(string_vector_deinit)
+    string_vector paths =
+        recorded_paths(module->path, &module->build_id, module->inode, search->options ? search->options : &defaults);
+    VECTOR_EACH(path, &paths)
+        table = table ? table : table_file_open(*path, &module->build_id);
+    return table;
 }
 
 static struct unwind_place find_place(void *context, uint64_t address)

@@ -1,12 +1,11 @@
-/* A counts file in the place of a recording. */
+/* Counts files, and the sum of a store's windows, in the place of recordings. */
 #pragma once
 
-#include "counts/file/counts_file.h"
+#include "load/load.h"
 
-/* Consumes nothing. */
-MUST_USE struct error *counts_input_detect(struct input *input, bool *is_counts);
-/* Adds all entries, as counts_add_recording() would add their recordings. Filters that need samples are an error. */
-MUST_USE struct error *counts_input_add(struct input *input, const struct counts_request *request,
-                                        struct counts *counts);
-/* Appends what `inspect` prints. */
-MUST_USE struct error *counts_input_describe(struct input *input, bool as_json, struct buffer *text);
+/* Adds all entries of one file or of several joined, as counts_add_recording() would add their recordings. */
+MUST_USE struct error *counts_input_add(const char *name, struct byte_span bytes, const struct counts_request *request,
+                                        struct load_result *result);
+/* The same for the rest of an input. A request that needs single samples is an error. */
+MUST_USE struct error *counts_input_read(struct input *input, const struct counts_request *request,
+                                         struct load_result *result);

@@ -4,7 +4,7 @@
 #include "convert/gcc/gcc_profile.h"
 #include "counts/series_noun.h"
 #include "emit/profile/profile_file.h"
-#include "load/inputs.h"
+#include "load/input_kind.h"
 
 #include <math.h>
 #include <string.h>
@@ -39,7 +39,7 @@ static struct error *read_if_profile(struct diff_input *input)
     if (strcmp(input->run->path, "-") == 0 || stat(input->run->path, &status) != 0 || !S_ISREG(status.st_mode))
         return NULL;
     struct input *file;
-    TRY(inputs_open(input->run->path, &file));
+    TRY(input_open_named(input->run->path, &file));
     struct error *error = profile_file_detect(file, &input->is_profile);
     if (!error && input->is_profile)
         error = profile_file_read(file, &input->profile, NULL);

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/input_filter.h"
+#include "counts/file/counts_file.h"
 #include "emit/stacks/folded.h"
 
 #include <ctype.h>
@@ -38,6 +39,8 @@ static enum part_kind kind_by_magic(struct byte_span start)
 {
     if (starts_with(start, "PERFILE2"))
         return PART_PERF_DATA;
+    if (counts_file_starts(start))
+        return PART_COUNTS;
     return starts_with(start, "\x1f\x8b\x08") || starts_with(start, "\x28\xb5\x2f\xfd") ? PART_COMPRESSED : PART_OTHER;
 }
 
@@ -65,7 +68,8 @@ static struct error *measure_line(struct part *part, uint64_t *size)
     struct byte_span line;
     TRY(peek_line(part->filter.source, &line, size));
     bool is_other = kind_by_magic(line) != PART_OTHER ||
-                    (part->joined->kind == PART_FOLDED ? !folded_goes_on(line) : folded_is_stack(line, true));
+                    (part->joined->kind == PART_FOLDED ? !folded_goes_on(line)
+                                                       : part->joined->seeks_folded && folded_is_stack(line, true));
     if (is_other && part->position)
         *size = 0;
     part->joined->lines += *size > 0;

@@ -1,12 +1,7 @@
 #include "load/warmup.h"
 
 #include "base/text.h"
-#include "cli/frame/print.h"
-#include "cli/frame/progress.h"
-#include "counts/filter.h"
 #include "lbr/phases/trust.h"
-#include "load/counts_input.h"
-#include "load/inputs.h"
 
 #include <sys/stat.h>
 
@@ -21,7 +16,7 @@ struct error *warmup_check_path(const char *path)
                         "Save it to a file, and pass that.");
 }
 
-static void report(const char *path, const struct trust *trust)
+static void report(const struct listener *listener, const char *path, const struct trust *trust)
 {
     static const char *const reasons[] = {
         [STEADY_NO_TIMES] = "its samples have no times",
@@ -31,56 +26,26 @@ static void report(const char *path, const struct trust *trust)
     };
     const struct phases *phases = &trust->phases;
     if (phases->steadiness != STEADY_AFTER_WARMUP) {
-        print_note("--skip-warmup drops nothing from %s: %s", path, reasons[phases->steadiness]);
+        TELL(listener, note, "--skip-warmup drops nothing from %s: %s", path, reasons[phases->steadiness]);
         return;
     }
     uint64_t dropped = 0;
     for (size_t i = 0; i < phases->first_steady; i++)
         dropped += phases->list.items[i].samples;
-    print_note("--skip-warmup drops the first %.2f s of %s (%s of its samples), after which %s", phases_warmup(phases),
-               path, text_of_share(share_of(dropped, trust->samples)).text,
-               phase_evidence_text(phases->list.items[phases->first_steady].evidence));
+    TELL(listener, note, "--skip-warmup drops the first %.2f s of %s (%s of its samples), after which %s",
+         phases_warmup(phases), path, text_of_share(share_of(dropped, trust->samples)).text,
+         phase_evidence_text(phases->list.items[phases->first_steady].evidence));
 }
 
-struct error *warmup_read(struct recording *recording, const char *name, double *seconds)
+struct error *warmup_find(struct recording *recording, const char *name, const struct listener *listener,
+                          double *seconds)
 {
     CLEANUP(trust_deinit) struct trust trust = {0};
-    progress_begin("looking for the warm-up in", name);
+    TELL(listener, begin, "looking for the warm-up in", name);
     struct error *error = trust_assess(&trust, recording, NULL, NULL);
-    progress_end();
+    TELL(listener, end);
     TRY(error);
-    report(name, &trust);
+    report(listener, name, &trust);
     *seconds = phases_warmup(&trust.phases);
     return NULL;
-}
-
-struct error *warmup_find(const char *path, double *seconds)
-{
-    TRY(warmup_check_path(path));
-    struct input *input;
-    TRY(inputs_open(path, &input));
-    input_watch(input, progress_set_bytes);
-    struct recording *recording = NULL;
-    /* Warnings, and the refusal of a counts file, are left to the second pass. */
-    bool is_counts = false;
-    struct error *error = counts_input_detect(input, &is_counts);
-    if (!error && !is_counts)
-        error = recording_open(input, NULL, &recording);
-    if (!error && !is_counts)
-        error = warmup_read(recording, path, seconds);
-    recording_destroy(recording);
-    input_destroy(input);
-    return error;
-}
-
-struct error *warmup_count_after(struct counts *counts, struct recording *recording,
-                                 const struct counts_request *request, double seconds)
-{
-    if (!request->filter || seconds <= request->filter->from)
-        return counts_add_recording(counts, recording, request);
-    struct sample_filter later = *request->filter;
-    later.from = seconds;
-    struct counts_request narrowed = *request;
-    narrowed.filter = &later;
-    return counts_add_recording(counts, recording, &narrowed);
 }

@@ -8,7 +8,7 @@
 #include "emit/annotate/annotate_html.h"
 #include "emit/annotate/annotate_json.h"
 #include "emit/annotate/annotate_text.h"
-#include "load/inputs.h"
+#include "load/input_kind.h"
 #include "toolchain/edits.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/frame/command.h"
 #include "cli/frame/print.h"
-#include "load/inputs.h"
+#include "load/load.h"
 #include "toolchain/check/check_build.h"
 #include "toolchain/edits.h"
 
@@ -33,7 +33,7 @@ static int run_check(void *given, string_list operands)
     for (size_t i = 1; i < operands.count; i++)
         VECTOR_PUSH(&request->ir, operands.items[i]);
     CLEANUP(profile_deinit) struct profile profile = {0};
-    error = inputs_read_profile(request->path, &profile, NULL);
+    error = load_profile(request->path, &profile, NULL);
     error = error ? error : check_build(request, &profile, &warnings, &text, &applied);
     print_warnings(&warnings);
     if (error)

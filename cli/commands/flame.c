@@ -5,7 +5,7 @@
 #include "cli/shared/view_inputs.h"
 #include "emit/stacks/flame_svg.h"
 #include "emit/stacks/folded.h"
-#include "load/inputs.h"
+#include "load/input_kind.h"
 
 #include <string.h>
 

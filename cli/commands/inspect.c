@@ -1,10 +1,9 @@
 /* hotfeed inspect: what a recording or a profile holds. */
 #include "cli/frame/command.h"
 #include "cli/frame/print.h"
+#include "cli/frame/progress.h"
 #include "emit/overview/profile_overview.h"
-#include "emit/overview/recording_overview.h"
-#include "load/counts_input.h"
-#include "load/inputs.h"
+#include "load/load.h"
 
 #include <stdio.h>
 
@@ -12,44 +11,18 @@ struct inspect_settings {
     bool json;
 };
 
-static struct error *describe_profile(struct input *input, bool as_json, struct buffer *text)
+static struct error *describe(string_list path, bool as_json, struct warnings *warnings, struct buffer *text)
 {
-    CLEANUP(profile_deinit) struct profile profile = {0};
-    enum profile_format format;
-    TRY(profile_file_read(input, &profile, &format));
-    profile_overview_write(&profile, format, as_json, text);
-    return NULL;
-}
-
-static struct error *describe_recording(struct input *input, bool as_json, struct warnings *warnings,
-                                        struct buffer *text)
-{
-    bool is_counts;
-    TRY(counts_input_detect(input, &is_counts));
-    if (is_counts)
-        return counts_input_describe(input, as_json, text);
-    struct recording *recording;
-    TRY(recording_open(input, warnings, &recording));
     CLEANUP(counts_deinit) struct counts counts = {0};
-    CLEANUP(trust_deinit) struct trust trust = {0};
-    struct error *error = trust_assess(&trust, recording, &(struct counts_request){0}, &counts);
-    if (!error)
-        recording_overview_write(recording_info(recording), &counts, &trust, as_json, text);
-    recording_destroy(recording);
-    return error;
-}
-
-static struct error *describe(const char *path, bool as_json, struct warnings *warnings, struct buffer *text)
-{
-    struct input *input;
-    TRY(inputs_open(path, &input));
-    bool is_profile;
-    struct error *error = profile_file_detect(input, &is_profile);
-    if (!error)
-        error =
-            is_profile ? describe_profile(input, as_json, text) : describe_recording(input, as_json, warnings, text);
-    input_destroy(input);
-    return error;
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    CLEANUP(input_outline_deinit) struct input_outline outline = {0};
+    struct load_result result = {.counts = &counts, .profile = &profile, .outline = &outline};
+    TRY(load_inputs(path, &(struct load_request){.listener = &terminal_listener}, &result, warnings));
+    if (result.is_profile)
+        profile_overview_write(&profile, result.profile_format, as_json, text);
+    else
+        recording_overview_write(&outline, &counts, as_json, text);
+    return NULL;
 }
 
 static int run_inspect(void *given, string_list operands)
@@ -61,7 +34,7 @@ static int run_inspect(void *given, string_list operands)
         return command_usage_error(error_new("inspect takes one file, but %zu were given", operands.count));
     struct warnings warnings = {0};
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    struct error *error = describe(operands.items[0], settings->json, &warnings, &text);
+    struct error *error = describe(operands, settings->json, &warnings, &text);
     print_warnings(&warnings);
     if (error)
         return print_failure(error, STATUS_FAILURE);

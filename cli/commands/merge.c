@@ -8,7 +8,8 @@
 #include "cli/shared/file_options.h"
 #include "convert/gcc/gcc_profile.h"
 #include "emit/profile/profile_file.h"
-#include "load/inputs.h"
+#include "load/input_kind.h"
+#include "load/load.h"
 
 #include <string.h>
 
@@ -66,7 +67,7 @@ static struct error *parse_arguments(struct merge_settings *settings, string_lis
 static struct error *add_input(struct merge *merge, const struct weighted_input *weighted, struct gcc_mix *mix)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
-    TRY(inputs_read_profile(weighted->path, &profile, NULL));
+    TRY(load_profile(weighted->path, &profile, NULL));
     const char *path = strcmp(weighted->path, "-") == 0 ? "standard input" : weighted->path;
     gcc_mix_add(mix, &profile, path, merge->warnings);
     return merge_add(merge, &profile, path, weighted->weight);

@@ -4,7 +4,7 @@
 #include "binary/identity.h"
 #include "cli/frame/print.h"
 #include "fleet/pull/manifest.h"
-#include "load/inputs.h"
+#include "load/input_kind.h"
 
 #include <fcntl.h>
 #include <string.h>

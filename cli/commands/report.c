@@ -4,7 +4,7 @@
 #include "cli/frame/print.h"
 #include "cli/shared/view_inputs.h"
 #include "counts/series_noun.h"
-#include "load/inputs.h"
+#include "load/input_kind.h"
 
 #include <string.h>
 

@@ -6,11 +6,12 @@
 #include "cli/frame/progress.h"
 #include "cli/shared/conversion_summary.h"
 #include "cli/shared/counts_output.h"
+#include "cli/shared/input_options.h"
 #include "cli/shared/post_link.h"
 #include "cli/shared/pprof_output.h"
 #include "convert/select/kernel.h"
-#include "load/inputs.h"
-#include "load/warmup.h"
+#include "load/input_kind.h"
+#include "load/load.h"
 
 #include <errno.h>
 #include <string.h>
@@ -144,7 +145,7 @@ struct conversion_options converter_conversion_options(const struct converter_se
 {
     struct conversion_options options = settings->conversion;
     options.binaries.by_symbols = output_format_of(settings->format)->is_post_link;
-    inputs_read_environment(&options);
+    inputs_read_environment(&options.binaries);
     return options;
 }
 
@@ -258,7 +259,10 @@ struct error *converter_read(const struct converter_settings *settings, string_l
     if (settings->source.read)
         return settings->source.read(settings->source.context, &request, counts);
     request.filter = settings->filter.skips_warmup ? &settings->filter : NULL;
-    return inputs_count(inputs, settings->strict, &request, counts, warnings);
+    struct conversion_options options = converter_conversion_options(settings);
+    request.search = (struct file_search){settings->binaries, &options.binaries};
+    return load_inputs(inputs, &(struct load_request){request, settings->strict, &terminal_listener},
+                       &(struct load_result){.counts = counts}, warnings);
 }
 
 static struct error *convert(struct converter *converter, struct counts *counts, string_list inputs)

@@ -7,7 +7,6 @@
 #include "cli/shared/view_inputs.h"
 #include "counts/series_noun.h"
 #include "emit/stacks/pprof.h"
-#include "load/inputs.h"
 
 #include <string.h>
 

@@ -4,10 +4,10 @@
 #include "cli/frame/print.h"
 #include "cli/frame/progress.h"
 #include "convert/select/ranking.h"
-#include "counts/leaf_stacks.h"
 #include "fleet/pull/no_match.h"
 #include "fleet/store/keys.h"
 #include "fleet/store/moment.h"
+#include "load/counts_input.h"
 
 #include <string.h>
 
@@ -106,19 +106,8 @@ struct error *store_query_add_to(const struct store_query *stored, const struct 
                                  struct counts *counts)
 {
     const struct buffer *bytes = &stored->gathering.bytes;
-    CLEANUP(counts_file_deinit) struct counts_file file = {0};
-    TRY(counts_file_open(&file, "the sum of the windows", (struct byte_span){bytes->items, bytes->count}));
-    struct counts_sum *sum =
-        counts_sum_create(&(struct counts_sum_options){.keeps_paths = request->keeps_paths,
-                                                       .keeps_call_stacks = request->keeps_call_stacks,
-                                                       .skips_off_cpu = !request->keeps_off_cpu});
-    struct error *error = NULL;
-    VECTOR_EACH(entry, &file.entries)
-        error = error ? error : counts_sum_add(sum, &file, entry, 1);
-    counts_sum_finish(sum, counts);
-    counts_sum_destroy(sum);
-    leaf_stacks_add(counts, request);
-    return error;
+    return counts_input_add("the sum of the windows", (struct byte_span){bytes->items, bytes->count}, request,
+                            &(struct load_result){.counts = counts});
 }
 
 static void print_builds(const struct counts *counts)

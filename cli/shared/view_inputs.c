@@ -1,9 +1,9 @@
 #include "cli/shared/view_inputs.h"
 
 #include "base/text.h"
-#include "load/inputs.h"
-#include "load/view_parts.h"
-#include "load/warmup.h"
+#include "cli/frame/progress.h"
+#include "cli/shared/input_options.h"
+#include "load/load.h"
 
 #include <string.h>
 
@@ -140,13 +140,15 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
 {
     view->settings = settings;
     view->request.filter = &settings->filter;
-    view->request.search = (struct file_search){settings->binaries, settings->conversion.binaries.symfs};
+    view->request.search = (struct file_search){settings->binaries, &settings->conversion.binaries};
     view->request.keeps_call_stacks = with_stacks;
     view->request.keeps_off_cpu = settings->time != TIME_CPU;
     if (settings->query.store.url)
         TRY(read_store(view, paths));
     else
-        TRY(view_parts_read(paths, &view->request, &view->counts, with_stacks ? &view->stacks : NULL, &view->warnings));
+        TRY(load_inputs(paths, &(struct load_request){.counts = view->request, .listener = &terminal_listener},
+                        &(struct load_result){.counts = &view->counts, .stacks = with_stacks ? &view->stacks : NULL},
+                        &view->warnings));
     TRY(check_time(view));
     TRY(check_not_empty(view));
     struct weighing_request request = {.events = settings->filter.events,
@@ -160,7 +162,7 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     view->conversion.options.binaries.warnings = &view->warnings;
     view->conversion.options.source.debuts = settings->query.store.url ? &view->stored.gathering.intake.debuts : NULL;
     view->conversion.options.source.held = &view->stored.binaries.held;
-    inputs_read_environment(&view->conversion.options);
+    inputs_read_environment(&view->conversion.options.binaries);
     view->files.conversion = &view->conversion;
     VECTOR_EACH(path, &settings->binaries) {
         size_t opened = view->files.named.count;

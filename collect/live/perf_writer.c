@@ -1,6 +1,7 @@
 #include "collect/live/perf_writer.h"
 
 #include "base/file.h"
+#include "binary/recorded_paths.h"
 #include "collect/live/perf_trailer.h"
 #include "collect/live/processes.h"
 #include "collect/perf_data/layout.h"
@@ -8,7 +9,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -131,7 +131,7 @@ static void hold_file(struct held_files *held, const struct mmap2_record *mappin
 {
     struct build_id id = mmap2_build_id(mapping);
     /* The distribution's libraries are many, and get no profile. */
-    if (held->list.count >= MOST_HELD_FILES || fnmatch("/usr/lib/*-linux-*/*.so*", path, 0) == 0 ||
+    if (held->list.count >= MOST_HELD_FILES || path_is_system_library(path) ||
         held_files_find(held, &id, (struct inode){mapping->inode, mapping->generation}))
         return;
     int descriptor = process_open_mapped(mapping, path);

@@ -17,7 +17,6 @@ typedef MAP(struct build_debut) build_debuts;
 /* All zeros is the files of this machine. All is borrowed. */
 struct binary_source {
     const struct held_files *held; /* the binaries that ran, if they were kept open or fetched */
-    const char *home;              /* the user's folder, which holds perf's build-ID cache */
     const build_debuts *debuts;    /* only a store has them, and its binaries are then all in `held` */
 };
 

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/recorded_paths.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 enum {
@@ -94,23 +94,12 @@ struct error *ranking_detail(struct error *error, const struct conversion *conve
     return error;
 }
 
-/* With merged /usr, one file can be recorded under either name. */
-static bool matches_below_root_or_usr(const struct module *module, const char *pattern, int flags)
-{
-    if (module->kind != MODULE_FILE)
-        return false;
-    return fnmatch(pattern, module->path + (text_starts_with(module->path, "/usr/") ? strlen("/usr") : 0), flags) == 0;
-}
-
 bool module_is_system_library(const struct module *module)
 {
-    /* Other folders below lib/ belong to applications. */
-    return matches_below_root_or_usr(module, "/lib*/*.so*", FNM_PATHNAME) ||
-           matches_below_root_or_usr(module, "/lib/*-linux-*/*.so*", 0);
+    return module->kind == MODULE_FILE && path_is_system_library(module->path);
 }
 
 bool module_is_system_program(const struct module *module)
 {
-    return matches_below_root_or_usr(module, "/bin/*", 0) || matches_below_root_or_usr(module, "/sbin/*", 0) ||
-           matches_below_root_or_usr(module, "/lib*/*", 0);
+    return module->kind == MODULE_FILE && path_is_system_program(module->path);
 }

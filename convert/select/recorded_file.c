@@ -1,6 +1,6 @@
 #include "convert/select/recorded_file.h"
 
-#include "base/file.h"
+#include "binary/recorded_paths.h"
 
 #include <string.h>
 
@@ -41,20 +41,18 @@ static void consider(struct search *search, struct error *error, struct binary *
     search->likeness = likeness;
 }
 
-/* Frees the path, which may be NULL. */
-static void try_path(struct search *search, char *path)
+static void try_path(struct search *search, const char *path)
 {
-    if (path && search->likeness != LIKENESS_USABLE) {
-        struct binary *binary;
-        struct error *error = binary_open(path, search->options, &binary);
-        consider(search, error, binary);
-    }
-    free(path);
+    if (!path || search->likeness == LIKENESS_USABLE)
+        return;
+    struct binary *binary;
+    struct error *error = binary_open(path, search->options, &binary);
+    consider(search, error, binary);
 }
 
 static void try_held(struct search *search, const struct held_file *held)
 {
-    if (!held || search->likeness == LIKENESS_USABLE)
+    if (!held)
         return;
     struct binary *binary;
     struct error *error = binary_open_from(held->descriptor, search->module->path, search->options, &binary);
@@ -68,27 +66,18 @@ static void try_held(struct search *search, const struct held_file *held)
     consider(search, error, binary);
 }
 
-static void try_everywhere(struct search *search, const struct conversion_options *options,
-                           const struct held_file *held)
+static void try_everywhere(struct search *search, const struct held_file *held)
 {
     const struct module *module = search->module;
-    const char *symfs = options->binaries.symfs;
-    /* Without a build ID the first file that opens is taken, so a held one goes first. */
-    if (!module->build_id.size || binary_source_is_store(&options->source))
-        try_held(search, held);
-    if (symfs) {
-        try_path(search, string_format("%s/%s", symfs, module->path + (module->path[0] == '/')));
-        try_path(search, string_format("%s/%s", symfs, path_base_name(module->path)));
-    }
-    if (!symfs || module->build_id.size)
-        try_path(search, string_copy(module->path));
     try_held(search, held);
-    if (module->build_id.size && options->source.home) {
-        struct build_id_text id = build_id_format(&module->build_id);
-        try_path(search, string_format("%s/.debug/.build-id/%.2s/%s/elf", options->source.home, id.text, id.text + 2));
+    CLEANUP(string_vector_deinit)
+    string_vector paths = recorded_paths(module->path, &module->build_id, module->inode, search->options);
+    VECTOR_EACH(path, &paths)
+        try_path(search, *path);
+    if (module->build_id.size && search->likeness < LIKENESS_SAME_BUILD) {
+        AUTO_FREE char *found = binary_find_by_build_id(&module->build_id, search->options);
+        try_path(search, found);
     }
-    if (module->build_id.size && search->likeness < LIKENESS_SAME_BUILD)
-        try_path(search, binary_find_by_build_id(&module->build_id, search->options));
 }
 
 static struct error *not_in_store(struct search *search)
@@ -109,7 +98,7 @@ struct error *recorded_file_open(const struct conversion *conversion, const stru
         return error_detail(error_new("%s was overwritten during the run", module->path),
                             "Keep the file as it is until the profile is written.");
     struct search search = {.module = module, .options = &conversion->options.binaries};
-    try_everywhere(&search, &conversion->options, held);
+    try_everywhere(&search, held);
     if (binary_source_is_store(&conversion->options.source) && module->build_id.size &&
         search.likeness < LIKENESS_SAME_BUILD)
         return not_in_store(&search);

@@ -4,9 +4,9 @@
 #include "convert/select/subject.h"
 
 /*
- * Looks under --symfs, at the recorded path, among the files held since the run, in perf's build-ID cache, and
- * wherever debug files are sought. Gives the first with the module's build ID and debug info, else the first with that
- * ID, else the first that opens: the caller has to check it.
+ * Looks among the files held since the run, at recorded_paths(), and wherever debug files are sought. Gives the first
+ * with the module's build ID and debug info, else the first with that ID, else the first that opens: the caller has to
+ * check it.
  */
 MUST_USE struct error *recorded_file_open(const struct conversion *conversion, const struct module *module,
                                           struct binary **binary);

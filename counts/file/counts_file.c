@@ -72,7 +72,8 @@ static struct error *read_index(struct counts_file *file, struct cursor *index)
     return index->failed ? error_new("its index is wrong at byte %zu", index->failed_at) : NULL;
 }
 
-static struct error *find_frames(struct counts_file *file, struct byte_span rest, bool is_unpacked)
+static struct error *find_frames(struct counts_file *file, struct byte_span rest, bool is_unpacked,
+                                 struct byte_span *after)
 {
     VECTOR_EACH(entry, &file->entries) {
         size_t content_size = entry->frame.size;
@@ -87,7 +88,11 @@ static struct error *find_frames(struct counts_file *file, struct byte_span rest
         }
         rest = (struct byte_span){rest.bytes + entry->frame.size, rest.size - entry->frame.size};
     }
-    return rest.size ? error_new("%zu bytes follow its last entry", rest.size) : NULL;
+    if (after && counts_file_starts(rest))
+        *after = rest;
+    else if (rest.size)
+        return error_new("%zu bytes follow its last entry", rest.size);
+    return NULL;
 }
 
 static struct error *refuse_version(const char *name, uint64_t version)
@@ -99,7 +104,7 @@ static struct error *refuse_version(const char *name, uint64_t version)
     return error_detail(error, "A newer hotfeed wrote it. Upgrade this one.");
 }
 
-static struct error *read_file(struct counts_file *file, struct byte_span bytes)
+static struct error *read_file(struct counts_file *file, struct byte_span bytes, struct byte_span *after)
 {
     bool is_unpacked = counts_file_starts(bytes);
     struct byte_span first = bytes, content = bytes;
@@ -123,16 +128,24 @@ static struct error *read_file(struct counts_file *file, struct byte_span bytes)
         return counts_file_damaged(file, error_new("its first frame holds more than the index"));
     size_t used = is_unpacked ? index.position : first.size;
     struct byte_span rest = {bytes.bytes + used, bytes.size - used};
-    return counts_file_damaged(file, find_frames(file, rest, is_unpacked));
+    return counts_file_damaged(file, find_frames(file, rest, is_unpacked, after));
 }
 
 struct error *counts_file_open(struct counts_file *file, const char *name, struct byte_span bytes)
 {
     *file = (struct counts_file){.name = name};
-    struct error *error = read_file(file, bytes);
+    struct error *error = read_file(file, bytes, NULL);
     if (error)
         counts_file_deinit(file);
     return error;
+}
+
+struct error *counts_file_open_next(struct counts_file *file, const char *name, struct byte_span *bytes)
+{
+    *file = (struct counts_file){.name = name};
+    struct byte_span all = *bytes;
+    *bytes = (struct byte_span){0};
+    return read_file(file, all, bytes);
 }
 
 static int compare_labels(const void *left, const void *right)

@@ -18,16 +18,52 @@ struct binary_total {
 };
 
 struct overview {
-    const struct recording_info *info;
+    const struct input_outline *outline;
     const struct counts *counts;
-    const struct trust *trust;            /* of a recording */
-    const struct counts_file *file;       /* in its place */
+    struct fingerprint common; /* what all recordings agree on */
+    uint64_t samples, branch_entries;
     VECTOR(struct series) events;         /* those without samples last */
     VECTOR(struct binary_total) binaries; /* hottest first */
     enum sample_source source;
     struct sufficiency sufficiency;
     double seconds;
 };
+
+static void add_format(struct input_outline *outline, const char *format)
+{
+    outline->format = !outline->format || strcmp(outline->format, format) == 0 ? format : "joined";
+}
+
+void input_outline_add(struct input_outline *outline, const struct recording_info *info, struct trust trust)
+{
+    add_format(outline, info->format);
+    VECTOR_PUSH(&outline->recordings, trust);
+    VECTOR_EACH(event, &info->events) {
+        VECTOR_PUSH(&outline->events, **event);
+        VECTOR_LAST(&outline->events)->name =
+            (*event)->name ? arena_string(&outline->stored.arena, (*event)->name) : NULL;
+    }
+}
+
+void input_outline_add_file(struct input_outline *outline, const struct counts_file *file)
+{
+    add_format(outline, "counts");
+    VECTOR_EACH(entry, &file->entries) {
+        struct counts_entry bare = *entry;
+        bare.frame.size = 0;
+        bare.is_unpacked = false;
+        counts_file_copy(&outline->stored, &bare);
+    }
+}
+
+void input_outline_deinit(struct input_outline *outline)
+{
+    VECTOR_EACH(trust, &outline->recordings)
+        trust_deinit(trust);
+    VECTOR_DEINIT(&outline->recordings);
+    VECTOR_DEINIT(&outline->events);
+    counts_file_deinit(&outline->stored);
+}
 
 static int compare_hottest_first(const void *left, const void *right)
 {
@@ -60,9 +96,13 @@ static void gather_events(struct overview *overview)
     VECTOR_EACH(series, &overview->counts->series)
         if (counts_is_first_of_kin(overview->counts, *series))
             VECTOR_PUSH(&overview->events, counts_whole_series(overview->counts, *series));
-    VECTOR_EACH(event, &overview->info->events)
-        if (!counts_find_series(overview->counts, *event))
-            VECTOR_PUSH(&overview->events, (struct series){.event = **event});
+    VECTOR_EACH(series, &overview->events) {
+        add_to_count(&overview->samples, series->samples);
+        add_to_count(&overview->branch_entries, series->branch_entries);
+    }
+    VECTOR_EACH(event, &overview->outline->events)
+        if (!counts_find_series(overview->counts, event))
+            VECTOR_PUSH(&overview->events, (struct series){.event = *event});
     /* Branch stacks decide the source, though events without them are often recorded alongside. */
     VECTOR_EACH(series, &overview->events)
         if (overview->source == SOURCE_TIMER && (series->samples || !overview->counts->samples))
@@ -129,30 +169,40 @@ static void put_entries(const struct counts_file *file, struct json_object *arra
     }
 }
 
+/* Several recordings have no one time line, so each has its own counters and phases. */
+static void put_parts(const struct input_outline *outline, struct json_object *root)
+{
+    size_t count = outline->recordings.count;
+    if (outline->stored.entries.count || !count)
+        put_entries(&outline->stored, json_set_array(root, "entries"));
+    if (count)
+        trust_overview_put(count == 1 ? outline->recordings.items : &(struct trust){0}, root);
+    struct json_object *array = count > 1 ? json_set_array(root, "recordings") : NULL;
+    for (size_t i = 0; array && i < count; i++)
+        trust_overview_put(&outline->recordings.items[i], json_append_object(array));
+}
+
 static void write_json(const struct overview *overview, struct buffer *text)
 {
-    const struct recording_info *info = overview->info;
+    const struct fingerprint *common = &overview->common;
     struct json_object *root = json_new_object();
-    json_set_text(root, "kind", overview->file ? "counts" : "recording");
-    json_set_text(root, "format", info->format);
+    json_set_text(root, "kind", overview->outline->recordings.count ? "recording" : "counts");
+    json_set_text(root, "format", overview->outline->format);
     json_set_text(root, "source", sample_source_name(overview->source));
-    json_set_count(root, "samples", info->samples);
-    json_set_count(root, "branch_entries", info->branch_entries);
+    json_set_count(root, "samples", overview->samples);
+    json_set_count(root, "branch_entries", overview->branch_entries);
     json_set_count(root, "ranges", overview->counts->ranges);
     json_set_number(root, "duration_seconds", overview->seconds);
-    json_set_text(root, "command", info->command_line);
+    json_set_text(root, "command", common->command_line);
     struct json_object *machine = json_set_object(root, "machine");
-    json_set_text(machine, "host", info->host);
-    json_set_text(machine, "architecture", info->architecture);
-    json_set_text(machine, "cpu", info->cpu);
-    json_set_text(machine, "kernel", info->kernel);
+    json_set_text(machine, "host", common->host);
+    json_set_text(machine, "architecture", common->architecture);
+    json_set_text(machine, "cpu", common->cpu);
+    json_set_text(machine, "kernel", common->kernel);
     put_events(overview, json_set_array(root, "events"));
     put_binaries(overview, json_set_array(root, "binaries"));
     put_losses(overview->counts, json_set_object(root, "losses"));
-    if (overview->file)
-        put_entries(overview->file, json_set_array(root, "entries"));
-    else
-        trust_overview_put(overview->trust, info, root);
+    put_parts(overview->outline, root);
     sufficiency_put(&overview->sufficiency, root);
     json_finish(root, text);
 }
@@ -171,7 +221,7 @@ static void write_samples(const struct overview *overview, struct buffer *text)
     uint64_t traces = 0;
     VECTOR_EACH(series, &overview->events)
         add_to_count(&traces, series->event.source == SOURCE_SOFTWARE ? series->samples : 0);
-    buffer_format(text, "%-16s%s", "Samples:", text_of_count(overview->info->samples).text);
+    buffer_format(text, "%-16s%s", "Samples:", text_of_count(overview->samples).text);
     if (traces)
         buffer_format(text, ", with %s trace%s among them", text_of_count(traces).text, text_plural(traces));
     buffer_u8(text, '\n');
@@ -184,19 +234,19 @@ static void write_facts(const struct overview *overview, struct buffer *text)
         [SOURCE_HARDWARE] = "hardware (branch stacks from the CPU)",
         [SOURCE_SOFTWARE] = "software (computed branch stacks)",
     };
-    const struct recording_info *info = overview->info;
-    write_fact(text, "Recording:", info->format);
+    const struct fingerprint *common = &overview->common;
+    write_fact(text, "Recording:", overview->outline->format);
     write_fact(text, "Source:", sources[overview->source]);
     write_samples(overview, text);
-    if (info->branch_entries)
-        write_fact(text, "Branch entries:", text_of_count(info->branch_entries).text);
+    if (overview->branch_entries)
+        write_fact(text, "Branch entries:", text_of_count(overview->branch_entries).text);
     if (overview->counts->duration)
         buffer_format(text, "%-16s%.*f s\n", "Duration:", overview->seconds < 0.01 ? 6 : 3, overview->seconds);
-    write_fact(text, "Command:", info->command_line);
-    write_fact(text, "Host:", info->host);
-    write_fact(text, "Architecture:", info->architecture);
-    write_fact(text, "CPU:", info->cpu);
-    write_fact(text, "Kernel:", info->kernel);
+    write_fact(text, "Command:", common->command_line);
+    write_fact(text, "Host:", common->host);
+    write_fact(text, "Architecture:", common->architecture);
+    write_fact(text, "CPU:", common->cpu);
+    write_fact(text, "Kernel:", common->kernel);
 }
 
 static void write_events(const struct overview *overview, struct buffer *text)
@@ -281,10 +331,38 @@ static void write_entries(const struct counts_file *file, struct buffer *text)
                       text_of_count(file->entries.count - shown).text);
 }
 
-static void write_overview(struct overview overview, bool as_json, struct buffer *text)
+static void write_parts(const struct input_outline *outline, struct buffer *text)
 {
-    overview.seconds = (double)overview.counts->duration / 1e9;
-    overview.sufficiency = sufficiency_of_counts(overview.counts);
+    write_entries(&outline->stored, text);
+    size_t count = outline->recordings.count;
+    for (size_t i = 0; i < count; i++) {
+        if (count > 1)
+            buffer_format(text, "\nRecording %zu of %zu:\n", i + 1, count);
+        trust_overview_write(&outline->recordings.items[i], text);
+    }
+    buffer_text(text, count == 1 ? "" : "\n");
+}
+
+static void keep_if_same(const char **common, const char *text, bool is_first)
+{
+    *common = is_first || (*common && text && strcmp(*common, text) == 0) ? text : NULL;
+}
+
+void recording_overview_write(const struct input_outline *outline, const struct counts *counts, bool as_json,
+                              struct buffer *text)
+{
+    struct overview overview = {.outline = outline,
+                                .counts = counts,
+                                .sufficiency = sufficiency_of_counts(counts),
+                                .seconds = (double)counts->duration / 1e9};
+    VECTOR_EACH(fingerprint, &counts->fingerprints) {
+        bool is_first = fingerprint == counts->fingerprints.items;
+        keep_if_same(&overview.common.architecture, fingerprint->architecture, is_first);
+        keep_if_same(&overview.common.cpu, fingerprint->cpu, is_first);
+        keep_if_same(&overview.common.kernel, fingerprint->kernel, is_first);
+        keep_if_same(&overview.common.host, fingerprint->host, is_first);
+        keep_if_same(&overview.common.command_line, fingerprint->command_line, is_first);
+    }
     gather_events(&overview);
     gather_binaries(&overview);
     if (as_json) {
@@ -293,43 +371,10 @@ static void write_overview(struct overview overview, bool as_json, struct buffer
         write_facts(&overview, text);
         write_events(&overview, text);
         write_binaries(&overview, text);
-        if (overview.file)
-            write_entries(overview.file, text);
-        else
-            trust_overview_write(overview.trust, overview.info, text);
-        buffer_text(text, overview.file ? "\n" : "");
+        write_parts(outline, text);
         sufficiency_write(&overview.sufficiency, text);
-        write_losses(overview.counts, text);
+        write_losses(counts, text);
     }
     VECTOR_DEINIT(&overview.events);
     VECTOR_DEINIT(&overview.binaries);
-}
-
-void recording_overview_write(const struct recording_info *info, const struct counts *counts, const struct trust *trust,
-                              bool as_json, struct buffer *text)
-{
-    write_overview((struct overview){.info = info, .counts = counts, .trust = trust}, as_json, text);
-}
-
-static void keep_if_same(const char **common, const char *text, bool is_first)
-{
-    *common = is_first || (*common && text && strcmp(*common, text) == 0) ? text : NULL;
-}
-
-void counts_overview_write(const struct counts_file *file, const struct counts *counts, bool as_json,
-                           struct buffer *text)
-{
-    struct recording_info info = {.format = "counts"};
-    VECTOR_EACH(series, &counts->series) {
-        add_to_count(&info.samples, (*series)->samples);
-        add_to_count(&info.branch_entries, (*series)->branch_entries);
-    }
-    VECTOR_EACH(fingerprint, &counts->fingerprints) {
-        bool is_first = fingerprint == counts->fingerprints.items;
-        keep_if_same(&info.architecture, fingerprint->architecture, is_first);
-        keep_if_same(&info.cpu, fingerprint->cpu, is_first);
-        keep_if_same(&info.kernel, fingerprint->kernel, is_first);
-        keep_if_same(&info.host, fingerprint->host, is_first);
-    }
-    write_overview((struct overview){.info = &info, .counts = counts, .file = file}, as_json, text);
 }

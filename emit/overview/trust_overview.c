@@ -75,9 +75,9 @@ static void put_phases(const struct phases *phases, struct json_object *root)
     json_set_number(steady, "start_seconds", is_reached ? phases_warmup(phases) : (double)NAN);
 }
 
-void trust_overview_put(const struct trust *trust, const struct recording_info *info, struct json_object *root)
+void trust_overview_put(const struct trust *trust, struct json_object *root)
 {
-    put_counters(&info->usage, root);
+    put_counters(&trust->usage, root);
     put_phases(&trust->phases, root);
 }
 
@@ -218,9 +218,9 @@ void sufficiency_write(const struct sufficiency *sufficiency, struct buffer *tex
         buffer_format(text, "%16s%s\n", "", advice);
 }
 
-void trust_overview_write(const struct trust *trust, const struct recording_info *info, struct buffer *text)
+void trust_overview_write(const struct trust *trust, struct buffer *text)
 {
-    write_counters(&info->usage, text);
+    write_counters(&trust->usage, text);
     write_phases(&trust->phases, text);
     write_steadiness(&trust->phases, text);
 }

@@ -5,8 +5,8 @@
 #include "emit/text/json.h"
 #include "lbr/phases/trust.h"
 
-void trust_overview_write(const struct trust *trust, const struct recording_info *info, struct buffer *text);
-void trust_overview_put(const struct trust *trust, const struct recording_info *info, struct json_object *root);
+void trust_overview_write(const struct trust *trust, struct buffer *text);
+void trust_overview_put(const struct trust *trust, struct json_object *root);
 
 void sufficiency_write(const struct sufficiency *sufficiency, struct buffer *text);
 void sufficiency_put(const struct sufficiency *sufficiency, struct json_object *root);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/binary.h"
+#include "binary/recorded_paths.h"
 #include "collect/live/processes.h"
 #include "fleet/store/binaries.h"
 
@@ -14,19 +15,6 @@ enum {
     /* A host that builds programs sees no end of them. Forgetting costs only repeated work. */
     MOST_REMEMBERED_FILES = 8192
 };
-
-static bool is_system_library(const char *path)
-{
-    if (text_starts_with(path, "/usr/"))
-        path += strlen("/usr");
-    if (fnmatch("/lib/*-linux-*/*.so*", path, 0) == 0)
-        return true;
-    static const char *const patterns[] = {"/lib/*.so*", "/lib32/*.so*", "/lib64/*.so*", "/lib64/glibc-hwcaps/*/*.so*"};
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], path, FNM_PATHNAME) == 0)
-            return true;
-    return false;
-}
 
 /* These are a process's memory, although they have paths. */
 static bool is_memory(const char *path)
@@ -44,7 +32,7 @@ bool upload_rules_take(const struct upload_rules *rules, const char *path)
     VECTOR_EACH(glob, &rules->globs)
         if (fnmatch(*glob, strchr(*glob, '/') ? name : path_base_name(name), 0) == 0)
             return true;
-    return rules->takes_targets && !is_system_library(name);
+    return rules->takes_targets && !path_is_system_library(name);
 }
 
 static bool holds(const struct interner *set, const struct build_id *id)

@@ -19,6 +19,9 @@ struct error *trust_assess(struct trust *trust, struct recording *recording, con
         const struct track *track = timeline_best_track(timeline, info);
         phases_init(&trust->phases, track, info);
         trust->samples = track ? track->samples : 0;
+        trust->usage.start = info->usage.start;
+        VECTOR_EACH(interval, &info->usage.intervals)
+            VECTOR_PUSH(&trust->usage.intervals, *interval);
         if (counter)
             counter_finish(counter, info, counts);
     }
@@ -30,4 +33,5 @@ struct error *trust_assess(struct trust *trust, struct recording *recording, con
 void trust_deinit(struct trust *trust)
 {
     phases_deinit(&trust->phases);
+    usage_series_deinit(&trust->usage);
 }

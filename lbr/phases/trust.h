@@ -8,6 +8,7 @@
 struct trust {
     struct phases phases;
     uint64_t samples; /* of the event whose phases these are */
+    struct usage_series usage;
 };
 
 /* Reads a recording to its end. In the same pass it adds it to `counts`, unless that is NULL. */

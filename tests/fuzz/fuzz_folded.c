@@ -6,7 +6,7 @@
 
 static void read_parts(struct input *input, struct stack_table *table)
 {
-    struct joined_input joined = {.whole = input};
+    struct joined_input joined = {.whole = input, .seeks_folded = true};
     struct input *part;
     for (bool is_fine = true; is_fine && fuzz_succeeded(joined_input_next(&joined, &part)) && part;) {
         is_fine = joined.kind != PART_FOLDED || fuzz_succeeded(folded_read(part, joined.lines_before, table, NULL));

@@ -4,7 +4,7 @@
 #include "cli/shared/store_options.h"
 #include "fleet/store/binaries.h"
 #include "fleet/store/keys.h"
-#include "load/inputs.h"
+#include "load/load.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -32,7 +32,8 @@ static struct error *read_input(const char *path, bool keeps_paths, struct count
 {
     CLEANUP(counts_deinit) struct counts counts = {0};
     struct counts_request request = {.keeps_call_stacks = true, .keeps_paths = keeps_paths};
-    TRY(inputs_count((string_list){&path, 1, 1}, true, &request, &counts, NULL));
+    TRY(load_inputs((string_list){&path, 1, 1}, &(struct load_request){.counts = request, .strict = true},
+                    &(struct load_result){.counts = &counts}, NULL));
     counts_file_add(file, &(struct counts_entry){.windows = 1}, &counts);
     return NULL;
 }

@@ -174,7 +174,7 @@ def test_a_newer_version_is_refused_by_name(tmp_path):
 def test_damage_is_an_error(packed, tmp_path):
     places = random.Random(1).sample(range(len(packed) - 100, len(packed)), 6)
     flipped = [packed[:at] + bytes([packed[at] ^ 4]) + packed[at + 1 :] for at in places]
-    for damaged in (*flipped, *(packed[:at] for at in places), packed[:-1], packed + packed):
+    for damaged in (*flipped, *(packed[:at] for at in places), packed[:-1], packed + packed[:-1]):
         message = hotfeed("inspect", saved(tmp_path / "counts", damaged), status=1).stderr
         assert "is damaged" in message or "cannot decompress" in message or "cut short" in message
 

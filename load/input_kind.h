@@ -1,0 +1,9 @@
+/* What a named file is, judged by its start. */
+#pragma once
+
+#include "base/input.h"
+
+/* As input_open(), and knows a perf.data directory. */
+MUST_USE struct error *input_open_named(const char *path, struct input **input);
+/* Fails if a file that is about to be replaced is a recording or a binary, as after swapped arguments. */
+MUST_USE struct error *inputs_check_not_output(const char *output);

@@ -32,6 +32,12 @@ struct error *recording_open(struct input *input, struct warnings *warnings, str
     return NULL;
 }
 
+void recording_go_by_names(struct recording *recording)
+{
+    if (recording->script)
+        perf_script_go_by_names(recording->script);
+}
+
 static void count_sample(struct recording_info *info, const struct record *record)
 {
     info->samples++;

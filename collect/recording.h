@@ -37,6 +37,8 @@ struct recording;
 bool recording_is_perf_data(struct byte_span start);
 /* Borrows the input and the warnings, which must outlive it. */
 MUST_USE struct error *recording_open(struct input *input, struct warnings *warnings, struct recording **recording);
+/* Says that frames which text names will be shown by those names, so that their addresses need not be right. */
+void recording_go_by_names(struct recording *recording);
 /* The record is valid until the next call. Events stay valid as long as the recording. */
 MUST_USE struct error *recording_next(struct recording *recording, struct record *record);
 const struct recording_info *recording_info(const struct recording *recording);

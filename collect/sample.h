@@ -112,6 +112,7 @@ struct mapping {
     uint64_t inode;           /* 0 if unknown */
     uint64_t generation;      /* of the inode; 0 if unknown */
     bool executable;
+    bool is_link_time; /* text only: it is in every process, and an address less `start` is one in the binary */
 };
 
 /* False for the names that the kernel gives to anonymous memory, the vDSO and the like. */

@@ -151,11 +151,13 @@ void counter_add(struct counter *counter, const struct record *record)
         count_sample(counter, record);
         return;
     }
-    if (record->kind == RECORD_MAPPING && !counter->has_mappings) {
+    if (record->kind == RECORD_MAPPING && !record->mapping.is_link_time && !counter->has_mappings) {
         drop_early_samples(counter);
         counter->has_mappings = true;
     }
     processes_apply(&counter->processes, record);
+    if (record->kind == RECORD_MAPPING && record->mapping.is_link_time)
+        address_space_map(&counter->flat, address_space_find(&counter->processes.kernel.space, record->mapping.start));
     if (counter->request.keeps_data_accesses)
         data_counter_follow(&counter->data, record);
     if (counter->request.filter || counter->request.keeps_call_stacks)

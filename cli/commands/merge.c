@@ -69,6 +69,10 @@ static struct error *add_input(struct merge *merge, const struct weighted_input 
     CLEANUP(profile_deinit) struct profile profile = {0};
     TRY(load_profile(weighted->path, &profile, NULL));
     const char *path = strcmp(weighted->path, "-") == 0 ? "standard input" : weighted->path;
+    if (profile.had_vtable_counts)
+        warnings_add(merge->warnings,
+                     error_detail(error_new("the vtable counts of %s are left out", path),
+                                  "To keep them, use llvm-profdata merge --extbinary-write-vtable-type-prof."));
     gcc_mix_add(mix, &profile, path, merge->warnings);
     return merge_add(merge, &profile, path, weighted->weight);
 }

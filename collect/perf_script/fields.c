@@ -250,7 +250,8 @@ struct script_fields fields_parse(struct piece text, bool branches_follow)
 bool fields_parse_frame(struct piece line, struct script_frame *frame)
 {
     struct piece word = piece_next_word(line.start, line.end);
-    if (word.start == line.start || !piece_is_hex(word, &frame->address))
+    take_text(&word.start, "0x");
+    if (!piece_is_hex(word, &frame->address))
         return false;
     frame->column = (size_t)(word.end - line.start);
     split_location((struct piece){word.end, line.end}, &frame->symbol, &frame->path);

@@ -74,6 +74,11 @@ struct error *perf_script_next(struct perf_script *script, struct record *record
     return script->any_record ? NULL : other_format_error(name, script->guess);
 }
 
+void perf_script_go_by_names(struct perf_script *script)
+{
+    script->reader.goes_by_names = true;
+}
+
 void perf_script_destroy(struct perf_script *script)
 {
     if (!script)

@@ -10,4 +10,5 @@ MUST_USE struct error *perf_script_open(struct input *input, struct recording_in
                                         struct perf_script **script);
 /* The record is valid until the next call. Input that turns out to hold no record at all is an error. */
 MUST_USE struct error *perf_script_next(struct perf_script *script, struct record *record);
+void perf_script_go_by_names(struct perf_script *script);
 void perf_script_destroy(struct perf_script *script);

@@ -74,7 +74,7 @@ static enum step add_frame(struct script_reader *reader, const struct script_fra
 {
     struct script_draft *draft = &reader->draft;
     bool aligned = frame->column >= ADDRESS_COLUMN;
-    if (!aligned && input_line_was_open(reader->input))
+    if (!aligned && !piece_length(frame->path) && input_line_was_open(reader->input))
         return LINE_SKIPPED;
     if (!draft->started)
         start_draft(reader, &(struct script_fields){.pid = PID_UNKNOWN, .tid = PID_UNKNOWN});
@@ -100,17 +100,23 @@ static enum step add_branches(struct script_reader *reader, const char *text)
     return LINE_ENDS_SAMPLE;
 }
 
-/* Frames start with a tab. Where an editor has replaced it, they must not be taken for the first line of a sample. */
+/* Frames start with a tab. Where an editor has replaced or dropped it, they must not be taken for first lines. */
 static bool is_frame(const struct script_reader *reader, struct piece line, struct script_frame *frame)
 {
     if (!fields_parse_frame(line, frame))
         return false;
-    if (*line.start == '\t' || frame->column > ADDRESS_COLUMN)
+    bool is_indented = is_blank(*line.start);
+    if (*line.start == '\t' || (is_indented && frame->column > ADDRESS_COLUMN))
         return true;
-    if (reader->draft.started && reader->draft.convincing && !reader->draft.has_ip && piece_length(frame->path))
-        return !fields_parse(line, false).has_time;
-    return frame->column < ADDRESS_COLUMN && !piece_length(frame->symbol) && !piece_length(frame->path) &&
-           line.end[-1] != ' ';
+    const struct script_draft *draft = &reader->draft;
+    /* A word such as "add" is a hexadecimal number too. */
+    bool lost_indent = !is_indented && strcspn(line.start, "0123456789") < frame->column && frame->column >= 4;
+    if (draft->started && draft->convincing && !draft->has_ip && (piece_length(frame->path) || lost_indent)) {
+        struct script_fields fields = fields_parse(line, false);
+        return !fields.has_time && (piece_length(frame->path) || !piece_length(fields.event));
+    }
+    return is_indented && frame->column < ADDRESS_COLUMN && !piece_length(frame->symbol) &&
+           !piece_length(frame->path) && line.end[-1] != ' ';
 }
 
 static void note_header_line(struct script_reader *reader, struct piece line)
@@ -234,8 +240,9 @@ static void attach_chain(struct script_reader *reader, struct sample *sample)
             names[i].path = i + 1 < reader->chain.count ? names[i + 1].path : NULL;
         uint64_t *address = &reader->chain.items[i];
         uint64_t near = i == 0 && sample->branch_count ? sample->branches[0].to : 0;
+        bool is_named = reader->goes_by_names && (names[i].symbol || names[i].path);
         if (*address && !is_kernel(*address, names[i].path) &&
-            !script_processes_locate(&reader->processes, sample->pid, names[i].path, near, address))
+            !script_processes_locate(&reader->processes, sample->pid, names[i].path, near, address) && !is_named)
             warn_of_offsets(reader);
     }
     reader->saw_chains = true;
@@ -294,8 +301,11 @@ struct error *script_reader_next(struct script_reader *reader, struct record *re
     if (reader->repeats_left == 0)
         clear_draft(reader);
     while (reader->repeats_left == 0) {
-        if (!reader->line)
+        if (!reader->line) {
             TRY(input_line(reader->input, &reader->line, &reader->line_length));
+            if (reader->line)
+                prefixes_rewrite(&reader->prefixes, &reader->line, &reader->line_length);
+        }
         if (!reader->line && reader->draft.lines == 0) {
             reader->info->losses.cut_short |= input_was_cut(reader->input);
             *record = (struct record){.kind = RECORD_END};
@@ -316,6 +326,8 @@ struct error *script_reader_next(struct script_reader *reader, struct record *re
         if (step == LINE_ENDS_SAMPLE || step == LINE_IS_AFTER_SAMPLE)
             TRY(finish_draft(reader));
     }
+    if (prefixes_next_mapping(&reader->prefixes, record))
+        return NULL;
     reader->repeats_left--;
     *record = reader->draft.record;
     return NULL;
@@ -327,5 +339,6 @@ void script_reader_deinit(struct script_reader *reader)
     VECTOR_DEINIT(&reader->chain);
     VECTOR_DEINIT(&reader->chain_names);
     interner_deinit(&reader->strings);
+    prefixes_deinit(&reader->prefixes);
     script_processes_deinit(&reader->processes);
 }

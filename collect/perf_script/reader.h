@@ -3,6 +3,7 @@
 
 #include "collect/perf_script/branch_text.h"
 #include "collect/perf_script/events.h"
+#include "collect/perf_script/prefixes.h"
 #include "collect/perf_script/processes.h"
 
 /* The sample whose lines are being read. */
@@ -20,6 +21,7 @@ struct script_reader {
     struct script_events *events;
     struct recording_info *info; /* for losses and header lines */
     struct warnings *warnings;
+    bool goes_by_names; /* see recording_go_by_names() */
 
     char *line; /* read but not yet used, or NULL */
     size_t line_length;
@@ -31,6 +33,7 @@ struct script_reader {
     u64_vector chain;
     VECTOR(struct frame_name) chain_names;
     struct interner strings;
+    struct prefixes prefixes;
     struct script_processes processes;
 };
 

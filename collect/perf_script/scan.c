@@ -6,6 +6,16 @@ const uint8_t scan_hex_digits[256] = {
     ['A'] = 11, ['B'] = 12, ['C'] = 13, ['D'] = 14, ['E'] = 15, ['F'] = 16,
 };
 
+struct build_id take_build_id(const char **text)
+{
+    struct build_id id = {0};
+    for (uint8_t high, low; id.size < BUILD_ID_MOST_BYTES && (high = scan_hex_digits[(uint8_t)(*text)[0]]) &&
+                            (low = scan_hex_digits[(uint8_t)(*text)[1]]);
+         *text += 2)
+        id.bytes[id.size++] = (uint8_t)((high - 1) << 4 | (low - 1));
+    return id;
+}
+
 bool take_id(const char **text, int32_t *id)
 {
     const char *next = *text;

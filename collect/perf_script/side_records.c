@@ -24,11 +24,7 @@ static bool take_pair(const char **text, const char *between, int32_t *pid, int3
 static bool take_file_identity(const char **text, struct mapping *mapping)
 {
     if (take_text(text, " <")) {
-        struct build_id *id = &mapping->build_id;
-        for (uint8_t high, low; id->size < BUILD_ID_MOST_BYTES && (high = scan_hex_digits[(uint8_t)(*text)[0]]) &&
-                                (low = scan_hex_digits[(uint8_t)(*text)[1]]);
-             *text += 2)
-            id->bytes[id->size++] = (uint8_t)((high - 1) << 4 | (low - 1));
+        mapping->build_id = take_build_id(text);
         return take_text(text, ">");
     }
     if (!take_text(text, " "))

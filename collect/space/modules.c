@@ -8,6 +8,8 @@
 
 static enum module_kind kind_of(const struct mapping *mapping, const char *path)
 {
+    if (mapping->is_link_time)
+        return MODULE_UNMAPPED;
     return mapping->pid == PID_KERNEL ? MODULE_KERNEL : mapping_path_is_file(path) ? MODULE_FILE : MODULE_OTHER;
 }
 

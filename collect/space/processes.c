@@ -100,6 +100,7 @@ static struct region region_of(struct processes *processes, const struct mapping
     };
 }
 
+/* For what all processes share. */
 static void map_kernel(struct processes *processes, const struct mapping *mapping)
 {
     const struct module *module = &module_table_put(&processes->modules, mapping)->module;
@@ -162,7 +163,7 @@ void processes_apply(struct processes *processes, const struct record *record)
 {
     switch (record->kind) {
     case RECORD_MAPPING:
-        if (record->mapping.pid == PID_KERNEL)
+        if (record->mapping.pid == PID_KERNEL || record->mapping.is_link_time)
             map_kernel(processes, &record->mapping);
         else
             map_user(processes, &record->mapping);

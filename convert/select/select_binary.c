@@ -188,7 +188,7 @@ static bool is_selected(const struct selection *selection, const struct module *
 {
     VECTOR_EACH(subject, &selection->subjects)
         VECTOR_EACH(other, &(*subject)->modules)
-            if (*other == module && module->kind != MODULE_UNMAPPED)
+            if (*other == module && (module->kind != MODULE_UNMAPPED || module->build_id.size))
                 return true;
     return false;
 }

@@ -5,7 +5,7 @@ enum {
     WORD = 4,
     SUMMARY_FIGURES = 5,
     CUTOFF_BYTES = 20,
-    FIRST_INSTRUMENTED_VERSION = 1 << 24, /* a .gcda file has the same magic, and four letters for a version */
+    FIRST_LETTERED_VERSION = 1 << 24, /* as "407*": in .gcda files, and from create_gcov by default */
 };
 
 struct named_function {
@@ -24,7 +24,10 @@ bool gcc_afdo_detect(struct byte_span start)
 {
     struct cursor cursor = cursor_over(start.bytes, start.size);
     uint32_t magic = cursor_u32(&cursor), version = cursor_u32(&cursor);
-    return magic == GCOV_MAGIC && version < FIRST_INSTRUMENTED_VERSION && !cursor.failed;
+    if (version < FIRST_LETTERED_VERSION)
+        return magic == GCOV_MAGIC && !cursor.failed;
+    cursor_u32(&cursor);
+    return magic == GCOV_MAGIC && cursor_u32(&cursor) == GCOV_TAG_NAMES;
 }
 
 static const char *read_string(struct reader *reader)
@@ -48,6 +51,14 @@ static uint32_t open_section(struct cursor *cursor, uint32_t tag)
     expect_tag(cursor, tag);
     cursor_u32(cursor);
     return cursor_u32(cursor);
+}
+
+/* create_gcov 0.19 counts words whatever version it is asked for. */
+static bool names_count_words(struct cursor cursor)
+{
+    for (uint32_t count = open_section(&cursor, GCOV_TAG_NAMES); count && !cursor.failed; count--)
+        cursor_take_array(&cursor, cursor_u32(&cursor), WORD);
+    return cursor_u32(&cursor) == GCOV_TAG_FUNCTIONS;
 }
 
 static void read_names(struct reader *reader)
@@ -141,11 +152,14 @@ struct error *gcc_afdo_read(struct byte_span file, struct profile *profile)
     expect_tag(cursor, GCOV_MAGIC);
     uint32_t version = cursor_u32(cursor);
     cursor_u32(cursor);
+    bool is_lettered = version >= FIRST_LETTERED_VERSION;
+    if (is_lettered)
+        version = 1;
     if (!cursor->failed && (version == 0 || version > GCOV_NEWEST_VERSION))
         return error_detail(error_new("version %u of GCC's profile format is not supported", version),
                             "hotfeed reads versions 1 to %d. Convert the recording again.", GCOV_NEWEST_VERSION);
     profile->consumer = (enum consumer)version;
-    reader.counts_words = version == 1;
+    reader.counts_words = version == 1 || (version == 2 && names_count_words(*cursor));
     if (version >= 3) {
         expect_tag(cursor, GCOV_TAG_SUMMARY);
         cursor_take_array(cursor, SUMMARY_FIGURES, sizeof(uint64_t));
@@ -153,7 +167,9 @@ struct error *gcc_afdo_read(struct byte_span file, struct profile *profile)
     }
     read_names(&reader);
     read_functions(&reader);
-    if (open_section(cursor, GCOV_TAG_MODULES))
+    profile->needs_rewriting = is_lettered || (version == 2 && reader.counts_words && reader.names.count);
+    /* Google's GCC 4 listed modules to be compiled together, which hold no counts. */
+    if (open_section(cursor, GCOV_TAG_MODULES) && !is_lettered)
         cursor_fail(cursor);
     VECTOR_DEINIT(&reader.files);
     VECTOR_DEINIT(&reader.names);

@@ -7,6 +7,7 @@
 
 /* "SPROF42", then a byte that tells LLVM's binary formats apart. */
 #define EXTBINARY_MAGIC UINT64_C(0x5350524f46343204)
+#define RAW_BINARY_MAGIC (EXTBINARY_MAGIC | 0xff)
 
 enum {
     EXTBINARY_VERSION = 103
@@ -31,6 +32,7 @@ enum extbinary_flag {
     EXTBINARY_SUMMARY_CONTEXTS = 2,
     EXTBINARY_SUMMARY_FLOW_SENSITIVE = 4,
     EXTBINARY_SUMMARY_PRE_INLINED = 16,
+    EXTBINARY_SUMMARY_VTABLES = 32,
     EXTBINARY_NAMES_MD5 = 1,
     EXTBINARY_NAMES_FIXED_MD5 = 2,
     EXTBINARY_NAMES_UNIQUE = 4,
@@ -48,7 +50,7 @@ struct extbinary_section {
 
 void llvm_extbinary_write(const struct profile *profile, const struct profile_file_options *options,
                           struct buffer *bytes);
-/* Also true of LLVM's older binary formats, which the reader refuses with a remedy. */
+/* Also true of LLVM's older formats: the reader takes the plain binary one, and refuses the compact one. */
 bool llvm_extbinary_detect(struct byte_span start);
 /* A name that is stored as its MD5 hash becomes that number in decimal, as in llvm-profdata's output. */
 MUST_USE struct error *llvm_extbinary_read(struct byte_span file, struct profile *profile);

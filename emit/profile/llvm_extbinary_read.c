@@ -14,6 +14,11 @@ enum {
     MOST_ZLIB_RATIO = 1032,
 };
 
+enum {
+    SUMMARY_FIGURES = 5,
+    CUTOFF_FIGURES = 3,
+};
+
 struct listed_context {
     size_t first_frame, frame_count;
     struct function_profile *function; /* NULL until it has a body */
@@ -25,7 +30,7 @@ struct extbinary_reader {
     VECTOR(struct context_frame) frames;
     VECTOR(struct listed_context) contexts;
     uint64_t unpacked_bytes;
-    bool has_functions;
+    bool has_functions, lists_vtables;
 };
 
 static uint64_t take_up_to(struct cursor *cursor, uint64_t most)
@@ -83,6 +88,18 @@ static void take_and_add(struct cursor *cursor, uint64_t *sum)
     *sum = add_saturating(*sum, cursor_uleb(cursor));
 }
 
+static void skip_vtables(struct extbinary_reader *reader, struct cursor *cursor)
+{
+    for (uint64_t places = take_item_count(cursor); places && !cursor->failed; places--) {
+        take_location(cursor);
+        for (uint64_t vtables = take_item_count(cursor); vtables && !cursor->failed; vtables--) {
+            take_name(reader, cursor);
+            cursor_uleb(cursor);
+            reader->profile->had_vtable_counts = true;
+        }
+    }
+}
+
 static void read_body(struct extbinary_reader *reader, struct cursor *cursor, struct function_profile *function,
                       size_t depth)
 {
@@ -103,6 +120,8 @@ static void read_body(struct extbinary_reader *reader, struct cursor *cursor, st
         const char *name = take_name(reader, cursor);
         read_body(reader, cursor, profile_append_inlined(reader->profile, function, at, name), depth + 1);
     }
+    if (reader->lists_vtables)
+        skip_vtables(reader, cursor);
 }
 
 static struct error *read_functions(struct extbinary_reader *reader, struct cursor *cursor)
@@ -225,6 +244,9 @@ static struct error *read_section(struct extbinary_reader *reader, struct byte_s
     if (section->size && section->common_flags & EXTBINARY_COMPRESSED)
         TRY(unpack(reader, &cursor, &plain));
     switch (section->type) {
+    case EXTBINARY_SUMMARY: /* Its figures follow from the functions. */
+        reader->lists_vtables = section->own_flags & EXTBINARY_SUMMARY_VTABLES;
+        return NULL;
     case EXTBINARY_NAMES:
         return read_names(reader, &cursor, section->own_flags);
     case EXTBINARY_FUNCTIONS:
@@ -239,7 +261,7 @@ static struct error *read_section(struct extbinary_reader *reader, struct byte_s
         reader->profile->source_marks.count = 0;
         buffer_append(&reader->profile->source_marks, cursor.bytes + cursor.position, cursor_left(&cursor));
         return NULL;
-    default: /* The summary and the offsets follow from the functions, and the format lets readers skip new types. */
+    default: /* The offsets follow from the functions, and the format lets readers skip new types. */
         return NULL;
     }
 }
@@ -265,8 +287,8 @@ static struct error *read_table(struct byte_span file, struct extbinary_section 
 {
     struct cursor cursor = cursor_over(file.bytes, file.size);
     if (cursor_uleb(&cursor) != EXTBINARY_MAGIC)
-        return error_detail(error_new("LLVM's older binary profile formats are not supported"),
-                            "Convert it with: llvm-profdata merge --sample --extbinary -o NEW OLD");
+        return error_detail(error_new("LLVM's compact binary profile format is not supported"),
+                            "Convert it with LLVM 16 or older: llvm-profdata merge --sample --extbinary -o NEW OLD");
     uint64_t version = cursor_uleb(&cursor);
     uint64_t sections = cursor_u64(&cursor);
     if (!cursor.failed && version != EXTBINARY_VERSION)
@@ -279,16 +301,32 @@ static struct error *read_table(struct byte_span file, struct extbinary_section 
     return cursor_check(&cursor, "the table of sections");
 }
 
+/* The older format has no table: a summary, the names and the functions follow each other. */
+static struct error *read_raw_binary(struct extbinary_reader *reader, struct cursor *cursor)
+{
+    if (cursor_uleb(cursor) != EXTBINARY_VERSION)
+        cursor_fail(cursor);
+    for (int i = 0; i < SUMMARY_FIGURES; i++)
+        cursor_uleb(cursor);
+    for (uint64_t left = CUTOFF_FIGURES * take_item_count(cursor); left && !cursor->failed; left--)
+        cursor_uleb(cursor);
+    TRY(read_names(reader, cursor, 0));
+    return read_functions(reader, cursor);
+}
+
 struct error *llvm_extbinary_read(struct byte_span file, struct profile *profile)
 {
     struct extbinary_section table[MOST_SECTIONS];
     size_t count = 0;
-    TRY(read_table(file, table, &count));
+    struct cursor cursor = cursor_over(file.bytes, file.size);
+    bool is_raw = cursor_uleb(&cursor) == RAW_BINARY_MAGIC;
+    if (!is_raw)
+        TRY(read_table(file, table, &count));
     for (size_t i = 0; i < count; i++)
         read_kind(profile, &table[i]);
 
     struct extbinary_reader reader = {.profile = profile};
-    struct error *error = NULL;
+    struct error *error = is_raw ? read_raw_binary(&reader, &cursor) : NULL;
     for (size_t i = 0; i < count && !error; i++)
         error = read_section(&reader, file, &table[i]);
     if (!error && !reader.has_functions)

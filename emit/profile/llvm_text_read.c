@@ -112,6 +112,8 @@ static bool take_labelled(char *text, const char *label, uint64_t most, uint64_t
 static struct error *read_metadata(struct profile *profile, struct function_profile *function, char *text)
 {
     uint64_t value = 0;
+    if (strcmp(text, "!Flat") == 0) /* llvm-profdata drops this mark too */
+        return NULL;
     if (take_labelled(text, "!CFGChecksum:", UINT64_MAX, &value)) {
         if (value && function->checksum && value != function->checksum)
             return error_new("%s is listed twice, with different checksums", function->name);
@@ -197,6 +199,10 @@ static struct error *read_line(struct text_reader *reader, char *text)
     if (!take_location(&text, &at))
         return error_new("expected 'OFFSET[.DISCRIMINATOR]: ', with an offset up to %d", LLVM_MOST_LINE_OFFSET);
 
+    if (text_starts_with(text, "vtables ")) {
+        reader->profile->had_vtable_counts = true;
+        return NULL;
+    }
     uint64_t count = 0;
     char *rest = text;
     if (!take_number(&rest, UINT64_MAX, &count) || (*rest && *rest != ' '))

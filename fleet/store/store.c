@@ -176,13 +176,6 @@ struct error *store_get_file(struct store *store, const char *key, int descripto
     return error;
 }
 
-struct error *store_has(struct store *store, const char *key, bool *exists)
-{
-    *exists = false;
-    TRY(check_key(key));
-    return store->backend->has(store, key, exists);
-}
-
 static int compare_objects(const void *a, const void *b)
 {
     return strcmp(((const struct stored_object *)a)->key, ((const struct stored_object *)b)->key);

@@ -38,7 +38,6 @@ MUST_USE struct error *store_put_file(struct store *store, const char *key, int 
 MUST_USE struct error *store_get(struct store *store, const char *key, struct buffer *content);
 /* Replaces the content of an open file, and leaves its position at the start. */
 MUST_USE struct error *store_get_file(struct store *store, const char *key, int descriptor);
-MUST_USE struct error *store_has(struct store *store, const char *key, bool *exists);
 /* Appends all objects below a prefix, sorted by key. A prefix is empty or ends in a slash. */
 MUST_USE struct error *store_list(struct store *store, const char *prefix, stored_objects *objects);
 /* Appends the names of the folders right below a prefix, sorted and without slashes. Some may hold no object. */

@@ -22,7 +22,6 @@ struct destination {
 struct store_backend {
     struct error *(*put)(struct store *store, const char *key, const struct payload *payload);
     struct error *(*get)(struct store *store, const char *key, struct destination *destination);
-    struct error *(*has)(struct store *store, const char *key, bool *exists);
     /* Fills `folders` from one level if it is given, or else `objects` from all. */
     struct error *(*list)(struct store *store, const char *prefix, stored_objects *objects, string_vector *folders);
     struct error *(*remove)(struct store *store, const char *key);

@@ -170,16 +170,6 @@ static struct error *directory_get(struct store *store, const char *key, struct 
     return code ? error_from_errno(means_missing(code) ? ENOENT : code, "cannot read %s", path) : NULL;
 }
 
-static struct error *directory_has(struct store *store, const char *key, bool *exists)
-{
-    AUTO_FREE char *path = path_of(store, key);
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return means_missing(errno) ? check_still_there(store) : error_from_errno(errno, "cannot read %s", path);
-    *exists = S_ISREG(status.st_mode);
-    return NULL;
-}
-
 /* Stops at the first folder that is not empty, and never removes the root. */
 static void remove_empty_folders(const struct store *store, const char *key)
 {
@@ -299,8 +289,8 @@ static void directory_release(struct store *store)
 
 struct error *directory_store_open(const char *path, bool creates, struct store **store)
 {
-    static const struct store_backend backend = {directory_put,  directory_get,    directory_has,
-                                                 directory_list, directory_remove, directory_release};
+    static const struct store_backend backend = {directory_put, directory_get, directory_list, directory_remove,
+                                                 directory_release};
     TRY(check_root(path, creates));
     struct directory_store *directory = NEW(struct directory_store);
     *directory = (struct directory_store){.store.backend = &backend, .root = string_copy(path), .creates = creates};

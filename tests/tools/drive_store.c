@@ -73,12 +73,6 @@ static struct error *run_step(struct store *store, const char *verb, const char 
         AUTO_CLOSE int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
         return *verb == 'p' ? store_put_file(store, key, descriptor) : store_get_file(store, key, descriptor);
     }
-    if (strcmp(verb, "has") == 0) {
-        bool exists;
-        TRY(store_has(store, key, &exists));
-        *value = json_object_new_boolean(exists);
-        return NULL;
-    }
     if (strcmp(verb, "list") == 0 || strcmp(verb, "folders") == 0)
         return list(store, key, *verb == 'f', value);
     if (strcmp(verb, "threads") == 0)

@@ -63,6 +63,9 @@ static struct error *read_traits(const char *path, struct input *input, const st
     enum profile_format format = FORMAT_EXTBINARY;
     TRY(profile_file_read(input, profile, &format));
     TRY(check_family(path, profile->consumer, compiler));
+    if (profile->needs_rewriting)
+        return error_detail(error_new("%s has an old version of GCC's format, which GCC no longer reads", path),
+                            "Write it again with: hotfeed merge -o NEW.afdo OLD.afdo");
     *traits = (struct profile_traits){
         .kind = profile->kind, .is_text = format == FORMAT_TEXT, .is_partial = profile->is_partial};
     for (size_t i = 0; traits->is_text && traits->kind == PROFILE_LINES && i < profile->functions.count; i++)

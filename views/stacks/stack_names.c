@@ -178,12 +178,23 @@ static void name_kernel_places(struct namer *namer)
     }
 }
 
+/* Without mappings a library's offsets share one module with the program's, whose binary must not name them. */
+static bool is_in_other_library(const struct namer *namer, const struct stack_frame *frame)
+{
+    if (!frame->module || frame->module->kind != MODULE_UNMAPPED || !frame->path || !strstr(frame->path, ".so"))
+        return false;
+    VECTOR_EACH(binary, &namer->files->named)
+        if (strcmp(path_base_name(binary_path(*binary)), path_base_name(frame->path)) == 0)
+            return false;
+    return true;
+}
+
 static void list_places(struct namer *namer, const struct call_stack *stack)
 {
     for (size_t level = 0; level < stack->depth; level++) {
         struct frame_use *use = use_of(namer, stack, level);
         const struct stack_frame *frame = call_stacks_frame(namer->stacks, stack, level);
-        if (!use->is_used && !frame->symbol) {
+        if (!use->is_used && !frame->symbol && !is_in_other_library(namer, frame)) {
             const struct module *module = frame->module;
             *use = (struct frame_use){.place = call_stack_place(namer->stacks, stack, level),
                                       .is_used = true,

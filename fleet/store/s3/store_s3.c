@@ -219,7 +219,7 @@ static void s3_release(struct store *store)
 
 struct error *s3_store_open(const char *location, const struct store_options *options, struct store **store)
 {
-    static const struct store_backend backend = {s3_put, s3_get, s3_has, s3_list, s3_remove, s3_release};
+    static const struct store_backend backend = {s3_put, s3_get, s3_list, s3_remove, s3_release};
     struct s3_client *client;
     TRY(s3_client_create(location, options, &client));
     struct s3_store *s3 = NEW(struct s3_store);

@@ -262,3 +262,38 @@ def test_other_input_is_named(content, description):
 
 def test_a_binary_is_named():
     assert "ELF binary" in dump(HOTFEED, status=1)[2]
+
+
+@pytest.mark.parametrize("path", [" (/bin/app)", ""])
+def test_frames_that_lost_their_indentation(path):
+    whole = CHAIN.replace(" (/bin/app)", path).replace("4005dc", "ffffffff81000010").replace("app  4321", "dd 4321") * 2
+    records, info, _ = read("".join(line.strip() + "\n" for line in whole.splitlines()))
+    assert [record["chain"] for record in records] == [[0xFFFFFFFF81000010, 0x400634]] * 2
+    assert info["skipped_lines"] == 0
+
+
+def test_offsets_do_not_matter_to_a_view_of_named_frames(tmp_path):
+    text = CHAIN.replace("4005dc leaf+0xc (/bin/app)", " 2724a [unknown] (/lib/libc.so.6)")
+    result = run(HOTFEED, "flame", "--format", "folded", "-o", "-", "-", input=text)
+    assert result.stdout.startswith("app;main;[libc.so.6] ") and "offsets" not in result.stderr
+    assert "offsets" in run(HOTFEED, "convert", "--format", "counts", "-o", tmp_path / "counts", "-", input=text).stderr
+
+
+def test_build_ids_before_addresses_keep_binaries_apart(tmp_path):
+    """Two binaries with the same code at the same addresses, each against text that holds its samples alone."""
+    (tmp_path / "a.c").write_text("volatile int sink;\nint main(void)\n{\nfor (int i = 0; i < 999; i++)\nsink = i;\n}\n")
+    repeats = {"11223344556677aa": 30, "11223344556677bb": 500}
+    for name in repeats:
+        run("clang-19", "-O2", "-g", "-fno-unroll-loops", f"-Wl,--build-id=0x{name}", "a.c", "-o", name, cwd=tmp_path)
+    code = run("objdump", "-d", "--no-show-raw-insn", "--disassemble=main", tmp_path / name).stdout
+    source, _, target, _ = next(line for line in code.splitlines() if "jne" in line).replace(":", "").split()
+
+    def sample(prefix, count):
+        return f"{count}\n\t{prefix}0x{target}\n" + f" {prefix}0x{source}/{prefix}0x{target}/P/-/-/0 " * 3 + "\n"
+
+    def profile(binary, text):
+        return run(HOTFEED, "convert", "--binary", tmp_path / binary, "--format", "text", "-o", "-", "-", input=text).stdout
+
+    both = "".join(sample(f"{name}:", count) for name, count in repeats.items())
+    for name, count in repeats.items():
+        assert profile(name, both) == profile(name, sample("", count)) and f": {2 * count}\n" in profile(name, both)

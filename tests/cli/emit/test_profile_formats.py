@@ -70,8 +70,14 @@ def test_extbinary_keeps_the_mark_of_a_copy(tmp_path):
     assert "!Attributes: 4" in llvm("text", first).read_text()
 
 
-def test_older_binary_format_is_refused_with_a_remedy(tmp_path):
-    old = llvm("binary", random_profile(tmp_path))
+@pytest.mark.parametrize("version", [14, 19])
+def test_reads_the_older_binary_format(tmp_path, version):
+    text = llvm("text", random_profile(tmp_path))
+    assert ours("text", llvm("binary", text, version=version)).read_bytes() == text.read_bytes()
+
+
+def test_compact_binary_format_is_refused_with_a_remedy(tmp_path):
+    old = llvm("compbinary", random_profile(tmp_path), version=14)
     assert "--extbinary" in run(TOOLS / "rewrite_profile", "text", old, "-", status=1).stderr
 
 

@@ -98,7 +98,6 @@ def test_objects_come_back(store, drive, suffix):
         driver.put(key, content, "put" + suffix)
         assert store.read(key) == content
         assert driver.get(key, "get" + suffix) == content
-        assert driver("has", key)
     assert driver("list", "") == [[key, len(contents[key])] for key in sorted(contents)]
 
 
@@ -112,7 +111,7 @@ def test_missing_objects(store, drive):
     assert driver("list", "") == driver("folders", "") == driver("list", "no/such/") == []
     for _ in range(2):
         driver.put("a/b")
-    assert not driver("has", "a/c") and not driver("has", "a")
+    assert failure(driver.get, "a").code == errno.ENOENT
     assert failure(driver.get, "a/c").code == failure(driver.get, "a/c", "get-file").code == errno.ENOENT
     assert driver.file.read_bytes() == b""
     for _ in range(2):
@@ -234,10 +233,9 @@ def test_each_request_survives_a_fault(s3_store, proxy, drive, fault):
     proxy.rule = lambda _: fault if len(proxy.requests) % 2 == 0 else None
     driver.put("a", content)
     assert driver.get("a", "get-file") == content
-    assert driver("has", "a")
     assert driver("list", "") == [["a", len(content)]]
     driver("delete", "a")
-    assert s3_store.keys() == [] and proxy.fault_count == 5
+    assert s3_store.keys() == [] and proxy.fault_count == 4
 
 
 def test_threads_survive_seeded_faults(s3_store, proxy, drive):
@@ -273,7 +271,7 @@ def test_a_lasting_refusal_is_explained_at_once(s3_store, proxy, drive, reply, a
 def test_a_web_server_does_not_pass_for_a_bucket(s3_store, proxy, drive):
     proxy.rule = lambda _: Reply(200, body=b"<html>Welcome</html>")
     driver = drive(s3_store, AWS_MAX_ATTEMPTS=1)
-    for step in (driver.put, driver.get, lambda key: driver("has", key), lambda key: driver("delete", key)):
+    for step in (driver.put, driver.get, lambda key: driver("delete", key)):
         assert "not as S3 does" in failure(step, "a").text
 
 
@@ -308,7 +306,7 @@ def test_lesser_credentials(s3_store, drive):
     writer, reader = drive(s3_store, "writer"), drive(s3_store, "reader")
     writer.put("a")
     assert reader.get("a") == b"x" and reader("list", "") == [["a", 1]]
-    refused = [(writer.get, "a"), (writer, "has", "a"), (writer, "list", ""), (reader.put, "b"), (reader, "delete", "a")]
+    refused = [(writer.get, "a"), (writer, "list", ""), (reader.put, "b"), (reader, "delete", "a")]
     refused.append((drive(s3_store, AWS_SECRET_ACCESS_KEY="wrong").get, "a"))
     assert [failure(*step).code for step in refused] == [errno.EACCES] * len(refused)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import struct
 
 import pytest
 from support import hotfeed, inspect, run
@@ -199,3 +200,25 @@ def test_wrong_usage(arguments, message):
 )
 def test_malformed_text(tmp_path, text, message):
     assert message in hotfeed("merge", "-o", "-", write(tmp_path / "p", text), status=1).stderr
+
+
+@pytest.mark.parametrize("form", ["text", "extbinary"])
+def test_vtable_counts_are_left_out_with_a_warning(tmp_path, form):
+    plain = "paint:27:1\n 2: 20 round:12 square:8\n 5: fill:7\n  1: 7\n"
+    source = write(tmp_path / "in", plain + "  1: vtables Pen:7\n 2: vtables Round:12 Square:8\n !Flat\n")
+    if form == "extbinary":
+        source = llvm(tmp_path / "in.prof", source, "--extbinary", "--extbinary-write-vtable-type-prof", version=22)
+    result = hotfeed("merge", "--format", "text", "-o", "-", source)
+    assert result.stdout == plain and "vtable counts" in result.stderr
+
+
+@pytest.mark.parametrize("version", [b"*704", b"\2\0\0\0"])
+def test_old_dialects_of_the_gcc_format_are_read(tmp_path, version):
+    current = gcc_profile(tmp_path / "current")
+    rest = current.read_bytes().partition(b"main\0")[2]
+    old = tmp_path / "old"
+    old.write_bytes(b"adcg" + version + struct.pack("<5I4sI8s", 0, 0xAA000000, 0, 2, 1, b"", 2, b"main") + rest)
+    for path in old, current:
+        hotfeed("merge", "--gcov-version", "2", "-o", f"{path}.new", path)
+    assert (tmp_path / "old.new").read_bytes() == (tmp_path / "current.new").read_bytes()
+    assert "version" in hotfeed("flags", "--compiler", "gcc-12", "--use", old, status=1).stderr

@@ -111,7 +111,7 @@ static struct error *annotate(const struct annotate_settings *settings, string_l
     struct view_settings unfiltered = without_binary_filter(settings);
     CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
     CLEANUP(annotation_deinit) struct annotation annotation = {0};
-    struct error *error = view_inputs_load(&view, &unfiltered, operands, false);
+    struct error *error = view_inputs_load(&view, &unfiltered, operands, (struct view_request){0});
     if (!error)
         error = build(settings, &view, &annotation);
     print_warnings(&view.warnings);

@@ -1,7 +1,8 @@
 /* hotfeed diff: whether two runs are alike, and what moved. */
 #include "base/text.h"
 #include "cli/frame/print.h"
-#include "load/diff_inputs.h"
+#include "cli/shared/view_inputs.h"
+#include "emit/overview/diff_overview.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -57,6 +58,29 @@ static void warn_of_limits(const struct comparison *comparison, const struct dif
                                   "Only recordings made by hotfeed have them."));
 }
 
+static struct error *read_sides(const struct view_settings *settings, string_list paths, struct comparison *comparison,
+                                struct diff_run *runs, struct warnings *warnings)
+{
+    struct view_request request = {.load.counts = {.keeps_paths = true, .keeps_call_stacks = true},
+                                   .is_side_of_diff = true};
+    struct view_inputs views[SIDE_COUNT] = {0};
+    struct error *error = NULL;
+    for (enum side side = SIDE_A; !error && side < SIDE_COUNT; side++) {
+        runs[side].path = paths.items[side];
+        error = view_inputs_load(&views[side], settings, (string_list){.items = &runs[side].path, .count = 1}, request);
+        error = error_context(error, side == SIDE_A ? "A" : "B");
+    }
+    if (!error)
+        error = comparison_add_sides(comparison, views, runs, settings->binaries, warnings);
+    for (struct view_inputs *view = views; view < views + SIDE_COUNT; view++) {
+        VECTOR_EACH(warning, &view->warnings.list)
+            warnings_add(warnings, *warning);
+        view->warnings.list.count = 0;
+        view_inputs_deinit(view);
+    }
+    return error;
+}
+
 static int run_diff(void *given, string_list paths)
 {
     const struct diff_settings *settings = given;
@@ -69,7 +93,7 @@ static int run_diff(void *given, string_list paths)
     CLEANUP(comparison_deinit) struct comparison comparison = {0};
     struct diff_run runs[SIDE_COUNT] = {{.work = work[SIDE_A]}, {.work = work[SIDE_B]}};
     struct warnings warnings = {0};
-    error = diff_inputs_read(&settings->view, paths, &comparison, runs, &warnings);
+    error = read_sides(&settings->view, paths, &comparison, runs, &warnings);
     if (error) {
         print_warnings(&warnings);
         return print_failure(error, STATUS_FAILURE);

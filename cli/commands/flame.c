@@ -44,7 +44,8 @@ static struct error *add_inputs(struct flame_graph *graph, const struct flame_se
                                 enum flame_side side, const char **unit, char **measure)
 {
     CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
-    struct error *error = view_inputs_load(&view, &settings->view, paths, true);
+    struct error *error =
+        view_inputs_load(&view, &settings->view, paths, (struct view_request){.load.counts.keeps_call_stacks = true});
     print_warnings(&view.warnings);
     TRY(error);
     VECTOR_EACH(series, &view.weighing.shown) {

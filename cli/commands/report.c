@@ -45,10 +45,11 @@ static void write_top_list(struct view_inputs *view, enum top_key key, struct re
     report_write(&list, options, text);
 }
 
-static struct error *write_memory(struct view_inputs *view, struct report_options *options, struct buffer *text)
+static struct error *write_memory(struct view_inputs *view, const struct sample_filter *filter,
+                                  struct report_options *options, struct buffer *text)
 {
     CLEANUP(memory_profile_deinit) struct memory_profile profile = {0};
-    TRY(memory_profile_build(&profile, &view->files, &view->settings->filter));
+    TRY(memory_profile_build(&profile, &view->files, filter));
     VECTOR_EACH(series, &profile.series)
         add_event(options, *series);
     memory_report_write(&profile, options, text);
@@ -64,11 +65,11 @@ static struct error *write_report(const struct report_settings *settings, string
             return error_new("the output %s is also an input", output);
     TRY(inputs_check_not_output(output));
     TRY(file_check_writable(output));
-    view->request.keeps_data_accesses = settings->memory;
-    TRY(view_inputs_load(view, &settings->view, paths, !settings->memory));
+    struct counts_request keeps = {.keeps_data_accesses = settings->memory, .keeps_call_stacks = !settings->memory};
+    TRY(view_inputs_load(view, &settings->view, paths, (struct view_request){.load.counts = keeps}));
     CLEANUP(buffer_deinit) struct buffer text = {0};
     if (settings->memory)
-        TRY(write_memory(view, options, &text));
+        TRY(write_memory(view, &settings->view.filter, options, &text));
     else
         write_top_list(view, settings->key, options, &text);
     print_warnings(&view->warnings);

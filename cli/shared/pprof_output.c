@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "cli/frame/print.h"
 #include "cli/shared/conversion_summary.h"
-#include "cli/shared/view_inputs.h"
 #include "counts/series_noun.h"
 #include "emit/stacks/pprof.h"
+#include "views/stacks/view_inputs.h"
 
 #include <string.h>
 
@@ -25,17 +25,13 @@ static void print_summary(const struct pprof_summary *summary, const struct seri
     print_detail("next:    go tool pprof -top %s", buffer_as_string(&word));
 }
 
-/* Not view_inputs_load(), which would name every stack a second time. */
+/* Not load_view(), which would name every stack a second time. */
 static struct error *load(struct view_inputs *view, const struct converter_settings *settings, string_list inputs)
 {
     TRY(converter_read(settings, inputs, (struct counts_request){.keeps_call_stacks = true}, &view->counts,
                        &view->warnings));
-    view->conversion = (struct conversion){
-        .counts = &view->counts, .options = converter_conversion_options(settings), .warnings = &view->warnings};
-    view->conversion.options.binaries.warnings = &view->warnings;
-    view->files.conversion = &view->conversion;
-    VECTOR_EACH(path, &settings->binaries)
-        TRY(module_files_name(&view->files, *path));
+    struct conversion_options options = converter_conversion_options(settings);
+    TRY(view_inputs_open_files(view, &options, settings->binaries, false));
     if (settings->conversion.debug_file)
         TRY(binary_use_debug_file(view->files.named.items[0], settings->conversion.debug_file));
     return NULL;

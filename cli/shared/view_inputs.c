@@ -1,11 +1,7 @@
 #include "cli/shared/view_inputs.h"
 
-#include "base/text.h"
 #include "cli/frame/progress.h"
 #include "cli/shared/input_options.h"
-#include "load/load.h"
-
-#include <string.h>
 
 #define FIELD(name) offsetof(struct view_settings, name)
 
@@ -70,41 +66,6 @@ const struct command_option view_binary_options[] = {
     {0},
 };
 
-static struct error *check_time(const struct view_inputs *view)
-{
-    bool has_waits = false, has_others = view->stacks.stacks.count > 0;
-    VECTOR_EACH(each, &view->counts.series) {
-        const struct series *series = *each;
-        has_waits |= series->event.is_off_cpu;
-        has_others |= !series->event.is_off_cpu;
-    }
-    if (view->settings->time == TIME_CPU)
-        return has_waits && !has_others
-                   ? error_detail(error_new("all samples are of time off the CPU"), "Add --time off-cpu.")
-                   : NULL;
-    if (view->stacks.stacks.count)
-        return error_new("--time cannot be used with folded stacks, which do not say what they count");
-    if (has_waits || (!has_others && view->counts.filtered_out) ||
-        (view->counts.filtered_out && view->settings->time == TIME_WALL))
-        return NULL;
-    return error_detail(error_new("there are no samples of time off the CPU"),
-                        "Record with --off-cpu. If you did, no chosen thread was blocked.");
-}
-
-static struct error *check_not_empty(const struct view_inputs *view)
-{
-    const struct counts *counts = &view->counts;
-    if (view->stacks.stacks.count)
-        return NULL;
-    if (!counts->samples && counts->filtered_out)
-        return error_detail(error_new("no sample passes the filters"),
-                            "'hotfeed inspect' shows what the recording holds.");
-    if (!counts->samples)
-        return error_detail(error_new("the recording holds no samples"),
-                            "Give the program a few seconds of real work.");
-    return NULL;
-}
-
 struct error *view_inputs_check(const struct view_settings *settings, string_list paths)
 {
     const struct query_settings *query = &settings->query;
@@ -122,68 +83,43 @@ struct error *view_inputs_check(const struct view_settings *settings, string_lis
     return store_query_parse(&trial, query, paths);
 }
 
-static struct error *read_store(struct view_inputs *view, string_list selectors)
+static struct error *read_store(struct view_inputs *view, const struct query_settings *query, string_list selectors,
+                                const struct counts_request *request)
 {
-    struct store_query *stored = &view->stored;
-    struct counts_sum_options keeps = {.keeps_paths = view->request.keeps_paths,
-                                       .keeps_call_stacks = view->request.keeps_call_stacks};
-    TRY(store_query_parse(stored, &view->settings->query, selectors));
-    TRY(store_settings_open(&view->settings->query.store, false, &stored->store));
-    TRY(store_query_gather(stored, &keeps));
-    TRY(store_query_add_to(stored, &view->request, &view->counts));
-    store_query_print(stored, &view->counts);
-    return store_query_fetch(stored, &view->counts, (struct binary_request){.with_system_libraries = true});
-}
-
-struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings, string_list paths,
-                               bool with_stacks)
-{
-    view->settings = settings;
-    view->request.filter = &settings->filter;
-    view->request.search = (struct file_search){settings->binaries, &settings->conversion.binaries};
-    view->request.keeps_call_stacks = with_stacks;
-    view->request.keeps_off_cpu = settings->time != TIME_CPU;
-    if (settings->query.store.url)
-        TRY(read_store(view, paths));
-    else
-        TRY(load_inputs(paths, &(struct load_request){.counts = view->request, .listener = &terminal_listener},
-                        &(struct load_result){.counts = &view->counts, .stacks = with_stacks ? &view->stacks : NULL},
-                        &view->warnings));
-    TRY(check_time(view));
-    TRY(check_not_empty(view));
-    struct weighing_request request = {.events = settings->filter.events,
-                                       .time = settings->time,
-                                       .layout = with_stacks ? settings->layout : EVENTS_IN_COLUMNS,
-                                       .weight = settings->weight,
-                                       .has_folded = view->stacks.stacks.count > 0};
-    TRY(weighing_init(&view->weighing, &view->counts, &request, &view->warnings));
-    view->conversion =
-        (struct conversion){.counts = &view->counts, .options = settings->conversion, .warnings = &view->warnings};
-    view->conversion.options.binaries.warnings = &view->warnings;
-    view->conversion.options.source.debuts = settings->query.store.url ? &view->stored.gathering.intake.debuts : NULL;
-    view->conversion.options.source.held = &view->stored.binaries.held;
-    inputs_read_environment(&view->conversion.options.binaries);
-    view->files.conversion = &view->conversion;
-    VECTOR_EACH(path, &settings->binaries) {
-        size_t opened = view->files.named.count;
-        struct error *error = module_files_name(&view->files, *path);
-        if (error && !(view->allows_other_binaries && view->files.named.count > opened))
-            return error;
-        error_destroy(error);
-    }
-    if (with_stacks)
-        TRY(stack_table_add_counts(&view->stacks, &view->files));
-    stack_table_weigh(&view->stacks, &view->weighing);
+    CLEANUP(store_query_deinit) struct store_query stored = {0};
+    struct counts_sum_options keeps = {.keeps_paths = request->keeps_paths,
+                                       .keeps_call_stacks = request->keeps_call_stacks};
+    TRY(store_query_parse(&stored, query, selectors));
+    TRY(store_settings_open(&query->store, false, &stored.store));
+    TRY(store_query_gather(&stored, &keeps));
+    TRY(store_query_add_to(&stored, request, &view->counts));
+    store_query_print(&stored, &view->counts);
+    TRY(store_query_fetch(&stored, &view->counts, (struct binary_request){.with_system_libraries = true}));
+    view->fetched = stored.binaries.held;
+    view->debuts = stored.gathering.intake.debuts;
+    stored.binaries.held = (struct held_files){0};
+    stored.gathering.intake.debuts = (build_debuts){0};
     return NULL;
 }
 
-void view_inputs_deinit(struct view_inputs *view)
+struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings, string_list paths,
+                               struct view_request request)
 {
-    weighing_deinit(&view->weighing);
-    stack_table_deinit(&view->stacks);
-    module_files_deinit(&view->files);
-    conversion_deinit(&view->conversion);
-    counts_deinit(&view->counts);
-    store_query_deinit(&view->stored);
-    warnings_deinit(&view->warnings);
+    request.conversion = settings->conversion;
+    inputs_read_environment(&request.conversion.binaries);
+    struct counts_request *counts = &request.load.counts;
+    counts->filter = &settings->filter;
+    counts->search = (struct file_search){settings->binaries, &request.conversion.binaries};
+    counts->keeps_off_cpu = settings->time != TIME_CPU;
+    request.load.listener = &terminal_listener;
+    request.weighing =
+        (struct weighing_request){.events = settings->filter.events,
+                                  .time = settings->time,
+                                  .layout = counts->keeps_call_stacks ? settings->layout : EVENTS_IN_COLUMNS,
+                                  .weight = settings->weight};
+    if (!settings->query.store.url)
+        return load_view(paths, &request, view);
+    TRY(read_store(view, &settings->query, paths, counts));
+    request.conversion.source = (struct binary_source){&view->fetched, &view->debuts};
+    return load_view((string_list){0}, &request, view);
 }

@@ -3,7 +3,7 @@
 
 #include "cli/shared/store_query.h"
 #include "counts/filter.h"
-#include "views/stacks/stack_table.h"
+#include "load/view.h"
 
 struct view_settings {
     enum view_time time;
@@ -25,23 +25,8 @@ extern const struct command_option view_filter_options[], view_binary_options[];
         "Windows of the store", query_options, (view) + offsetof(struct view_settings, query)                          \
     }
 
-/* All zeros is empty. It must not move once it is loaded. */
-struct view_inputs {
-    const struct view_settings *settings;
-    struct store_query stored;
-    struct counts_request request; /* loading completes it */
-    struct counts counts;
-    struct conversion conversion;
-    struct module_files files;
-    struct stack_table stacks; /* those that are shown, weighed */
-    struct warnings warnings;
-    struct weighing weighing;
-    bool allows_other_binaries; /* set before loading: a --binary need not be one that these inputs recorded */
-};
-
 /* Finds wrong usage of the options for a store, for one call of view_inputs_load(). */
 MUST_USE struct error *view_inputs_check(const struct view_settings *settings, string_list paths);
-/* Reads and filters the inputs. An empty result is an error. The caller prints the warnings. */
+/* As load_view(), with the request completed from the settings. The caller prints the warnings. */
 MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings,
-                                        string_list paths, bool with_stacks);
-void view_inputs_deinit(struct view_inputs *view);
+                                        string_list paths, struct view_request request);

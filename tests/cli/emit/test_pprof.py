@@ -3,11 +3,11 @@
 import gzip
 import os
 import re
-from collections import defaultdict
 
 import pytest
 from conda import CACHE, conda_program
 from perf_data import SOFTWARE, Event, PerfData
+from protobuf import fields, varints
 from replay import build_id, symbols, user_mapping
 from support import PROGRAMS, hotfeed, run
 
@@ -20,24 +20,6 @@ void leaf(void) {
 }
 int main(void) { return 0; }
 """
-
-
-def varints(data):
-    number = shift = 0
-    for byte in data:
-        number, shift = number | (byte & 127) << shift, shift + 7
-        if byte < 128:
-            yield number
-            number = shift = 0
-
-
-def fields(message):
-    """Field number to its values."""
-    found, stream = defaultdict(list), iter(message)
-    for key in varints(stream):
-        value = next(varints(stream))
-        found[key >> 3].append(bytes(next(stream) for _ in range(value)) if key & 7 == 2 else value)
-    return found
 
 
 def converted(tmp_path, *flags, chains=True):

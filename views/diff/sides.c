@@ -1,14 +1,12 @@
-#include "load/diff_inputs.h"
+#include "views/diff/sides.h"
 
 #include "base/text.h"
+#include "convert/conversion.h"
 #include "convert/gcc/gcc_profile.h"
 #include "counts/series_noun.h"
-#include "emit/profile/profile_file.h"
-#include "load/input_kind.h"
 
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* A profile does not say how many samples made it. These suit deep branch stacks, the kind with the fewest. */
 static const double COUNTS_PER_STACK = 2000, LINES_PER_STACK = 10;
@@ -24,33 +22,16 @@ enum {
 
 struct diff_input {
     struct diff_run *run;
-    struct view_inputs view;
-    struct profile profile;
-    bool is_profile, has_profile; /* a recording is converted when the other side is a profile */
+    struct view_inputs *view;
+    bool has_profile; /* a recording is converted when the other side is a profile */
     const struct series *shown;
     double share_with_lines;
     struct interner functions; /* all in its stacks */
 };
 
-/* A pipe can be read only once, and so is not tried. */
-static struct error *read_if_profile(struct diff_input *input)
-{
-    struct stat status;
-    if (strcmp(input->run->path, "-") == 0 || stat(input->run->path, &status) != 0 || !S_ISREG(status.st_mode))
-        return NULL;
-    struct input *file;
-    TRY(input_open_named(input->run->path, &file));
-    struct error *error = profile_file_detect(file, &input->is_profile);
-    if (!error && input->is_profile)
-        error = profile_file_read(file, &input->profile, NULL);
-    input_destroy(file);
-    input->has_profile = input->is_profile;
-    return error;
-}
-
 static void survey_stacks(struct diff_input *input)
 {
-    const struct stack_table *table = &input->view.stacks;
+    const struct stack_table *table = &input->view->stacks;
     double total = 0, with_lines = 0;
     VECTOR_EACH(stack, &table->stacks) {
         if (!stack->depth)
@@ -64,17 +45,14 @@ static void survey_stacks(struct diff_input *input)
         interner_string(&input->functions, ((const struct named_frame *)frame->bytes)->function);
 }
 
-static struct error *read_input(struct diff_input *input, const struct view_settings *settings)
+static void survey(struct diff_input *input)
 {
-    TRY(settings->query.store.url ? NULL : read_if_profile(input));
     input->run->kind = "profile";
-    if (input->is_profile)
-        return NULL;
-    input->view.request.keeps_paths = true;
-    input->view.allows_other_binaries = true;
-    TRY(view_inputs_load(&input->view, settings, (string_list){.items = &input->run->path, .count = 1}, true));
+    input->has_profile = input->view->is_profile;
+    if (input->has_profile)
+        return;
     survey_stacks(input);
-    const struct counts *counts = &input->view.counts;
+    const struct counts *counts = &input->view->counts;
     input->run->noun = input->shown ? series_noun(input->shown) : NULL;
     input->run->kind = counts->series.count ? "recording" : "folded";
     enum sample_source source = SOURCE_TIMER;
@@ -83,28 +61,27 @@ static struct error *read_input(struct diff_input *input, const struct view_sett
     input->run->source = counts->series.count ? sample_source_name(source) : NULL;
     VECTOR_EACH(fingerprint, &counts->fingerprints)
         usage_add(&input->run->usage, &fingerprint->usage);
-    return NULL;
 }
 
 static bool uses_binary(const struct diff_input *input, const char *path)
 {
-    VECTOR_EACH(file, &input->view.files.found)
+    VECTOR_EACH(file, &input->view->files.found)
         if (file->is_named && strcmp(binary_path(file->binary), path) == 0)
             return true;
     return false;
 }
 
-static struct error *convert_recording(struct diff_input *input, const struct profile *like,
+static struct error *convert_recording(struct diff_input *input, string_list named, const struct profile *like,
                                        struct comparison_side *side)
 {
-    struct view_inputs *view = &input->view;
+    struct view_inputs *view = input->view;
     CLEANUP(conversion_deinit) struct conversion conversion = {0};
     CLEANUP(selection_deinit) struct selection selection = {0};
     struct conversion_options options = view->conversion.options;
     options.raw_counts |= consumer_is_gcc(like->consumer) && !gcc_profile_is_corrected(like);
     TRY(conversion_init(&conversion, &view->counts, &options, &view->warnings));
     string_list binaries = {0};
-    VECTOR_EACH(path, &view->settings->binaries)
+    VECTOR_EACH(path, &named)
         if (uses_binary(input, *path))
             VECTOR_PUSH(&binaries, *path);
     struct error *error = conversion_select(&conversion, binaries, &selection);
@@ -116,7 +93,7 @@ static struct error *convert_recording(struct diff_input *input, const struct pr
         input->run->noun =
             conversion.scale.samples_by_source[SOURCE_SOFTWARE] == conversion.scale.samples ? "trace" : NULL;
     side->lines_per_sample = conversion.scale.from_stacks ? LINES_PER_STACK : 1;
-    return conversion_run(&conversion, &selection, like->consumer, &input->profile);
+    return conversion_run(&conversion, &selection, like->consumer, &input->view->profile);
 }
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
@@ -146,7 +123,7 @@ static uint64_t folded_period(const struct stack_table *table, double total)
 static void add_stacks(struct comparison *comparison, enum side side, const struct diff_input *input,
                        const struct diff_input *other)
 {
-    const struct stack_table *table = &input->view.stacks;
+    const struct stack_table *table = &input->view->stacks;
     double squares = 0;
     VECTOR_EACH(stack, &table->stacks) {
         if (!stack->depth || !stack->samples)
@@ -172,20 +149,21 @@ static struct error *add_side(struct comparison *comparison, enum side side, str
 {
     struct comparison_side *sums = &comparison->sides[side];
     if (input->has_profile)
-        comparison_add_profile(comparison, side, &input->profile,
-                               other->profile.has_md5_names && !input->profile.has_md5_names);
+        comparison_add_profile(comparison, side, &input->view->profile,
+                               other->view->profile.has_md5_names && !input->view->profile.has_md5_names);
     else
         add_stacks(comparison, side, input, other);
     if (sums->total <= 0)
         return error_detail(error_new("%s holds no samples to compare", input->run->path),
                             "Give the program a few seconds of real work.");
-    if (input->is_profile) {
-        double scale = gcc_profile_is_corrected(&input->profile) ? (double)GCC_COUNT_SCALE * GCC_COPIES_OF_A_COUNT : 1;
+    if (input->view->is_profile) {
+        double scale =
+            gcc_profile_is_corrected(&input->view->profile) ? (double)GCC_COUNT_SCALE * GCC_COPIES_OF_A_COUNT : 1;
         sums->samples = fmax(sums->total / scale / COUNTS_PER_STACK, 1);
         sums->lines_per_sample = LINES_PER_STACK;
         input->run->samples_are_guessed = true;
     }
-    return input->shown && other->shown ? comparison_add_branches(comparison, side, &input->view.files) : NULL;
+    return input->shown && other->shown ? comparison_add_branches(comparison, side, &input->view->files) : NULL;
 }
 
 static void warn_if_unequal(struct warnings *warnings, const char *what, const char *a, const char *b)
@@ -206,14 +184,14 @@ static void warn_of_differences(const struct diff_input *a, const struct diff_in
             error_new(
                 "a profile counts how often code ran, and folded text how long: they are only roughly comparable"));
     struct gcc_mix mix = {0};
-    if (a->is_profile && b->is_profile) {
-        gcc_mix_add(&mix, &a->profile, a->run->path, warnings);
-        gcc_mix_add(&mix, &b->profile, b->run->path, warnings);
+    if (a->view->is_profile && b->view->is_profile) {
+        gcc_mix_add(&mix, &a->view->profile, a->run->path, warnings);
+        gcc_mix_add(&mix, &b->view->profile, b->run->path, warnings);
     }
     /* No one machine stands for a fleet. */
-    if (a->view.counts.fingerprints.count != 1 || b->view.counts.fingerprints.count != 1)
+    if (a->view->counts.fingerprints.count != 1 || b->view->counts.fingerprints.count != 1)
         return;
-    const struct fingerprint *in_a = a->view.counts.fingerprints.items, *in_b = b->view.counts.fingerprints.items;
+    const struct fingerprint *in_a = a->view->counts.fingerprints.items, *in_b = b->view->counts.fingerprints.items;
     warn_if_unequal(warnings, "the machines' architectures", in_a->architecture, in_b->architecture);
     warn_if_unequal(warnings, "the machines' CPUs", in_a->cpu, in_b->cpu);
     warn_if_unequal(warnings, "the machines' kernels", in_a->kernel, in_b->kernel);
@@ -224,49 +202,42 @@ static bool have_comparable_lines(const struct diff_input *a, const struct diff_
 {
     if (a->has_profile || b->has_profile)
         return a->has_profile == b->has_profile &&
-               (a->profile.kind == PROFILE_PROBES) == (b->profile.kind == PROFILE_PROBES);
+               (a->view->profile.kind == PROFILE_PROBES) == (b->view->profile.kind == PROFILE_PROBES);
     return fmin(a->share_with_lines, b->share_with_lines) > fmax(a->share_with_lines, b->share_with_lines) / 2;
 }
 
-static struct error *read_both(const struct view_settings *settings, struct diff_input *inputs,
-                               struct comparison *comparison)
+static struct error *add_both(struct comparison *comparison, struct diff_input *inputs, string_list binaries)
 {
-    for (enum side side = SIDE_A; side < SIDE_COUNT; side++)
-        TRY(error_context(read_input(&inputs[side], settings), side == SIDE_A ? "A" : "B"));
-    VECTOR_EACH(path, &settings->binaries)
+    VECTOR_EACH(path, &binaries)
         if (!uses_binary(&inputs[SIDE_A], *path) && !uses_binary(&inputs[SIDE_B], *path))
             return error_detail(error_new("%s is not a binary that A or B recorded", *path),
                                 "Pass a recorded build with --binary.");
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
         comparison->sides[side].lines_per_sample = 1;
-        if (inputs[side].shown && inputs[!side].is_profile)
-            TRY(convert_recording(&inputs[side], &inputs[!side].profile, &comparison->sides[side]));
+        if (inputs[side].shown && inputs[!side].view->is_profile)
+            TRY(convert_recording(&inputs[side], binaries, &inputs[!side].view->profile, &comparison->sides[side]));
     }
     comparison->by_lines = have_comparable_lines(&inputs[SIDE_A], &inputs[SIDE_B]);
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++)
         TRY(add_side(comparison, side, &inputs[side], &inputs[!side]));
     /* Each source has its own bias in where stacks fall. */
     if (inputs[SIDE_A].shown && inputs[SIDE_B].shown && inputs[SIDE_A].run->source == inputs[SIDE_B].run->source)
-        comparison_test_paths(comparison, &inputs[SIDE_A].view.counts, &inputs[SIDE_B].view.counts);
+        comparison_test_paths(comparison, &inputs[SIDE_A].view->counts, &inputs[SIDE_B].view->counts);
     return NULL;
 }
 
-struct error *diff_inputs_read(const struct view_settings *settings, string_list paths, struct comparison *comparison,
-                               struct diff_run *runs, struct warnings *warnings)
+struct error *comparison_add_sides(struct comparison *comparison, struct view_inputs *views, struct diff_run *runs,
+                                   string_list binaries, struct warnings *warnings)
 {
-    struct diff_input inputs[SIDE_COUNT] = {{.run = &runs[SIDE_A]}, {.run = &runs[SIDE_B]}};
-    runs[SIDE_A].path = paths.items[SIDE_A];
-    runs[SIDE_B].path = paths.items[SIDE_B];
-    struct error *error = read_both(settings, inputs, comparison);
+    struct diff_input inputs[SIDE_COUNT];
+    for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
+        inputs[side] = (struct diff_input){.run = &runs[side], .view = &views[side]};
+        survey(&inputs[side]);
+    }
+    struct error *error = add_both(comparison, inputs, binaries);
     if (!error)
         warn_of_differences(&inputs[SIDE_A], &inputs[SIDE_B], warnings);
-    for (struct diff_input *input = inputs; input < inputs + SIDE_COUNT; input++) {
-        VECTOR_EACH(warning, &input->view.warnings.list)
-            warnings_add(warnings, *warning);
-        input->view.warnings.list.count = 0;
-        view_inputs_deinit(&input->view);
-        profile_deinit(&input->profile);
-        interner_deinit(&input->functions);
-    }
+    for (enum side side = SIDE_A; side < SIDE_COUNT; side++)
+        interner_deinit(&inputs[side].functions);
     return error;
 }

@@ -1,0 +1,58 @@
+#include "load/view.h"
+
+static struct error *check_time(const struct view_inputs *view, enum view_time time)
+{
+    bool has_waits = false, has_others = view->stacks.stacks.count > 0;
+    VECTOR_EACH(each, &view->counts.series) {
+        const struct series *series = *each;
+        has_waits |= series->event.is_off_cpu;
+        has_others |= !series->event.is_off_cpu;
+    }
+    if (time == TIME_CPU)
+        return has_waits && !has_others
+                   ? error_detail(error_new("all samples are of time off the CPU"), "Add --time off-cpu.")
+                   : NULL;
+    if (view->stacks.stacks.count)
+        return error_new("--time cannot be used with folded stacks, which do not say what they count");
+    if (has_waits || (!has_others && view->counts.filtered_out) || (view->counts.filtered_out && time == TIME_WALL))
+        return NULL;
+    return error_detail(error_new("there are no samples of time off the CPU"),
+                        "Record with --off-cpu. If you did, no chosen thread was blocked.");
+}
+
+static struct error *check_not_empty(const struct view_inputs *view)
+{
+    const struct counts *counts = &view->counts;
+    if (view->stacks.stacks.count)
+        return NULL;
+    if (!counts->samples && counts->filtered_out)
+        return error_detail(error_new("no sample passes the filters"),
+                            "'hotfeed inspect' shows what the recording holds.");
+    if (!counts->samples)
+        return error_detail(error_new("the recording holds no samples"),
+                            "Give the program a few seconds of real work.");
+    return NULL;
+}
+
+struct error *load_view(string_list paths, const struct view_request *request, struct view_inputs *view)
+{
+    bool with_stacks = request->load.counts.keeps_call_stacks;
+    struct load_result result = {.counts = &view->counts,
+                                 .stacks = with_stacks ? &view->stacks : NULL,
+                                 .profile = request->is_side_of_diff ? &view->profile : NULL};
+    TRY(load_inputs(paths, &request->load, &result, &view->warnings));
+    view->is_profile = result.is_profile;
+    if (view->is_profile)
+        return NULL;
+    TRY(check_time(view, request->weighing.time));
+    TRY(check_not_empty(view));
+    struct weighing_request weighing = request->weighing;
+    weighing.has_folded = view->stacks.stacks.count > 0;
+    TRY(weighing_init(&view->weighing, &view->counts, &weighing, &view->warnings));
+    TRY(view_inputs_open_files(view, &request->conversion, request->load.counts.search.binaries,
+                               request->is_side_of_diff));
+    if (with_stacks)
+        TRY(stack_table_add_counts(&view->stacks, &view->files));
+    stack_table_weigh(&view->stacks, &view->weighing);
+    return NULL;
+}

@@ -36,6 +36,14 @@ foreach(script ${scripts})
   add_test(NAME cli/${name} COMMAND ${HOTFEED_PYTHON} -m pytest -q -rs -p no:cacheprovider ${script})
   set_tests_properties(cli/${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
 endforeach()
+
+# What `make check` runs. These take seconds, and need only the group `check` of scripts/packages.txt.
+list(TRANSFORM units REPLACE "^.*/(.*)\\.c$" "unit/\\1" OUTPUT_VARIABLE quick_units)
+list(REMOVE_ITEM quick_units unit/test_handlers)
+set(quick_scripts branch_stacks convert docs help inspect limits profile scale views)
+list(TRANSFORM quick_scripts PREPEND cli/test_)
+set_tests_properties(${quick_units} ${quick_scripts} PROPERTIES LABELS quick)
+
 # The longest test starts first, so that the others run beside it.
 if(TEST cli/test_install)
   set_tests_properties(cli/test_install PROPERTIES COST 100)

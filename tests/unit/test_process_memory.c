@@ -123,8 +123,10 @@ static void a_drivers_mapping_is_not_read(void **state)
     struct perf_event_attr attr = {
         .size = sizeof attr, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1};
     AUTO_CLOSE int event = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (event < 0)
+    if (event < 0) {
+        print_message("skipped: perf events are refused: run 'sudo sysctl kernel.perf_event_paranoid=2'\n");
         skip();
+    }
     assert_int_equal(read_from(memory, getpid(), map_pages(2, MAP_SHARED, event), 8), 0);
     assert_int_equal(memory->region_count, 1);
     assert_int_equal(memory->regions[0].kind, REGION_UNREADABLE);

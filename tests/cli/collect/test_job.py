@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from machine import require_perf_events
 from support import HOTFEED, hotfeed, inspect, started, wait_until
 
 RECORD = (HOTFEED, "record")
@@ -60,6 +61,7 @@ class Terminal:
 
 @pytest.fixture(name="terminal")
 def terminal_fixture(tmp_path):
+    require_perf_events()
     keyboard, device = pty.openpty()
     (tmp_path / "counter").write_text(f"#!{sys.executable}\n{COUNTER}")
     (tmp_path / "reader").write_text(f"#!/bin/sh\n{READER}")

@@ -7,14 +7,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
+from machine import unavailable
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hotfeed-tests"
-
-
-def unavailable(reason):
-    assert not os.environ.get("CI"), f"CI needs this: {reason}"
-    pytest.skip(reason)
 
 
 def conda_program(package, program):

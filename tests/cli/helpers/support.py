@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import machine
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -33,7 +34,9 @@ def run(*command, status=0, **options):
     if options["text"]:
         options.setdefault("errors", "replace")
     result = subprocess.run([str(word) for word in command], capture_output=True, check=False, **options)
-    assert status is None or result.returncode == status, f"{command} gave {result.returncode}:\n{result.stderr}"
+    if status not in (None, result.returncode):
+        machine.after_failure(result)
+        raise AssertionError(f"{command} gave {result.returncode}:\n{result.stderr}")
     return result
 
 
@@ -82,6 +85,7 @@ def started(*command, **options):
 @contextlib.contextmanager
 def ordinary_user(*programs):
     """Gives the options that make run() drop root's rights, and then copies of the programs that it can reach."""
+    machine.require_perf_events_for_all()
     user = 200000 + os.getpid()
     identity = {"user": user, "group": user, "extra_groups": []} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory() as folder:

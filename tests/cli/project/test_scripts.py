@@ -1,10 +1,11 @@
 """The project's own scripts, and the sample program."""
 
+import errno
 import os
 import sys
 
 import pytest
-from support import ROOT, run
+from support import ROOT, TOOLS, run
 
 SCRIPTS = ROOT / "scripts"
 
@@ -71,6 +72,43 @@ def test_nothing_happens_when_nothing_is_missing(tmp_path):
 def test_other_systems_get_a_list(tmp_path):
     said, commands = install_packages(tmp_path, system="ID=fedora\n")
     assert "libdw-dev" in said and not commands
+
+
+@pytest.mark.parametrize("name", ["nonsense", "unit/convert", "cli/test_ring"])
+def test_an_unknown_test_file_is_refused_before_the_build(tmp_path, name):
+    assert f"no test file '{name}'" in run(SCRIPTS / "run-tests", "--only", name, tmp_path / "build", 1, status=2).stderr
+    assert not (tmp_path / "build").exists()
+
+
+@pytest.mark.parametrize(
+    "name, chosen",
+    [("ring", "unit/test_ring"), ("test_convert", "cli/test_convert"), ("agent", "unit/test_agent cli/test_agent"),
+     ("tests/cli/fleet/test_agent.py", "cli/test_agent")],
+)
+def test_a_test_file_is_chosen_by_name(tmp_path, name, chosen):
+    """ctest is the real one, and the build a stand-in."""
+    (tmp_path / "cmake").symlink_to("/bin/true")
+    names = ["unit/test_ring", "unit/test_agent", "cli/test_agent", "cli/test_agent_spool", "cli/test_convert"]
+    (tmp_path / "CTestTestfile.cmake").write_text("".join(f"add_test({test} /bin/true)\n" for test in names))
+    result = run(SCRIPTS / "run-tests", "--only", name, tmp_path, 1, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert [test for test in names if f": {test} ." in result.stdout] == chosen.split()
+
+
+@pytest.mark.parametrize("in_ci", [False, True])
+def test_refused_perf_events_give_the_remedy(in_ci):
+    command = [sys.executable, "-m", "pytest", "-rs", "-p", "no:cacheprovider", "-k", "test_agrees_with_perf",
+               ROOT / "tests/cli/collect/test_doctor.py"]
+    result = run(TOOLS / "deny_perf_events", errno.EACCES, *command, env={**os.environ, "CI": "true" * in_ci}, status=None)
+    assert result.returncode == in_ci and "sudo sysctl kernel.perf_event_paranoid=2" in result.stdout
+
+
+@pytest.mark.parametrize("has_folder, outcome", [(False, "1 skipped"), (True, "1 failed")])
+def test_only_a_whole_folder_of_recordings_may_be_absent(tmp_path, has_folder, outcome):
+    if has_folder:
+        (tmp_path / "recordings").mkdir()
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-k", "every_real_recording",
+               ROOT / "tests/cli/collect/test_perf_data.py"]
+    assert outcome in run(*command, env={**os.environ, "CI": "true", "HOTFEED_SHARED": str(tmp_path)}, status=None).stdout
 
 
 def test_the_sample_interpreter_gives_known_answers(tmp_path):

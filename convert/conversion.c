@@ -24,7 +24,8 @@ struct error *conversion_init(struct conversion *conversion, const struct counts
     *conversion = (struct conversion){.counts = counts, .options = *options, .warnings = warnings};
     conversion->options.binaries.warnings = warnings;
     conversion->options.uses_callers = conversion_request(options).keeps_callers;
-    TRY(scale_choose(&conversion->scale, counts, options->raw_counts));
+    TRY(scale_choose(&conversion->scale, counts, options->raw_counts ? USE_RAW_STACKS : USE_WEIGHED_STACKS,
+                     options->events, warnings));
     return options->contexts ? context_check_recording(conversion) : NULL;
 }
 
@@ -173,7 +174,8 @@ static struct error *fall_back_on_ticks(struct conversion *conversion)
         conversion->warnings,
         error_new("the branch stacks give no profile, so timer samples are used; %s of CPU time was not traced",
                   text_of_share(conversion->scale.omitted).text));
-    return scale_choose_ticks(&conversion->scale, conversion->counts);
+    return scale_choose(&conversion->scale, conversion->counts, USE_TICKS, conversion->options.events,
+                        conversion->warnings);
 }
 
 struct error *conversion_write(struct conversion *conversion, const struct conversion_plan *plan)

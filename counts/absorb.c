@@ -74,7 +74,8 @@ static const char *name_of(const struct event *event)
 static bool events_are_equal(const struct event *a, const struct event *b)
 {
     return a->source == b->source && a->type == b->type && a->config == b->config && a->period == b->period &&
-           a->frequency == b->frequency && a->branch_filter == b->branch_filter && strcmp(name_of(a), name_of(b)) == 0;
+           a->frequency == b->frequency && a->branch_filter == b->branch_filter && a->is_member == b->is_member &&
+           strcmp(name_of(a), name_of(b)) == 0;
 }
 
 bool series_are_akin(const struct series *a, const struct series *b)

@@ -28,8 +28,19 @@ struct series {
     uint8_t trace_class;     /* of software stacks */
 };
 
+typedef VECTOR(const struct series *) series_list;
+
+bool series_list_has(const series_list *list, const struct series *series);
+/* A guess from its name and config. */
+bool event_looks_hybrid(const struct event *event);
 /* Whether its PMU is one of a hybrid CPU's: as the header states or, where there is none, as the event looks. */
 bool event_is_hybrid(const struct event *event);
+/* 0 for a member of a group, whose samples are its leader's over again. */
+static inline uint64_t series_own_samples(const struct series *series)
+{
+    return series->event.is_member ? 0 : series->samples;
+}
+
 /* Whether it holds the ticks of a software recording, if it has stacks at all, or of a plain clock. */
 bool series_is_clock_ticks(const struct series *series);
 /* Whether both hold samples of one event of like recordings, and differ at most in their trace class. */

@@ -20,13 +20,24 @@ static bool is_clock(const struct event *event)
            (event->config == PERF_COUNT_SW_CPU_CLOCK || event->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-bool event_is_hybrid(const struct event *event)
+bool series_list_has(const series_list *list, const struct series *series)
 {
-    if (event->pmu_kind != PMU_UNSTATED)
-        return event->pmu_kind == PMU_HYBRID;
+    VECTOR_EACH(each, list)
+        if (*each == series)
+            return true;
+    return false;
+}
+
+bool event_looks_hybrid(const struct event *event)
+{
     const char *name = event->name ? event->name : "";
     return text_starts_with(name, "cpu_core/") || text_starts_with(name, "cpu_atom/") ||
            (event->type == PERF_TYPE_HARDWARE && event->config >> 32);
+}
+
+bool event_is_hybrid(const struct event *event)
+{
+    return event->pmu_kind == PMU_UNSTATED ? event_looks_hybrid(event) : event->pmu_kind == PMU_HYBRID;
 }
 
 bool series_is_clock_ticks(const struct series *series)
@@ -45,10 +56,13 @@ static uint64_t cpu_time_of(const struct series *series)
     return 0;
 }
 
-/* No recording states it, but a CPU's buffer has a power of two of entries and is nearly always full. */
+/* Where no header states it: a CPU's buffer has a power of two of entries, and is nearly always full. */
 static uint64_t depth_of(const struct series *series)
 {
-    uint64_t deepest = series->depth;
+    uint64_t deepest = series->depth, stated = series->event.branch_depth;
+    /* Deeper stacks are not from that buffer: perf inject makes them from a trace. */
+    if (series->event.source == SOURCE_HARDWARE && stated && deepest <= stated)
+        return stated;
     bool could_be_buffer =
         series->event.source == SOURCE_HARDWARE && deepest >= LEAST_HARDWARE_DEPTH && (deepest & (deepest - 1)) == 0;
     bool is_full = series->samples >= SAMPLES_TO_TELL_DEPTH &&

@@ -122,6 +122,23 @@ void counter_add_sample(struct counter *counter, const struct view *view, const 
         path_counter_add(&counter->paths, &counter->counts, view, series, sample);
 }
 
+/* The sample is stored once, so a member adds to no total. Its branches and its memory access are the leader's. */
+static void count_member(struct counter *counter, const struct view *view, struct sample sample,
+                         struct member_count member)
+{
+    sample.event = member.event;
+    sample.period = member.period;
+    sample.data_source = sample.latency = 0;
+    struct series *series = series_of(counter, member.event, TRACE_CLASS_MIXED);
+    series->samples++;
+    add_to_count(&series->period_sum, member.period);
+    if (view_find(view, sample.ip))
+        count_address(&counter->counts, view, series, &sample, 0);
+    if (counter->request.keeps_call_stacks ||
+        (counter->request.keeps_callers && (sample.chain_count > 1 || sample.user.stack)))
+        chain_counter_add(&counter->chains, &counter->counts.call_stacks, view, series, &sample);
+}
+
 static void count_sample(struct counter *counter, const struct record *record)
 {
     const struct sample *sample = &record->sample;
@@ -132,6 +149,8 @@ static void count_sample(struct counter *counter, const struct record *record)
         return;
     }
     counter_add_sample(counter, &view, sample);
+    for (size_t i = 0; i < sample->member_count; i++)
+        count_member(counter, &view, *sample, sample->members[i]);
 }
 
 /* The recording has mappings after all, so the samples before the first one lay outside them. */

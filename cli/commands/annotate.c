@@ -82,7 +82,8 @@ static struct error *build(const struct annotate_settings *settings, struct view
         options.least_share = settings->html ? 0 : LEAST_SHARE;
     }
     /* Inputs without a common scale are still shown, as they were recorded. */
-    error_destroy(scale_choose(&view->conversion.scale, &view->counts, view->conversion.options.raw_counts));
+    enum scale_use use = view->conversion.options.raw_counts ? USE_RAW_STACKS : USE_WEIGHED_STACKS;
+    error_destroy(scale_choose(&view->conversion.scale, &view->counts, use, (string_list){0}, NULL));
     return annotation_build(annotation, &view->files, &options);
 }
 

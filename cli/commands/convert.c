@@ -22,6 +22,7 @@ const struct command convert_command = {
     .examples = "hotfeed convert -o app.prof perf.data\n"
                 "hotfeed convert --binary build/app --format text -o app.txt perf.script",
     .groups = {{"Options", converter_options, 0},
+               {NULL, converter_event_options, 0},
                {"The file", file_options, offsetof(struct converter_settings, file)}},
     .settings_size = sizeof(struct converter_settings),
     .run = run,

@@ -235,6 +235,7 @@ const struct command pull_command = {
                {"Windows", query_options, FIELD(query)},
                {"Weights and replay", pull_options, 0},
                {"Conversion", converter_options, FIELD(converter)},
+               {NULL, converter_event_options, FIELD(converter)},
                {"The file", file_options, FIELD(converter.file)}},
     .settings_size = sizeof(struct pull_settings),
     .defaults = &(const struct pull_settings){.converter.format = FORMAT_NOT_GIVEN},

@@ -164,6 +164,11 @@ static struct error *translate(string_vector *words, const struct drop_in_tool *
     add_option(words, "--debug-file", request->debug_binary);
     add_option(words, "--output", request->output);
     add_format(words, request);
+    VECTOR_EACH(event, &request->events)
+        add_option(words, "--event", *event);
+    VECTOR_EACH(list, &request->event_lists)
+        for (const char *name = *list; *(name += strspn(name, ",")); name += strcspn(name, ","))
+            VECTOR_PUSH(words, string_format("--event=%.*s", (int)strcspn(name, ","), name));
     if (tool->keeps_raw_counts)
         add_word(words, "--raw-counts");
     if (tool->chooses_contexts && !request->ignores_call_chains && has_call_chains(input)) {
@@ -176,7 +181,7 @@ static struct error *translate(string_vector *words, const struct drop_in_tool *
 
 int drop_in_main(const struct drop_in_tool *tool, char *const *arguments)
 {
-    struct drop_in_request request;
+    CLEANUP(drop_in_request_deinit) struct drop_in_request request = {0};
     struct error *error = drop_in_parse(tool, arguments, &request);
     if (request.wants_help)
         print_help(tool);

@@ -35,6 +35,8 @@ static struct error *apply(const struct drop_in_flag *flag, const char *given, s
     void *field = (char *)request + flag->field;
     if (flag->is_stored && flag->is_switch)
         *(bool *)field = strcmp(value, "true") == 0;
+    else if (flag->is_list)
+        VECTOR_PUSH((string_list *)field, value);
     else if (flag->is_stored)
         *(const char **)field = value;
     return NULL;
@@ -66,6 +68,12 @@ static struct error *parse_flag(const struct drop_in_tool *tool, char *const **n
     if (!value && **next)
         value = *(*next)++;
     return value && *value ? apply(flag, value, request) : error_new("%s needs a value", spelling);
+}
+
+void drop_in_request_deinit(struct drop_in_request *request)
+{
+    VECTOR_DEINIT(&request->events);
+    VECTOR_DEINIT(&request->event_lists);
 }
 
 struct error *drop_in_parse(const struct drop_in_tool *tool, char *const *arguments, struct drop_in_request *request)

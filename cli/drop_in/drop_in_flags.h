@@ -7,6 +7,7 @@
 struct drop_in_request {
     const char *binary, *debug_binary, *perf_data, *perf_script, *output, *format;
     const char *symbol_order, *gcov_version;
+    string_list events, event_lists; /* the latter with commas */
     bool symbol_list, md5, ignores_call_chains, nests_contexts;
     bool wants_help, wants_version;
 };
@@ -15,8 +16,9 @@ struct drop_in_request {
 struct drop_in_flag {
     const char *name; /* without dashes */
     bool is_switch;   /* true or false, and true without a value */
+    bool is_list;     /* it may be repeated */
     bool is_stored;   /* else hotfeed does what it asks anyway */
-    size_t field;     /* in the request: a bool for a switch, else a string */
+    size_t field;     /* in the request: a bool for a switch, a string_list for a list, else a string */
     const char *only; /* the one value that is supported, or NULL */
 };
 
@@ -38,3 +40,4 @@ extern const struct drop_in_tool drop_in_tools[];
 /* The request borrows the arguments. */
 MUST_USE struct error *drop_in_parse(const struct drop_in_tool *tool, char *const *arguments,
                                      struct drop_in_request *request);
+void drop_in_request_deinit(struct drop_in_request *request);

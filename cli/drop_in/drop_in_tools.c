@@ -13,6 +13,8 @@ static const struct drop_in_flag llvm_profgen_flags[] = {
     {.name = "output", TEXT(output)},
     {.name = "o", TEXT(output)},
     {.name = "format", TEXT(format)},
+    {.name = "perf-event", .is_list = true, TEXT(events)},
+    {.name = "perf-events", .is_list = true, TEXT(event_lists)},
     {.name = "use-md5", SWITCH(md5)},
     {.name = "populate-profile-symbol-list", SWITCH(symbol_list)},
     {.name = "ignore-stack-samples", SWITCH(ignores_call_chains)},

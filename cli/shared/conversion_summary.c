@@ -27,7 +27,7 @@ static void print_source(const struct conversion *conversion)
     uint64_t stored = 0;
     const char *timer_noun = NULL;
     VECTOR_EACH(series, &conversion->counts->series) {
-        add_to_count(&stored, (*series)->samples);
+        add_to_count(&stored, series_own_samples(*series));
         if (scale_weight(scale, *series) > 0 && !scale_uses_stacks(scale, *series))
             timer_noun = series_noun_with(timer_noun, *series);
     }

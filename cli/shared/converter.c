@@ -106,6 +106,15 @@ const struct command_option converter_options[] = {
     {0},
 };
 
+const struct command_option converter_event_options[] = {
+    {.name = "event",
+     .type = OPTION_LIST,
+     .field = FIELD(conversion.events),
+     .value = "NAME",
+     .help = CONVERTER_EVENT_HELP},
+    {0},
+};
+
 struct converter {
     const struct converter_settings *settings;
     struct conversion conversion;
@@ -127,6 +136,8 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("--debug-file needs exactly one --binary");
     if (settings->conversion.symbol_list && settings->format != OUTPUT_EXTBINARY)
         return error_new("--symbol-list needs --format extbinary: no other format can hold the list");
+    if (settings->conversion.events.count && settings->format == OUTPUT_COUNTS)
+        return error_new("--format counts keeps every event: choose one when the counts are converted");
     if (settings->conversion.flat_contexts && !settings->conversion.contexts)
         return error_new("--flat-contexts needs --context");
     if (settings->conversion.contexts && settings->format != OUTPUT_EXTBINARY && settings->format != OUTPUT_TEXT &&

@@ -23,7 +23,11 @@ struct converter_settings {
     bool follows_recorder; /* whose summary is not to be repeated */
 };
 
-extern const struct command_option converter_options[];
+/* Both fill a struct converter_settings. The second is not for a command that has the recorder's --event. */
+extern const struct command_option converter_options[], converter_event_options[];
+
+#define CONVERTER_EVENT_HELP                                                                                           \
+    "Use only the samples of this event; may be repeated. By default: all but those of mispredictions."
 
 /* Finds wrong usage. */
 MUST_USE struct error *converter_check(const struct converter_settings *settings);

@@ -40,7 +40,7 @@ static struct error *load(struct view_inputs *view, const struct converter_setti
 static struct error *write_file(struct view_inputs *view, const struct converter_settings *settings)
 {
     const char *path = settings->output;
-    struct weighing_request request = {.events = settings->filter.events};
+    struct weighing_request request = {.events = settings->conversion.events};
     TRY(weighing_init(&view->weighing, &view->counts, &request, &view->warnings));
     if (!view->weighing.shown.count)
         return error_detail(error_new("the recording holds no samples"),

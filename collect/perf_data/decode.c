@@ -1,6 +1,5 @@
 #include "collect/perf_data/decode.h"
 
-#include "base/cursor.h"
 #include "collect/perf_data/layout.h"
 #include "collect/user_state.h"
 
@@ -104,11 +103,12 @@ static bool is_outside_process(const struct perf_event_header *header)
     return mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_CPUMODE_UNKNOWN;
 }
 
-static void skip_counter_values(struct cursor *body, uint64_t format)
+static struct cursor take_counter_values(struct cursor *body, uint64_t format)
 {
     uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
     cursor_take(body, bytes_of_fields(format, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-    cursor_take_array(body, count, WORD + bytes_of_fields(format, PERF_FORMAT_ID | READ_FORMAT_LOST));
+    return cursor_slice(body,
+                        multiply_saturating(count, WORD + bytes_of_fields(format, PERF_FORMAT_ID | READ_FORMAT_LOST)));
 }
 
 static void read_branches(struct cursor *body, uint64_t filter, struct sample *sample)
@@ -145,7 +145,7 @@ static void read_sample(struct raw_record *raw, struct sample *sample)
     uint64_t period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(body) : sample->event->period;
     sample->period = MAX_OF(period, 1);
     if (fields & PERF_SAMPLE_READ)
-        skip_counter_values(body, attr->read_format);
+        take_counter_values(body, attr->read_format);
     if (fields & PERF_SAMPLE_CALLCHAIN) {
         sample->chain_count = cursor_u64(body);
         sample->chain = cursor_take_array(body, sample->chain_count, WORD);
@@ -277,6 +277,17 @@ uint64_t decode_time(const struct event_table *table, const void *bytes)
 {
     struct raw_record raw;
     return raw_record_init(&raw, table, bytes) ? read_time(&raw) : 0;
+}
+
+struct cursor decode_counter_values(const struct perf_event_attr *attr, const void *bytes)
+{
+    const uint64_t before = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                            PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+                            PERF_SAMPLE_PERIOD;
+    const struct perf_event_header *header = bytes;
+    struct cursor body = cursor_over(header + 1, header->size - sizeof *header);
+    cursor_take(&body, bytes_of_fields(attr->sample_type, before));
+    return take_counter_values(&body, attr->read_format);
 }
 
 bool decode_record(const struct event_table *table, const void *bytes, struct record *record, struct loss_tally *tally)

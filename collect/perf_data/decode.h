@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "collect/perf_data/events.h"
 
 /* One loss can be told twice, so the kinds are kept apart until loss_tally_samples(). */
@@ -26,3 +27,5 @@ uint64_t decode_time(const struct event_table *table, const void *bytes);
  * losses and damaged records, which go to the tally, and for types that say nothing about code.
  */
 bool decode_record(const struct event_table *table, const void *bytes, struct record *record, struct loss_tally *tally);
+/* The counter values of a sample that decode_record() has accepted, and whose event has them. */
+struct cursor decode_counter_values(const struct perf_event_attr *attr, const void *bytes);

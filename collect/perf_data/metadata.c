@@ -1,5 +1,6 @@
 #include "collect/perf_data/metadata.h"
 
+#include "base/interner.h"
 #include "base/text.h"
 #include "collect/perf_data/layout.h"
 
@@ -87,11 +88,75 @@ static void read_event_names(struct metadata *metadata, struct cursor *content)
     }
 }
 
+/* Only a CPU with one kind of core has a PMU named "cpu". */
+static struct stored_pmu *pmu_named(struct metadata *metadata, const char *name)
+{
+    struct stored_pmu *pmu = MAP_PUT(&metadata->pmus, hash_bytes(name, strlen(name)), 0);
+    if (strcmp(name, "cpu") == 0)
+        pmu->kind = PMU_OF_ALL_CORES;
+    return pmu;
+}
+
+/* Of a list of capabilities. 0 if it has none. */
+static uint32_t read_branch_depth(struct metadata *metadata, struct cursor *content)
+{
+    unsigned long depth = 0;
+    for (uint32_t left = cursor_u32(content); left && !content->failed; left--) {
+        const char *name = read_text(metadata, content), *value = read_text(metadata, content);
+        depth = strcmp(name, "branches") == 0 ? strtoul(value, NULL, 10) : depth;
+    }
+    return depth <= RECORD_MOST_BYTES / sizeof(struct branch) ? (uint32_t)depth : 0;
+}
+
+/* Three features list PMUs by name, each with one fact. */
+static void read_pmus(struct metadata *metadata, uint64_t feature, struct cursor *content)
+{
+    for (uint32_t left = cursor_u32(content); left && !content->failed; left--) {
+        if (feature == FEATURE_PMU_MAPPINGS) {
+            uint32_t type = cursor_u32(content);
+            pmu_named(metadata, read_text(metadata, content))->type = type;
+        } else if (feature == FEATURE_PMU_CAPABILITIES) {
+            uint32_t depth = read_branch_depth(metadata, content);
+            pmu_named(metadata, read_text(metadata, content))->branch_depth = depth;
+        } else {
+            pmu_named(metadata, read_text(metadata, content))->kind = PMU_HYBRID;
+            read_text(metadata, content); /* its CPUs */
+        }
+    }
+}
+
+/* An event that names no PMU goes to that of raw events or, as on Arm, to the one that records branches. */
+static const struct stored_pmu *pmu_of_event(const struct metadata *metadata, const struct event *event)
+{
+    bool is_generic = event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE;
+    uint64_t type = !is_generic ? event->type : event->config >> 32 ? event->config >> 32 : PERF_TYPE_RAW;
+    const struct stored_pmu *with_branches = NULL;
+    size_t candidates = 0;
+    VECTOR_EACH(pmu, &metadata->pmus) {
+        if (pmu->type == type)
+            return pmu;
+        with_branches = pmu->branch_depth ? pmu : with_branches;
+        candidates += pmu->branch_depth > 0;
+    }
+    return type == PERF_TYPE_RAW && candidates == 1 ? with_branches : NULL;
+}
+
+void metadata_describe_events(struct metadata *metadata)
+{
+    VECTOR_EACH(event, &metadata->info->events) {
+        const struct stored_pmu *pmu = pmu_of_event(metadata, *event);
+        (*event)->pmu_kind = pmu ? pmu->kind : PMU_UNSTATED;
+        (*event)->branch_depth = pmu ? pmu->branch_depth : 0;
+    }
+}
+
 bool metadata_wants_feature(uint64_t feature)
 {
     return feature == FEATURE_BUILD_ID || feature == FEATURE_HOSTNAME || feature == FEATURE_OS_RELEASE ||
            feature == FEATURE_ARCHITECTURE || feature == FEATURE_CPU_DESCRIPTION || feature == FEATURE_COMMAND_LINE ||
-           feature == FEATURE_EVENT_DESCRIPTIONS;
+           feature == FEATURE_EVENT_DESCRIPTIONS || feature == FEATURE_PMU_MAPPINGS ||
+           feature == FEATURE_CPU_PMU_CAPABILITIES || feature == FEATURE_HYBRID_TOPOLOGY ||
+           feature == FEATURE_PMU_CAPABILITIES;
 }
 
 void metadata_read_feature(struct metadata *metadata, uint64_t feature, struct cursor content)
@@ -120,6 +185,14 @@ void metadata_read_feature(struct metadata *metadata, uint64_t feature, struct c
         break;
     case FEATURE_EVENT_DESCRIPTIONS:
         read_event_names(metadata, &content);
+        break;
+    case FEATURE_CPU_PMU_CAPABILITIES:
+        pmu_named(metadata, "cpu")->branch_depth = read_branch_depth(metadata, &content);
+        break;
+    case FEATURE_PMU_MAPPINGS:
+    case FEATURE_HYBRID_TOPOLOGY:
+    case FEATURE_PMU_CAPABILITIES:
+        read_pmus(metadata, feature, &content);
         break;
     default:
         break;
@@ -188,5 +261,6 @@ struct error *metadata_read_record(struct metadata *metadata, struct perf_event_
 void metadata_deinit(struct metadata *metadata)
 {
     event_table_deinit(&metadata->table);
+    MAP_DEINIT(&metadata->pmus);
     arena_deinit(&metadata->strings);
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "collect/perf_data/decode.h"
+#include "collect/perf_data/group.h"
 #include "collect/perf_data/header.h"
 #include "collect/perf_data/order.h"
 #include "collect/perf_data/stream.h"
@@ -15,6 +16,7 @@ struct perf_data {
     struct record_stream stream;
     struct time_order order;
     struct loss_tally tally;
+    struct group_reader groups;
     struct chunk *lent; /* holds the record that the caller has */
     bool finished;
     uint64_t aligned_copy[RECORD_MOST_BYTES / sizeof(uint64_t)];
@@ -88,6 +90,7 @@ static struct error *finish(struct perf_data *reader)
         return error_detail(error_new("%s: the recording ends before it describes any event", name),
                             "The recorder probably failed to start: see its messages, and record again.");
     TRY(read_ending(reader));
+    metadata_describe_events(&reader->metadata);
     warn_of_late_records(reader);
     struct recording_losses *losses = &reader->metadata.info->losses;
     losses->lost_samples = loss_tally_samples(&reader->tally);
@@ -174,8 +177,12 @@ struct error *perf_data_next(struct perf_data *reader, struct record *record)
             *record = (struct record){.kind = RECORD_END};
             return finish(reader);
         }
-        if (decode_record(&reader->metadata.table, align_record(reader, bytes), record, &reader->tally))
-            return NULL;
+        bytes = align_record(reader, bytes);
+        if (!decode_record(&reader->metadata.table, bytes, record, &reader->tally))
+            continue;
+        if (record->kind == RECORD_SAMPLE)
+            group_reader_add(&reader->groups, &reader->metadata.table, bytes, &record->sample);
+        return NULL;
     }
 }
 
@@ -190,6 +197,7 @@ void perf_data_destroy(struct perf_data *reader)
     time_order_deinit(&reader->order);
     record_stream_deinit(&reader->stream);
     chunk_pool_deinit(&reader->pool);
+    group_reader_deinit(&reader->groups);
     metadata_deinit(&reader->metadata);
     free(reader);
 }

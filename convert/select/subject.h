@@ -10,6 +10,7 @@
 /* Zero is the default. */
 struct conversion_options {
     uint64_t jobs;
+    string_list events; /* as --event names them; none stands for all that tell how often code ran */
     bool symbol_list;
     bool raw_counts;        /* no correction of counts */
     bool uses_callers;      /* of timer samples, for the targets of indirect calls; conversion_init() sets it */

@@ -61,7 +61,10 @@ static void read_series(struct cursor *cursor, struct stored_counts *stored)
             series.trace_class = precision & TRACE_CLASS_MOST;
             event->has_weights = precision & STORED_TELLS_UNTRACED;
         } else {
-            event->precision = precision;
+            event->precision = precision & (STORED_MEMBER - 1);
+            event->is_member = precision & STORED_MEMBER;
+            if (precision & STORED_HYBRID_BELIED)
+                event->pmu_kind = event_looks_hybrid(event) ? PMU_OF_ALL_CORES : PMU_HYBRID;
         }
         event->most_frames = (uint16_t)read_below(cursor, UINT16_MAX + 1);
         uint64_t flags = read_below(cursor, STORED_SERIES_FLAGS + 1);

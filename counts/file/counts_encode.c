@@ -96,7 +96,9 @@ static void fields_of_series(const struct series *series, uint64_t fields[SERIES
                      (event->measures_time ? STORED_MEASURES_TIME : 0U) | (event->is_off_cpu ? STORED_OFF_CPU : 0U) |
                      (series->accompanies_stacks ? STORED_ACCOMPANIES_STACKS : 0U);
     uint64_t of_traces = series->trace_class | (event->has_weights ? STORED_TELLS_UNTRACED : 0U);
-    uint64_t precision = event->source == SOURCE_SOFTWARE ? of_traces : event->precision;
+    uint64_t of_others = event->precision | (event->is_member ? STORED_MEMBER : 0U) |
+                         (event_is_hybrid(event) != event_looks_hybrid(event) ? STORED_HYBRID_BELIED : 0U);
+    uint64_t precision = event->source == SOURCE_SOFTWARE ? of_traces : of_others;
     const uint64_t values[SERIES_FIELDS] = {event->source,    event->type,          event->config, event->period,
                                             event->frequency, event->branch_filter, series->setup, series->depth,
                                             precision,        event->most_frames,   flags};

@@ -23,6 +23,12 @@ enum {
     STORED_TELLS_UNTRACED = TRACE_CLASS_MOST + 1
 };
 
+/* Other series have these above their precision. Readers refuse unknown flags, but take any precision. */
+enum {
+    STORED_MEMBER = 1 << 6,
+    STORED_HYBRID_BELIED = 1 << 7, /* its header and its looks disagree on whether the PMU is a hybrid's */
+};
+
 enum {
     STORED_LONGEST_RANGE = 1 << 20,
     STORED_SERIES_SUMS = 4,

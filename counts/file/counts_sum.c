@@ -113,7 +113,7 @@ static void take_off_skipped(struct counts_sum *sum)
         if (is_skipped(sum, i))
             add_to_count(&most, stored->series.items[i].samples);
         else
-            take_off(&excess, stored->series.items[i].samples);
+            take_off(&excess, series_own_samples(&stored->series.items[i]));
     }
     excess = MIN_OF(excess, most);
     take_off(&stored->totals[TOTAL_SAMPLES], excess);

@@ -69,12 +69,15 @@ static void choose_series(struct batch *batch, bool any_ranges)
 }
 
 /* The PMUs of a hybrid CPU share the time out between them. Any other event sees all of it. */
-static uint64_t longest_time(const struct counts *counts, const struct series *const *series, size_t count)
+static uint64_t longest_time(const struct counts *counts, const struct batch *batch, bool of_used)
 {
     uint64_t longest = 0, shared = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t time = counts_whole_series(counts, series[i]).cpu_time;
-        if (event_is_hybrid(&series[i]->event))
+    VECTOR_EACH(series, &counts->series) {
+        if ((*series)->setup != batch->setup || (*series)->event.is_off_cpu ||
+            (of_used && !series_list_has(&batch->used, *series)))
+            continue;
+        uint64_t time = counts_whole_series(counts, *series).cpu_time;
+        if (event_is_hybrid(&(*series)->event))
             shared = add_saturating(shared, time);
         else
             longest = MAX_OF(longest, time);
@@ -128,12 +131,10 @@ static void weigh_traces(struct batch *batch, const struct counts *counts)
     batch->cpu_time = amount && time ? time : batch->cpu_time;
 }
 
-batch_map batches_find(const struct counts *counts, enum batch_use use)
+batch_map batches_find(const struct counts *counts, const series_list *chosen, enum scale_use use)
 {
     batch_map batches = {0};
-    VECTOR_EACH(series, &counts->series) {
-        if (!(*series)->samples || (*series)->event.is_off_cpu)
-            continue;
+    VECTOR_EACH(series, chosen) {
         struct batch *batch = MAP_PUT(&batches, (*series)->setup, 0);
         VECTOR_PUSH(&batch->all, *series);
     }
@@ -141,7 +142,7 @@ batch_map batches_find(const struct counts *counts, enum batch_use use)
     bool any_ranges = false;
     VECTOR_EACH(tally, &counts->tallies) {
         struct batch *batch = MAP_FIND(&batches, (*tally)->series->setup, 0);
-        if (batch && use != USE_TICKS && (*tally)->range_total) {
+        if (batch && use != USE_TICKS && (*tally)->range_total && series_list_has(chosen, (*tally)->series)) {
             any_ranges = batch->from_stacks = true;
             batch->amount = add_saturating(batch->amount, (*tally)->range_total);
         }
@@ -149,9 +150,9 @@ batch_map batches_find(const struct counts *counts, enum batch_use use)
     VECTOR_EACH(batch, &batches) {
         choose_series(batch, any_ranges);
         batch->amount = batch->from_stacks ? batch->amount : batch->samples;
-        batch->cpu_time = longest_time(counts, batch->used.items, batch->used.count);
+        batch->cpu_time = longest_time(counts, batch, true);
         if (!batch->cpu_time)
-            batch->cpu_time = longest_time(counts, batch->all.items, batch->all.count);
+            batch->cpu_time = longest_time(counts, batch, false);
         batch->lead = counts_whole_series(counts, batch->used.items[0]);
         if (use == USE_WEIGHED_STACKS && batch->from_stacks && batch->lead.event.source == SOURCE_SOFTWARE)
             weigh_traces(batch, counts);

@@ -1,7 +1,7 @@
 /* Recordings made alike, whose counts add up as they are, and how two such batches compare. */
 #pragma once
 
-#include "counts/counts.h"
+#include "counts/scale/scale.h"
 
 /* The weights of a series' samples, in nanoseconds: see address_count. */
 struct series_surplus {
@@ -11,8 +11,8 @@ struct series_surplus {
 
 struct batch {
     uint64_t setup, unused_key;
-    VECTOR(const struct series *) all, used; /* never empty */
-    struct series lead;                      /* the first in use, with all its classes */
+    series_list all, used; /* never empty; all that were chosen */
+    struct series lead;    /* the first in use, with all its classes */
     bool from_stacks;
     bool weighs_traces; /* its software stacks count by the time that they stand for */
     uint64_t samples;   /* of the series in use */
@@ -35,14 +35,8 @@ enum batch_relation {
     BATCH_OTHER_RATE, /* one event, at another period or depth */
 };
 
-enum batch_use {
-    USE_TICKS,
-    USE_RAW_STACKS,
-    USE_WEIGHED_STACKS,
-};
-
 /* In an order that does not depend on that of the inputs. */
-batch_map batches_find(const struct counts *counts, enum batch_use use);
+batch_map batches_find(const struct counts *counts, const series_list *chosen, enum scale_use use);
 void batches_deinit(batch_map *batches);
 /* What a count of a series in use stands for, in the batch's own unit. */
 double batch_worth_of(const struct batch *batch, const struct series *series);

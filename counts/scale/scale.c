@@ -1,7 +1,9 @@
 #include "counts/scale/scale.h"
 
 #include "base/text.h"
+#include "counts/filter.h"
 #include "counts/scale/batch.h"
+#include "counts/scale/event_choice.h"
 
 #include <math.h>
 
@@ -163,9 +165,15 @@ static void set_weights(struct scale *scale, const batch_map *batches, bool by_t
     scale->ranges_of_trace /= (double)MAX_OF(scale->samples_by_source[SOURCE_SOFTWARE], 1);
 }
 
-static struct error *choose(struct scale *scale, const struct counts *counts, enum batch_use use)
+struct error *scale_choose(struct scale *scale, const struct counts *counts, enum scale_use use, string_list events,
+                           struct warnings *warnings)
 {
-    CLEANUP(batches_deinit) batch_map batches = batches_find(counts, use);
+    scale_deinit(scale);
+    *scale = (struct scale){0};
+    TRY(events_check(events, counts, warnings));
+    series_list chosen = events_for_profile(events, counts, warnings);
+    CLEANUP(batches_deinit) batch_map batches = batches_find(counts, &chosen, use);
+    VECTOR_DEINIT(&chosen);
     if (batches.count == 0)
         return error_detail(error_new("the recording holds no samples"),
                             "The program ran too briefly, or was idle. Give it a few seconds of real work.");
@@ -176,18 +184,6 @@ static struct error *choose(struct scale *scale, const struct counts *counts, en
     set_weights(scale, &batches, by_time);
     measure_untraced(scale, &batches);
     return NULL;
-}
-
-struct error *scale_choose(struct scale *scale, const struct counts *counts, bool raw_counts)
-{
-    return choose(scale, counts, raw_counts ? USE_RAW_STACKS : USE_WEIGHED_STACKS);
-}
-
-struct error *scale_choose_ticks(struct scale *scale, const struct counts *counts)
-{
-    scale_deinit(scale);
-    *scale = (struct scale){0};
-    return choose(scale, counts, USE_TICKS);
 }
 
 struct series_weight scale_of_series(const struct scale *scale, const struct series *series)

@@ -28,10 +28,15 @@ struct scale {
     MAP(struct series_weight) weights;
 };
 
-/* Fails if there is nothing to convert, or no common scale. */
-MUST_USE struct error *scale_choose(struct scale *scale, const struct counts *counts, bool raw_counts);
-/* Changes to the clock ticks of a software recording, which also cover the threads that were not traced. */
-MUST_USE struct error *scale_choose_ticks(struct scale *scale, const struct counts *counts);
+enum scale_use {
+    USE_WEIGHED_STACKS,
+    USE_RAW_STACKS,
+    USE_TICKS, /* of a software recording, which also cover the threads that were not traced */
+};
+
+/* Replaces the scale. `events` are as --event names them. Fails if there is nothing to convert, or no common scale. */
+MUST_USE struct error *scale_choose(struct scale *scale, const struct counts *counts, enum scale_use use,
+                                    string_list events, struct warnings *warnings);
 /* At least 1, or 0 for a series that is not in use. */
 double scale_weight(const struct scale *scale, const struct series *series);
 /* Whether a series gives its ranges and branches, rather than its sample addresses. */

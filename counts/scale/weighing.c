@@ -156,10 +156,7 @@ struct error *weighing_init(struct weighing *weighing, const struct counts *coun
 
 bool weighing_shows(const struct weighing *weighing, const struct series *series)
 {
-    VECTOR_EACH(shown, &weighing->shown)
-        if (*shown == series)
-            return true;
-    return !series;
+    return !series || series_list_has(&weighing->shown, series);
 }
 
 static uint64_t in_proportion(uint64_t amount, uint64_t numerator, uint64_t denominator)

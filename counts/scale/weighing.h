@@ -41,7 +41,7 @@ enum weight_unit {
 
 struct weighing {
     struct weighing_request request;
-    VECTOR(const struct series *) shown;
+    series_list shown;
     enum weight_unit unit;
     bool is_side_by_side;
 };

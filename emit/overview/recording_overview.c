@@ -82,7 +82,7 @@ static void gather_binaries(struct overview *overview)
     VECTOR_EACH(tally, &overview->counts->tallies) {
         struct binary_total *total = MAP_PUT(&totals, (uintptr_t)(*tally)->module, 0);
         total->module = (*tally)->module;
-        add_to_count(&total->samples, (*tally)->samples);
+        add_to_count(&total->samples, (*tally)->series->event.is_member ? 0 : (*tally)->samples);
         add_to_count(&total->ranges, (*tally)->range_total);
     }
     VECTOR_EACH(total, &totals)
@@ -97,7 +97,7 @@ static void gather_events(struct overview *overview)
         if (counts_is_first_of_kin(overview->counts, *series))
             VECTOR_PUSH(&overview->events, counts_whole_series(overview->counts, *series));
     VECTOR_EACH(series, &overview->events) {
-        add_to_count(&overview->samples, series->samples);
+        add_to_count(&overview->samples, series_own_samples(series));
         add_to_count(&overview->branch_entries, series->branch_entries);
     }
     VECTOR_EACH(event, &overview->outline->events)

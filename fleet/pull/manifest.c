@@ -46,7 +46,7 @@ bool manifest_options_are_given(const struct converter_settings *settings)
     for (size_t i = 0; i < COUNT_OF(kept_flags); i++)
         if (flag_of(settings, i))
             return true;
-    return settings->file.gcov_version;
+    return settings->file.gcov_version || settings->conversion.events.count;
 }
 
 bool manifest_has_options(const struct manifest *manifest, const struct converter_settings *settings)
@@ -55,12 +55,18 @@ bool manifest_has_options(const struct manifest *manifest, const struct converte
     for (size_t i = 0; i < COUNT_OF(kept_flags); i++)
         if (flag_of(settings, i) != flag_of(own, i))
             return false;
+    const string_list *events = &settings->conversion.events, *own_events = &own->conversion.events;
+    for (size_t i = 0; i < MAX_OF(events->count, own_events->count); i++)
+        if (events->count != own_events->count || strcmp(events->items[i], own_events->items[i]) != 0)
+            return false;
     return settings->format == own->format && settings->file.gcov_version == own->file.gcov_version;
 }
 
 void manifest_apply_options(const struct manifest *manifest, struct converter_settings *settings)
 {
     settings->format = manifest->converter.format;
+    VECTOR_EACH(event, &manifest->converter.conversion.events)
+        VECTOR_PUSH(&settings->conversion.events, *event);
     settings->file.gcov_version = manifest->converter.file.gcov_version;
     for (size_t i = 0; i < COUNT_OF(kept_flags); i++)
         set_flag(settings, i, flag_of(&manifest->converter, i));
@@ -139,6 +145,9 @@ void manifest_write(const struct manifest *manifest, const struct store_query *s
     for (size_t i = 0; i < COUNT_OF(kept_flags); i++)
         json_set_flag(output, kept_flags[i].key, flag_of(&manifest->converter, i));
     json_set_count(output, "gcov_version", manifest->converter.file.gcov_version);
+    struct json_object *events = json_set_array(output, "events");
+    VECTOR_EACH(event, &manifest->converter.conversion.events)
+        json_set_text(json_append_object(events), "name", *event);
     json_set_text(output, "sha256", manifest->output_checksum);
     CLEANUP(buffer_deinit) struct buffer counts = {0};
     base64_encode(stored->gathering.bytes.items, stored->gathering.bytes.count, &counts);
@@ -180,6 +189,13 @@ static struct error *parse_output(struct manifest *manifest, struct json_object 
     for (size_t i = 0; i < COUNT_OF(kept_flags); i++)
         set_flag(converter, i, is_true(output, kept_flags[i].key));
     converter->file.gcov_version = json_object_get_uint64(member(output, "gcov_version", json_type_int));
+    struct json_object *events = member(output, "events", json_type_array);
+    for (size_t i = 0; events && i < json_object_array_length(events); i++) {
+        const char *name = text_of(json_object_array_get_idx(events, i), "name");
+        if (!name)
+            return unusable("events");
+        VECTOR_PUSH(&converter->conversion.events, name);
+    }
     manifest->output_checksum = text_of(output, "sha256");
     return converter->file.gcov_version <= GCOV_NEWEST_VERSION ? NULL : unusable("gcov_version");
 }
@@ -235,6 +251,7 @@ struct error *manifest_parse(struct manifest *manifest, const char *text)
 
 void manifest_deinit(struct manifest *manifest)
 {
+    VECTOR_DEINIT(&manifest->converter.conversion.events);
     VECTOR_DEINIT(&manifest->binaries);
     MAP_DEINIT(&manifest->debuts);
     buffer_deinit(&manifest->counts);

@@ -78,6 +78,7 @@ static struct error *convert_recording(struct diff_input *input, string_list nam
     CLEANUP(conversion_deinit) struct conversion conversion = {0};
     CLEANUP(selection_deinit) struct selection selection = {0};
     struct conversion_options options = view->conversion.options;
+    options.events = view->weighing.request.events;
     options.raw_counts |= consumer_is_gcc(like->consumer) && !gcc_profile_is_corrected(like);
     TRY(conversion_init(&conversion, &view->counts, &options, &view->warnings));
     string_list binaries = {0};

@@ -3,12 +3,12 @@
 import itertools
 import re
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 from oracle import build, needs_tracer, perf_script
-from perf_data import HARDWARE, RAW_EVENT, SOFTWARE, Event, PerfData
-from support import build_id, hotfeed, run
+from perf_data import HARDWARE, RAW_EVENT, READ, SOFTWARE, Event, PerfData
+from support import HOTFEED, build_id, hotfeed, run
 
 pytestmark = needs_tracer
 MILLISECOND = 1_000_000
@@ -49,13 +49,27 @@ class Lab:
             listing = run("objdump", "--no-show-raw-insn", f"--disassemble={name}", self.app).stdout
             self.loops[name] = tuple(int(word, 16) for word in re.search(r"(\w+):\tjne +(\w+)", listing).groups())
 
-    def record(self, function, count, *events, depth=16, period=None, only=None):
+    def record(self, function, count, *events, depth=16, period=None, only=None, pmus=None):
         """Gives each event, or `only` the one of that index, `count` samples in the function's loop."""
         data, loop = PerfData(*events), self.loops[function]
         data.mmap(7, 0x400000, 0x10000, self.app, build_id=self.build_id)
         for _, index in itertools.product(range(count), range(len(events)) if only is None else [only]):
             data.sample(7, loop[1], [loop] * depth, event=index, period=period)
+        if pmus:
+            data.pmus(**pmus)
         return data.write(self.folder / f"{next(self.numbers)}.data")
+
+    def apart(self, *events):
+        """The first event has its samples in `left`, and the second in `right`."""
+        data = PerfData(*events)
+        data.mmap(7, 0x400000, 0x10000, self.app, build_id=self.build_id)
+        for _, (index, loop) in itertools.product(range(20), enumerate(self.loops.values())):
+            data.sample(7, loop[1], [loop] * 16, event=index)
+        return data.write(self.folder / f"{next(self.numbers)}.data")
+
+    def counts(self, data):
+        hotfeed("convert", "--format=counts", "-o", data.with_suffix(".counts"), data)
+        return data.with_suffix(".counts")
 
     def text(self, data, fields):
         return perf_script(self.folder / f"{next(self.numbers)}.txt", data, fields)
@@ -111,6 +125,97 @@ def test_the_events_of_one_recording_add_as_they_are(lab):
     left, right = lab.record("left", 20, *hybrid), lab.record("right", 20, *hybrid, only=1)
     assert "scaled" not in assert_weights(left, right, 1, 1)
     assert convert(left)[0]["left"] == 2 * convert(right)[0]["right"]
+
+
+@pytest.mark.parametrize("pmu, kind", [("cpu", RAW_EVENT), ("armv8_pmuv3_0", 9)])
+def test_the_header_tells_the_depth_of_stacks_that_are_few_and_short(lab, pmu, kind):
+    left = lab.record("left", 3, branches(), depth=5, pmus={pmu: (kind, 8)})
+    right = lab.record("right", 3, branches(), depth=5, pmus={pmu: (kind, 32)})
+    assert "8 deep" in assert_weights(left, right, 4, 1)
+    assert_weights(lab.counts(left), lab.counts(right), 4, 1)
+
+
+def test_stacks_deeper_than_the_buffer_are_not_from_it(lab):
+    left = lab.record("left", 20, branches(), depth=64, pmus={"cpu": (RAW_EVENT, 16)})
+    assert_weights(left, lab.record("right", 20, branches(), depth=32), 1, 2)
+
+
+def test_the_header_tells_which_events_share_the_time(lab):
+    events = [AtFrequency(f"{name}/br_retired/u", kind, 0x21, branches=True) for name, kind in (("big", 8), ("little", 9))]
+    timed = lab.record("right", 40, ticks())
+
+    def ratio(left):
+        totals = convert(left, timed)[0]
+        return totals["left"] / totals["right"]
+
+    stated = lab.record("left", 20, *events, pmus={"big": (8, 16), "little": (9, 16)})
+    assert ratio(stated) == ratio(lab.counts(stated)) == pytest.approx(2 * ratio(lab.record("left", 20, *events)), rel=0.02)
+
+
+MISPREDICTIONS = [
+    branches(name="br_misp_retired.all_branches:upp", config=0xC5),
+    branches(name="r20c5:u", config=0x20C5),
+    branches(name="cpu/event=0xc5,umask=0x20/u", config=0x20C5),
+    branches(name="ex_ret_brn_misp:u", config=0xC3),
+    branches(name="rc3:u", config=0xC3),
+    branches(name="br_mis_pred_retired:u", config=0x22),
+    Event("armv8_pmuv3_0/event=0x22/u", 9, 0x22, branches=True),
+    Event("branch-misses:u", HARDWARE, 5, branches=True),
+]
+
+
+@pytest.mark.parametrize("event", MISPREDICTIONS, ids=lambda event: event.name)
+def test_mispredictions_are_not_added_to_executions(lab, event):
+    data, (source, target) = lab.apart(branches(), event), lab.loops["right"]
+    text = data.with_suffix(".txt")
+    text.write_text(f" 1000 {event.name}: {target:x}{f' {source:#x}/{target:#x}/M/-/-/0 ' * 4}\n" * 5)
+    for inputs in [data], [lab.counts(data)], [lab.record("left", 20, branches()), text]:
+        totals, messages = convert(*inputs, options=["--binary", lab.app])
+        assert list(totals) == ["left"] and f"'{event.name}' counts mispredictions" in messages
+
+
+def test_event_chooses_what_is_converted(lab):
+    data = lab.apart(branches(), MISPREDICTIONS[0])
+    totals, messages = convert(data, options=["--event=br_misp_retired.all_branches"])
+    assert list(totals) == ["right"] and "mispredictions" not in messages
+    both = convert(data, options=["--event=br_misp_retired.all_branches", "--event=r20c4"])[0]
+    assert both == totals | convert(data)[0]
+    assert "recorded: r20c4:u" in hotfeed("convert", "--event=cycles", "-o-", data, status=1).stderr
+    assert "keeps every event" in hotfeed("convert", "--event=r20c4", "--format=counts", "-o-", data, status=2).stderr
+    totals, messages = convert(lab.record("right", 20, MISPREDICTIONS[0]))
+    assert list(totals) == ["right"] and "there is no other" in messages
+
+
+def test_naming_the_traces_keeps_their_ticks_and_naming_the_ticks_drops_the_traces(lab):
+    data = lab.record("left", 20, ticks(), traces())
+    assert convert(data, options=["--event=task-clock"])[0] == convert(data)[0]
+    assert convert(data, options=["--event=cpu-clock"])[0] == convert(lab.record("left", 20, ticks()))[0]
+
+
+@pytest.mark.parametrize(
+    "flags, expected",
+    [
+        ([], {"left"}),
+        (["--perf-event", "r20c5:u"], {"right"}),
+        (["--perf-event=r20c4:u", "--perf-event=r20c5:u"], {"left", "right"}),
+        (["--perf-events=r20c5:u,r20c4:u"], {"left", "right"}),
+    ],
+)
+def test_the_drop_in_takes_perf_event(lab, tmp_path, flags, expected):
+    (tmp_path / "llvm-profgen").symlink_to(HOTFEED)
+    data = lab.apart(branches(), MISPREDICTIONS[1])
+    result = run(tmp_path / "llvm-profgen", "--binary", lab.app, "--perfdata", data, "--format=text", "--output=-", *flags)
+    assert set(re.findall(r"^(\w+):", result.stdout, re.M)) == expected
+
+
+def test_the_members_of_a_group_are_not_in_its_profile(lab):
+    grouped = {"more_fields": READ, "read_format": 12}
+    data = PerfData(replace(ticks(), **grouped), Event("task-clock:u", SOFTWARE, 1, 0, **grouped))
+    data.mmap(7, 0x400000, 0x10000, lab.app, build_id=lab.build_id)
+    for number in range(1, 21):
+        data.sample(7, lab.loops["left"][1], group=[number * MILLISECOND] * 2)
+    path, alone = data.write(lab.folder / "group.data"), convert(lab.record("left", 20, ticks()))[0]
+    assert convert(path)[0] == convert(lab.counts(path))[0] == convert(path, options=["--event=task-clock"])[0] == alone
 
 
 def test_ticks_beside_stacks_are_not_used(lab):

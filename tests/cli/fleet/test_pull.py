@@ -361,6 +361,19 @@ def test_a_build_without_its_binary_is_left_out_and_stays_out_of_a_replay(direct
         assert message in hotfeed("pull", "--strict", "--replay", manifest, "-o", output, status=1).stderr
 
 
+def test_a_replay_keeps_the_choice_of_event(directory_store, old, tmp_path):
+    output, manifest = tmp_path / "out", tmp_path / "manifest"
+    fill(directory_store, old)
+    event = json.loads(hotfeed("inspect", "--json", old.data).stdout)["events"][0]["name"]
+    on(directory_store, "pull", "--event", event, "--manifest", manifest, "-o", output, "search")
+    hotfeed("pull", "--strict", "--replay", manifest, "-o", output)
+    facts = json.loads(manifest.read_text())
+    assert facts["output"]["events"] == [{"name": event}]
+    facts["output"]["events"] = [{"name": "absent"}]
+    manifest.write_text(json.dumps(facts))
+    assert "no recorded event" in hotfeed("pull", "--replay", manifest, "-o", output, status=1).stderr
+
+
 def test_a_stripped_binary_with_its_debug_file(directory_store, old, tmp_path):
     stripped = shutil.copy(old.binary, tmp_path / "app")
     debug = split_off_debug_file(stripped, tmp_path / "app.debug", link=False)

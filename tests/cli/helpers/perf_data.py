@@ -72,6 +72,7 @@ class PerfData:
         self.records = []
         self.build_ids = []
         self.usage = b""
+        self.more_features = {}
         self.now = 1_000_000_000
 
     def _time(self, time):
@@ -109,11 +110,15 @@ class PerfData:
         body = struct.pack("<iiiiQ", pid, parent, pid if tid is None else tid, parent, time)
         self.add(kind, body, 0, pid, tid, time)
 
-    def sample(self, pid, ip, branches=(), chain=(), event=0, tid=None, period=None, kernel=False, time=None, tail=b""):
-        """Branches are (from, to) or (from, to, flags), newest first. The chain is leaf first."""
+    def sample(
+        self, pid, ip, branches=(), chain=(), event=0, tid=None, period=None, kernel=False, time=None, tail=b"", group=()
+    ):
+        """Branches are (from, to) or (from, to, flags), newest first. The chain is leaf first. `group` has each event's count."""
         kind = self.events[event]
         body = struct.pack("<QQii", event + 1, ip, pid, pid if tid is None else tid)
         body += words(self._time(time), kind.period if period is None else period)
+        if group:
+            body += words(len(group), *(word for index, value in enumerate(group) for word in (value, index + 1)))
         if kind.chains:
             body += words(len(chain), *chain)
         if kind.branches:
@@ -139,11 +144,28 @@ class PerfData:
         self.usage = b"HFUSAGE1" + struct.pack("<QII", start, len(seconds), 7)
         self.usage += b"".join(words(10**9, 2 ** len(row) - 1, *row).ljust(72, b"\0") for row in seconds)
 
+    def pmus(self, **pmus):
+        """Each is (type, branch depth). Several are those of a hybrid CPU."""
+
+        def capabilities(depth):
+            return struct.pack("<I", 2) + b"".join(map(counted_text, ["max_precise", 3, "branches", depth]))
+
+        def listed(entry):
+            return struct.pack("<I", len(pmus)) + b"".join(entry(counted_text(name), *pmu) for name, pmu in pmus.items())
+
+        self.more_features[16] = listed(lambda name, kind, _: struct.pack("<I", kind) + name)
+        if "cpu" in pmus:
+            self.more_features[28] = capabilities(pmus["cpu"][1])
+        else:
+            self.more_features[31] = listed(lambda name, _, depth: capabilities(depth) + name)
+        if len(pmus) > 1:
+            self.more_features[30] = listed(lambda name, *_: name + counted_text("0-3"))
+
     def _features(self):
         names = struct.pack("<II", len(self.events), self.events[0].attr_size)
         for index, event in enumerate(self.events):
             names += event.attr() + struct.pack("<I", 1) + counted_text(event.name) + words(index + 1)
-        return {6: counted_text(self.architecture), 12: names}
+        return {6: counted_text(self.architecture), 12: names} | dict(sorted(self.more_features.items()))
 
     def as_pipe(self):
         attrs = [record(64, event.attr() + words(index + 1)) for index, event in enumerate(self.events)]

@@ -7,33 +7,62 @@
 #include <sys/stat.h>
 
 enum {
-    BYTES_TO_JUDGE = 64 * 1024
+    BYTES_TO_JUDGE = 64 * 1024,
+    SAMPLES_TO_JUDGE = 10000,
 };
 
-/* A stray number passes for a sample, so text must show more than that. */
-static bool starts_like_script(struct byte_span start)
+/* A pipe would lose what is read of it. */
+static bool can_be_read_again(const char *path)
 {
-    struct input *input = NULL;
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Takes the input over, which is NULL if it did not open. Of the record, only what is not pointed to stays valid. */
+static bool find_record(struct input *input, bool (*is_wanted)(const struct record *), struct record *record)
+{
     struct recording *recording = NULL;
-    struct error *error = input_open_memory("", start.bytes, MIN_OF(start.size, BYTES_TO_JUDGE), &input);
-    if (!error)
-        error = recording_open(input, NULL, &recording);
+    struct error *error = input ? recording_open(input, NULL, &recording) : NULL;
     bool found = false;
-    struct record record;
-    while (!found && !error && !(error = recording_next(recording, &record)) && record.kind != RECORD_END)
-        found = record.kind != RECORD_SAMPLE || record.sample.branch_count ||
-                (record.time && record.sample.pid != PID_UNKNOWN);
+    while (!found && recording && !(error = recording_next(recording, record)) && record->kind != RECORD_END &&
+           recording_info(recording)->samples < SAMPLES_TO_JUDGE)
+        found = is_wanted(record);
     error_destroy(error);
     recording_destroy(recording);
     input_destroy(input);
     return found;
 }
 
+static bool has_branches(const struct record *record)
+{
+    return record->kind == RECORD_SAMPLE && record->sample.branch_count;
+}
+
+bool input_has_call_chains(const char *path)
+{
+    struct input *input = NULL;
+    error_destroy(can_be_read_again(path) ? input_open(path, &input) : NULL);
+    struct record record;
+    return find_record(input, has_branches, &record) && record.sample.chain_count;
+}
+
+/* A stray number passes for a sample, so text must show more than that. */
+static bool is_surely_of_perf(const struct record *record)
+{
+    return record->kind != RECORD_SAMPLE || has_branches(record) || (record->time && record->sample.pid != PID_UNKNOWN);
+}
+
+static bool starts_like_script(struct byte_span start)
+{
+    struct input *input;
+    error_destroy(input_open_memory("", start.bytes, MIN_OF(start.size, BYTES_TO_JUDGE), &input));
+    return find_record(input, is_surely_of_perf, &(struct record){0});
+}
+
 /* NULL unless the path is a regular file that holds a recording or a binary. */
 static const char *kind_of_input(const char *path)
 {
-    struct stat status;
-    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!can_be_read_again(path))
         return NULL;
     struct input *input;
     struct byte_span start = {0};

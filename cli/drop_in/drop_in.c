@@ -5,16 +5,12 @@
 #include "cli/frame/command.h"
 #include "cli/frame/print.h"
 #include "cli/frame/version.h"
-#include "collect/recording.h"
+#include "load/input_kind.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 extern const struct command convert_command;
-
-enum {
-    SAMPLES_TO_JUDGE = 10000
-};
 
 const struct drop_in_tool *drop_in_find(const char *name)
 {
@@ -69,29 +65,6 @@ static struct error *check_request(const struct drop_in_tool *tool, const struct
         if (has_format(request, *format))
             return NULL;
     return error_new("--format=%s is not supported by hotfeed's %s", request->format, tool->name);
-}
-
-/* Goes by the first branch stack. A file that cannot be read is left for `convert` to explain. */
-static bool has_call_chains(const char *path)
-{
-    struct stat status;
-    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    struct input *input = NULL;
-    struct recording *recording = NULL;
-    struct error *error = input_open(path, &input);
-    if (!error)
-        error = recording_open(input, NULL, &recording);
-    struct record record;
-    bool found = false;
-    while (!found && !error && !(error = recording_next(recording, &record)) && record.kind != RECORD_END &&
-           recording_info(recording)->samples < SAMPLES_TO_JUDGE)
-        found = record.kind == RECORD_SAMPLE && record.sample.branch_count;
-    bool has_chains = found && record.sample.chain_count;
-    error_destroy(error);
-    recording_destroy(recording);
-    input_destroy(input);
-    return has_chains;
 }
 
 static void add_word(string_vector *words, const char *word)
@@ -171,7 +144,7 @@ static struct error *translate(string_vector *words, const struct drop_in_tool *
             VECTOR_PUSH(words, string_format("--event=%.*s", (int)strcspn(name, ","), name));
     if (tool->keeps_raw_counts)
         add_word(words, "--raw-counts");
-    if (tool->chooses_contexts && !request->ignores_call_chains && has_call_chains(input)) {
+    if (tool->chooses_contexts && !request->ignores_call_chains && input_has_call_chains(input)) {
         add_word(words, "--context");
         if (!request->nests_contexts)
             add_word(words, "--flat-contexts");

@@ -59,6 +59,8 @@ static void test_upload_rules(void **state)
         {"/usr/lib/search/plugin.so", true, false},
         {"/usr/lib/x86_64-linux-gnu/libc.so.6", false, false},
         {"/lib/aarch64-linux-gnu/libz.so.1 (deleted)", false, true},
+        {"/usr/libexec/own.so", true, false},
+        {"/usr/lib64/glibc-hwcaps/x86-64-v3/libm.so.6", false, false},
         {"/usr/lib64/libstdc++.so.6", false, false},
         {"/lib/ld-musl-x86_64.so.1", false, false},
         {"/memfd:libz.so (deleted)", false, false},

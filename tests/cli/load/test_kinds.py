@@ -164,3 +164,12 @@ def test_pprof_unwinds_with_a_binary_that_has_moved(inputs, tmp_path, monkeypatc
     options = {"--binary": (way, inputs.app), "--symfs": (way, inputs.folder)}.get(way, ())
     hotfeed("convert", "--format", "pprof", *options, "-o", tmp_path / "out", data.write(tmp_path / "perf.data"))
     assert pprof_stacks((tmp_path / "out").read_bytes()) == {("churn", "main"): 1}
+
+
+@pytest.mark.parametrize("other_inode, status", [(0, 0), (1, 1)])
+def test_with_a_symfs_a_file_of_this_machine_must_be_the_recorded_one(inputs, tmp_path, other_inode, status):
+    data = pd.PerfData()
+    data.mmap(**user_mapping(inputs.app, inode=inputs.app.stat().st_ino + other_inode))
+    data.sample(7, symbols(inputs.app)["churn"][0])
+    command = ("convert", "--symfs", tmp_path, "--raw-counts", "--format", "text", "-o", "-", data.write(tmp_path / "data"))
+    assert ("churn:" in hotfeed(*command, status=status).stdout) == (status == 0)

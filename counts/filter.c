@@ -70,3 +70,16 @@ struct error *events_check(string_list words, const struct counts *counts, struc
                                                 "'hotfeed inspect' lists the recorded events."));
     return NULL;
 }
+
+const char *filter_needs_samples(const struct sample_filter *filter)
+{
+    if (!filter)
+        return NULL;
+    if (filter->skips_warmup)
+        return "--skip-warmup";
+    if (filter->from > 0 || filter->to > 0)
+        return filter->from > 0 ? "--from" : "--to";
+    if (filter->processes.count || filter->threads.count)
+        return filter->processes.count ? "--pid" : "--thread";
+    return filter->binaries.count ? "--in" : NULL;
+}

@@ -28,3 +28,5 @@ bool filter_takes_sample(const struct sample_filter *filter, const struct filter
 bool events_include(string_list words, const char *name);
 /* Warns of each word that names no event with samples, and fails if none names any. */
 MUST_USE struct error *events_check(string_list words, const struct counts *counts, struct warnings *warnings);
+/* The first option in use that sums cannot serve, or NULL. The filter may be NULL. */
+const char *filter_needs_samples(const struct sample_filter *filter);

@@ -2,10 +2,11 @@
 
 #include "base/file.h"
 #include "binary/recorded_paths.h"
-#include "collect/stacks/table_file.h"
 #include "collect/user_state.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct viewed_process {
     struct stack_reader *reader;
@@ -13,18 +14,29 @@ struct viewed_process {
 };
 
 /* Most recordings list their build IDs only at their end, too late for this; naming checks those. */
+static struct unwind_table *try_file(const char *path, const struct build_id *id)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    struct build_id found = id->size ? binary_read_build_id(path) : *id;
+    return id->size && !build_id_matches(id, &found)
+               ? NULL
+               : unwind_table_create(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+}
+
 static struct unwind_table *open_table(const struct file_search *search, const struct module *module)
 {
     static const struct binary_options defaults;
     struct unwind_table *table = NULL;
     VECTOR_EACH(path, &search->binaries)
         if (!table && (module->build_id.size || strcmp(path_base_name(*path), path_base_name(module->path)) == 0))
-            table = table_file_open(*path, &module->build_id);
+            table = try_file(*path, &module->build_id);
     CLEANUP(string_vector_deinit)
     string_vector paths =
         recorded_paths(module->path, &module->build_id, module->inode, search->options ? search->options : &defaults);
     VECTOR_EACH(path, &paths)
-        table = table ? table : table_file_open(*path, &module->build_id);
+        table = table ? table : try_file(*path, &module->build_id);
     return table;
 }
 

@@ -11,7 +11,7 @@ static struct error *add_next_file(const char *name, struct byte_span *bytes, st
                                    struct input_outline *outline)
 {
     CLEANUP(counts_file_deinit) struct counts_file file = {0};
-    TRY(counts_file_open_next(&file, name, bytes));
+    TRY(counts_file_open_first(&file, name, *bytes, bytes));
     VECTOR_EACH(entry, &file.entries)
         TRY(counts_sum_add(sum, &file, entry, 1));
     if (outline)
@@ -36,22 +36,9 @@ struct error *counts_input_add(const char *name, struct byte_span bytes, const s
     return error;
 }
 
-static const char *option_that_needs_samples(const struct sample_filter *filter)
-{
-    if (!filter)
-        return NULL;
-    if (filter->skips_warmup)
-        return "--skip-warmup";
-    if (filter->from > 0 || filter->to > 0)
-        return filter->from > 0 ? "--from" : "--to";
-    if (filter->processes.count || filter->threads.count)
-        return filter->processes.count ? "--pid" : "--thread";
-    return filter->binaries.count ? "--in" : NULL;
-}
-
 struct error *counts_input_read(struct input *input, const struct counts_request *request, struct load_result *result)
 {
-    const char *name = input_name(input), *option = option_that_needs_samples(request->filter);
+    const char *name = input_name(input), *option = filter_needs_samples(request->filter);
     if (option)
         return error_detail(error_new("%s chooses samples one by one, and %s holds only their sums", option, name),
                             "Give the recording in place of the counts file, or leave out %s.", option);

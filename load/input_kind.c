@@ -1,5 +1,6 @@
 #include "load/input_kind.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "counts/file/counts_file.h"
 
@@ -79,11 +80,14 @@ static const char *kind_of_input(const char *path)
     return kind;
 }
 
-struct error *inputs_check_not_output(const char *output)
+struct error *inputs_check_output(const char *output, string_list inputs)
 {
+    VECTOR_EACH(path, &inputs)
+        if (file_is_same(output, *path))
+            return error_detail(error_new("the output %s is also an input", output), "Give -o another name.");
     const char *kind = kind_of_input(output);
     if (!kind)
-        return NULL;
+        return file_check_writable(output);
     return error_detail(error_new("the output %s is %s, which a profile must not replace", output, kind),
                         "Are the arguments swapped? -o names the profile to write. Else remove the file first.");
 }

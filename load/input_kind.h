@@ -7,5 +7,5 @@
 MUST_USE struct error *input_open_named(const char *path, struct input **input);
 /* Goes by the first branch stack. False for a pipe, and for a file that cannot be read. */
 bool input_has_call_chains(const char *path);
-/* Fails if a file that is about to be replaced is a recording or a binary, as after swapped arguments. */
-MUST_USE struct error *inputs_check_not_output(const char *output);
+/* Fails if the output cannot be written, or is an input, a recording or a binary, as after swapped arguments. */
+MUST_USE struct error *inputs_check_output(const char *output, string_list inputs);

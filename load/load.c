@@ -44,12 +44,6 @@ static struct error *set_aside(struct pass *pass, const struct joined_input *joi
     return NULL;
 }
 
-static bool is_in_use(const struct sample_filter *filter)
-{
-    return filter && (filter->processes.count || filter->threads.count || filter->binaries.count ||
-                      filter->events.count || filter->from > 0 || filter->to > 0 || filter->skips_warmup);
-}
-
 static struct error *read_folded(struct pass *pass, const struct joined_input *joined, struct input *part)
 {
     const char *name = input_name(part);
@@ -58,7 +52,8 @@ static struct error *read_folded(struct pass *pass, const struct joined_input *j
             pass, joined,
             error_detail(error_new("%s is not a recording: it holds folded stacks, which have no addresses", name),
                          "Give a perf.data file, or draw these stacks with 'hotfeed flame'."));
-    if (is_in_use(pass->request->counts.filter))
+    const struct sample_filter *filter = pass->request->counts.filter;
+    if (filter && (filter->events.count || filter_needs_samples(filter)))
         return error_detail(error_new("%s holds folded stacks, which the filters cannot tell apart", name),
                             "They have no processes, binaries, events or times. Choose lines with grep instead.");
     pass->found_any = true;
@@ -212,6 +207,16 @@ struct error *load_inputs(string_list paths, const struct load_request *request,
         TRY(result->is_profile ? NULL : read_path(pass, *path, paths.count > 1));
     }
     return NULL;
+}
+
+struct error *load_check_not_empty(const struct counts *counts)
+{
+    if (counts->samples)
+        return NULL;
+    if (counts->filtered_out)
+        return error_detail(error_new("no sample passes the filters"),
+                            "'hotfeed inspect' shows what the recording holds.");
+    return error_detail(error_new("the recording holds no samples"), "Give the program a few seconds of real work.");
 }
 
 struct error *load_profile(const char *path, struct profile *profile, enum profile_format *format)

@@ -29,5 +29,7 @@ struct load_result {
 
 MUST_USE struct error *load_inputs(string_list paths, const struct load_request *request, struct load_result *result,
                                    struct warnings *warnings);
+/* An error with the cause, if there are no samples. */
+MUST_USE struct error *load_check_not_empty(const struct counts *counts);
 /* For commands that take nothing but profiles. `format` may be NULL. */
 MUST_USE struct error *load_profile(const char *path, struct profile *profile, enum profile_format *format);

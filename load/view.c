@@ -20,20 +20,6 @@ static struct error *check_time(const struct view_inputs *view, enum view_time t
                         "Record with --off-cpu. If you did, no chosen thread was blocked.");
 }
 
-static struct error *check_not_empty(const struct view_inputs *view)
-{
-    const struct counts *counts = &view->counts;
-    if (view->stacks.stacks.count)
-        return NULL;
-    if (!counts->samples && counts->filtered_out)
-        return error_detail(error_new("no sample passes the filters"),
-                            "'hotfeed inspect' shows what the recording holds.");
-    if (!counts->samples)
-        return error_detail(error_new("the recording holds no samples"),
-                            "Give the program a few seconds of real work.");
-    return NULL;
-}
-
 struct error *load_view(string_list paths, const struct view_request *request, struct view_inputs *view)
 {
     bool with_stacks = request->load.counts.keeps_call_stacks;
@@ -45,7 +31,7 @@ struct error *load_view(string_list paths, const struct view_request *request, s
     if (view->is_profile)
         return NULL;
     TRY(check_time(view, request->weighing.time));
-    TRY(check_not_empty(view));
+    TRY(view->stacks.stacks.count ? NULL : load_check_not_empty(&view->counts));
     struct weighing_request weighing = request->weighing;
     weighing.has_folded = view->stacks.stacks.count > 0;
     TRY(weighing_init(&view->weighing, &view->counts, &weighing, &view->warnings));

@@ -58,15 +58,6 @@ static struct error *check_arguments(const struct annotate_settings *settings, s
     return view_inputs_check(&unfiltered, operands);
 }
 
-static struct error *check_output(const struct annotate_settings *settings, string_list operands)
-{
-    VECTOR_EACH(path, &operands)
-        if (file_is_same(*path, settings->output))
-            return error_detail(error_new("the output %s is also an input", settings->output), "Give -o another file.");
-    TRY(inputs_check_not_output(settings->output));
-    return file_check_writable(settings->output);
-}
-
 static struct error *build(const struct annotate_settings *settings, struct view_inputs *view,
                            struct annotation *annotation)
 {
@@ -108,7 +99,7 @@ static struct error *show(const struct annotate_settings *settings, const struct
 
 static struct error *annotate(const struct annotate_settings *settings, string_list operands)
 {
-    TRY(check_output(settings, operands));
+    TRY(inputs_check_output(settings->output, operands));
     struct view_settings unfiltered = without_binary_filter(settings);
     CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
     CLEANUP(annotation_deinit) struct annotation annotation = {0};

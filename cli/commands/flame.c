@@ -62,8 +62,7 @@ static struct error *add_inputs(struct flame_graph *graph, const struct flame_se
 
 static struct error *draw(const struct flame_settings *settings, string_list paths, struct flame_svg_options *picture)
 {
-    TRY(inputs_check_not_output(settings->output));
-    TRY(file_check_writable(settings->output));
+    TRY(inputs_check_output(settings->output, paths));
     CLEANUP(flame_graph_deinit)
     struct flame_graph graph = {.is_reversed = settings->reverse,
                                 .has_base = settings->base.count > 0,

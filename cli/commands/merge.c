@@ -99,8 +99,7 @@ static struct error *settle_format(struct merge_settings *settings, const struct
 
 static struct error *merge_files(struct merge_settings *settings, const weighted_inputs *inputs, struct merge *merge)
 {
-    TRY(inputs_check_not_output(settings->output));
-    TRY(file_check_writable(settings->output));
+    TRY(inputs_check_output(settings->output, (string_list){0}));
     struct gcc_mix mix = {0};
     VECTOR_EACH(input, inputs)
         TRY(add_input(merge, input, &mix));

@@ -117,8 +117,7 @@ static struct error *convert(struct pull *pull)
     struct converter_settings *converter = &settings->converter;
     TRY(converter_check_output(converter,
                                (string_list){.items = &settings->replay, .count = settings->replay ? 1 : 0}));
-    TRY(settings->manifest ? inputs_check_not_output(settings->manifest) : NULL);
-    TRY(settings->manifest ? file_check_writable(settings->manifest) : NULL);
+    TRY(settings->manifest ? inputs_check_output(settings->manifest, (string_list){0}) : NULL);
     pull->stored.query.half_life = settings->half_life;
     pull->stored.query.strict = converter->strict;
     pull->stored.query.jobs = converter->conversion.jobs;

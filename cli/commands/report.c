@@ -60,11 +60,7 @@ static struct error *write_report(const struct report_settings *settings, string
                                   struct report_options *options)
 {
     const char *output = settings->output ? settings->output : "-";
-    VECTOR_EACH(path, &paths)
-        if (settings->output && file_is_same(*path, output))
-            return error_new("the output %s is also an input", output);
-    TRY(inputs_check_not_output(output));
-    TRY(file_check_writable(output));
+    TRY(inputs_check_output(output, paths));
     struct counts_request keeps = {.keeps_data_accesses = settings->memory, .keeps_call_stacks = !settings->memory};
     TRY(view_inputs_load(view, &settings->view, paths, (struct view_request){.load.counts = keeps}));
     CLEANUP(buffer_deinit) struct buffer text = {0};

@@ -160,22 +160,6 @@ struct conversion_options converter_conversion_options(const struct converter_se
     return options;
 }
 
-static struct error *check_not_among(const char *output, string_list paths)
-{
-    VECTOR_EACH(path, &paths)
-        if (file_is_same(output, *path))
-            return error_detail(error_new("the output %s is also an input", output), "Give -o another name.");
-    return NULL;
-}
-
-static struct error *check_one_output(const struct converter_settings *settings, const char *path, string_list inputs)
-{
-    TRY(check_not_among(path, inputs));
-    TRY(check_not_among(path, settings->binaries));
-    TRY(inputs_check_not_output(path));
-    return file_check_writable(path);
-}
-
 struct error *converter_check_output(const struct converter_settings *settings, string_list inputs)
 {
     const char *symfs = settings->conversion.binaries.symfs;
@@ -186,8 +170,8 @@ struct error *converter_check_output(const struct converter_settings *settings, 
         return error_from_errno(ENOTDIR, "cannot use --symfs %s", symfs);
     if (settings->output) {
         AUTO_FREE char *order = post_link_order_path(settings, settings->output);
-        TRY(check_one_output(settings, settings->output, inputs));
-        return order ? check_one_output(settings, order, inputs) : NULL;
+        TRY(inputs_check_output(settings->output, inputs));
+        return order ? inputs_check_output(order, inputs) : NULL;
     }
     bool is_new = mkdir(settings->output_directory, 0777) == 0;
     if (!is_new && errno != EEXIST)
@@ -203,8 +187,10 @@ struct error *converter_check_output(const struct converter_settings *settings, 
 static struct error *write_profile(struct converter *converter, struct selection *selection, const char *path)
 {
     AUTO_FREE char *order = post_link_order_path(converter->settings, path);
-    TRY(inputs_check_not_output(path));
-    TRY(order ? inputs_check_not_output(order) : NULL);
+    /* A new file replaces nothing, and its folder may be still to come. */
+    string_list binaries = converter->settings->binaries;
+    TRY(access(path, F_OK) == 0 ? inputs_check_output(path, binaries) : NULL);
+    TRY(order && access(order, F_OK) == 0 ? inputs_check_output(order, binaries) : NULL);
     CLEANUP(output_deinit)
     struct output output = {.kind = converter->settings->format,
                             .file = converter->settings->file,

@@ -5,6 +5,7 @@
 #include "cli/frame/print.h"
 #include "cli/shared/conversion_summary.h"
 #include "counts/file/counts_file.h"
+#include "load/load.h"
 
 #include <string.h>
 
@@ -27,9 +28,7 @@ struct error *counts_output_run(const struct converter_settings *settings, strin
     struct error *error = converter_read(settings, inputs, request, &counts, &warnings);
     print_warnings(&warnings);
     TRY(error);
-    if (!counts.samples)
-        return error_detail(error_new("the recording holds no samples"),
-                            "Give the program a few seconds of real work.");
+    TRY(load_check_not_empty(&counts));
     CLEANUP(counts_file_deinit) struct counts_file file = {0};
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     counts_file_add(&file, &(struct counts_entry){.windows = 1}, &counts);

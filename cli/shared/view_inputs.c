@@ -69,13 +69,11 @@ const struct command_option view_binary_options[] = {
 struct error *view_inputs_check(const struct view_settings *settings, string_list paths)
 {
     const struct query_settings *query = &settings->query;
-    const struct sample_filter *filter = &settings->filter;
     if (!query->store.url)
         return query_settings_are_given(query) || query->store.endpoint
                    ? error_new("--since, --until, --build-id and --endpoint need --store")
                    : NULL;
-    if (filter->processes.count || filter->threads.count || filter->binaries.count || filter->from > 0 ||
-        filter->to > 0 || filter->skips_warmup)
+    if (filter_needs_samples(&settings->filter))
         return error_detail(error_new("a store holds sums, which --pid, --thread, --in, --from, --to and --skip-warmup "
                                       "cannot take apart"),
                             "Choose with the selector, --since, --until and --build-id.");

@@ -88,7 +88,7 @@ static struct error *find_frames(struct counts_file *file, struct byte_span rest
         }
         rest = (struct byte_span){rest.bytes + entry->frame.size, rest.size - entry->frame.size};
     }
-    if (after && counts_file_starts(rest))
+    if (after && (!rest.size || counts_file_starts(rest)))
         *after = rest;
     else if (rest.size)
         return error_new("%zu bytes follow its last entry", rest.size);
@@ -131,21 +131,19 @@ static struct error *read_file(struct counts_file *file, struct byte_span bytes,
     return counts_file_damaged(file, find_frames(file, rest, is_unpacked, after));
 }
 
-struct error *counts_file_open(struct counts_file *file, const char *name, struct byte_span bytes)
+struct error *counts_file_open_first(struct counts_file *file, const char *name, struct byte_span bytes,
+                                     struct byte_span *after)
 {
     *file = (struct counts_file){.name = name};
-    struct error *error = read_file(file, bytes, NULL);
+    struct error *error = read_file(file, bytes, after);
     if (error)
         counts_file_deinit(file);
     return error;
 }
 
-struct error *counts_file_open_next(struct counts_file *file, const char *name, struct byte_span *bytes)
+struct error *counts_file_open(struct counts_file *file, const char *name, struct byte_span bytes)
 {
-    *file = (struct counts_file){.name = name};
-    struct byte_span all = *bytes;
-    *bytes = (struct byte_span){0};
-    return read_file(file, all, bytes);
+    return counts_file_open_first(file, name, bytes, NULL);
 }
 
 static int compare_labels(const void *left, const void *right)

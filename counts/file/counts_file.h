@@ -49,8 +49,9 @@ struct counts_file {
 bool counts_file_starts(struct byte_span unpacked);
 /* Reads only the index. Borrows the name and the bytes. A newer version is an error with system_code ENOTSUP. */
 MUST_USE struct error *counts_file_open(struct counts_file *file, const char *name, struct byte_span bytes);
-/* For unpacked files in a row: leaves those that follow in `bytes`. The file needs its deinit after an error too. */
-MUST_USE struct error *counts_file_open_next(struct counts_file *file, const char *name, struct byte_span *bytes);
+/* Likewise for the first of unpacked files in a row. */
+MUST_USE struct error *counts_file_open_first(struct counts_file *file, const char *name, struct byte_span bytes,
+                                              struct byte_span *after);
 /* Encodes the counts as a new entry, with copies of the labels. `entry->frame` is not read. */
 void counts_file_add(struct counts_file *file, const struct counts_entry *entry, const struct counts *counts);
 /* Copies an entry of another file, with its frame as it is. */

@@ -1,5 +1,6 @@
 #include "emit/profile/profile_file.h"
 
+#include "collect/recording.h"
 #include "emit/profile/gcc_afdo.h"
 #include "emit/profile/llvm_extbinary.h"
 #include "emit/profile/llvm_text.h"
@@ -15,11 +16,6 @@ enum {
     READ_BYTES = 1 << 16,
 };
 
-static bool is_perf_data(struct byte_span start)
-{
-    return start.size >= 8 && (!memcmp(start.bytes, "PERFILE2", 8) || !memcmp(start.bytes, "2ELIFREP", 8));
-}
-
 static struct error *detect_format(struct input *input, bool *is_profile, enum profile_format *format)
 {
     struct byte_span start;
@@ -29,7 +25,7 @@ static struct error *detect_format(struct input *input, bool *is_profile, enum p
     if (gcc_afdo_detect(start))
         *format = FORMAT_GCC;
     *is_profile = *format == FORMAT_GCC || llvm_extbinary_detect(start);
-    if (*is_profile || is_perf_data(start))
+    if (*is_profile || recording_is_perf_data(start))
         return NULL;
 
     *format = FORMAT_TEXT;

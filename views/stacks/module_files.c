@@ -17,12 +17,12 @@ static bool stands_for(const struct binary *binary, const struct module *module)
            strcmp(path_base_name(module->path), path_base_name(binary_path(binary))) == 0;
 }
 
-struct error *module_files_name(struct module_files *files, const char *path)
+struct error *module_files_name(struct module_files *files, const char *path, bool may_be_other)
 {
     struct binary *binary;
     TRY(binary_open(path, &files->conversion->options.binaries, &binary));
     VECTOR_PUSH(&files->named, binary);
-    bool fits = false;
+    bool fits = may_be_other;
     VECTOR_EACH(module, &files->conversion->counts->modules) {
         if (!stands_for(binary, *module) || MAP_FIND(&files->found, (uintptr_t)*module, 0))
             continue;

@@ -16,8 +16,8 @@ struct module_files {
     MAP(struct module_file) found;
 };
 
-/* Adds a file that the user named. It fails unless the file fits a recorded module. */
-MUST_USE struct error *module_files_name(struct module_files *files, const char *path);
+/* Adds a file that the user named. Unless it may be another, it must fit a recorded module. */
+MUST_USE struct error *module_files_name(struct module_files *files, const char *path, bool may_be_other);
 /* NULL if there is none. A hot module's absence gives one warning. */
 const struct binary *module_files_find(struct module_files *files, const struct module *module);
 /* The link-time address of a place in the module. False outside the binary's code. */

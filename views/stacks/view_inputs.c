@@ -8,13 +8,8 @@ struct error *view_inputs_open_files(struct view_inputs *view, const struct conv
     view->conversion = (struct conversion){.counts = &view->counts, .options = *options, .warnings = &view->warnings};
     view->conversion.options.binaries.warnings = &view->warnings;
     view->files.conversion = &view->conversion;
-    VECTOR_EACH(path, &binaries) {
-        size_t opened = view->files.named.count;
-        struct error *error = module_files_name(&view->files, *path);
-        if (error && !(allows_others && view->files.named.count > opened))
-            return error;
-        error_destroy(error);
-    }
+    VECTOR_EACH(path, &binaries)
+        TRY(module_files_name(&view->files, *path, allows_others));
     return NULL;
 }
 

@@ -11,7 +11,6 @@ struct buffer {
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
 void buffer_zeros(struct buffer *buffer, size_t size);
 void buffer_u8(struct buffer *buffer, uint8_t value);
-void buffer_u16(struct buffer *buffer, uint16_t value);
 void buffer_u32(struct buffer *buffer, uint32_t value);
 void buffer_u64(struct buffer *buffer, uint64_t value);
 void buffer_uleb(struct buffer *buffer, uint64_t value);

@@ -1,5 +1,7 @@
 #include "base/build_id.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 struct build_id build_id_from(const void *bytes, size_t size)
@@ -31,4 +33,12 @@ struct build_id_text build_id_format(const struct build_id *id)
         result.text[2 * i + 1] = "0123456789abcdef"[id->bytes[i] & 15];
     }
     return result;
+}
+
+struct build_id build_id_take(const char **text)
+{
+    struct build_id id = {0};
+    for (int byte; id.size < BUILD_ID_MOST_BYTES && (byte = text_hex_byte(*text)) >= 0; *text += 2)
+        id.bytes[id.size++] = (uint8_t)byte;
+    return id;
 }

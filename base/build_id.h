@@ -22,3 +22,5 @@ struct build_id build_id_from(const void *bytes, size_t size);
 /* Allows for perf.data, which cuts long IDs to 20 bytes and once padded short ones with zeros. None matches nothing. */
 bool build_id_matches(const struct build_id *a, const struct build_id *b);
 struct build_id_text build_id_format(const struct build_id *id);
+/* Moves *text past pairs of hex digits. Of size 0 if there are none. */
+struct build_id build_id_take(const char **text);

@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define FORMAT_ARGUMENTS(text, format)                                                                                 \
@@ -83,4 +84,12 @@ void warnings_deinit(struct warnings *warnings)
     VECTOR_EACH(warning, &warnings->list)
         error_destroy(*warning);
     VECTOR_DEINIT(&warnings->list);
+}
+
+bool error_take_if_gone(struct error *error)
+{
+    if (!error || error->system_code != ENOENT)
+        return false;
+    error_destroy(error);
+    return true;
 }

@@ -20,6 +20,8 @@ struct error *error_detail(struct error *error, const char *format, ...) PRINTF_
 /* Puts "context: " before the message. Returns the same error, and passes NULL through. */
 struct error *error_context(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 void error_destroy(struct error *error);
+/* Destroys an error that says that something does not exist. Any other is left. */
+bool error_take_if_gone(struct error *error);
 
 #define TRY(call)                                                                                                      \
     do {                                                                                                               \

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -160,4 +161,31 @@ bool paths_name_one_file(const char *a, const char *b)
     AUTO_FREE char *above_b = directory_of(b);
     return strcmp(a, b) == 0 || file_is_same(a, b) ||
            (strcmp(path_base_name(a), path_base_name(b)) == 0 && file_is_same(above_a, above_b));
+}
+
+bool file_is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool file_try_read(const char *path, struct buffer *content)
+{
+    struct error *error = file_read(path, content);
+    bool was_read = !error;
+    error_destroy(error);
+    return was_read;
+}
+
+string_vector folder_list(const char *path)
+{
+    string_vector names = {0};
+    DIR *folder = opendir(path);
+    if (!folder)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            VECTOR_PUSH(&names, string_copy(entry->d_name));
+    closedir(folder);
+    return names;
 }

@@ -13,8 +13,14 @@ MUST_USE struct error *file_write_atomically(const char *path, const void *bytes
 MUST_USE struct error *file_check_writable(const char *path);
 /* Appends the file's bytes as they are. Works in /proc and /sys. */
 MUST_USE struct error *file_read(const char *path, struct buffer *content);
+/* The same, where the reason for a failure does not matter. */
+bool file_try_read(const char *path, struct buffer *content);
+/* The names in a folder, in no order and without . and ..; none if it cannot be read. */
+string_vector folder_list(const char *path);
 /* Returns 0 or an errno. */
 int file_write_all(int descriptor, const void *bytes, size_t size);
+/* Follows symbolic links. */
+bool file_is_regular(const char *path);
 /* Whether both paths exist and lead to one file. */
 bool file_is_same(const char *a, const char *b);
 /* The same for paths that need not exist yet. */

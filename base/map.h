@@ -28,6 +28,12 @@ struct map {
     struct map_index index;
 };
 
+/* For entries that are nothing but their key. */
+struct map_key {
+    uint64_t key, second_key;
+};
+typedef MAP(struct map_key) key_set;
+
 static inline uint64_t hash_pair(uint64_t first, uint64_t second)
 {
     __uint128_t product = (__uint128_t)(first ^ 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -148,4 +149,22 @@ void text_append_line(struct buffer *buffer, const char *format, ...)
     va_end(arguments);
     text_append_printable(buffer, text);
     buffer_u8(buffer, '\n');
+}
+
+int text_hex_byte(const char *text)
+{
+    if (!isxdigit((unsigned char)text[0]) || !isxdigit((unsigned char)text[1]))
+        return -1;
+    return (int)strtol((char[]){text[0], text[1], 0}, NULL, 16);
+}
+
+void text_unescape_url(char *text)
+{
+    char *end = text;
+    for (; *text; text++) {
+        int escaped = *text == '%' ? text_hex_byte(text + 1) : 0;
+        *end++ = (char)(escaped > 0 ? escaped : *text);
+        text += escaped > 0 ? 2 : 0;
+    }
+    *end = 0;
 }

@@ -17,6 +17,10 @@ bool text_to_seconds(const char *text, double *seconds);
 const char *text_plural(uint64_t count);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* The value of the two hex digits that the text starts with, or -1. */
+int text_hex_byte(const char *text);
+/* Decodes %NN in place, as in URLs. An escaped NUL stays as it is. */
+void text_unescape_url(char *text);
 /* For qsort and bsearch over pointers to strings. */
 int text_compare_at(const void *a, const void *b);
 /* The length of the valid UTF-8 character at the start of this NUL-terminated text, or 0. */

@@ -37,6 +37,11 @@ static void sort_numbers(uint64_t *numbers, size_t count)
     }
 }
 
+int compare_leading_keys(const void *a, const void *b)
+{
+    return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 void u64_vector_sort_unique(u64_vector *vector)
 {
     sort_numbers(vector->items, vector->count);

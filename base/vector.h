@@ -11,6 +11,7 @@
 
 __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 void vector_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
+int compare_leading_keys(const void *a, const void *b);
 
 /* Makes room for `extra` more items. */
 #define VECTOR_RESERVE(vector, extra)                                                                                  \
@@ -29,6 +30,8 @@ void vector_sort(void *items, size_t count, size_t item_size, int (*compare)(con
 
 #define VECTOR_LAST(vector) (&(vector)->items[(vector)->count - 1])
 #define VECTOR_SORT(vector, compare) vector_sort((vector)->items, (vector)->count, sizeof *(vector)->items, compare)
+/* Sorts by the uint64_t that each item begins with, as VECTOR_COUNT_UP_TO() needs. */
+#define VECTOR_SORT_BY_KEY(vector) VECTOR_SORT(vector, compare_leading_keys)
 #define VECTOR_DEINIT(vector) (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
 
 /* Declares `item` as a pointer to each item in turn. The vector must not grow meanwhile. */

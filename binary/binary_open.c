@@ -124,11 +124,6 @@ static struct error *read_segments(struct binary *binary)
     return NULL;
 }
 
-static int compare_regions(const void *a, const void *b)
-{
-    return compare_u64(((const struct code_region *)a)->start, ((const struct code_region *)b)->start);
-}
-
 static struct error *read_sections(struct binary *binary)
 {
     size_t count = 0;
@@ -147,7 +142,7 @@ static struct error *read_sections(struct binary *binary)
     if (count == 0)
         VECTOR_EACH(segment, &binary->segments)
             VECTOR_PUSH(&binary->code, *segment);
-    VECTOR_SORT(&binary->code, compare_regions);
+    VECTOR_SORT_BY_KEY(&binary->code);
     return NULL;
 }
 

@@ -58,11 +58,6 @@ static void add_stubs(plt_stubs *stubs, const slot_map *slots, const struct bina
     }
 }
 
-static int compare_stubs(const void *a, const void *b)
-{
-    return compare_u64(((const struct plt_stub *)a)->start, ((const struct plt_stub *)b)->start);
-}
-
 plt_stubs plt_find_stubs(const struct binary *binary)
 {
     plt_stubs stubs = {0};
@@ -76,7 +71,7 @@ plt_stubs plt_find_stubs(const struct binary *binary)
         if (text_starts_with(section->name, ".plt"))
             add_stubs(&stubs, &slots, binary, section);
     MAP_DEINIT(&slots);
-    VECTOR_SORT(&stubs, compare_stubs);
+    VECTOR_SORT_BY_KEY(&stubs);
     return stubs;
 }
 

@@ -188,13 +188,9 @@ static int compare_paths(const void *a, const void *b)
     return strcmp((*(const struct module *const *)a)->path, (*(const struct module *const *)b)->path);
 }
 
-struct used_module {
-    uint64_t address, unused_key;
-};
-
 static void list_used_modules(struct counts *counts)
 {
-    MAP(struct used_module) used = {0};
+    key_set used = {0};
     VECTOR_EACH(tally, &counts->tallies) {
         MAP_PUT(&used, (uintptr_t)(*tally)->module, 0);
         MAP_PUT(&used, (uintptr_t)(*tally)->program, 0);
@@ -204,8 +200,8 @@ static void list_used_modules(struct counts *counts)
     VECTOR_EACH(stack, &counts->call_stacks.stacks.entries)
         MAP_PUT(&used, (uintptr_t)((const struct call_stack *)stack->bytes)->program, 0);
     VECTOR_EACH(module, &used)
-        if (module->address)
-            VECTOR_PUSH(&counts->modules, (struct module *)(uintptr_t)module->address);
+        if (module->key)
+            VECTOR_PUSH(&counts->modules, (struct module *)(uintptr_t)module->key);
     VECTOR_SORT(&counts->modules, compare_paths);
     MAP_DEINIT(&used);
 }

@@ -11,10 +11,10 @@ from pathlib import Path
 ORDER = """
     base
     binary binary/dwarf binary/code binary/unwind
-    collect collect/perf_data collect/perf_script collect/events collect/live collect/live/command collect/live/usage
+    collect collect/space collect/perf_data collect/perf_script collect/events collect/live collect/live/command collect/live/usage
     collect/stacks collect/lookahead collect/lookahead/instructions collect/lookahead/tracer collect/session
     counts counts/file counts/scale
-    lbr/space lbr lbr/phases
+    lbr lbr/phases
     profile profile/edits
     convert/flow convert/select convert/estimate convert/llvm convert/gcc convert/context convert/layout convert
     views/stacks views/report views/annotate views/diff

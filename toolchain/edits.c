@@ -38,7 +38,7 @@ static struct error *write_if_different(const struct profile *profile, const cha
     TRY(profile_file_write(profile, &(struct profile_file_options){0}, &bytes));
     struct stat status;
     if (stat(path, &status) == 0 && (size_t)status.st_size == bytes.count)
-        error_destroy(file_read(path, &present));
+        file_try_read(path, &present);
     if (present.count && present.count == bytes.count && memcmp(present.items, bytes.items, bytes.count) == 0)
         return NULL;
     return file_write_atomically(path, bytes.items, bytes.count);

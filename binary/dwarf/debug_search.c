@@ -4,15 +4,12 @@
 #include "base/text.h"
 #include "binary/elf_file.h"
 
-#include <sys/stat.h>
-
 static const char DEFAULT_DIRECTORY[] = "/usr/lib/debug";
 
 /* Takes the path over. */
 static void offer(string_vector *paths, char *path)
 {
-    struct stat status;
-    bool wanted = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    bool wanted = file_is_regular(path);
     VECTOR_EACH(earlier, paths)
         wanted = wanted && !file_is_same(*earlier, path);
     if (wanted)

@@ -15,14 +15,9 @@ struct error *die_ranges(Dwarf_Die *die, const struct binary *binary, address_ra
     return position < 0 ? error_from_libdw("a list of address ranges") : NULL;
 }
 
-static int compare_ranges(const void *a, const void *b)
-{
-    return compare_u64(((const struct address_range *)a)->start, ((const struct address_range *)b)->start);
-}
-
 void address_ranges_normalize(address_ranges *ranges)
 {
-    VECTOR_SORT(ranges, compare_ranges);
+    VECTOR_SORT_BY_KEY(ranges);
     size_t kept = 0;
     VECTOR_EACH(range, ranges) {
         if (kept && range->start < ranges->items[kept - 1].end)

@@ -107,7 +107,7 @@ static struct error *add_binaries(const struct settings *settings, struct store 
     for (size_t i = 0; i < files.count; i++) {
         bool has_debug_info = was_there[i];
         for (size_t j = 0; j < files.count; j++)
-            has_debug_info |= keys[j].kind >= COPY_WITH_DEBUG_INFO && binary_key_matches(&keys[j], &keys[i].id);
+            has_debug_info |= keys[j].kind >= COPY_WITH_DEBUG_INFO && build_id_matches(&keys[j].id, &keys[i].id);
         if (!has_debug_info)
             warnings_add(warnings, error_detail(error_new("%s has no debug info", files.items[i]),
                                                 "Add the unstripped build, or its debug file, as well."));

@@ -1,10 +1,10 @@
 #include "collect/events/machine.h"
 
 #include "base/file.h"
+#include "base/number_list.h"
 #include "base/text.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -22,11 +22,8 @@ static const char *read_text(struct machine *machine, const char *folder, const 
 {
     AUTO_FREE char *path = string_format("%s/%s", folder, name);
     CLEANUP(buffer_deinit) struct buffer content = {0};
-    struct error *error = file_read(path, &content);
-    if (error) {
-        error_destroy(error);
+    if (!file_try_read(path, &content))
         return NULL;
-    }
     return trim(arena_copy(&machine->arena, buffer_as_string(&content), content.count));
 }
 
@@ -101,14 +98,7 @@ static int compare_names(const void *a, const void *b)
 
 static string_vector list_folder(const char *path)
 {
-    string_vector names = {0};
-    DIR *folder = opendir(path);
-    if (!folder)
-        return names;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
-            VECTOR_PUSH(&names, string_copy(entry->d_name));
-    closedir(folder);
+    string_vector names = folder_list(path);
     VECTOR_SORT(&names, compare_names);
     return names;
 }
@@ -127,19 +117,6 @@ static pmu_files read_files(struct machine *machine, const char *pmu_path, const
     return files;
 }
 
-/* As in "0-3,8". */
-static void parse_cpus(const char *text, cpu_set_t *cpus)
-{
-    while (isdigit((unsigned char)*text)) {
-        char *end;
-        unsigned long first = strtoul(text, &end, 10);
-        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
-        for (unsigned long cpu = first; cpu <= last && cpu < CPU_SETSIZE; cpu++)
-            CPU_SET(cpu, cpus);
-        text = end + (*end == ',');
-    }
-}
-
 static void read_pmu(struct machine *machine, const char *devices, const char *name)
 {
     AUTO_FREE char *path = string_format("%s/%s", devices, name);
@@ -156,7 +133,7 @@ static void read_pmu(struct machine *machine, const char *devices, const char *n
     };
     const char *cpus = read_text(machine, path, "cpus");
     if (cpus)
-        parse_cpus(cpus, &pmu.cpus);
+        error_destroy(cpu_list_parse(cpus, &pmu.cpus));
     /* A PMU whose CPUs are all offline has an empty list. */
     pmu.is_core = !strcmp(name, "cpu") || CPU_COUNT(&pmu.cpus) > 0;
     machine->core_pmu_count += pmu.is_core;

@@ -51,7 +51,7 @@ static void list_members(const char *directory, u64_vector *pids)
 {
     AUTO_FREE char *path = string_format("%s/cgroup.procs", directory);
     CLEANUP(buffer_deinit) struct buffer members = {0};
-    error_destroy(file_read(path, &members));
+    file_try_read(path, &members);
     char *end;
     for (const char *text = buffer_as_string(&members);; text = end) {
         uint64_t pid = strtoull(text, &end, 10);

@@ -10,7 +10,7 @@
 static struct build_id read_build_id_note(const char *path)
 {
     CLEANUP(buffer_deinit) struct buffer content = {0};
-    error_destroy(file_read(path, &content));
+    file_try_read(path, &content);
     struct cursor notes = cursor_over(content.items, content.count);
     while (!notes.failed && cursor_left(&notes)) {
         uint64_t name_size = cursor_u32(&notes), size = cursor_u32(&notes), type = cursor_u32(&notes);
@@ -64,11 +64,6 @@ static void add_module(kernel_maps *maps, const char *root, char *line)
                                           read_build_id_note(note)});
 }
 
-static int compare_maps(const void *a, const void *b)
-{
-    return compare_u64(((const struct kernel_map *)a)->start, ((const struct kernel_map *)b)->start);
-}
-
 static struct error *read_maps(kernel_maps *maps, const char *root, bool finds_end)
 {
     struct kernel_map kernel = find_kernel_code(root, finds_end);
@@ -80,12 +75,12 @@ static struct error *read_maps(kernel_maps *maps, const char *root, bool finds_e
     VECTOR_PUSH(maps, kernel);
 
     CLEANUP(buffer_deinit) struct buffer modules = {0};
-    error_destroy(file_read(list, &modules));
+    file_try_read(list, &modules);
     buffer_u8(&modules, 0);
     for (char *rest = (char *)modules.items, *line; (line = strsep(&rest, "\n"));)
         add_module(maps, root, line);
     /* A module's size takes in its data, which since Linux 6.4 lies elsewhere. */
-    VECTOR_SORT(maps, compare_maps);
+    VECTOR_SORT_BY_KEY(maps);
     for (size_t i = 0; i + 1 < maps->count; i++)
         maps->items[i].length = MIN_OF(maps->items[i].length, maps->items[i + 1].start - maps->items[i].start);
     return NULL;

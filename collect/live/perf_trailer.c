@@ -79,7 +79,7 @@ struct build_id perf_trailer_note(struct perf_trailer *trailer, const struct mma
 static void append_cpu_description(struct buffer *out, const char *fallback)
 {
     CLEANUP(buffer_deinit) struct buffer content = {0};
-    error_destroy(file_read("/proc/cpuinfo", &content));
+    file_try_read("/proc/cpuinfo", &content);
     const char *line = strstr(buffer_as_string(&content), "model name");
     const char *value = line ? strstr(line, ": ") : NULL;
     AUTO_FREE char *name = value ? string_copy_length(value + 2, strcspn(value + 2, "\n")) : string_copy(fallback);

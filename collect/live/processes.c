@@ -4,20 +4,15 @@
 #include "binary/binary.h"
 #include "collect/live/mapping_query.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 bool process_read(pid_t pid, const char *name, struct buffer *content)
 {
     AUTO_FREE char *path = string_format("/proc/%d/%s", pid, name);
-    struct error *error = file_read(path, content);
-    bool readable = !error;
-    error_destroy(error);
-    return readable;
+    return file_try_read(path, content);
 }
 
 bool process_read_thread(pid_t pid, pid_t tid, const char *name, struct buffer *content)
@@ -40,13 +35,10 @@ pid_t process_of_thread(pid_t tid)
 
 static void list_numbered_entries(const char *path, u64_vector *numbers)
 {
-    DIR *directory = opendir(path);
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
-            VECTOR_PUSH(numbers, strtoull(entry->d_name, NULL, 10));
-    closedir(directory);
+    CLEANUP(string_vector_deinit) string_vector names = folder_list(path);
+    VECTOR_EACH(name, &names)
+        if (**name >= '1' && **name <= '9')
+            VECTOR_PUSH(numbers, strtoull(*name, NULL, 10));
 }
 
 void process_list_all(u64_vector *pids)
@@ -96,8 +88,7 @@ int process_open_mapped(const struct mmap2_record *mapping, const char *path)
     const char *candidates[] = {in_root, mapped, program, path}; /* map_files needs privileges */
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         /* Merely opening a device can have effects. */
-        struct stat status;
-        if (stat(candidates[i], &status) != 0 || !S_ISREG(status.st_mode))
+        if (!file_is_regular(candidates[i]))
             continue;
         int descriptor = open(candidates[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
         if (descriptor >= 0 && is_mapped_file(mapping, descriptor))

@@ -3,6 +3,7 @@
 
 #include "base/build_id.h"
 #include "base/error.h"
+#include "collect/perf_data/events.h"
 
 #include <linux/perf_event.h>
 #include <string.h>
@@ -13,6 +14,8 @@ struct live_event {
     struct perf_event_attr attr;
     u64_vector ids;
 };
+
+MUST_USE struct error *event_table_add_live(struct event_table *table, const struct live_event *event);
 
 /* All calls come from one thread. A sink can stand in front of another, to add events and records of its own. */
 struct record_sink {

@@ -1,56 +1,12 @@
 #include "collect/live/target.h"
 
 #include "base/file.h"
+#include "base/number_list.h"
 #include "collect/live/cgroup.h"
 #include "collect/live/processes.h"
 
 #include <string.h>
 #include <unistd.h>
-
-static bool take_decimal(const char **text, uint64_t most, uint64_t *number)
-{
-    if (**text < '0' || **text > '9')
-        return false;
-    char *end;
-    *number = strtoull(*text, &end, 10);
-    *text = end;
-    return *number <= most;
-}
-
-static struct error *parse_cpus(const char *list, cpu_set_t *cpus)
-{
-    CPU_ZERO(cpus);
-    uint64_t first, last;
-    for (const char *text = list; take_decimal(&text, CPU_SETSIZE - 1, &first); text++) {
-        last = first;
-        if (*text == '-') {
-            text++;
-            if (!take_decimal(&text, CPU_SETSIZE - 1, &last) || last < first)
-                break;
-        }
-        for (uint64_t cpu = first; cpu <= last; cpu++)
-            CPU_SET(cpu, cpus);
-        if (!*text || strcmp(text, "\n") == 0)
-            return NULL;
-        if (*text != ',')
-            break;
-    }
-    return error_detail(error_new("'%s' is not a list of CPUs", list), "Give numbers below %d and ranges, as in 0-3,8.",
-                        CPU_SETSIZE);
-}
-
-static struct error *parse_pids(const char *list, u64_vector *pids)
-{
-    uint64_t pid;
-    for (const char *text = list; take_decimal(&text, INT32_MAX, &pid) && pid; text++) {
-        VECTOR_PUSH(pids, pid);
-        if (!*text)
-            return NULL;
-        if (*text != ',')
-            break;
-    }
-    return error_detail(error_new("'%s' is not a list of process IDs", list), "Give numbers, as in -p 4711,4712.");
-}
 
 enum target_kind target_request_kind(const struct target_request *request)
 {
@@ -69,15 +25,15 @@ struct error *target_request_check(const struct target_request *request)
         return error_new("--cgroup needs a path");
     CLEANUP(u64_vector_deinit) u64_vector pids = {0};
     VECTOR_EACH(list, &request->pids)
-        TRY(parse_pids(*list, &pids));
+        TRY(pid_list_parse(*list, &pids));
     cpu_set_t cpus;
-    return request->cpus ? parse_cpus(request->cpus, &cpus) : NULL;
+    return request->cpus ? cpu_list_parse(request->cpus, &cpus) : NULL;
 }
 
 struct error *target_choose_cpus(struct target *target, const char *online, const char *wanted)
 {
-    TRY(parse_cpus(online, &target->online));
-    TRY(parse_cpus(wanted ? wanted : online, &target->sampled));
+    TRY(cpu_list_parse(online, &target->online));
+    TRY(cpu_list_parse(wanted ? wanted : online, &target->sampled));
     for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
         if (CPU_ISSET(cpu, &target->sampled) && !CPU_ISSET(cpu, &target->online))
             return error_detail(error_new("CPU %zu is not online", cpu), "Choose from %.*s.",
@@ -87,7 +43,7 @@ struct error *target_choose_cpus(struct target *target, const char *online, cons
 
 static void read_online_cpus(struct buffer *list)
 {
-    error_destroy(file_read("/sys/devices/system/cpu/online", list));
+    file_try_read("/sys/devices/system/cpu/online", list);
     if (!list->count) /* some containers have no /sys */
         buffer_format(list, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
 }
@@ -99,7 +55,7 @@ struct error *target_init(struct target *target, const struct target_request *re
     read_online_cpus(&online);
     TRY(target_choose_cpus(target, buffer_as_string(&online), request->cpus));
     VECTOR_EACH(list, &request->pids)
-        TRY(parse_pids(*list, &target->pids));
+        TRY(pid_list_parse(*list, &target->pids));
     VECTOR_EACH(pid, &target->pids) {
         pid_t process = process_of_thread((pid_t)*pid);
         if (!process)

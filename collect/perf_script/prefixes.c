@@ -19,7 +19,7 @@ void prefixes_rewrite(struct prefixes *prefixes, char **line, size_t *length)
         while (start > rest && scan_hex_digits[(uint8_t)start[-1]])
             start--;
         const char *digits = start;
-        struct build_id id = take_build_id(&digits);
+        struct build_id id = build_id_take(&digits);
         uint64_t address;
         if (digits != colon || id.size < LEAST_ID_BYTES || (start > *line && !strchr(" \t/", start[-1])) ||
             !take_hex(&end, &address) || prefixes->ids.entries.count == FIRST_PART)

@@ -29,10 +29,7 @@ enum step {
 
 static const char *keep(struct script_reader *reader, struct piece piece)
 {
-    if (piece_length(piece) == 0)
-        return NULL;
-    size_t number = interner_add(&reader->strings, piece.start, piece_length(piece));
-    return reader->strings.entries.items[number].bytes;
+    return piece_length(piece) ? piece_intern(&reader->strings, piece) : NULL;
 }
 
 static bool is_kernel(uint64_t address, const char *path)

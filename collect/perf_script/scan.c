@@ -6,16 +6,6 @@ const uint8_t scan_hex_digits[256] = {
     ['A'] = 11, ['B'] = 12, ['C'] = 13, ['D'] = 14, ['E'] = 15, ['F'] = 16,
 };
 
-struct build_id take_build_id(const char **text)
-{
-    struct build_id id = {0};
-    for (uint8_t high, low; id.size < BUILD_ID_MOST_BYTES && (high = scan_hex_digits[(uint8_t)(*text)[0]]) &&
-                            (low = scan_hex_digits[(uint8_t)(*text)[1]]);
-         *text += 2)
-        id.bytes[id.size++] = (uint8_t)((high - 1) << 4 | (low - 1));
-    return id;
-}
-
 bool take_id(const char **text, int32_t *id)
 {
     const char *next = *text;
@@ -66,4 +56,10 @@ bool piece_is_hex(struct piece piece, uint64_t *value)
 bool piece_is_decimal(struct piece piece, uint64_t *value)
 {
     return take_decimal(&piece.start, value) && piece.start == piece.end;
+}
+
+const char *piece_intern(struct interner *strings, struct piece piece)
+{
+    size_t number = interner_add(strings, piece.start, piece_length(piece));
+    return strings->entries.items[number].bytes;
 }

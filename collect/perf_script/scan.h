@@ -1,8 +1,7 @@
 /* Scanning NUL-terminated lines. Each take_ function moves *text past what it read, or fails and leaves it. */
 #pragma once
 
-#include "base/build_id.h"
-#include "base/macros.h"
+#include "base/interner.h"
 
 #include <string.h>
 
@@ -72,8 +71,6 @@ static inline bool take_decimal(const char **text, uint64_t *value)
     return true;
 }
 
-/* Takes pairs of hex digits; of size 0 if there are none. */
-struct build_id take_build_id(const char **text);
 /* A process or thread ID, which may be -1. */
 bool take_id(const char **text, int32_t *id);
 /* The next run of characters before `limit` that are not blanks; empty if there is none. */
@@ -83,3 +80,4 @@ bool piece_is(struct piece piece, const char *text);
 bool piece_ends_with(struct piece piece, const char *suffix);
 bool piece_is_hex(struct piece piece, uint64_t *value);
 bool piece_is_decimal(struct piece piece, uint64_t *value);
+const char *piece_intern(struct interner *strings, struct piece piece);

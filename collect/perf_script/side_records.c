@@ -2,12 +2,6 @@
 
 #include "collect/perf_script/scan.h"
 
-static const char *keep(struct interner *strings, struct piece piece)
-{
-    size_t number = interner_add(strings, piece.start, piece_length(piece));
-    return strings->entries.items[number].bytes;
-}
-
 /* Zero is printed without its 0x. */
 static bool take_number(const char **text, uint64_t *value)
 {
@@ -24,7 +18,7 @@ static bool take_pair(const char **text, const char *between, int32_t *pid, int3
 static bool take_file_identity(const char **text, struct mapping *mapping)
 {
     if (take_text(text, " <")) {
-        mapping->build_id = take_build_id(text);
+        mapping->build_id = build_id_take(text);
         return take_text(text, ">");
     }
     if (!take_text(text, " "))
@@ -51,7 +45,8 @@ static bool parse_mapping(const char *text, struct interner *strings, struct map
     size_t mode = strspn(text, "rwxps-");
     bool has_mode = (mode == 1 || mode == 4) && text[mode] == ' ';
     mapping->executable = !has_mode || memchr(text, 'x', mode);
-    mapping->path = keep(strings, piece_trim((struct piece){has_mode ? text + mode : text, text + strlen(text)}));
+    mapping->path =
+        piece_intern(strings, piece_trim((struct piece){has_mode ? text + mode : text, text + strlen(text)}));
     return true;
 }
 
@@ -62,7 +57,7 @@ static bool parse_command(const char *text, struct interner *strings, struct tas
     *task = (struct task_change){0};
     if (!colon || !take_text(&ids, ":") || !take_pair(&ids, "/", &task->pid, &task->tid))
         return false;
-    task->command = keep(strings, (struct piece){text, colon});
+    task->command = piece_intern(strings, (struct piece){text, colon});
     return true;
 }
 

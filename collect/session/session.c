@@ -20,10 +20,6 @@ enum {
     SMALL_TIMER_STACK_RING_BYTES = 4 << 20,
 };
 
-struct known_process {
-    uint64_t pid, unused;
-};
-
 struct session {
     struct session_options options;
     struct session_summary summary;
@@ -37,7 +33,7 @@ struct session {
     struct record_sink inlet;  /* counts records on their way to the caller's sink */
     struct off_cpu *off_cpu;   /* or NULL */
     struct synthesizer synthesizer;
-    MAP(struct known_process) described; /* processes whose mappings the sink has been told */
+    key_set described; /* processes whose mappings the sink has been told */
     double start_time, listing_time;
     struct usage_meter *meter;
 };

@@ -10,16 +10,12 @@ enum {
     PROCESSES_KEPT_DEAD = 256
 };
 
-struct known_thread {
-    uint64_t tid, unused_key;
-};
-
 struct process {
     struct address_space space;
     const struct module *program;
     const struct mapped_module *last_mapped; /* by this process itself, since its fork or exec */
     bool saw_exec, leader_exited;
-    MAP(struct known_thread) threads; /* all but the leader */
+    key_set threads; /* all but the leader */
     uint64_t generation;
     uint64_t death; /* its number among all deaths, or 0 */
 };

@@ -23,26 +23,17 @@ struct stack_sink {
     struct buffer scratch;
 };
 
-static struct error *add_event(struct event_table *table, const struct live_event *event)
-{
-    struct stored_event *stored;
-    TRY(event_table_add(table, &event->attr, sizeof event->attr, &stored));
-    VECTOR_EACH(id, &event->ids)
-        event_table_add_id(table, stored, *id);
-    return NULL;
-}
-
 static struct error *begin_events(void *context, const struct live_event *events, size_t count)
 {
     struct stack_sink *sink = context;
     for (size_t i = 0; i < count; i++) {
         struct live_event event = events[i];
-        TRY(add_event(&sink->opened, &event));
+        TRY(event_table_add_live(&sink->opened, &event));
         event.attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
         event.attr.sample_regs_user = event.attr.sample_stack_user = 0;
         if (event.attr.sample_type & PERF_SAMPLE_CALLCHAIN)
             event.attr.sample_max_stack = MOST_UNWOUND_FRAMES;
-        TRY(add_event(&sink->written, &event));
+        TRY(event_table_add_live(&sink->written, &event));
         VECTOR_PUSH(&sink->events, event);
     }
     return sink->next.begin(sink->next.context, sink->events.items, count);

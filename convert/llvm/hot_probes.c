@@ -5,7 +5,7 @@
 struct hot_function {
     uint64_t guid, unused_key;
 };
-typedef MAP(struct hot_function) hot_functions;
+typedef key_set hot_functions;
 
 static bool has_probes(const struct probes *probes, const struct source_function *function)
 {

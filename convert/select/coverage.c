@@ -69,7 +69,7 @@ static bool is_covered(const struct selection *selection, const struct tally *ta
 struct covered_program {
     uint64_t program, unused_key;
 };
-typedef MAP(struct covered_program) covered_programs;
+typedef key_set covered_programs;
 
 static covered_programs find_covered_programs(const struct counts *counts, const struct selection *selection)
 {

@@ -15,17 +15,13 @@ struct place {
     bool is_stub;
 };
 
-struct seen_function {
-    uint64_t start, unused_key;
-};
-
 struct writer {
     struct hot_code *hot;
     struct buffer *bytes;
     struct symbol_names names;
     plt_stubs stubs;
     MAP(struct branch_count) lines;
-    MAP(struct seen_function) functions;
+    key_set functions;
     uint64_t branches, misfits;
 };
 

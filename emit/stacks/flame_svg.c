@@ -1,6 +1,7 @@
 #include "emit/stacks/flame_svg.h"
 
 #include "base/text.h"
+#include "emit/text/json.h"
 
 #include <math.h>
 #include <string.h>
@@ -231,13 +232,18 @@ static void write_script(const struct picture *picture)
     struct buffer *svg = picture->svg;
     buffer_text(svg, "<metadata id=\"unit\">");
     append_text(svg, picture->options->unit, SIZE_MAX);
-    buffer_format(
-        svg,
-        "</metadata>\n<metadata id=\"settings\">{\"margin\":%d,\"head\":%d,\"foot\":%d,\"row\":%d,\"letter\":%g,"
-        "\"leastWidth\":%g,\"inverted\":%d,\"hasBase\":%d}</metadata>\n",
-        MARGIN, HEAD, FOOT, ROW, LETTER, FLAME_WIDTH * picture->least_drawn / picture->whole,
-        picture->options->is_inverted, picture->graph->has_base);
-    buffer_format(svg, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
+    struct json_object *settings = json_new_object();
+    json_set_count(settings, "margin", MARGIN);
+    json_set_count(settings, "head", HEAD);
+    json_set_count(settings, "foot", FOOT);
+    json_set_count(settings, "row", ROW);
+    json_set_number(settings, "letter", LETTER);
+    json_set_number(settings, "leastWidth", FLAME_WIDTH * picture->least_drawn / picture->whole);
+    json_set_count(settings, "inverted", picture->options->is_inverted);
+    json_set_count(settings, "hasBase", picture->graph->has_base);
+    buffer_text(svg, "</metadata>\n<metadata id=\"settings\">");
+    json_finish_for_page(settings, svg);
+    buffer_format(svg, "</metadata>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
 }
 
 void flame_svg_write(const struct flame_graph *graph, const struct flame_svg_options *options, struct buffer *svg)

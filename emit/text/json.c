@@ -22,6 +22,13 @@ static struct json_object *set(struct json_object *object, const char *key, stru
     return value;
 }
 
+static struct json_object *append(struct json_object *array, struct json_object *value)
+{
+    if (json_object_array_add(array, value) != 0)
+        memory_exhausted();
+    return value;
+}
+
 struct json_object *json_new_object(void)
 {
     return allocated(json_object_new_object());
@@ -39,18 +46,11 @@ struct json_object *json_set_array(struct json_object *object, const char *key)
 
 struct json_object *json_append_object(struct json_object *array)
 {
-    struct json_object *object = json_new_object();
-    if (json_object_array_add(array, object) != 0)
-        memory_exhausted();
-    return object;
+    return append(array, json_new_object());
 }
 
-void json_set_text(struct json_object *object, const char *key, const char *text)
+static struct json_object *new_text(const char *text)
 {
-    if (!text) {
-        set(object, key, NULL);
-        return;
-    }
     CLEANUP(buffer_deinit) struct buffer valid = {0};
     while (*text) {
         size_t length = text_character_length(text);
@@ -60,7 +60,17 @@ void json_set_text(struct json_object *object, const char *key, const char *text
             buffer_text(&valid, "\xef\xbf\xbd");
         text += length ? length : 1;
     }
-    set(object, key, allocated(json_object_new_string(buffer_as_string(&valid))));
+    return allocated(json_object_new_string(buffer_as_string(&valid)));
+}
+
+void json_append_text(struct json_object *array, const char *text)
+{
+    append(array, new_text(text));
+}
+
+void json_set_text(struct json_object *object, const char *key, const char *text)
+{
+    set(object, key, text ? new_text(text) : NULL);
 }
 
 void json_set_count(struct json_object *object, const char *key, uint64_t count)

@@ -10,6 +10,7 @@ struct json_object *json_new_object(void);
 struct json_object *json_set_object(struct json_object *object, const char *key);
 struct json_object *json_set_array(struct json_object *object, const char *key);
 struct json_object *json_append_object(struct json_object *array);
+void json_append_text(struct json_object *array, const char *text);
 
 /* NULL becomes null, and each byte that is not UTF-8 becomes U+FFFD. */
 void json_set_text(struct json_object *object, const char *key, const char *text);

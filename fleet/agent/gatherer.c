@@ -21,13 +21,8 @@ static struct error *begin(void *context, const struct live_event *events, size_
 {
     struct gatherer *gatherer = context;
     forget_recording(gatherer);
-    for (size_t i = 0; i < count; i++) {
-        struct stored_event *added;
-        TRY(event_table_add(&gatherer->events, &events[i].attr, sizeof events[i].attr, &added));
-        event_table_rename(&gatherer->events, added, events[i].name);
-        VECTOR_EACH(id, &events[i].ids)
-            event_table_add_id(&gatherer->events, added, *id);
-    }
+    for (size_t i = 0; i < count; i++)
+        TRY(event_table_add_live(&gatherer->events, &events[i]));
     return NULL;
 }
 

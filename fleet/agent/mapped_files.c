@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/binary.h"
+#include "binary/identity.h"
 #include "binary/recorded_paths.h"
 #include "collect/live/processes.h"
 #include "fleet/store/binaries.h"
@@ -55,7 +55,7 @@ static struct build_id read_identity(struct mapped_files *files, int descriptor,
     struct build_id id = binary_read_build_id_from(descriptor);
     if (id.size)
         return id;
-    struct error *error = binary_code_hash(descriptor, path, &id);
+    struct error *error = binary_hash_segments(descriptor, path, &id);
     if (error)
         id.size = 0;
     else

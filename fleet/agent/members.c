@@ -48,7 +48,7 @@ size_t members_group_of(struct members *members, int32_t pid)
     member->read_time = now;
     AUTO_FREE char *path = string_format("%s/%d/cgroup", members->proc, pid);
     CLEANUP(buffer_deinit) struct buffer listing = {0};
-    error_destroy(file_read(path, &listing));
+    file_try_read(path, &listing);
     if (listing.count || !is_known)
         member->group = group_of_listing(members, buffer_as_string(&listing));
     return member->group;

@@ -6,7 +6,6 @@
 #include "fleet/store/keys.h"
 #include "fleet/store/store_backend.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -91,17 +90,14 @@ static int compare_names(const void *a, const void *b)
 void spool_list(const struct spool *spool, spooled_files *files)
 {
     files->count = 0;
-    DIR *directory = opendir(spool->directory);
-    if (!directory)
-        return;
+    CLEANUP(string_vector_deinit) string_vector names = folder_list(spool->directory);
     struct spooled_file file;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (parse_name(entry->d_name, &file))
+    VECTOR_EACH(name, &names) {
+        if (parse_name(*name, &file))
             VECTOR_PUSH(files, file);
-        else if (text_ends_with(entry->d_name, PARTIAL_SUFFIX))
-            remove_if_abandoned(spool, entry->d_name);
+        else if (text_ends_with(*name, PARTIAL_SUFFIX))
+            remove_if_abandoned(spool, *name);
     }
-    closedir(directory);
     VECTOR_SORT(files, compare_names);
 }
 

@@ -66,7 +66,7 @@ static void intake_absorb(struct intake *intake, struct intake *other)
     VECTOR_EACH(class, &other->weights)
         add_class(intake, *class);
     VECTOR_EACH(host, &other->hosts)
-        MAP_PUT(&intake->hosts, host->hash, 0);
+        MAP_PUT(&intake->hosts, host->key, 0);
     VECTOR_EACH(debut, &other->debuts) {
         struct build_debut *known = MAP_PUT(&intake->debuts, debut->hash, 0);
         if (!*known->id.text || debut->hour < known->hour)

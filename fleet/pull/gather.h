@@ -9,16 +9,12 @@ struct weight_class {
     uint64_t windows, start, end;
 };
 
-struct seen_host {
-    uint64_t hash, unused_key;
-};
-
 /* What went in, and what did not. A window counts once for each of its sets of labels. */
 struct intake {
     uint64_t windows[WINDOW_FATE_COUNT];
     uint64_t start, end, newest_middle; /* of those taken */
     MAP(struct weight_class) weights;
-    MAP(struct seen_host) hosts;
+    key_set hosts;
     build_debuts debuts;
     string_vector damaged; /* keys */
     struct warnings damage;

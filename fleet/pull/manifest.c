@@ -84,7 +84,7 @@ static void put_query(struct json_object *root, const struct query *query)
     set_time(root, "until", query->range.until);
     struct json_object *ids = json_set_array(root, "build_ids");
     VECTOR_EACH(id, &query->build_ids)
-        json_object_array_add(ids, json_object_new_string(*id));
+        json_append_text(ids, *id);
     json_set_number(root, "half_life_seconds", query->half_life);
 }
 

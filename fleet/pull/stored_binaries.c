@@ -79,14 +79,10 @@ static struct error *fetch_one(struct stored_binaries *binaries, struct store *s
     return NULL;
 }
 
-struct used_module {
-    uint64_t module, unused_key;
-};
-
 struct error *stored_binaries_fetch(struct stored_binaries *binaries, struct store *store, const struct counts *counts,
                                     const struct binary_request *request, struct warnings *warnings)
 {
-    MAP(struct used_module) used = {0};
+    key_set used = {0};
     VECTOR_EACH(tally, &counts->tallies) {
         MAP_PUT(&used, (uintptr_t)(*tally)->module, 0);
         MAP_PUT(&used, (uintptr_t)(*tally)->program, 0);

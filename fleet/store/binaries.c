@@ -17,37 +17,22 @@ enum {
 
 static const char *const KIND_NAMES[COPY_KIND_COUNT] = {"stripped-", "symbols-", "full-", "debug-"};
 
-struct error *binary_code_hash(int descriptor, const char *name, struct build_id *hash)
-{
-    return binary_hash_segments(descriptor, name, hash);
-}
-
-static const char *take_hex(const char *text, struct build_id *id)
-{
-    size_t size = MIN_OF(strspn(text, "0123456789abcdef") / 2, BUILD_ID_PERF_BYTES);
-    *id = (struct build_id){.size = (uint8_t)size};
-    for (size_t i = 0; i < size; i++, text += 2)
-        id->bytes[i] = (uint8_t)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
-    return text;
-}
-
 bool binary_key_parse(const char *key, struct binary_key *parts)
 {
     if (!text_starts_with(key, BINARIES_PREFIX))
         return false;
-    const char *rest = take_hex(key + strlen(BINARIES_PREFIX), &parts->id);
-    if (!parts->id.size || *rest++ != '/')
+    const char *rest = key + strlen(BINARIES_PREFIX);
+    parts->id = build_id_take(&rest);
+    if (!parts->id.size || parts->id.size > BUILD_ID_PERF_BYTES || *rest++ != '/' || strpbrk(key, "ABCDEF"))
         return false;
-    for (parts->kind = 0; parts->kind < COPY_KIND_COUNT; parts->kind++)
-        if (text_starts_with(rest, KIND_NAMES[parts->kind]))
-            return !*take_hex(rest + strlen(KIND_NAMES[parts->kind]), &parts->checksum) &&
-                   parts->checksum.size == CHECKSUM_BYTES;
+    for (parts->kind = 0; parts->kind < COPY_KIND_COUNT; parts->kind++) {
+        if (!text_starts_with(rest, KIND_NAMES[parts->kind]))
+            continue;
+        rest += strlen(KIND_NAMES[parts->kind]);
+        parts->checksum = build_id_take(&rest);
+        return !*rest && parts->checksum.size == CHECKSUM_BYTES;
+    }
     return false;
-}
-
-bool binary_key_matches(const struct binary_key *parts, const struct build_id *id)
-{
-    return build_id_matches(&parts->id, id);
 }
 
 static struct error *list_copies(struct store *store, struct build_id id, stored_objects *copies)
@@ -87,7 +72,7 @@ struct error *binaries_put_as(struct store *store, int descriptor, const char *n
     if (identity.build_id.size)
         parts->id = build_id_from(identity.build_id.bytes, MIN_OF(identity.build_id.size, BUILD_ID_PERF_BYTES));
     else if (identity.has_code)
-        TRY(binary_code_hash(descriptor, name, &parts->id));
+        TRY(binary_hash_segments(descriptor, name, &parts->id));
     if (!parts->id.size)
         return error_detail(error_new("%s holds neither code nor a build ID, so it belongs to no binary", name),
                             "Name it right after its binary.");

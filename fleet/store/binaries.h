@@ -4,8 +4,6 @@
 #include "base/build_id.h"
 #include "fleet/store/store.h"
 
-/* A hash of the code of an open ELF file, which stripping does not change. It stands in for a missing build ID. */
-MUST_USE struct error *binary_code_hash(int descriptor, const char *name, struct build_id *hash);
 /* Stores an open ELF file under its build ID or code hash, unless it is there. Needs no right but to write. */
 MUST_USE struct error *binaries_put(struct store *store, int descriptor, const char *name, bool *was_there);
 
@@ -38,8 +36,6 @@ struct binary_key {
 
 /* False for a key that is not a binary's. */
 bool binary_key_parse(const char *key, struct binary_key *parts);
-/* Whether what a module calls its build ID leads to this key. */
-bool binary_key_matches(const struct binary_key *parts, const struct build_id *id);
 /* The same as binaries_put(), and tells the key. For a debug file without a build ID, `parts->id` is given. */
 MUST_USE struct error *binaries_put_as(struct store *store, int descriptor, const char *name, struct binary_key *parts,
                                        bool *was_there);

@@ -54,14 +54,6 @@ struct error *object_check_entries(const struct counts_file *file, const struct 
     return error;
 }
 
-bool error_take_if_gone(struct error *error)
-{
-    if (!error || error->system_code != ENOENT)
-        return false;
-    error_destroy(error);
-    return true;
-}
-
 struct error *partition_keeps_changing(const struct partition *partition)
 {
     AUTO_FREE char *folder = key_of_partition("", partition->service, partition->hour, partition->lane);

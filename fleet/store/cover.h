@@ -56,5 +56,3 @@ enum {
 };
 
 RETURNS_ERROR struct error *partition_keeps_changing(const struct partition *partition);
-/* Destroys an error that says that an object has gone. Any other is left. */
-bool error_take_if_gone(struct error *error);

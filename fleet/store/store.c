@@ -94,14 +94,9 @@ static struct error *open_file_url(const char *rest, bool creates, struct store 
     if (*rest != '/')
         return error_detail(error_new("a file:// store needs an absolute path on this machine"),
                             "Write file:///PATH, or just the path.");
-    CLEANUP(buffer_deinit) struct buffer path = {0};
-    for (; *rest; rest++) {
-        bool has_digits = *rest == '%' && strspn(rest + 1, "0123456789abcdefABCDEF") >= 2;
-        uint8_t escaped = has_digits ? (uint8_t)strtoul((char[]){rest[1], rest[2], 0}, NULL, 16) : 0;
-        buffer_u8(&path, escaped ? escaped : (uint8_t)*rest);
-        rest += escaped ? 2 : 0;
-    }
-    return directory_store_open(buffer_as_string(&path), creates, store);
+    AUTO_FREE char *path = string_copy(rest);
+    text_unescape_url(path);
+    return directory_store_open(path, creates, store);
 }
 
 static struct error *open_kind(const char *url, const struct store_options *options, struct store **store)
@@ -176,17 +171,12 @@ struct error *store_get_file(struct store *store, const char *key, int descripto
     return error;
 }
 
-static int compare_objects(const void *a, const void *b)
-{
-    return strcmp(((const struct stored_object *)a)->key, ((const struct stored_object *)b)->key);
-}
-
 struct error *store_list(struct store *store, const char *prefix, stored_objects *objects)
 {
     TRY(check_prefix(prefix));
     CLEANUP(stored_objects_deinit) stored_objects found = {0};
     TRY(store->backend->list(store, prefix, &found, NULL));
-    VECTOR_SORT(&found, compare_objects);
+    VECTOR_SORT(&found, text_compare_at);
     const char *last = "";
     VECTOR_EACH(object, &found) {
         if (strcmp(object->key, last) == 0)

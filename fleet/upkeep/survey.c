@@ -106,7 +106,7 @@ static enum binary_state state_of(const struct survey *survey, const struct buil
 {
     bool has_code = false, has_debug_info = false;
     VECTOR_EACH(binary, &survey->binaries) {
-        if (!binary_key_matches(&binary->key, id))
+        if (!build_id_matches(&binary->key.id, id))
             continue;
         has_code |= binary->key.kind != COPY_OF_DEBUG_INFO;
         has_debug_info |= binary->key.kind >= COPY_WITH_DEBUG_INFO;

@@ -118,7 +118,7 @@ static struct error *check_binary(struct store *store, const struct stored_objec
 static bool is_of_service(const struct binary_key *key, const struct survey_service *service)
 {
     VECTOR_EACH(build, &service->builds)
-        if (binary_key_matches(key, &build->id))
+        if (build_id_matches(&key->id, &build->id))
             return true;
     return false;
 }

@@ -81,8 +81,7 @@ static size_t record_begin(struct buffer *out, uint32_t type, uint16_t misc)
 {
     size_t start = out->count;
     buffer_u32(out, type);
-    buffer_u16(out, misc);
-    buffer_u16(out, 0);
+    buffer_u32(out, misc); /* and a size of 0 */
     return start;
 }
 

@@ -65,7 +65,7 @@ static void cursor_reads_what_buffer_wrote(void **state)
     (void)state;
     CLEANUP(buffer_deinit) struct buffer buffer = {0};
     buffer_u8(&buffer, 1);
-    buffer_u16(&buffer, 0x0302);
+    buffer_append(&buffer, "\2\3", 2);
     buffer_u32(&buffer, 0x07060504);
     buffer_uleb(&buffer, 624485);
     assert_memory_equal(buffer.items, "\1\2\3\4\5\6\7\xe5\x8e\x26", 10);

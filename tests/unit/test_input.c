@@ -94,7 +94,7 @@ static void pairs_survive_the_edges_of_windows(void **state)
 {
     (void)state;
     CLEANUP(buffer_deinit) struct buffer wide = {0}, narrow = {0};
-    buffer_u16(&wide, 0xfeff);
+    buffer_text(&wide, "\xff\xfe");
     for (int i = 0; i < 200000; i++) {
         buffer_append(&wide, "\x3d\xd8\0\xde\n", 6);
         buffer_text(&narrow, "\xf0\x9f\x98\x80\n");

@@ -9,13 +9,6 @@
 #include "toolchain/edits.h"
 
 #include <string.h>
-#include <sys/stat.h>
-
-static bool is_regular_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
 
 /* Asks each compiler once. */
 static struct error *require_clang(const ir_sources *sources)
@@ -44,7 +37,7 @@ static struct error *require_clang(const ir_sources *sources)
 
 static struct error *read_build(const char *build, ir_sources *sources)
 {
-    bool names_file = is_regular_file(build);
+    bool names_file = file_is_regular(build);
     AUTO_FREE char *path = names_file ? string_copy(build) : string_format("%s/compile_commands.json", build);
     AUTO_FREE char *folder = string_format("%.*s.", (int)(path_base_name(path) - path), path);
     CLEANUP(buffer_deinit) struct buffer json = {0};
@@ -76,7 +69,7 @@ static struct error *learn_from_ir(struct check_facts *facts, const struct check
     if (request->build && facts->profile->kind == PROFILE_PROBES)
         warnings_add(warnings, check_probe_flag(&sources, request->build));
     /* A pipe cannot be read again. */
-    const char *profile_path = is_regular_file(request->path) ? request->path : NULL;
+    const char *profile_path = file_is_regular(request->path) ? request->path : NULL;
     return check_ir(facts, &sources,
                     &(struct check_ir_options){request->library, profile_path, request->jobs, warnings});
 }

@@ -16,11 +16,6 @@ struct wanted_name {
 
 typedef VECTOR(struct wanted_name) wanted_names;
 
-static int compare_wanted(const void *left, const void *right)
-{
-    return compare_u64(((const struct wanted_name *)left)->address, ((const struct wanted_name *)right)->address);
-}
-
 /* The kernel's own map is the one with an offset. Its path tells which symbol the places count from. */
 static const struct kernel_map *map_of(const kernel_maps *maps, const struct module *module)
 {
@@ -72,7 +67,7 @@ void kernel_names_read(struct kernel_names *names, const char *root)
                                  .address = map->start + place->place, .map_start = map->start, .place = place});
         wants_modules |= !map->offset;
     }
-    VECTOR_SORT(&wanted, compare_wanted);
+    VECTOR_SORT_BY_KEY(&wanted);
     if (wanted.count)
         read_symbols(root, &wanted, wants_modules);
     struct wanted_name *last = NULL;

@@ -1,5 +1,7 @@
 #include "fleet/store/s3/s3_document.h"
 
+#include "base/text.h"
+
 #include <expat.h>
 #include <limits.h>
 #include <string.h>
@@ -82,17 +84,12 @@ static void XMLCALL refuse_doctype(void *context, const char *name, const char *
     XML_StopParser(((struct reader *)context)->parser, XML_FALSE);
 }
 
-/* S3 writes a space as a plus. An escaped NUL stays as it is. */
+/* S3 writes a space as a plus. */
 static void decode_in_place(char *text)
 {
-    char *end = text;
-    for (; *text; text++) {
-        bool has_digits = *text == '%' && strspn(text + 1, "0123456789abcdefABCDEF") >= 2;
-        uint8_t escaped = has_digits ? (uint8_t)strtoul((char[]){text[1], text[2], 0}, NULL, 16) : 0;
-        *end++ = (char)(escaped ? escaped : *text == '+' ? ' ' : *text);
-        text += escaped ? 2 : 0;
-    }
-    *end = 0;
+    for (char *plus = text; (plus = strchr(plus, '+'));)
+        *plus = ' ';
+    text_unescape_url(text);
 }
 
 /* A page that does not say how to go on would pass for the last, and lose the objects after it. */

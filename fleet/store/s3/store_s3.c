@@ -30,22 +30,6 @@ static struct error *failed_to(const char *verb, const struct store *store, cons
     return error_context(error, "cannot %s s3://%s/%s%s", verb, address->bucket, address->prefix, key);
 }
 
-static struct error *unless_missing(struct error *error)
-{
-    if (error && error->system_code != ENOENT)
-        return error;
-    error_destroy(error);
-    return NULL;
-}
-
-static struct error *s3_has(struct store *store, const char *key, bool *exists)
-{
-    struct s3_request request = {.method = "HEAD", .key = key, .expects_etag = true};
-    struct error *error = s3_client_send(client_of(store), &request, NULL);
-    *exists = !error;
-    return failed_to("read", store, key, unless_missing(error));
-}
-
 static void append_xml_text(struct buffer *xml, const char *text)
 {
     for (; *text; text++)
@@ -113,8 +97,10 @@ static struct error *put_large(struct store *store, const char *key, const struc
             return error;
         error_destroy(error);
         /* The upload is gone: expired, or completed with the reply lost. Write-only credentials cannot tell which. */
-        bool exists = false;
-        error_destroy(s3_has(store, key, &exists));
+        error = s3_client_send(client_of(store),
+                               &(struct s3_request){.method = "HEAD", .key = key, .expects_etag = true}, NULL);
+        bool exists = !error;
+        error_destroy(error);
         if (exists)
             return NULL;
     }
@@ -137,7 +123,8 @@ static struct error *s3_get(struct store *store, const char *key, struct destina
 static struct error *s3_remove(struct store *store, const char *key)
 {
     struct s3_request request = {.method = "DELETE", .key = key};
-    return failed_to("delete", store, key, unless_missing(s3_client_send(client_of(store), &request, NULL)));
+    struct error *error = s3_client_send(client_of(store), &request, NULL);
+    return error_take_if_gone(error) ? NULL : failed_to("delete", store, key, error);
 }
 
 struct listing {

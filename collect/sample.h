@@ -44,6 +44,11 @@ struct event {
 
 #define OFF_CPU_EVENT_NAME "offcpu-time" /* as in perf */
 
+/* Of a software stack. A perf.data record has room for these and a call chain. */
+enum {
+    TRACE_MOST_BRANCHES = 2560
+};
+
 /* Laid out as perf_branch_entry, so that stacks are read in place. */
 struct branch {
     uint64_t from, to, flags;

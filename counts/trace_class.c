@@ -12,6 +12,7 @@ enum {
     STEPS_PER_DOUBLING = 2,
     STEPS_OF_DRIFTING_PERIODS = 6,
     CLASS_OF_OWN_PERIOD = 64,
+    MOST_STEPS = 31,
     PERIOD_IF_UNSTATED = 1000000,
 };
 
@@ -23,7 +24,15 @@ struct trace_worth trace_worth_of(const struct sample *sample)
     double surplus = share_of(uncovered, covered) * (double)sample->period;
     double own_period = (double)(sample->event->period ? sample->event->period : PERIOD_IF_UNSTATED);
     double steps = (double)(sample->event->has_weights ? STEPS_PER_DOUBLING : STEPS_OF_DRIFTING_PERIODS);
-    double step = round(steps * log2(((double)sample->period + surplus) / own_period)) + (double)CLASS_OF_OWN_PERIOD;
+    double step = round(steps * log2(((double)sample->period + surplus) / own_period));
+    if (sample->event->has_weights)
+        step = 2 * fmin(fmax(step, -MOST_STEPS), MOST_STEPS) + (sample->branch_count == TRACE_MOST_BRANCHES);
+    step += (double)CLASS_OF_OWN_PERIOD;
     return (struct trace_worth){.class = (uint8_t)fmin(fmax(step, TRACE_CLASS_STUB + 1), TRACE_CLASS_MOST),
                                 .surplus = (uint64_t)fmin(surplus, 0x1p63)};
+}
+
+bool trace_class_fills_records(uint8_t class)
+{
+    return class > TRACE_CLASS_STUB && class % 2;
 }

@@ -9,7 +9,7 @@
 enum {
     TRACE_CLASS_MIXED = 0, /* not told apart: other sources, and counts files of earlier releases */
     TRACE_CLASS_STUB = 1,  /* too short to stand for its period, whose rest goes to its tick */
-    /* The others are equal steps in the logarithm of that time. */
+    /* The others are equal steps in the logarithm of that time, with full records apart. */
     TRACE_CLASS_MOST = 127,
 };
 
@@ -21,3 +21,5 @@ struct trace_worth {
 
 /* For a software stack, whose weight is the part of its period that it does not cover. */
 struct trace_worth trace_worth_of(const struct sample *sample);
+/* Whether its traces ended for lack of room, and so at no particular place. Only for events with weights. */
+bool trace_class_fills_records(uint8_t class);

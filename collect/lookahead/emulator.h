@@ -21,11 +21,6 @@ enum trace_end {
     TRACE_END_COUNT,
 };
 
-/* A perf.data record has room for these and a call chain. */
-enum {
-    TRACE_MOST_BRANCHES = 2560
-};
-
 /* A trace is full once it has both `branches` and `cycles`, or TRACE_MOST_BRANCHES. It then ends on a taken
  * branch. */
 struct trace_limits {

@@ -4,6 +4,7 @@
 #include "counts/filter.h"
 #include "counts/scale/batch.h"
 #include "counts/scale/event_choice.h"
+#include "counts/trace_class.h"
 
 #include <math.h>
 
@@ -131,6 +132,11 @@ static void weigh_batch(struct scale *scale, const struct batch *batch, double w
         struct series_weight *entry = MAP_PUT(&scale->weights, (uintptr_t)*series, 0);
         entry->weight = fmax(weight * batch_worth_of(batch, *series), 1);
         entry->surplus = entry->weight * batch_surplus_of(batch, *series);
+        /* What such a trace did not reach is more of the same, with the same odds at each branch. */
+        if (trace_class_fills_records((*series)->trace_class)) {
+            entry->weight += entry->surplus;
+            entry->surplus = 0;
+        }
         entry->from_stacks = batch->from_stacks;
         entry->is_dithered = batch->weighs_traces;
         enum sample_source source = batch->from_stacks ? (*series)->event.source : SOURCE_TIMER;

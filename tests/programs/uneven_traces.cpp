@@ -22,7 +22,10 @@ LOOP(first)
 LOOP(second)
 LOOP(between)
 
-KEPT void enter_kernel() { sink = getppid(); }
+KEPT void enter_kernel()
+{
+    sink = getppid();
+}
 
 KEPT void after_call(int)
 {
@@ -32,7 +35,10 @@ KEPT void after_call(int)
     second(few);
 }
 
-KEPT int has_pending() { return pending; }
+KEPT int has_pending()
+{
+    return pending;
+}
 
 KEPT void one_trip(int)
 {
@@ -53,7 +59,10 @@ KEPT void descend(int depth)
     first(few);
 }
 
-KEPT void recursion(int round) { descend(3 + round % 5); }
+KEPT void recursion(int round)
+{
+    descend(3 + round % 5);
+}
 
 KEPT void may_jump(int jumps)
 {
@@ -93,6 +102,13 @@ KEPT void phases(int)
     second(many * 10);
 }
 
+// One branch goes one way in the first half, and the other way in the second.
+KEPT void leaning(int)
+{
+    for (pending = 0; pending < 1600; pending = pending + 1)
+        pending < 800 ? first(2) : second(2);
+}
+
 // Each trace of the middle phase reads many pages, so the budget spaces the traces out.
 KEPT void dear_phase(int)
 {
@@ -121,16 +137,19 @@ KEPT void untraceable(int round)
     unbranched(1000);
 }
 
-KEPT void mark_round() { sink = sink + 1; }
+KEPT void mark_round()
+{
+    sink = sink + 1;
+}
 
 int main(int, char **words)
 {
     static const struct {
         const char *name;
         void (*run)(int);
-    } modes[] = {{"after_call", after_call}, {"one_trip", one_trip},     {"recursion", recursion},
-                 {"jumps", jumps},           {"exceptions", exceptions}, {"phases", phases},
-                 {"dear_phase", dear_phase}, {"untraceable", untraceable}};
+    } modes[] = {{"after_call", after_call}, {"one_trip", one_trip},       {"recursion", recursion},
+                 {"jumps", jumps},           {"exceptions", exceptions},   {"phases", phases},
+                 {"dear_phase", dear_phase}, {"untraceable", untraceable}, {"leaning", leaning}};
     many = words[3] ? atoi(words[3]) : many;
     for (auto &mode : modes)
         for (int round = 0, rounds = strcmp(mode.name, words[1]) ? -1 : atoi(words[2]); round <= rounds; round++) {

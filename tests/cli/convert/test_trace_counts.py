@@ -22,6 +22,7 @@ class Tick:
     position: int  # in the run's branches
     period: int = PERIOD
     length: int = LENGTH  # 0 if it gives no trace
+    uncovered: int | None = None  # of its period, if that does not go by its length
 
 
 class Run:
@@ -63,6 +64,7 @@ class Run:
         for tick in ticks:
             if stack := self.stack(tick):
                 uncovered = tick.period * (LENGTH - len(stack)) // (LENGTH - 1)
+                uncovered = uncovered if tick.uncovered is None else tick.uncovered
                 data.sample(7, stack[0][1], stack, [stack[0][1]], period=tick.period, tail=words(uncovered) * has_weights)
             # The middle of the range that leads to the branch.
             for address in (self.branches[tick.position][0], self.branches[tick.position - 1][1])[: 2 - bool(stack)]:
@@ -181,6 +183,14 @@ def test_counts_are_solved_across_system_calls(binary, tmp_path, mode):
     assert text == convert("--jobs", 1, data).stdout
     shown = {each["name"]: each["executions"] for each in json.loads(hotfeed("annotate", "--json", data).stdout)["functions"]}
     assert shown["first"] == pytest.approx(shown["second"], rel=0.15)
+
+
+def test_traces_that_fill_their_record_keep_their_say_in_a_branch(binary, tmp_path):
+    run = Run(binary, tmp_path, "leaning", 1)
+    middle = next(i for i in range(len(run.branches)) if run.function_at(i) == "second")
+    quick = [Tick(10 + i, length=2560, uncovered=PERIOD * 3 // 4) for i in range(25)]
+    slow = [Tick(middle + i, length=1024, uncovered=0) for i in range(250)]
+    assert_even_everywhere(run.record(tmp_path / "data", quick + slow), tmp_path, tolerance=6)
 
 
 def test_counts_are_solved_across_a_stall(binary, tmp_path):

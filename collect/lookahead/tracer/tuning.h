@@ -10,8 +10,8 @@ enum {
     RESUMING_TIME = 60000,
 
     /* Every trace stands for the same time, whatever the speed of its code: see pace.h. */
-    TRACE_CYCLES = 6500,
-    TRACE_JITTER_PERCENT = 25,
+    TRACE_CYCLES = 9500,
+    TRACE_JITTER_PERCENT = 15,
     /* How far a trace may run on to end where a function's frame is set up. */
     TRACE_MOST_EXTRA_BRANCHES = 32,
 

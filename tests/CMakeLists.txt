@@ -40,7 +40,7 @@ endforeach()
 # What `make check` runs. These take seconds, and need only the group `check` of scripts/packages.txt.
 list(TRANSFORM units REPLACE "^.*/(.*)\\.c$" "unit/\\1" OUTPUT_VARIABLE quick_units)
 list(REMOVE_ITEM quick_units unit/test_handlers)
-set(quick_scripts branch_stacks convert docs help inspect limits profile scale views)
+set(quick_scripts branch_stacks convert docs help inspect kinds limits loop_tests perf_script profile report scale views)
 list(TRANSFORM quick_scripts PREPEND cli/test_)
 set_tests_properties(${quick_units} ${quick_scripts} PROPERTIES LABELS quick)
 

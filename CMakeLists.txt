@@ -82,7 +82,7 @@ target_include_directories(hotfeed_code SYSTEM PRIVATE ${capstone_INCLUDE_DIR} $
 include(cmake/embed.cmake)
 file(GLOB_RECURSE page_parts CONFIGURE_DEPENDS emit/*.js emit/*.css)
 hotfeed_embed(hotfeed_code ${page_parts})
-set_property(SOURCE cli/frame/version.c PROPERTY COMPILE_DEFINITIONS HOTFEED_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE base/version.c PROPERTY COMPILE_DEFINITIONS HOTFEED_VERSION="${PROJECT_VERSION}")
 
 if(HOTFEED_FUZZ)
   add_subdirectory(tests/fuzz)

@@ -1,9 +1,9 @@
 #include "base/file.h"
+#include "base/version.h"
 #include "cli/drop_in/drop_in.h"
 #include "cli/frame/command.h"
 #include "cli/frame/help.h"
 #include "cli/frame/print.h"
-#include "cli/frame/version.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "convert/conversion.h"
+#include "counts/filter.h"
 #include "emit/profile/profile_file.h"
 
 enum output_kind {
@@ -12,6 +13,25 @@ enum output_kind {
     OUTPUT_PROPELLER,
     OUTPUT_PPROF,
     OUTPUT_COUNTS,
+};
+
+/* Gives the counts in place of input files. */
+struct counts_source {
+    struct error *(*read)(void *context, const struct counts_request *request, struct counts *counts);
+    void *context;
+};
+
+/* All that a user can ask of a conversion. */
+struct converter_settings {
+    const char *output, *output_directory, *symbol_order;
+    string_list binaries;
+    enum output_kind format;
+    struct profile_file_options file; /* but for its format */
+    struct conversion_options conversion;
+    struct sample_filter filter;
+    struct counts_source source;
+    bool strict;
+    bool follows_recorder; /* whose summary is not to be repeated */
 };
 
 /* One output, from its request to its bytes. */

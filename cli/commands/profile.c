@@ -144,8 +144,7 @@ static int run(void *untyped, string_list command)
     if (settings->recording)
         return record_and_convert(settings, command, settings->recording, &keep);
 
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
+    const char *parent = temporary_folder();
     AUTO_FREE char *directory = string_format("%s/hotfeed-XXXXXX", parent);
     if (!mkdtemp(directory))
         return print_failure(error_detail(error_from_errno(errno, "cannot create a directory in %s", parent),

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "binary/identity.h"
 #include "cli/frame/print.h"
+#include "cli/shared/converter.h"
+#include "cli/shared/store_query.h"
 #include "fleet/pull/manifest.h"
 #include "load/input_kind.h"
 
@@ -86,9 +88,10 @@ static struct error *write_manifest(const struct pull *pull)
     struct manifest manifest = {.store = folder ? folder : settings->query.store.url,
                                 .output_checksum = *checksum.text ? checksum.text : NULL,
                                 .converter = settings->converter,
-                                .lists_binaries = fetches_binaries(&settings->converter)};
+                                .lists_binaries = fetches_binaries(&settings->converter),
+                                .binaries = pull->stored.binaries.list};
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    manifest_write(&manifest, &pull->stored, &text);
+    manifest_write(&manifest, &pull->stored.query, &pull->stored.gathering, &text);
     return file_write_atomically(settings->manifest, text.items, text.count);
 }
 

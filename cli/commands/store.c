@@ -63,8 +63,7 @@ static struct error *verify(const struct settings *settings, struct store *store
 {
     (void)files;
     CLEANUP(verification_deinit) struct verification result = {0};
-    const char *scratch = getenv("TMPDIR");
-    TRY(verify_store(store, settings->service, settings->jobs, scratch && *scratch ? scratch : "/tmp", &result));
+    TRY(verify_store(store, settings->service, settings->jobs, temporary_folder(), &result));
     store_write_verification(&result, settings->json, text);
     uint64_t missing = verification_count_builds(&result, BINARY_MISSING);
     if (verification_count_builds(&result, BINARY_WITHOUT_DEBUG_INFO))

@@ -1,10 +1,10 @@
 #include "cli/drop_in/drop_in.h"
 
 #include "base/text.h"
+#include "base/version.h"
 #include "cli/drop_in/drop_in_flags.h"
 #include "cli/frame/command.h"
 #include "cli/frame/print.h"
-#include "cli/frame/version.h"
 #include "load/input_kind.h"
 
 #include <string.h>

@@ -41,3 +41,9 @@ int command_main(const struct command *command, char *const *arguments)
     VECTOR_DEINIT(&operands);
     return status;
 }
+
+const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}

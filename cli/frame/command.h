@@ -81,3 +81,5 @@ int command_main(const struct command *command, char *const *arguments);
 int command_usage_error(struct error *error);
 /* What the running command exits with when it fails. */
 int command_failure_status(void);
+/* $TMPDIR, or else /tmp. */
+const char *temporary_folder(void);

@@ -1,6 +1,6 @@
 /* hotfeed.1, in the macros of man(7). */
+#include "base/version.h"
 #include "cli/frame/help.h"
-#include "cli/frame/version.h"
 #include "cli/generate/generate.h"
 
 static const char ending[] = {

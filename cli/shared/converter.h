@@ -2,26 +2,7 @@
 #pragma once
 
 #include "cli/shared/file_options.h"
-#include "counts/filter.h"
 #include "emit/output.h"
-
-/* Gives the counts in place of input files. */
-struct counts_source {
-    struct error *(*read)(void *context, const struct counts_request *request, struct counts *counts);
-    void *context;
-};
-
-struct converter_settings {
-    const char *output, *output_directory, *symbol_order;
-    string_list binaries;
-    enum output_kind format;
-    struct profile_file_options file; /* but for its format */
-    struct conversion_options conversion;
-    struct sample_filter filter;
-    struct counts_source source;
-    bool strict;
-    bool follows_recorder; /* whose summary is not to be repeated */
-};
 
 /* Both fill a struct converter_settings. The second is not for a command that has the recorder's --event. */
 extern const struct command_option converter_options[], converter_event_options[];

@@ -4,7 +4,6 @@
 #include "cli/frame/print.h"
 #include "cli/frame/progress.h"
 #include "convert/select/ranking.h"
-#include "fleet/pull/no_match.h"
 #include "fleet/store/keys.h"
 #include "fleet/store/moment.h"
 #include "load/counts_input.h"
@@ -12,7 +11,6 @@
 #include <string.h>
 
 enum {
-    MOST_DAMAGE_SHOWN = 10,
     MOST_BUILDS_SHOWN = 10,
     LEAST_ID_DIGITS = 4,
 };
@@ -72,34 +70,14 @@ struct error *store_query_parse(struct store_query *stored, const struct query_s
     return selector_parse(stored->query.text, &stored->query.selector);
 }
 
-static int compare_messages(const void *a, const void *b)
-{
-    return strcmp((*(struct error *const *)a)->message, (*(struct error *const *)b)->message);
-}
-
-static void warn_of_damage(struct warnings *damage, struct warnings *warnings)
-{
-    VECTOR_SORT(&damage->list, compare_messages);
-    VECTOR_EACH(error, &damage->list)
-        warnings_add(error - damage->list.items < MOST_DAMAGE_SHOWN ? warnings : NULL,
-                     error_context(*error, "skipped an object"));
-    if (damage->list.count > MOST_DAMAGE_SHOWN)
-        warnings_add(warnings, error_detail(error_new("skipped %s more",
-                                                      text_of_count(damage->list.count - MOST_DAMAGE_SHOWN).text),
-                                            "'hotfeed store verify' lists them."));
-    damage->list.count = 0;
-}
-
 struct error *store_query_gather(struct store_query *stored, const struct counts_sum_options *keeps)
 {
     struct warnings warnings = {0};
     progress_begin("reading", store_url(stored->store));
     struct error *error = gather(stored->store, &stored->query, keeps, &stored->gathering, &warnings);
     progress_end();
-    warn_of_damage(&stored->gathering.intake.damage, &warnings);
     print_warnings(&warnings);
-    TRY(error);
-    return stored->gathering.bytes.count ? NULL : no_match_explain(stored->store, &stored->query);
+    return error;
 }
 
 struct error *store_query_add_to(const struct store_query *stored, const struct counts_request *request,
@@ -155,8 +133,7 @@ void store_query_print(const struct store_query *stored, const struct counts *co
 
 struct error *store_query_fetch(struct store_query *stored, const struct counts *counts, struct binary_request request)
 {
-    const char *folder = getenv("TMPDIR");
-    request.temporary_folder = folder && *folder ? folder : "/tmp";
+    request.temporary_folder = temporary_folder();
     request.strict = stored->query.strict;
     struct warnings warnings = {0};
     progress_begin("fetching", "the binaries");

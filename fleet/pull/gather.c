@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "fleet/pull/no_match.h"
 #include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
 
@@ -10,6 +11,7 @@
 #include <string.h>
 
 enum {
+    MOST_DAMAGE_SHOWN = 10,
     /* The weight of the newest windows under a half-life. Whole numbers keep the sum exact. */
     FULL_WEIGHT = 256,
     WEIGHT_STEP = 16, /* by which that is divided if the sum overflows */
@@ -306,8 +308,9 @@ static struct error *add_all(struct gatherer *gatherer, const struct counts_sum_
     return query_chooses_builds(gatherer->query) ? query_keep_builds(gatherer->query, &gatherer->counts) : NULL;
 }
 
-struct error *gather(struct store *store, const struct query *query, const struct counts_sum_options *keeps,
-                     struct gathering *gathering, struct warnings *warnings)
+static struct error *gather_windows(struct store *store, const struct query *query,
+                                    const struct counts_sum_options *keeps, struct gathering *gathering,
+                                    struct warnings *warnings)
 {
     struct gatherer gatherer = {.store = store, .query = query, .lock = PTHREAD_MUTEX_INITIALIZER};
     struct error *error = add_all(&gatherer, keeps, warnings);
@@ -342,4 +345,31 @@ void gathering_deinit(struct gathering *gathering)
 {
     intake_deinit(&gathering->intake);
     buffer_deinit(&gathering->bytes);
+}
+
+static int compare_messages(const void *a, const void *b)
+{
+    return strcmp((*(struct error *const *)a)->message, (*(struct error *const *)b)->message);
+}
+
+static void warn_of_damage(struct warnings *damage, struct warnings *warnings)
+{
+    VECTOR_SORT(&damage->list, compare_messages);
+    VECTOR_EACH(error, &damage->list)
+        warnings_add(error - damage->list.items < MOST_DAMAGE_SHOWN ? warnings : NULL,
+                     error_context(*error, "skipped an object"));
+    if (damage->list.count > MOST_DAMAGE_SHOWN)
+        warnings_add(warnings, error_detail(error_new("skipped %s more",
+                                                      text_of_count(damage->list.count - MOST_DAMAGE_SHOWN).text),
+                                            "'hotfeed store verify' lists them."));
+    damage->list.count = 0;
+}
+
+struct error *gather(struct store *store, const struct query *query, const struct counts_sum_options *keeps,
+                     struct gathering *gathering, struct warnings *warnings)
+{
+    struct error *error = gather_windows(store, query, keeps, gathering, warnings);
+    warn_of_damage(&gathering->intake.damage, warnings);
+    TRY(error);
+    return gathering->bytes.count ? NULL : no_match_explain(store, query);
 }

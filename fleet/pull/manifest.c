@@ -1,7 +1,7 @@
 #include "fleet/pull/manifest.h"
 
 #include "base/base64.h"
-#include "cli/frame/version.h"
+#include "base/version.h"
 #include "emit/profile/gcc_afdo.h"
 #include "emit/text/json.h"
 #include "fleet/store/moment.h"
@@ -130,16 +130,17 @@ static void put_binaries(struct json_object *root, const stored_binary_list *bin
     }
 }
 
-void manifest_write(const struct manifest *manifest, const struct store_query *stored, struct buffer *text)
+void manifest_write(const struct manifest *manifest, const struct query *query, const struct gathering *gathering,
+                    struct buffer *text)
 {
     struct json_object *root = json_new_object();
     json_set_count(root, "manifest_version", MANIFEST_VERSION);
     json_set_text(root, "hotfeed_version", hotfeed_version);
     json_set_text(root, "store", manifest->store);
-    put_query(root, &stored->query);
-    put_intake(root, &stored->gathering.intake);
+    put_query(root, query);
+    put_intake(root, &gathering->intake);
     if (manifest->lists_binaries)
-        put_binaries(root, &stored->binaries.list);
+        put_binaries(root, &manifest->binaries);
     struct json_object *output = json_set_object(root, "output");
     json_set_text(output, "format", output_format_names[manifest->converter.format]);
     for (size_t i = 0; i < COUNT_OF(kept_flags); i++)
@@ -150,7 +151,7 @@ void manifest_write(const struct manifest *manifest, const struct store_query *s
         json_set_text(json_append_object(events), "name", *event);
     json_set_text(output, "sha256", manifest->output_checksum);
     CLEANUP(buffer_deinit) struct buffer counts = {0};
-    base64_encode(stored->gathering.bytes.items, stored->gathering.bytes.count, &counts);
+    base64_encode(gathering->bytes.items, gathering->bytes.count, &counts);
     json_set_text(root, "counts", buffer_as_string(&counts));
     json_finish(root, text);
 }

@@ -1,8 +1,9 @@
 /* The manifest of a pull: JSON that says what went in, and holds all that a replay needs but the binaries. */
 #pragma once
 
-#include "cli/shared/converter.h"
-#include "cli/shared/store_query.h"
+#include "emit/output.h"
+#include "fleet/pull/gather.h"
+#include "fleet/pull/stored_binaries.h"
 
 /* What a replay reads. All zeros is empty. */
 struct manifest {
@@ -17,8 +18,9 @@ struct manifest {
     struct json_object *root; /* holds the strings */
 };
 
-/* Of the manifest, only the store, the checksum, the converter and `lists_binaries` are read. */
-void manifest_write(const struct manifest *manifest, const struct store_query *stored, struct buffer *text);
+/* Of the manifest, only the store, the checksum, the converter and the binaries are read. */
+void manifest_write(const struct manifest *manifest, const struct query *query, const struct gathering *gathering,
+                    struct buffer *text);
 MUST_USE struct error *manifest_parse(struct manifest *manifest, const char *text);
 /* Whether any option that a manifest keeps, the format aside, is set. */
 bool manifest_options_are_given(const struct converter_settings *settings);

@@ -1,3 +1,3 @@
-#include "cli/frame/version.h"
+#include "base/version.h"
 
 const char hotfeed_version[] = HOTFEED_VERSION;

@@ -115,7 +115,9 @@ static void put_events(const struct overview *overview, struct json_object *arra
         struct json_object *event = json_append_object(array);
         json_set_text(event, "name", series->event.name);
         json_set_text(event, "source", sample_source_name(series->event.source));
-        json_set_count(event, "samples", series->samples);
+        json_set_count(event, "samples", series_own_samples(series));
+        if (series->event.is_member)
+            json_set_count(event, "group_readings", series->samples);
         json_set_count(event, "branch_entries", series->branch_entries);
         json_set_count(event, "period", series->event.period);
         json_set_count(event, "frequency", series->event.frequency);
@@ -254,9 +256,11 @@ static void write_events(const struct overview *overview, struct buffer *text)
     buffer_format(text, "\n%12s  Event\n", "Samples");
     VECTOR_EACH(series, &overview->events) {
         const struct event *event = &series->event;
-        buffer_format(text, "%12s  ", text_of_count(series->samples).text);
+        buffer_format(text, "%12s  ", text_of_count(series_own_samples(series)).text);
         text_append_printable(text, event->name && *event->name ? event->name : "(unnamed)");
-        if (event->frequency)
+        if (event->is_member)
+            buffer_format(text, ", read at %s of its leader's samples", text_of_count(series->samples).text);
+        else if (event->frequency)
             buffer_format(text, ", %s Hz", text_of_count(event->frequency).text);
         else if (event->period)
             buffer_format(text, ", period %s", text_of_count(event->period).text);

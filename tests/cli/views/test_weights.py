@@ -45,6 +45,7 @@ def test_a_member_weighs_what_it_gained(tmp_path):
         assert (report(path)["samples"], report("--event=cache-misses", path)["samples"]) == (4, 3)
         overview = json.loads(hotfeed("inspect", "--json", path).stdout)
         assert overview["samples"] == sum(binary["samples"] for binary in overview["binaries"]) == 4
+        assert {(event["samples"], event.get("group_readings")) for event in overview["events"]} == {(4, None), (0, 3)}
 
 
 def assert_as_perf_script(path):

@@ -10,6 +10,7 @@
 #include "convert/select/coverage.h"
 #include "convert/select/ranking.h"
 #include "convert/select/selection.h"
+#include "convert/sufficiency.h"
 
 /* A store keeps call stacks only for some queries, and the profile must not depend on which. */
 struct counts_request conversion_request(const struct conversion_options *options)
@@ -84,6 +85,14 @@ static struct error *add_symbol_list(struct profile *profile, const struct conve
     return NULL;
 }
 
+static void note_facts(struct profile *profile, const struct conversion *conversion, const struct selection *selection)
+{
+    profile->facts = (struct profile_facts){.samples = sufficiency_of_selection(conversion, selection).samples,
+                                            .from_stacks = conversion->scale.from_stacks};
+    if (consumer_is_gcc(profile->consumer))
+        profile->facts.correction = conversion->options.raw_counts ? CORRECTION_NONE : CORRECTION_MADE;
+}
+
 struct error *conversion_run(const struct conversion *conversion, struct selection *selection, enum consumer consumer,
                              struct profile *profile)
 {
@@ -94,6 +103,7 @@ struct error *conversion_run(const struct conversion *conversion, struct selecti
         return explain_empty(conversion, selection);
     if (consumer_is_gcc(consumer))
         gcc_profile_settle_names(profile, conversion->warnings);
+    note_facts(profile, conversion, selection);
     return conversion->options.symbol_list ? add_symbol_list(profile, conversion, selection) : NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -148,7 +149,7 @@ static void add_functions(struct addition *addition)
 static void hash_sum(struct merge *merge)
 {
     CLEANUP(profile_deinit) struct profile plain = merge->sum;
-    merge->sum = (struct profile){0};
+    merge->sum = (struct profile){.facts = plain.facts};
     profile_add_properties(&merge->sum, &plain);
     merge->sum.has_md5_names = true;
     struct addition addition = {.merge = merge, .profile = &plain, .weight = 1};
@@ -171,6 +172,19 @@ static struct error *describe_conflicts(const struct addition *addition)
                         advice ? advice : "The earlier profile wins, so name that of the newest build first.");
 }
 
+/* Samples of unequal weight tell as much as fewer equal ones. */
+static void add_facts(struct merge *merge, const struct profile *profile, double weight)
+{
+    struct profile_facts *sum = &merge->sum.facts, own = profile->facts;
+    double total = weight * (double)profile_total(profile);
+    merge->total += total;
+    merge->variance += own.samples ? total * total / (double)own.samples : (double)NAN;
+    sum->samples = merge->variance > 0 ? (uint64_t)fmin(round(merge->total * merge->total / merge->variance), 1e18) : 0;
+    sum->from_stacks |= own.from_stacks;
+    sum->correction =
+        !merge->sum.functions.count || sum->correction == own.correction ? own.correction : CORRECTION_UNKNOWN;
+}
+
 struct error *merge_add(struct merge *merge, const struct profile *profile, const char *path, double weight)
 {
     if (!profile->functions.count) {
@@ -186,6 +200,7 @@ struct error *merge_add(struct merge *merge, const struct profile *profile, cons
         merge->first_path = path;
     }
     profile_add_properties(&merge->sum, profile);
+    add_facts(merge, profile, weight);
     struct addition addition = {.merge = merge, .profile = profile, .path = path, .weight = weight};
     add_functions(&addition);
     if (addition.conflicts)

@@ -282,6 +282,9 @@ void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool
 
 bool gcc_profile_is_corrected(const struct profile *profile)
 {
+    if (profile->facts.correction != CORRECTION_UNKNOWN)
+        return profile->facts.correction == CORRECTION_MADE;
+    /* The file does not say. A raw one tends to have functions that were seldom entered. */
     VECTOR_EACH(function, &profile->functions)
         if ((*function)->head && (*function)->head < GCC_COUNT_SCALE)
             return false;

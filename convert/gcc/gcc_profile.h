@@ -15,7 +15,7 @@ enum {
  * Without `corrects` the profile says only what ran where; with it, also what gcc_inlining.h describes.
  */
 void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool corrects);
-/* Whether it is a GCC profile that was built with `corrects`. A raw one has functions that were seldom entered. */
+/* Whether it is a GCC profile that was built with `corrects`. */
 bool gcc_profile_is_corrected(const struct profile *profile);
 
 /* The first profile of each kind among those that are used together. Starts as all zeros. */

@@ -35,6 +35,11 @@ static void write_json(const struct overview *overview, struct buffer *text)
     json_set_flag(root, "partial", overview->profile->is_partial);
     json_set_flag(root, "md5_names", overview->profile->has_md5_names);
     json_set_count(root, "samples", overview->total);
+    struct profile_facts facts = overview->profile->facts;
+    if (facts.samples)
+        json_set_count(root, "recorded_samples", facts.samples);
+    if (facts.correction)
+        json_set_flag(root, "corrected", facts.correction == CORRECTION_MADE);
     json_set_count(root, "branch_entries", 0);
     json_set_count(root, "function_count", overview->profile->functions.count);
     json_set_count(root, "symbol_count", overview->profile->symbols.count);
@@ -66,6 +71,12 @@ static void write_lines(const struct overview *overview, struct buffer *text)
     if (profile->contexts != CONTEXTS_NONE)
         buffer_format(text, "Contexts:       %s\n", context_names[profile->contexts]);
     buffer_format(text, "Samples:        %s\n", text_of_count(overview->total).text);
+    if (profile->facts.samples)
+        buffer_format(text, "Made from:      %s %s%s\n", text_of_count(profile->facts.samples).text,
+                      profile->facts.from_stacks ? "branch stack" : "timer sample",
+                      text_plural(profile->facts.samples));
+    if (profile->facts.correction)
+        buffer_format(text, "Counts:         %s\n", profile->facts.correction == CORRECTION_MADE ? "corrected" : "raw");
     buffer_format(text, "Functions:      %s\n", text_of_count(profile->functions.count).text);
     if (profile->symbols.count)
         buffer_format(text, "Listed symbols: %s\n", text_of_count(profile->symbols.count).text);

@@ -1,4 +1,5 @@
 #include "base/cursor.h"
+#include "emit/profile/facts_word.h"
 #include "emit/profile/gcc_afdo.h"
 
 enum {
@@ -151,8 +152,9 @@ struct error *gcc_afdo_read(struct byte_span file, struct profile *profile)
     struct cursor *cursor = &reader.cursor;
     expect_tag(cursor, GCOV_MAGIC);
     uint32_t version = cursor_u32(cursor);
-    cursor_u32(cursor);
+    uint32_t stamp = cursor_u32(cursor);
     bool is_lettered = version >= FIRST_LETTERED_VERSION;
+    profile->facts = facts_from_word(is_lettered ? 0 : stamp);
     if (is_lettered)
         version = 1;
     if (!cursor->failed && (version == 0 || version > GCOV_NEWEST_VERSION))

@@ -1,3 +1,4 @@
+#include "emit/profile/facts_word.h"
 #include "emit/profile/gcc_afdo.h"
 #include "emit/profile/llvm_order.h"
 #include "profile/summary.h"
@@ -197,7 +198,9 @@ struct error *gcc_afdo_write(const struct profile *profile, uint32_t version, st
     write_functions(&writer, &adapted, &functions);
     write_names(&writer, &names);
 
-    const uint32_t header[] = {GCOV_MAGIC, writer.version, 0}, no_modules[] = {GCOV_TAG_MODULES, 0, 0};
+    /* GCC skips the third word, where other tools write 0. */
+    const uint32_t header[] = {GCOV_MAGIC, writer.version, facts_to_word(profile->facts)};
+    const uint32_t no_modules[] = {GCOV_TAG_MODULES, 0, 0};
     buffer_append(bytes, header, sizeof header);
     if (writer.version >= 3)
         write_summary(&adapted, bytes);

@@ -22,6 +22,7 @@ enum extbinary_section_type {
     EXTBINARY_CONTEXTS = 6,
     EXTBINARY_FUNCTIONS = 32,
     EXTBINARY_SOURCE_MARKS = 0x4846, /* our own, "HF". LLVM skips the types that it does not know. */
+    EXTBINARY_FACTS = 0x4847,        /* our own too */
 };
 
 enum extbinary_flag {

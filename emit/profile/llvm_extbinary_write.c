@@ -2,6 +2,7 @@
 
 #include "base/md5.h"
 #include "base/text.h"
+#include "emit/profile/facts_word.h"
 #include "emit/profile/llvm_order.h"
 #include "profile/summary.h"
 
@@ -253,16 +254,31 @@ static uint32_t put_source_marks(struct extbinary_writer *writer)
     return 0;
 }
 
+static uint32_t put_facts(struct extbinary_writer *writer)
+{
+    buffer_u32(writer->bytes, facts_to_word(writer->profile->facts));
+    return 0;
+}
+
+/* Marks spell out names, which MD5 is to hide. Without our own sections the bytes are LLVM's. */
+static bool has_section(const struct extbinary_writer *writer, enum extbinary_section_type type)
+{
+    if (type == EXTBINARY_SOURCE_MARKS)
+        return writer->profile->source_marks.count && !writer->options->md5;
+    return type != EXTBINARY_FACTS || writer->profile->facts.samples;
+}
+
 /* In file order. Readers follow the table, and need the offsets before the functions. */
 static const struct {
     enum extbinary_section_type type;
     size_t place_in_table;
     uint32_t (*put)(struct extbinary_writer *writer);
 } layout[] = {
-    {EXTBINARY_SUMMARY, 0, put_summary},   {EXTBINARY_NAMES, 1, put_names},
-    {EXTBINARY_CONTEXTS, 2, put_contexts}, {EXTBINARY_FUNCTIONS, 4, put_functions},
-    {EXTBINARY_SYMBOLS, 5, put_symbols},   {EXTBINARY_OFFSETS, 3, put_offsets},
-    {EXTBINARY_METADATA, 6, put_metadata}, {EXTBINARY_SOURCE_MARKS, 7, put_source_marks},
+    {EXTBINARY_SUMMARY, 0, put_summary},           {EXTBINARY_NAMES, 1, put_names},
+    {EXTBINARY_CONTEXTS, 2, put_contexts},         {EXTBINARY_FUNCTIONS, 4, put_functions},
+    {EXTBINARY_SYMBOLS, 5, put_symbols},           {EXTBINARY_OFFSETS, 3, put_offsets},
+    {EXTBINARY_METADATA, 6, put_metadata},         {EXTBINARY_FACTS, 7, put_facts},
+    {EXTBINARY_SOURCE_MARKS, 8, put_source_marks},
 };
 
 /* Packs the section that runs from `start` to the end. An empty one stays empty. */
@@ -290,20 +306,25 @@ void llvm_extbinary_write(const struct profile *profile, const struct profile_fi
         llvm_order_contexts(profile, &writer.contexts);
 
     struct extbinary_section table[COUNT_OF(layout)];
-    /* Marks spell out names, which MD5 is to hide. Without them the bytes are LLVM's. */
-    size_t sections = COUNT_OF(layout) - (!profile->source_marks.count || options->md5);
+    size_t sections = 0;
+    for (size_t i = 0; i < COUNT_OF(layout); i++)
+        sections += has_section(&writer, layout[i].type);
     size_t file_start = bytes->count;
     buffer_uleb(bytes, EXTBINARY_MAGIC);
     buffer_uleb(bytes, EXTBINARY_VERSION);
     buffer_u64(bytes, sections);
     size_t table_start = bytes->count;
     buffer_zeros(bytes, sections * sizeof *table);
-    for (size_t i = 0; i < sections; i++) {
+    for (size_t i = 0, left_out = 0; i < COUNT_OF(layout); i++) {
+        if (!has_section(&writer, layout[i].type)) {
+            left_out++;
+            continue;
+        }
         size_t start = bytes->count;
         uint32_t flags = layout[i].put(&writer);
         if (options->compress)
             compress_section(bytes, start);
-        table[layout[i].place_in_table] =
+        table[layout[i].place_in_table - left_out] =
             (struct extbinary_section){.type = layout[i].type,
                                        .common_flags = options->compress ? EXTBINARY_COMPRESSED : 0,
                                        .own_flags = flags,

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-/* A profile does not say how many samples made it. These suit deep branch stacks, the kind with the fewest. */
+/* For a profile that does not say how many samples made it. These suit deep branch stacks, the kind with the fewest. */
 static const double COUNTS_PER_STACK = 2000, LINES_PER_STACK = 10;
 /* A corrected GCC profile repeats inlined code: 2 to 15 times in the benchmark's programs. */
 static const double GCC_COPIES_OF_A_COUNT = 4;
@@ -71,8 +71,7 @@ static bool uses_binary(const struct diff_input *input, const char *path)
     return false;
 }
 
-static struct error *convert_recording(struct diff_input *input, string_list named, const struct profile *like,
-                                       struct comparison_side *side)
+static struct error *convert_recording(struct diff_input *input, string_list named, const struct profile *like)
 {
     struct view_inputs *view = input->view;
     CLEANUP(conversion_deinit) struct conversion conversion = {0};
@@ -89,11 +88,9 @@ static struct error *convert_recording(struct diff_input *input, string_list nam
     VECTOR_DEINIT(&binaries);
     TRY(error);
     input->has_profile = true;
-    side->samples = (double)conversion.scale.samples;
     if (conversion.scale.from_stacks)
         input->run->noun =
             conversion.scale.samples_by_source[SOURCE_SOFTWARE] == conversion.scale.samples ? "trace" : NULL;
-    side->lines_per_sample = conversion.scale.from_stacks ? LINES_PER_STACK : 1;
     return conversion_run(&conversion, &selection, like->consumer, &input->view->profile);
 }
 
@@ -145,6 +142,16 @@ static void add_stacks(struct comparison *comparison, enum side side, const stru
     input->run->samples_are_guessed = period > 1;
 }
 
+static void count_profile_samples(struct comparison_side *sums, const struct diff_input *input)
+{
+    struct profile_facts facts = input->view->profile.facts;
+    double scale =
+        gcc_profile_is_corrected(&input->view->profile) ? (double)GCC_COUNT_SCALE * GCC_COPIES_OF_A_COUNT : 1;
+    sums->samples = facts.samples ? (double)facts.samples : fmax(sums->total / scale / COUNTS_PER_STACK, 1);
+    sums->lines_per_sample = facts.samples && !facts.from_stacks ? 1 : LINES_PER_STACK;
+    input->run->samples_are_guessed = !facts.samples;
+}
+
 static struct error *add_side(struct comparison *comparison, enum side side, struct diff_input *input,
                               const struct diff_input *other)
 {
@@ -157,13 +164,8 @@ static struct error *add_side(struct comparison *comparison, enum side side, str
     if (sums->total <= 0)
         return error_detail(error_new("%s holds no samples to compare", input->run->path),
                             "Give the program a few seconds of real work.");
-    if (input->view->is_profile) {
-        double scale =
-            gcc_profile_is_corrected(&input->view->profile) ? (double)GCC_COUNT_SCALE * GCC_COPIES_OF_A_COUNT : 1;
-        sums->samples = fmax(sums->total / scale / COUNTS_PER_STACK, 1);
-        sums->lines_per_sample = LINES_PER_STACK;
-        input->run->samples_are_guessed = true;
-    }
+    if (input->has_profile)
+        count_profile_samples(sums, input);
     return input->shown && other->shown ? comparison_add_branches(comparison, side, &input->view->files) : NULL;
 }
 
@@ -216,7 +218,7 @@ static struct error *add_both(struct comparison *comparison, struct diff_input *
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
         comparison->sides[side].lines_per_sample = 1;
         if (inputs[side].shown && inputs[!side].view->is_profile)
-            TRY(convert_recording(&inputs[side], binaries, &inputs[!side].view->profile, &comparison->sides[side]));
+            TRY(convert_recording(&inputs[side], binaries, &inputs[!side].view->profile));
     }
     comparison->by_lines = have_comparable_lines(&inputs[SIDE_A], &inputs[SIDE_B]);
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++)

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from perf_data import SOFTWARE, Event, PerfData
 from replay import build_id, symbols, user_mapping
-from support import PROGRAMS, hotfeed, run
+from support import PROGRAMS, hotfeed, hotfeed_json, run
 
 SOURCE = """
 volatile int sink;
@@ -148,6 +148,46 @@ def test_a_stack_is_one_sample_of_a_branch(tmp_path, builds):
     [branch] = report["branches"]
     assert (report["verdict"], branch["function"], branch["line"], branch["target_line"]) == ("different", "choose", 5, 7)
     assert (branch["a"], branch["b"]) == pytest.approx((0.25, 0.75), abs=0.12)
+
+
+def profile_of(folder, binary, stacks, *options):
+    data, profile = traced(folder / "data", binary, jumps_of(binary), 0, 0.25, stacks), folder / f"{stacks}.prof"
+    hotfeed("convert", *options, "-o", profile, data)
+    return profile
+
+
+def samples_behind(profile):
+    side = diff(profile, profile)["a"]
+    return None if side["samples_are_guessed"] else side["samples"]
+
+
+@pytest.mark.parametrize("options", [[], ["--md5", "--compress"], ["--format", "gcc"]])
+def test_a_profile_tells_how_many_samples_made_it(tmp_path, builds, options):
+    few, many = (profile_of(tmp_path, builds[0], stacks, *options) for stacks in (100, 300))
+    assert (samples_behind(few), samples_behind(many)) == (100, 300)
+    assert "guess" not in hotfeed("diff", few, many).stderr
+    assert hotfeed_json("inspect", few)["recorded_samples"] == 100
+    hotfeed("merge", "-o", tmp_path / "sum", few, many)
+    assert samples_behind(tmp_path / "sum") == pytest.approx(400, abs=2)
+    # Each half of this sum has the same weight, so the thinner one sets most of the noise: 4 / (1/100 + 1/300).
+    hotfeed("merge", "-o", tmp_path / "sum", "--weighted-input", f"3,{few}", many)
+    assert samples_behind(tmp_path / "sum") == pytest.approx(300, rel=0.05)
+
+
+def test_a_sum_with_text_does_not_claim_to_know_its_samples(tmp_path, builds):
+    known, text = profile_of(tmp_path, builds[0], 100), profile_of(tmp_path, builds[0], 300, "--format", "text")
+    hotfeed("merge", "-o", tmp_path / "sum", known, text)
+    assert samples_behind(text) is None and samples_behind(tmp_path / "sum") is None
+
+
+def test_raw_counts_are_known_even_if_they_are_large(tmp_path, builds):
+    corrected = profile_of(tmp_path, builds[0], 100, "--format", "gcc")
+    raw = profile_of(tmp_path, builds[0], 300, "--format", "gcc", "--raw-counts")
+    hotfeed("merge", "-o", raw, "--weighted-input", f"1000,{raw}")
+    assert [hotfeed_json("inspect", each)["corrected"] for each in (corrected, raw)] == [True, False]
+    assert "raw counts" in hotfeed("diff", corrected, raw).stderr
+    assert "raw counts" in hotfeed("merge", "-o", tmp_path / "sum", corrected, raw).stderr
+    assert "corrected" not in hotfeed_json("inspect", tmp_path / "sum")
 
 
 def dispatched(path, binary, seed, weights, stacks=30, detours=0):

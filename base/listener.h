@@ -7,7 +7,6 @@ struct listener {
     void (*begin)(const char *verb, const char *name); /* ends any earlier task */
     void (*set_bytes)(uint64_t done, uint64_t total);
     void (*end)(void);
-    void (*note)(const char *format, ...) PRINTF_LIKE(1); /* a fact for the user, between tasks */
 };
 
 #define TELL(listener, what, ...) ((listener) ? (listener)->what(__VA_ARGS__) : (void)0)

@@ -19,6 +19,7 @@ struct cuts {
     VECTOR(double) seconds;
     size_t next;
     bool is_filled;
+    struct warnings *notes;
 };
 
 /* One pass over one input. */
@@ -78,7 +79,7 @@ static struct error *take_recording(struct pass *pass, struct recording *recordi
     struct cuts *cuts = pass->cuts;
     if (cuts && !cuts->is_filled) {
         VECTOR_PUSH(&cuts->seconds, 0);
-        return warmup_find(recording, name, pass->request->listener, VECTOR_LAST(&cuts->seconds));
+        return warmup_find(recording, name, pass->request->listener, cuts->notes, VECTOR_LAST(&cuts->seconds));
     }
     struct counts_request request = pass->request->counts;
     struct sample_filter later;
@@ -194,7 +195,7 @@ struct error *load_inputs(string_list paths, const struct load_request *request,
                           struct warnings *warnings)
 {
     VECTOR_EACH(path, &paths) {
-        CLEANUP(cuts_deinit) struct cuts cuts = {0};
+        CLEANUP(cuts_deinit) struct cuts cuts = {.notes = warnings};
         struct pass pass = {.request = request, .result = result};
         if (request->counts.filter && request->counts.filter->skips_warmup) {
             TRY(warmup_check_path(*path));

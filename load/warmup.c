@@ -16,7 +16,7 @@ struct error *warmup_check_path(const char *path)
                         "Save it to a file, and pass that.");
 }
 
-static void report(const struct listener *listener, const char *path, const struct trust *trust)
+static void report(struct warnings *warnings, const char *path, const struct trust *trust)
 {
     static const char *const reasons[] = {
         [STEADY_NO_TIMES] = "its samples have no times",
@@ -26,26 +26,28 @@ static void report(const struct listener *listener, const char *path, const stru
     };
     const struct phases *phases = &trust->phases;
     if (phases->steadiness != STEADY_AFTER_WARMUP) {
-        TELL(listener, note, "--skip-warmup drops nothing from %s: %s", path, reasons[phases->steadiness]);
+        warnings_note(warnings,
+                      error_new("--skip-warmup drops nothing from %s: %s", path, reasons[phases->steadiness]));
         return;
     }
     uint64_t dropped = 0;
     for (size_t i = 0; i < phases->first_steady; i++)
         dropped += phases->list.items[i].samples;
-    TELL(listener, note, "--skip-warmup drops the first %.2f s of %s (%s of its samples), after which %s",
-         phases_warmup(phases), path, text_of_share(share_of(dropped, trust->samples)).text,
-         phase_evidence_text(phases->list.items[phases->first_steady].evidence));
+    warnings_note(warnings,
+                  error_new("--skip-warmup drops the first %.2f s of %s (%s of its samples), after which %s",
+                            phases_warmup(phases), path, text_of_share(share_of(dropped, trust->samples)).text,
+                            phase_evidence_text(phases->list.items[phases->first_steady].evidence)));
 }
 
 struct error *warmup_find(struct recording *recording, const char *name, const struct listener *listener,
-                          double *seconds)
+                          struct warnings *warnings, double *seconds)
 {
     CLEANUP(trust_deinit) struct trust trust = {0};
     TELL(listener, begin, "looking for the warm-up in", name);
     struct error *error = trust_assess(&trust, recording, NULL, NULL);
     TELL(listener, end);
     TRY(error);
-    report(listener, name, &trust);
+    report(warnings, name, &trust);
     *seconds = phases_warmup(&trust.phases);
     return NULL;
 }

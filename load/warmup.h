@@ -8,4 +8,4 @@
 MUST_USE struct error *warmup_check_path(const char *path);
 /* Reads the recording to its end, and tells what is to be dropped, or why nothing is. */
 MUST_USE struct error *warmup_find(struct recording *recording, const char *name, const struct listener *listener,
-                                   double *seconds);
+                                   struct warnings *warnings, double *seconds);

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/frame/print.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -117,4 +116,4 @@ void progress_end(void)
     buffer_deinit(&progress.task);
 }
 
-const struct listener terminal_listener = {progress_begin, progress_set_bytes, progress_end, print_note};
+const struct listener terminal_listener = {progress_begin, progress_set_bytes, progress_end};

@@ -3,7 +3,7 @@
 
 #include "base/listener.h"
 
-/* The functions below, and print_note(). */
+/* The functions below. */
 extern const struct listener terminal_listener;
 
 /* Ends any earlier task. Nothing else may be printed until progress_end(). */

@@ -21,7 +21,8 @@ enum {
     RECORD_AUXTRACE = 71,
 };
 
-/* Passes the bytes of one part on. `measure` finds how many more are sure to belong to it: 0 at its end. */
+/* Passes the bytes of one part on. `measure`, until it is NULL, finds how many more are sure to belong to it: 0 at its
+ * end. */
 struct part {
     struct input_filter filter;
     struct joined_input *joined;
@@ -76,20 +77,6 @@ static struct error *measure_line(struct part *part, uint64_t *size)
     return NULL;
 }
 
-static struct error *measure_rest(struct part *part, uint64_t *size)
-{
-    (void)part;
-    *size = UINT64_MAX;
-    return NULL;
-}
-
-static struct error *measure_nothing(struct part *part, uint64_t *size)
-{
-    (void)part;
-    *size = 0;
-    return NULL;
-}
-
 static struct error *peek_cursor(struct part *part, size_t wanted, struct cursor *cursor)
 {
     struct byte_span span;
@@ -127,7 +114,7 @@ static struct error *measure_padding(struct part *part, uint64_t *size)
          i++)
         *size = rest.bytes[i] ? *size : i + 1;
     if (*size == 0)
-        part->measure = measure_nothing;
+        part->measure = NULL;
     return NULL;
 }
 
@@ -171,7 +158,7 @@ static struct error *read_part(struct input_filter *filter, uint8_t *bytes, size
 {
     struct part *part = (struct part *)filter;
     for (*size = 0; *size < room;) {
-        if (!part->sure)
+        if (!part->sure && part->measure)
             TRY(part->measure(part, &part->sure));
         size_t got = 0;
         if (part->sure)
@@ -225,7 +212,8 @@ struct error *joined_input_next(struct joined_input *joined, struct input **part
     struct part *filter = NEW(struct part);
     filter->filter = (struct input_filter){.read = read_part, .source = joined->whole, .borrows_source = true};
     filter->joined = joined;
-    filter->measure = is_text ? measure_line : joined->kind == PART_PERF_DATA ? measure_header : measure_rest;
+    filter->measure = is_text ? measure_line : joined->kind == PART_PERF_DATA ? measure_header : NULL;
+    filter->sure = filter->measure ? 0 : UINT64_MAX;
     return input_open_filter(&filter->filter, part);
 }
 

@@ -97,14 +97,24 @@ static struct error *take_recording(struct pass *pass, struct recording *recordi
     return NULL;
 }
 
+/* A reader that gives up early has met a limit, and what is left may have no end. */
+static bool is_at_end(struct input *part)
+{
+    struct byte_span rest;
+    struct error *error = input_peek(part, 1, &rest);
+    bool has_ended = !error && !rest.size;
+    error_destroy(error);
+    return has_ended;
+}
+
 static struct error *read_recording(struct pass *pass, const struct joined_input *joined, struct input *part)
 {
     struct recording *recording = NULL;
     struct error *error = recording_open(part, pass->warnings, &recording);
     if (!error)
         error = take_recording(pass, recording, input_name(part));
-    bool is_stray =
-        error && !error->system_code && recording && joined->kind == PART_OTHER && !recording_info(recording)->samples;
+    bool is_stray = error && !error->system_code && recording && joined->kind == PART_OTHER &&
+                    !recording_info(recording)->samples && is_at_end(part);
     recording_destroy(recording);
     pass->found_any |= !error;
     return is_stray ? set_aside(pass, joined, error) : error;

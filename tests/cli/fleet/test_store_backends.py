@@ -111,7 +111,7 @@ def test_missing_objects(store, drive):
     assert driver("list", "") == driver("folders", "") == driver("list", "no/such/") == []
     for _ in range(2):
         driver.put("a/b")
-    assert failure(driver.get, "a").code == errno.ENOENT
+    assert driver("list", "") == [["a/b", 1]]
     assert failure(driver.get, "a/c").code == failure(driver.get, "a/c", "get-file").code == errno.ENOENT
     assert driver.file.read_bytes() == b""
     for _ in range(2):

@@ -20,7 +20,8 @@ static void add_workbench(struct workbench_pool *pool)
     emulator_prepare(bench->emulator, pool->count == 0);
     bench->capture = pool->call_chains ? NEW(struct stack_capture) : NULL;
     HOLD_LOCK(&pool->lock);
-    VECTOR_RESERVE(&pool->idle, ++pool->count);
+    pool->count++;
+    VECTOR_RESERVE(&pool->idle, pool->count);
     memmove(pool->idle.items + 1, pool->idle.items, pool->idle.count++ * sizeof *pool->idle.items);
     pool->idle.items[0] = bench;
     pool->ran_short = false;

@@ -192,7 +192,7 @@ def test_untraceable_program_behind_a_traced_shell(tmp_path):
     summary = hotfeed("profile", *OFTEN[1:], "--format", "text", "-o", profile, "--", "sh", "-c", script).stderr
     assert figure(r"traces: ([\d,]+);", summary) > 0
     assert "do not run x86-64 code" in summary
-    assert "timer samples are used" in summary
+    assert figure(r"estimated: +([\d.]+)%", summary) > 10
     assert re.search(r"^_start:[1-9]", profile.read_text(), re.M)
 
 

@@ -24,7 +24,8 @@ struct loop_node {
 struct finder {
     struct flow_chain *chain;
     struct loop_node *nodes;
-    VECTOR(struct way) ways, entrances;
+    VECTOR(struct way) ways;
+    struct way *entrances; /* the same, sorted by `to` */
     u64_vector order; /* as they were finished */
     u64_vector body;  /* of the current loop, as positions in `order` */
     size_t visits;
@@ -33,12 +34,6 @@ struct finder {
 static double chance_of(const struct way *way)
 {
     return way->chance ? *way->chance : 1;
-}
-
-static int compare_targets(const void *left, const void *right)
-{
-    const struct way *a = left, *b = right;
-    return a->to != b->to ? compare_u64(a->to, b->to) : compare_u64(a->from, b->from);
 }
 
 static void find_ways(struct finder *finder)
@@ -55,13 +50,13 @@ static void find_ways(struct finder *finder)
         }
         finder->nodes[i + 1].first_way = finder->ways.count;
     }
-    VECTOR_EACH(way, &finder->ways) {
-        VECTOR_PUSH(&finder->entrances, *way);
-        finder->nodes[way->to + 1].first_entrance++;
-    }
-    VECTOR_SORT(&finder->entrances, compare_targets);
+    VECTOR_EACH(way, &finder->ways)
+        finder->nodes[way->to].first_entrance++;
     for (size_t i = 0; i < count; i++)
         finder->nodes[i + 1].first_entrance += finder->nodes[i].first_entrance;
+    finder->entrances = memory_resize(NULL, finder->ways.count, sizeof *finder->entrances);
+    for (size_t i = finder->ways.count; i--;)
+        finder->entrances[--finder->nodes[finder->ways.items[i].to].first_entrance] = finder->ways.items[i];
 }
 
 struct search_step {
@@ -101,7 +96,7 @@ static void add_predecessors(struct finder *finder, size_t node, size_t header)
 {
     struct loop_node *nodes = finder->nodes;
     for (size_t i = nodes[node].first_entrance; i < nodes[node + 1].first_entrance; i++, finder->visits++) {
-        struct loop_node *from = &nodes[finder->entrances.items[i].from];
+        struct loop_node *from = &nodes[finder->entrances[i].from];
         if (from->loop != header + 1 && descends_from(from, &nodes[header])) {
             from->loop = header + 1;
             VECTOR_PUSH(&finder->body, from->finished - 1);
@@ -129,7 +124,7 @@ static void measure_entrances(const struct finder *finder, size_t node, size_t h
 {
     const struct loop_node *nodes = finder->nodes;
     for (size_t i = nodes[node].first_entrance; i < nodes[node + 1].first_entrance; i++) {
-        const struct way *way = &finder->entrances.items[i];
+        const struct way *way = &finder->entrances[i];
         const struct chain_node *from = &finder->chain->nodes.items[way->from];
         double flow = from->is_call ? from->returned : from->observed * chance_of(way);
         bool is_inside = nodes[way->from].loop == header + 1;
@@ -239,7 +234,7 @@ void chain_loops_correct(struct flow_chain *chain, double trace_cost)
             correct_loop(&finder, finder.order.items[i], trace_cost);
     }
     VECTOR_DEINIT(&finder.ways);
-    VECTOR_DEINIT(&finder.entrances);
+    free(finder.entrances);
     u64_vector_deinit(&finder.order);
     u64_vector_deinit(&finder.body);
 }

@@ -43,7 +43,7 @@ struct solver {
     size_t node_count, link_count, item_count;
     struct node_state *states;
     struct function_state *functions;
-    size_t *first_entrances;      /* for each item, and one more */
+    uint32_t *first_entrances;      /* for each item, and one more */
     struct chain_link *entrances; /* the links that lead into each item */
     uint64_t *stale;              /* a bit for each item */
     size_t visits;
@@ -83,7 +83,7 @@ static bool enters_function(const struct solver *solver, const struct chain_link
 
 static void sort_entrances(struct solver *solver)
 {
-    size_t *firsts = solver->first_entrances;
+    uint32_t *firsts = solver->first_entrances;
     struct link_span all = {solver->links, solver->link_count};
     VECTOR_EACH(link, &all) {
         firsts[link->to]++;
@@ -99,7 +99,7 @@ static void sort_entrances(struct solver *solver)
 }
 
 /* Over the node's links. The chance of one that closes a loop of this node alone goes to *repeats instead. */
-static struct fate fate_beyond(struct solver *solver, size_t index, double *repeats)
+static inline struct fate fate_beyond(struct solver *solver, size_t index, double *repeats)
 {
     const struct chain_node *node = &solver->nodes[index];
     struct fate fate = {node->returns, node->escapes};
@@ -173,7 +173,7 @@ static void count_entries(struct solver *solver)
 }
 
 /* What comes back at once, or from the functions that the node calls or jumps to. */
-static double flow_back(struct solver *solver, size_t index)
+static inline double flow_back(struct solver *solver, size_t index)
 {
     const struct chain_node *node = &solver->nodes[index];
     double flow = node->flow * node->returns;
@@ -185,7 +185,7 @@ static double flow_back(struct solver *solver, size_t index)
         flow += node->flow * link->chance * solver->states[link->to].fate.returns;
         flow += callee->entered > 0 ? callee->announced * entries_by(solver, link) / callee->entered : 0;
     }
-    return fmax(flow, 0);
+    return flow > 0 ? flow : 0;
 }
 
 static double returns_of(struct solver *solver, size_t call)
@@ -261,7 +261,7 @@ static void update_flow(struct solver *solver, size_t item)
 
 /* Gauss-Seidel, over the items whose inputs have changed. Fates spread against the order of the code, flows along it.
  */
-static void settle(struct solver *solver, void update(struct solver *, size_t), bool backward)
+static inline __attribute__((always_inline)) void settle(struct solver *solver, void update(struct solver *, size_t), bool backward)
 {
     size_t words = (solver->item_count + WORD_BITS - 1) / WORD_BITS;
     size_t most_visits = LEAST_VISITS + VISITS_PER_LINK * solver->link_count;
@@ -317,7 +317,7 @@ void flow_chain_solve(struct flow_chain *chain, double horizon)
     size_t count = chain->nodes.count, items = count + chain->function_count;
     AUTO_FREE struct node_state *states = memory_zeroed(count, sizeof *states);
     AUTO_FREE struct function_state *functions = memory_zeroed(chain->function_count, sizeof *functions);
-    AUTO_FREE size_t *first_entrances = memory_zeroed(items + 1, sizeof *first_entrances);
+    AUTO_FREE uint32_t *first_entrances = memory_zeroed(items + 1, sizeof *first_entrances);
     AUTO_FREE struct chain_link *entrances = memory_zeroed(2 * chain->links.count + 1, sizeof *entrances);
     AUTO_FREE uint64_t *stale = memory_zeroed(items / WORD_BITS + 1, sizeof *stale);
     struct solver solver = {.nodes = chain->nodes.items,

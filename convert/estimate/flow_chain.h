@@ -9,28 +9,26 @@
 
 /* Straight-line code, up to a branch or a call. */
 struct chain_node {
-    size_t first_link, end_link;
-    size_t function; /* a jump to another one is a tail call */
+    uint32_t first_link, end_link;
+    uint32_t function; /* a jump to another one is a tail call */
     bool is_entry;
+    bool is_call;        /* its links lead to its callees, and their returns to the next node */
+    bool never_returns;  /* whatever its callees seem to do */
+    bool returns_freely; /* as setjmp does, so that calls say nothing of returns */
     double cost;     /* in instructions */
     double observed; /* executions */
     double due;      /* the same, raised to stand for all the time that was spent here */
     double arrivals; /* those that no link explains, such as calls from other binaries */
     /* The chances that its function, or for a call its callee, is left at once: by a return, or never to return. */
     double returns, escapes;
-
-    /* The links of a call lead to its callees, and their returns to the next node. */
-    bool is_call;
-    bool never_returns;  /* whatever its callees seem to do */
-    bool returns_freely; /* as setjmp does, so that calls say nothing of returns */
-    double returned;     /* as observed, and then as solved */
+    double returned; /* from a call: as observed, and then as solved */
 
     double flow; /* the result */
 };
 
 /* A node's chances may add up to less than 1, where it is not known what follows. */
 struct chain_link {
-    size_t from, to;
+    uint32_t from, to;
     double chance;
 };
 

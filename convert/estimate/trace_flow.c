@@ -111,7 +111,7 @@ static void add_nodes(struct builder *builder, struct flow_graph *graph)
             double due = due_executions(&instructions[i], builder->gains[graph - builder->hot->graphs.items]);
             VECTOR_PUSH(&builder->stretches, (struct stretch){graph, i, i});
             VECTOR_PUSH(&builder->chain.nodes,
-                        (struct chain_node){.function = function,
+                        (struct chain_node){.function = (uint32_t)function,
                                             .is_entry = instructions[i].decoded.address == graph->entry,
                                             .observed = (double)instructions[i].executions,
                                             .due = due});
@@ -197,7 +197,7 @@ static void add_link(struct builder *builder, size_t from, size_t to, double cha
     if (chance > 0 && to == NO_NODE)
         builder->chain.nodes.items[from].returns += chance;
     else if (chance > 0)
-        VECTOR_PUSH(&builder->chain.links, (struct chain_link){from, to, chance});
+        VECTOR_PUSH(&builder->chain.links, (struct chain_link){(uint32_t)from, (uint32_t)to, chance});
 }
 
 static size_t node_after(const struct builder *builder, size_t index)
@@ -290,7 +290,7 @@ static void link_node(struct builder *builder, size_t index)
     const struct stretch *stretch = &builder->stretches.items[index];
     const struct instruction *last = &last_of(stretch)->decoded;
     struct chain_node *node = &builder->chain.nodes.items[index];
-    node->first_link = builder->chain.links.count;
+    node->first_link = (uint32_t)builder->chain.links.count;
     if (is_call(last->kind)) {
         link_call(builder, index);
     } else if (last->kind == INSTRUCTION_CONDITIONAL) {
@@ -307,7 +307,7 @@ static void link_node(struct builder *builder, size_t index)
     } else if (last->kind != INSTRUCTION_TRAP && node_after(builder, index) != NO_NODE) {
         add_link(builder, index, index + 1, 1);
     }
-    node->end_link = builder->chain.links.count;
+    node->end_link = (uint32_t)builder->chain.links.count;
 }
 
 static void build_chain(struct builder *builder)

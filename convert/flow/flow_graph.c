@@ -1,10 +1,15 @@
 #include "convert/flow/flow_graph.h"
 
+enum {
+    USUAL_INSTRUCTION_BYTES = 3 /* a little less, so that the vector rarely grows */
+};
+
 static void decode_range(struct flow_graph *graph, const struct binary *binary, struct decoder *decoder,
                          struct address_range range)
 {
     struct byte_span code = binary_code_at(binary, range.start);
     uint64_t size = MIN_OF(range.end - range.start, code.size);
+    VECTOR_RESERVE(&graph->instructions, size / USUAL_INSTRUCTION_BYTES);
     for (uint64_t done = 0; done < size;) {
         struct instruction decoded = decoder_decode(decoder, code.bytes + done, code.size - done, range.start + done);
         if (decoded.kind != INSTRUCTION_INVALID)
@@ -13,20 +18,45 @@ static void decode_range(struct flow_graph *graph, const struct binary *binary, 
     }
 }
 
+static void fill_buckets(struct flow_graph *graph)
+{
+    const struct flow_instruction *instructions = graph->instructions.items;
+    size_t count = graph->instructions.count;
+    graph->buckets.count = 0;
+    while (count && (instructions[count - 1].decoded.address - instructions->decoded.address) >> graph->bucket_bits > count)
+        graph->bucket_bits++;
+    VECTOR_RESERVE(&graph->buckets, count + 2);
+    for (size_t i = 0; i < count; i++)
+        while (graph->buckets.count <= (instructions[i].decoded.address - instructions->decoded.address) >> graph->bucket_bits)
+            VECTOR_PUSH(&graph->buckets, (uint32_t)i);
+    VECTOR_PUSH(&graph->buckets, (uint32_t)count);
+}
+
 void flow_graph_decode(struct flow_graph *graph, const struct binary *binary, struct decoder *decoder)
 {
-    if (!graph->source) {
+    if (graph->source)
+        VECTOR_EACH(range, &graph->source->ranges)
+            decode_range(graph, binary, decoder, *range);
+    else
         decode_range(graph, binary, decoder, graph->extent);
-        return;
-    }
-    VECTOR_EACH(range, &graph->source->ranges)
-        decode_range(graph, binary, decoder, *range);
+    graph->instructions.capacity = graph->instructions.count;
+    graph->instructions.items = memory_resize(graph->instructions.items, graph->instructions.count, sizeof *graph->instructions.items);
+    fill_buckets(graph);
 }
 
 struct flow_instruction *flow_graph_instruction_at(const struct flow_graph *graph, uint64_t address)
 {
-    size_t count = VECTOR_COUNT_UP_TO(&graph->instructions, address);
-    struct flow_instruction *found = count ? &graph->instructions.items[count - 1] : NULL;
+    struct flow_instruction *near = graph->instructions.items;
+    size_t count = graph->instructions.count;
+    if (graph->buckets.count > 1) {
+        uint64_t bucket = (address - near->decoded.address) >> graph->bucket_bits;
+        if (bucket >= graph->buckets.count - 1)
+            return NULL;
+        near += graph->buckets.items[bucket];
+        count = graph->buckets.items[bucket + 1] - graph->buckets.items[bucket];
+    }
+    count = sorted_count_up_to(near, count, sizeof *near, address);
+    struct flow_instruction *found = count ? &near[count - 1] : NULL;
     return found && found->decoded.address == address ? found : NULL;
 }
 
@@ -195,6 +225,7 @@ uint64_t flow_graph_samples_in(const struct flow_graph *graph, const struct flow
 void flow_graph_deinit(struct flow_graph *graph)
 {
     VECTOR_DEINIT(&graph->instructions);
+    VECTOR_DEINIT(&graph->buckets);
     VECTOR_DEINIT(&graph->blocks);
     VECTOR_DEINIT(&graph->edges);
     VECTOR_DEINIT(&graph->branches);

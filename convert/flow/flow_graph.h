@@ -33,6 +33,10 @@ struct flow_graph {
     struct address_range extent; /* its code, if there is no source */
     bool lacks_probes;           /* though its binary has them: see hot_code_read_probes() */
 
+    /* For each 1 << bucket_bits bytes from the first instruction on, how many start before them. May be empty. */
+    VECTOR(uint32_t) buckets;
+    unsigned bucket_bits;
+
     VECTOR(struct flow_instruction) instructions; /* sorted */
     VECTOR(struct flow_block) blocks;             /* these two are empty until flow_graph_find_blocks() */
     VECTOR(struct flow_edge) edges;               /* sorted by from */

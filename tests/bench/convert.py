@@ -21,6 +21,8 @@ RECORD_OPTIONS = ("--source", "software", "--overhead", 60, "--max-pause", 20)
 LONGER = 10
 ENDLESS = 10 ** 9  # repeats
 BYTES_PER_BRANCH = 24.2
+SPEEDS = {"python": (50, 100), "large": (20, 50)}  # times as fast: floor and aim
+PYTHON_MEGABYTES = 78.5  # on two cores; speed must not be bought with more
 COMMANDS = {"python": lambda: (PYTHON, SOURCES / "python_work.py"), "large": lambda: (large_program.build(),)}
 
 
@@ -83,9 +85,9 @@ def measure(folder, *command):
     return Cost(seconds, user + system, kibibytes * 1024 / 1e6)
 
 
-def convert(options, folder, binary, data):
+def convert(options, folder, binary, data, *more):
     jobs = ["--jobs", options.jobs] if options.jobs else []
-    return measure(folder, options.hotfeed, "convert", *jobs, "--binary", binary, "--raw-counts", "--format=text",
+    return measure(folder, options.hotfeed, "convert", *jobs, "--binary", binary, *more, "--format=text",
                    "-o", "ours", data)
 
 
@@ -115,19 +117,25 @@ def compare(options, name, folder):
     long_data = recording(options, command, LONGER * options.branches) if name == "python" and options.long else None
     # Counting also brings the files into the page cache.
     branches, long_branches = branches_in(options, data), long_data and branches_in(options, long_data)
-    ours, theirs, longer = [], [], []
+    ours, raw, theirs, longer = [], [], [], []
     for _ in range(options.rounds):
         if long_data:
             longer.append(convert(options, folder, binary, long_data))
         before = [convert(options, folder, binary, data) for _ in range(2)]
         theirs.append(profgen(folder, binary, data))
         ours.append(typical([*before, convert(options, folder, binary, data)]))
+        # Only raw counts can agree with llvm-profgen's, so they are written last.
+        raw.append(typical([convert(options, folder, binary, data, "--raw-counts") for _ in range(3)]))
     identical = (folder / "ours").read_bytes() == (folder / "theirs").read_bytes()
-    figures = [Figure("times as fast", ratios(theirs, ours, "seconds"), "{:.1f}", 20, 50),
+    figures = [Figure("times as fast", ratios(theirs, ours, "seconds"), "{:.1f}", *SPEEDS[name]),
+               Figure("times as fast, with --raw-counts", ratios(theirs, raw, "seconds"), "{:.1f}", *SPEEDS[name]),
                Figure("share of the memory", ratios(ours, theirs, "megabytes"), "{:.1%}", 0.5, 0.25, True),
                Figure("overlap", [agreement(folder)], "{:.3%}", 0.995, 1),
                Figure("identical text (1 is yes)", [int(identical)], "{}", 0, 1)]
-    costs = {"llvm-profgen-19": theirs, "hotfeed": ours}
+    costs = {"llvm-profgen-19": theirs, "hotfeed": ours, "hotfeed --raw-counts": raw}
+    if name == "python":
+        figures.append(Figure("peak MB", [cost.megabytes for cost in ours], "{:.1f}", PYTHON_MEGABYTES,
+                              PYTHON_MEGABYTES, True))
     if long_data:
         costs[f"hotfeed, {long_branches:,} branches"] = longer
         to_tenfold = LONGER * branches / long_branches

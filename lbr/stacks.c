@@ -102,12 +102,15 @@ void stack_counter_flush(struct stack_counter *counter, struct counts *counts)
     MAP_DEINIT(&counter->settings);
 }
 
-/* The products are independent, so they overlap in the CPU. */
 static inline size_t home_slot(const struct step *step, unsigned slot_bits)
 {
-    return (step->setting * 0xd6e8feb86659fd93 + step->start * 0x9e3779b97f4a7c15 + step->from * 0xbf58476d1ce4e5b9 +
-            step->to * 0x94d049bb133111eb) >>
-           (64 - slot_bits);
+    uint64_t ends = step->start * 0x2545f491 + step->from + (step->to << 20);
+    return (ends + ((uint64_t)step->setting << 44)) * 0x9e3779b97f4a7c15 >> (64 - slot_bits);
+}
+
+static inline bool steps_are_equal(const struct step *a, const struct step *b)
+{
+    return a->from == b->from && a->to == b->to && a->start == b->start && a->setting == b->setting;
 }
 
 static void index_step(struct stack_counter *counter, size_t number)
@@ -138,15 +141,49 @@ static void reserve_steps(struct stack_counter *counter, struct counts *counts, 
         index_step(counter, i);
 }
 
-/* Returns the step's number. */
-static __attribute__((noinline, cold)) size_t add_step(struct stack_counter *counter, struct counts *counts,
-                                                       const struct view *view, const struct series *series,
-                                                       const struct step *step)
+/* Returns the step's number. A new step is added. */
+static size_t find_step(struct stack_counter *counter, struct counts *counts, const struct view *view,
+                        const struct series *series, const struct step *step)
 {
+    size_t slot = home_slot(step, counter->slot_bits);
+    for (; counter->slots[slot]; slot = (slot + 1) & (((size_t)1 << counter->slot_bits) - 1))
+        if (steps_are_equal(&counter->steps.items[counter->slots[slot] - 1], step))
+            return counter->slots[slot] - 1;
     VECTOR_PUSH(&counter->steps, *step);
     VECTOR_PUSH(&counter->places, translate(counts, view, series, step));
-    index_step(counter, counter->steps.count - 1);
+    counter->slots[slot] = (uint32_t)counter->steps.count;
     return counter->steps.count - 1;
+}
+
+static inline void add_flags(struct step_places *places, uint64_t flags)
+{
+    places->mispredicted += flags & BRANCH_MISPREDICTED ? 1 : 0;
+    places->cycles += flags >> BRANCH_CYCLES_SHIFT & UINT16_MAX;
+}
+
+/* The hot loop. Counts on from an entry while each step is in its home slot, and returns the last one counted. */
+static __attribute__((noinline)) const struct branch *count_known(const struct stack_counter *counter,
+                                                                  const struct branch *entry,
+                                                                  const struct branch *newest, uint32_t setting)
+{
+    const uint64_t telling =
+        BRANCH_MISPREDICTED | (uint64_t)UINT16_MAX << BRANCH_CYCLES_SHIFT | UINT64_C(3) << BRANCH_SPECULATION_SHIFT;
+    const uint32_t *slots = counter->slots;
+    struct step *steps = counter->steps.items;
+    unsigned slot_bits = counter->slot_bits;
+    for (uint64_t start = entry->to; entry != newest; start = (--entry)->to) {
+        struct step step = {start, entry[-1].from, entry[-1].to, setting, 0};
+        size_t slot = slots[home_slot(&step, slot_bits)];
+        if (!slot || !steps_are_equal(&steps[slot - 1], &step))
+            break;
+        if (__builtin_expect((entry[-1].flags & telling) != 0, 0)) {
+            if (branch_is_wrong_path(&entry[-1]))
+                break;
+            add_flags(&counter->places.items[slot - 1], entry[-1].flags);
+        }
+        steps[slot - 1].count++;
+    }
+    return entry;
 }
 
 bool stack_holds_every_branch(const struct event *event)
@@ -183,12 +220,8 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
         first_copy = newest + 1;
     }
 
-    const uint32_t *slots = counter->slots;
-    struct step *steps = counter->steps.items;
     const struct step_setting *known = MAP_PUT(&counter->settings, view->generation, (uintptr_t)series);
     uint32_t setting = (uint32_t)(known - counter->settings.items);
-    unsigned slot_bits = counter->slot_bits;
-    size_t mask = ((size_t)1 << slot_bits) - 1;
     uint64_t start = NO_START;
     for (const struct branch *entry = sample->branches + sample->branch_count; entry != newest;) {
         entry--;
@@ -198,24 +231,12 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
             start = NO_START;
             continue;
         }
-        size_t number;
-        for (size_t slot = home_slot(&(struct step){start, from, to, setting, 0}, slot_bits);;
-             slot = (slot + 1) & mask) {
-            if (!slots[slot]) {
-                number = add_step(counter, counts, view, series, &(struct step){start, from, to, setting, 0});
-                break;
-            }
-            number = slots[slot] - 1;
-            const struct step *step = &steps[number];
-            if (step->from == from && step->to == to && step->start == start && step->setting == setting)
-                break;
-        }
-        steps[number].count++;
-        if (entry->flags & (BRANCH_MISPREDICTED | (uint64_t)UINT16_MAX << BRANCH_CYCLES_SHIFT)) {
-            counter->places.items[number].mispredicted += entry->flags & BRANCH_MISPREDICTED ? 1 : 0;
-            counter->places.items[number].cycles += entry->flags >> BRANCH_CYCLES_SHIFT & UINT16_MAX;
-        }
-        start = has_ranges && entry != first_copy ? to : NO_START;
+        size_t number = find_step(counter, counts, view, series, &(struct step){start, from, to, setting, 0});
+        counter->steps.items[number].count++;
+        add_flags(&counter->places.items[number], entry->flags);
+        if (has_ranges && entry != first_copy)
+            entry = count_known(counter, entry, first_copy && entry > first_copy ? first_copy : newest, setting);
+        start = has_ranges && entry != first_copy ? entry->to : NO_START;
     }
 }
 

@@ -84,7 +84,19 @@ void map_sort(struct map *map, size_t entry_size)
 {
     if (map->count < 2)
         return;
-    qsort(map->items, map->count, entry_size, compare_keys);
+    /* A radix sort by the first word, which mostly fits in 32 bits, leaves only short runs for qsort(). */
+    CLEANUP(u64_vector_deinit) u64_vector order = {0};
+    for (size_t i = 0; i < map->count; i++)
+        VECTOR_PUSH(&order, MIN_OF(*entry_at(map, entry_size, i), UINT32_MAX) << 32 | i);
+    u64_vector_sort_unique(&order);
+    AUTO_FREE char *unsorted = memory_copy(map->items, map->count * entry_size);
+    for (size_t i = 0, run = 0; i < map->count; i++) {
+        memcpy(entry_at(map, entry_size, i), unsorted + (uint32_t)order.items[i] * entry_size, entry_size);
+        if (i + 1 == map->count || (order.items[i] ^ order.items[i + 1]) >> 32) {
+            vector_sort(entry_at(map, entry_size, run), i + 1 - run, entry_size, compare_keys);
+            run = i + 1;
+        }
+    }
     rebuild_index(map, entry_size, map->index.mask + 1);
 }
 

@@ -2,12 +2,24 @@
 #include "binary/code/decoder.h"
 
 #include <Zydis/Zydis.h>
+#include <endian.h>
 #include <string.h>
+
+enum {
+    RECENT_BITS = 11
+};
+
+/* Compilers repeat themselves, so most instructions have been decoded before. */
+struct recent_instruction {
+    uint64_t bytes, mask; /* the mask is 0 in an empty entry */
+    struct instruction decoded;
+};
 
 struct x86_decoder {
     struct decoder interface;
     ZydisDecoder zydis, with_operands;
     uint64_t address_mask;
+    struct recent_instruction recent[1 << RECENT_BITS]; /* by a hash of the first three bytes */
 };
 
 static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
@@ -81,14 +93,28 @@ static enum instruction_work work_of(const ZydisDecodedInstruction *decoded)
 
 static struct instruction decode(struct decoder *interface, const uint8_t *bytes, size_t size, uint64_t address)
 {
-    const struct x86_decoder *decoder = (const struct x86_decoder *)interface;
+    struct x86_decoder *decoder = (struct x86_decoder *)interface;
+    uint64_t word = 0;
+    bool has_word = size >= sizeof word;
+    if (has_word)
+        memcpy(&word, bytes, sizeof word);
+    word = le64toh(word);
+    struct recent_instruction *recent = &decoder->recent[(word << 40) * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+    if (has_word && recent->mask && (word & recent->mask) == recent->bytes) {
+        recent->decoded.address = address;
+        return recent->decoded;
+    }
     ZydisDecodedInstruction decoded;
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder->zydis, NULL, bytes, size, &decoded)))
         return (struct instruction){.address = address, .size = 1, .kind = INSTRUCTION_INVALID};
     struct instruction instruction = {
         .address = address, .size = decoded.length, .work = (uint8_t)work_of(&decoded), .kind = kind_of(&decoded)};
-    if (decoded.raw.imm[0].is_relative)
+    if (decoded.raw.imm[0].is_relative) {
         instruction.target = (address + decoded.length + decoded.raw.imm[0].value.u) & decoder->address_mask;
+    } else if (has_word && decoded.length <= sizeof word) {
+        uint64_t mask = UINT64_MAX >> (64 - 8 * decoded.length);
+        *recent = (struct recent_instruction){word & mask, mask, instruction};
+    }
     return instruction;
 }
 

@@ -26,8 +26,8 @@ struct finder {
     struct loop_node *nodes;
     VECTOR(struct way) ways;
     struct way *entrances; /* the same, sorted by `to` */
-    u64_vector order; /* as they were finished */
-    u64_vector body;  /* of the current loop, as positions in `order` */
+    u64_vector order;      /* as they were finished */
+    u64_vector body;       /* of the current loop, as positions in `order` */
     size_t visits;
 };
 

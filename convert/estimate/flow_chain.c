@@ -43,7 +43,7 @@ struct solver {
     size_t node_count, link_count, item_count;
     struct node_state *states;
     struct function_state *functions;
-    uint32_t *first_entrances;      /* for each item, and one more */
+    uint32_t *first_entrances;    /* for each item, and one more */
     struct chain_link *entrances; /* the links that lead into each item */
     uint64_t *stale;              /* a bit for each item */
     size_t visits;
@@ -261,7 +261,8 @@ static void update_flow(struct solver *solver, size_t item)
 
 /* Gauss-Seidel, over the items whose inputs have changed. Fates spread against the order of the code, flows along it.
  */
-static inline __attribute__((always_inline)) void settle(struct solver *solver, void update(struct solver *, size_t), bool backward)
+static inline __attribute__((always_inline)) void settle(struct solver *solver, void update(struct solver *, size_t),
+                                                         bool backward)
 {
     size_t words = (solver->item_count + WORD_BITS - 1) / WORD_BITS;
     size_t most_visits = LEAST_VISITS + VISITS_PER_LINK * solver->link_count;

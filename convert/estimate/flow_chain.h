@@ -15,10 +15,10 @@ struct chain_node {
     bool is_call;        /* its links lead to its callees, and their returns to the next node */
     bool never_returns;  /* whatever its callees seem to do */
     bool returns_freely; /* as setjmp does, so that calls say nothing of returns */
-    double cost;     /* in instructions */
-    double observed; /* executions */
-    double due;      /* the same, raised to stand for all the time that was spent here */
-    double arrivals; /* those that no link explains, such as calls from other binaries */
+    double cost;         /* in instructions */
+    double observed;     /* executions */
+    double due;          /* the same, raised to stand for all the time that was spent here */
+    double arrivals;     /* those that no link explains, such as calls from other binaries */
     /* The chances that its function, or for a call its callee, is left at once: by a return, or never to return. */
     double returns, escapes;
     double returned; /* from a call: as observed, and then as solved */

@@ -15,7 +15,7 @@ static const double LEAST_TRACES = 100, HORIZON_PER_TRACE = 20, MOST_HORIZON = 1
 static const double LEAST_CUT_TRACES = 10, LEAST_CUT_HORIZON = 100000, CUT_HORIZON_PER_TRACE = 600,
                     MOST_CUT_HORIZON = 300000;
 
-#define NO_NODE SIZE_MAX
+#define NO_NODE UINT32_MAX
 
 /* Where a node lies. */
 struct stretch {
@@ -28,7 +28,7 @@ struct builder {
     const double *gains;
     plt_stubs stubs;
     size_t *first_marks; /* for each graph: where its instructions start in `marks` */
-    size_t *marks;       /* for each instruction: at first whether a branch leads to it, and then its node */
+    uint32_t *marks;     /* for each instruction: at first whether a branch leads to it, and then its node */
     VECTOR(struct stretch) stretches;
     struct flow_chain chain;
 };
@@ -43,13 +43,13 @@ static bool is_straight(enum instruction_kind kind)
     return kind == INSTRUCTION_PLAIN || kind == INSTRUCTION_PADDING;
 }
 
-static size_t *marks_of(const struct builder *builder, const struct flow_graph *graph)
+static uint32_t *marks_of(const struct builder *builder, const struct flow_graph *graph)
 {
     return builder->marks + builder->first_marks[graph - builder->hot->graphs.items];
 }
 
 /* NULL if the address is no instruction of the hot code. Most lie in the graph `near`. */
-static size_t *mark_at(const struct builder *builder, const struct flow_graph *near, uint64_t address)
+static uint32_t *mark_at(const struct builder *builder, const struct flow_graph *near, uint64_t address)
 {
     const struct flow_instruction *instruction = flow_graph_instruction_at(near, address);
     if (!instruction && (near = hot_code_graph_at(builder->hot, address)))
@@ -59,13 +59,13 @@ static size_t *mark_at(const struct builder *builder, const struct flow_graph *n
 
 static size_t node_at(const struct builder *builder, const struct flow_graph *near, uint64_t address)
 {
-    const size_t *mark = mark_at(builder, near, address);
+    const uint32_t *mark = mark_at(builder, near, address);
     return mark ? *mark : NO_NODE;
 }
 
 static void mark_target(const struct builder *builder, const struct flow_graph *near, uint64_t address)
 {
-    size_t *mark = mark_at(builder, near, address);
+    uint32_t *mark = mark_at(builder, near, address);
     if (mark)
         *mark = true;
 }
@@ -102,7 +102,7 @@ static double due_executions(const struct flow_instruction *instruction, double 
 
 static void add_nodes(struct builder *builder, struct flow_graph *graph)
 {
-    size_t *marks = marks_of(builder, graph), function = function_of(builder, graph);
+    uint32_t *marks = marks_of(builder, graph), function = (uint32_t)function_of(builder, graph);
     const struct flow_instruction *instructions = graph->instructions.items;
     for (size_t i = 0; i < graph->instructions.count; i++) {
         if (!i || marks[i] || !is_straight(instructions[i - 1].decoded.kind) ||
@@ -111,14 +111,14 @@ static void add_nodes(struct builder *builder, struct flow_graph *graph)
             double due = due_executions(&instructions[i], builder->gains[graph - builder->hot->graphs.items]);
             VECTOR_PUSH(&builder->stretches, (struct stretch){graph, i, i});
             VECTOR_PUSH(&builder->chain.nodes,
-                        (struct chain_node){.function = (uint32_t)function,
+                        (struct chain_node){.function = function,
                                             .is_entry = instructions[i].decoded.address == graph->entry,
                                             .observed = (double)instructions[i].executions,
                                             .due = due});
         }
         VECTOR_LAST(&builder->stretches)->end++;
         VECTOR_LAST(&builder->chain.nodes)->cost++;
-        marks[i] = builder->chain.nodes.count - 1;
+        marks[i] = (uint32_t)builder->chain.nodes.count - 1;
     }
 }
 
@@ -440,9 +440,12 @@ void trace_flow_solve(struct hot_code *hot, const double *gains, double traces, 
     AUTO_FREE size_t *first_marks = memory_zeroed(hot->graphs.count + 1, sizeof *first_marks);
     for (size_t i = 0; i < hot->graphs.count; i++)
         first_marks[i + 1] = first_marks[i] + hot->graphs.items[i].instructions.count;
-    AUTO_FREE size_t *marks = memory_zeroed(first_marks[hot->graphs.count], sizeof *marks);
+    AUTO_FREE uint32_t *marks = memory_zeroed(first_marks[hot->graphs.count], sizeof *marks);
     struct builder builder = {
         .hot = hot, .gains = gains, .stubs = plt_find_stubs(hot->binary), .first_marks = first_marks, .marks = marks};
+    /* Room that stays unused costs nothing, where growing would copy. */
+    VECTOR_RESERVE(&builder.chain.nodes, first_marks[hot->graphs.count] / 2);
+    VECTOR_RESERVE(&builder.stretches, first_marks[hot->graphs.count] / 2);
     build_chain(&builder);
     if (horizon > 0) {
         chain_loops_correct(&builder.chain, trace_cost);

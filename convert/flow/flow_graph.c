@@ -23,11 +23,13 @@ static void fill_buckets(struct flow_graph *graph)
     const struct flow_instruction *instructions = graph->instructions.items;
     size_t count = graph->instructions.count;
     graph->buckets.count = 0;
-    while (count && (instructions[count - 1].decoded.address - instructions->decoded.address) >> graph->bucket_bits > count)
+    while (count &&
+           (instructions[count - 1].decoded.address - instructions->decoded.address) >> graph->bucket_bits > count)
         graph->bucket_bits++;
     VECTOR_RESERVE(&graph->buckets, count + 2);
     for (size_t i = 0; i < count; i++)
-        while (graph->buckets.count <= (instructions[i].decoded.address - instructions->decoded.address) >> graph->bucket_bits)
+        while (graph->buckets.count <= (instructions[i].decoded.address - instructions->decoded.address) >>
+               graph->bucket_bits)
             VECTOR_PUSH(&graph->buckets, (uint32_t)i);
     VECTOR_PUSH(&graph->buckets, (uint32_t)count);
 }
@@ -40,7 +42,8 @@ void flow_graph_decode(struct flow_graph *graph, const struct binary *binary, st
     else
         decode_range(graph, binary, decoder, graph->extent);
     graph->instructions.capacity = graph->instructions.count;
-    graph->instructions.items = memory_resize(graph->instructions.items, graph->instructions.count, sizeof *graph->instructions.items);
+    graph->instructions.items =
+        memory_resize(graph->instructions.items, graph->instructions.count, sizeof *graph->instructions.items);
     fill_buckets(graph);
 }
 

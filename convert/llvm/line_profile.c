@@ -52,8 +52,13 @@ static struct source_interval interval_at(const struct source_function *source, 
 static void add_body(struct builder *builder, const struct flow_graph *graph)
 {
     const struct flow_instruction *next = graph->instructions.items, *end = next + graph->instructions.count;
-    while (next < end) {
-        struct source_interval interval = interval_at(graph->source, next->decoded.address);
+    const struct source_function *source = graph->source;
+    for (size_t i = 0; next < end;) {
+        while (i < source->intervals.count && source->intervals.items[i].end <= next->decoded.address)
+            i++;
+        bool is_next = i < source->intervals.count && source->intervals.items[i].start <= next->decoded.address;
+        struct source_interval interval =
+            is_next ? source->intervals.items[i] : interval_at(source, next->decoded.address);
         struct frame_node *node = node_of(builder, interval.frame);
         uint64_t most = 0;
         for (; next < end && next->decoded.address < interval.end; next++) {

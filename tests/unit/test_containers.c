@@ -44,6 +44,22 @@ static void map_agrees_with_an_array(void **state)
     }
 }
 
+static void map_sorts_keys_of_any_width(void **state)
+{
+    (void)state;
+    MAP(struct entry) map = {0};
+    for (uint64_t i = 1000; i--;)
+        MAP_PUT(&map, UINT64_MAX >> i * 7 % 64, i)->value = i;
+    MAP_SORT(&map);
+    assert_int_equal(map.count, 1000);
+    for (const struct entry *entry = map.items + 1; entry < map.items + map.count; entry++) {
+        assert_true(entry[-1].first != entry->first ? entry[-1].first < entry->first
+                                                    : entry[-1].second < entry->second);
+        assert_int_equal(MAP_FIND(&map, entry->first, entry->second)->value, entry->second);
+    }
+    MAP_DEINIT(&map);
+}
+
 static void interner_keeps_one_stable_copy(void **state)
 {
     (void)state;
@@ -155,9 +171,10 @@ static void heap_gives_the_least_first(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(map_agrees_with_an_array),       cmocka_unit_test(interner_keeps_one_stable_copy),
-        cmocka_unit_test(cursor_reads_what_buffer_wrote), cmocka_unit_test(cursor_fails_at_the_first_bad_read),
-        cmocka_unit_test(buffer_formats_any_length),      cmocka_unit_test(heap_gives_the_least_first),
+        cmocka_unit_test(map_agrees_with_an_array),           cmocka_unit_test(map_sorts_keys_of_any_width),
+        cmocka_unit_test(interner_keeps_one_stable_copy),     cmocka_unit_test(cursor_reads_what_buffer_wrote),
+        cmocka_unit_test(cursor_fails_at_the_first_bad_read), cmocka_unit_test(buffer_formats_any_length),
+        cmocka_unit_test(heap_gives_the_least_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -50,7 +50,7 @@ static bool lacks_registers(const struct trace *trace)
            (trace->reason == TRACE_UNKNOWN_BRANCH || trace->reason == TRACE_UNKNOWN_STORE);
 }
 
-/* Returns when it let the thread go, which may then take the CPU at once. */
+/* Returns when it let the thread go, which may then take the CPU at once, less its wait for a turn. */
 static uint64_t trace_in_stop(struct crew *crew, struct workbench *bench, struct trace_limits limits,
                               struct finding *finding)
 {
@@ -59,6 +59,9 @@ static uint64_t trace_in_stop(struct crew *crew, struct workbench *bench, struct
     if (stop_begin(&stop, finding->origin.pid, finding->origin.tid) != STOP_DONE)
         return time;
     finding->stop_time = time;
+    /* A thread stops only at its next turn on a CPU. Its wait behind other threads is no pause of ours. */
+    uint64_t waited = nanoseconds_now() - time, queued = waited > STOPPING_TIME ? waited - STOPPING_TIME : 0;
+    limits.deadline += queued;
     struct cpu_state *cpu = &bench->emulator->cpu;
     if (cpu_state_read(cpu, stop.tid)) {
         roster_set_fs_base(&crew->roster, stop.tid, cpu->gprs[GPR_FS_BASE]);
@@ -66,7 +69,7 @@ static uint64_t trace_in_stop(struct crew *crew, struct workbench *bench, struct
     }
     time = nanoseconds_now();
     stop_end(&stop);
-    return time;
+    return time - queued;
 }
 
 static bool is_refused(const struct finding *finding)

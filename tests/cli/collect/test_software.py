@@ -149,6 +149,15 @@ def test_ptrace_gives_vector_registers_only_where_it_is_harmless(workload, data,
     assert time == pytest.approx(300, rel=0.25)
 
 
+def test_waiting_for_a_turn_to_stop_does_not_use_up_a_trace(workload, data):
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    rival = (*pinned, workload, "floats", 60000)
+    with started(*rival), started(*rival), started(*rival):
+        summary = hotfeed(*OFTEN, "--verbose", "-o", data, "--", *pinned, workload, "floats", 300).stderr
+    late = re.search(r"ended: ([\d,]+) .* out of time", summary)
+    assert (int(late[1].replace(",", "")) if late else 0) < figure(r"stops by ptrace: ([\d,]+)", summary) / 4
+
+
 def test_thread_local_variables_need_no_stop(workload, data):
     summary = run(DENY, "--ptrace", "kill", HOTFEED, *OFTEN, "-o", data, "--", workload, "pair", 100,
                   env=WITHOUT_LEAK_CHECK).stderr

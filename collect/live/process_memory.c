@@ -233,6 +233,12 @@ size_t process_memory_read(struct process_memory *memory, uint64_t address, void
     return done;
 }
 
+size_t process_memory_read_within(struct process_memory *memory, uint64_t address, void *bytes, size_t size)
+{
+    uint64_t end = find_region(memory, address).end;
+    return end ? process_memory_read(memory, address, bytes, MIN_OF(size, end - address)) : 0;
+}
+
 bool process_memory_find_code(struct process_memory *memory, uint64_t address, struct region *region)
 {
     const struct region *listed = search(memory->thread->code.items, memory->thread->code.count, address);
@@ -271,5 +277,5 @@ size_t process_memory_read_once(pid_t thread, uint64_t address, void *bytes, siz
 {
     CLEANUP(process_memory_deinit) struct process_memory memory = {0};
     process_memory_visit(&memory, thread);
-    return process_memory_read(&memory, address, bytes, size);
+    return process_memory_read_within(&memory, address, bytes, size);
 }

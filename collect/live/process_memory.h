@@ -63,6 +63,8 @@ struct process_memory {
 void process_memory_visit(struct process_memory *memory, pid_t id);
 /* Reads up to the first page that cannot be had, and returns how many bytes that gave. */
 size_t process_memory_read(struct process_memory *memory, uint64_t address, void *bytes, size_t size);
+/* The same, within one mapping. Reading a neighbour would fill its untouched pages, which a later pager finds taken. */
+size_t process_memory_read_within(struct process_memory *memory, uint64_t address, void *bytes, size_t size);
 /* The mapping at an address, if it is a file's code. */
 bool process_memory_find_code(struct process_memory *memory, uint64_t address, struct region *region);
 /* Call it when such a mapping did not hold what was expected. */
@@ -74,5 +76,5 @@ size_t process_memory_read_batch(struct process_memory *memory, const struct iov
                                  const struct iovec *there, size_t there_count);
 void process_memory_deinit(struct process_memory *memory);
 
-/* A whole visit for one read. */
+/* A whole visit for one read within one mapping. */
 size_t process_memory_read_once(pid_t thread, uint64_t address, void *bytes, size_t size);

@@ -112,7 +112,9 @@ static void map_untouched_pages(int32_t pid, const struct unwind_state *state)
     uint64_t end = state->stack_start + state->stack_size;
     if (state->stack_size >= sizeof bytes || end % LEAST_PAGE_BYTES)
         return;
-    process_memory_read_once(pid, end, bytes, sizeof bytes - state->stack_size);
+    /* From the last byte that was copied, since `end` may already belong to the next mapping. */
+    size_t overlap = state->stack_size > 0;
+    process_memory_read_once(pid, end - overlap, bytes, sizeof bytes - state->stack_size + overlap);
 }
 
 /* `room` is the number of entries that the record can hold. */

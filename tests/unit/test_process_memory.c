@@ -97,6 +97,16 @@ static void end_child(pid_t child)
     waitpid(child, NULL, 0);
 }
 
+static void the_neighbour_of_a_stack_stays_untouched(void **state)
+{
+    uint8_t *stack = map_pages(4, MAP_PRIVATE | MAP_ANONYMOUS, -1), *neighbour = stack + 2 * PAGE, is_resident = 1;
+    assert_int_equal(mprotect(neighbour, 2 * PAGE, PROT_READ), 0);
+    process_memory_visit(*state, getpid());
+    assert_int_equal(process_memory_read_within(*state, (uint64_t)stack + 8, seen, 3 * PAGE), 2 * PAGE - 8);
+    assert_int_equal(mincore(neighbour, PAGE, &is_resident), 0);
+    assert_int_equal(is_resident & 1, 0);
+}
+
 static void untouched_pages_are_read_up_to_a_forbidden_one(void **state)
 {
     AUTO_CLOSE int program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
@@ -201,6 +211,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pager_hears_only_of_the_programs_own_faults),
         cmocka_unit_test(untouched_pages_are_read_up_to_a_forbidden_one),
+        cmocka_unit_test(the_neighbour_of_a_stack_stays_untouched),
         cmocka_unit_test(a_drivers_mapping_is_not_read),
         cmocka_unit_test(the_new_program_is_read_after_an_exec),
         cmocka_unit_test(descriptors_do_not_grow_with_processes),

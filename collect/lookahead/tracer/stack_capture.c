@@ -19,10 +19,10 @@ void stack_capture_take(struct stack_capture *capture, struct emulator *emulator
 {
     struct unwind_state *state = &capture->state;
     *state = state_of(&emulator->cpu);
-    /* The read stops at the first page that is not there, which is the end of a stack. */
     size_t wanted = sizeof capture->bytes - state->stack_start % VIEW_PAGE_SIZE;
     state->stack = capture->bytes;
-    state->stack_size = process_memory_read(&emulator->memory.process, state->stack_start, capture->bytes, wanted);
+    state->stack_size =
+        process_memory_read_within(&emulator->memory.process, state->stack_start, capture->bytes, wanted);
 }
 
 /* Returns how many of the bytes lie in the copy. */

@@ -122,23 +122,11 @@ static int run_diff(void *given, string_list paths)
 #define FIELD(name) offsetof(struct diff_settings, name)
 
 static const struct command_option diff_options[] = {
-    {.name = "min-similarity",
-     .type = OPTION_NUMBER,
-     .field = FIELD(least_percent),
-     .value = "PERCENT",
-     .most = 100,
-     .help = "Exit with status 3 if the similarity is less."},
-    {.name = "work",
-     .type = OPTION_TEXT,
-     .field = FIELD(work),
-     .value = "A,B",
-     .help = "How many requests each run served, to compare counters per request."},
-    {.name = "samples",
-     .type = OPTION_TEXT,
-     .field = FIELD(samples),
-     .value = "A,B",
-     .help = "How many samples each input was made from, where it does not say."},
-    {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Print one JSON document."},
+    OPTION("min-similarity", "PERCENT", OPTION_NUMBER, least_percent, "Exit with status 3 if the similarity is less.",
+           .most = 100),
+    OPTION("work", "A,B", OPTION_TEXT, work, "How many requests each run served, to compare counters per request."),
+    OPTION("samples", "A,B", OPTION_TEXT, samples, "How many samples each input was made from, where it does not say."),
+    FLAG("json", json, "Print one JSON document."),
     {0},
 };
 
@@ -155,10 +143,7 @@ const struct command diff_command = {
                 "hotfeed diff --min-similarity 80 old.prof new.prof\n"
                 "hotfeed diff --work 12000,45000 --json a.data b.data\n"
                 "hotfeed diff --store profiles 'search{release=\"41\"}' 'search{release=\"42\"}'",
-    .groups = {{"Options", diff_options, 0},
-               {"Filters", view_filter_options, FIELD(view)},
-               {"Binaries", view_binary_options, FIELD(view)},
-               VIEW_STORE_GROUPS(FIELD(view))},
+    .groups = {{"Options", diff_options, 0}, VIEW_GROUPS(FIELD(view))},
     .settings_size = sizeof(struct diff_settings),
     .run = run_diff,
 };

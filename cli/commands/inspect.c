@@ -42,11 +42,10 @@ static int run_inspect(void *given, string_list operands)
     return STATUS_SUCCESS;
 }
 
+#define FIELD(name) offsetof(struct inspect_settings, name)
+
 static const struct command_option inspect_options[] = {
-    {.name = "json",
-     .type = OPTION_FLAG,
-     .field = offsetof(struct inspect_settings, json),
-     .help = "Print one JSON document."},
+    FLAG("json", json, "Print one JSON document."),
     {0},
 };
 
@@ -62,7 +61,7 @@ const struct command inspect_command = {
     .examples = "hotfeed inspect perf.data\n"
                 "hotfeed inspect --json app.prof\n"
                 "perf script --show-mmap-events -F pid,ip,brstack | hotfeed inspect -",
-    .groups = {{.title = "Options", .options = inspect_options}},
+    .groups = {{"Options", inspect_options, 0}},
     .settings_size = sizeof(struct inspect_settings),
     .run = run_inspect,
 };

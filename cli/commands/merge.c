@@ -136,22 +136,11 @@ static int run_merge(void *given, string_list operands)
 }
 
 static const struct command_option merge_options[] = {
-    {.name = "output",
-     .letter = 'o',
-     .type = OPTION_TEXT,
-     .field = FIELD(output),
-     .value = "FILE",
-     .help = "Where to write the profile; - is standard output. It may be one of the inputs."},
-    {.name = "weighted-input",
-     .type = OPTION_LIST,
-     .field = FIELD(weighted),
-     .value = "WEIGHT,PROFILE",
-     .help = "A profile whose counts are multiplied by WEIGHT, such as 3 or 0.5; may be repeated."},
-    {.name = "format",
-     .type = OPTION_TEXT,
-     .field = FIELD(format),
-     .value = "FORMAT",
-     .help = "For LLVM's profiles extbinary (default) or text; for GCC's, gcc."},
+    OPTION("output", "FILE", OPTION_TEXT, output,
+           "Where to write the profile; - is standard output. It may be one of the inputs.", .letter = 'o'),
+    OPTION("weighted-input", "WEIGHT,PROFILE", OPTION_LIST, weighted,
+           "A profile whose counts are multiplied by WEIGHT, such as 3 or 0.5; may be repeated."),
+    OPTION("format", "FORMAT", OPTION_TEXT, format, "For LLVM's profiles extbinary (default) or text; for GCC's, gcc."),
     {0},
 };
 
@@ -166,8 +155,7 @@ const struct command merge_command = {
     .examples = "hotfeed merge -o app.prof monday.prof tuesday.prof\n"
                 "hotfeed merge --weighted-input 3,server.prof -o app.prof batch.prof\n"
                 "hotfeed merge --format text -o - app.prof",
-    .groups = {{.title = "Options", .options = merge_options},
-               {.title = "The file", .options = file_options, .field = FIELD(file)}},
+    .groups = {{"Options", merge_options, 0}, {"The file", file_options, FIELD(file)}},
     .settings_size = sizeof(struct merge_settings),
     .run = run_merge,
 };

@@ -19,21 +19,13 @@ struct profile_settings {
     const char *recording;
 };
 
+#define FIELD(name) offsetof(struct profile_settings, name)
+
 static const struct command_option options[] = {
-    {.name = "allow-failure",
-     .type = OPTION_FLAG,
-     .field = offsetof(struct profile_settings, allow_failure),
-     .help = "Write the profile even if the command fails. Its exit status is still passed on."},
-    {.name = "use-event",
-     .type = OPTION_LIST,
-     .field = offsetof(struct profile_settings, converter.conversion.events),
-     .value = "NAME",
-     .help = CONVERTER_EVENT_HELP},
-    {.name = "save-recording",
-     .type = OPTION_TEXT,
-     .field = offsetof(struct profile_settings, recording),
-     .value = "FILE",
-     .help = "Keep the recording, as perf.data."},
+    FLAG("allow-failure", allow_failure,
+         "Write the profile even if the command fails. Its exit status is still passed on."),
+    OPTION("use-event", "NAME", OPTION_LIST, converter.conversion.events, CONVERTER_EVENT_HELP),
+    OPTION("save-recording", "FILE", OPTION_TEXT, recording, "Keep the recording, as perf.data."),
     {0},
 };
 
@@ -175,9 +167,9 @@ const struct command profile_command = {
     .examples = "hotfeed profile -o app.prof -- ./app typical-input\n"
                 "hotfeed profile -o server.prof -p 4242 --duration 30",
     .groups = {{"Options", options, 0},
-               {"Converting", converter_options, offsetof(struct profile_settings, converter)},
-               {"The file", file_options, offsetof(struct profile_settings, converter.file)},
-               {"Recording", recorder_options, offsetof(struct profile_settings, recorder)}},
+               {"Converting", converter_options, FIELD(converter)},
+               {"The file", file_options, FIELD(converter.file)},
+               {"Recording", recorder_options, FIELD(recorder)}},
     .settings_size = sizeof(struct profile_settings),
     .runs_program = true,
     .run = run,

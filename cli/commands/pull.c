@@ -202,22 +202,12 @@ static int run(void *settings, string_list selectors)
 }
 
 static const struct command_option pull_options[] = {
-    {.name = "half-life",
-     .type = OPTION_DURATION,
-     .field = FIELD(half_life),
-     .value = "DURATION",
-     .least = 1,
-     .help = "Favour recent windows: one that is this much older than the newest counts half."},
-    {.name = "manifest",
-     .type = OPTION_TEXT,
-     .field = FIELD(manifest),
-     .value = "FILE",
-     .help = "Also write the times, weights and merged counts that went in, as JSON."},
-    {.name = "replay",
-     .type = OPTION_TEXT,
-     .field = FIELD(replay),
-     .value = "FILE",
-     .help = "Write the profile that this manifest describes again. Only binaries are read from the store."},
+    OPTION("half-life", "DURATION", OPTION_DURATION, half_life,
+           "Favour recent windows: one that is this much older than the newest counts half.", .least = 1),
+    OPTION("manifest", "FILE", OPTION_TEXT, manifest,
+           "Also write the times, weights and merged counts that went in, as JSON."),
+    OPTION("replay", "FILE", OPTION_TEXT, replay,
+           "Write the profile that this manifest describes again. Only binaries are read from the store."),
     {0},
 };
 

@@ -7,18 +7,13 @@ struct record_settings {
     struct recorder_settings recorder;
 };
 
+#define FIELD(name) offsetof(struct record_settings, name)
+
 static const struct command_option output_options[] = {
-    {.name = "output",
-     .letter = 'o',
-     .type = OPTION_TEXT,
-     .field = offsetof(struct record_settings, output),
-     .value = "FILE",
-     .help = "Where to write (default perf.data); an earlier file becomes FILE.old."},
-    {.name = "training",
-     .type = OPTION_FLAG,
-     .field = offsetof(struct record_settings, is_training),
-     .help =
-         "Sample as densely as 'profile' does with a command: --overhead is " TRAINING_OVERHEAD_TEXT " by default."},
+    OPTION("output", "FILE", OPTION_TEXT, output,
+           "Where to write (default perf.data); an earlier file becomes FILE.old.", .letter = 'o'),
+    FLAG("training", is_training,
+         "Sample as densely as 'profile' does with a command: --overhead is " TRAINING_OVERHEAD_TEXT " by default."),
     {0},
 };
 
@@ -45,10 +40,7 @@ const struct command record_command = {
                    "cannot run.",
     .examples = "hotfeed record -o app.data -- ./app typical-input\n"
                 "hotfeed record -p 4711 --duration 30",
-    .groups = {{.title = "Options", .options = output_options},
-               {.title = "Recording",
-                .options = recorder_options,
-                .field = offsetof(struct record_settings, recorder)}},
+    .groups = {{"Options", output_options, 0}, {"Recording", recorder_options, FIELD(recorder)}},
     .settings_size = sizeof(struct record_settings),
     .runs_program = true,
     .run = run_record,

@@ -103,28 +103,11 @@ static int run_report(void *given, string_list paths)
 #define FIELD(name) offsetof(struct report_settings, name)
 
 static const struct command_option report_options[] = {
-    {.name = "by",
-     .type = OPTION_CHOICE,
-     .field = FIELD(key),
-     .value = "KEY",
-     .choices = top_key_names,
-     .help = "What a row stands for (default function)."},
-    {.name = "memory",
-     .type = OPTION_FLAG,
-     .field = FIELD(memory),
-     .help = "Show memory samples by data symbol, cache level, NUMA locality and latency."},
-    {.name = "top",
-     .type = OPTION_TEXT,
-     .field = FIELD(top),
-     .value = "N",
-     .help = "Show this many rows, or all for 0 (default 30, and all in JSON)."},
-    {.name = "json", .type = OPTION_FLAG, .field = FIELD(json), .help = "Print one JSON document."},
-    {.name = "output",
-     .letter = 'o',
-     .type = OPTION_TEXT,
-     .field = FIELD(output),
-     .value = "FILE",
-     .help = "Where to write (default: standard output)."},
+    OPTION("by", "KEY", OPTION_CHOICE, key, "What a row stands for (default function).", .choices = top_key_names),
+    FLAG("memory", memory, "Show memory samples by data symbol, cache level, NUMA locality and latency."),
+    OPTION("top", "N", OPTION_TEXT, top, "Show this many rows, or all for 0 (default 30, and all in JSON)."),
+    FLAG("json", json, "Print one JSON document."),
+    OPTION("output", "FILE", OPTION_TEXT, output, "Where to write (default: standard output).", .letter = 'o'),
     {0},
 };
 
@@ -141,10 +124,7 @@ const struct command report_command = {
                 "hotfeed report --by line --top 10 --thread worker perf.data\n"
                 "hotfeed report --time off-cpu perf.data\n"
                 "hotfeed report --memory perf.data",
-    .groups = {{.title = "Options", .options = report_options},
-               {.title = "Filters", .options = view_filter_options, .field = FIELD(view)},
-               {.title = "Binaries", .options = view_binary_options, .field = FIELD(view)},
-               VIEW_STORE_GROUPS(FIELD(view))},
+    .groups = {{"Options", report_options, 0}, VIEW_GROUPS(FIELD(view))},
     .settings_size = sizeof(struct report_settings),
     .run = run_report,
 };

@@ -39,6 +39,14 @@ struct command_option {
     unsigned actions;           /* a bit for each of the command's actions that takes it; 0 for all */
 };
 
+/*
+ * A row of such a table, in a file where FIELD(member) gives a member's offset. After the help come any further
+ * fields, such as .letter.
+ */
+#define OPTION(name_, value_, type_, member, ...)                                                                      \
+    {.name = (name_), .value = (value_), .type = (type_), .field = FIELD(member), .help = __VA_ARGS__}
+#define FLAG(name, member, ...) OPTION(name, NULL, OPTION_FLAG, member, __VA_ARGS__)
+
 /* A first operand that says what to do, as in "store ls". A table of these ends with one that has no name. */
 struct command_action {
     const char *name;

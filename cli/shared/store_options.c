@@ -7,17 +7,13 @@ enum {
     MOST_ATTEMPTS = 1000
 };
 
+#define FIELD(name) offsetof(struct store_settings, name)
+
 const struct command_option store_location_options[] = {
-    {.name = "store",
-     .type = OPTION_TEXT,
-     .field = offsetof(struct store_settings, url),
-     .value = "STORE",
-     .help = "The store: a directory, or s3://BUCKET/PREFIX with the credentials that the AWS_* variables give."},
-    {.name = "endpoint",
-     .type = OPTION_TEXT,
-     .field = offsetof(struct store_settings, endpoint),
-     .value = "URL",
-     .help = "The address of the S3 service (default: AWS_ENDPOINT_URL, or else Amazon's)."},
+    OPTION("store", "STORE", OPTION_TEXT, url,
+           "The store: a directory, or s3://BUCKET/PREFIX with the credentials that the AWS_* variables give."),
+    OPTION("endpoint", "URL", OPTION_TEXT, endpoint,
+           "The address of the S3 service (default: AWS_ENDPOINT_URL, or else Amazon's)."),
     {0},
 };
 

@@ -18,21 +18,11 @@ enum {
 #define FIELD(name) offsetof(struct query_settings, name)
 
 const struct command_option query_options[] = {
-    {.name = "since",
-     .type = OPTION_TEXT,
-     .field = FIELD(since),
-     .value = "TIME",
-     .help = "Only windows from this time on: an age such as 7d, a UTC date, or a time such as 2026-03-01T12:00Z."},
-    {.name = "until",
-     .type = OPTION_TEXT,
-     .field = FIELD(until),
-     .value = "TIME",
-     .help = "Only windows before this time."},
-    {.name = "build-id",
-     .type = OPTION_LIST,
-     .field = FIELD(build_ids),
-     .value = "ID",
-     .help = "Only the program or library whose build ID begins like this; may be repeated."},
+    OPTION("since", "TIME", OPTION_TEXT, since,
+           "Only windows from this time on: an age such as 7d, a UTC date, or a time such as 2026-03-01T12:00Z."),
+    OPTION("until", "TIME", OPTION_TEXT, until, "Only windows before this time."),
+    OPTION("build-id", "ID", OPTION_LIST, build_ids,
+           "Only the program or library whose build ID begins like this; may be repeated."),
     {0},
 };
 

@@ -18,12 +18,14 @@ struct view_settings {
 /* Both tables fill a struct view_settings. */
 extern const struct command_option view_filter_options[], view_binary_options[];
 
-/* The groups of options for a store, in a command whose struct view_settings is at this offset. */
-#define VIEW_STORE_GROUPS(view)                                                                                        \
+/* The groups of options of a command whose struct view_settings is at this offset. */
+// clang-format off
+#define VIEW_GROUPS(view)                                                                                              \
+    {"Filters", view_filter_options, (view)},                                                                          \
+    {"Binaries", view_binary_options, (view)},                                                                         \
     {"The store", store_location_options, (view) + offsetof(struct view_settings, query.store)},                       \
-    {                                                                                                                  \
-        "Windows of the store", query_options, (view) + offsetof(struct view_settings, query)                          \
-    }
+    {"Windows of the store", query_options, (view) + offsetof(struct view_settings, query)}
+// clang-format on
 
 /* Finds wrong usage of the options for a store, for one call of view_inputs_load(). */
 MUST_USE struct error *view_inputs_check(const struct view_settings *settings, string_list paths);

@@ -13,20 +13,20 @@ struct settings {
     unsigned choice;
 };
 
-#define OPTION(member, short_form, kind)                                                                               \
+#define ROW(member, short_form, kind)                                                                               \
     .name = #member, .letter = (short_form), .type = (kind), .field = offsetof(struct settings, member),               \
     .value = "PERCENT", .help = ""
 
 static const char *const choices[] = {"auto", "timer", NULL};
 static const struct command_option options[] = {
-    {OPTION(flag, 'f', OPTION_FLAG)},
-    {OPTION(text, 't', OPTION_TEXT)},
-    {OPTION(list, 'l', OPTION_LIST)},
-    {OPTION(count, 'c', OPTION_COUNT), .most = 1000},
-    {OPTION(number, 'n', OPTION_NUMBER), .most = 100},
-    {OPTION(duration, 'd', OPTION_DURATION)},
-    {OPTION(pause, 0, OPTION_MILLISECONDS), .most = 50},
-    {OPTION(choice, 0, OPTION_CHOICE), .choices = choices},
+    {ROW(flag, 'f', OPTION_FLAG)},
+    {ROW(text, 't', OPTION_TEXT)},
+    {ROW(list, 'l', OPTION_LIST)},
+    {ROW(count, 'c', OPTION_COUNT), .most = 1000},
+    {ROW(number, 'n', OPTION_NUMBER), .most = 100},
+    {ROW(duration, 'd', OPTION_DURATION)},
+    {ROW(pause, 0, OPTION_MILLISECONDS), .most = 50},
+    {ROW(choice, 0, OPTION_CHOICE), .choices = choices},
     {0},
 };
 

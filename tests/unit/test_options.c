@@ -16,16 +16,16 @@ struct parsed {
     struct settings settings; /* not first, so that the group's offset counts */
 };
 
-#define OPTION(field, letter, type, ...) {#field, letter, type, offsetof(struct settings, field), __VA_ARGS__}
+#define ROW(field, letter, type, ...) {#field, letter, type, offsetof(struct settings, field), __VA_ARGS__}
 static const char *const colours[] = {"red", "green", "blue", NULL};
 static const struct command_option options[] = {
-    OPTION(quiet, 'q', OPTION_FLAG, .help = ""),
-    OPTION(output, 'o', OPTION_TEXT, .value = "FILE", .help = ""),
-    OPTION(events, 'e', OPTION_LIST, .value = "EVENT", .help = ""),
-    OPTION(count, 'c', OPTION_COUNT, .value = "N", .help = "", .least = 1),
-    OPTION(share, 0, OPTION_NUMBER, .value = "PERCENT", .help = "", .most = 100),
-    OPTION(duration, 0, OPTION_DURATION, .value = "SECONDS", .help = ""),
-    OPTION(colour, 0, OPTION_CHOICE, .value = "COLOUR", .help = "", .choices = colours),
+    ROW(quiet, 'q', OPTION_FLAG, .help = ""),
+    ROW(output, 'o', OPTION_TEXT, .value = "FILE", .help = ""),
+    ROW(events, 'e', OPTION_LIST, .value = "EVENT", .help = ""),
+    ROW(count, 'c', OPTION_COUNT, .value = "N", .help = "", .least = 1),
+    ROW(share, 0, OPTION_NUMBER, .value = "PERCENT", .help = "", .most = 100),
+    ROW(duration, 0, OPTION_DURATION, .value = "SECONDS", .help = ""),
+    ROW(colour, 0, OPTION_CHOICE, .value = "COLOUR", .help = "", .choices = colours),
     {0},
 };
 static const struct command plain = {.groups = {{"", options, offsetof(struct parsed, settings)}}};

@@ -59,15 +59,20 @@ static void print_recording_losses(const struct counts *counts)
                      text_plural(losses->throttles));
 }
 
-void summary_print_skipped(const struct counts *counts)
+static void tell_skipped(struct error *error, uint64_t count, const char *noun, const char *rest)
 {
-    const struct recording_losses *losses = &counts->losses;
-    if (losses->damaged_records)
-        print_detail("skipped: %s damaged record%s", text_of_count(losses->damaged_records).text,
-                     text_plural(losses->damaged_records));
-    if (losses->skipped_lines)
-        print_detail("skipped: %s line%s that held no record", text_of_count(losses->skipped_lines).text,
-                     text_plural(losses->skipped_lines));
+    AUTO_FREE char *line =
+        string_format("skipped: %s %s%s%s", text_of_count(count).text, noun, text_plural(count), rest);
+    if (count && error)
+        error_detail(error, "%s", line);
+    else if (count)
+        print_detail("%s", line);
+}
+
+void summary_tell_skipped(const struct counts *counts, struct error *error)
+{
+    tell_skipped(error, counts->losses.damaged_records, "damaged record", "");
+    tell_skipped(error, counts->losses.skipped_lines, "line", " that held no record");
 }
 
 void summary_print_recording(const struct conversion *conversion, bool follows_recorder)

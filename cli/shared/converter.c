@@ -225,17 +225,6 @@ static struct error *convert(struct converter *converter, struct counts *counts,
         &(struct conversion_plan){settings->binaries, !settings->output, &terminal_listener, write_output, converter});
 }
 
-/* What could not be read may be the true cause of a failure. */
-static void explain_skipped(struct error *error, const struct recording_losses *losses)
-{
-    if (losses->damaged_records)
-        error_detail(error, "skipped: %s damaged record%s", text_of_count(losses->damaged_records).text,
-                     text_plural(losses->damaged_records));
-    if (losses->skipped_lines)
-        error_detail(error, "skipped: %s line%s that held no record", text_of_count(losses->skipped_lines).text,
-                     text_plural(losses->skipped_lines));
-}
-
 struct error *converter_run(const struct converter_settings *settings, string_list inputs)
 {
     if (settings->format == OUTPUT_PPROF)
@@ -254,10 +243,10 @@ struct error *converter_run(const struct converter_settings *settings, string_li
     else if (advice)
         print_detail("note:    %s", advice);
     if (error) {
-        explain_skipped(error, &counts.losses);
+        summary_tell_skipped(&counts, error);
     } else {
         summary_print_recording(&converter.conversion, settings->follows_recorder);
-        summary_print_skipped(&counts);
+        summary_tell_skipped(&counts, NULL);
         summary_print_next_step(converter.first.next_step, converter.first.needs_renaming);
     }
     print_warnings(&converter.verdicts);

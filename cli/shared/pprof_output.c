@@ -55,7 +55,7 @@ static struct error *write_file(struct view_inputs *view, const struct converter
                                   "go build -pgo needs them. Record with -g."));
     print_warnings(&view->warnings);
     print_summary(&summary, view->weighing.shown.items[0], path);
-    summary_print_skipped(&view->counts);
+    summary_tell_skipped(&view->counts, NULL);
     struct sufficiency sufficiency = sufficiency_of_counts(&view->counts);
     warnings_add(&view->warnings, summary_judge_samples(&sufficiency, settings, path));
     print_warnings(&view->warnings);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "convert/flow/producer.h"
 #include "convert/gcc/gcc_inlining.h"
+#include "convert/llvm/frame_nodes.h"
 
 #include <string.h>
 
@@ -35,18 +36,13 @@ static char *assembler_name(const struct hot_code *hot, const struct flow_graph 
     return without_suffixes(is_better ? symbol->name : name);
 }
 
-struct frame_node {
-    uint64_t frame, unused_key;
-    struct function_profile *function; /* NULL if the frame is left out */
-};
-
 /* Builds the profile of one flow graph. */
 struct builder {
     const struct hot_code *hot;
     const struct flow_graph *graph;
     bool keeps_discriminators, corrects;
     struct gcc_body *body;
-    MAP(struct frame_node) nodes;
+    frame_nodes nodes;
 };
 
 static uint64_t scaled(const struct builder *builder, uint64_t count)
@@ -169,8 +165,7 @@ static void add_indirect_call(struct builder *builder, const struct branch_count
     AUTO_FREE char *name = assembler_name(builder->hot, callee);
     if (!line || !*name)
         return;
-    struct call_target *target = profile_target(&builder->body->counts, line, name);
-    target->count = add_saturating(target->count, scaled(builder, branch->count));
+    add_to_count(&profile_target(&builder->body->counts, line, name)->count, scaled(builder, branch->count));
 }
 
 static void add_direct_call(struct builder *builder, const struct flow_instruction *instruction)

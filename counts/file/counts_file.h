@@ -66,7 +66,7 @@ struct counts_sum;
 /* Zero is the default. */
 struct counts_sum_options {
     bool keeps_paths, keeps_call_stacks;
-    bool skips_off_cpu; /* but for its series, as when counts.keeps_off_cpu is not set */
+    bool skips_off_cpu; /* but for its series, as without counts_request.keeps_off_cpu */
     bool forgets_pids;  /* of call stacks, which would else grow with every process of a fleet */
     bool totals_only;   /* modules, series and the tallies' totals, without places: for listings */
 };

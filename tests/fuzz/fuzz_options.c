@@ -13,7 +13,7 @@ struct settings {
     unsigned choice;
 };
 
-#define ROW(member, short_form, kind)                                                                               \
+#define ROW(member, short_form, kind)                                                                                  \
     .name = #member, .letter = (short_form), .type = (kind), .field = offsetof(struct settings, member),               \
     .value = "PERCENT", .help = ""
 

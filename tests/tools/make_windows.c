@@ -101,19 +101,18 @@ static int run(void *settings, string_list operands)
     return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
 }
 
-#define OPTION(title, kind, member, text)                                                                              \
-    {.name = (title), .type = (kind), .field = FIELD(member), .value = "VALUE", .help = (text)}
-
 static const struct command_option options[] = {
-    OPTION("service", OPTION_TEXT, service, "The service; search by default."),
-    OPTION("host", OPTION_TEXT, host, "What precedes each host's number, which counts from 0; host by default."),
-    OPTION("label", OPTION_LIST, labels, "NAME=VALUE; may be repeated."),
-    OPTION("binary", OPTION_LIST, binaries, "A binary to store as well; may be repeated."),
-    OPTION("hosts", OPTION_COUNT, hosts, "How many hosts; 1 by default."),
-    OPTION("windows", OPTION_COUNT, windows, "How many windows in a row for each host; 1 by default."),
-    OPTION("start", OPTION_COUNT, start, "When the first begins, in seconds since 1970. By default the last ends now."),
-    OPTION("window", OPTION_COUNT, seconds, "The seconds of a window; 60 by default."),
-    OPTION("context", OPTION_FLAG, context, "Keep what contexts need."),
+    OPTION("service", "VALUE", OPTION_TEXT, service, "The service; search by default."),
+    OPTION("host", "VALUE", OPTION_TEXT, host,
+           "What precedes each host's number, which counts from 0; host by default."),
+    OPTION("label", "VALUE", OPTION_LIST, labels, "NAME=VALUE; may be repeated."),
+    OPTION("binary", "VALUE", OPTION_LIST, binaries, "A binary to store as well; may be repeated."),
+    OPTION("hosts", "VALUE", OPTION_COUNT, hosts, "How many hosts; 1 by default."),
+    OPTION("windows", "VALUE", OPTION_COUNT, windows, "How many windows in a row for each host; 1 by default."),
+    OPTION("start", "VALUE", OPTION_COUNT, start,
+           "When the first begins, in seconds since 1970. By default the last ends now."),
+    OPTION("window", "VALUE", OPTION_COUNT, seconds, "The seconds of a window; 60 by default."),
+    FLAG("context", context, "Keep what contexts need."),
     {0},
 };
 

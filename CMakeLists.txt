@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(hotfeed VERSION 0.1.0 LANGUAGES C)
+project(hotfeed VERSION 0.2.0 LANGUAGES C)
 
 option(HOTFEED_TESTS "Build the tests" OFF)
 option(HOTFEED_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

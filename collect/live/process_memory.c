@@ -31,6 +31,7 @@ static void close_thread(struct open_thread *thread)
         return;
     close_descriptor_at(&thread->memory);
     close_descriptor_at(&thread->layout);
+    close_descriptor_at(&thread->pages);
 }
 
 static void open_thread(struct process_memory *memory, pid_t id)
@@ -40,7 +41,8 @@ static void open_thread(struct process_memory *memory, pid_t id)
     thread->id = id;
     thread->time = nanoseconds_now();
     thread->memory = open_in_proc(id, "mem");
-    thread->layout = open_in_proc(id, memory->takes_no_queries ? "pagemap" : "maps");
+    thread->layout = open_in_proc(id, "maps");
+    thread->pages = -1;
     thread->code.count = memory->region_count = 0;
     memory->is_fresh = true;
     memory->is_listed = false;
@@ -63,7 +65,7 @@ void process_memory_visit(struct process_memory *memory, pid_t id)
         if (chosen->id != id && (thread->id == id || thread->time < chosen->time))
             chosen = thread;
     memory->thread = chosen;
-    memory->is_fresh = memory->is_listed = false;
+    memory->is_fresh = memory->is_listed = memory->spares_untouched = false;
     memory->region_count = 0;
     memory->presence_start = UINT64_MAX;
     if (chosen->id != id || nanoseconds_now() - chosen->time > DESCRIPTOR_LIFE)
@@ -193,7 +195,9 @@ static size_t present_bytes(struct process_memory *memory, uint64_t address)
     uint64_t page_size = (uint64_t)getpagesize(), page = address / page_size;
     uint64_t start = page - page % MEMORY_PRESENCE_PAGES, end = page;
     if (memory->presence_start != start) {
-        ssize_t size = pread(memory->thread->layout, memory->presence, sizeof memory->presence,
+        if (memory->thread->pages < 0)
+            memory->thread->pages = open_in_proc(memory->thread->id, "pagemap");
+        ssize_t size = pread(memory->thread->pages, memory->presence, sizeof memory->presence,
                              (off_t)(start * sizeof *memory->presence));
         if (size != sizeof memory->presence)
             return 0;
@@ -220,6 +224,15 @@ static ssize_t read_part(struct process_memory *memory, uint64_t address, void *
     if (region.kind == REGION_UNREADABLE)
         return 0;
     size = MIN_OF(size, region.end - address);
+    /* Reading would map the page, and a userfaultfd that is registered later would never hear of it. */
+    if (memory->spares_untouched && region.kind == REGION_RAM) {
+        present = present_bytes(memory, address);
+        size = MIN_OF(size, present ? present : (size_t)getpagesize() - address % (size_t)getpagesize());
+        if (!present) {
+            memset(bytes, 0, size);
+            return (ssize_t)size;
+        }
+    }
     return region.kind == REGION_FILE ? read_directly(memory, address, bytes, size)
                                       : pread(memory->thread->memory, bytes, size, (off_t)address);
 }

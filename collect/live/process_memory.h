@@ -33,8 +33,8 @@ enum {
 };
 
 struct open_thread {
-    pid_t id;           /* 0 if nothing is open */
-    int memory, layout; /* /proc/ID/mem, and maps or pagemap */
+    pid_t id;                  /* 0 if nothing is open */
+    int memory, layout, pages; /* /proc/ID/mem, maps and pagemap; the last is -1 until it is needed */
     uint64_t time;
     VECTOR(struct region) code; /* where the kernel takes no queries: its files' code, as last listed */
 };
@@ -44,7 +44,7 @@ struct known_file {
     enum region_kind kind;
 };
 
-/* All zeros is ready. It keeps two descriptors for each of the last few threads. */
+/* All zeros is ready. It keeps three descriptors for each of the last few threads. */
 struct process_memory {
     bool takes_no_queries; /* the kernel is older than 6.11 */
     struct open_thread threads[MEMORY_OPEN_THREADS];
@@ -53,6 +53,7 @@ struct process_memory {
     /* The rest lasts for one visit. */
     struct open_thread *thread;
     bool is_fresh, is_listed; /* the descriptors were opened, and `map` was read, during this visit */
+    bool spares_untouched;    /* set it for reads that the thread will not make itself: such pages then read as zeros */
     size_t region_count;
     struct region regions[MEMORY_REGIONS];
     struct memory_map map;

@@ -212,6 +212,7 @@ void emulator_explore(struct emulator *emulator, uint64_t deadline)
 {
     if (memory_view_shows_process(&emulator->memory))
         process_memory_visit(&emulator->memory.process, *(const pid_t *)emulator->memory.context);
+    emulator->memory.process.spares_untouched = true;
     for (uint64_t last_news = emulator->instructions;
          emulator->instructions - last_news < MOST_KNOWN_INSTRUCTIONS && nanoseconds_now() < deadline;) {
         if (emulator->end == TRACE_SYSTEM_CALL)

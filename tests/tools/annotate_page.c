@@ -91,7 +91,7 @@ int main(int argc, char **argv)
                                                        .amounts = {{i == 1, i == 1 ? 100 : 0}}});
 
     const struct annotation annotation = {
-        .columns = {{"cycles:pp", 100, 10000, true}, {text, 5, 50, false}},
+        .columns = {{"cycles:pp", "sample", 100, 10000, true}, {text, "sample", 5, 50, false}},
         .column_count = 2,
         .executions = 4800,
         .has_predictions = true,

@@ -174,6 +174,23 @@ static size_t count_descriptors(void)
     return count;
 }
 
+static void spared_pages_read_as_zeros_and_stay_untouched(void **state)
+{
+    struct process_memory *memory = *state;
+    size_t page = (size_t)getpagesize();
+    uint8_t *area = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), is_mapped[3];
+    AUTO_FREE uint8_t *copy = memory_resize(NULL, 3, page);
+    memset(copy, 9, 3 * page);
+    area[0] = area[2 * page] = 7;
+    process_memory_visit(memory, getpid());
+    memory->spares_untouched = true;
+    assert_int_equal(process_memory_read(memory, (uintptr_t)area, copy, 3 * page), 3 * page);
+    assert_int_equal(mincore(area, 3 * page, is_mapped), 0);
+    assert_memory_equal(is_mapped, "\1\0\1", 3);
+    assert_memory_equal(copy, area, 3 * page);
+    munmap(area, 3 * page);
+}
+
 static void descriptors_do_not_grow_with_processes(void **state)
 {
     size_t before = count_descriptors(), bytes = 0;
@@ -183,7 +200,7 @@ static void descriptors_do_not_grow_with_processes(void **state)
         end_child(child);
     }
     assert_int_equal(bytes, 3 * MEMORY_OPEN_THREADS);
-    assert_in_range(count_descriptors(), before, before + 2 * (size_t)MEMORY_OPEN_THREADS);
+    assert_in_range(count_descriptors(), before, before + 3 * (size_t)MEMORY_OPEN_THREADS);
 }
 
 static int with_queries(void **state)
@@ -212,6 +229,7 @@ int main(void)
         cmocka_unit_test(a_pager_hears_only_of_the_programs_own_faults),
         cmocka_unit_test(untouched_pages_are_read_up_to_a_forbidden_one),
         cmocka_unit_test(the_neighbour_of_a_stack_stays_untouched),
+        cmocka_unit_test(spared_pages_read_as_zeros_and_stay_untouched),
         cmocka_unit_test(a_drivers_mapping_is_not_read),
         cmocka_unit_test(the_new_program_is_read_after_an_exec),
         cmocka_unit_test(descriptors_do_not_grow_with_processes),

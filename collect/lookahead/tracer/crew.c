@@ -1,5 +1,6 @@
 #include "collect/lookahead/tracer/crew.h"
 
+#include "base/clock.h"
 #include "base/thread.h"
 #include "collect/lookahead/tracer/permission.h"
 #include "collect/lookahead/tracer/tuning.h"
@@ -18,6 +19,7 @@ void crew_init(struct crew *crew, const struct tracer_setup *setup)
                           .tick_period = ticks ? ticks->sample_period : tuning_tick_period(&setup->options, false),
                           .has_young_threads = ticks && ticks->inherit,
                           .may_use_ptrace = permission_allows_ptrace(),
+                          .round_time = nanoseconds_now(),
                           .dismissal = eventfd(0, EFD_CLOEXEC)};
     budget_init(&crew->budget, tuning_budget(&setup->options), crew->tick_period);
     roster_init(&crew->roster);
@@ -48,6 +50,11 @@ bool crew_ask_for_priority(uint64_t slice)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
     prctl(PR_SET_TIMERSLACK, 1);
     return false;
+}
+
+bool crew_is_stalled(const struct crew *crew)
+{
+    return __atomic_load_n(&crew->round_time, __ATOMIC_RELAXED) + LONGEST_ROUND < nanoseconds_now();
 }
 
 void crew_deinit(struct crew *crew)

@@ -170,7 +170,8 @@ static void *run_holder(void *context)
         if (watches[1].revents)
             return NULL;
         samplers_note_watch(holder->lane.samplers, watches[0]);
-        answer_tick(holder);
+        if (!crew_is_stalled(holder->crew))
+            answer_tick(holder);
     }
 }
 

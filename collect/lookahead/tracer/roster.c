@@ -4,6 +4,18 @@
 
 #include <limits.h>
 
+enum {
+    MOST_ENTRIES = 1 << 16
+};
+
+/* A thread can leave without an exit record. All that is remembered can be learnt again. */
+static struct roster_entry *entry_of(struct roster *roster, pid_t tid)
+{
+    if (roster->entries.count == MOST_ENTRIES)
+        MAP_DEINIT(&roster->entries);
+    return MAP_PUT(&roster->entries, (uint64_t)tid, 0);
+}
+
 void roster_init(struct roster *roster)
 {
     *roster = (struct roster){0};
@@ -20,20 +32,20 @@ struct roster_entry roster_find(struct roster *roster, pid_t tid)
 unsigned roster_count_tick(struct roster *roster, pid_t tid)
 {
     HOLD_LOCK(&roster->lock);
-    struct roster_entry *entry = MAP_PUT(&roster->entries, (uint64_t)tid, 0);
+    struct roster_entry *entry = entry_of(roster, tid);
     return entry->ticks += entry->ticks < UINT_MAX;
 }
 
 void roster_set_fs_base(struct roster *roster, pid_t tid, uint64_t base)
 {
     HOLD_LOCK(&roster->lock);
-    MAP_PUT(&roster->entries, (uint64_t)tid, 0)->fs_base = base;
+    entry_of(roster, tid)->fs_base = base;
 }
 
 void roster_set_admitted(struct roster *roster, pid_t pid, bool is_admitted)
 {
     HOLD_LOCK(&roster->lock);
-    MAP_PUT(&roster->entries, (uint64_t)pid, 0)->is_admitted = is_admitted;
+    entry_of(roster, pid)->is_admitted = is_admitted;
 }
 
 void roster_forget(struct roster *roster, pid_t tid)

@@ -36,6 +36,9 @@ static void light_fuse(struct scout *scout, const struct lane *lane, pid_t tid)
     int descriptor = (int)syscall(SYS_perf_event_open, &attr, tid, lane->cpu, -1, PERF_FLAG_FD_CLOEXEC);
     if (descriptor < 0 && errno == ESRCH)
         owe_fuse(scout);
+    /* Where it can have no fuse, its own ticks must count. */
+    for (unsigned tick = 0; descriptor < 0 && errno != ESRCH && tick < YOUNG_TICKS; tick++)
+        roster_count_tick(&scout->crew->roster, tid);
     if (descriptor < 0)
         return;
     if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, lane->samplers->descriptors.items[0]) == 0 &&
@@ -122,7 +125,7 @@ static void *run_scout(void *context)
     while (sleep_until(crew, MIN_OF(MIN_OF(look, second_look), next_sweep))) {
         uint64_t now = nanoseconds_now();
         if (now >= look) {
-            bool goes_on = look_around(scout, look, SIZE_MAX) && scout->owed;
+            bool goes_on = !crew_is_stalled(crew) && look_around(scout, look, SIZE_MAX) && scout->owed;
             second_look =
                 goes_on ? random_time(crew, nanoseconds_now() + FIRST_PATIENCE, MOST_DELAY_OF_SECOND_LOOK) : UINT64_MAX;
             /* Looks that were missed, as in a suspended recorder, are not made up for. */

@@ -21,8 +21,10 @@ void stack_capture_take(struct stack_capture *capture, struct emulator *emulator
     *state = state_of(&emulator->cpu);
     size_t wanted = sizeof capture->bytes - state->stack_start % VIEW_PAGE_SIZE;
     state->stack = capture->bytes;
-    state->stack_size =
-        process_memory_read_within(&emulator->memory.process, state->stack_start, capture->bytes, wanted);
+    struct process_memory *process = &emulator->memory.process;
+    process->spares_untouched = true;
+    state->stack_size = process_memory_read_within(process, state->stack_start, capture->bytes, wanted);
+    process->spares_untouched = false;
 }
 
 /* Returns how many of the bytes lie in the copy. */

@@ -196,6 +196,7 @@ static void charge_own_time(struct tracer *tracer, bool had_ticks)
 struct error *tracer_flush(struct tracer *tracer, bool is_last)
 {
     uint64_t time = nanoseconds_now();
+    __atomic_store_n(&tracer->crew.round_time, time, __ATOMIC_RELAXED);
     if (is_last)
         dismiss_crew(tracer);
     finding_vector *findings = &tracer->harvest.findings;

@@ -76,6 +76,13 @@ void warnings_note(struct warnings *warnings, struct error *note)
     VECTOR_PUSH(&warnings->notes, note);
 }
 
+void warnings_absorb(struct warnings *warnings, struct warnings *other)
+{
+    VECTOR_EACH(warning, &other->list)
+        warnings_add(warnings, *warning);
+    VECTOR_DEINIT(&other->list);
+}
+
 void warnings_deinit(struct warnings *warnings)
 {
     VECTOR_EACH(note, &warnings->notes)

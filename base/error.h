@@ -40,4 +40,6 @@ struct warnings {
 void warnings_add(struct warnings *warnings, struct error *warning);
 /* Takes the note over. */
 void warnings_note(struct warnings *warnings, struct error *note);
+/* Takes over the warnings of `other`, but not its notes. */
+void warnings_absorb(struct warnings *warnings, struct warnings *other);
 void warnings_deinit(struct warnings *warnings);

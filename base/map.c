@@ -100,8 +100,9 @@ void map_sort(struct map *map, size_t entry_size)
     rebuild_index(map, entry_size, map->index.mask + 1);
 }
 
-void map_deinit(struct map *map)
+void map_deinit(void *any_map)
 {
+    struct map *map = any_map;
     free(map->items);
     free(map->index.slots);
     *map = (struct map){0};

@@ -58,7 +58,7 @@ static inline void *map_find(const struct map *map, size_t entry_size, uint64_t 
 __attribute__((returns_nonnull)) void *map_append(struct map *map, size_t entry_size, uint64_t first, uint64_t second);
 void map_remove(struct map *map, size_t entry_size, uint64_t first, uint64_t second);
 void map_sort(struct map *map, size_t entry_size);
-void map_deinit(struct map *map);
+void map_deinit(void *any_map);
 
 static inline void *map_put(struct map *map, size_t entry_size, uint64_t first, uint64_t second)
 {
@@ -77,3 +77,5 @@ static inline void *map_put(struct map *map, size_t entry_size, uint64_t first, 
 /* Orders the entries by key. */
 #define MAP_SORT(map) map_sort(&(map)->untyped, sizeof *(map)->items)
 #define MAP_DEINIT(map) map_deinit(&(map)->untyped)
+/* Releases a local map at the end of its scope. */
+#define AUTO_MAP CLEANUP(map_deinit)

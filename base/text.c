@@ -168,3 +168,13 @@ void text_unescape_url(char *text)
     }
     *end = 0;
 }
+
+const char *text_or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+int text_compare(const char *a, const char *b)
+{
+    return strcmp(text_or_empty(a), text_or_empty(b));
+}

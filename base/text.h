@@ -15,6 +15,11 @@ struct short_text text_of_share(double share);
 bool text_to_seconds(const char *text, double *seconds);
 /* "s" unless the count is 1. */
 const char *text_plural(uint64_t count);
+/* The two arguments of "%s noun%s". */
+#define COUNTED(count) text_of_count(count).text, text_plural(count)
+const char *text_or_empty(const char *text);
+/* As strcmp(), with NULL as the empty text. */
+int text_compare(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* The value of the two hex digits that the text starts with, or -1. */

@@ -28,11 +28,23 @@ int compare_leading_keys(const void *a, const void *b);
         (vector)->items[(vector)->count++] = pushed_item;                                                              \
     } while (0)
 
+#define VECTOR_APPEND(vector, other)                                                                                   \
+    VECTOR_EACH(appended_item, other)                                                                                  \
+    VECTOR_PUSH(vector, *appended_item)
 #define VECTOR_LAST(vector) (&(vector)->items[(vector)->count - 1])
 #define VECTOR_SORT(vector, compare) vector_sort((vector)->items, (vector)->count, sizeof *(vector)->items, compare)
+/* In a comparator: returns the order of two numbers, unless they are equal. */
+#define ORDER_BY(first, second)                                                                                        \
+    do {                                                                                                               \
+        if ((first) != (second))                                                                                       \
+            return compare_u64(first, second);                                                                         \
+    } while (0)
 /* Sorts by the uint64_t that each item begins with, as VECTOR_COUNT_UP_TO() needs. */
 #define VECTOR_SORT_BY_KEY(vector) VECTOR_SORT(vector, compare_leading_keys)
 #define VECTOR_DEINIT(vector) (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
+
+/* Releases a local vector at the end of its scope. A vector begins with the pointer to its items. */
+#define AUTO_VECTOR AUTO_FREE
 
 /* Declares `item` as a pointer to each item in turn. The vector must not grow meanwhile. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */

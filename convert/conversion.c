@@ -77,10 +77,9 @@ static struct error *add_symbol_list(struct profile *profile, const struct conve
 {
     VECTOR_EACH(subject, &selection->subjects) {
         CLEANUP(source_map_deinit) struct source_map map = {0};
-        string_list names = {0};
+        AUTO_VECTOR string_list names = {0};
         TRY(source_map_list_names(&map, (*subject)->binary, conversion->options.jobs, conversion->warnings, &names));
         profile_add_symbols(profile, &names);
-        VECTOR_DEINIT(&names);
     }
     return NULL;
 }
@@ -143,7 +142,7 @@ static struct error *write_each_binary(struct driver *driver)
 static struct error *write_each_program(struct driver *driver)
 {
     const struct conversion *conversion = driver->conversion;
-    CLEANUP(ranking_deinit) ranking programs = rank_programs(conversion);
+    AUTO_VECTOR ranking programs = rank_programs(conversion);
     VECTOR_EACH(program, &programs) {
         const char *path = program->module->path;
         CLEANUP(selection_deinit) struct selection selection = {.is_one_of_many = true};

@@ -1,6 +1,5 @@
 #include "convert/counting.h"
 
-#include "base/text.h"
 #include "convert/context/context_profile.h"
 #include "convert/estimate/estimate.h"
 #include "convert/gcc/gcc_profile.h"
@@ -148,10 +147,8 @@ static struct error *merge_builds(const struct conversion *conversion, const str
 struct error *count_selection(const struct conversion *conversion, const struct selection *selection,
                               struct profile *profile)
 {
-    build_parts parts = split_into_builds(conversion, selection);
-    struct error *error = parts.count > 1 ? merge_builds(conversion, selection, &parts, profile)
-                          : parts.count   ? add_build(conversion, selection, parts.items, profile)
-                                          : NULL;
-    VECTOR_DEINIT(&parts);
-    return error;
+    AUTO_VECTOR build_parts parts = split_into_builds(conversion, selection);
+    return parts.count > 1 ? merge_builds(conversion, selection, &parts, profile)
+           : parts.count   ? add_build(conversion, selection, parts.items, profile)
+                           : NULL;
 }

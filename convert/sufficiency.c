@@ -101,7 +101,7 @@ static void add_branches(struct evidence *evidence, const struct tally *tally, d
     double stacks = (double)tally->series->samples;
     double depth = fmax(share_of(tally->series->branch_entries, tally->series->samples), 1);
     double usual_burst = sqrt(fmax(depth / DEPTH_WITHOUT_REPEATS, 1));
-    loop_vector loops = find_loops(tally);
+    AUTO_VECTOR loop_vector loops = find_loops(tally);
     count_visits(&loops, tally, depth);
     size_t next = 0;
     VECTOR_EACH(branch, &tally->branches) {
@@ -113,16 +113,6 @@ static void add_branches(struct evidence *evidence, const struct tally *tally, d
                   weight * MAX_OF(usual_burst, count / holders));
         evidence->samples += count / depth;
     }
-    VECTOR_DEINIT(&loops);
-}
-
-static bool is_selected(const struct selection *selection, const struct tally *tally)
-{
-    VECTOR_EACH(subject, &selection->subjects)
-        VECTOR_EACH(module, &(*subject)->modules)
-            if (tally_belongs(tally, *module, (*subject)->program))
-                return true;
-    return false;
 }
 
 /* If n samples are dealt to two halves, these differ by about the root of n. `unit` is what one sample counts. */
@@ -159,7 +149,7 @@ struct sufficiency sufficiency_of_selection(const struct conversion *conversion,
     struct evidence evidence = {0};
     VECTOR_EACH(item, &conversion->counts->tallies) {
         const struct tally *tally = *item;
-        if (!is_judged(scale, tally->series) || (selection && !is_selected(selection, tally)))
+        if (!is_judged(scale, tally->series) || (selection && !selection_covers(selection, tally)))
             continue;
         if (scale_uses_stacks(scale, tally->series))
             add_branches(&evidence, tally, scale_weight(scale, tally->series));

@@ -1,9 +1,8 @@
 /* Adds counts to counts. This is the one place that decides which modules and series are the same. */
 #include "base/buffer.h"
 #include "base/interner.h"
+#include "base/text.h"
 #include "counts/counts.h"
-
-#include <string.h>
 
 /* From a module or series of the absorbed counts to its equal. */
 struct counterpart {
@@ -25,7 +24,7 @@ static bool is_taken(const struct counts *counts, const struct interner *identit
 
 static size_t number_module(const struct counts *counts, struct interner *identities, const struct module *module)
 {
-    struct buffer key = {0};
+    CLEANUP(buffer_deinit) struct buffer key = {0};
     buffer_u8(&key, (uint8_t)module->kind);
     buffer_u8(&key, module->build_id.size != 0);
     if (module->build_id.size) {
@@ -41,13 +40,12 @@ static size_t number_module(const struct counts *counts, struct interner *identi
     if (!module->build_id.size && (module->shares_path || is_taken(counts, identities, &key, module->inode)))
         buffer_append(&key, &module->inode, sizeof module->inode);
     size_t number = interner_add(identities, key.items, key.count);
-    buffer_deinit(&key);
     return number;
 }
 
 static void absorb_modules(struct counts *counts, const struct counts *other, counterparts *equals)
 {
-    struct interner identities = {0};
+    CLEANUP(interner_deinit) struct interner identities = {0};
     VECTOR_EACH(module, &counts->modules)
         number_module(counts, &identities, *module);
     VECTOR_EACH(module, &other->modules) {
@@ -63,19 +61,13 @@ static void absorb_modules(struct counts *counts, const struct counts *other, co
             counts->modules.items[number]->inode = (*module)->inode;
         MAP_PUT(equals, (uintptr_t)*module, 0)->equal = counts->modules.items[number];
     }
-    interner_deinit(&identities);
-}
-
-static const char *name_of(const struct event *event)
-{
-    return event->name ? event->name : "";
 }
 
 static bool events_are_equal(const struct event *a, const struct event *b)
 {
     return a->source == b->source && a->type == b->type && a->config == b->config && a->period == b->period &&
            a->frequency == b->frequency && a->branch_filter == b->branch_filter && a->is_member == b->is_member &&
-           strcmp(name_of(a), name_of(b)) == 0;
+           text_compare(a->name, b->name) == 0;
 }
 
 bool series_are_akin(const struct series *a, const struct series *b)
@@ -133,7 +125,7 @@ static struct series *absorb_series(struct counts *counts, const struct series *
                                   .accompanies_stacks = other->accompanies_stacks,
                                   .trace_class = other->trace_class};
         series->event.index = counts->series.count;
-        series->event.name = arena_string(&counts->arena, name_of(&other->event));
+        series->event.name = arena_string(&counts->arena, text_or_empty(other->event.name));
         VECTOR_PUSH(&counts->series, series);
     }
     add_sums(series, other);

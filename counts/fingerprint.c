@@ -1,8 +1,7 @@
 #include "counts/fingerprint.h"
 
+#include "base/text.h"
 #include "counts/filter.h"
-
-#include <string.h>
 
 static uint64_t time_after(uint64_t start, double seconds)
 {
@@ -33,18 +32,13 @@ struct fingerprint fingerprint_copy(const struct fingerprint *original, struct a
     return copy;
 }
 
-static int compare_texts(const char *a, const char *b)
-{
-    return strcmp(a ? a : "", b ? b : "");
-}
-
 static int compare_machines(const void *left, const void *right)
 {
     const struct fingerprint *a = left, *b = right;
-    int order = compare_texts(a->architecture, b->architecture);
-    order = order ? order : compare_texts(a->cpu, b->cpu);
-    order = order ? order : compare_texts(a->kernel, b->kernel);
-    return order ? order : compare_texts(a->host, b->host);
+    int order = text_compare(a->architecture, b->architecture);
+    order = order ? order : text_compare(a->cpu, b->cpu);
+    order = order ? order : text_compare(a->kernel, b->kernel);
+    return order ? order : text_compare(a->host, b->host);
 }
 
 static void merge_into(struct fingerprint_set *set, struct fingerprint fingerprint)

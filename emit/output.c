@@ -148,3 +148,8 @@ void output_deinit(struct output *output)
     free(output->note);
     free(output->next_step);
 }
+
+bool output_is_for_compiler(enum output_kind format)
+{
+    return format == OUTPUT_EXTBINARY || format == OUTPUT_TEXT || format == OUTPUT_GCC;
+}

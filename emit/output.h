@@ -62,4 +62,5 @@ struct output_format {
 extern const char *const output_format_names[];
 
 const struct output_format *output_format_of(enum output_kind kind);
+bool output_is_for_compiler(enum output_kind format);
 void output_deinit(struct output *output);

@@ -190,7 +190,7 @@ static int compare_paths(const void *a, const void *b)
 
 static void list_used_modules(struct counts *counts)
 {
-    key_set used = {0};
+    AUTO_MAP key_set used = {0};
     VECTOR_EACH(tally, &counts->tallies) {
         MAP_PUT(&used, (uintptr_t)(*tally)->module, 0);
         MAP_PUT(&used, (uintptr_t)(*tally)->program, 0);
@@ -203,7 +203,6 @@ static void list_used_modules(struct counts *counts)
         if (module->key)
             VECTOR_PUSH(&counts->modules, (struct module *)(uintptr_t)module->key);
     VECTOR_SORT(&counts->modules, compare_paths);
-    MAP_DEINIT(&used);
 }
 
 void counter_finish(struct counter *counter, const struct recording_info *info, struct counts *counts)

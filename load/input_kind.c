@@ -1,7 +1,6 @@
 #include "load/input_kind.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "counts/file/counts_file.h"
 
 #include <string.h>

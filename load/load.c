@@ -68,7 +68,7 @@ static struct error *check_whole(const char *name, const struct recording_losses
         return NULL;
     struct error *error = error_new("%s is not whole, and --strict is given", name);
     if (damaged)
-        error_detail(error, "It has %s damaged record%s.", text_of_count(damaged).text, text_plural(damaged));
+        error_detail(error, "It has %s damaged record%s.", COUNTED(damaged));
     else
         error_detail(error, "It is cut short, or was never finished.");
     return error_detail(error, "Copy it or record it again, or leave out --strict to use its whole records.");
@@ -230,11 +230,11 @@ struct error *load_check_not_empty(const struct counts *counts)
     return error_detail(error_new("the recording holds no samples"), "Give the program a few seconds of real work.");
 }
 
-struct error *load_profile(const char *path, struct profile *profile, enum profile_format *format)
+struct error *load_profile(const char *path, struct profile *profile)
 {
     struct input *input;
     TRY(input_open_named(path, &input));
-    struct error *error = profile_file_read(input, profile, format);
+    struct error *error = profile_file_read(input, profile, NULL);
     input_destroy(input);
     return error;
 }

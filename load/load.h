@@ -31,5 +31,5 @@ MUST_USE struct error *load_inputs(string_list paths, const struct load_request 
                                    struct warnings *warnings);
 /* An error with the cause, if there are no samples. */
 MUST_USE struct error *load_check_not_empty(const struct counts *counts);
-/* For commands that take nothing but profiles. `format` may be NULL. */
-MUST_USE struct error *load_profile(const char *path, struct profile *profile, enum profile_format *format);
+/* For commands that take nothing but profiles. */
+MUST_USE struct error *load_profile(const char *path, struct profile *profile);

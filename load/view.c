@@ -38,7 +38,7 @@ struct error *load_view(string_list paths, const struct view_request *request, s
     TRY(view_inputs_open_files(view, &request->conversion, request->load.counts.search.binaries,
                                request->is_side_of_diff));
     if (with_stacks)
-        TRY(stack_table_add_counts(&view->stacks, &view->files));
+        TRY(stack_table_add_stacks(&view->stacks, &view->files, &view->counts.call_stacks));
     stack_table_weigh(&view->stacks, &view->weighing);
     return NULL;
 }

@@ -131,7 +131,7 @@ static void add_function(struct addition *addition, struct function_profile *to,
 static void add_functions(struct addition *addition)
 {
     struct profile *sum = &addition->merge->sum;
-    VECTOR(struct context_frame) callers = {0};
+    AUTO_VECTOR VECTOR(struct context_frame) callers = {0};
     VECTOR_EACH(each, &addition->profile->functions) {
         const struct function_profile *from = *each;
         callers.count = 0;
@@ -143,7 +143,6 @@ static void add_functions(struct addition *addition)
             profile_context(sum, callers.items, callers.count, name_in_sum(addition, from->name));
         add_function(addition, to, sum->functions.count > before, from);
     }
-    VECTOR_DEINIT(&callers);
 }
 
 static void hash_sum(struct merge *merge)
@@ -161,7 +160,7 @@ static struct error *describe_conflicts(const struct addition *addition)
 {
     struct error *warning =
         error_new("%s: left out %s function%s from another build, with %s of its samples", addition->path,
-                  text_of_count(addition->conflicts).text, text_plural(addition->conflicts),
+                  COUNTED(addition->conflicts),
                   text_of_share(MIN_OF(share_of(addition->left_out, profile_total(addition->profile)), 1)).text);
     VECTOR_EACH(line, &addition->conflict_lines)
         error_detail(warning, "%s", *line);

@@ -183,10 +183,8 @@ static void function_absorb(struct function_profile *function, struct function_p
     function->total = add_saturating(function->total, twin->total);
     function->checksum = function->checksum ? function->checksum : twin->checksum;
     function->attributes |= twin->attributes;
-    VECTOR_EACH(line, &twin->lines)
-        VECTOR_PUSH(&function->lines, *line);
-    VECTOR_EACH(call, &twin->inlined)
-        VECTOR_PUSH(&function->inlined, *call);
+    VECTOR_APPEND(&function->lines, &twin->lines);
+    VECTOR_APPEND(&function->inlined, &twin->inlined);
     twin->lines.count = twin->inlined.count = 0;
     function_destroy(twin);
 }
@@ -262,7 +260,7 @@ void profile_add_symbols(struct profile *profile, const string_list *symbols)
     struct listed_name {
         uint64_t address, unused_key;
     };
-    MAP(struct listed_name) listed = {0};
+    AUTO_MAP MAP(struct listed_name) listed = {0};
     VECTOR_EACH(name, &profile->symbols)
         MAP_PUT(&listed, (uintptr_t)*name, 0);
     VECTOR_EACH(name, symbols) {
@@ -272,7 +270,6 @@ void profile_add_symbols(struct profile *profile, const string_list *symbols)
         if (listed.count > before)
             VECTOR_PUSH(&profile->symbols, interned);
     }
-    MAP_DEINIT(&listed);
 }
 
 void profile_add_properties(struct profile *profile, const struct profile *other)

@@ -45,14 +45,13 @@ static void find_cutoffs(struct summary *summary, const count_groups *ascending)
 static struct summary summary_of_functions(const struct profile *profile)
 {
     struct summary summary = {.functions = profile->functions.count};
-    count_groups groups = {0};
+    AUTO_MAP count_groups groups = {0};
     VECTOR_EACH(function, &profile->functions) {
         summary.most_head = MAX_OF(summary.most_head, (*function)->head);
         add_lines(&summary, &groups, *function);
     }
     MAP_SORT(&groups);
     find_cutoffs(&summary, &groups);
-    MAP_DEINIT(&groups);
     return summary;
 }
 

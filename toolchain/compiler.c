@@ -35,7 +35,7 @@ static int spawn_question(const char *command, const char *const *question, bool
 {
     AUTO_FREE char *copy = string_copy(command);
     const char *separators = access(command, X_OK) == 0 ? "" : " ";
-    VECTOR(char *) words = {0};
+    AUTO_VECTOR VECTOR(char *) words = {0};
     for (char *rest = copy; rest;) {
         char *word = strsep(&rest, separators);
         if (*word)
@@ -53,7 +53,6 @@ static int spawn_question(const char *command, const char *const *question, bool
         posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     int code = posix_spawnp(child, words.items[0], &actions, NULL, words.items, environ);
     posix_spawn_file_actions_destroy(&actions);
-    VECTOR_DEINIT(&words);
     return code;
 }
 

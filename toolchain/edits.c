@@ -55,15 +55,13 @@ char *edits_write_profile(const char *path, const struct profile *profile, strin
         return NULL;
     }
     if (edits.followed)
-        warnings_note(warnings,
-                      error_new("%s function%s changed since %s was made; %s follows the edits",
-                                text_of_count(edits.followed).text, text_plural(edits.followed), path, moved_path));
+        warnings_note(warnings, error_new("%s function%s changed since %s was made; %s follows the edits",
+                                          COUNTED(edits.followed), path, moved_path));
     if (edits.lost)
         warnings_note(
             warnings,
             error_detail(
-                error_new("%s function%s of %s changed too much to follow, or went", text_of_count(edits.lost).text,
-                          text_plural(edits.lost), path),
+                error_new("%s function%s of %s changed too much to follow, or went", COUNTED(edits.lost), path),
                 "'hotfeed check --follow-edits' tells how much still applies. Profile again if that is little."));
     return edits.followed ? string_copy(moved_path) : NULL;
 }

@@ -12,11 +12,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-enum {
-    DEFAULT_WINDOW_SECONDS = 60,
-    DEFAULT_OVERHEAD_PERCENT = 1,
-};
-
 struct agent_settings {
     const char *service, *host, *spool, *spool_size, *health, *pods;
     string_list labels, upload;
@@ -65,11 +60,10 @@ struct run {
 static void run_deinit(struct run *run)
 {
     agent_destroy(run->agent);
-    if (run->store)
-        store_close(run->store);
+    store_close(run->store);
     event_plan_deinit(&run->plan);
     target_deinit(&run->target);
-    labels_deinit(&run->labels);
+    VECTOR_DEINIT(&run->labels);
     interner_deinit(&run->strings);
     warnings_deinit(&run->warnings);
     string_vector_deinit(&run->notes);
@@ -171,26 +165,22 @@ static struct error *print_summary(const struct run *run)
 {
     const struct agent_health *health = agent_health(run->agent);
     const struct upload_totals *uploads = &health->uploads;
-    print_note("recorded %s sample%s in %s window%s", text_of_count(health->samples).text, text_plural(health->samples),
-               text_of_count(health->windows).text, text_plural(health->windows));
-    print_detail("uploaded: %s window%s, %s binar%s", text_of_count(uploads->windows).text,
-                 text_plural(uploads->windows), text_of_count(uploads->binaries).text,
+    print_note("recorded %s sample%s in %s window%s", COUNTED(health->samples), COUNTED(health->windows));
+    print_detail("uploaded: %s window%s, %s binar%s", COUNTED(uploads->windows), text_of_count(uploads->binaries).text,
                  uploads->binaries == 1 ? "y" : "ies");
     if (health->lost_samples)
         print_detail("lost by the kernel: %s samples", text_of_count(health->lost_samples).text);
     if (uploads->dropped.windows)
-        print_detail("dropped from the spool: %s window%s, %s samples", text_of_count(uploads->dropped.windows).text,
-                     text_plural(uploads->dropped.windows), text_of_count(uploads->dropped.samples).text);
+        print_detail("dropped from the spool: %s window%s, %s samples", COUNTED(uploads->dropped.windows),
+                     text_of_count(uploads->dropped.samples).text);
     if (uploads->spooled_bytes)
-        print_detail("left in the spool for the next start: %s window%s", text_of_count(uploads->spooled_windows).text,
-                     text_plural(uploads->spooled_windows));
+        print_detail("left in the spool for the next start: %s window%s", COUNTED(uploads->spooled_windows));
     if (uploads->unspooled_binaries)
         print_detail("binaries not uploaded: %s; supply them with 'hotfeed store add-binary'",
                      text_of_count(uploads->unspooled_binaries).text);
     if (!uploads->unspooled_windows)
         return NULL;
-    return error_new("neither the spool nor the store took the last %s window%s",
-                     text_of_count(uploads->unspooled_windows).text, text_plural(uploads->unspooled_windows));
+    return error_new("neither the spool nor the store took the last %s window%s", COUNTED(uploads->unspooled_windows));
 }
 
 static void do_nothing(int number)
@@ -202,17 +192,13 @@ static int run_agent(void *untyped_settings, string_list command)
 {
     struct agent_settings *settings = untyped_settings;
     struct recorder_settings *recorder = &settings->recorder;
-    settings->window = settings->window > 0 ? settings->window : (double)DEFAULT_WINDOW_SECONDS;
-    recorder->overhead = recorder->overhead > 0 ? recorder->overhead : (double)DEFAULT_OVERHEAD_PERCENT;
     recorder->events.call_chains |= recorder->off_cpu || recorder->for_contexts;
     CLEANUP(run_deinit) struct run run = {0};
-    struct error *error = check_usage(&run, settings, command);
-    if (error)
-        return command_usage_error(error);
+    TRY_USAGE(check_usage(&run, settings, command));
 
     /* It must not be fatal before the session listens. Unlike SIG_IGN, a handler is not passed on to a command. */
     sigaction(SIGUSR2, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
-    error = start(&run, settings, command);
+    struct error *error = start(&run, settings, command);
     bool has_started = !error;
     if (has_started)
         error = record(&run, settings);
@@ -247,6 +233,7 @@ const struct command agent_command = {
                {"Options", agent_option_table, 0},
                {"Recording", recorder_options, FIELD(recorder)}},
     .settings_size = sizeof(struct agent_settings),
+    .defaults = &(const struct agent_settings){.window = 60, .recorder.overhead = 1},
     .runs_program = true,
     .run = run_agent,
 };

@@ -113,12 +113,9 @@ static struct error *annotate(const struct annotate_settings *settings, string_l
 static int run_annotate(void *given, string_list operands)
 {
     struct annotate_settings *settings = given;
-    struct error *error = check_arguments(settings, operands);
-    if (error)
-        return command_usage_error(error);
+    TRY_USAGE(check_arguments(settings, operands));
     settings->output = settings->output ? settings->output : "-";
-    error = annotate(settings, operands);
-    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+    return command_end(annotate(settings, operands), NULL);
 }
 
 static const char *const colour_choices[] = {

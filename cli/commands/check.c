@@ -23,9 +23,7 @@ static int run_check(void *given, string_list operands)
         return command_usage_error(error_new("check needs exactly one of --binary, --ir and -p"));
     if (operands.count > 1 && !request->ir.count)
         return command_usage_error(error_new("check takes one profile, but %zu were given", operands.count));
-    struct error *error = source_maps_check(request->source_maps);
-    if (error)
-        return command_usage_error(error);
+    TRY_USAGE(source_maps_check(request->source_maps));
     struct warnings warnings = {0};
     CLEANUP(buffer_deinit) struct buffer text = {0};
     double applied = 0;
@@ -33,7 +31,7 @@ static int run_check(void *given, string_list operands)
     for (size_t i = 1; i < operands.count; i++)
         VECTOR_PUSH(&request->ir, operands.items[i]);
     CLEANUP(profile_deinit) struct profile profile = {0};
-    error = load_profile(request->path, &profile, NULL);
+    struct error *error = load_profile(request->path, &profile);
     error = error ? error : check_build(request, &profile, &warnings, &text, &applied);
     print_warnings(&warnings);
     if (error)

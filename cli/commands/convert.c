@@ -1,15 +1,11 @@
-#include "cli/frame/print.h"
+
 #include "cli/shared/converter.h"
 
 static int run(void *settings, string_list inputs)
 {
-    struct error *error = inputs.count ? converter_check(settings) : error_new("no recording is named");
-    if (error)
-        return command_usage_error(error);
-    error = converter_check_output(settings, inputs);
-    if (!error)
-        error = converter_run(settings, inputs);
-    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+    TRY_USAGE(inputs.count ? converter_check(settings) : error_new("no recording is named"));
+    struct error *error = converter_check_output(settings, inputs);
+    return command_end(error ? error : converter_run(settings, inputs), NULL);
 }
 
 const struct command convert_command = {

@@ -4,7 +4,6 @@
 #include "cli/shared/view_inputs.h"
 #include "emit/overview/diff_overview.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -41,23 +40,6 @@ static struct error *check_usage(const struct diff_settings *settings, string_li
     return parse_pair("--samples", settings->samples, 1, samples);
 }
 
-static void warn_of_limits(const struct comparison *comparison, const struct diff_run *runs, struct warnings *warnings)
-{
-    if (runs[SIDE_A].samples_are_guessed || runs[SIDE_B].samples_are_guessed)
-        warnings_add(
-            warnings,
-            error_detail(
-                error_new("the noise floor rests on a guess, since an input does not say how many samples made it"),
-                "Give --samples A,B, or compare the recordings."));
-    if (comparison->verdict == VERDICT_TOO_FEW_SAMPLES)
-        warnings_add(warnings, error_detail(error_new("there are too few samples to tell any but gross differences"),
-                                            "Record for longer, or with --source timer."));
-    if (runs->work > 0 && !(runs[SIDE_A].usage.measured & runs[SIDE_B].usage.measured))
-        warnings_add(warnings,
-                     error_detail(error_new("--work has no effect, since the inputs do not both have counters"),
-                                  "Only recordings made by hotfeed have them."));
-}
-
 static struct error *read_sides(const struct view_settings *settings, string_list paths, struct comparison *comparison,
                                 struct diff_run *runs, struct warnings *warnings)
 {
@@ -73,9 +55,7 @@ static struct error *read_sides(const struct view_settings *settings, string_lis
     if (!error)
         error = comparison_add_sides(comparison, views, runs, settings->binaries, warnings);
     for (struct view_inputs *view = views; view < views + SIDE_COUNT; view++) {
-        VECTOR_EACH(warning, &view->warnings.list)
-            warnings_add(warnings, *warning);
-        view->warnings.list.count = 0;
+        warnings_absorb(warnings, &view->warnings);
         view_inputs_deinit(view);
     }
     return error;
@@ -87,23 +67,19 @@ static int run_diff(void *given, string_list paths)
     if (settings->view.time != TIME_CPU)
         return command_usage_error(error_new("diff compares CPU time only; for other times, use flame --diff"));
     double work[SIDE_COUNT] = {0}, samples[SIDE_COUNT] = {0};
-    struct error *error = check_usage(settings, paths, work, samples);
-    if (error)
-        return command_usage_error(error);
+    TRY_USAGE(check_usage(settings, paths, work, samples));
     CLEANUP(comparison_deinit) struct comparison comparison = {0};
     struct diff_run runs[SIDE_COUNT] = {{.work = work[SIDE_A]}, {.work = work[SIDE_B]}};
     struct warnings warnings = {0};
-    error = read_sides(&settings->view, paths, &comparison, runs, &warnings);
-    if (error) {
-        print_warnings(&warnings);
-        return print_failure(error, STATUS_FAILURE);
-    }
+    struct error *error = read_sides(&settings->view, paths, &comparison, runs, &warnings);
+    if (error)
+        return command_end(error, &warnings);
     for (enum side side = SIDE_A; settings->samples && side < SIDE_COUNT; side++) {
         comparison.sides[side].samples = samples[side];
         runs[side].samples_are_guessed = false;
     }
     comparison_judge(&comparison);
-    warn_of_limits(&comparison, runs, &warnings);
+    comparison_warn_of_limits(&comparison, runs, &warnings);
     CLEANUP(buffer_deinit) struct buffer text = {0};
     diff_overview_write(&comparison, runs, &warnings, settings->json, &text);
     print_warnings(&warnings);

@@ -16,17 +16,13 @@ static int run_flags(void *untyped_settings, string_list operands)
         return command_usage_error(error_new("name the compiler, as in --compiler clang"));
     if (settings->request.symbol_order && !settings->request.clusters)
         return command_usage_error(error_new("--symbol-order needs --clusters"));
-    struct error *error = source_maps_check(settings->source_maps);
-    if (error)
-        return command_usage_error(error);
+    TRY_USAGE(source_maps_check(settings->source_maps));
     CLEANUP(buffer_deinit) struct buffer line = {0};
     struct warnings warnings = {0};
-    error = flags_write_line(settings, &line, &warnings);
-    print_warnings(&warnings);
-    if (error)
-        return print_failure(error, STATUS_FAILURE);
-    print_result("%s", buffer_as_string(&line));
-    return STATUS_SUCCESS;
+    int status = command_end(flags_write_line(settings, &line, &warnings), &warnings);
+    if (status == STATUS_SUCCESS)
+        print_result("%s", buffer_as_string(&line));
+    return status;
 }
 
 #define FIELD(name) offsetof(struct flags_request, name)

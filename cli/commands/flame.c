@@ -24,22 +24,6 @@ struct flame_settings {
     struct view_settings view;
 };
 
-static void warn_of_base(const struct flame_graph *graph, const char *base_measure, const char *measure)
-{
-    CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    if (base_measure && measure && strcmp(base_measure, measure) != 0)
-        warnings_add(&warnings, error_detail(error_new("the base measures %s, but the graph %s", base_measure, measure),
-                                             "The colours show more than a change. Record both with the same event."));
-    bool shares_frame = false;
-    VECTOR_EACH(node, &graph->nodes)
-        shares_frame |= node->depth && node->total[FLAME_BASE] && node->total[FLAME_SHOWN];
-    if (!shares_frame)
-        warnings_add(&warnings,
-                     error_detail(error_new("no stack begins as one of the base does, so all of them count as new"),
-                                  "Stacks begin with the name of their process: run both builds under one name."));
-    print_warnings(&warnings);
-}
-
 static struct error *add_inputs(struct flame_graph *graph, const struct flame_settings *settings, string_list paths,
                                 enum flame_side side, const char **unit, char **measure)
 {
@@ -73,8 +57,10 @@ static struct error *draw(const struct flame_settings *settings, string_list pat
         TRY(add_inputs(&graph, settings, settings->base, FLAME_BASE, &picture->unit, &base_measure));
     TRY(add_inputs(&graph, settings, paths, FLAME_SHOWN, &picture->unit, &measure));
     flame_graph_finish(&graph);
+    struct warnings warnings = {0};
     if (graph.has_base)
-        warn_of_base(&graph, base_measure, measure);
+        flame_graph_judge_base(&graph, base_measure, measure, &warnings);
+    print_warnings(&warnings);
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     if (settings->format == FLAME_FOLDED)
         folded_write(&graph, &bytes);
@@ -129,11 +115,8 @@ static int run_flame(void *given, string_list paths)
                                              : "Flame Graph";
     struct flame_svg_options picture = {
         .title = settings->title ? settings->title : title, .is_inverted = settings->invert, .least_share = -1};
-    struct error *error = check_arguments(settings, paths, &picture);
-    if (error)
-        return command_usage_error(error);
-    error = draw(settings, paths, &picture);
-    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+    TRY_USAGE(check_arguments(settings, paths, &picture));
+    return command_end(draw(settings, paths, &picture), NULL);
 }
 
 static const struct command_option flame_options[] = {

@@ -1,6 +1,5 @@
 /* hotfeed inspect: what a recording or a profile holds. */
 #include "cli/frame/command.h"
-#include "cli/frame/print.h"
 #include "cli/frame/progress.h"
 #include "emit/overview/profile_overview.h"
 #include "load/load.h"
@@ -34,12 +33,9 @@ static int run_inspect(void *given, string_list operands)
         return command_usage_error(error_new("inspect takes one file, but %zu were given", operands.count));
     struct warnings warnings = {0};
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    struct error *error = describe(operands, settings->json, &warnings, &text);
-    print_warnings(&warnings);
-    if (error)
-        return print_failure(error, STATUS_FAILURE);
+    int status = command_end(describe(operands, settings->json, &warnings, &text), &warnings);
     fputs(buffer_as_string(&text), stdout);
-    return STATUS_SUCCESS;
+    return status;
 }
 
 #define FIELD(name) offsetof(struct inspect_settings, name)

@@ -1,5 +1,4 @@
 #include "base/file.h"
-#include "base/text.h"
 #include "binary/code/block_map.h"
 #include "cli/frame/print.h"
 #include "cli/shared/converter.h"
@@ -121,15 +120,12 @@ static int run(void *untyped, string_list command)
     settings->recorder.for_contexts = settings->converter.conversion.contexts;
     settings->recorder.events.call_chains |=
         settings->recorder.for_contexts || settings->converter.format == OUTPUT_PPROF;
-    enum output_kind format = settings->converter.format;
-    settings->recorder.wants_callers = !settings->converter.conversion.raw_counts &&
-                                       (format == OUTPUT_EXTBINARY || format == OUTPUT_TEXT || format == OUTPUT_GCC);
+    settings->recorder.wants_callers =
+        !settings->converter.conversion.raw_counts && output_is_for_compiler(settings->converter.format);
     if (target_request_kind(&settings->recorder.target) == TARGET_COMMAND)
         training_set_defaults(&settings->recorder);
-    struct error *error = check_usage(settings, command);
-    if (error)
-        return command_usage_error(error);
-    error = check_files(&settings->converter);
+    TRY_USAGE(check_usage(settings, command));
+    struct error *error = check_files(&settings->converter);
     if (error)
         return print_failure(error, STATUS_OWN_FAILURE);
     bool keep = false;

@@ -1,23 +1,15 @@
 /* hotfeed pull: one profile from the windows of a store. */
 #include "base/file.h"
-#include "base/text.h"
-#include "binary/identity.h"
 #include "cli/frame/print.h"
 #include "cli/shared/converter.h"
 #include "cli/shared/store_query.h"
 #include "fleet/pull/manifest.h"
 #include "load/input_kind.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define FIELD(name) offsetof(struct pull_settings, name)
 #define FORMAT_NOT_GIVEN ((enum output_kind) - 1)
-
-enum {
-    SHA256_BYTES = 32
-};
 
 struct pull_settings {
     struct converter_settings converter;
@@ -32,11 +24,6 @@ struct pull {
     struct manifest replayed;
     bool repeats_output; /* a replay, with the manifest's own format and options */
 };
-
-static bool is_for_compiler(enum output_kind format)
-{
-    return format == OUTPUT_EXTBINARY || format == OUTPUT_TEXT || format == OUTPUT_GCC;
-}
 
 static bool fetches_binaries(const struct converter_settings *converter)
 {
@@ -60,30 +47,16 @@ static struct error *read_counts(void *context, const struct counts_request *req
         TRY(store_settings_open(&settings->query.store, false, &pull->stored.store));
     bool is_pinned = pull->repeats_output && pull->replayed.lists_binaries;
     return store_query_fetch(&pull->stored, counts,
-                             (struct binary_request){.needs_debug_info = is_for_compiler(converter->format),
+                             (struct binary_request){.needs_debug_info = output_is_for_compiler(converter->format),
                                                      .with_system_libraries = converter->format == OUTPUT_PPROF,
                                                      .pinned = is_pinned ? &pull->replayed.binaries : NULL});
-}
-
-/* Empty unless the output is one regular file. */
-static struct error *checksum_output(const char *path, struct build_id_text *text)
-{
-    struct stat status;
-    if (!path || strcmp(path, "-") == 0 || text_starts_with(path, "/dev/") || stat(path, &status) != 0 ||
-        !S_ISREG(status.st_mode))
-        return NULL;
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    struct build_id hash;
-    TRY(binary_hash_file(descriptor, path, SHA256_BYTES, &hash));
-    *text = build_id_format(&hash);
-    return NULL;
 }
 
 static struct error *write_manifest(const struct pull *pull)
 {
     const struct pull_settings *settings = pull->settings;
     struct build_id_text checksum = {0};
-    TRY(checksum_output(settings->converter.output, &checksum));
+    TRY(manifest_checksum_output(settings->converter.output, &checksum));
     AUTO_FREE char *folder = realpath(settings->query.store.url, NULL);
     struct manifest manifest = {.store = folder ? folder : settings->query.store.url,
                                 .output_checksum = *checksum.text ? checksum.text : NULL,
@@ -100,7 +73,7 @@ static struct error *check_replay(const struct pull *pull)
     const struct converter_settings *converter = &pull->settings->converter;
     const char *promised = pull->replayed.output_checksum;
     struct build_id_text checksum = {0};
-    TRY(pull->repeats_output && promised ? checksum_output(converter->output, &checksum) : NULL);
+    TRY(pull->repeats_output && promised ? manifest_checksum_output(converter->output, &checksum) : NULL);
     if (!promised || !*checksum.text || strcmp(checksum.text, promised) == 0)
         return NULL;
     struct error *error = error_detail(
@@ -175,30 +148,23 @@ static struct error *check_usage(struct pull *pull, string_list selectors)
     return NULL;
 }
 
-static int run_steps(struct pull *pull, string_list selectors)
+static void pull_deinit(struct pull *pull)
 {
-    struct converter_settings *converter = &pull->settings->converter;
-    struct error *error = check_usage(pull, selectors);
-    if (error)
-        return command_usage_error(error);
-    error = pull->settings->replay ? read_manifest(pull) : NULL;
+    store_query_deinit(&pull->stored);
+    manifest_deinit(&pull->replayed);
+}
+
+static int run_pull(void *settings, string_list selectors)
+{
+    CLEANUP(pull_deinit) struct pull pull = {.settings = settings};
+    struct converter_settings *converter = &pull.settings->converter;
+    TRY_USAGE(check_usage(&pull, selectors));
+    struct error *error = pull.settings->replay ? read_manifest(&pull) : NULL;
     if (error)
         return print_failure(error, STATUS_FAILURE);
     converter->format = converter->format == FORMAT_NOT_GIVEN ? OUTPUT_EXTBINARY : converter->format;
-    error = converter_check(converter);
-    if (error)
-        return command_usage_error(error);
-    error = convert(pull);
-    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
-}
-
-static int run(void *settings, string_list selectors)
-{
-    struct pull pull = {.settings = settings};
-    int status = run_steps(&pull, selectors);
-    store_query_deinit(&pull.stored);
-    manifest_deinit(&pull.replayed);
-    return status;
+    TRY_USAGE(converter_check(converter));
+    return command_end(convert(&pull), NULL);
 }
 
 static const struct command_option pull_options[] = {
@@ -231,5 +197,5 @@ const struct command pull_command = {
                {"The file", file_options, FIELD(converter.file)}},
     .settings_size = sizeof(struct pull_settings),
     .defaults = &(const struct pull_settings){.converter.format = FORMAT_NOT_GIVEN},
-    .run = run,
+    .run = run_pull,
 };

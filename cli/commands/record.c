@@ -22,9 +22,7 @@ static int run_record(void *untyped_settings, string_list command)
     struct record_settings *settings = untyped_settings;
     if (settings->is_training)
         training_set_defaults(&settings->recorder);
-    struct error *error = recorder_check(&settings->recorder, command);
-    if (error)
-        return command_usage_error(error);
+    TRY_USAGE(recorder_check(&settings->recorder, command));
     return recorder_run(&settings->recorder, command, settings->output ? settings->output : "perf.data", false).status;
 }
 

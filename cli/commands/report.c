@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "cli/frame/print.h"
 #include "cli/shared/view_inputs.h"
-#include "counts/series_noun.h"
 #include "load/input_kind.h"
 
 #include <string.h>
@@ -20,42 +19,6 @@ struct report_settings {
     struct view_settings view;
 };
 
-static void add_event(struct report_options *options, const struct series *series)
-{
-    options->noun = series_noun_with(options->noun, series);
-    VECTOR_EACH(name, &options->events)
-        if (strcmp(*name, series->event.name) == 0)
-            return;
-    VECTOR_PUSH(&options->events, series->event.name);
-}
-
-static void write_top_list(struct view_inputs *view, enum top_key key, struct report_options *options,
-                           struct buffer *text)
-{
-    CLEANUP(top_list_deinit) struct top_list list = {.key = key};
-    options->weight_is_time = view->weighing.unit == UNIT_NANOSECONDS;
-    VECTOR_EACH(stack, &view->stacks.stacks) {
-        const struct series *series = stack->series;
-        top_list_add(&list, &view->stacks, stack);
-        options->has_call_chains |= !series || series->event.has_call_chains;
-        if (series)
-            add_event(options, series);
-    }
-    top_list_sort(&list);
-    report_write(&list, options, text);
-}
-
-static struct error *write_memory(struct view_inputs *view, const struct sample_filter *filter,
-                                  struct report_options *options, struct buffer *text)
-{
-    CLEANUP(memory_profile_deinit) struct memory_profile profile = {0};
-    TRY(memory_profile_build(&profile, &view->files, filter));
-    VECTOR_EACH(series, &profile.series)
-        add_event(options, *series);
-    memory_report_write(&profile, options, text);
-    return NULL;
-}
-
 static struct error *write_report(const struct report_settings *settings, string_list paths, struct view_inputs *view,
                                   struct report_options *options)
 {
@@ -65,9 +28,9 @@ static struct error *write_report(const struct report_settings *settings, string
     TRY(view_inputs_load(view, &settings->view, paths, (struct view_request){.load.counts = keeps}));
     CLEANUP(buffer_deinit) struct buffer text = {0};
     if (settings->memory)
-        TRY(write_memory(view, &settings->view.filter, options, &text));
+        TRY(memory_report_write(&view->files, &settings->view.filter, options, &text));
     else
-        write_top_list(view, settings->key, options, &text);
+        report_write(view, settings->key, options, &text);
     print_warnings(&view->warnings);
     return file_write_atomically(output, text.items, text.count);
 }
@@ -88,16 +51,13 @@ static struct error *check_usage(const struct report_settings *settings, string_
 static int run_report(void *given, string_list paths)
 {
     const struct report_settings *settings = given;
-    struct error *error = check_usage(settings, paths);
-    if (error)
-        return command_usage_error(error);
+    TRY_USAGE(check_usage(settings, paths));
     struct report_options options = {.as_json = settings->json};
     options.most_rows = settings->top ? strtoull(settings->top, NULL, 10) : settings->json ? 0 : DEFAULT_ROWS;
     CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
-    error = write_report(settings, paths, &view, &options);
+    struct error *error = write_report(settings, paths, &view, &options);
     VECTOR_DEINIT(&options.events);
-    print_warnings(&view.warnings);
-    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+    return command_end(error, &view.warnings);
 }
 
 #define FIELD(name) offsetof(struct report_settings, name)

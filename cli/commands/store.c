@@ -1,17 +1,14 @@
 /* hotfeed store: look after a store. */
-#include "base/text.h"
-#include "binary/identity.h"
 #include "cli/frame/options.h"
 #include "cli/frame/print.h"
 #include "cli/shared/store_options.h"
-#include "emit/text/json.h"
 #include "fleet/store/keys.h"
 #include "fleet/store/moment.h"
+#include "fleet/upkeep/add_binaries.h"
 #include "fleet/upkeep/store_overview.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -38,96 +35,32 @@ struct settings {
     struct compact_options compaction;
 };
 
-static struct error *list(const struct settings *settings, struct store *store, string_list files, struct buffer *text,
+static struct error *list(const struct settings *settings, struct store *store, struct buffer *text,
                           struct warnings *warnings)
 {
-    (void)files;
     CLEANUP(survey_deinit) struct survey survey = {0};
     TRY(survey_store(store, settings->service, settings->range, settings->jobs, &survey, warnings));
     store_write_survey(&survey, settings->json, text);
     return NULL;
 }
 
-static struct error *compact(const struct settings *settings, struct store *store, string_list files,
-                             struct buffer *text, struct warnings *warnings)
+static struct error *compact(const struct settings *settings, struct store *store, struct buffer *text,
+                             struct warnings *warnings)
 {
-    (void)files;
     struct compact_totals totals = {0};
     struct error *error = compact_store(store, &settings->compaction, &totals, warnings);
     store_write_compaction(&totals, settings->json, text);
     return error;
 }
 
-static struct error *verify(const struct settings *settings, struct store *store, string_list files,
-                            struct buffer *text, struct warnings *warnings)
+static struct error *verify(const struct settings *settings, struct store *store, struct buffer *text,
+                            struct warnings *warnings)
 {
-    (void)files;
     CLEANUP(verification_deinit) struct verification result = {0};
     TRY(verify_store(store, settings->service, settings->jobs, temporary_folder(), &result));
     store_write_verification(&result, settings->json, text);
-    uint64_t missing = verification_count_builds(&result, BINARY_MISSING);
-    if (verification_count_builds(&result, BINARY_WITHOUT_DEBUG_INFO))
-        warnings_add(warnings, error_detail(error_new("some binaries lack the debug info that a profile needs"),
-                                            "Supply it with 'hotfeed store add-binary'."));
-    if (!result.damaged.count && !missing)
-        return NULL;
-    struct error *error = error_new("the store has %s unreadable object%s and %s missing binar%s",
-                                    text_of_count(result.damaged.count).text, text_plural(result.damaged.count),
-                                    text_of_count(missing).text, missing == 1 ? "y" : "ies");
-    if (result.damaged.count)
-        error_detail(error, "Restore a damaged object from a backup, or delete it.");
-    return missing ? error_detail(error, "Supply binaries with 'hotfeed store add-binary'.") : error;
+    return verification_judge(&result, warnings);
 }
-
-/* Without a store it only checks the file. `key` is that of the file before, to which bare debug info belongs. */
-static struct error *add_file(struct store *store, const char *path, struct binary_key *key, bool *was_there)
-{
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (descriptor < 0)
-        return error_from_errno(errno, "cannot open %s", path);
-    if (!store)
-        return binary_identify(descriptor, path, &(struct binary_identity){0});
-    return binaries_put_as(store, descriptor, path, key, was_there);
-}
-
-static struct error *add_binaries(const struct settings *settings, struct store *store, string_list files,
-                                  struct buffer *text, struct warnings *warnings)
-{
-    AUTO_FREE struct binary_key *keys = memory_zeroed(files.count, sizeof *keys);
-    AUTO_FREE bool *was_there = memory_zeroed(files.count, sizeof *was_there);
-    for (size_t i = 0; i < files.count; i++) {
-        if (i && keys[i - 1].is_code_hash)
-            keys[i] = keys[i - 1];
-        TRY(add_file(store, files.items[i], &keys[i], &was_there[i]));
-        if (!settings->json)
-            text_append_line(text, "%s %s (%s)", was_there[i] ? "already had" : "added", files.items[i],
-                             build_id_format(&keys[i].id).text);
-    }
-    for (size_t i = 0; i < files.count; i++) {
-        bool has_debug_info = was_there[i];
-        for (size_t j = 0; j < files.count; j++)
-            has_debug_info |= keys[j].kind >= COPY_WITH_DEBUG_INFO && build_id_matches(&keys[j].id, &keys[i].id);
-        if (!has_debug_info)
-            warnings_add(warnings, error_detail(error_new("%s has no debug info", files.items[i]),
-                                                "Add the unstripped build, or its debug file, as well."));
-    }
-    if (!settings->json)
-        return NULL;
-    struct json_object *root = json_new_object();
-    struct json_object *binaries = json_set_array(root, "binaries");
-    for (size_t i = 0; i < files.count; i++) {
-        struct json_object *item = json_append_object(binaries);
-        json_set_text(item, "path", files.items[i]);
-        store_describe_binary(item, &keys[i]);
-        json_set_flag(item, "added", !was_there[i]);
-    }
-    json_finish(root, text);
-    return NULL;
-}
-
-static struct error *(*const runs[])(const struct settings *settings, struct store *store, string_list files,
-                                     struct buffer *text, struct warnings *warnings) = {
-    [LIST] = list, [ADD_BINARY] = add_binaries, [COMPACT] = compact, [VERIFY] = verify};
 
 static const struct command_action actions[] = {
     [LIST] = {"ls", "Show the services, with their builds and the periods that have windows."},
@@ -213,8 +146,7 @@ static struct error *parse_settings(struct settings *settings)
 static struct error *open_or_create(const struct settings *settings, string_list files, struct store **store)
 {
     *store = NULL;
-    VECTOR_EACH(path, &files)
-        TRY(add_file(NULL, *path, NULL, NULL));
+    TRY(add_binaries_check(files));
     struct error *error = store_settings_open(&settings->store, false, store);
     if (!error || error->system_code != ENXIO)
         return error;
@@ -234,22 +166,20 @@ static int run_store(void *given, string_list operands)
             return command_usage_error(
                 error_new("store takes ls, add-binary, compact or verify, not '%s'", operands.items[0]));
     string_list files = {.items = operands.items + 1, .count = operands.count - 1};
-    struct error *error = check_usage(settings, action, files);
-    if (!error)
-        error = parse_settings(settings);
-    if (error)
-        return command_usage_error(error);
+    TRY_USAGE(check_usage(settings, action, files));
+    TRY_USAGE(parse_settings(settings));
     struct store *store;
     CLEANUP(buffer_deinit) struct buffer text = {0};
     struct warnings warnings = {0};
-    error = action == ADD_BINARY ? open_or_create(settings, files, &store)
-                                 : store_settings_open(&settings->store, false, &store);
-    if (!error)
-        error = runs[action](settings, store, files, &text, &warnings);
+    struct error *error = action == ADD_BINARY ? open_or_create(settings, files, &store)
+                                               : store_settings_open(&settings->store, false, &store);
+    if (!error && action == ADD_BINARY)
+        error = add_binaries(store, files, settings->json, &text, &warnings);
+    else if (!error)
+        error = (action == LIST ? list : action == COMPACT ? compact : verify)(settings, store, &text, &warnings);
     store_close(store);
     fputs(buffer_as_string(&text), stdout);
-    print_warnings(&warnings);
-    return error ? print_failure(error, STATUS_FAILURE) : STATUS_SUCCESS;
+    return command_end(error, &warnings);
 }
 
 static const struct command_option common_options[] = {

@@ -17,6 +17,13 @@ int command_failure_status(void)
     return running && running->runs_program ? STATUS_OWN_FAILURE : STATUS_FAILURE;
 }
 
+int command_end(struct error *error, struct warnings *warnings)
+{
+    if (warnings)
+        print_warnings(warnings);
+    return error ? print_failure(error, command_failure_status()) : STATUS_SUCCESS;
+}
+
 bool command_option_fits(const struct command_option *option, size_t action)
 {
     return !option->actions || (option->actions >> action & 1);

@@ -28,7 +28,7 @@ static void append_case(struct buffer *out, const struct command *command, const
     for (size_t i = 0; needs_action && command->actions[i].name; i++)
         buffer_format(out, " %s", command->actions[i].name);
     buffer_text(out, "'\n        options=(");
-    option_list options = options_of(command, action);
+    AUTO_VECTOR option_list options = options_of(command, action);
     VECTOR_EACH(option, &options) {
         if ((*option)->letter) {
             buffer_format(out, "\n            [-%c]=", (*option)->letter);
@@ -39,7 +39,6 @@ static void append_case(struct buffer *out, const struct command *command, const
             append_value(out, *option);
         }
     }
-    VECTOR_DEINIT(&options);
     buffer_text(out, ") ;;\n");
 }
 

@@ -44,14 +44,13 @@ static void append_case(struct buffer *out, const struct command *command, const
     if (action)
         buffer_format(out, "' %s '*", action->name);
     buffer_text(out, ") _arguments -s -S");
-    option_list options = options_of(command, action);
+    AUTO_VECTOR option_list options = options_of(command, action);
     VECTOR_EACH(option, &options) {
         if ((*option)->letter)
             append_option(out, *option, false);
         if ((*option)->name)
             append_option(out, *option, true);
     }
-    VECTOR_DEINIT(&options);
     buffer_text(out, " \\\n        ");
     if (command->actions && !action)
         buffer_format(out, "'1:action:_hotfeed_%s_actions' ;;\n", command->name);

@@ -55,8 +55,7 @@ static void print_recording_losses(const struct counts *counts)
                      text_of_share(share_of(losses->lost_samples, losses->lost_samples + counts->samples)).text,
                      text_of_count(losses->lost_samples).text);
     if (losses->throttles)
-        print_detail("lost:    the kernel throttled sampling %s time%s", text_of_count(losses->throttles).text,
-                     text_plural(losses->throttles));
+        print_detail("lost:    the kernel throttled sampling %s time%s", COUNTED(losses->throttles));
 }
 
 static void tell_skipped(struct error *error, uint64_t count, const char *noun, const char *rest)
@@ -116,8 +115,8 @@ void summary_print_profile(const struct conversion *conversion, const struct sel
         buffer_text(&binaries, binaries.count ? ", " : "");
         binary_source_describe(&conversion->options.source, (*subject)->binary, &binaries);
     }
-    print_note("wrote %s: %s function%s of %s", strcmp(path, "-") ? path : "standard output",
-               text_of_count(functions).text, text_plural(functions), buffer_as_string(&binaries));
+    print_note("wrote %s: %s function%s of %s", strcmp(path, "-") ? path : "standard output", COUNTED(functions),
+               buffer_as_string(&binaries));
     CLEANUP(coverage_deinit) struct coverage coverage = {0};
     coverage_measure(&coverage, conversion, selection);
     print_detail("mapped:  %s of %s", text_of_share(coverage.mapped).text, coverage.unit);
@@ -131,7 +130,7 @@ void summary_print_other_programs(const struct conversion *conversion, const str
     const struct module *chosen = selection->subjects.items[0]->program;
     if (!chosen)
         return;
-    CLEANUP(ranking_deinit) ranking programs = rank_programs(conversion);
+    AUTO_VECTOR ranking programs = rank_programs(conversion);
     VECTOR_EACH(program, &programs)
         if (!binary_source_joins(&conversion->options.source, program->module, chosen) &&
             program->share >= HOT_PROGRAM_SHARE)

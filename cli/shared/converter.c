@@ -1,7 +1,6 @@
 #include "cli/shared/converter.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "cli/frame/print.h"
 #include "cli/frame/progress.h"
 #include "cli/shared/conversion_summary.h"

@@ -13,7 +13,7 @@ static void print_summary(const struct counts *counts, size_t size, const char *
 {
     bool is_piped = strcmp(path, "-") == 0;
     print_note("wrote %s: the counts of %s sample%s, in %s bytes", is_piped ? "standard output" : path,
-               text_of_count(counts->samples).text, text_plural(counts->samples), text_of_count(size).text);
+               COUNTED(counts->samples), text_of_count(size).text);
     summary_tell_skipped(counts, NULL);
     CLEANUP(buffer_deinit) struct buffer word = {0};
     text_append_shell_word(&word, is_piped ? "FILE" : path);

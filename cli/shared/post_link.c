@@ -1,7 +1,6 @@
 #include "cli/shared/post_link.h"
 
 #include "base/file.h"
-#include "base/text.h"
 
 #include <string.h>
 

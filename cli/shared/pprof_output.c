@@ -14,9 +14,8 @@ static void print_summary(const struct pprof_summary *summary, const struct seri
 {
     bool is_piped = strcmp(path, "-") == 0;
     print_note("wrote %s: %s function%s, from %s %s%s of %s", is_piped ? "standard output" : path,
-               text_of_count(summary->functions).text, text_plural(summary->functions),
-               text_of_count(summary->samples).text, series_noun(series), text_plural(summary->samples),
-               series->event.name ? series->event.name : "an unnamed event");
+               COUNTED(summary->functions), text_of_count(summary->samples).text, series_noun(series),
+               text_plural(summary->samples), series->event.name ? series->event.name : "an unnamed event");
     print_detail(
         "lines:   for %s of samples%s", text_of_share(share_of(summary->samples_with_lines, summary->samples)).text,
         summary->samples_with_lines ? "" : "; go build -pgo needs them, so build with debug info (no -ldflags=-w)");

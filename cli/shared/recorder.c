@@ -116,8 +116,8 @@ static void print_summary(const struct event_plan *plan, const struct session_su
                           const struct recorder_settings *settings)
 {
     const struct record_tally *tally = &summary->tally;
-    print_note("recorded %s sample%s in %.1f s%s%s", text_of_count(tally->samples).text, text_plural(tally->samples),
-               summary->seconds, path ? " to " : "", path ? path : "");
+    print_note("recorded %s sample%s in %.1f s%s%s", COUNTED(tally->samples), summary->seconds, path ? " to " : "",
+               path ? path : "");
     print_detail("source: %s (%s)", sample_source_name(plan->source), plan->description);
     if (plan->passed_over[0])
         print_detail("why: %s", plan->passed_over);
@@ -129,8 +129,7 @@ static void print_summary(const struct event_plan *plan, const struct session_su
                      text_of_share(share_of(summary->stacks.broken, summary->stacks.unwound)).text);
     uint64_t lost = tally->lost_in_rings + tally->lost_in_hardware;
     print_detail("lost: %s (%s); throttled: %s time%s", text_of_count(lost).text,
-                 text_of_share(share_of(lost, lost + tally->samples)).text, text_of_count(tally->throttles).text,
-                 text_plural(tally->throttles));
+                 text_of_share(share_of(lost, lost + tally->samples)).text, COUNTED(tally->throttles));
     if (lost || tally->throttles)
         print_detail("To lose fewer, sample less often with %s.", is_software ? "--overhead" : "-F or -c");
     if (tally->samples || summary->tracing.sampled_time[UNTRACED_REFUSED])
@@ -149,7 +148,7 @@ int recorder_failure_status(const struct session *session)
 struct recorder_outcome recorder_run(const struct recorder_settings *settings, string_list command, const char *path,
                                      bool temporary)
 {
-    struct recorder recorder = {0};
+    CLEANUP(recorder_deinit) struct recorder recorder = {0};
     struct recorder_settings implied = *settings;
     implied.events.call_chains |= settings->off_cpu;
     struct error *error = record_to_file(&recorder, &implied, command, path, temporary);
@@ -162,6 +161,5 @@ struct recorder_outcome recorder_run(const struct recorder_settings *settings, s
         print_summary(&recorder.plan, summary, temporary ? NULL : path, &implied);
         outcome.status = summary->command_status;
     }
-    recorder_deinit(&recorder);
     return outcome;
 }

@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     DEFAULT_SPOOL_BYTES = 256 << 20,
@@ -44,16 +42,6 @@ static char *name_default_spool(const struct store_settings *settings, const str
     return string_format("spool-%016" PRIx64, md5_low_64(identity.items, identity.count));
 }
 
-static bool try_spool(struct spool *spool, struct interner *strings, const char *above, const char *name)
-{
-    AUTO_FREE char *directory = string_format("%s/%s", above, name);
-    spool->directory = interner_string(strings, directory);
-    struct error *error = spool_prepare(spool);
-    bool works = !error;
-    error_destroy(error);
-    return works;
-}
-
 struct error *spool_choose_directory(struct spool *spool, const struct store_settings *settings,
                                      const struct store *store, const char *service, struct interner *strings)
 {
@@ -62,14 +50,5 @@ struct error *spool_choose_directory(struct spool *spool, const struct store_set
     AUTO_FREE char *own = state && *state == '/' ? string_format("%s/hotfeed", state)
                           : home && *home == '/' ? string_format("%s/.local/state/hotfeed", home)
                                                  : NULL;
-    if (own && try_spool(spool, strings, own, name))
-        return NULL;
-    /* Anyone could have made this one. */
-    AUTO_FREE char *shared = string_format("/var/tmp/hotfeed-%u", geteuid());
-    struct stat status;
-    mkdir(shared, 0700);
-    if (lstat(shared, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-        !(status.st_mode & 077) && try_spool(spool, strings, shared, name))
-        return NULL;
-    return error_detail(error_new("there is no place for the spool"), "Name a directory with --spool.");
+    return spool_find_place(spool, own, name, strings);
 }

@@ -4,7 +4,6 @@
 #include "cli/frame/print.h"
 #include "cli/frame/progress.h"
 #include "convert/select/ranking.h"
-#include "fleet/store/keys.h"
 #include "fleet/store/moment.h"
 #include "load/counts_input.h"
 
@@ -83,7 +82,7 @@ static void print_builds(const struct counts *counts)
     /* The conversion reports a scale that cannot be found. */
     CLEANUP(conversion_deinit) struct conversion conversion = {0};
     error_destroy(conversion_init(&conversion, counts, &(struct conversion_options){0}, NULL));
-    CLEANUP(ranking_deinit) ranking builds = rank_programs(&conversion);
+    AUTO_VECTOR ranking builds = rank_programs(&conversion);
     for (size_t i = 0; i < MIN_OF(builds.count, MOST_BUILDS_SHOWN); i++) {
         const struct module *program = builds.items[i].module;
         print_detail("build:   %.12s %s (%s)",
@@ -104,9 +103,8 @@ void store_query_print(const struct store_query *stored, const struct counts *co
     };
     const struct intake *intake = &stored->gathering.intake;
     uint64_t taken = intake->windows[WINDOW_TAKEN];
-    print_note("%s: %s window%s of %s host%s, from %s to %s", stored->query.text, text_of_count(taken).text,
-               text_plural(taken), text_of_count(intake->hosts.count).text, text_plural(intake->hosts.count),
-               moment_format(intake->start).text, moment_format(intake->end).text);
+    print_note("%s: %s window%s of %s host%s, from %s to %s", stored->query.text, COUNTED(taken),
+               COUNTED(intake->hosts.count), moment_format(intake->start).text, moment_format(intake->end).text);
     print_builds(counts);
     if (stored->query.half_life > 0 && intake->weights.count)
         print_detail("weights: from %s for the newest window down to %s; the numbers of samples include them",
@@ -114,11 +112,9 @@ void store_query_print(const struct store_query *stored, const struct counts *co
                      text_of_count(intake->weights.items[0].weight).text);
     for (size_t fate = 0; fate < WINDOW_FATE_COUNT; fate++)
         if (reasons[fate] && intake->windows[fate])
-            print_detail("not in:  %s window%s %s", text_of_count(intake->windows[fate]).text,
-                         text_plural(intake->windows[fate]), reasons[fate]);
+            print_detail("not in:  %s window%s %s", COUNTED(intake->windows[fate]), reasons[fate]);
     if (intake->damaged.count)
-        print_detail("not in:  %s object%s that cannot be read", text_of_count(intake->damaged.count).text,
-                     text_plural(intake->damaged.count));
+        print_detail("not in:  %s object%s that cannot be read", COUNTED(intake->damaged.count));
 }
 
 struct error *store_query_fetch(struct store_query *stored, const struct counts *counts, struct binary_request request)
@@ -138,6 +134,5 @@ void store_query_deinit(struct store_query *stored)
     stored_binaries_deinit(&stored->binaries);
     gathering_deinit(&stored->gathering);
     selector_destroy(stored->query.selector);
-    if (stored->store)
-        store_close(stored->store);
+    store_close(stored->store);
 }

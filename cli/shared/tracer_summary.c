@@ -14,23 +14,21 @@ static const char *const cause_texts[UNTRACED_CAUSE_COUNT] = {
 static int compare_endings(const void *first, const void *second)
 {
     const struct trace_ending *a = first, *b = second;
-    return a->count != b->count     ? compare_u64(b->count, a->count)
-           : a->reason != b->reason ? compare_u64(a->reason, b->reason)
-                                    : compare_u64(a->mnemonics, b->mnemonics);
+    ORDER_BY(b->count, a->count);
+    ORDER_BY(a->reason, b->reason);
+    return compare_u64(a->mnemonics, b->mnemonics);
 }
 
 static void print_endings(const struct tracer_summary *summary)
 {
-    VECTOR(struct trace_ending) endings = {0};
-    VECTOR_EACH(ending, &summary->endings)
-        VECTOR_PUSH(&endings, *ending);
+    AUTO_VECTOR VECTOR(struct trace_ending) endings = {0};
+    VECTOR_APPEND(&endings, &summary->endings);
     VECTOR_SORT(&endings, compare_endings);
     VECTOR_EACH(ending, &endings)
         print_detail("ended: %s (%s) %s%s%s%s%s", text_of_count(ending->count).text,
                      text_of_share(share_of(ending->count, summary->traces)).text, ending->reason_name,
                      ending->instruction ? " at " : "", ending->instruction ? ending->instruction : "",
                      ending->unknown_source ? ", after " : "", ending->unknown_source ? ending->unknown_source : "");
-    VECTOR_DEINIT(&endings);
 }
 
 static void print_untraced(const struct tracer_summary *summary)
@@ -55,8 +53,7 @@ void print_tracer_summary(const struct tracer_summary *summary, bool verbose)
                  100 * summary->budget, (double)summary->paused_time / 1e6, (double)summary->longest_pause / 1e6);
     print_untraced(summary);
     if (summary->ticks_before_exec)
-        print_detail("dropped: %s tick%s from just before an exec", text_of_count(summary->ticks_before_exec).text,
-                     text_plural(summary->ticks_before_exec));
+        print_detail("dropped: %s tick%s from just before an exec", COUNTED(summary->ticks_before_exec));
     if (!summary->traces && summary->cpu_time)
         print_detail("Where nothing can be traced, --source timer samples more often.");
     if (!verbose)

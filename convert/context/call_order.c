@@ -104,7 +104,7 @@ static void choose_tree(struct call_graph *graph, const u64_vector *members, edg
 /* Reorders the members, callers first. */
 static void order_cycle(struct call_graph *graph, u64_vector *members)
 {
-    edge_list edges = {0};
+    AUTO_VECTOR edge_list edges = {0};
     choose_tree(graph, members, &edges);
     members->count = 0;
     VECTOR_EACH(edge, &edges) {
@@ -122,7 +122,6 @@ static void order_cycle(struct call_graph *graph, u64_vector *members)
                 VECTOR_PUSH(members, edge->to);
         }
     }
-    VECTOR_DEINIT(&edges);
 }
 
 static void close_component(struct call_graph *graph, uint64_t first)

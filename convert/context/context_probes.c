@@ -146,7 +146,7 @@ static void add_branch(struct builder *builder, const struct unwound_count *bran
 /* Probes that never ran are written too: 0 means cold, where no probe would mean unknown. */
 static void add_cold_probes(struct builder *builder)
 {
-    MAP(struct frame_probe) by_frame = {0};
+    AUTO_MAP MAP(struct frame_probe) by_frame = {0};
     for (size_t i = 0; i < builder->probes->list.count; i++)
         MAP_PUT(&by_frame, (uintptr_t)builder->probes->list.items[i].frame, i);
     MAP_SORT(&by_frame);
@@ -157,7 +157,6 @@ static void add_cold_probes(struct builder *builder)
             profile_line((struct function_profile *)counted->function,
                          (struct location){probe->id, probe->discriminator});
         }
-    MAP_DEINIT(&by_frame);
 }
 
 void context_probes_build(struct profile *profile, const struct hot_code *hot, const struct probes *probes,

@@ -24,7 +24,7 @@ static struct location call_site_of(const struct source_frame *frame, bool by_pr
 
 static void add_code(struct context_trie *sizes, const struct flow_graph *graph, bool by_probes)
 {
-    MAP(struct frame_size) frames = {0};
+    AUTO_MAP MAP(struct frame_size) frames = {0};
     VECTOR_EACH(instruction, &graph->instructions) {
         const struct source_interval *interval =
             source_function_interval_at(graph->source, instruction->decoded.address);
@@ -39,7 +39,6 @@ static void add_code(struct context_trie *sizes, const struct flow_graph *graph,
         node->has_size = true;
         node->size += entry->size;
     }
-    MAP_DEINIT(&frames);
 }
 
 /* A copy that has probes and no code was optimized away: its size is known, and 0. */

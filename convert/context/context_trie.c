@@ -106,16 +106,14 @@ void context_trie_build(struct context_trie *trie, struct profile *flat)
 {
     VECTOR_EACH(function, &flat->functions)
         add_context(trie, flat, *function);
-    VECTOR(const struct trie_node *) queue = {0};
+    AUTO_VECTOR VECTOR(const struct trie_node *) queue = {0};
     VECTOR_PUSH(&queue, &trie->root);
     for (size_t i = 0; i < queue.count; i++) {
         const struct trie_node *node = queue.items[i];
         if (node->samples)
             VECTOR_PUSH(&node->function->contexts, node->samples);
-        VECTOR_EACH(child, &node->children)
-            VECTOR_PUSH(&queue, *child);
+        VECTOR_APPEND(&queue, &node->children);
     }
-    VECTOR_DEINIT(&queue);
 }
 
 void context_trie_deinit(struct context_trie *trie)

@@ -57,8 +57,7 @@ static void explore(struct search *search, const struct flow_graph *graph)
     if (graph == search->goal) {
         search->ways++;
         search->found.count = 0;
-        VECTOR_EACH(site, &search->way)
-            VECTOR_PUSH(&search->found, *site);
+        VECTOR_APPEND(&search->found, &search->way);
         return;
     }
     if (++search->steps > MOST_STEPS || search->way.count == MOST_JUMPS)
@@ -95,8 +94,7 @@ void tail_calls_bridge(struct tail_calls *tails, uint64_t call, const struct flo
         bridge = MAP_PUT(&tails->bridges, call, (uintptr_t)callee);
         bridge->sites = find_bridge(tails, call, callee);
     }
-    VECTOR_EACH(site, &bridge->sites)
-        VECTOR_PUSH(sites, *site);
+    VECTOR_APPEND(sites, &bridge->sites);
 }
 
 void tail_calls_deinit(struct tail_calls *tails)

@@ -66,7 +66,7 @@ struct search_step {
 static void search_from(struct finder *finder, size_t root, size_t *reached)
 {
     struct loop_node *nodes = finder->nodes;
-    VECTOR(struct search_step) path = {0};
+    AUTO_VECTOR VECTOR(struct search_step) path = {0};
     nodes[root].reached = ++*reached;
     VECTOR_PUSH(&path, (struct search_step){root, nodes[root].first_way});
     while (path.count) {
@@ -84,7 +84,6 @@ static void search_from(struct finder *finder, size_t root, size_t *reached)
             VECTOR_PUSH(&path, (struct search_step){next, nodes[next].first_way});
         }
     }
-    VECTOR_DEINIT(&path);
 }
 
 static bool descends_from(const struct loop_node *node, const struct loop_node *ancestor)

@@ -114,7 +114,7 @@ void indirect_calls_estimate(struct hot_code *hot)
     if (!hot->callers.count)
         return;
     AUTO_FREE struct callee_facts *facts = memory_zeroed(hot->graphs.count, sizeof *facts);
-    site_targets targets = {0};
+    AUTO_MAP site_targets targets = {0};
     VECTOR_EACH(pair, &hot->callers) {
         const struct flow_graph *callee = pair->callee == PLACE_OUTSIDE ? NULL : hot_code_graph_at(hot, pair->callee);
         uint64_t number = callee ? (uint64_t)(callee - hot->graphs.items) : PLACE_OUTSIDE;
@@ -137,5 +137,4 @@ void indirect_calls_estimate(struct hot_code *hot)
     }
     VECTOR_EACH(graph, &hot->graphs)
         flow_graph_sort_branches(graph);
-    MAP_DEINIT(&targets);
 }

@@ -396,7 +396,7 @@ static void write_node(const struct builder *builder, size_t index, double facto
 static void write_counts(const struct builder *builder)
 {
     double factor = factor_for_equal_total(&builder->chain);
-    branch_vector found = {0};
+    AUTO_VECTOR branch_vector found = {0};
     for (size_t i = 0; i < builder->stretches.count; i++) {
         struct flow_graph *graph = builder->stretches.items[i].graph;
         write_node(builder, i, factor, &found);
@@ -406,12 +406,10 @@ static void write_counts(const struct builder *builder)
             double gain = (double)flow_graph_instruction_at(graph, arrival->to)->gain;
             set_branch_count(builder->hot, arrival, MAX_OF(scale_count(gain, arrival->count), 1));
         }
-        VECTOR_EACH(branch, &found)
-            VECTOR_PUSH(&graph->branches, *branch);
+        VECTOR_APPEND(&graph->branches, &found);
         flow_graph_sort_branches(graph);
         found.count = 0;
     }
-    VECTOR_DEINIT(&found);
 }
 
 static double uncovered_share(const struct hot_code *hot, const double *gains)

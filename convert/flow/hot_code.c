@@ -212,8 +212,7 @@ struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, 
     count_samples(hot, counts);
     hot->sample_weight = MAX_OF(share_of(counts->scaled_samples, counts->samples), 1);
     hot->has_software_stacks = counts->has_software_stacks;
-    VECTOR_EACH(pair, &counts->callers)
-        VECTOR_PUSH(&hot->callers, *pair);
+    VECTOR_APPEND(&hot->callers, &counts->callers);
     return NULL;
 }
 

@@ -36,7 +36,7 @@ static void note_back_edge(const struct search *search, const struct flow_edge *
 /* Blocks lie in any order, so a loop is told by an edge to a block on the path that led here. */
 static void search_from(const struct search *search, size_t root)
 {
-    VECTOR(struct visit) path = {0};
+    AUTO_VECTOR VECTOR(struct visit) path = {0};
     search->states[root] = BLOCK_ON_PATH;
     VECTOR_PUSH(&path, (struct visit){root, search->first_edges[root]});
     while (path.count) {
@@ -54,7 +54,6 @@ static void search_from(const struct search *search, size_t root)
             VECTOR_PUSH(&path, (struct visit){edge->to, search->first_edges[edge->to]});
         }
     }
-    VECTOR_DEINIT(&path);
 }
 
 void rotated_loops_find(const struct flow_graph *graph, loop_tests *tests)

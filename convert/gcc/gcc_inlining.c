@@ -29,10 +29,8 @@ void gcc_count_inlined_calls(struct function_profile *function)
 static int hottest_first(const void *left, const void *right)
 {
     const struct gcc_call *a = left, *b = right;
-    if (a->count != b->count)
-        return compare_u64(b->count, a->count);
-    if (a->callee != b->callee)
-        return compare_u64(a->callee, b->callee);
+    ORDER_BY(b->count, a->count);
+    ORDER_BY(a->callee, b->callee);
     return a->depth != b->depth ? compare_u64(a->depth, b->depth) : compare_u64(a->at.offset, b->at.offset);
 }
 

@@ -257,8 +257,7 @@ static void apply(struct merger *merger, struct merge merge)
         merger->positions[*node] = (struct position){number, chain->size};
         chain->size += size_of(merger->graph, *node);
     }
-    VECTOR_EACH(edge, &gone->edges)
-        VECTOR_PUSH(&chain->edges, *edge);
+    VECTOR_APPEND(&chain->edges, &gone->edges);
     VECTOR_EACH(link, &gone->links) {
         numbers edges = merger->links.items[*link].edges;
         merger->links.items[*link].edges = (numbers){0};

@@ -35,7 +35,7 @@ static void warn_of_misplaced(const struct hot_code *hot, const struct probes *p
     if (!functions)
         return;
     struct error *warning = error_new("%s: clang misplaced the probes of %s split function%s", binary_path(hot->binary),
-                                      text_of_count(functions).text, text_plural(functions));
+                                      COUNTED(functions));
     warnings_add(warnings, error_detail(warning, "Their counts are partly wrong. Profile a build without "
                                                  "-fsplit-machine-functions and -fbasic-block-sections."));
 }
@@ -70,7 +70,7 @@ static void mark_strays(const struct probes *probes, const struct flow_graph *gr
  */
 static void drop_strays(const struct hot_code *hot, struct probes *probes)
 {
-    hot_functions functions = {0};
+    AUTO_MAP hot_functions functions = {0};
     VECTOR_EACH(graph, &hot->graphs) {
         const struct probe_descriptor *function = descriptor_of(probes, graph);
         if (function)
@@ -85,18 +85,14 @@ static void drop_strays(const struct hot_code *hot, struct probes *probes)
         if (!is_stray[i])
             probes->list.items[kept++] = probes->list.items[i];
     probes->list.count = kept;
-    MAP_DEINIT(&functions);
 }
 
 struct error *hot_code_read_probes(struct hot_code *hot, struct probes *probes, struct warnings *warnings)
 {
-    VECTOR(struct address_range) wanted = {0};
+    AUTO_VECTOR VECTOR(struct address_range) wanted = {0};
     VECTOR_EACH(function, &hot->source.functions)
-        VECTOR_EACH(range, &(*function)->ranges)
-            VECTOR_PUSH(&wanted, *range);
-    struct error *error = probes_read_within(probes, hot->binary, wanted.items, wanted.count);
-    VECTOR_DEINIT(&wanted);
-    TRY(error);
+        VECTOR_APPEND(&wanted, &(*function)->ranges);
+    TRY(probes_read_within(probes, hot->binary, wanted.items, wanted.count));
     VECTOR_EACH(graph, &hot->graphs)
         graph->lacks_probes = graph->source && !has_probes(probes, graph->source);
     warn_of_misplaced(hot, probes, warnings);

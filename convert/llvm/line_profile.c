@@ -93,7 +93,7 @@ static bool follows_body(const struct flow_graph *graph, const struct flow_block
 /* The condition of a `for` or `while` shares its line with the way into the loop, so it has a discriminator. */
 static void add_loop_tests(struct builder *builder, const struct flow_graph *graph)
 {
-    loop_tests tests = {0};
+    AUTO_VECTOR loop_tests tests = {0};
     rotated_loops_find(graph, &tests);
     VECTOR_EACH(test, &tests) {
         const struct flow_instruction *branch = &graph->instructions.items[test->instruction];
@@ -108,7 +108,6 @@ static void add_loop_tests(struct builder *builder, const struct flow_graph *gra
         struct profile_line *line = profile_line(function, at);
         line->count = MAX_OF(line->count, add_saturating(count, test->exits));
     }
-    VECTOR_DEINIT(&tests);
 }
 
 static void add_call(struct builder *builder, const struct flow_graph *graph, const struct branch_count *branch)

@@ -94,7 +94,7 @@ static void note_subject(struct marker *marker, const struct subject *subject)
     struct stat status;
     if (stat(binary_path(subject->binary), &status) != 0)
         return;
-    MAP(struct seen_line) seen = {0};
+    AUTO_MAP MAP(struct seen_line) seen = {0};
     VECTOR_EACH(function, &subject->hot.source.functions) {
         marker->unit = unit_of(marker, *function);
         VECTOR_EACH(interval, &(*function)->intervals) {
@@ -109,12 +109,11 @@ static void note_subject(struct marker *marker, const struct subject *subject)
             }
         }
     }
-    MAP_DEINIT(&seen);
 }
 
 static void put_marks(struct marker *marker, const char *directory)
 {
-    MAP(struct source_definition) definitions = {0};
+    AUTO_MAP MAP(struct source_definition) definitions = {0};
     VECTOR_EACH(function, &marker->functions) {
         if (!function->line || function->is_doubtful)
             continue;
@@ -135,7 +134,6 @@ static void put_marks(struct marker *marker, const char *directory)
     }
     VECTOR_EACH(definition, &definitions)
         VECTOR_DEINIT(&definition->names);
-    MAP_DEINIT(&definitions);
 }
 
 void source_marks_make(struct profile *profile, const struct selection *selection, const char *directory)

@@ -7,17 +7,11 @@ bool binary_is_flow_sensitive(const struct binary *binary)
     return binary_defines(binary, "__llvm_fs_discriminator__");
 }
 
-enum profile_kind binary_profile_kind(const struct binary *binary)
-{
-    if (binary_has_probes(binary))
-        return PROFILE_PROBES;
-    return binary_is_flow_sensitive(binary) ? PROFILE_FLOW_SENSITIVE : PROFILE_LINES;
-}
-
 void profile_take_kind_of(struct profile *profile, const struct binary *binary)
 {
-    profile->kind = binary_profile_kind(binary);
-    profile->has_flow_sensitive_probes = profile->kind == PROFILE_PROBES && binary_is_flow_sensitive(binary);
+    bool has_probes = binary_has_probes(binary), is_flow_sensitive = binary_is_flow_sensitive(binary);
+    profile->kind = has_probes ? PROFILE_PROBES : is_flow_sensitive ? PROFILE_FLOW_SENSITIVE : PROFILE_LINES;
+    profile->has_flow_sensitive_probes = has_probes && is_flow_sensitive;
 }
 
 /* Equal kinds give equal pointers. */

@@ -5,7 +5,6 @@
 
 /* Also true of a binary with probes, whose copies the discriminators then tell apart. */
 bool binary_is_flow_sensitive(const struct binary *binary);
-enum profile_kind binary_profile_kind(const struct binary *binary);
 /* Gives an empty profile the binary's kind. */
 void profile_take_kind_of(struct profile *profile, const struct binary *binary);
 

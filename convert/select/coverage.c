@@ -57,15 +57,6 @@ static void add_to_gap(struct gap_sum *gap, const char *name, uint64_t amount)
         MAP_PUT(&gap->culprits, (uintptr_t)name, 0)->amount += amount;
 }
 
-static bool is_covered(const struct selection *selection, const struct tally *tally)
-{
-    VECTOR_EACH(subject, &selection->subjects)
-        VECTOR_EACH(module, &(*subject)->modules)
-            if (tally_belongs(tally, *module, (*subject)->program))
-                return true;
-    return false;
-}
-
 struct covered_program {
     uint64_t program, unused_key;
 };
@@ -75,7 +66,7 @@ static covered_programs find_covered_programs(const struct counts *counts, const
 {
     covered_programs programs = {0};
     VECTOR_EACH(tally, &counts->tallies)
-        if (is_covered(selection, *tally))
+        if (selection_covers(selection, *tally))
             MAP_PUT(&programs, (uintptr_t)(*tally)->program, 0);
     return programs;
 }
@@ -162,21 +153,20 @@ void coverage_measure(struct coverage *coverage, const struct conversion *conver
     coverage->unit = scale_unit(&conversion->scale);
     struct gap_sum gaps[GAP_KIND_COUNT] = {0};
     uint64_t total = 0, mapped = 0;
-    covered_programs programs = find_covered_programs(conversion->counts, selection);
+    AUTO_MAP covered_programs programs = find_covered_programs(conversion->counts, selection);
     VECTOR_EACH(item, &conversion->counts->tallies) {
         const struct tally *tally = *item;
         if (selection->is_one_of_many && !MAP_FIND(&programs, (uintptr_t)tally->program, 0))
             continue;
         uint64_t amount = scale_amount(&conversion->scale, tally);
         total = add_saturating(total, amount);
-        if (is_covered(selection, tally))
+        if (selection_covers(selection, tally))
             continue;
         enum gap_kind kind = gap_of(selection, tally->module);
         const char *name = module_name(tally->module);
         bool by_file = kind != GAP_KERNEL && kind != GAP_NO_DEBUG_INFO;
         add_to_gap(&gaps[kind], !by_file ? NULL : kind == GAP_NO_FILE ? name : path_base_name(name), amount);
     }
-    MAP_DEINIT(&programs);
     VECTOR_EACH(omitted, &selection->omitted)
         VECTOR_EACH(symbol, &omitted->symbols)
             MAP_PUT(&gaps[GAP_NO_DEBUG_INFO].culprits, (uintptr_t)symbol->name, 0)->amount = symbol->amount;

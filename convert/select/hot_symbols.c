@@ -32,7 +32,7 @@ hot_symbols hot_symbols_find(const struct binary *binary, const struct module *m
 {
     CLEANUP(code_counts_deinit) struct code_counts code = {0};
     code_counts_add(&code, binary, module, program, counts, scale);
-    symbol_sums sums = {0};
+    AUTO_MAP symbol_sums sums = {0};
     VECTOR_EACH(range, &code.ranges)
         add_at(&sums, binary, range->first, range->count);
     VECTOR_EACH(range, &code.surplus)
@@ -49,7 +49,6 @@ hot_symbols hot_symbols_find(const struct binary *binary, const struct module *m
         char *name = symbol ? string_format("%s in %s", symbol->name, file) : string_copy(file);
         VECTOR_PUSH(&symbols, (struct hot_symbol){name, sum->amount});
     }
-    MAP_DEINIT(&sums);
     VECTOR_SORT(&symbols, hotter_first);
     return symbols;
 }

@@ -60,7 +60,7 @@ struct error *kernel_check_placed(const struct binary *binary, const struct coun
 
 char *kernel_advice(const struct conversion *conversion)
 {
-    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, NULL);
+    AUTO_VECTOR ranking modules = rank_modules(conversion, NULL);
     if (!modules.count || modules.items[0].module->kind != MODULE_KERNEL)
         return NULL;
     const struct module *module = modules.items[0].module;

@@ -1,6 +1,5 @@
 #include "convert/select/ranking.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "binary/recorded_paths.h"
 
@@ -18,8 +17,7 @@ const char *module_name(const struct module *module)
 static int hotter_first(const void *left, const void *right)
 {
     const struct ranked_module *a = left, *b = right;
-    if (a->amount != b->amount)
-        return compare_u64(b->amount, a->amount);
+    ORDER_BY(b->amount, a->amount);
     int order = strcmp(module_name(a->module), module_name(b->module));
     return order ? order
                  : strcmp(build_id_format(&a->module->build_id).text, build_id_format(&b->module->build_id).text);
@@ -27,7 +25,7 @@ static int hotter_first(const void *left, const void *right)
 
 static ranking rank(const struct conversion *conversion, bool by_program, const struct module *program)
 {
-    MAP(struct address_count) sums = {0};
+    AUTO_MAP MAP(struct address_count) sums = {0};
     uint64_t total = 0;
     VECTOR_EACH(item, &conversion->counts->tallies) {
         const struct tally *tally = *item;
@@ -41,7 +39,6 @@ static ranking rank(const struct conversion *conversion, bool by_program, const 
     VECTOR_EACH(sum, &sums)
         VECTOR_PUSH(&result,
                     (struct ranked_module){(const struct module *)sum->place, sum->count, share_of(sum->count, total)});
-    MAP_DEINIT(&sums);
     VECTOR_SORT(&result, hotter_first);
     return result;
 }
@@ -53,7 +50,7 @@ ranking rank_modules(const struct conversion *conversion, const struct module *p
 
 ranking rank_programs(const struct conversion *conversion)
 {
-    CLEANUP(ranking_deinit) ranking builds = rank(conversion, true, NULL);
+    AUTO_VECTOR ranking builds = rank(conversion, true, NULL);
     ranking programs = {0};
     VECTOR_EACH(build, &builds) {
         size_t i = binary_source_is_store(&conversion->options.source) ? 0 : programs.count;
@@ -80,14 +77,9 @@ ranking rank_builds(const struct conversion *conversion, const struct module *pr
     return builds;
 }
 
-void ranking_deinit(ranking *modules)
-{
-    VECTOR_DEINIT(modules);
-}
-
 struct error *ranking_detail(struct error *error, const struct conversion *conversion)
 {
-    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, NULL);
+    AUTO_VECTOR ranking modules = rank_modules(conversion, NULL);
     for (size_t i = 0; i < MIN_OF(modules.count, MOST_NAMED); i++)
         error_detail(error, "hot: %s (%s)", module_name(modules.items[i].module),
                      text_of_share(modules.items[i].share).text);

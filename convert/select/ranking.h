@@ -17,7 +17,6 @@ ranking rank_modules(const struct conversion *conversion, const struct module *p
 ranking rank_programs(const struct conversion *conversion);
 /* The builds that a program stands for. */
 ranking rank_builds(const struct conversion *conversion, const struct module *program);
-void ranking_deinit(ranking *modules);
 /* Adds lines that name the hottest modules. Returns the error. */
 struct error *ranking_detail(struct error *error, const struct conversion *conversion);
 

@@ -128,7 +128,7 @@ static struct error *explain_no_match(const struct subject *subject, const struc
 
 static struct error *match(struct subject *subject, const struct conversion *conversion)
 {
-    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, NULL);
+    AUTO_VECTOR ranking modules = rank_modules(conversion, NULL);
     double share = 0;
     VECTOR_EACH(ranked, &modules) {
         if (build_id_matches(&ranked->module->build_id, binary_build_id(subject->binary))) {

@@ -41,7 +41,7 @@ static struct error *open_recorded(struct subject *subject, const struct convers
 static struct error *select_build(struct selection *selection, const struct conversion *conversion,
                                   const struct module *program)
 {
-    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, program);
+    AUTO_VECTOR ranking modules = rank_modules(conversion, program);
     CLEANUP(warnings_deinit) struct warnings problems = {0};
     size_t earlier = selection->subjects.count;
     double program_share = 0;
@@ -101,9 +101,9 @@ static struct error *leave_out_build(struct error *cause, const struct ranked_mo
 struct error *select_program(struct selection *selection, const struct conversion *conversion,
                              const struct module *program)
 {
-    CLEANUP(ranking_deinit)
-    ranking builds = program && binary_source_is_store(&conversion->options.source) ? rank_builds(conversion, program)
-                                                                                    : (ranking){0};
+    AUTO_VECTOR ranking builds = program && binary_source_is_store(&conversion->options.source)
+                                     ? rank_builds(conversion, program)
+                                     : (ranking){0};
     if (builds.count < 2)
         return select_build(selection, conversion, program);
     VECTOR_EACH(build, &builds) {
@@ -120,11 +120,11 @@ struct error *select_program(struct selection *selection, const struct conversio
 
 struct error *select_hottest_program(struct selection *selection, const struct conversion *conversion)
 {
-    CLEANUP(ranking_deinit) ranking modules = rank_modules(conversion, NULL);
+    AUTO_VECTOR ranking modules = rank_modules(conversion, NULL);
     if (modules.count && modules.items[0].module->kind == MODULE_UNMAPPED)
         return error_detail(error_new("the recording does not say which binary ran: it has no mmap records"),
                             "Pass the binary with --binary, or use 'perf script --show-mmap-events'.");
-    CLEANUP(ranking_deinit) ranking programs = rank_programs(conversion);
+    AUTO_VECTOR ranking programs = rank_programs(conversion);
     if (programs.count == 0)
         return select_program(selection, conversion, NULL);
     struct error *first_error = NULL;

@@ -35,3 +35,12 @@ void selection_deinit(struct selection *selection)
         hot_symbols_deinit(&omitted->symbols);
     MAP_DEINIT(&selection->omitted);
 }
+
+bool selection_covers(const struct selection *selection, const struct tally *tally)
+{
+    VECTOR_EACH(subject, &selection->subjects)
+        VECTOR_EACH(module, &(*subject)->modules)
+            if (tally_belongs(tally, *module, (*subject)->program))
+                return true;
+    return false;
+}

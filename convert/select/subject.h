@@ -70,3 +70,4 @@ MUST_USE struct error *subject_decode(struct subject *subject, const struct conv
 void subject_forget_code(struct subject *subject);
 void subject_destroy(struct subject *subject);
 void selection_deinit(struct selection *selection);
+bool selection_covers(const struct selection *selection, const struct tally *tally);

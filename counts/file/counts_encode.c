@@ -29,14 +29,8 @@ static void write_numbers(struct buffer *bytes, const uint64_t *numbers, size_t 
 static int compare_numbers(const uint64_t *a, const uint64_t *b, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (a[i] != b[i])
-            return compare_u64(a[i], b[i]);
+        ORDER_BY(a[i], b[i]);
     return 0;
-}
-
-static const char *text_or_empty(const char *text)
-{
-    return text ? text : "";
 }
 
 enum {
@@ -72,9 +66,8 @@ int counts_compare_modules(const void *left, const void *right)
 
 static void write_modules(const struct counts *counts, numbering *numbers, struct buffer *bytes)
 {
-    VECTOR(const struct module *) sorted = {0};
-    VECTOR_EACH(module, &counts->modules)
-        VECTOR_PUSH(&sorted, *module);
+    AUTO_VECTOR VECTOR(const struct module *) sorted = {0};
+    VECTOR_APPEND(&sorted, &counts->modules);
     VECTOR_SORT(&sorted, counts_compare_modules);
     buffer_uleb(bytes, sorted.count);
     for (size_t i = 0; i < sorted.count; i++) {
@@ -86,7 +79,6 @@ static void write_modules(const struct counts *counts, numbering *numbers, struc
         write_numbers(bytes, fields, MODULE_FIELDS);
         buffer_append(bytes, module->build_id.bytes, module->build_id.size);
     }
-    VECTOR_DEINIT(&sorted);
 }
 
 static void fields_of_series(const struct series *series, uint64_t fields[SERIES_FIELDS])
@@ -111,15 +103,14 @@ int counts_compare_series(const void *left, const void *right)
     uint64_t of_a[SERIES_FIELDS], of_b[SERIES_FIELDS];
     fields_of_series(a, of_a);
     fields_of_series(b, of_b);
-    int order = strcmp(text_or_empty(a->event.name), text_or_empty(b->event.name));
+    int order = text_compare(a->event.name, b->event.name);
     return order ? order : compare_numbers(of_a, of_b, SERIES_FIELDS);
 }
 
 static void write_series(const struct counts *counts, numbering *numbers, struct buffer *bytes)
 {
-    VECTOR(const struct series *) sorted = {0};
-    VECTOR_EACH(series, &counts->series)
-        VECTOR_PUSH(&sorted, *series);
+    AUTO_VECTOR VECTOR(const struct series *) sorted = {0};
+    VECTOR_APPEND(&sorted, &counts->series);
     VECTOR_SORT(&sorted, counts_compare_series);
     buffer_uleb(bytes, sorted.count);
     for (size_t i = 0; i < sorted.count; i++) {
@@ -133,7 +124,6 @@ static void write_series(const struct counts *counts, numbering *numbers, struct
         for (size_t sum = 0; sum < STORED_SERIES_SUMS; sum++)
             buffer_uleb(bytes, *sums[sum]);
     }
-    VECTOR_DEINIT(&sorted);
 }
 
 static void write_totals(const struct counts *counts, struct buffer *bytes)
@@ -198,7 +188,7 @@ static int compare_paths(const void *left, const void *right)
 
 static void write_paths(const struct path_set *set, struct buffer *bytes)
 {
-    VECTOR(struct stored_path) sorted = {0};
+    AUTO_VECTOR VECTOR(struct stored_path) sorted = {0};
     for (size_t i = 0; i < set->counts.count; i++) {
         const struct interned *packed = &set->packed.entries.items[i];
         /* Only made-up text has longer ones. Their ranges and branches are stored all the same. */
@@ -212,7 +202,6 @@ static void write_paths(const struct path_set *set, struct buffer *bytes)
         buffer_uleb(bytes, path->packed.size);
         buffer_append(bytes, path->packed.bytes, path->packed.size);
     }
-    VECTOR_DEINIT(&sorted);
 }
 
 /* Takes the section over. */
@@ -235,7 +224,7 @@ static int compare_tallies(const void *left, const void *right)
 
 static void write_tallies(const struct counts *counts, const numbering *numbers, struct buffer *bytes)
 {
-    VECTOR(struct sorted_tally) sorted = {0};
+    AUTO_VECTOR VECTOR(struct sorted_tally) sorted = {0};
     VECTOR_EACH(tally, &counts->tallies)
         VECTOR_PUSH(&sorted, (struct sorted_tally){{number_of(numbers, (*tally)->module) - 1,
                                                     number_of(numbers, (*tally)->program),
@@ -260,7 +249,6 @@ static void write_tallies(const struct counts *counts, const numbering *numbers,
     }
     write_section(bytes, &places);
     write_section(bytes, &paths);
-    VECTOR_DEINIT(&sorted);
 }
 
 /* A walk that goes astray takes data for return addresses, so places outside every mapping are not stored. */
@@ -283,7 +271,7 @@ static void copy_without_stray_places(const struct call_stacks *all, struct call
 
 static void write_names(const struct call_stacks *all, numbering *numbers, struct buffer *bytes)
 {
-    string_list sorted = {0};
+    AUTO_VECTOR string_list sorted = {0};
     VECTOR_EACH(name, &all->names.entries)
         VECTOR_PUSH(&sorted, name->bytes);
     VECTOR_SORT(&sorted, text_compare_at);
@@ -292,7 +280,6 @@ static void write_names(const struct call_stacks *all, numbering *numbers, struc
         give_number(numbers, sorted.items[i], i);
         buffer_string(bytes, sorted.items[i]);
     }
-    VECTOR_DEINIT(&sorted);
 }
 
 struct sorted_frame {
@@ -308,7 +295,7 @@ static int compare_frames(const void *left, const void *right)
 /* Returns each frame's position in the file. */
 static uint32_t *write_frames(const struct call_stacks *all, const numbering *numbers, struct buffer *bytes)
 {
-    VECTOR(struct sorted_frame) sorted = {0};
+    AUTO_VECTOR VECTOR(struct sorted_frame) sorted = {0};
     for (size_t i = 0; i < all->frames.entries.count; i++) {
         const struct stack_frame *frame = all->frames.entries.items[i].bytes;
         VECTOR_PUSH(&sorted, (struct sorted_frame){{number_of(numbers, frame->module), frame->place,
@@ -326,7 +313,6 @@ static uint32_t *write_frames(const struct call_stacks *all, const numbering *nu
         before = key[1];
         positions[sorted.items[i].original] = (uint32_t)i;
     }
-    VECTOR_DEINIT(&sorted);
     return positions;
 }
 
@@ -346,7 +332,7 @@ static void write_stacks(const struct call_stacks *all, const numbering *numbers
                          struct buffer *bytes)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
-    VECTOR(struct sorted_stack) sorted = {0};
+    AUTO_VECTOR VECTOR(struct sorted_stack) sorted = {0};
     for (size_t i = 0; i < all->sums.count; i++) {
         const struct call_stack *stack = call_stacks_at(all, i);
         const uint64_t head[STACK_FIELDS] = {number_of(numbers, stack->series) - 1,
@@ -369,7 +355,6 @@ static void write_stacks(const struct call_stacks *all, const numbering *numbers
         buffer_uleb(bytes, stack->sum.samples);
         buffer_uleb(bytes, stack->sum.period_sum);
     }
-    VECTOR_DEINIT(&sorted);
 }
 
 static void write_call_stacks(const struct counts *counts, numbering *numbers, struct buffer *bytes)
@@ -385,12 +370,11 @@ static void write_call_stacks(const struct counts *counts, numbering *numbers, s
 
 void counts_encode(const struct counts *counts, struct buffer *bytes)
 {
-    numbering numbers = {0};
+    AUTO_MAP numbering numbers = {0};
     write_modules(counts, &numbers, bytes);
     write_series(counts, &numbers, bytes);
     write_totals(counts, bytes);
     write_fingerprints(counts, bytes);
     write_tallies(counts, &numbers, bytes);
     write_call_stacks(counts, &numbers, bytes);
-    MAP_DEINIT(&numbers);
 }

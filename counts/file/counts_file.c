@@ -146,7 +146,7 @@ struct error *counts_file_open(struct counts_file *file, const char *name, struc
     return counts_file_open_first(file, name, bytes, NULL);
 }
 
-static int compare_labels(const void *left, const void *right)
+int label_order(const void *left, const void *right)
 {
     const struct label *a = left, *b = right;
     int order = strcmp(a->name, b->name);
@@ -160,7 +160,7 @@ static label_list copy_labels(struct arena *arena, const label_list *labels)
     for (size_t i = 0; i < labels->count; i++)
         items[i] =
             (struct label){arena_string(arena, labels->items[i].name), arena_string(arena, labels->items[i].value)};
-    vector_sort(items, labels->count, sizeof *items, compare_labels);
+    vector_sort(items, labels->count, sizeof *items, label_order);
     size_t count = 0;
     for (size_t i = 0; i < labels->count; i++)
         if (!count || strcmp(items[count - 1].name, items[i].name) != 0)

@@ -27,6 +27,7 @@ typedef VECTOR(struct window_id) window_ids;
 
 /* For qsort and bsearch. */
 int window_id_order(const void *left, const void *right);
+int label_order(const void *left, const void *right);
 
 /* The counts of one set of labels over one stretch of time. */
 struct counts_entry {

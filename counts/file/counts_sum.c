@@ -290,8 +290,7 @@ void counts_sum_finish(struct counts_sum *sum, struct counts *counts)
     VECTOR_SORT(&sum->counts.modules, counts_compare_modules);
     VECTOR_SORT(&sum->counts.series, counts_compare_series);
     VECTOR_SORT(&sum->counts.tallies, compare_tallies);
-    VECTOR_EACH(fingerprint, &sum->fingerprints.list)
-        VECTOR_PUSH(&sum->counts.fingerprints, *fingerprint);
+    VECTOR_APPEND(&sum->counts.fingerprints, &sum->fingerprints.list);
     counts_absorb(counts, &sum->counts);
     clear(sum);
 }

@@ -1,6 +1,5 @@
 #include "counts/scale/event_choice.h"
 
-#include "base/text.h"
 #include "counts/filter.h"
 
 #include <linux/perf_event.h>

@@ -1,6 +1,5 @@
 #include "counts/scale/scale.h"
 
-#include "base/text.h"
 #include "counts/filter.h"
 #include "counts/scale/batch.h"
 #include "counts/scale/event_choice.h"
@@ -177,9 +176,8 @@ struct error *scale_choose(struct scale *scale, const struct counts *counts, enu
     scale_deinit(scale);
     *scale = (struct scale){0};
     TRY(events_check(events, counts, warnings));
-    series_list chosen = events_for_profile(events, counts, warnings);
+    AUTO_VECTOR series_list chosen = events_for_profile(events, counts, warnings);
     CLEANUP(batches_deinit) batch_map batches = batches_find(counts, &chosen, use);
-    VECTOR_DEINIT(&chosen);
     if (batches.count == 0)
         return error_detail(error_new("the recording holds no samples"),
                             "The program ran too briefly, or was idle. Give it a few seconds of real work.");

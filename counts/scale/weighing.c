@@ -91,8 +91,7 @@ static void warn_of_hidden(const struct weighing *weighing, const struct counts 
                 warnings,
                 error_detail(
                     error_new("%s sample%s of the event '%s' %s left out, since other inputs have another event",
-                              text_of_count(samples).text, text_plural(samples), series->event.name,
-                              samples == 1 ? "is" : "are"),
+                              COUNTED(samples), series->event.name, samples == 1 ? "is" : "are"),
                     "Choose events with --event."));
     }
 }

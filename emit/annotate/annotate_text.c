@@ -325,8 +325,7 @@ void annotate_text_write(const struct annotation *annotation, struct terminal_st
     if (annotation->functions_left_out) {
         terminal_end_line(&listing.terminal);
         AUTO_FREE char *line = string_format("Left out: %s colder function%s. See --top and --symbol.",
-                                             text_of_count(annotation->functions_left_out).text,
-                                             text_plural(annotation->functions_left_out));
+                                             COUNTED(annotation->functions_left_out));
         put_paragraph(&listing, COLOUR_FAINT, line);
     }
 }

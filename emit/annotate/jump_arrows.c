@@ -15,10 +15,8 @@ struct jump {
 static int compare_jumps(const void *left, const void *right)
 {
     const struct jump *a = left, *b = right;
-    if (a->count != b->count)
-        return compare_u64(b->count, a->count);
-    if (a->bottom - a->top != b->bottom - b->top)
-        return compare_u64(a->bottom - a->top, b->bottom - b->top);
+    ORDER_BY(b->count, a->count);
+    ORDER_BY(a->bottom - a->top, b->bottom - b->top);
     return compare_u64(a->top, b->top);
 }
 
@@ -44,7 +42,7 @@ void jump_arrows_init(struct jump_arrows *arrows, const struct annotated_functio
 {
     *arrows = (struct jump_arrows){.function = function,
                                    .cells = memory_zeroed(function->instructions.count + 1, MOST_LANES)};
-    VECTOR(struct jump) jumps = {0};
+    AUTO_VECTOR VECTOR(struct jump) jumps = {0};
     const struct annotated_instruction *instructions = function->instructions.items;
     for (size_t from = 0; from < function->instructions.count; from++) {
         size_t to = instructions[from].jumps_to;
@@ -56,7 +54,6 @@ void jump_arrows_init(struct jump_arrows *arrows, const struct annotated_functio
         for (size_t lane = 0; lane < MIN_OF(most_lanes, MOST_LANES); lane++)
             if (take_lane(arrows, jump, lane))
                 break;
-    VECTOR_DEINIT(&jumps);
 }
 
 static void put_symbol(struct terminal *terminal, const char *unicode, const char *ascii)

@@ -42,8 +42,7 @@ static struct json_object *add_row(struct table *table, const char *name, struct
                       share_of(sum.latency, sum.timed_samples));
     else
         buffer_format(table->text, "%8s %9s  ", "-", "-");
-    text_append_printable(table->text, name);
-    buffer_text(table->text, "\n");
+    text_append_line(table->text, "%s", name);
     return NULL;
 }
 
@@ -78,7 +77,7 @@ static void add_latencies(struct table *table)
     }
 }
 
-void memory_report_write(const struct memory_profile *profile, const struct report_options *options,
+static void write_tables(const struct memory_profile *profile, const struct report_options *options,
                          struct buffer *text)
 {
     struct table table = {.profile = profile, .text = text};
@@ -102,4 +101,15 @@ void memory_report_write(const struct memory_profile *profile, const struct repo
     add_latencies(&table);
     if (table.root)
         json_finish(table.root, text);
+}
+
+struct error *memory_report_write(struct module_files *files, const struct sample_filter *filter,
+                                  struct report_options *options, struct buffer *text)
+{
+    CLEANUP(memory_profile_deinit) struct memory_profile profile = {0};
+    TRY(memory_profile_build(&profile, files, filter));
+    VECTOR_EACH(series, &profile.series)
+        report_add_event(options, *series);
+    write_tables(&profile, options, text);
+    return NULL;
 }

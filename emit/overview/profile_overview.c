@@ -93,8 +93,7 @@ static void write_lines(const struct overview *overview, struct buffer *text)
                       text_of_count((*function)->head).text);
         CLEANUP(buffer_deinit) struct buffer name = {0};
         llvm_text_context(*function, &name);
-        text_append_printable(text, buffer_as_string(&name));
-        buffer_u8(text, '\n');
+        text_append_line(text, "%s", buffer_as_string(&name));
     }
     if (overview->top.count < profile->functions.count)
         buffer_format(text, "%39sand %s more\n", "",

@@ -68,27 +68,23 @@ void input_outline_deinit(struct input_outline *outline)
 static int compare_hottest_first(const void *left, const void *right)
 {
     const struct binary_total *a = left, *b = right;
-    if (a->samples != b->samples)
-        return compare_u64(b->samples, a->samples);
-    if (a->ranges != b->ranges)
-        return compare_u64(b->ranges, a->ranges);
+    ORDER_BY(b->samples, a->samples);
+    ORDER_BY(b->ranges, a->ranges);
     int order = strcmp(a->module->path, b->module->path);
     return order ? order : memcmp(&a->module->build_id, &b->module->build_id, sizeof a->module->build_id);
 }
 
 static void gather_binaries(struct overview *overview)
 {
-    MAP(struct binary_total) totals = {0};
+    AUTO_MAP MAP(struct binary_total) totals = {0};
     VECTOR_EACH(tally, &overview->counts->tallies) {
         struct binary_total *total = MAP_PUT(&totals, (uintptr_t)(*tally)->module, 0);
         total->module = (*tally)->module;
         add_to_count(&total->samples, (*tally)->series->event.is_member ? 0 : (*tally)->samples);
         add_to_count(&total->ranges, (*tally)->range_total);
     }
-    VECTOR_EACH(total, &totals)
-        VECTOR_PUSH(&overview->binaries, *total);
+    VECTOR_APPEND(&overview->binaries, &totals);
     VECTOR_SORT(&overview->binaries, compare_hottest_first);
-    MAP_DEINIT(&totals);
 }
 
 static void gather_events(struct overview *overview)
@@ -211,11 +207,8 @@ static void write_json(const struct overview *overview, struct buffer *text)
 
 static void write_fact(struct buffer *text, const char *label, const char *value)
 {
-    if (!value || !*value)
-        return;
-    buffer_format(text, "%-16s", label);
-    text_append_printable(text, value);
-    buffer_u8(text, '\n');
+    if (value && *value)
+        text_append_line(text, "%-16s%s", label, value);
 }
 
 static void write_samples(const struct overview *overview, struct buffer *text)
@@ -225,7 +218,7 @@ static void write_samples(const struct overview *overview, struct buffer *text)
         add_to_count(&traces, series->event.source == SOURCE_SOFTWARE ? series->samples : 0);
     buffer_format(text, "%-16s%s", "Samples:", text_of_count(overview->samples).text);
     if (traces)
-        buffer_format(text, ", with %s trace%s among them", text_of_count(traces).text, text_plural(traces));
+        buffer_format(text, ", with %s trace%s among them", COUNTED(traces));
     buffer_u8(text, '\n');
 }
 
@@ -323,10 +316,8 @@ static void write_entries(const struct counts_file *file, struct buffer *text)
     for (size_t i = 0; i < shown; i++) {
         buffer_format(text, "%12s ", text_of_count(file->entries.items[i].windows).text);
         VECTOR_EACH(label, &file->entries.items[i].labels) {
-            buffer_u8(text, ' ');
-            text_append_printable(text, label->name);
-            buffer_u8(text, '=');
-            text_append_printable(text, label->value);
+            AUTO_FREE char *pair = string_format(" %s=%s", label->name, label->value);
+            text_append_printable(text, pair);
         }
         buffer_u8(text, '\n');
     }

@@ -2,9 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "counts/series_noun.h"
 #include "emit/text/json.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 const char *const top_key_names[] = {"function", "line", "binary", "thread", NULL};
 
@@ -124,16 +126,11 @@ static void write_row(const struct top_list *list, const struct top_row *row, st
                   text_of_count(row->self.samples).text);
     CLEANUP(buffer_deinit) struct buffer name = {0};
     describe_subject(list->key, &row->subject, &name);
-    text_append_printable(text, buffer_as_string(&name));
-    buffer_text(text, "\n");
+    text_append_line(text, "%s", buffer_as_string(&name));
 }
 
-void report_write(const struct top_list *list, const struct report_options *options, struct buffer *text)
+static void write_text(const struct top_list *list, const struct report_options *options, struct buffer *text)
 {
-    if (options->as_json) {
-        write_json(list, options, text);
-        return;
-    }
     report_write_heading(options, list->all.samples, text);
     if (options->weight_is_time)
         buffer_format(text, ", %.3f s", (double)list->all.weight / 1e9);
@@ -148,4 +145,26 @@ void report_write(const struct top_list *list, const struct report_options *opti
     for (size_t i = 0; i < shown; i++)
         write_row(list, &list->rows.items[i], text);
     report_write_rest(list->rows.count - shown, text);
+}
+
+void report_add_event(struct report_options *options, const struct series *series)
+{
+    options->noun = series_noun_with(options->noun, series);
+    VECTOR_EACH(name, &options->events)
+        if (strcmp(*name, series->event.name) == 0)
+            return;
+    VECTOR_PUSH(&options->events, series->event.name);
+}
+
+void report_write(const struct view_inputs *view, enum top_key key, struct report_options *options, struct buffer *text)
+{
+    CLEANUP(top_list_deinit) struct top_list list = {.key = key};
+    top_list_build(&list, &view->stacks);
+    options->weight_is_time = view->weighing.unit == UNIT_NANOSECONDS;
+    VECTOR_EACH(stack, &view->stacks.stacks) {
+        options->has_call_chains |= !stack->series || stack->series->event.has_call_chains;
+        if (stack->series)
+            report_add_event(options, stack->series);
+    }
+    (options->as_json ? write_json : write_text)(&list, options, text);
 }

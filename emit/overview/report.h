@@ -3,6 +3,7 @@
 
 #include "views/report/memory_profile.h"
 #include "views/report/top_list.h"
+#include "views/stacks/view_inputs.h"
 
 struct report_options {
     string_list events;   /* the names of those that are shown */
@@ -16,12 +17,14 @@ struct report_options {
 /* Ends with NULL, in the order of enum top_key. */
 extern const char *const top_key_names[];
 
-void report_write(const struct top_list *list, const struct report_options *options, struct buffer *text);
-void memory_report_write(const struct memory_profile *profile, const struct report_options *options,
-                         struct buffer *text);
+void report_write(const struct view_inputs *view, enum top_key key, struct report_options *options,
+                  struct buffer *text);
+MUST_USE struct error *memory_report_write(struct module_files *files, const struct sample_filter *filter,
+                                           struct report_options *options, struct buffer *text);
 
 /* For both reports: "1,234 samples of cycles", and the same in JSON. */
 void report_write_heading(const struct report_options *options, uint64_t samples, struct buffer *text);
 struct json_object *report_start_json(const struct report_options *options, uint64_t samples);
+void report_add_event(struct report_options *options, const struct series *series);
 size_t report_rows_shown(const struct report_options *options, size_t rows);
 void report_write_rest(size_t rows_left, struct buffer *text);

@@ -131,7 +131,7 @@ static void write_function(struct writer *writer, const struct function_profile 
 
 static void write_functions(struct writer *writer, const struct profile *profile, struct buffer *bytes)
 {
-    function_list functions = {0};
+    AUTO_VECTOR function_list functions = {0};
     llvm_order_functions(profile, &functions);
     buffer_u32(bytes, (uint32_t)functions.count);
     VECTOR_EACH(function, &functions) {
@@ -140,7 +140,6 @@ static void write_functions(struct writer *writer, const struct profile *profile
             buffer_u64(bytes, 0); /* when it first ran: unknown */
         write_function(writer, *function, bytes);
     }
-    VECTOR_DEINIT(&functions);
 }
 
 static void write_names(struct writer *writer, struct buffer *bytes)

@@ -185,14 +185,12 @@ static uint32_t put_functions(struct extbinary_writer *writer)
 
 static uint32_t put_symbols(struct extbinary_writer *writer)
 {
-    string_list sorted = {0};
-    VECTOR_EACH(name, &writer->profile->symbols)
-        VECTOR_PUSH(&sorted, *name);
+    AUTO_VECTOR string_list sorted = {0};
+    VECTOR_APPEND(&sorted, &writer->profile->symbols);
     VECTOR_SORT(&sorted, text_compare_at);
     for (size_t i = 0; i < sorted.count; i++)
         if (!i || strcmp(sorted.items[i - 1], sorted.items[i]) != 0)
             buffer_string(writer->bytes, sorted.items[i]);
-    VECTOR_DEINIT(&sorted);
     return 0;
 }
 

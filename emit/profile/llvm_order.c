@@ -15,10 +15,8 @@ static int compare_contexts(const void *left, const void *right)
         struct context_frame x = frame_of(a, depth), y = frame_of(b, depth);
         if (x.name != y.name)
             return strcmp(x.name, y.name);
-        if (x.at.offset != y.at.offset)
-            return compare_u64(x.at.offset, y.at.offset);
-        if (x.at.discriminator != y.at.discriminator)
-            return compare_u64(x.at.discriminator, y.at.discriminator);
+        ORDER_BY(x.at.offset, y.at.offset);
+        ORDER_BY(x.at.discriminator, y.at.discriminator);
     }
     return compare_u64(a->caller_count, b->caller_count);
 }
@@ -39,24 +37,21 @@ static int compare_targets(const void *left, const void *right)
 void llvm_order_functions(const struct profile *profile, function_list *functions)
 {
     functions->count = 0;
-    VECTOR_EACH(function, &profile->functions)
-        VECTOR_PUSH(functions, *function);
+    VECTOR_APPEND(functions, &profile->functions);
     VECTOR_SORT(functions, compare_functions);
 }
 
 void llvm_order_contexts(const struct profile *profile, function_list *functions)
 {
     functions->count = 0;
-    VECTOR_EACH(function, &profile->functions)
-        VECTOR_PUSH(functions, *function);
+    VECTOR_APPEND(functions, &profile->functions);
     VECTOR_SORT(functions, compare_contexts);
 }
 
 void llvm_order_targets(const struct profile_line *line, target_list *targets)
 {
     targets->count = 0;
-    VECTOR_EACH(target, &line->targets)
-        VECTOR_PUSH(targets, *target);
+    VECTOR_APPEND(targets, &line->targets);
     if (targets->count > 1)
         VECTOR_SORT(targets, compare_targets);
 }

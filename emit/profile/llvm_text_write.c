@@ -149,12 +149,11 @@ static struct error *put_function(struct text_writer *writer, const struct funct
 struct error *llvm_text_write(const struct profile *profile, struct buffer *bytes)
 {
     struct text_writer writer = {.profile = profile, .bytes = bytes};
-    function_list functions = {0};
+    AUTO_VECTOR function_list functions = {0};
     llvm_order_functions(profile, &functions);
     struct error *error = NULL;
     for (size_t i = 0; i < functions.count && !error; i++)
         error = put_function(&writer, functions.items[i], 0);
-    VECTOR_DEINIT(&functions);
     VECTOR_DEINIT(&writer.targets);
     return error;
 }

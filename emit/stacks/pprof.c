@@ -283,14 +283,13 @@ static int compare_stacks(const void *left, const void *right)
 /* Sorted, so that the file does not depend on the order in which the stacks were counted. */
 static void put_samples(struct writer *writer, const struct call_stacks *all)
 {
-    VECTOR(struct listed_stack) sorted = {0};
+    AUTO_VECTOR VECTOR(struct listed_stack) sorted = {0};
     for (size_t i = 0; i < all->sums.count; i++)
         if (weighing_shows(writer->weighing, call_stacks_at(all, i)->series))
             VECTOR_PUSH(&sorted, (struct listed_stack){all, call_stacks_at(all, i), all->sums.items[i]});
     VECTOR_SORT(&sorted, compare_stacks);
     VECTOR_EACH(each, &sorted)
         put_sample(writer, all, each->stack, each->sum);
-    VECTOR_DEINIT(&sorted);
 }
 
 static struct error *put_profile(struct writer *writer, struct module_files *files)

@@ -279,9 +279,7 @@ bool agent_finish(struct agent *agent)
 {
     if (!agent->has_started)
         return true;
-    struct error *error = detach(agent);
-    if (error)
-        warnings_add(agent->options.session.warnings, error);
+    warnings_add(agent->options.session.warnings, detach(agent));
     bool has_finished = uploader_finish(agent->uploader, last_upload_seconds);
     agent->dense_end = agent->next_health = 0;
     agent->health.left_out_samples = agent->gatherer.left_out;

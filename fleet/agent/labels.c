@@ -33,26 +33,13 @@ void labels_set_all(label_list *labels, const label_list *others)
         labels_set(labels, label->name, label->value);
 }
 
-void labels_deinit(label_list *labels)
-{
-    VECTOR_DEINIT(labels);
-}
-
-static bool is_plain_text(const char *text)
-{
-    for (const char *c = text; *c; c += text_character_length(c))
-        if (!text_character_length(c) || (unsigned char)*c < ' ' || *c == 0x7f)
-            return false;
-    return true;
-}
-
 struct error *label_check_value(const char *name, const char *value)
 {
     if (strcmp(name, "service") == 0)
         return service_check_name(value);
     if (!*value || strlen(value) > MOST_VALUE_BYTES)
         return error_new("the label %s needs a value of 1 to %d bytes", name, MOST_VALUE_BYTES);
-    return is_plain_text(value) ? NULL : error_new("the label %s must be UTF-8 without control characters", name);
+    return label_is_plain(value) ? NULL : error_new("the label %s must be UTF-8 without control characters", name);
 }
 
 static struct error *check_name(const char *name)
@@ -138,7 +125,7 @@ void labels_add_cgroup(label_list *labels, const char *listing, struct interner 
         if (container && is_outside)
             labels_set(labels, "container", interner_string(strings, container));
         bool is_unit = text_ends_with(folder, ".service") || text_ends_with(folder, ".scope");
-        if (is_unit && !container && is_plain_text(folder))
+        if (is_unit && !container && label_is_plain(folder))
             labels_set(labels, "unit", interner_string(strings, folder));
     }
 }

@@ -7,7 +7,6 @@
 /* Adds a label at its place in the order, or replaces its value. */
 void labels_set(label_list *labels, const char *name, const char *value);
 void labels_set_all(label_list *labels, const label_list *others);
-void labels_deinit(label_list *labels);
 /* Finds values that are empty, too long or not plain text. */
 MUST_USE struct error *label_check_value(const char *name, const char *value);
 /* Adds NAME=VALUE. It refuses a name that is there, and those that the agent sets itself, except `service`. */

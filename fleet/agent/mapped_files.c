@@ -5,7 +5,6 @@
 #include "binary/identity.h"
 #include "binary/recorded_paths.h"
 #include "collect/live/processes.h"
-#include "fleet/store/binaries.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>

@@ -18,13 +18,13 @@ static size_t number_group(struct members *members, const label_list *labels)
     if (number == members->groups.count)
         VECTOR_PUSH(&members->groups, copy);
     else
-        labels_deinit(&copy);
+        VECTOR_DEINIT(&copy);
     return number;
 }
 
 static size_t group_of_listing(struct members *members, const char *listing)
 {
-    CLEANUP(labels_deinit) label_list labels = {0};
+    AUTO_VECTOR label_list labels = {0};
     labels_set_all(&labels, members->common);
     labels_add_cgroup(&labels, listing, &members->strings);
     if (members->pods) {
@@ -81,7 +81,7 @@ void members_forget(struct members *members, bool (*is_gone)(void *context, int3
 void members_clear(struct members *members)
 {
     VECTOR_EACH(labels, &members->groups)
-        labels_deinit(labels);
+        VECTOR_DEINIT(labels);
     VECTOR_DEINIT(&members->groups);
     MAP_DEINIT(&members->by_pid);
     interner_deinit(&members->strings);

@@ -14,7 +14,7 @@ static struct error *add_line(struct pod_list *list, char *line)
         return NULL;
     if (id[strspn(id, "0123456789abcdef-")])
         return error_new("'%.80s' is not the UID of a pod", id);
-    CLEANUP(labels_deinit) label_list labels = {0};
+    AUTO_VECTOR label_list labels = {0};
     for (const char *word; (word = strtok_r(NULL, spaces, &rest));)
         TRY(labels_parse(&labels, word, &list->strings));
     VECTOR_PUSH(&list->pods, (struct listed_pod){interner_string(&list->strings, id), labels});
@@ -36,9 +36,8 @@ struct error *pod_list_read(struct pod_list *list, const char *path, bool *has_c
     char *rest = lines + (text_starts_with(lines, "\xef\xbb\xbf") ? 3 : 0), *line;
     for (size_t number = 1; (line = strsep(&rest, "\n")); number++) {
         struct error *error = add_line(list, line);
-        if (error)
-            warnings_add(warnings,
-                         error_detail(error_context(error, "%s, line %zu", path, number), "That pod is not recorded."));
+        warnings_add(warnings,
+                     error_detail(error_context(error, "%s, line %zu", path, number), "That pod is not recorded."));
     }
     return NULL;
 }
@@ -54,7 +53,7 @@ const struct listed_pod *pod_list_find(const struct pod_list *list, const char *
 void pod_list_deinit(struct pod_list *list)
 {
     VECTOR_EACH(pod, &list->pods)
-        labels_deinit(&pod->labels);
+        VECTOR_DEINIT(&pod->labels);
     VECTOR_DEINIT(&list->pods);
     buffer_deinit(&list->text);
     interner_deinit(&list->strings);

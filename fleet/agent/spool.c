@@ -101,11 +101,6 @@ void spool_list(const struct spool *spool, spooled_files *files)
     VECTOR_SORT(files, compare_names);
 }
 
-void spooled_files_deinit(spooled_files *files)
-{
-    VECTOR_DEINIT(files);
-}
-
 static int copy_file(int to, int from, uint64_t size)
 {
     for (off_t done = 0; (uint64_t)done < size;) {
@@ -146,7 +141,7 @@ struct error *file_replace_quickly(const char *path, const struct buffer *conten
 
 static void make_room(const struct spool *spool, uint64_t needed, struct spool_losses *dropped)
 {
-    CLEANUP(spooled_files_deinit) spooled_files files = {0};
+    AUTO_VECTOR spooled_files files = {0};
     spool_list(spool, &files);
     VECTOR_EACH(file, &files)
         add_to_count(&needed, file->size);
@@ -181,7 +176,7 @@ bool spool_add_binary(const struct spool *spool, int descriptor)
     if (fstat(descriptor, &status) != 0)
         return false;
     struct spooled_file added = name_file(true, (uint64_t)status.st_size, 0);
-    CLEANUP(spooled_files_deinit) spooled_files files = {0};
+    AUTO_VECTOR spooled_files files = {0};
     spool_list(spool, &files);
     uint64_t all = added.size, binaries = added.size;
     VECTOR_EACH(file, &files) {
@@ -224,4 +219,28 @@ bool spool_remove(const struct spool *spool, const struct spooled_file *file)
 {
     AUTO_FREE char *path = path_of(spool, file);
     return unlink(path) == 0;
+}
+
+static bool try_spool(struct spool *spool, struct interner *strings, const char *above, const char *name)
+{
+    AUTO_FREE char *directory = string_format("%s/%s", above, name);
+    spool->directory = interner_string(strings, directory);
+    struct error *error = spool_prepare(spool);
+    bool works = !error;
+    error_destroy(error);
+    return works;
+}
+
+struct error *spool_find_place(struct spool *spool, const char *own, const char *name, struct interner *strings)
+{
+    if (own && try_spool(spool, strings, own, name))
+        return NULL;
+    /* Anyone could have made this one. */
+    AUTO_FREE char *shared = string_format("/var/tmp/hotfeed-%u", geteuid());
+    struct stat status;
+    mkdir(shared, 0700);
+    if (lstat(shared, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+        !(status.st_mode & 077) && try_spool(spool, strings, shared, name))
+        return NULL;
+    return error_detail(error_new("there is no place for the spool"), "Name a directory with --spool.");
 }

@@ -29,7 +29,6 @@ struct spool_losses {
 MUST_USE struct error *spool_prepare(const struct spool *spool);
 /* Replaces the list: the oldest first. */
 void spool_list(const struct spool *spool, spooled_files *files);
-void spooled_files_deinit(spooled_files *files);
 /* Drops the oldest windows to make room, and adds them to `dropped`. It does not wait for the disk. */
 MUST_USE struct error *spool_add_window(const struct spool *spool, const struct window_object *object,
                                         struct spool_losses *dropped);
@@ -44,3 +43,6 @@ int spool_open(const struct spool *spool, const struct spooled_file *file);
 bool spool_remove(const struct spool *spool, const struct spooled_file *file);
 /* Replaces a file at once, like file_write_atomically(), but does not wait for the disk. */
 MUST_USE struct error *file_replace_quickly(const char *path, const struct buffer *content);
+/* Prepares the folder `name` below `own`, which may be NULL, or else in /var/tmp. Its path is kept in `strings`. */
+MUST_USE struct error *spool_find_place(struct spool *spool, const char *own, const char *name,
+                                        struct interner *strings);

@@ -165,7 +165,7 @@ static bool send_binary(struct uploader *uploader, int descriptor, const char *p
         warn(uploader, error_context(flaw, "a binary is not uploaded"));
         return true;
     }
-    return note_outcome(uploader, binaries_put(uploader->store, descriptor, path, NULL), NULL);
+    return note_outcome(uploader, binaries_put(uploader->store, descriptor, path), NULL);
 }
 
 static bool send_spooled_window(struct uploader *uploader, const struct spooled_file *file)
@@ -174,10 +174,8 @@ static bool send_spooled_window(struct uploader *uploader, const struct spooled_
     struct error *error = spool_read_window(&uploader->spool, file, &object);
     if (!error)
         return send_window(uploader, &object);
-    if (error->system_code == ENOENT) {
-        error_destroy(error);
+    if (error_take_if_gone(error))
         return true;
-    }
     if (error->system_code != EBADMSG)
         return note_outcome(uploader, error, NULL);
     LOCK_UNTIL_RETURN(uploader);
@@ -210,7 +208,7 @@ static void sync_new_files(struct uploader *uploader, const spooled_files *files
 
 static bool send_spool(struct uploader *uploader)
 {
-    CLEANUP(spooled_files_deinit) spooled_files files = {0};
+    AUTO_VECTOR spooled_files files = {0};
     measure_spool(uploader, &files);
     size_t first = 0;
     while (first < files.count && strcmp(files.items[first].name, uploader->last_failed.name) <= 0)
@@ -363,7 +361,7 @@ void uploader_add_window(struct uploader *uploader, struct window_object *object
     pthread_mutex_unlock(&uploader->lock);
     *object = (struct window_object){0};
     spool_windows(uploader);
-    CLEANUP(spooled_files_deinit) spooled_files files = {0};
+    AUTO_VECTOR spooled_files files = {0};
     measure_spool(uploader, &files);
     announce(uploader);
 }
@@ -387,9 +385,7 @@ bool uploader_add_binary(struct uploader *uploader, int descriptor, const char *
 struct upload_totals uploader_report(struct uploader *uploader, struct warnings *warnings)
 {
     LOCK_UNTIL_RETURN(uploader);
-    VECTOR_EACH(warning, &uploader->warnings.list)
-        warnings_add(warnings, *warning);
-    uploader->warnings.list.count = 0;
+    warnings_absorb(warnings, &uploader->warnings);
     struct upload_totals totals = uploader->totals;
     totals.unspooled_windows = uploader->unspooled.count;
     totals.unspooled_binaries = uploader->binaries.count - MIN_OF(uploader->rescued_binaries, uploader->binaries.count);
@@ -421,7 +417,7 @@ bool uploader_finish(struct uploader *uploader, double seconds)
     if (!uploader->is_running)
         pthread_join(uploader->thread, NULL);
     spool_windows(uploader);
-    CLEANUP(spooled_files_deinit) spooled_files files = {0};
+    AUTO_VECTOR spooled_files files = {0};
     measure_spool(uploader, &files);
     return !uploader->is_running;
 }

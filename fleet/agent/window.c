@@ -1,7 +1,6 @@
 #include "fleet/agent/window.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "fleet/store/keys.h"
 
 #include <inttypes.h>
@@ -121,7 +120,7 @@ static void add_entry(struct window_object *object, struct counts_file *file, co
     labels_set(&entry.labels, "source", sample_source_name(lead->event.source));
     labels_set(&entry.labels, "period", period);
     counts_file_add(file, &entry, &counts);
-    labels_deinit(&entry.labels);
+    VECTOR_DEINIT(&entry.labels);
     object->samples += counts.samples;
     object->unplaced += counts.dropped[DROP_UNMAPPED_SAMPLE];
 }
@@ -142,7 +141,7 @@ static struct window_object finish_service(struct window *window, const char *se
         group->counter = NULL;
     }
     counts_file_write(&file, &object.bytes);
-    CLEANUP(labels_deinit) label_list shared = {0};
+    AUTO_VECTOR label_list shared = {0};
     labels_set_all(&shared, facts->members->common);
     labels_set(&shared, "service", service);
     object.key = key_of_window(&shared, facts->start, (struct byte_span){object.bytes.items, object.bytes.count});

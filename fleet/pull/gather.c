@@ -74,10 +74,8 @@ static void intake_absorb(struct intake *intake, struct intake *other)
         if (!*known->id.text || debut->hour < known->hour)
             *known = *debut;
     }
-    VECTOR_EACH(key, &other->damaged)
-        VECTOR_PUSH(&intake->damaged, *key);
-    VECTOR_EACH(warning, &other->damage.list)
-        VECTOR_PUSH(&intake->damage.list, *warning);
+    VECTOR_APPEND(&intake->damaged, &other->damaged);
+    VECTOR_APPEND(&intake->damage.list, &other->damage.list);
     other->damaged.count = other->damage.list.count = 0;
 }
 
@@ -231,7 +229,6 @@ static uint64_t bytes_of(const struct partition *partition)
 static void forget(struct gatherer *gatherer)
 {
     counts_deinit(&gatherer->counts);
-    gatherer->counts = (struct counts){0};
     intake_deinit(&gatherer->intake);
     VECTOR_DEINIT(&gatherer->share_ends);
 }
@@ -258,8 +255,7 @@ static struct error *add_partitions(struct gatherer *gatherer, struct partition 
 static int newest_first(const void *left, const void *right)
 {
     const struct partition *a = left, *b = right;
-    if (a->hour != b->hour)
-        return compare_u64(b->hour, a->hour);
+    ORDER_BY(b->hour, a->hour);
     return a->lane != b->lane ? compare_u64(a->lane, b->lane) : strcmp(a->service, b->service);
 }
 

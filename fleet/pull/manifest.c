@@ -1,17 +1,22 @@
 #include "fleet/pull/manifest.h"
 
 #include "base/base64.h"
+#include "base/text.h"
 #include "base/version.h"
+#include "binary/identity.h"
 #include "emit/profile/gcc_afdo.h"
 #include "emit/text/json.h"
 #include "fleet/store/moment.h"
 
+#include <fcntl.h>
 #include <json-c/json.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
-    MANIFEST_VERSION = 1
+    MANIFEST_VERSION = 1,
+    SHA256_BYTES = 32,
 };
 
 #define FIELD(name) offsetof(struct converter_settings, name)
@@ -65,8 +70,7 @@ bool manifest_has_options(const struct manifest *manifest, const struct converte
 void manifest_apply_options(const struct manifest *manifest, struct converter_settings *settings)
 {
     settings->format = manifest->converter.format;
-    VECTOR_EACH(event, &manifest->converter.conversion.events)
-        VECTOR_PUSH(&settings->conversion.events, *event);
+    VECTOR_APPEND(&settings->conversion.events, &manifest->converter.conversion.events);
     settings->file.gcov_version = manifest->converter.file.gcov_version;
     for (size_t i = 0; i < COUNT_OF(kept_flags); i++)
         set_flag(settings, i, flag_of(&manifest->converter, i));
@@ -257,4 +261,17 @@ void manifest_deinit(struct manifest *manifest)
     MAP_DEINIT(&manifest->debuts);
     buffer_deinit(&manifest->counts);
     json_object_put(manifest->root);
+}
+
+struct error *manifest_checksum_output(const char *path, struct build_id_text *text)
+{
+    struct stat status;
+    if (!path || strcmp(path, "-") == 0 || text_starts_with(path, "/dev/") || stat(path, &status) != 0 ||
+        !S_ISREG(status.st_mode))
+        return NULL;
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    struct build_id hash;
+    TRY(binary_hash_file(descriptor, path, SHA256_BYTES, &hash));
+    *text = build_id_format(&hash);
+    return NULL;
 }

@@ -29,3 +29,5 @@ bool manifest_has_options(const struct manifest *manifest, const struct converte
 /* Copies the format and those options. */
 void manifest_apply_options(const struct manifest *manifest, struct converter_settings *settings);
 void manifest_deinit(struct manifest *manifest);
+/* Leaves the text empty unless the output is one regular file. */
+MUST_USE struct error *manifest_checksum_output(const char *path, struct build_id_text *text);

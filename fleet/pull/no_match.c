@@ -69,12 +69,6 @@ static void note_builds(struct survey *survey)
     }
 }
 
-static int compare_labels(const void *left, const void *right)
-{
-    const struct label *a = left, *b = right;
-    return a->name != b->name ? strcmp(a->name, b->name) : strcmp(a->value, b->value);
-}
-
 static void append_item(struct buffer *list, const char *item, size_t index, size_t count, size_t most)
 {
     if (index < most)
@@ -85,10 +79,10 @@ static void append_item(struct buffer *list, const char *item, size_t index, siz
 
 static void describe_labels(const struct survey *survey, struct error *error)
 {
-    label_list labels = {0};
+    AUTO_VECTOR label_list labels = {0};
     VECTOR_EACH(pair, &survey->seen)
         VECTOR_PUSH(&labels, (struct label){(const char *)pair->name, (const char *)pair->value});
-    VECTOR_SORT(&labels, compare_labels);
+    VECTOR_SORT(&labels, label_order);
     for (size_t first = 0, end = 0; first < labels.count; first = end) {
         while (end < labels.count && labels.items[end].name == labels.items[first].name)
             end++;
@@ -97,7 +91,6 @@ static void describe_labels(const struct survey *survey, struct error *error)
             append_item(&values, labels.items[i].value, i - first, end - first, MOST_VALUES_NAMED);
         error_detail(error, "  %s: %s", labels.items[first].name, buffer_as_string(&values));
     }
-    VECTOR_DEINIT(&labels);
 }
 
 static struct error *describe_service(struct store *store, const char *service, struct error *error)

@@ -99,7 +99,7 @@ static bool takes(struct build_filter *filter, const struct module *program, con
 
 static void keep_tallies(struct build_filter *filter, struct counts *counts)
 {
-    struct counts kept = {0};
+    CLEANUP(counts_deinit) struct counts kept = {0};
     VECTOR_EACH(each, &counts->tallies) {
         struct tally *tally = *each;
         add_to_count(&MAP_PUT(&filter->all, (uintptr_t)tally->series, 0)->count, tally->samples);
@@ -114,7 +114,6 @@ static void keep_tallies(struct build_filter *filter, struct counts *counts)
         *counts_tally(counts, (*each)->module, (*each)->program, (*each)->series) = **each;
         **each = (struct tally){0};
     }
-    counts_deinit(&kept);
 }
 
 static void keep_stacks(struct build_filter *filter, struct call_stacks *all)

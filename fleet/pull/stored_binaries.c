@@ -1,6 +1,5 @@
 #include "fleet/pull/stored_binaries.h"
 
-#include "base/text.h"
 #include "binary/identity.h"
 #include "convert/select/ranking.h"
 #include "fleet/store/binaries.h"
@@ -82,7 +81,7 @@ static struct error *fetch_one(struct stored_binaries *binaries, struct store *s
 struct error *stored_binaries_fetch(struct stored_binaries *binaries, struct store *store, const struct counts *counts,
                                     const struct binary_request *request, struct warnings *warnings)
 {
-    key_set used = {0};
+    AUTO_MAP key_set used = {0};
     VECTOR_EACH(tally, &counts->tallies) {
         MAP_PUT(&used, (uintptr_t)(*tally)->module, 0);
         MAP_PUT(&used, (uintptr_t)(*tally)->program, 0);
@@ -98,7 +97,6 @@ struct error *stored_binaries_fetch(struct stored_binaries *binaries, struct sto
             MAP_FIND(&used, (uintptr_t)*module, 0) &&
             (request->with_system_libraries || !module_is_system_library(*module)))
             error = fetch_one(binaries, store, *module, request, warnings);
-    MAP_DEINIT(&used);
     return error;
 }
 

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -85,10 +84,9 @@ struct error *binaries_put_as(struct store *store, int descriptor, const char *n
     return store_put_file(store, key, descriptor);
 }
 
-struct error *binaries_put(struct store *store, int descriptor, const char *name, bool *was_there)
+struct error *binaries_put(struct store *store, int descriptor, const char *name)
 {
-    bool unused;
-    return binaries_put_as(store, descriptor, name, &(struct binary_key){0}, was_there ? was_there : &unused);
+    return binaries_put_as(store, descriptor, name, &(struct binary_key){0}, &(bool){false});
 }
 
 struct error *binaries_get_checked(struct store *store, const char *key, int descriptor, struct error **damage)

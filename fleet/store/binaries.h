@@ -5,7 +5,7 @@
 #include "fleet/store/store.h"
 
 /* Stores an open ELF file under its build ID or code hash, unless it is there. Needs no right but to write. */
-MUST_USE struct error *binaries_put(struct store *store, int descriptor, const char *name, bool *was_there);
+MUST_USE struct error *binaries_put(struct store *store, int descriptor, const char *name);
 
 /* Local files, which the caller frees. Either is NULL if the store has none. */
 struct fetched_binary {

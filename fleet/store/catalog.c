@@ -16,15 +16,6 @@ static struct error *list_folders(struct store *store, const char *service, stri
         AUTO_FREE char *prefix = service ? key_of_service(PREFIXES[i], service) : string_copy(PREFIXES[i]);
         TRY(store_list_folders(store, prefix, folders));
     }
-    VECTOR_SORT(folders, text_compare_at);
-    size_t kept = 0;
-    VECTOR_EACH(folder, folders) {
-        if (kept && strcmp(folders->items[kept - 1], *folder) == 0)
-            free(*folder);
-        else
-            folders->items[kept++] = *folder;
-    }
-    folders->count = kept;
     return NULL;
 }
 

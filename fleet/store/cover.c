@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "fleet/store/keys.h"
 
-#include <errno.h>
 #include <string.h>
 
 static struct error *check_object(const char *key, bool checks_key, struct loaded_object *object)
@@ -24,7 +23,6 @@ struct error *object_load(struct store *store, const char *key, bool checks_key,
 {
     *damage = NULL;
     counts_file_deinit(&object->file);
-    object->file = (struct counts_file){0};
     TRY(store_get(store, key, &object->bytes));
     *damage = check_object(key, checks_key, object);
     return NULL;
@@ -111,10 +109,8 @@ static struct error *read_packs(struct store *store, const struct partition *par
             continue;
         }
         struct candidate candidate = {.key = pack->key};
-        VECTOR_EACH(id, &cover->pack.file.merged) {
-            VECTOR_PUSH(&candidate.ids, *id);
-            VECTOR_PUSH(&choice->packed, *id);
-        }
+        VECTOR_APPEND(&candidate.ids, &cover->pack.file.merged);
+        VECTOR_APPEND(&choice->packed, &candidate.ids);
         VECTOR_PUSH(&choice->packs, candidate);
     }
     sort_unique(&choice->packed);
@@ -206,8 +202,7 @@ struct error *cover_find(struct store *store, struct partition *partition, bool 
 struct error *cover_explain_unreachable(const struct cover *cover)
 {
     return error_detail(error_new("%s overlaps with another pack, so %s window%s of that one cannot be counted",
-                                  cover->pack_key, text_of_count(cover->unreachable).text,
-                                  text_plural(cover->unreachable)),
+                                  cover->pack_key, COUNTED(cover->unreachable)),
                         "Objects were deleted, or two stores were copied into one. Restore the missing objects, or "
                         "delete the other packs of that folder.");
 }

@@ -9,6 +9,14 @@
 #include <string.h>
 #include <time.h>
 
+bool label_is_plain(const char *text)
+{
+    for (const char *c = text; *c; c += text_character_length(c))
+        if (!text_character_length(c) || (unsigned char)*c < ' ' || *c == 0x7f)
+            return false;
+    return true;
+}
+
 struct error *service_check_name(const char *service)
 {
     if (!*service)
@@ -16,9 +24,8 @@ struct error *service_check_name(const char *service)
     if (strlen(service) > SERVICE_MOST_BYTES)
         return error_new("the name of a service can have %d bytes at most, and '%s' has %zu", SERVICE_MOST_BYTES,
                          service, strlen(service));
-    for (const char *c = service; *c; c += text_character_length(c))
-        if (!text_character_length(c) || (unsigned char)*c < ' ' || *c == 0x7f)
-            return error_new("the name of a service must be UTF-8 without control characters, unlike '%s'", service);
+    if (!label_is_plain(service))
+        return error_new("the name of a service must be UTF-8 without control characters, unlike '%s'", service);
     return NULL;
 }
 
@@ -52,17 +59,17 @@ static unsigned lane_of_host(const char *host)
     return (unsigned)(md5_low_64(host, strlen(host)) & 15);
 }
 
-static void append_service(struct buffer *key, const char *prefix, const char *service)
+char *key_of_service(const char *prefix, const char *service)
 {
     static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.";
-    buffer_text(key, prefix);
+    CLEANUP(buffer_deinit) struct buffer name = {0};
     for (const char *c = service; *c; c++) {
         if (strchr(plain, *c) && !(*c == '.' && c == service))
-            buffer_u8(key, (uint8_t)*c);
+            buffer_u8(&name, (uint8_t)*c);
         else
-            buffer_format(key, "%%%02X", (unsigned char)*c);
+            buffer_format(&name, "%%%02X", (unsigned char)*c);
     }
-    buffer_u8(key, '/');
+    return string_format("%s%s/", prefix, buffer_as_string(&name));
 }
 
 static struct tm calendar_of(uint64_t time)
@@ -72,38 +79,26 @@ static struct tm calendar_of(uint64_t time)
     return calendar;
 }
 
-static void append_partition(struct buffer *key, const char *prefix, const char *service, uint64_t hour, unsigned lane)
-{
-    struct tm at = calendar_of(hour);
-    append_service(key, prefix, service);
-    buffer_format(key, "%04d-%02d-%02d/%02d/%x/", at.tm_year + 1900, at.tm_mon + 1, at.tm_mday, at.tm_hour, lane);
-}
-
-char *key_of_service(const char *prefix, const char *service)
-{
-    CLEANUP(buffer_deinit) struct buffer key = {0};
-    append_service(&key, prefix, service);
-    return string_copy(buffer_as_string(&key));
-}
-
 char *key_of_partition(const char *prefix, const char *service, uint64_t hour, unsigned lane)
 {
-    CLEANUP(buffer_deinit) struct buffer key = {0};
-    append_partition(&key, prefix, service, hour, lane);
-    return string_copy(buffer_as_string(&key));
+    struct tm at = calendar_of(hour);
+    AUTO_FREE char *folder = key_of_service(prefix, service);
+    return string_format("%s%04d-%02d-%02d/%02d/%x/", folder, at.tm_year + 1900, at.tm_mon + 1, at.tm_mday, at.tm_hour,
+                         lane);
 }
 
 char *key_format(const struct key_parts *parts)
 {
     CLEANUP(buffer_deinit) struct buffer key = {0};
-    append_partition(&key, parts->is_pack ? PACKS_PREFIX : WINDOWS_PREFIX, parts->service, parts->hour, parts->lane);
+    AUTO_FREE char *folder =
+        key_of_partition(parts->is_pack ? PACKS_PREFIX : WINDOWS_PREFIX, parts->service, parts->hour, parts->lane);
     struct tm at = calendar_of(parts->start);
     if (parts->is_pack)
         buffer_format(&key, "%010" PRIu64, parts->windows);
     else
         buffer_format(&key, "%08" PRIx32 "-%02d%02d%02d", parts->writer, at.tm_hour, at.tm_min, at.tm_sec);
     struct build_id id = build_id_from(parts->id.bytes, sizeof parts->id.bytes);
-    return string_format("%s-%s.counts", buffer_as_string(&key), build_id_format(&id).text);
+    return string_format("%s%s-%s.counts", folder, buffer_as_string(&key), build_id_format(&id).text);
 }
 
 char *key_of_window(const label_list *labels, uint64_t start, struct byte_span object)

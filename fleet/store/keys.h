@@ -58,3 +58,5 @@ bool key_parse_day(const char *folder, uint64_t *start);
 const char *key_label(const label_list *labels, const char *name);
 /* In a sorted list. */
 bool window_ids_hold(const window_ids *ids, const struct window_id *id);
+/* Whether a value is UTF-8 without control characters. */
+bool label_is_plain(const char *text);

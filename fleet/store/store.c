@@ -191,12 +191,16 @@ struct error *store_list(struct store *store, const char *prefix, stored_objects
 struct error *store_list_folders(struct store *store, const char *prefix, string_vector *names)
 {
     TRY(check_prefix(prefix));
-    CLEANUP(string_vector_deinit) string_vector found = {0};
-    TRY(store->backend->list(store, prefix, NULL, &found));
-    VECTOR_SORT(&found, text_compare_at);
-    for (size_t i = 0; i < found.count; i++)
-        if (i == 0 || strcmp(found.items[i], found.items[i - 1]) != 0)
-            VECTOR_PUSH(names, string_copy(found.items[i]));
+    TRY(store->backend->list(store, prefix, NULL, names));
+    VECTOR_SORT(names, text_compare_at);
+    size_t kept = 0;
+    VECTOR_EACH(name, names) {
+        if (kept && strcmp(names->items[kept - 1], *name) == 0)
+            free(*name);
+        else
+            names->items[kept++] = *name;
+    }
+    names->count = kept;
     return NULL;
 }
 

@@ -40,7 +40,8 @@ MUST_USE struct error *store_get(struct store *store, const char *key, struct bu
 MUST_USE struct error *store_get_file(struct store *store, const char *key, int descriptor);
 /* Appends all objects below a prefix, sorted by key. A prefix is empty or ends in a slash. */
 MUST_USE struct error *store_list(struct store *store, const char *prefix, stored_objects *objects);
-/* Appends the names of the folders right below a prefix, sorted and without slashes. Some may hold no object. */
+/* Appends the names of the folders right below a prefix, without slashes; all end up sorted and unique. Some may hold
+ * no object. */
 MUST_USE struct error *store_list_folders(struct store *store, const char *prefix, string_vector *names);
 /* A missing object is no error. */
 MUST_USE struct error *store_delete(struct store *store, const char *key);

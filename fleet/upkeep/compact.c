@@ -253,9 +253,7 @@ static void take_results(struct compaction *compaction, struct compact_totals *t
         totals->objects_expired += task->totals.objects_expired;
         totals->objects_damaged += task->totals.objects_damaged;
         totals->partitions_failed += task->error != NULL;
-        VECTOR_EACH(warning, &task->warnings.list)
-            warnings_add(warnings, *warning);
-        VECTOR_DEINIT(&task->warnings.list);
+        warnings_absorb(warnings, &task->warnings);
         if (!compaction->first_error)
             compaction->first_error = task->error;
         else if (task->error)

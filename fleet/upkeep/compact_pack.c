@@ -1,7 +1,5 @@
 #include "fleet/upkeep/compact_pack.h"
 
-#include "fleet/store/keys.h"
-
 static size_t group_of(struct pack_builder *builder, const label_list *labels)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
@@ -23,8 +21,7 @@ static size_t group_of(struct pack_builder *builder, const label_list *labels)
 
 static void start(struct pack_builder *builder)
 {
-    VECTOR_EACH(id, &builder->earlier->merged)
-        VECTOR_PUSH(&builder->pack.merged, *id);
+    VECTOR_APPEND(&builder->pack.merged, &builder->earlier->merged);
     VECTOR_EACH(entry, &builder->earlier->entries) {
         size_t number = group_of(builder, &entry->labels);
         if (builder->groups.items[number].earlier)
@@ -94,8 +91,7 @@ void pack_builder_finish(struct pack_builder *builder, struct buffer *bytes)
 void pack_builder_deinit(struct pack_builder *builder)
 {
     VECTOR_EACH(group, &builder->groups) {
-        if (group->sum)
-            counts_sum_destroy(group->sum);
+        counts_sum_destroy(group->sum);
         VECTOR_DEINIT(&group->entry.labels);
     }
     VECTOR_DEINIT(&builder->groups);

@@ -16,9 +16,6 @@ static const struct {
     [BINARY_WITH_DEBUG_INFO] = {"complete", "complete"},
 };
 
-/* For a format with "%s noun%s". */
-#define COUNTED(count) text_of_count(count).text, text_plural(count)
-
 static struct short_text text_of_size(uint64_t bytes)
 {
     static const char *const units[] = {"kB", "MB", "GB", "TB"};

@@ -15,15 +15,9 @@ static void widen(struct time_range *range, struct time_range other)
     range->until = MAX_OF(range->until, other.until);
 }
 
-static int compare_periods(const void *a, const void *b)
-{
-    const struct time_range *first = a, *second = b;
-    return (first->since > second->since) - (first->since < second->since);
-}
-
 static void join_periods(struct survey_service *service)
 {
-    VECTOR_SORT(&service->periods, compare_periods);
+    VECTOR_SORT_BY_KEY(&service->periods);
     size_t kept = 0;
     VECTOR_EACH(period, &service->periods) {
         if (kept && period->since < add_saturating(service->periods.items[kept - 1].until, SHORTEST_GAP_NS))
@@ -86,8 +80,7 @@ void survey_absorb(struct survey_service *service, struct survey_service *part)
         add_name(&service->sources, source->bytes);
     VECTOR_EACH(build, &part->builds)
         add_build(service, *build);
-    VECTOR_EACH(period, &part->periods)
-        VECTOR_PUSH(&service->periods, *period);
+    VECTOR_APPEND(&service->periods, &part->periods);
     join_periods(service);
     survey_service_deinit(part);
 }
@@ -119,7 +112,7 @@ static int compare_builds(const void *a, const void *b)
     const struct survey_build *first = a, *second = b;
     int order = strcmp(first->path, second->path);
     if (!order)
-        order = compare_periods(&first->seen, &second->seen);
+        order = compare_u64(first->seen.since, second->seen.since);
     return order ? order : memcmp(first->id.bytes, second->id.bytes, MIN_OF(first->id.size, second->id.size));
 }
 
@@ -211,9 +204,7 @@ static struct error *survey_one(struct store *store, const char *name, struct ti
     CLEANUP(survey_service_deinit) struct survey_service service = {0};
     for (size_t i = 0; i < found.count; i++) {
         survey_absorb(&service, &parts[i].found);
-        VECTOR_EACH(warning, &parts[i].warnings.list)
-            warnings_add(warnings, *warning);
-        VECTOR_DEINIT(&parts[i].warnings.list);
+        warnings_absorb(warnings, &parts[i].warnings);
     }
     if (service.objects)
         survey_add_service(survey, name, &service);

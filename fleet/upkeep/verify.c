@@ -1,6 +1,7 @@
 #include "fleet/upkeep/verify.h"
 
 #include "base/parallel.h"
+#include "base/text.h"
 #include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
 
@@ -84,8 +85,7 @@ static struct error *check_service(struct store *store, const char *name, size_t
     struct error *error = parallel_for(found.count, jobs, check_numbered_partition, parts);
     for (size_t i = 0; i < found.count; i++) {
         survey_absorb(service, &parts[i].found);
-        VECTOR_EACH(damage, &parts[i].damaged)
-            VECTOR_PUSH(&result->damaged, *damage);
+        VECTOR_APPEND(&result->damaged, &parts[i].damaged);
         VECTOR_DEINIT(&parts[i].damaged);
     }
     result->objects += service->objects;
@@ -162,7 +162,7 @@ struct error *verify_store(struct store *store, const char *service, size_t jobs
     return error;
 }
 
-uint64_t verification_count_builds(const struct verification *result, enum binary_state state)
+static uint64_t count_builds(const struct verification *result, enum binary_state state)
 {
     uint64_t count = 0;
     VECTOR_EACH(service, &result->survey.services)
@@ -176,4 +176,20 @@ void verification_deinit(struct verification *result)
     damages_deinit(&result->damaged);
     string_vector_deinit(&result->foreign);
     survey_deinit(&result->survey);
+}
+
+struct error *verification_judge(const struct verification *result, struct warnings *warnings)
+{
+    uint64_t missing = count_builds(result, BINARY_MISSING);
+    if (count_builds(result, BINARY_WITHOUT_DEBUG_INFO))
+        warnings_add(warnings, error_detail(error_new("some binaries lack the debug info that a profile needs"),
+                                            "Supply it with 'hotfeed store add-binary'."));
+    if (!result->damaged.count && !missing)
+        return NULL;
+    struct error *error =
+        error_new("the store has %s unreadable object%s and %s missing binar%s", COUNTED(result->damaged.count),
+                  text_of_count(missing).text, missing == 1 ? "y" : "ies");
+    if (result->damaged.count)
+        error_detail(error, "Restore a damaged object from a backup, or delete it.");
+    return missing ? error_detail(error, "Supply binaries with 'hotfeed store add-binary'.") : error;
 }

@@ -21,6 +21,6 @@ struct verification {
 /* `service` may be NULL for all. `scratch` is a directory for one binary at a time. Fails only if the store does. */
 MUST_USE struct error *verify_store(struct store *store, const char *service, size_t jobs, const char *scratch,
                                     struct verification *result);
-/* How many builds of the survey are in this state. */
-uint64_t verification_count_builds(const struct verification *result, enum binary_state state);
+/* An error if an object is damaged or a binary is missing. */
+MUST_USE struct error *verification_judge(const struct verification *result, struct warnings *warnings);
 void verification_deinit(struct verification *result);

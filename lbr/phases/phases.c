@@ -158,7 +158,7 @@ void phases_init(struct phases *phases, const struct track *track, const struct 
     *phases = (struct phases){.steadiness = track && !track->bin_count ? STEADY_NO_TIMES : STEADY_FEW_SAMPLES};
     if (!track || !track->bin_count || track->samples < LEAST_SAMPLES)
         return;
-    boundaries bounds = {0};
+    AUTO_VECTOR boundaries bounds = {0};
     VECTOR_PUSH(&bounds, 0);
     split(track, (struct bin_span){0, track->bin_count}, 0, &bounds);
     while (join_most_alike(track, &bounds)) {
@@ -174,7 +174,6 @@ void phases_init(struct phases *phases, const struct track *track, const struct 
             phases->list.items[i].evidence = evidence;
         }
     }
-    VECTOR_DEINIT(&bounds);
 }
 
 double phases_warmup(const struct phases *phases)

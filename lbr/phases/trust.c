@@ -20,8 +20,7 @@ struct error *trust_assess(struct trust *trust, struct recording *recording, con
         phases_init(&trust->phases, track, info);
         trust->samples = track ? track->samples : 0;
         trust->usage.start = info->usage.start;
-        VECTOR_EACH(interval, &info->usage.intervals)
-            VECTOR_PUSH(&trust->usage.intervals, *interval);
+        VECTOR_APPEND(&trust->usage.intervals, &info->usage.intervals);
         if (counter)
             counter_finish(counter, info, counts);
     }

@@ -142,8 +142,7 @@ static void try_same_declarations(struct search *search)
 static void try_new_declarations(struct search *search)
 {
     const struct file_hashes *file = search->file;
-    VECTOR_EACH(hash, search->old->lines)
-        VECTOR_PUSH(&search->sorted_lines, *hash);
+    VECTOR_APPEND(&search->sorted_lines, search->old->lines);
     line_hashes_sort(&search->sorted_lines);
     for (size_t start = 0; start < file->lines.count; start++) {
         if (!file->heads.items[start] || has_old_head(search, start))

@@ -174,7 +174,7 @@ struct claim {
 /* A function must not take a name that the profile has already, or that another takes too. */
 static void refuse_collisions(struct follower *follower)
 {
-    MAP(struct claim) claims = {0};
+    AUTO_MAP MAP(struct claim) claims = {0};
     VECTOR_EACH(move, &follower->moves)
         MAP_PUT(&claims, (uintptr_t)move->new_name, 0)->count++;
     VECTOR_EACH(move, &follower->moves) {
@@ -183,7 +183,6 @@ static void refuse_collisions(struct follower *follower)
                                               interner_find(&follower->profile->names, name, strlen(name)) != SIZE_MAX))
             follower->outcomes.items[move->outcome] = (struct outcome){.is_lost = true, .is_refused = true};
     }
-    MAP_DEINIT(&claims);
 }
 
 static const struct move *move_of(const struct follower *follower, const char *name)
@@ -255,8 +254,7 @@ static void follow_files(struct follower *follower, struct cursor *cursor, const
     follower->recorded = (struct source_texts){.maps = search->maps, .stand_in = search->stand_in};
     follower->nearby = (struct source_texts){.stand_in = search->stand_in};
     AUTO_FREE char *here = string_format("%s=.", directory);
-    VECTOR_EACH(map, &search->maps)
-        VECTOR_PUSH(&follower->nearby.maps, *map);
+    VECTOR_APPEND(&follower->nearby.maps, &search->maps);
     if (*directory && !strchr(directory, '='))
         VECTOR_PUSH(&follower->nearby.maps, here);
     CLEANUP(marked_file_deinit) struct marked_file file = {0};

@@ -85,7 +85,7 @@ static struct error *fill(const struct settings *settings, const char *path, str
     TRY(store_settings_open(&settings->store, true, store));
     VECTOR_EACH(binary, &settings->binaries) {
         AUTO_CLOSE int descriptor = open(*binary, O_RDONLY | O_CLOEXEC);
-        TRY(binaries_put(*store, descriptor, *binary, NULL));
+        TRY(binaries_put(*store, descriptor, *binary));
     }
     return put_windows(settings, *store, file.entries.items[0]);
 }

@@ -36,7 +36,7 @@ static void test_cgroup_labels(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CLEANUP(interner_deinit) struct interner strings = {0};
-        CLEANUP(labels_deinit) label_list labels = {0};
+        AUTO_VECTOR label_list labels = {0};
         labels_add_cgroup(&labels, cases[i][0], &strings);
         assert_string_equal(key_label(&labels, "unit"), cases[i][1]);
         assert_string_equal(key_label(&labels, "pod"), cases[i][2]);

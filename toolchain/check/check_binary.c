@@ -4,6 +4,7 @@
 #include "binary/code/instruction.h"
 #include "binary/code/probes.h"
 #include "convert/flow/producer.h"
+#include "convert/select/binary_kind.h"
 #include "profile/discriminator.h"
 
 #include <string.h>
@@ -143,10 +144,8 @@ static struct error *add_lines(struct check_facts *facts, const struct binary *b
     CLEANUP(source_map_deinit) struct source_map map = {0};
     TRY(source_map_build(&map, binary, starts.items, starts.count, jobs, warnings));
     warnings_add(warnings, check_compiler(facts->profile, binary, &map));
-    struct reader reader = {.facts = facts,
-                            .binary = binary,
-                            .map = &map,
-                            .is_flow_sensitive = binary_defines(binary, "__llvm_fs_discriminator__")};
+    struct reader reader = {
+        .facts = facts, .binary = binary, .map = &map, .is_flow_sensitive = binary_is_flow_sensitive(binary)};
     TRY(decoder_create(binary_machine(binary), &reader.decoder));
     VECTOR_EACH(function, &map.functions)
         add_function(&reader, *function);

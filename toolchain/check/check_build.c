@@ -101,7 +101,7 @@ struct error *check_build(const struct check_request *request, const struct prof
             warnings,
             error_detail(
                 error_new("%s function%s changed since %s was made, and this judges the profile as it is",
-                          text_of_count(followed).text, text_plural(followed), request->path),
+                          COUNTED(followed), request->path),
                 "'hotfeed flags --use' builds with a copy that follows the edits. To judge that, add --follow-edits."));
     CLEANUP(check_facts_deinit) struct check_facts facts = {0};
     check_facts_init(&facts, followed && request->follows_edits ? &moved : profile);

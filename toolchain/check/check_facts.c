@@ -63,8 +63,7 @@ static void add_landmarks(struct check_facts *facts, const struct function_profi
 static int compare_landmarks(const void *first, const void *second)
 {
     const struct landmark *a = first, *b = second;
-    if (a->at.offset != b->at.offset)
-        return compare_u64(a->at.offset, b->at.offset);
+    ORDER_BY(a->at.offset, b->at.offset);
     return a->callee != b->callee ? compare_u64(a->callee, b->callee)
                                   : compare_u64(a->at.discriminator, b->at.discriminator);
 }

@@ -3,7 +3,6 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/parallel.h"
-#include "base/text.h"
 #include "toolchain/check/check_module.h"
 
 #include <errno.h>

@@ -3,7 +3,6 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
 enum {
     OLDEST_VERSION = 14,

@@ -44,11 +44,11 @@ static void write_problem(const struct check_report *report, enum check_problem 
     VECTOR_EACH(finding, &report->findings) {
         if (finding->problem != problem || count++ >= MOST_LISTED)
             continue;
-        buffer_format(text, "  %6s  ", text_of_share(share_of(finding->samples, report->samples)).text);
-        text_append_printable(text, finding->name);
+        struct short_text share = text_of_share(share_of(finding->samples, report->samples));
         if (problem == CHECK_STALE)
-            buffer_format(text, " (%s)", finding->reason);
-        buffer_text(text, "\n");
+            text_append_line(text, "  %6s  %s (%s)", share.text, finding->name, finding->reason);
+        else
+            text_append_line(text, "  %6s  %s", share.text, finding->name);
     }
     if (count > MOST_LISTED)
         buffer_format(text, "  and %s more, which --json lists\n", text_of_count(count - MOST_LISTED).text);
@@ -65,7 +65,7 @@ void check_overview_write(const struct check_report *report, bool as_json, struc
                   text_of_count(report->samples).text);
     if (report->without_line)
         buffer_format(text, "Not counted: %s sample%s on line 0, which no build can use\n",
-                      text_of_count(report->without_line).text, text_plural(report->without_line));
+                      COUNTED(report->without_line));
     for (enum check_problem problem = 0; problem < CHECK_PROBLEM_COUNT; problem++)
         if (report->lost[problem])
             write_problem(report, problem, text);

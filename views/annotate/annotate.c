@@ -199,8 +199,7 @@ static void add_candidates(struct annotator *annotator, struct counted_binary *c
 static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    if (a->amounts[0].weight != b->amounts[0].weight)
-        return compare_u64(b->amounts[0].weight, a->amounts[0].weight);
+    ORDER_BY(b->amounts[0].weight, a->amounts[0].weight);
     if (a->heat < b->heat || a->heat > b->heat)
         return a->heat < b->heat ? 1 : -1;
     int order = strcmp(binary_path(a->counted->binary), binary_path(b->counted->binary));

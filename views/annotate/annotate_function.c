@@ -115,8 +115,7 @@ static struct annotated_instruction *instruction_at(const struct describer *desc
 static int compare_parts(const void *left, const void *right)
 {
     const struct annotated_part *a = left, *b = right;
-    if (a->count != b->count)
-        return compare_u64(b->count, a->count);
+    ORDER_BY(b->count, a->count);
     return a->address != b->address ? compare_u64(a->address, b->address) : strcmp(a->name, b->name);
 }
 

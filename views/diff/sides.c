@@ -1,6 +1,5 @@
 #include "views/diff/sides.h"
 
-#include "base/text.h"
 #include "convert/conversion.h"
 #include "convert/gcc/gcc_profile.h"
 #include "counts/series_noun.h"
@@ -80,13 +79,11 @@ static struct error *convert_recording(struct diff_input *input, string_list nam
     options.events = view->weighing.request.events;
     options.raw_counts |= consumer_is_gcc(like->consumer) && !gcc_profile_is_corrected(like);
     TRY(conversion_init(&conversion, &view->counts, &options, &view->warnings));
-    string_list binaries = {0};
+    AUTO_VECTOR string_list binaries = {0};
     VECTOR_EACH(path, &named)
         if (uses_binary(input, *path))
             VECTOR_PUSH(&binaries, *path);
-    struct error *error = conversion_select(&conversion, binaries, &selection);
-    VECTOR_DEINIT(&binaries);
-    TRY(error);
+    TRY(conversion_select(&conversion, binaries, &selection));
     input->has_profile = true;
     if (conversion.scale.from_stacks)
         input->run->noun =
@@ -99,11 +96,6 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
     return b ? common_divisor(b, a % b) : a;
 }
 
-static int compare_weights(const void *a, const void *b)
-{
-    return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* What one sample weighs in folded text. A rare stack was seen about once. */
 static uint64_t folded_period(const struct stack_table *table, double total)
 {
@@ -113,7 +105,7 @@ static uint64_t folded_period(const struct stack_table *table, double total)
         divisor = common_divisor(stack->weight, divisor);
         VECTOR_PUSH(&weights, stack->weight);
     }
-    VECTOR_SORT(&weights, compare_weights);
+    VECTOR_SORT_BY_KEY(&weights);
     uint64_t period = weights.count >= MANY_STACKS ? weights.items[weights.count / 10] : divisor;
     return period >= LEAST_PERIOD && total / (double)period >= (double)LEAST_PERIODS ? period : 1;
 }
@@ -243,4 +235,22 @@ struct error *comparison_add_sides(struct comparison *comparison, struct view_in
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++)
         interner_deinit(&inputs[side].functions);
     return error;
+}
+
+void comparison_warn_of_limits(const struct comparison *comparison, const struct diff_run *runs,
+                               struct warnings *warnings)
+{
+    if (runs[SIDE_A].samples_are_guessed || runs[SIDE_B].samples_are_guessed)
+        warnings_add(
+            warnings,
+            error_detail(
+                error_new("the noise floor rests on a guess, since an input does not say how many samples made it"),
+                "Give --samples A,B, or compare the recordings."));
+    if (comparison->verdict == VERDICT_TOO_FEW_SAMPLES)
+        warnings_add(warnings, error_detail(error_new("there are too few samples to tell any but gross differences"),
+                                            "Record for longer, or with --source timer."));
+    if (runs->work > 0 && !(runs[SIDE_A].usage.measured & runs[SIDE_B].usage.measured))
+        warnings_add(warnings,
+                     error_detail(error_new("--work has no effect, since the inputs do not both have counters"),
+                                  "Only recordings made by hotfeed have them."));
 }

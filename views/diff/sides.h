@@ -20,3 +20,6 @@ struct diff_run {
  */
 MUST_USE struct error *comparison_add_sides(struct comparison *comparison, struct view_inputs *views,
                                             struct diff_run *runs, string_list binaries, struct warnings *warnings);
+/* Says what weakens the verdict of a judged comparison. */
+void comparison_warn_of_limits(const struct comparison *comparison, const struct diff_run *runs,
+                               struct warnings *warnings);

@@ -86,7 +86,7 @@ static void add_series(struct flame_graph *graph, const struct stack_table *tabl
     /* By frame number; 0, the root's, until it is looked up. */
     AUTO_FREE uint32_t *labels = memory_zeroed(table->frames.entries.count + 1, sizeof *labels);
     AUTO_FREE char *event = series && weighing->is_side_by_side ? string_format("[%s]", series->event.name) : NULL;
-    label_path path = {0};
+    AUTO_VECTOR label_path path = {0};
     const char *process_name = NULL;
     uint32_t process = 0;
     VECTOR_EACH(stack, &table->stacks) {
@@ -112,7 +112,6 @@ static void add_series(struct flame_graph *graph, const struct stack_table *tabl
         }
         add_path(graph, &path, side, scaled(named_stack_exactly(stack), factor));
     }
-    VECTOR_DEINIT(&path);
 }
 
 void flame_graph_add(struct flame_graph *graph, const struct stack_table *table, const struct weighing *weighing,
@@ -140,8 +139,7 @@ static void normalize_base(struct flame_graph *graph)
 static int compare_edges(const void *left, const void *right, void *labels)
 {
     const struct flame_edge *a = left, *b = right;
-    if (a->parent != b->parent)
-        return compare_u64(a->parent, b->parent);
+    ORDER_BY(a->parent, b->parent);
     const struct flame_label *first = (struct flame_label *)labels + a->label,
                              *second = (struct flame_label *)labels + b->label;
     int order = strcmp(first->name, second->name);
@@ -212,4 +210,19 @@ struct weight_text text_of_weight(fine_weight weight, bool grouped)
     for (size_t i = 0; i < length; i++)
         result.text[i] = backwards[length - 1 - i];
     return result;
+}
+
+void flame_graph_judge_base(const struct flame_graph *graph, const char *base_measure, const char *measure,
+                            struct warnings *warnings)
+{
+    if (base_measure && measure && strcmp(base_measure, measure) != 0)
+        warnings_add(warnings, error_detail(error_new("the base measures %s, but the graph %s", base_measure, measure),
+                                            "The colours show more than a change. Record both with the same event."));
+    bool shares_frame = false;
+    VECTOR_EACH(node, &graph->nodes)
+        shares_frame |= node->depth && node->total[FLAME_BASE] && node->total[FLAME_SHOWN];
+    if (!shares_frame)
+        warnings_add(warnings,
+                     error_detail(error_new("no stack begins as one of the base does, so all of them count as new"),
+                                  "Stacks begin with the name of their process: run both builds under one name."));
 }

@@ -48,6 +48,9 @@ void flame_graph_add(struct flame_graph *graph, const struct stack_table *table,
                      enum flame_side side);
 /* Sorts the nodes, and scales the base to the same total. */
 void flame_graph_finish(struct flame_graph *graph);
+/* Warns if a finished graph and its base cannot be compared. The measures are those of weighing_measure(). */
+void flame_graph_judge_base(const struct flame_graph *graph, const char *base_measure, const char *measure,
+                            struct warnings *warnings);
 void flame_graph_deinit(struct flame_graph *graph);
 
 static inline const struct flame_label *flame_graph_label(const struct flame_graph *graph,

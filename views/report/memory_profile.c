@@ -1,5 +1,6 @@
 #include "views/report/memory_profile.h"
 
+#include "base/text.h"
 #include "binary/data_symbols.h"
 #include "binary/demangle.h"
 #include "counts/filter.h"
@@ -66,21 +67,17 @@ static void add_access(struct data_namer *namer, const struct data_access *acces
     access_sum_add(&profile->by_access[source.access], sum);
     access_sum_add(&profile->by_latency[access->latency_bucket], sum);
     access_sum_add(&row_of(namer, access)->sum, sum);
-    VECTOR_EACH(series, &profile->series)
-        if (*series == access->series)
-            return;
-    VECTOR_PUSH(&profile->series, access->series);
+    if (!series_list_has(&profile->series, access->series))
+        VECTOR_PUSH(&profile->series, access->series);
 }
 
 static int compare_rows(const void *first, const void *second)
 {
     const struct data_row *a = first, *b = second;
-    if (a->sum.latency != b->sum.latency)
-        return compare_u64(b->sum.latency, a->sum.latency);
-    if (a->sum.samples != b->sum.samples)
-        return compare_u64(b->sum.samples, a->sum.samples);
+    ORDER_BY(b->sum.latency, a->sum.latency);
+    ORDER_BY(b->sum.samples, a->sum.samples);
     int order = strcmp(a->name, b->name);
-    return order ? order : strcmp(a->binary ? a->binary : "", b->binary ? b->binary : "");
+    return order ? order : text_compare(a->binary, b->binary);
 }
 
 static struct error *explain_no_accesses(const struct counts *counts)

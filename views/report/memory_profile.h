@@ -16,8 +16,8 @@ struct memory_profile {
     struct access_sum all;
     struct access_sum by_level[LEVEL_COUNT], by_locality[LOCALITY_COUNT], by_access[ACCESS_COUNT];
     struct access_sum by_latency[LATENCY_BUCKETS];
-    MAP(struct data_row) data;            /* in the end by latency, then by samples, and no longer to be looked up */
-    VECTOR(const struct series *) series; /* those that have a part in it */
+    MAP(struct data_row) data; /* in the end by latency, then by samples, and no longer to be looked up */
+    series_list series;        /* those that have a part in it */
     struct interner names;
 };
 

@@ -1,5 +1,7 @@
 #include "views/report/top_list.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 static size_t number_row(struct top_list *list, const struct top_subject *subject)
@@ -57,7 +59,7 @@ static bool is_broken(const struct stack_table *table, const struct named_stack 
     return stack->is_broken;
 }
 
-void top_list_add(struct top_list *list, const struct stack_table *table, const struct named_stack *stack)
+static void add_stack(struct top_list *list, const struct stack_table *table, const struct named_stack *stack)
 {
     struct top_sum amount = {stack->samples, stack->weight};
     list->stacks++;
@@ -74,24 +76,17 @@ void top_list_add(struct top_list *list, const struct stack_table *table, const 
         add_to_row(list, number_frame(list, table, stack, level), amount, level + 1 == stack->depth);
 }
 
-static int compare_texts(const char *a, const char *b)
-{
-    return strcmp(a ? a : "", b ? b : "");
-}
-
 static int compare_rows(const void *first, const void *second)
 {
     const struct top_row *a = first, *b = second;
     const struct top_subject *x = &a->subject, *y = &b->subject;
-    if (a->self.weight != b->self.weight)
-        return compare_u64(b->self.weight, a->self.weight);
-    if (a->total.weight != b->total.weight)
-        return compare_u64(b->total.weight, a->total.weight);
+    ORDER_BY(b->self.weight, a->self.weight);
+    ORDER_BY(b->total.weight, a->total.weight);
     const int orders[] = {
-        compare_texts(x->function, y->function), compare_texts(x->symbol, y->symbol),
-        compare_texts(x->binary, y->binary),     compare_texts(x->file, y->file),
-        compare_u64(x->line, y->line),           compare_u64((uint32_t)x->tid, (uint32_t)y->tid),
-        compare_texts(x->thread, y->thread),     compare_texts(x->process, y->process),
+        text_compare(x->function, y->function), text_compare(x->symbol, y->symbol),
+        text_compare(x->binary, y->binary),     text_compare(x->file, y->file),
+        compare_u64(x->line, y->line),          compare_u64((uint32_t)x->tid, (uint32_t)y->tid),
+        text_compare(x->thread, y->thread),     text_compare(x->process, y->process),
     };
     for (size_t i = 0; i < COUNT_OF(orders); i++)
         if (orders[i])
@@ -99,8 +94,10 @@ static int compare_rows(const void *first, const void *second)
     return compare_u64((uint32_t)x->pid, (uint32_t)y->pid);
 }
 
-void top_list_sort(struct top_list *list)
+void top_list_build(struct top_list *list, const struct stack_table *table)
 {
+    VECTOR_EACH(stack, &table->stacks)
+        add_stack(list, table, stack);
     VECTOR_SORT(&list->rows, compare_rows);
 }
 

@@ -39,9 +39,8 @@ struct top_list {
     uint64_t stacks;
 };
 
-void top_list_add(struct top_list *list, const struct stack_table *table, const struct named_stack *stack);
-/* By self, then by total, then by name. Nothing can be added afterwards. */
-void top_list_sort(struct top_list *list);
+/* Adds up the stacks, and sorts the rows by their own weight. */
+void top_list_build(struct top_list *list, const struct stack_table *table);
 void top_list_deinit(struct top_list *list);
 
 static inline void top_sum_add(struct top_sum *sum, struct top_sum amount)

@@ -57,7 +57,7 @@ void kernel_names_read(struct kernel_names *names, const char *root)
     CLEANUP(kernel_maps_deinit) kernel_maps maps = {0};
     if (names->places.count)
         error_destroy(kernel_maps_read_starts(&maps, root));
-    wanted_names wanted = {0};
+    AUTO_VECTOR wanted_names wanted = {0};
     bool wants_modules = false;
     VECTOR_EACH(place, &names->places) {
         const struct kernel_map *map = place->name ? NULL : map_of(&maps, (const struct module *)place->module);
@@ -78,7 +78,6 @@ void kernel_names_read(struct kernel_names *names, const char *root)
     }
     VECTOR_EACH(each, &wanted)
         buffer_deinit(&each->symbol);
-    VECTOR_DEINIT(&wanted);
 }
 
 void kernel_names_deinit(struct kernel_names *names)

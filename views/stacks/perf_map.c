@@ -65,9 +65,8 @@ static struct error *read_file(struct perf_maps *maps, const char *path, struct 
     input_destroy(input);
     if (error || !bad_lines)
         return error;
-    return error_detail(
-        error_new("skipped %s bad line%s in %s", text_of_count(bad_lines).text, text_plural(bad_lines), path),
-        "Each line must be START SIZE NAME, with both numbers in hex.");
+    return error_detail(error_new("skipped %s bad line%s in %s", COUNTED(bad_lines), path),
+                        "Each line must be START SIZE NAME, with both numbers in hex.");
 }
 
 void perf_maps_read(struct perf_maps *maps, const char *symfs, struct warnings *warnings)
@@ -79,9 +78,7 @@ void perf_maps_read(struct perf_maps *maps, const char *symfs, struct warnings *
         AUTO_FREE char *path = symfs ? find_file(symfs, places[first].pid) : NULL;
         if (!path)
             path = find_file("", places[first].pid);
-        struct error *problem = path ? read_file(maps, path, places + first, end - first) : NULL;
-        if (problem)
-            warnings_add(warnings, problem);
+        warnings_add(warnings, path ? read_file(maps, path, places + first, end - first) : NULL);
     }
 }
 

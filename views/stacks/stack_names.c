@@ -310,11 +310,6 @@ static void add_stack(struct namer *namer, const struct call_stack *stack, struc
                                                      .depth = table->frame_numbers.count - first});
 }
 
-struct error *stack_table_add_counts(struct stack_table *table, struct module_files *files)
-{
-    return stack_table_add_stacks(table, files, &files->conversion->counts->call_stacks);
-}
-
 struct error *stack_table_add_stacks(struct stack_table *table, struct module_files *files,
                                      const struct call_stacks *stacks)
 {

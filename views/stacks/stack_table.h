@@ -40,9 +40,7 @@ struct stack_table {
 const char *stack_table_string(struct stack_table *table, const char *text);
 /* Finds or adds a frame, and copies its strings. NULL strings are taken for "". */
 uint32_t stack_table_number(struct stack_table *table, struct named_frame frame);
-/* Names the call stacks of the conversion's counts, with inlined frames expanded, and adds them. */
-MUST_USE struct error *stack_table_add_counts(struct stack_table *table, struct module_files *files);
-/* The same for other stacks in those modules. Each adds one named stack, in their order. */
+/* Names stacks in the conversion's modules, with inlined frames expanded. Each adds one named stack, in their order. */
 MUST_USE struct error *stack_table_add_stacks(struct stack_table *table, struct module_files *files,
                                               const struct call_stacks *stacks);
 /* Drops the stacks that are not shown, and gives the others their weights. */

@@ -2,7 +2,6 @@
 #include "fleet/store/s3/s3_profile.h"
 
 #include "base/input.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <string.h>

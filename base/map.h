@@ -34,6 +34,12 @@ struct map_key {
 };
 typedef MAP(struct map_key) key_set;
 
+/* For entries that give their key a number. */
+struct map_number {
+    uint64_t key, second_key, number;
+};
+typedef MAP(struct map_number) number_map;
+
 static inline uint64_t hash_pair(uint64_t first, uint64_t second)
 {
     __uint128_t product = (__uint128_t)(first ^ 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9;

@@ -119,16 +119,10 @@ struct profile_line *profile_line(struct function_profile *function, struct loca
     return place;
 }
 
-static int compare_with_line(const void *at, const void *line)
-{
-    return compare_u64(location_key(*(const struct location *)at),
-                       location_key(((const struct profile_line *)line)->at));
-}
-
 struct profile_line *profile_find_line(const struct function_profile *function, struct location at)
 {
-    return function->lines.count ? bsearch(&at, function->lines.items, function->lines.count,
-                                           sizeof *function->lines.items, compare_with_line)
+    return function->lines.count ? bsearch(&(struct profile_line){.at = at}, function->lines.items,
+                                           function->lines.count, sizeof *function->lines.items, compare_lines)
                                  : NULL;
 }
 
@@ -257,10 +251,7 @@ void profile_add_symbols(struct profile *profile, const string_list *symbols)
 {
     if (!symbols->count)
         return;
-    struct listed_name {
-        uint64_t address, unused_key;
-    };
-    AUTO_MAP MAP(struct listed_name) listed = {0};
+    AUTO_MAP key_set listed = {0};
     VECTOR_EACH(name, &profile->symbols)
         MAP_PUT(&listed, (uintptr_t)*name, 0);
     VECTOR_EACH(name, symbols) {

@@ -27,7 +27,7 @@ struct flow_graph *hot_code_graph_at(const struct hot_code *hot, uint64_t addres
     struct flow_graph key;
     if (address == PLACE_OUTSIDE || !identify(hot, address, &key))
         return NULL;
-    const struct graph_number *found = MAP_FIND(&hot->numbers, (uintptr_t)key.source, key.extent.start);
+    const struct map_number *found = MAP_FIND(&hot->numbers, (uintptr_t)key.source, key.extent.start);
     return found ? &hot->graphs.items[found->number] : NULL;
 }
 

@@ -10,11 +10,6 @@ struct code_fit {
     size_t distinct, distinct_off_boundary; /* the same without their counts */
 };
 
-struct graph_number {
-    uint64_t source, extent_start;
-    size_t number;
-};
-
 struct hot_code {
     const struct binary *binary;
     bool is_patched, has_software_stacks; /* as in code_counts */
@@ -23,7 +18,7 @@ struct hot_code {
     VECTOR(struct flow_graph) graphs; /* in order of their first counted address */
     VECTOR(struct caller_count) callers;
     struct code_fit fit;
-    MAP(struct graph_number) numbers;
+    number_map numbers; /* by source and start of the extent */
 };
 
 /* Call hot_code_deinit() also after a failure. */

@@ -43,11 +43,6 @@ struct link {
     size_t judged_at, turn; /* only its latest turn in the queue counts */
 };
 
-struct link_number {
-    uint64_t low, high;
-    size_t number;
-};
-
 struct offer {
     double gain;
     size_t link, turn;
@@ -63,7 +58,7 @@ struct merger {
     struct position *positions;
     struct chain *chains;
     VECTOR(struct link) links;
-    MAP(struct link_number) link_numbers;
+    number_map link_numbers;    /* by the lower and the higher number */
     VECTOR(struct offer) queue; /* a heap */
     size_t merges;
 };

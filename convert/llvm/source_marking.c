@@ -85,16 +85,12 @@ static const char *unit_of(struct marker *marker, const struct source_function *
     return interner_string(&marker->containers, path);
 }
 
-struct seen_line {
-    uint64_t frame, line;
-};
-
 static void note_subject(struct marker *marker, const struct subject *subject)
 {
     struct stat status;
     if (stat(binary_path(subject->binary), &status) != 0)
         return;
-    AUTO_MAP MAP(struct seen_line) seen = {0};
+    AUTO_MAP key_set seen = {0}; /* frames and lines */
     VECTOR_EACH(function, &subject->hot.source.functions) {
         marker->unit = unit_of(marker, *function);
         VECTOR_EACH(interval, &(*function)->intervals) {

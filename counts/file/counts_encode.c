@@ -2,21 +2,16 @@
 #include "base/text.h"
 #include "counts/file/counts_layout.h"
 
-/* From a pointer to its position in the file + 1. */
-struct number {
-    uint64_t pointer, unused_key, number;
-};
-typedef MAP(struct number) numbering;
-
-static void give_number(numbering *numbers, const void *pointer, size_t position)
+/* Maps a pointer to its position in the file + 1. */
+static void give_number(number_map *numbers, const void *pointer, size_t position)
 {
     MAP_PUT(numbers, (uintptr_t)pointer, 0)->number = position + 1;
 }
 
 /* 0 for NULL. */
-static uint64_t number_of(const numbering *numbers, const void *pointer)
+static uint64_t number_of(const number_map *numbers, const void *pointer)
 {
-    const struct number *found = MAP_FIND(numbers, (uintptr_t)pointer, 0);
+    const struct map_number *found = MAP_FIND(numbers, (uintptr_t)pointer, 0);
     return found ? found->number : 0;
 }
 
@@ -64,7 +59,7 @@ int counts_compare_modules(const void *left, const void *right)
     return order ? order : memcmp(a->build_id.bytes, b->build_id.bytes, a->build_id.size);
 }
 
-static void write_modules(const struct counts *counts, numbering *numbers, struct buffer *bytes)
+static void write_modules(const struct counts *counts, number_map *numbers, struct buffer *bytes)
 {
     AUTO_VECTOR VECTOR(const struct module *) sorted = {0};
     VECTOR_APPEND(&sorted, &counts->modules);
@@ -107,7 +102,7 @@ int counts_compare_series(const void *left, const void *right)
     return order ? order : compare_numbers(of_a, of_b, SERIES_FIELDS);
 }
 
-static void write_series(const struct counts *counts, numbering *numbers, struct buffer *bytes)
+static void write_series(const struct counts *counts, number_map *numbers, struct buffer *bytes)
 {
     AUTO_VECTOR VECTOR(const struct series *) sorted = {0};
     VECTOR_APPEND(&sorted, &counts->series);
@@ -222,7 +217,7 @@ static int compare_tallies(const void *left, const void *right)
     return compare_numbers(left, right, 3);
 }
 
-static void write_tallies(const struct counts *counts, const numbering *numbers, struct buffer *bytes)
+static void write_tallies(const struct counts *counts, const number_map *numbers, struct buffer *bytes)
 {
     AUTO_VECTOR VECTOR(struct sorted_tally) sorted = {0};
     VECTOR_EACH(tally, &counts->tallies)
@@ -269,7 +264,7 @@ static void copy_without_stray_places(const struct call_stacks *all, struct call
     }
 }
 
-static void write_names(const struct call_stacks *all, numbering *numbers, struct buffer *bytes)
+static void write_names(const struct call_stacks *all, number_map *numbers, struct buffer *bytes)
 {
     AUTO_VECTOR string_list sorted = {0};
     VECTOR_EACH(name, &all->names.entries)
@@ -293,7 +288,7 @@ static int compare_frames(const void *left, const void *right)
 }
 
 /* Returns each frame's position in the file. */
-static uint32_t *write_frames(const struct call_stacks *all, const numbering *numbers, struct buffer *bytes)
+static uint32_t *write_frames(const struct call_stacks *all, const number_map *numbers, struct buffer *bytes)
 {
     AUTO_VECTOR VECTOR(struct sorted_frame) sorted = {0};
     for (size_t i = 0; i < all->frames.entries.count; i++) {
@@ -328,7 +323,7 @@ static int compare_stacks(const void *left, const void *right)
     return order ? order : compare_numbers(a + STACK_FIELDS, b + STACK_FIELDS, a[STACK_FIELDS - 1]);
 }
 
-static void write_stacks(const struct call_stacks *all, const numbering *numbers, const uint32_t *frame_positions,
+static void write_stacks(const struct call_stacks *all, const number_map *numbers, const uint32_t *frame_positions,
                          struct buffer *bytes)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
@@ -357,7 +352,7 @@ static void write_stacks(const struct call_stacks *all, const numbering *numbers
     }
 }
 
-static void write_call_stacks(const struct counts *counts, numbering *numbers, struct buffer *bytes)
+static void write_call_stacks(const struct counts *counts, number_map *numbers, struct buffer *bytes)
 {
     CLEANUP(call_stacks_deinit) struct call_stacks all = {0};
     copy_without_stray_places(&counts->call_stacks, &all);
@@ -370,7 +365,7 @@ static void write_call_stacks(const struct counts *counts, numbering *numbers, s
 
 void counts_encode(const struct counts *counts, struct buffer *bytes)
 {
-    AUTO_MAP numbering numbers = {0};
+    AUTO_MAP number_map numbers = {0};
     write_modules(counts, &numbers, bytes);
     write_series(counts, &numbers, bytes);
     write_totals(counts, bytes);

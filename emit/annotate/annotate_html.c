@@ -13,15 +13,10 @@ static const char script[] = {
 #include "emit/annotate/annotate_page.js.inc"
 };
 
-struct numbered_place {
-    uint64_t pointer, unused;
-    uint64_t number; /* from 1, so that 0 means none */
-};
-
 struct writer {
     const struct annotation *annotation;
     struct json_object *places;
-    MAP(struct numbered_place) numbers;
+    number_map numbers; /* of places, from 1, so that 0 means none */
 };
 
 /* Most counts of most instructions are 0, which the script assumes for what is absent. */
@@ -45,7 +40,7 @@ static uint64_t place_number(struct writer *writer, const struct annotated_place
     uint64_t first = 0;
     struct json_object *callee = NULL;
     for (const struct annotated_place *place = innermost; place; place = place->caller) {
-        struct numbered_place *entry = MAP_PUT(&writer->numbers, (uintptr_t)place, 0);
+        struct map_number *entry = MAP_PUT(&writer->numbers, (uintptr_t)place, 0);
         bool is_new = !entry->number;
         if (is_new)
             entry->number = writer->numbers.count;

@@ -9,11 +9,6 @@
 #include <string.h>
 #include <zlib.h>
 
-/* Names are interned, so an address identifies one. */
-struct name_number {
-    uint64_t address, unused_key, number;
-};
-
 struct function_place {
     uint64_t address, unused_key, context_number, offset;
 };
@@ -23,7 +18,7 @@ struct extbinary_writer {
     const struct profile_file_options *options;
     struct buffer *bytes;
     string_list names;
-    MAP(struct name_number) numbers;
+    number_map numbers;      /* names are interned, so an address identifies one */
     function_list functions; /* hottest first */
     function_list contexts;  /* the same in the order of their frames; empty unless contexts are flat */
     MAP(struct function_place) places;

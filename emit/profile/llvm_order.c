@@ -36,14 +36,12 @@ static int compare_targets(const void *left, const void *right)
 
 void llvm_order_functions(const struct profile *profile, function_list *functions)
 {
-    functions->count = 0;
     VECTOR_APPEND(functions, &profile->functions);
     VECTOR_SORT(functions, compare_functions);
 }
 
 void llvm_order_contexts(const struct profile *profile, function_list *functions)
 {
-    functions->count = 0;
     VECTOR_APPEND(functions, &profile->functions);
     VECTOR_SORT(functions, compare_contexts);
 }

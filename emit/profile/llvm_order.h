@@ -6,8 +6,9 @@
 typedef VECTOR(const struct function_profile *) function_list;
 typedef VECTOR(struct call_target) target_list;
 
-/* All replace the list's content. */
+/* These two fill an empty list. */
 void llvm_order_functions(const struct profile *profile, function_list *functions);
 /* By frames alone, outermost first, so that a context's callees follow it. */
 void llvm_order_contexts(const struct profile *profile, function_list *functions);
+/* Replaces the list's content. */
 void llvm_order_targets(const struct profile_line *line, target_list *targets);

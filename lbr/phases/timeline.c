@@ -9,13 +9,9 @@ enum {
     COLUMN_SHIFT = 6, /* code is told apart by 64 bytes */
 };
 
-struct module_hash {
-    uint64_t module, unused_key, hash;
-};
-
 struct timeline {
     struct processes processes;
-    MAP(struct module_hash) hashes;
+    number_map hashes; /* by module */
     struct track *tracks[MOST_TRACKS];
     size_t events[MOST_TRACKS]; /* the index of each track's event */
     uint64_t first_time;
@@ -35,11 +31,11 @@ struct timeline *timeline_create(void)
 
 static uint64_t hash_of_module(struct timeline *timeline, const struct module *module)
 {
-    struct module_hash *known = MAP_PUT(&timeline->hashes, (uintptr_t)module, 0);
-    if (!known->hash)
+    struct map_number *known = MAP_PUT(&timeline->hashes, (uintptr_t)module, 0);
+    if (!known->number)
         for (const char *letter = module->path; *letter; letter++)
-            known->hash = hash_pair(known->hash, (uint8_t)*letter);
-    return known->hash << COLUMN_SHIFT;
+            known->number = hash_pair(known->number, (uint8_t)*letter);
+    return known->number << COLUMN_SHIFT;
 }
 
 static uint64_t locate(struct locator *locator, uint64_t address)

@@ -19,10 +19,7 @@ static bool read_file(struct source_text *text, const char *path)
         return false;
     text->content.count = 0;
     text->modified = status.st_mtime;
-    struct error *error = file_read(path, &text->content);
-    bool is_read = !error;
-    error_destroy(error);
-    return is_read;
+    return file_try_read(path, &text->content);
 }
 
 static bool read_moved_file(struct source_text *text, const char *map)

@@ -9,17 +9,12 @@
 
 #include <string.h>
 
-struct frame_key {
-    uint64_t frame, unused_key;
-    uint64_t key;
-};
-
 struct reader {
     struct check_facts *facts;
     const struct binary *binary;
     const struct source_map *map;
     struct decoder *decoder;
-    MAP(struct frame_key) frames; /* of the function being read */
+    number_map frames; /* the key of each frame of the function being read */
     bool is_flow_sensitive;
     /* Of the function being read. GCC knows a function by its symbol, which its debug info may not give. */
     bool is_from_gcc;
@@ -52,9 +47,9 @@ static uint32_t add_line(struct reader *reader, uint64_t key, const struct sourc
 /* Also notes the chain of calls that were inlined to get there. */
 static uint64_t key_of_frame(struct reader *reader, const struct source_frame *frame)
 {
-    const struct frame_key *known = MAP_FIND(&reader->frames, (uintptr_t)frame, 0);
+    const struct map_number *known = MAP_FIND(&reader->frames, (uintptr_t)frame, 0);
     if (known)
-        return known->key;
+        return known->number;
     uint64_t key = check_key_in_build(reader->facts, frame->name);
     if (frame->caller) {
         uint64_t caller = key_of_frame(reader, frame->caller);
@@ -64,7 +59,7 @@ static uint64_t key_of_frame(struct reader *reader, const struct source_frame *f
                !MAP_FIND(&reader->facts->functions, key, 0)) {
         key = reader->symbol_key;
     }
-    MAP_PUT(&reader->frames, (uintptr_t)frame, 0)->key = key;
+    MAP_PUT(&reader->frames, (uintptr_t)frame, 0)->number = key;
     return key;
 }
 

@@ -5,8 +5,16 @@
 
 #include <pthread.h>
 
+/* All zeros has not started. */
+struct thread {
+    pthread_t handle;
+    bool runs;
+};
+
 /* The thread blocks all signals, so that they go to the thread that watches for them. Returns 0 or an errno. */
-int thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *context);
+int thread_start_without_signals(struct thread *thread, void *(*run)(void *), void *context);
+/* Does nothing unless it runs. */
+void thread_join(struct thread *thread);
 
 /* Whoever has the lock runs with the priority of those that wait for it. */
 void thread_lock_init(pthread_mutex_t *lock);

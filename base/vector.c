@@ -57,6 +57,13 @@ void u64_vector_deinit(u64_vector *vector)
     VECTOR_DEINIT(vector);
 }
 
+void descriptor_vector_deinit(descriptor_vector *vector)
+{
+    VECTOR_EACH(descriptor, vector)
+        close_descriptor_at(descriptor);
+    VECTOR_DEINIT(vector);
+}
+
 void string_vector_deinit(string_vector *vector)
 {
     VECTOR_EACH(text, vector)

@@ -53,12 +53,14 @@ int compare_leading_keys(const void *a, const void *b);
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef VECTOR(uint64_t) u64_vector;
+typedef VECTOR(int) descriptor_vector;    /* owns its descriptors */
 typedef VECTOR(char *) string_vector;     /* owns its strings */
 typedef VECTOR(const char *) string_list; /* borrows its strings */
 
 /* Sorts, and drops repeats. */
 void u64_vector_sort_unique(u64_vector *vector);
 void u64_vector_deinit(u64_vector *vector);
+void descriptor_vector_deinit(descriptor_vector *vector);
 void string_vector_deinit(string_vector *vector);
 
 /* In items sorted by the uint64_t that each begins with, how many have one that is at most `key`. */
@@ -75,3 +77,14 @@ static inline size_t sorted_count_up_to(const void *items, size_t count, size_t 
 }
 #define VECTOR_COUNT_UP_TO(vector, key)                                                                                \
     sorted_count_up_to((vector)->items, (vector)->count, sizeof *(vector)->items, key)
+
+/* In sorted items that begin with a uint64_t start and end, the last to start at or before `key`, if it holds that. */
+static inline void *sorted_range_at(const void *items, size_t count, size_t item_size, uint64_t key)
+{
+    size_t before = sorted_count_up_to(items, count, item_size, key);
+    uint64_t *range = before ? (uint64_t *)((const char *)items + (before - 1) * item_size) : NULL;
+    return range && key < range[1] ? range : NULL;
+}
+
+#define VECTOR_RANGE_AT(vector, key)                                                                                   \
+    ((__typeof__(*(vector)->items) *)sorted_range_at((vector)->items, (vector)->count, sizeof *(vector)->items, key))

@@ -70,15 +70,9 @@ bool binary_address_of_offset(const struct binary *binary, uint64_t offset, uint
     return false;
 }
 
-const struct code_region *binary_region_at(const struct binary *binary, uint64_t address)
-{
-    size_t count = VECTOR_COUNT_UP_TO(&binary->code, address);
-    return count && address < binary->code.items[count - 1].end ? &binary->code.items[count - 1] : NULL;
-}
-
 struct byte_span binary_code_at(const struct binary *binary, uint64_t address)
 {
-    const struct code_region *region = binary_region_at(binary, address);
+    const struct code_region *region = VECTOR_RANGE_AT(&binary->code, address);
     if (!region)
         return (struct byte_span){0};
     return (struct byte_span){binary->image.bytes + region->offset + (address - region->start), region->end - address};

@@ -3,8 +3,8 @@
 
 #include "base/build_id.h"
 #include "base/error.h"
-#include "base/inode.h"
 #include "base/input.h"
+#include "binary/inode.h"
 
 struct binary;
 

@@ -1,4 +1,5 @@
 /* Opens an ELF file and reads its tables, or says why it is of no use. */
+#include "base/file.h"
 #include "binary/elf_file.h"
 #include "binary/kernel_module.h"
 
@@ -8,17 +9,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static void set_elf_version(void)
-{
-    elf_version(EV_CURRENT);
-}
-
-static void start_libelf(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_elf_version);
-}
 
 static struct error *explain_other_file(const char *path, const char *start, size_t size)
 {
@@ -45,7 +35,7 @@ static struct error *explain_damage(const struct binary *binary, const char *wha
 
 static struct error *open_elf(struct binary *binary)
 {
-    start_libelf();
+    elf_version(EV_CURRENT);
 
     /* Without O_NONBLOCK, a named pipe would make this wait for a writer. */
     if (binary->descriptor < 0)
@@ -172,31 +162,17 @@ static struct error *load(struct binary *binary)
     return NULL;
 }
 
-static struct binary *binary_create(const char *path)
+struct error *binary_open_alone(int descriptor, const char *path, struct binary **binary)
 {
-    struct binary *binary = NEW(struct binary);
-    binary->path = string_copy(path);
-    binary->descriptor = -1;
-    return binary;
-}
-
-/* Opens the path unless there is a descriptor. */
-static struct error *open_alone(int descriptor, const char *path, struct binary **binary)
-{
-    *binary = binary_create(path);
-    if (descriptor >= 0)
-        (*binary)->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    *binary = NEW(struct binary);
+    (*binary)->path = string_copy(path);
+    (*binary)->descriptor = descriptor >= 0 ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0) : -1;
     struct error *error = load(*binary);
     if (error) {
         binary_destroy(*binary);
         *binary = NULL;
     }
     return error;
-}
-
-struct error *binary_open_alone(const char *path, struct binary **binary)
-{
-    return open_alone(-1, path, binary);
 }
 
 struct error *binary_open(const char *path, const struct binary_options *options, struct binary **binary)
@@ -207,7 +183,7 @@ struct error *binary_open(const char *path, const struct binary_options *options
 struct error *binary_open_from(int descriptor, const char *path, const struct binary_options *options,
                                struct binary **binary)
 {
-    TRY(open_alone(descriptor, path, binary));
+    TRY(binary_open_alone(descriptor, path, binary));
     if (options)
         (*binary)->options = *options;
     binary_find_debug_file(*binary);
@@ -224,25 +200,20 @@ void binary_destroy(struct binary *binary)
     VECTOR_DEINIT(&binary->segments);
     VECTOR_DEINIT(&binary->code);
     elf_end(binary->elf);
-    if (binary->descriptor >= 0)
-        close(binary->descriptor);
+    close_descriptor_at(&binary->descriptor);
     free(binary->path);
     free(binary);
 }
 
 struct build_id binary_read_build_id(const char *path)
 {
-    struct binary *binary = binary_create(path);
-    struct error *error = open_elf(binary);
-    struct build_id id = error ? (struct build_id){0} : read_build_id(binary->elf);
-    error_destroy(error);
-    binary_destroy(binary);
-    return id;
+    AUTO_CLOSE int descriptor = file_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    return binary_read_build_id_from(descriptor);
 }
 
 static Elf *begin_elf(int descriptor)
 {
-    start_libelf();
+    elf_version(EV_CURRENT);
     return elf_begin(descriptor, ELF_C_READ, NULL);
 }
 

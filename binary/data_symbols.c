@@ -8,12 +8,10 @@ static void collect_objects(const struct symbol_table *table, symbol_list *objec
 {
     for (size_t i = 0; i < table->count; i++) {
         GElf_Sym entry;
-        if (!gelf_getsym(table->entries, (int)i, &entry) || GELF_ST_TYPE(entry.st_info) != STT_OBJECT ||
-            !entry.st_size || entry.st_shndx == SHN_UNDEF || !entry.st_name || entry.st_name >= table->names.size)
-            continue;
-        VECTOR_PUSH(objects, (struct symbol){entry.st_value, add_saturating(entry.st_value, entry.st_size),
-                                             (const char *)table->names.bytes + entry.st_name,
-                                             GELF_ST_BIND(entry.st_info) == STB_LOCAL});
+        const char *name = symbol_table_read(table, i, &entry);
+        if (name && entry.st_name && entry.st_size && GELF_ST_TYPE(entry.st_info) == STT_OBJECT)
+            VECTOR_PUSH(objects, (struct symbol){entry.st_value, add_saturating(entry.st_value, entry.st_size), name,
+                                                 GELF_ST_BIND(entry.st_info) == STB_LOCAL});
     }
 }
 
@@ -63,12 +61,6 @@ bool data_symbols_cover(const struct data_symbols *symbols, uint64_t address)
         if (address - segment->address < segment->memory_size)
             return true;
     return false;
-}
-
-const struct symbol *data_symbols_at(const struct data_symbols *symbols, uint64_t address)
-{
-    size_t count = VECTOR_COUNT_UP_TO(&symbols->objects, address);
-    return count && address < symbols->objects.items[count - 1].end ? &symbols->objects.items[count - 1] : NULL;
 }
 
 void data_symbols_deinit(struct data_symbols *symbols)

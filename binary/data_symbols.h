@@ -18,6 +18,4 @@ void data_symbols_init(struct data_symbols *symbols, const struct binary *binary
 bool data_symbols_code_address(const struct data_symbols *symbols, uint64_t offset, uint64_t *address);
 /* Whether the address is in the loaded binary, .bss included. */
 bool data_symbols_cover(const struct data_symbols *symbols, uint64_t address);
-/* The variable, or NULL. */
-const struct symbol *data_symbols_at(const struct data_symbols *symbols, uint64_t address);
 void data_symbols_deinit(struct data_symbols *symbols);

@@ -1,6 +1,6 @@
 #include "binary/debuginfod.h"
 
-#include "base/library.h"
+#include "binary/library.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -52,8 +52,8 @@ struct binary {
     struct binary *debug; /* the separate debug file, if one is in use */
 };
 
-/* Looks for no debug file. */
-MUST_USE struct error *binary_open_alone(const char *path, struct binary **binary);
+/* Opens the path unless there is a descriptor. Looks for no debug file. */
+MUST_USE struct error *binary_open_alone(int descriptor, const char *path, struct binary **binary);
 /* Warns of the files that it had to pass over, unless it found the right one. */
 void binary_find_debug_file(struct binary *binary);
 
@@ -65,14 +65,14 @@ static inline bool binary_image_holds(const struct binary *binary, uint64_t offs
 const struct section *binary_section(const struct binary *binary, const char *name);
 /* As stored. Size 0 if the file does not hold them. */
 struct byte_span binary_section_bytes(const struct binary *binary, const struct section *section);
-/* NULL outside code. */
-const struct code_region *binary_region_at(const struct binary *binary, uint64_t address);
 
 /* Linkers point the debug info of code that they discarded at 0, -1, -2, or another place outside the code. */
 static inline bool binary_kept_code_at(const struct binary *binary, uint64_t address)
 {
-    return address != 0 && binary_region_at(binary, address);
+    return address != 0 && VECTOR_RANGE_AT(&binary->code, address);
 }
 
 struct symbol_table *symbol_table_create(const struct binary *binary);
+/* The name, or NULL unless the entry defines something. */
+const char *symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym *entry);
 void symbol_table_destroy(struct symbol_table *table);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/build_id.h"
-#include "base/inode.h"
 #include "base/vector.h"
+#include "binary/inode.h"
 
 #include <time.h>
 

@@ -12,7 +12,6 @@
 #include <zstd.h>
 
 enum {
-    COMPRESSION_ZSTD = 2,
     UNDEFINED_ADDRESS = 0x1000, /* stands for the kernel's own symbols */
     UNPLACED_BASE = 0x6000000,  /* past any module's code, yet within reach of an AArch64 call */
     MOST_SECTION_BYTES = 1 << 30,

@@ -74,9 +74,3 @@ plt_stubs plt_find_stubs(const struct binary *binary)
     VECTOR_SORT_BY_KEY(&stubs);
     return stubs;
 }
-
-const struct plt_stub *plt_stub_at(const plt_stubs *stubs, uint64_t address)
-{
-    size_t count = VECTOR_COUNT_UP_TO(stubs, address);
-    return count && address < stubs->items[count - 1].end ? &stubs->items[count - 1] : NULL;
-}

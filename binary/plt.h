@@ -12,5 +12,3 @@ typedef VECTOR(struct plt_stub) plt_stubs;
 
 /* Sorted. Empty for other architectures. */
 plt_stubs plt_find_stubs(const struct binary *binary);
-/* NULL if no stub covers the address. */
-const struct plt_stub *plt_stub_at(const plt_stubs *stubs, uint64_t address);

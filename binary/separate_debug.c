@@ -50,7 +50,7 @@ static struct error *check_pair(const struct binary *binary, const struct binary
 struct error *binary_use_debug_file(struct binary *binary, const char *path)
 {
     struct binary *debug = NULL;
-    TRY(binary_open_alone(path, &debug));
+    TRY(binary_open_alone(-1, path, &debug));
     struct error *error = check_pair(binary, debug);
     if (error) {
         binary_destroy(debug);

@@ -23,12 +23,9 @@ static void collect(struct symbol_names *names, const struct symbol_table *table
 {
     for (size_t i = 0; i < table->count; i++) {
         GElf_Sym entry;
-        if (!gelf_getsym(table->entries, (int)i, &entry) || entry.st_shndx == SHN_UNDEF ||
-            entry.st_name >= table->names.size)
-            continue;
-        int type = GELF_ST_TYPE(entry.st_info);
-        const char *text = (const char *)table->names.bytes + entry.st_name;
-        if (*text && type != STT_FILE && type != STT_SECTION && type != STT_TLS)
+        const char *text = symbol_table_read(table, i, &entry);
+        int type = text ? GELF_ST_TYPE(entry.st_info) : STT_NOTYPE;
+        if (text && *text && type != STT_SECTION && type != STT_TLS)
             VECTOR_PUSH(&names->by_text, (struct symbol_name){.address = entry.st_value,
                                                               .text = text,
                                                               .index = (uint32_t)i,

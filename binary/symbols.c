@@ -39,8 +39,7 @@ void symbol_table_destroy(struct symbol_table *table)
     free(table);
 }
 
-/* The name, or NULL unless the entry defines something. */
-static const char *read_definition(const struct symbol_table *table, size_t index, GElf_Sym *entry)
+const char *symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym *entry)
 {
     if (!gelf_getsym(table->entries, (int)index, entry) || entry->st_shndx == SHN_UNDEF ||
         entry->st_name >= table->names.size || GELF_ST_TYPE(entry->st_info) == STT_FILE)
@@ -68,10 +67,10 @@ static void collect_functions(struct symbol_table *table, const struct binary *b
 {
     for (size_t i = 0; i < table->count; i++) {
         GElf_Sym entry;
-        const char *name = read_definition(table, i, &entry);
+        const char *name = symbol_table_read(table, i, &entry);
         if (!name || !*name || !is_function(&entry))
             continue;
-        const struct code_region *region = binary_region_at(binary, entry.st_value);
+        const struct code_region *region = VECTOR_RANGE_AT(&binary->code, entry.st_value);
         if (!region)
             continue;
         uint64_t size = MIN_OF(entry.st_size, region->end - entry.st_value);
@@ -120,7 +119,7 @@ static void settle_ends(struct symbol_table *table, const struct binary *binary)
     VECTOR_EACH(entry, &table->sorted) {
         struct symbol *symbol = &entry->symbol;
         if (symbol->end == symbol->start) {
-            symbol->end = binary_region_at(binary, symbol->start)->end;
+            symbol->end = VECTOR_RANGE_AT(&binary->code, symbol->start)->end;
             if (entry != VECTOR_LAST(&table->sorted))
                 symbol->end = MIN_OF(symbol->end, entry[1].symbol.start);
         }
@@ -166,8 +165,8 @@ symbol_list binary_code_symbols(const struct binary *binary)
     symbol_list symbols = {0};
     for (size_t i = 0; i < binary->symbols->count; i++) {
         GElf_Sym entry;
-        const char *name = read_definition(binary->symbols, i, &entry);
-        if (name && *name && GELF_ST_TYPE(entry.st_info) != STT_TLS && binary_region_at(binary, entry.st_value))
+        const char *name = symbol_table_read(binary->symbols, i, &entry);
+        if (name && *name && GELF_ST_TYPE(entry.st_info) != STT_TLS && VECTOR_RANGE_AT(&binary->code, entry.st_value))
             VECTOR_PUSH(&symbols, (struct symbol){entry.st_value, add_saturating(entry.st_value, entry.st_size), name,
                                                   GELF_ST_BIND(entry.st_info) == STB_LOCAL});
     }
@@ -185,7 +184,7 @@ bool binary_symbol_address(const struct binary *binary, const char *name, uint64
 {
     for (size_t i = 0; i < binary->symbols->count; i++) {
         GElf_Sym entry;
-        const char *defined = read_definition(binary->symbols, i, &entry);
+        const char *defined = symbol_table_read(binary->symbols, i, &entry);
         if (defined && strcmp(defined, name) == 0) {
             *address = entry.st_value;
             return true;
@@ -196,7 +195,7 @@ bool binary_symbol_address(const struct binary *binary, const char *name, uint64
 
 bool binary_code_extent(const struct binary *binary, uint64_t address, uint64_t *start, uint64_t *end)
 {
-    const struct code_region *region = binary_region_at(binary, address);
+    const struct code_region *region = VECTOR_RANGE_AT(&binary->code, address);
     if (!region)
         return false;
     const struct symbol *symbol = binary_symbol_at(binary, address);

@@ -1,6 +1,5 @@
 #include "collect/recording.h"
 
-#include "collect/perf_data/header.h"
 #include "collect/perf_data/perf_data.h"
 #include "collect/perf_script/perf_script.h"
 
@@ -9,11 +8,6 @@ struct recording {
     struct perf_data *data; /* one of the two readers is set */
     struct perf_script *script;
 };
-
-bool recording_is_perf_data(struct byte_span start)
-{
-    return data_header_has_magic(start);
-}
 
 struct error *recording_open(struct input *input, struct warnings *warnings, struct recording **recording)
 {
@@ -65,8 +59,7 @@ void recording_destroy(struct recording *recording)
     if (!recording)
         return;
     perf_data_destroy(recording->data);
-    if (recording->script)
-        perf_script_destroy(recording->script);
+    perf_script_destroy(recording->script);
     VECTOR_DEINIT(&recording->info.events);
     VECTOR_DEINIT(&recording->info.build_ids);
     usage_series_deinit(&recording->info.usage);

@@ -245,6 +245,6 @@ void counter_destroy(struct counter *counter)
     counts_deinit(&counter->counts);
     MAP_DEINIT(&counter->event_series);
     MAP_DEINIT(&counter->stub_rests);
-    address_space_deinit(&counter->flat);
+    VECTOR_DEINIT(&counter->flat.regions);
     free(counter);
 }

@@ -8,7 +8,7 @@ struct decoder {
     struct instruction (*decode)(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address);
     bool (*print)(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax,
                   struct buffer *text);
-    void (*destroy)(struct decoder *decoder);
+    void (*release)(struct decoder *decoder); /* what it holds besides its own memory; may be NULL */
 };
 
 MUST_USE struct error *aarch64_decoder_create(struct decoder **decoder);

@@ -1,6 +1,6 @@
 /* AArch64 through capstone, which is loaded on first use: its relocations would slow every start of the program. */
-#include "base/library.h"
 #include "binary/code/decoder.h"
+#include "binary/library.h"
 
 #include <capstone/capstone.h>
 #include <dlfcn.h>
@@ -177,19 +177,18 @@ static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, 
     return true;
 }
 
-static void destroy(struct decoder *interface)
+static void release(struct decoder *interface)
 {
     struct aarch64_decoder *decoder = (struct aarch64_decoder *)interface;
     if (decoder->decoded)
         decoder->capstone.release(decoder->decoded, 1);
     decoder->capstone.close(&decoder->handle);
-    free(decoder);
 }
 
 struct error *aarch64_decoder_create(struct decoder **decoder)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* cs_open() fills global tables */
-    struct aarch64_decoder state = {.interface = {decode, print, destroy}};
+    struct aarch64_decoder state = {.interface = {decode, print, release}};
     TRY(load_capstone(&state.capstone));
     pthread_mutex_lock(&lock);
     cs_err status = state.capstone.open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &state.handle);
@@ -198,7 +197,7 @@ struct error *aarch64_decoder_create(struct decoder **decoder)
         state.decoded = state.capstone.allocate(state.handle);
     struct decoder *created = memory_copy(&state, sizeof state);
     if (!state.decoded) {
-        destroy(created);
+        decoder_destroy(created);
         return error_new("cannot start capstone's AArch64 decoder");
     }
     *decoder = created;

@@ -239,14 +239,9 @@ static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, 
     return true;
 }
 
-static void destroy(struct decoder *interface)
-{
-    free(interface);
-}
-
 struct error *x86_decoder_create(bool is_64_bit, struct decoder **decoder)
 {
-    struct x86_decoder state = {.interface = {decode, print, destroy},
+    struct x86_decoder state = {.interface = {.decode = decode, .print = print},
                                 .address_mask = is_64_bit ? UINT64_MAX : UINT32_MAX};
     ZydisMachineMode mode = is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32;
     if (!ZYAN_SUCCESS(ZydisDecoderInit(&state.zydis, mode, is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32)))

@@ -15,8 +15,9 @@ struct error *decoder_create(uint16_t elf_machine, struct decoder **decoder)
 
 void decoder_destroy(struct decoder *decoder)
 {
-    if (decoder)
-        decoder->destroy(decoder);
+    if (decoder && decoder->release)
+        decoder->release(decoder);
+    free(decoder);
 }
 
 struct instruction decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address)

@@ -106,12 +106,6 @@ static void read_address(struct tree_reader *reader, uint8_t flags)
     reader->has_started = true;
 }
 
-static bool is_wanted(const struct tree_reader *reader, uint64_t address)
-{
-    size_t count = sorted_count_up_to(reader->wanted, reader->wanted_count, sizeof *reader->wanted, address);
-    return count && address < reader->wanted[count - 1].end;
-}
-
 static void read_probe(struct tree_reader *reader, struct probe_frame *frame)
 {
     struct cursor *cursor = &reader->at.cursor;
@@ -125,7 +119,8 @@ static void read_probe(struct tree_reader *reader, struct probe_frame *frame)
     if (flags & IS_SENTINEL)
         return;
     if (!frame) {
-        reader->is_wanted = reader->is_wanted || is_wanted(reader, reader->at.address);
+        reader->is_wanted = reader->is_wanted || sorted_range_at(reader->wanted, reader->wanted_count,
+                                                                 sizeof *reader->wanted, reader->at.address);
         return;
     }
     probe.address = reader->at.address;

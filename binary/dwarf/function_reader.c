@@ -45,10 +45,10 @@ static void put_piece(struct inline_tree *tree, struct piece piece)
 static void cover(struct inline_tree *tree, const struct source_frame *frame)
 {
     VECTOR_EACH(range, &tree->ranges) {
-        size_t count = VECTOR_COUNT_UP_TO(&tree->pieces, range->start);
-        if (count && range->start < tree->pieces.items[count - 1].end) {
-            struct piece outer = tree->pieces.items[count - 1];
-            tree->pieces.items[count - 1].end = range->start;
+        struct piece *around = VECTOR_RANGE_AT(&tree->pieces, range->start);
+        if (around) {
+            struct piece outer = *around;
+            around->end = range->start;
             if (range->end < outer.end)
                 put_piece(tree, (struct piece){range->end, outer.end, outer.frame});
         }

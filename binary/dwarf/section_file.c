@@ -8,10 +8,6 @@
 #include <string.h>
 #include <zstd.h>
 
-enum {
-    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
-};
-
 static const uint64_t MOST_SECTION_BYTES = UINT64_C(16) << 30;
 
 /* "line" for both .debug_line and .zdebug_line. NULL for other sections. */

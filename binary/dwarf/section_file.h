@@ -10,6 +10,8 @@ enum {
     SECTION_MOST_GROWTH = 32768
 };
 
+#define COMPRESSION_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
+
 /* All zeros is closed. Once open, it is safe to read from many threads. */
 struct section_file {
     Elf *elf;

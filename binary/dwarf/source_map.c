@@ -186,16 +186,8 @@ struct error *source_map_list_names(struct source_map *map, const struct binary 
 
 const struct source_function *source_map_function_at(const struct source_map *map, uint64_t address)
 {
-    size_t count = map->storage ? VECTOR_COUNT_UP_TO(&map->storage->ranges, address) : 0;
-    const struct function_range *range = count ? &map->storage->ranges.items[count - 1] : NULL;
-    return range && address < range->end ? range->function : NULL;
-}
-
-const struct source_interval *source_function_interval_at(const struct source_function *function, uint64_t address)
-{
-    size_t count = VECTOR_COUNT_UP_TO(&function->intervals, address);
-    const struct source_interval *interval = count ? &function->intervals.items[count - 1] : NULL;
-    return interval && address < interval->end ? interval : NULL;
+    const struct function_range *range = map->storage ? VECTOR_RANGE_AT(&map->storage->ranges, address) : NULL;
+    return range ? range->function : NULL;
 }
 
 void source_map_deinit(struct source_map *map)

@@ -162,11 +162,6 @@ struct error *split_unit_ranges(const struct split_unit *split, Dwarf_Die *die, 
     return NULL;
 }
 
-void split_unit_end_reading(struct split_unit *split)
-{
-    section_view_deinit(&split->view);
-}
-
 void split_unit_deinit(struct split_unit *split)
 {
     section_view_deinit(&split->view);

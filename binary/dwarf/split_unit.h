@@ -21,6 +21,4 @@ MUST_USE struct error *split_unit_open(struct split_unit *split, const struct de
 /* In place of die_ranges(), which lacks the skeleton's base address. */
 MUST_USE struct error *split_unit_ranges(const struct split_unit *split, Dwarf_Die *die, const struct binary *binary,
                                          address_ranges *ranges);
-/* Ends the unit's DIEs. Its strings last until split_unit_deinit(). */
-void split_unit_end_reading(struct split_unit *split);
 void split_unit_deinit(struct split_unit *split);

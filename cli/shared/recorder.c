@@ -108,8 +108,7 @@ static struct error *record_to_file(struct recorder *recorder, const struct reco
     if (!command.count && settings->duration <= 0)
         print_note("recording; press Ctrl-C to stop");
     TRY(session_run(recorder->session));
-    perf_writer_set_usage(recorder->writer, session_summary(recorder->session)->usage);
-    return perf_writer_finish(recorder->writer);
+    return perf_writer_finish(recorder->writer, session_summary(recorder->session)->usage);
 }
 
 static void print_summary(const struct event_plan *plan, const struct session_summary *summary, const char *path,

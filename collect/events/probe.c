@@ -12,11 +12,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-int event_open_on_self(const struct planned_event *event)
+int event_open(struct perf_event_attr attr, int subject, int cpu, unsigned long flags)
 {
-    struct perf_event_attr attr = event->attr;
+    return (int)syscall(SYS_perf_event_open, &attr, subject, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+int event_open_on_self(struct perf_event_attr attr)
+{
     attr.disabled = 1;
-    return (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    return event_open(attr, 0, -1, 0);
 }
 
 /* A filter may kill the caller instead of failing the call, as systemd's do, so a child goes first. */
@@ -38,7 +42,7 @@ static int probe_kernel(const struct machine *machine, const struct planned_even
 {
     if (machine->has_seccomp_filter && opening_is_fatal())
         return REFUSED_BY_DEATH;
-    AUTO_CLOSE int descriptor = event_open_on_self(event);
+    AUTO_CLOSE int descriptor = event_open_on_self(event->attr);
     return descriptor < 0 ? errno : 0;
 }
 

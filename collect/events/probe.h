@@ -11,5 +11,7 @@ typedef int event_probe(const struct machine *machine, const struct planned_even
 MUST_USE struct error *event_plan_choose(const struct machine *machine, event_probe *probe,
                                          const struct event_request *request, struct event_plan *plan,
                                          struct warnings *warnings);
-/* Opens the event, disabled, on the calling thread. Returns the descriptor, or -1 and sets errno. */
-int event_open_on_self(const struct planned_event *event);
+/* These two return the descriptor, or -1 and set errno. */
+int event_open(struct perf_event_attr attr, int subject, int cpu, unsigned long flags);
+/* Disabled, on the calling thread. */
+int event_open_on_self(struct perf_event_attr attr);

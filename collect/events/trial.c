@@ -32,7 +32,7 @@ static void rings_deinit(trial_rings *rings)
 
 static struct error *rings_add(trial_rings *rings, const struct planned_event *event, size_t bytes)
 {
-    int descriptor = event_open_on_self(event);
+    int descriptor = event_open_on_self(event->attr);
     if (descriptor < 0)
         return event_explain_refusal(event, SCOPE_OWN_PROCESS, errno);
     size_t page_size = (size_t)sysconf(_SC_PAGESIZE), size = page_size + MAX_OF(bytes, page_size);
@@ -67,11 +67,6 @@ static bool ring_has_sample(const struct trial_ring *ring, bool with_branches)
     return false;
 }
 
-static int64_t thread_time_ms(void)
-{
-    return (int64_t)(clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) / 1000000);
-}
-
 struct error *trial_sample(const struct event_plan *plan)
 {
     bool with_branches = plan->source == SOURCE_HARDWARE;
@@ -84,7 +79,8 @@ struct error *trial_sample(const struct event_plan *plan)
         ioctl(ring->descriptor, PERF_EVENT_IOC_ENABLE, 0);
 
     /* On a hybrid CPU only one of the events sees this thread. */
-    for (int64_t start = thread_time_ms(); thread_time_ms() - start < PATIENCE_MS;) {
+    double end = clock_seconds(CLOCK_THREAD_CPUTIME_ID) + (double)PATIENCE_MS / 1000;
+    while (clock_seconds(CLOCK_THREAD_CPUTIME_ID) < end) {
         for (volatile int spin = 0; spin < 100000; spin++)
             continue;
         VECTOR_EACH(ring, &rings) {

@@ -3,8 +3,7 @@
 #include "base/cursor.h"
 
 enum {
-    LONGEST_SLICE = 1000000000,
-    MISC_PREEMPTED = 1 << 14, /* Linux 4.17 */
+    LONGEST_SLICE = 1000000000
 };
 
 enum change_kind {
@@ -32,14 +31,9 @@ static void add_change(struct blocked_time *blocked, uint64_t time, uint32_t tid
     time_order_add(&blocked->changes, time, memory_copy(&change, sizeof change), sample);
 }
 
-static size_t cpu_field_size(const struct blocked_time *blocked)
-{
-    return blocked->attr->sample_type & PERF_SAMPLE_CPU ? sizeof(uint64_t) : 0;
-}
-
 static size_t period_position(const struct blocked_time *blocked)
 {
-    return sizeof(struct sample_start) + cpu_field_size(blocked);
+    return sizeof(struct sample_start) + (blocked->attr->sample_type & PERF_SAMPLE_CPU ? sizeof(uint64_t) : 0);
 }
 
 /* Where the thread entered the kernel, or 0 for a thread of the kernel's own. */
@@ -68,14 +62,11 @@ static void add_sample(struct blocked_time *blocked, const struct perf_event_hea
 
 static void add_switch(struct blocked_time *blocked, const struct perf_event_header *record)
 {
-    struct cursor trailer = cursor_over(record, record->size);
-    cursor_seek(&trailer, record->size - 3 * sizeof(uint64_t) - cpu_field_size(blocked));
-    cursor_u32(&trailer); /* the process */
-    bool blocks = (record->misc & (PERF_RECORD_MISC_SWITCH_OUT | MISC_PREEMPTED)) == PERF_RECORD_MISC_SWITCH_OUT;
-    uint32_t tid = cursor_u32(&trailer);
-    uint64_t time = cursor_u64(&trailer);
-    if (!trailer.failed)
-        add_change(blocked, time, tid, blocks ? CHANGE_BLOCKED : CHANGE_RUNNABLE, NULL);
+    struct record_trailer trailer = record_trailer(blocked->attr, record);
+    bool blocks = (record->misc & (PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)) ==
+                  PERF_RECORD_MISC_SWITCH_OUT;
+    if (trailer.time)
+        add_change(blocked, trailer.time, (uint32_t)trailer.tid, blocks ? CHANGE_BLOCKED : CHANGE_RUNNABLE, NULL);
 }
 
 void blocked_time_add(struct blocked_time *blocked, const struct perf_event_header *record)

@@ -1,6 +1,6 @@
 #include "collect/live/cgroup.h"
 
-#include "base/file.h"
+#include "collect/live/processes.h"
 
 #include <dirent.h>
 #include <mntent.h>
@@ -47,24 +47,10 @@ struct error *cgroup_find(const char *mounts, const char *name, char **directory
     return NULL;
 }
 
-static void list_members(const char *directory, u64_vector *pids)
-{
-    AUTO_FREE char *path = string_format("%s/cgroup.procs", directory);
-    CLEANUP(buffer_deinit) struct buffer members = {0};
-    file_try_read(path, &members);
-    char *end;
-    for (const char *text = buffer_as_string(&members);; text = end) {
-        uint64_t pid = strtoull(text, &end, 10);
-        if (end == text)
-            break;
-        if (pid) /* 0 is a process in another PID namespace */
-            VECTOR_PUSH(pids, pid);
-    }
-}
-
 void cgroup_list_processes(const char *directory, u64_vector *pids)
 {
-    list_members(directory, pids);
+    AUTO_FREE char *members = string_format("%s/cgroup.procs", directory);
+    process_list_from(members, pids);
     DIR *entries = opendir(directory);
     if (!entries)
         return;

@@ -64,7 +64,7 @@ static void add_module(kernel_maps *maps, const char *root, char *line)
                                           read_build_id_note(note)});
 }
 
-static struct error *read_maps(kernel_maps *maps, const char *root, bool finds_end)
+struct error *kernel_maps_read(kernel_maps *maps, const char *root, bool finds_end)
 {
     struct kernel_map kernel = find_kernel_code(root, finds_end);
     if (!kernel.path)
@@ -84,16 +84,6 @@ static struct error *read_maps(kernel_maps *maps, const char *root, bool finds_e
     for (size_t i = 0; i + 1 < maps->count; i++)
         maps->items[i].length = MIN_OF(maps->items[i].length, maps->items[i + 1].start - maps->items[i].start);
     return NULL;
-}
-
-struct error *kernel_maps_read(kernel_maps *maps, const char *root)
-{
-    return read_maps(maps, root, true);
-}
-
-struct error *kernel_maps_read_starts(kernel_maps *maps, const char *root)
-{
-    return read_maps(maps, root, false);
 }
 
 void kernel_maps_deinit(kernel_maps *maps)

@@ -12,8 +12,7 @@ struct kernel_map {
 
 typedef VECTOR(struct kernel_map) kernel_maps;
 
-/* Reads proc/ and sys/ below `root`, which is "" for the running kernel. Fails if the kernel hides its addresses. */
-MUST_USE struct error *kernel_maps_read(kernel_maps *maps, const char *root);
-/* The same without the slow search for the end of the kernel's code: its map reaches to the next one. */
-MUST_USE struct error *kernel_maps_read_starts(kernel_maps *maps, const char *root);
+/* Reads proc/ and sys/ below `root`, which is "" for the running kernel. Fails if the kernel hides its addresses.
+ * The search for the end of the kernel's code is slow. Without it, that map reaches to the next one. */
+MUST_USE struct error *kernel_maps_read(kernel_maps *maps, const char *root, bool finds_end);
 void kernel_maps_deinit(kernel_maps *maps);

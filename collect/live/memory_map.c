@@ -85,11 +85,10 @@ static bool cover_code(const load_segments *segments, uint64_t bias, const struc
 
 static bool is_copied_from(const struct memory_map *map, const struct listed_mapping *copy, struct listed_mapping *file)
 {
-    int descriptor = process_open_mapped(&file->record, file->path);
+    AUTO_CLOSE int descriptor = process_open_mapped(&file->record, file->path);
     if (descriptor < 0)
         return false;
     load_segments segments = binary_read_segments_from(descriptor);
-    close(descriptor);
     bool found = false;
     /* Segments can share a page of the file, so the mapping may be that of any. The data's place settles it. */
     for (size_t i = 0; i < segments.count && !found; i++) {

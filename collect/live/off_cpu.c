@@ -8,7 +8,6 @@
 #include "collect/live/samplers.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -22,8 +21,7 @@ struct off_cpu {
     VECTOR(struct live_event) events;
     struct blocked_time blocked;
 
-    pthread_t reader;
-    bool reader_runs;
+    struct thread reader;
     int stop;             /* an eventfd that ends the reader */
     pthread_mutex_t lock; /* over the rings and `unread` */
     struct buffer unread;
@@ -58,7 +56,7 @@ static struct error *check_allowed(const struct event_plan *plan, const struct p
     if (!plan->events.count)
         return error_detail(error_new("--off-cpu needs perf events, which are refused here"),
                             "'hotfeed doctor' says how to allow them.");
-    AUTO_CLOSE int descriptor = event_open_on_self(event);
+    AUTO_CLOSE int descriptor = event_open_on_self(event->attr);
     if (descriptor >= 0)
         return NULL;
     if (errno != EACCES && errno != EPERM)
@@ -108,14 +106,13 @@ static struct error *read_rings(struct off_cpu *off_cpu, struct buffer *taken)
 {
     struct record_sink sink = {.context = off_cpu, .record = keep_record};
     struct error *error = NULL;
-    pthread_mutex_lock(&off_cpu->lock);
+    HOLD_LOCK(&off_cpu->lock);
     for (size_t i = 0; i < off_cpu->samplers.cpus.count && !error; i++)
         error = ring_drain(&off_cpu->samplers.cpus.items[i].ring, &sink);
     if (taken) {
         *taken = off_cpu->unread;
         off_cpu->unread = (struct buffer){0};
     }
-    pthread_mutex_unlock(&off_cpu->lock);
     return error;
 }
 
@@ -132,7 +129,6 @@ static struct error *start_reader(struct off_cpu *off_cpu)
 {
     off_cpu->stop = eventfd(0, EFD_CLOEXEC);
     int code = off_cpu->stop < 0 ? errno : thread_start_without_signals(&off_cpu->reader, run_reader, off_cpu);
-    off_cpu->reader_runs = !code;
     return code ? error_from_errno(code, "cannot start the thread that --off-cpu needs") : NULL;
 }
 
@@ -165,9 +161,9 @@ const struct live_event *off_cpu_add_event(struct off_cpu *off_cpu, const struct
     return off_cpu->events.items;
 }
 
-void off_cpu_note_pause(struct off_cpu *off_cpu, pid_t tid, uint64_t time)
+void off_cpu_note_pause(void *off_cpu, pid_t tid, uint64_t time)
 {
-    blocked_time_add_pause(&off_cpu->blocked, (uint32_t)tid, time);
+    blocked_time_add_pause(&((struct off_cpu *)off_cpu)->blocked, (uint32_t)tid, time);
 }
 
 struct error *off_cpu_flush(struct off_cpu *off_cpu, bool is_last, const struct record_sink *sink)
@@ -196,10 +192,8 @@ void off_cpu_destroy(struct off_cpu *off_cpu)
 {
     if (!off_cpu)
         return;
-    if (off_cpu->reader_runs) {
-        eventfd_write(off_cpu->stop, 1);
-        pthread_join(off_cpu->reader, NULL);
-    }
+    eventfd_write(off_cpu->stop, 1);
+    thread_join(&off_cpu->reader);
     close_descriptor_at(&off_cpu->stop);
     pthread_mutex_destroy(&off_cpu->lock);
     buffer_deinit(&off_cpu->unread);

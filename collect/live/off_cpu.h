@@ -18,7 +18,7 @@ MUST_USE struct error *off_cpu_create(const struct event_plan *plan, const struc
 /* These events followed by its own, valid until off_cpu_destroy(). */
 const struct live_event *off_cpu_add_event(struct off_cpu *off_cpu, const struct live_event *events, size_t *count);
 /* The tracer held the thread from this time on, which is no wait of its own. */
-void off_cpu_note_pause(struct off_cpu *off_cpu, pid_t tid, uint64_t time);
+void off_cpu_note_pause(void *off_cpu, pid_t tid, uint64_t time);
 /* Once a round, after the other records. */
 MUST_USE struct error *off_cpu_flush(struct off_cpu *off_cpu, bool is_last, const struct record_sink *sink);
 /* As samplers_count_lost(). */

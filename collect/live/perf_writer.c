@@ -19,10 +19,6 @@ enum {
     MOST_HELD_FILES = 512,
 };
 
-struct file_section {
-    uint64_t offset, size;
-};
-
 struct file_header {
     char magic[8];
     uint64_t size, attr_entry_size;
@@ -194,16 +190,12 @@ struct record_sink perf_writer_sink(struct perf_writer *writer)
     return (struct record_sink){.context = writer, .begin = begin_file, .record = add_record, .round = finish_round};
 }
 
-void perf_writer_set_usage(struct perf_writer *writer, const struct usage_series *usage)
-{
-    writer->trailer.usage = usage;
-}
-
-struct error *perf_writer_finish(struct perf_writer *writer)
+struct error *perf_writer_finish(struct perf_writer *writer, const struct usage_series *usage)
 {
     TRY(finish_round(writer));
     struct file_header *header = &writer->header;
     header->event_types.offset = 0;
+    writer->trailer.usage = usage;
     header->features[0] =
         perf_trailer_append(&writer->trailer, header->data.offset + header->data.size, &writer->pending);
     TRY(write_pending(writer));

@@ -20,8 +20,6 @@ struct perf_writer_options {
 /* Checks that the path can be written, but leaves it alone until the sink begins. */
 MUST_USE struct error *perf_writer_create(const struct perf_writer_options *options, struct perf_writer **writer);
 struct record_sink perf_writer_sink(struct perf_writer *writer);
-/* Borrows a counter series for perf_writer_finish() to store. */
-void perf_writer_set_usage(struct perf_writer *writer, const struct usage_series *usage);
-/* Adds event names, build IDs and a description of the machine, and closes the file. */
-MUST_USE struct error *perf_writer_finish(struct perf_writer *writer);
+/* Adds event names, build IDs, a description of the machine and the counter series (or NULL), and closes the file. */
+MUST_USE struct error *perf_writer_finish(struct perf_writer *writer, const struct usage_series *usage);
 void perf_writer_destroy(struct perf_writer *writer);

@@ -21,16 +21,28 @@ bool process_read_thread(pid_t pid, pid_t tid, const char *name, struct buffer *
     return process_read(pid, path, content);
 }
 
-static pid_t status_field(pid_t pid, const char *label)
+uint64_t status_number(const char *status, const char *label)
 {
-    CLEANUP(buffer_deinit) struct buffer status = {0};
-    const char *line = process_read(pid, "status", &status) ? strstr(buffer_as_string(&status), label) : NULL;
-    return line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
+    const char *line = strstr(status, label);
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
 }
 
-pid_t process_of_thread(pid_t tid)
+pid_t process_status_id(pid_t pid, const char *label)
 {
-    return status_field(tid, "\nTgid:");
+    CLEANUP(buffer_deinit) struct buffer status = {0};
+    process_read(pid, "status", &status);
+    return (pid_t)status_number(buffer_as_string(&status), label);
+}
+
+bool process_read_stat(pid_t pid, pid_t tid, uint64_t fields[STAT_FIELDS])
+{
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    bool was_read = tid ? process_read_thread(pid, tid, "stat", &content) : process_read(pid, "stat", &content);
+    /* The name before it may hold any character. */
+    const char *text = was_read ? strrchr(buffer_as_string(&content), ')') : NULL;
+    for (size_t i = STAT_STATE; text && i < STAT_FIELDS && (text = strchr(text + 1, ' ')); i++)
+        fields[i] = i == STAT_STATE ? (uint8_t)text[1] : strtoull(text, NULL, 10);
+    return text != NULL;
 }
 
 static void list_numbered_entries(const char *path, u64_vector *numbers)
@@ -52,13 +64,28 @@ void process_list_threads(pid_t pid, u64_vector *tids)
     list_numbered_entries(path, tids);
 }
 
+void process_list_from(const char *path, u64_vector *pids)
+{
+    CLEANUP(buffer_deinit) struct buffer list = {0};
+    file_try_read(path, &list);
+    for (char *rest = (char *)buffer_as_string(&list), *word; (word = strtok_r(rest, " \n", &rest));)
+        if (*word != '0') /* a process in another PID namespace */
+            VECTOR_PUSH(pids, strtoull(word, NULL, 10));
+}
+
+void process_list_children(pid_t pid, pid_t tid, u64_vector *pids)
+{
+    AUTO_FREE char *path = string_format("/proc/%d/task/%d/children", pid, tid);
+    process_list_from(path, pids);
+}
+
 /* Goes by parents, because /proc/PID/task/TID/children is optional in the kernel. */
 void process_add_descendants(u64_vector *pids)
 {
     CLEANUP(u64_vector_deinit) u64_vector all = {0}, parents = {0};
     process_list_all(&all);
     VECTOR_EACH(pid, &all)
-        VECTOR_PUSH(&parents, (pid_t)*pid == getpid() ? 0 : (uint64_t)status_field((pid_t)*pid, "\nPPid:"));
+        VECTOR_PUSH(&parents, (pid_t)*pid == getpid() ? 0 : (uint64_t)process_status_id((pid_t)*pid, "\nPPid:"));
     for (size_t next = 0; next < pids->count; next++) {
         for (size_t i = 0; i < parents.count; i++) {
             if (parents.items[i] == pids->items[next]) {
@@ -105,17 +132,14 @@ static struct build_id ask_kernel_for_build_id(const struct mmap2_record *mappin
     struct mapping_query query = {
         .address = mapping->start, .build_id_size = sizeof bytes, .build_id = (uintptr_t)bytes};
     AUTO_FREE char *path = string_format("/proc/%u/maps", mapping->pid);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     bool found = descriptor >= 0 && mapping_query_ask(descriptor, &query) && query.inode == mapping->inode &&
                  query.major == mapping->major && query.minor == mapping->minor;
-    close_descriptor_at(&descriptor);
     return build_id_from(bytes, found ? query.build_id_size : 0);
 }
 
 struct build_id process_mapped_build_id(const struct mmap2_record *mapping, const char *path)
 {
-    int descriptor = process_open_mapped(mapping, path);
-    struct build_id id = descriptor < 0 ? ask_kernel_for_build_id(mapping) : binary_read_build_id_from(descriptor);
-    close_descriptor_at(&descriptor);
-    return id;
+    AUTO_CLOSE int descriptor = process_open_mapped(mapping, path);
+    return descriptor < 0 ? ask_kernel_for_build_id(mapping) : binary_read_build_id_from(descriptor);
 }

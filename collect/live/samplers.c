@@ -1,5 +1,6 @@
 #include "collect/live/samplers.h"
 
+#include "collect/events/probe.h"
 #include "collect/live/processes.h"
 
 #include <errno.h>
@@ -7,7 +8,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,15 +19,9 @@ enum {
     MOST_THREADS_TO_WAKE = 256,
 };
 
-static int open_attr(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
-{
-    struct perf_event_attr writable = *attr;
-    return (int)syscall(SYS_perf_event_open, &writable, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
-}
-
 static bool kernel_takes(const struct perf_event_attr *attr)
 {
-    AUTO_CLOSE int descriptor = open_attr(attr, 0, -1, 0);
+    AUTO_CLOSE int descriptor = event_open(*attr, 0, -1, 0);
     return descriptor >= 0;
 }
 
@@ -57,7 +51,7 @@ static struct error *open_on(struct samplers *samplers, int subject, enum event_
     size_t slot = 0;
     VECTOR_EACH(placement, &samplers->layout.placements) {
         slot += placement != samplers->layout.placements.items && placement->cpu != placement[-1].cpu;
-        int descriptor = open_attr(&placement->attr, subject, (int)placement->cpu, flags);
+        int descriptor = event_open(placement->attr, subject, (int)placement->cpu, flags);
         uint64_t id;
         if (descriptor < 0 || ioctl(descriptor, PERF_EVENT_IOC_ID, &id) != 0) {
             int code = errno;
@@ -77,16 +71,11 @@ static struct error *open_on(struct samplers *samplers, int subject, enum event_
     return NULL;
 }
 
-static size_t page_size(void)
-{
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
-
 static void unmap_rings(struct samplers *samplers)
 {
     VECTOR_EACH(cpu, &samplers->cpus) {
         if (cpu->ring.control)
-            munmap(cpu->ring.control, page_size() + cpu->ring.size);
+            munmap(cpu->ring.control, (size_t)getpagesize() + cpu->ring.size);
         cpu->ring = (struct ring){0};
     }
 }
@@ -94,11 +83,8 @@ static void unmap_rings(struct samplers *samplers)
 static void close_all(struct samplers *samplers)
 {
     unmap_rings(samplers);
-    VECTOR_EACH(cpu, &samplers->cpus) {
-        VECTOR_EACH(descriptor, &cpu->descriptors)
-            close(*descriptor);
-        VECTOR_DEINIT(&cpu->descriptors);
-    }
+    VECTOR_EACH(cpu, &samplers->cpus)
+        descriptor_vector_deinit(&cpu->descriptors);
     VECTOR_DEINIT(&samplers->cpus);
     VECTOR_EACH(event, &samplers->events)
         VECTOR_DEINIT(&event->ids);
@@ -125,7 +111,7 @@ static struct error *open_thread(struct samplers *samplers, const struct target 
     struct error *error = open_on(samplers, tid, SCOPE_OTHER_PROCESS, 0);
     if (!error)
         return NULL;
-    pid_t pid = process_of_thread(tid);
+    pid_t pid = process_status_id(tid, "\nTgid:");
     int code = error->system_code;
     if (code == ESRCH || (!pid && code != EMFILE)) {
         error_destroy(error);
@@ -186,10 +172,11 @@ static struct error *open_cgroup(struct samplers *samplers, const char *director
 static int map_rings_of_size(struct samplers *samplers, size_t size)
 {
     VECTOR_EACH(cpu, &samplers->cpus) {
-        void *memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, cpu->descriptors.items[0], 0);
+        void *memory =
+            mmap(NULL, (size_t)getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, cpu->descriptors.items[0], 0);
         if (memory == MAP_FAILED)
             return errno;
-        cpu->ring = (struct ring){.control = memory, .data = (uint8_t *)memory + page_size(), .size = size};
+        cpu->ring = (struct ring){.control = memory, .data = (uint8_t *)memory + getpagesize(), .size = size};
     }
     return 0;
 }
@@ -205,8 +192,8 @@ static struct error *map_rings(struct samplers *samplers, size_t largest)
         size /= 2;
     for (int code; (code = map_rings_of_size(samplers, size)); size /= 2) {
         unmap_rings(samplers);
-        if ((code != EPERM && code != ENOMEM) || size <= page_size())
-            return event_explain_ring_refusal(page_size() + size, code);
+        if ((code != EPERM && code != ENOMEM) || size <= (size_t)getpagesize())
+            return event_explain_ring_refusal((size_t)getpagesize() + size, code);
     }
     VECTOR_EACH(cpu, &samplers->cpus)
         for (size_t i = 1; i < cpu->descriptors.count; i++)

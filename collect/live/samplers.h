@@ -9,8 +9,8 @@
 
 struct cpu_samplers {
     uint32_t number;
-    VECTOR(int) descriptors; /* the first owns the ring */
-    size_t watched;          /* the first whose threads have not all ended; any one of them signals a full ring */
+    descriptor_vector descriptors; /* the first owns the ring */
+    size_t watched;                /* the first whose threads have not all ended; any one of them signals a full ring */
     struct ring ring;
 };
 

@@ -17,6 +17,15 @@ struct live_event {
 
 MUST_USE struct error *event_table_add_live(struct event_table *table, const struct live_event *event);
 
+/* What ends each record that is no sample. */
+struct record_trailer {
+    int32_t pid, tid;
+    uint64_t time;
+};
+
+/* For our own events, which all have TID, TIME, perhaps CPU, and IDENTIFIER. Zeros if the record is too short. */
+struct record_trailer record_trailer(const struct perf_event_attr *attr, const struct perf_event_header *record);
+
 /* All calls come from one thread. A sink can stand in front of another, to add events and records of its own. */
 struct record_sink {
     void *context;

@@ -3,29 +3,18 @@
 #include "collect/live/memory_map.h"
 #include "collect/live/processes.h"
 
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 /* Pads the record, ends it with the event's sample_id fields, sets its size and hands it over. */
 static struct error *send_record(const struct synthesizer *synthesizer, struct buffer *record, pid_t pid, pid_t tid)
 {
-    uint64_t fields = synthesizer->event->attr.sample_type, id = synthesizer->event->ids.items[0];
     buffer_zeros(record, -record->count % sizeof(uint64_t));
-    if (fields & PERF_SAMPLE_TID) {
-        buffer_u32(record, (uint32_t)pid);
-        buffer_u32(record, (uint32_t)tid);
-    }
-    if (fields & PERF_SAMPLE_TIME)
-        buffer_u64(record, synthesizer->time);
-    if (fields & PERF_SAMPLE_ID)
-        buffer_u64(record, id);
-    if (fields & PERF_SAMPLE_STREAM_ID)
-        buffer_u64(record, id);
-    if (fields & PERF_SAMPLE_CPU)
+    struct record_trailer trailer = {pid, tid, synthesizer->time};
+    buffer_append(record, &trailer, sizeof trailer);
+    if (synthesizer->event->attr.sample_type & PERF_SAMPLE_CPU)
         buffer_u64(record, 0);
-    if (fields & PERF_SAMPLE_IDENTIFIER)
-        buffer_u64(record, id);
+    buffer_u64(record, synthesizer->event->ids.items[0]);
     struct perf_event_header *header = (void *)record->items;
     header->size = (uint16_t)record->count;
     return synthesizer->sink->record(synthesizer->sink->context, header);

@@ -57,7 +57,7 @@ struct error *target_init(struct target *target, const struct target_request *re
     VECTOR_EACH(list, &request->pids)
         TRY(pid_list_parse(*list, &target->pids));
     VECTOR_EACH(pid, &target->pids) {
-        pid_t process = process_of_thread((pid_t)*pid);
+        pid_t process = process_status_id((pid_t)*pid, "\nTgid:");
         if (!process)
             return error_detail(error_new("there is no process %d", (pid_t)*pid),
                                 "It may have ended, or be in another PID namespace. Check the ID with ps.");

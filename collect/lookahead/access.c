@@ -47,11 +47,6 @@ uint64_t load_integer_slowly(struct emulator *emulator, uint64_t address, unsign
     return value;
 }
 
-void store_integer_slowly(struct emulator *emulator, uint64_t address, unsigned size, uint64_t value)
-{
-    store_bytes(emulator, address, &value, size);
-}
-
 uint64_t read_rare_operand(struct emulator *emulator, const struct operand *operand)
 {
     if (operand->kind == OPERAND_HIGH_BYTE)

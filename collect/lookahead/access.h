@@ -72,6 +72,36 @@ HOT_INLINE uint32_t result_flags(uint64_t result, unsigned size)
     return (top ? 0 : FLAG_ZERO) | (top >> 63 ? FLAG_SIGN : 0) | (__builtin_parity((uint8_t)result) ? 0 : FLAG_PARITY);
 }
 
+HOT_INLINE uint32_t flag_if(bool condition, uint32_t flag)
+{
+    return condition * flag;
+}
+
+/* The CPU gives the flags of a plain sum or difference in a tenth of the instructions that C needs. */
+#define HOST_FLAGS_AS(type, mnemonic, a, b)                                                                            \
+    __extension__({                                                                                                    \
+        type result = (type)(a);                                                                                       \
+        uint32_t low;                                                                                                  \
+        bool overflow;                                                                                                 \
+        __asm__(mnemonic " %3, %0; lahf" : "+r"(result), "=a"(low), "=@cco"(overflow) : "r"((type)(b)));               \
+        (low >> 8 & 0xff) | flag_if(overflow, FLAG_OVERFLOW);                                                          \
+    })
+#define HOST_FLAGS(mnemonic, a, b, size)                                                                               \
+    ((size) == 8   ? HOST_FLAGS_AS(uint64_t, mnemonic, a, b)                                                           \
+     : (size) == 4 ? HOST_FLAGS_AS(uint32_t, mnemonic, a, b)                                                           \
+     : (size) == 2 ? HOST_FLAGS_AS(uint16_t, mnemonic, a, b)                                                           \
+                   : HOST_FLAGS_AS(uint8_t, mnemonic, a, b))
+
+HOT_INLINE uint32_t flags_of_add(uint64_t a, uint64_t b, unsigned size)
+{
+    return HOST_FLAGS("add", a, b, size);
+}
+
+HOT_INLINE uint32_t flags_of_subtract(uint64_t a, uint64_t b, unsigned size)
+{
+    return HOST_FLAGS("sub", a, b, size);
+}
+
 /* code is the low four bits of a jcc, setcc or cmovcc opcode. */
 HOT_INLINE uint32_t condition_flags(unsigned code)
 {
@@ -105,7 +135,6 @@ void load_bytes(struct emulator *emulator, uint64_t address, void *bytes, size_t
 void store_bytes(struct emulator *emulator, uint64_t address, const void *bytes, size_t size);
 
 uint64_t load_integer_slowly(struct emulator *emulator, uint64_t address, unsigned size);
-void store_integer_slowly(struct emulator *emulator, uint64_t address, unsigned size, uint64_t value);
 
 HOT_INLINE uint64_t load_integer(struct emulator *emulator, uint64_t address, unsigned size)
 {
@@ -127,7 +156,7 @@ HOT_INLINE void store_integer(struct emulator *emulator, uint64_t address, unsig
 {
     struct view_page *page = memory_view_plain_page(&emulator->memory, address, sizeof value);
     if (__builtin_expect(!page || page->holds_code || emulator->tainted, 0)) {
-        store_integer_slowly(emulator, address, size, value);
+        store_bytes(emulator, address, &(uint64_t){value}, size);
         return;
     }
     if (__builtin_constant_p(size)) {
@@ -187,9 +216,7 @@ HOT_INLINE uint64_t read_operand(struct emulator *emulator, const struct operati
         return operation->immediate;
     if (operand->kind == OPERAND_MEMORY)
         return load_integer(emulator, load_address(emulator, operation), operand->size);
-    /* A copy, since a pointer into the operation would keep the compiler from folding its fields: see forms.h. */
-    return read_rare_operand(emulator,
-                             &(struct operand){operand->kind, operand->number, operand->size, operand->width});
+    return read_rare_operand(emulator, operand);
 }
 
 /* To a general register, memory or a mask register, which takes all 64 bits of the value. */
@@ -202,7 +229,7 @@ HOT_INLINE void write_operand(struct emulator *emulator, const struct operation 
     else if (operand->kind == OPERAND_MEMORY)
         store_integer(emulator, store_address(emulator, operation), operand->size, value);
     else
-        write_rare_operand(emulator, &(struct operand){.kind = operand->kind, .number = operand->number}, value);
+        write_rare_operand(emulator, operand, value);
 }
 
 /* Whether two operands name one register, as in the `xor eax, eax` that makes even an unknown one known. */

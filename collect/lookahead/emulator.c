@@ -6,7 +6,6 @@
 #include "collect/lookahead/run_steps.h"
 #include "collect/lookahead/waits.h"
 
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -60,7 +59,7 @@ void emulator_destroy(struct emulator *emulator)
 {
     if (!emulator)
         return;
-    memory_view_deinit(&emulator->memory);
+    process_memory_deinit(&emulator->memory.process);
     munmap(emulator, MAPPED_SIZE);
 }
 
@@ -167,8 +166,8 @@ static void run_blocks(struct emulator *emulator, const struct trace_limits *lim
             pace_add_block(&emulator->pace,
                            &(struct block_run){block_needs(block), block->count, address, emulator->cpu.rip,
                                                emulator->instructions, count > before, addresses});
-        if (count == TRACE_MOST_BRANCHES || (count > before && count >= limits->branches &&
-                                             pace_has_reached(&emulator->pace, emulator->instructions, limits->cycles)))
+        if (count == TRACE_MOST_BRANCHES ||
+            (count > before && count >= limits->branches && emulator_cycles(emulator) >= limits->cycles))
             emulator_end(emulator, TRACE_FULL);
         if (blocks % BLOCKS_PER_CLOCK_READING == 0 && limits->deadline && nanoseconds_now() >= limits->deadline)
             emulator_end(emulator, TRACE_OUT_OF_TIME);
@@ -231,17 +230,4 @@ void emulator_explore(struct emulator *emulator, uint64_t deadline)
 uint64_t emulator_cycles(const struct emulator *emulator)
 {
     return pace_units(&emulator->pace, emulator->instructions) / PACE_UNITS_PER_CYCLE;
-}
-
-void emulator_step(struct emulator *emulator)
-{
-    const struct block *block = emulator->end ? NULL : fetch_block(emulator, NULL);
-    if (block) {
-        struct operation operation;
-        block_decode(&emulator->cache, block, 0, &operation);
-        emulator->instructions += run_operation(emulator, &operation, &(uint32_t){0});
-    }
-    float_settle(emulator);
-    if (emulator->branch_count == TRACE_MOST_BRANCHES)
-        emulator_end(emulator, TRACE_FULL);
 }

@@ -75,8 +75,6 @@ void emulator_run(struct emulator *emulator, const struct trace_limits *limits);
 void emulator_explore(struct emulator *emulator, uint64_t deadline);
 /* The modelled cycles that the trace has run so far. */
 uint64_t emulator_cycles(const struct emulator *emulator);
-/* Runs one instruction. */
-void emulator_step(struct emulator *emulator);
 
 /* Ends the trace before the running instruction. The first reason stands. */
 static inline void emulator_end(struct emulator *emulator, enum trace_end reason)

@@ -19,10 +19,8 @@ static bool host_has(const ZydisDecodedInstruction *decoded)
     return decoded->meta.isa_ext != ZYDIS_ISA_EXT_SSE4 || __builtin_cpu_supports("sse4.1");
 }
 
-bool float_prepare(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                   const ZydisDecodedOperand *operands)
+bool float_prepare(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)operands;
     if (decoded->avx.rounding.mode != ZYDIS_ROUNDING_MODE_INVALID)
         operation->rounding = (uint8_t)(decoded->avx.rounding.mode - ZYDIS_ROUNDING_MODE_RN + 1);
     if (operation->rounding || decoded->avx.has_sae)
@@ -30,10 +28,9 @@ bool float_prepare(struct operation *operation, const ZydisDecodedInstruction *d
     return host_has(decoded);
 }
 
-bool float_prepare_rounding(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                            const ZydisDecodedOperand *operands)
+bool float_prepare_rounding(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    bool possible = float_prepare(operation, decoded, operands);
+    bool possible = float_prepare(operation, decoded);
     if (!(operation->immediate & IMMEDIATE_USES_MXCSR))
         operation->rounding = (uint8_t)(operation->immediate % 4 + 1);
     if (operation->immediate & IMMEDIATE_SILENCES_INEXACT && decoded->mnemonic != ZYDIS_MNEMONIC_VCVTPS2PH)

@@ -31,11 +31,9 @@ typedef uint64_t float_kernel(uint64_t a, uint64_t b, uint64_t c);
 #define FLOAT_SSE_ROWS(name, ...) FLOAT_ROW(name, __VA_ARGS__), FLOAT_ROW(V##name, __VA_ARGS__)
 
 /* A row's `prepare`, so that no kernel runs on a CPU that lacks it. It also takes EVEX rounding from the decoder. */
-bool float_prepare(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                   const ZydisDecodedOperand *operands);
+bool float_prepare(struct operation *operation, const ZydisDecodedInstruction *decoded);
 /* The same, where the immediate gives the rounding as it does for roundsd. */
-bool float_prepare_rounding(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                            const ZydisDecodedOperand *operands);
+bool float_prepare_rounding(struct operation *operation, const ZydisDecodedInstruction *decoded);
 
 HOT_INLINE uint32_t host_mxcsr(void)
 {

@@ -44,16 +44,6 @@ void memory_view_reset(struct memory_view *view, page_reader *read, void *contex
     read_ahead(view);
 }
 
-void memory_view_deinit(struct memory_view *view)
-{
-    process_memory_deinit(&view->process);
-}
-
-bool memory_view_read_process(void *context, uint64_t address, void *bytes)
-{
-    return process_memory_read_once(*(const pid_t *)context, address, bytes, VIEW_PAGE_SIZE) == VIEW_PAGE_SIZE;
-}
-
 static bool read_original(struct memory_view *view, uint64_t address, void *bytes)
 {
     if (!memory_view_shows_process(view))

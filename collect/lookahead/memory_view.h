@@ -63,15 +63,13 @@ enum view_result {
     VIEW_CODE_CHANGED, /* a store into a page that this trace runs */
 };
 
-/* Forgets all pages, and may read some ahead, so hold the thread first. The view must be all zeros at first. */
+/* Forgets all pages, and may read some ahead, so hold the thread first. The view must be all zeros at first.
+ * Without `read` it shows a process, and `context` points to the pid_t of one of its threads. */
 void memory_view_reset(struct memory_view *view, page_reader *read, void *context);
-void memory_view_deinit(struct memory_view *view);
-/* A page_reader whose context points to a thread's pid_t. A view knows it, and reads the same in a faster way. */
-bool memory_view_read_process(void *context, uint64_t address, void *bytes);
 
 static inline bool memory_view_shows_process(const struct memory_view *view)
 {
-    return view->read == memory_view_read_process;
+    return !view->read;
 }
 
 /* NULL if the page is unreadable or the view is full. */

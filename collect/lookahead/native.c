@@ -10,16 +10,9 @@ enum {
     READS_XMM0 = 2,
 };
 
-static bool is_vector(const ZydisDecodedOperand *operand)
+static bool is_register(const ZydisDecodedOperand *operand, enum operand_kind kind)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value >= ZYDIS_REGISTER_XMM0 &&
-           operand->reg.value <= ZYDIS_REGISTER_ZMM31;
-}
-
-static bool is_mask(const ZydisDecodedOperand *operand)
-{
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-           ZydisRegisterGetClass(operand->reg.value) == ZYDIS_REGCLASS_MASK;
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && register_operand(operand->reg.value).kind == kind;
 }
 
 static bool is_plain_source(const ZydisDecodedOperand *operand)
@@ -27,17 +20,17 @@ static bool is_plain_source(const ZydisDecodedOperand *operand)
     if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
         return false;
     if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
-        return is_vector(operand) && operand->reg.value == ZYDIS_REGISTER_XMM0;
+        return is_register(operand, OPERAND_VECTOR) && operand->reg.value == ZYDIS_REGISTER_XMM0;
     if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
         return operand->mem.type == ZYDIS_MEMOP_TYPE_MEM && operand->size && operand->size <= 8 * VECTOR_BYTES;
-    return is_vector(operand) || operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ||
+    return is_register(operand, OPERAND_VECTOR) || operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ||
            operand->encoding == ZYDIS_OPERAND_ENCODING_MASK;
 }
 
 static bool qualifies(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands)
 {
     bool is_plain = host_cpu_has(decoded->meta.isa_set) && decoded->operand_count_visible &&
-                    (is_vector(&operands[0]) || is_mask(&operands[0]));
+                    (is_register(&operands[0], OPERAND_VECTOR) || is_register(&operands[0], OPERAND_MASK));
     for (size_t i = 1; is_plain && i < decoded->operand_count; i++)
         is_plain = is_plain_source(&operands[i]);
     return is_plain;
@@ -57,9 +50,9 @@ static void use_frame(ZydisEncoderRequest *request, const ZydisDecodedOperand *o
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
             *operand = (ZydisEncoderOperand){.type = operand->type,
                                              .mem = {.base = ZYDIS_REGISTER_RDI, .size = operand->mem.size}};
-        else if (is_mask(&operands[i]))
+        else if (is_register(&operands[i], OPERAND_MASK))
             operand->reg.value = ZYDIS_REGISTER_K2;
-        else if (is_vector(&operands[i]))
+        else if (is_register(&operands[i], OPERAND_VECTOR))
             operand->reg.value = ZydisRegisterEncode(ZydisRegisterGetClass(operand->reg.value), number);
         number++;
     }

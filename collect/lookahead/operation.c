@@ -22,7 +22,7 @@ static void set_up(void)
             rows[*family == string_rows][row->mnemonic] = row;
 }
 
-static struct operand register_operand(ZydisRegister name)
+struct operand register_operand(ZydisRegister name)
 {
     struct operand operand = {.number = (uint8_t)ZydisRegisterGetId(name),
                               .width = (uint8_t)(ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, name) / 8)};
@@ -144,7 +144,7 @@ bool operation_decode_fully(struct operation *operation, ZydisDecodedInstruction
         handled.run = row->run;
         handled.variant = row->variant;
         handled.element_size = row->element_size;
-        if (!row->prepare || row->prepare(&handled, decoded, operands)) {
+        if (!row->prepare || row->prepare(&handled, decoded)) {
             *operation = handled;
             return true;
         }

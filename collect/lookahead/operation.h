@@ -81,10 +81,11 @@ struct instruction_row {
     uint8_t element_size; /* bytes that one bit of a write mask governs */
     /* Optional, at decoding: may change the operation, as for a faster handler. False leaves this form unhandled.
      * It must not go by a displacement, or by the immediate of a general-purpose instruction: see shapes.h. */
-    bool (*prepare)(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                    const ZydisDecodedOperand *operands);
+    bool (*prepare)(struct operation *operation, const ZydisDecodedInstruction *decoded);
 };
 
+/* Without a size. Its kind is OPERAND_NONE for a register that no handler takes. */
+struct operand register_operand(ZydisRegister name);
 /* False unless the bytes start with a whole, valid instruction. */
 bool operation_decode(struct operation *operation, const uint8_t *bytes, size_t size);
 /* The same, with what the decoder said. */

@@ -1,7 +1,7 @@
 #include "collect/lookahead/pace.h"
 
-#include "collect/lookahead/cpu_state.h"
 #include "collect/lookahead/host_cpu.h"
+#include "collect/lookahead/operation.h"
 
 #include <string.h>
 
@@ -30,21 +30,11 @@ enum {
 /* Stack pointer updates are free in the CPU's front end. */
 static uint8_t register_slot(ZydisRegister name)
 {
-    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-    if (ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64)
-        return whole == ZYDIS_REGISTER_RSP ? SLOT_NONE : (uint8_t)(SLOT_GPRS + ZydisRegisterGetId(whole));
-    switch (ZydisRegisterGetClass(name)) {
-    case ZYDIS_REGCLASS_XMM:
-    case ZYDIS_REGCLASS_YMM:
-    case ZYDIS_REGCLASS_ZMM:
-        return (uint8_t)(SLOT_VECTORS + ZydisRegisterGetId(name));
-    case ZYDIS_REGCLASS_MASK:
-        return (uint8_t)(SLOT_MASKS + ZydisRegisterGetId(name));
-    case ZYDIS_REGCLASS_X87:
-        return SLOT_X87;
-    default:
-        return SLOT_NONE;
-    }
+    struct operand named = register_operand(name);
+    if (named.kind == OPERAND_NONE)
+        return ZydisRegisterGetClass(name) == ZYDIS_REGCLASS_X87 ? SLOT_X87 : SLOT_NONE;
+    int first = named.kind == OPERAND_VECTOR ? SLOT_VECTORS : named.kind == OPERAND_MASK ? SLOT_MASKS : SLOT_GPRS;
+    return first == SLOT_GPRS && named.number == GPR_RSP ? SLOT_NONE : (uint8_t)(first + named.number);
 }
 
 static void add_slot(uint8_t *slots, size_t count, uint8_t slot)

@@ -105,8 +105,3 @@ static inline uint64_t pace_units(const struct pace *pace, uint64_t instructions
 {
     return pace->finished + pace->stalled + ((instructions - pace->instructions) * pace->rate >> PACE_RATE_SHIFT);
 }
-
-static inline bool pace_has_reached(const struct pace *pace, uint64_t instructions, uint64_t cycles)
-{
-    return pace_units(pace, instructions) >= cycles * PACE_UNITS_PER_CYCLE;
-}

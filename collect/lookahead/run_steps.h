@@ -1,7 +1,7 @@
 /* Runs a block's steps. It is a header only so that it becomes part of the emulator's loop. */
 #pragma once
 
-#include "collect/lookahead/instructions/integer.h"
+#include "collect/lookahead/access.h"
 
 _Static_assert(offsetof(struct cpu_state, rip) == STEP_BLOCK_START * sizeof(uint64_t), "rip is the next register");
 

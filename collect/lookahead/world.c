@@ -1,11 +1,10 @@
 #include "collect/lookahead/world.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "collect/lookahead/emulator.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -32,22 +31,18 @@ static void find_readable_pages(void)
 
 void world_find_vdso(void)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return;
-    char *line = NULL, *rest;
-    for (size_t room = 0; getline(&line, &room, maps) > 0;) {
-        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
-        if (strstr(line, " [vdso]")) {
+    CLEANUP(memory_map_deinit) struct memory_map map = {0};
+    memory_map_read(&map, gettid());
+    VECTOR_EACH(mapping, &map.mappings) {
+        uint64_t start = mapping->record.start, end = start + mapping->record.length;
+        if (strcmp(mapping->path, "[vdso]") == 0) {
             vdso_code = (struct view_range){start, end - start};
-        } else if (strstr(line, " [vvar")) {
+        } else if (text_starts_with(mapping->path, "[vvar")) {
             /* Since Linux 6.13 it is two mappings, side by side. */
             vdso_data.start = vdso_data.size ? vdso_data.start : start;
             vdso_data.size = MIN_OF(end - vdso_data.start, (uint64_t)WORLD_MOST_PAGES * WORLD_PAGE_SIZE);
         }
     }
-    free(line);
-    (void)fclose(maps);
     find_readable_pages();
 }
 

@@ -164,7 +164,7 @@ static void read_sample(struct raw_record *raw, struct sample *sample)
 static void read_file_identity(struct raw_record *raw, struct mapping *mapping)
 {
     struct cursor *body = &raw->body;
-    if (!(raw->header.misc & MISC_MMAP_HAS_BUILD_ID)) {
+    if (!(raw->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
         cursor_u64(body); /* device */
         mapping->inode = cursor_u64(body);
         mapping->generation = cursor_u64(body);

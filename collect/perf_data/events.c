@@ -17,7 +17,7 @@ static uint32_t generic_config(const struct perf_event_attr *attr)
     return (uint32_t)attr->config;
 }
 
-static void append_base_name(struct buffer *name, const struct perf_event_attr *attr)
+const char *event_generic_name(uint32_t type, uint64_t config)
 {
     static const char *const hardware[] = {
         "cycles",        "instructions", "cache-references",        "cache-misses",           "branches",
@@ -27,10 +27,17 @@ static void append_base_name(struct buffer *name, const struct perf_event_attr *
         "cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
         "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy",
     };
-    if (attr->type == PERF_TYPE_HARDWARE && generic_config(attr) < COUNT_OF(hardware))
-        buffer_text(name, hardware[generic_config(attr)]);
-    else if (attr->type == PERF_TYPE_SOFTWARE && attr->config < COUNT_OF(software))
-        buffer_text(name, software[attr->config]);
+    if (type == PERF_TYPE_HARDWARE && config < COUNT_OF(hardware))
+        return hardware[config];
+    return type == PERF_TYPE_SOFTWARE && config < COUNT_OF(software) ? software[config] : NULL;
+}
+
+static void append_base_name(struct buffer *name, const struct perf_event_attr *attr)
+{
+    const char *generic =
+        event_generic_name(attr->type, attr->type == PERF_TYPE_HARDWARE ? generic_config(attr) : attr->config);
+    if (generic)
+        buffer_text(name, generic);
     else if (attr->type == PERF_TYPE_RAW)
         buffer_format(name, "r%" PRIx64, (uint64_t)attr->config);
     else

@@ -24,6 +24,8 @@ struct event_table {
     struct arena arena;
 };
 
+/* perf's usual name for an event that the kernel defines, or NULL. Each type's numbers have no gaps. */
+const char *event_generic_name(uint32_t type, uint64_t config);
 /* Takes an attr of any version, and names the event after it. */
 MUST_USE struct error *event_table_add(struct event_table *table, const void *attr, size_t attr_size,
                                        struct stored_event **event);

@@ -11,13 +11,9 @@ enum {
     MOST_EVENT_IDS = 1 << 22,
 };
 
-struct section {
-    uint64_t offset, size;
-};
-
-static struct section read_section(struct cursor *cursor)
+static struct file_section read_section(struct cursor *cursor)
 {
-    struct section section = {.offset = cursor_u64(cursor)};
+    struct file_section section = {.offset = cursor_u64(cursor)};
     section.size = cursor_u64(cursor);
     return section;
 }
@@ -26,7 +22,7 @@ static struct section read_section(struct cursor *cursor)
  * Shows a section that lies ahead, counted from the input's position; the cursor has failed if it is not all there.
  * The look grows by steps, so that a false size costs no more memory than the file has bytes.
  */
-static struct error *look_at(struct input *input, struct section section, struct cursor *content)
+static struct error *look_at(struct input *input, struct file_section section, struct cursor *content)
 {
     uint64_t end = section.size ? add_saturating(section.offset, section.size) : 0;
     struct byte_span span = {0};
@@ -54,7 +50,7 @@ static bool starts_with_magic(struct byte_span start, const char *magic)
     return start.size >= MAGIC_BYTES && memcmp(start.bytes, magic, MAGIC_BYTES) == 0;
 }
 
-bool data_header_has_magic(struct byte_span start)
+bool recording_is_perf_data(struct byte_span start)
 {
     return starts_with_magic(start, "PERFILE2") || starts_with_magic(start, "2ELIFREP") ||
            starts_with_magic(start, "PERFFILE");
@@ -68,7 +64,7 @@ static struct error *unsupported(const char *what)
 }
 
 /* One entry: an attr of the recorder's size, then the place of its IDs. */
-static struct error *read_event(struct input *input, struct section place, struct metadata *metadata,
+static struct error *read_event(struct input *input, struct file_section place, struct metadata *metadata,
                                 uint64_t *id_count)
 {
     struct cursor entry, ids;
@@ -87,14 +83,14 @@ static struct error *read_event(struct input *input, struct section place, struc
     return metadata_add_event(metadata, &attr, sizeof attr, ids);
 }
 
-static struct error *read_events(struct input *input, struct section list, uint64_t entry_size,
+static struct error *read_events(struct input *input, struct file_section list, uint64_t entry_size,
                                  struct metadata *metadata)
 {
     if (entry_size < PERF_ATTR_SIZE_VER0 + SECTION_BYTES || list.size < entry_size)
         return damaged_header("It describes no event.");
     uint64_t id_count = 0;
     for (uint64_t i = 0; i < list.size / entry_size; i++) {
-        struct section place = {add_saturating(list.offset, i * entry_size), entry_size};
+        struct file_section place = {add_saturating(list.offset, i * entry_size), entry_size};
         TRY(read_event(input, place, metadata, &id_count));
     }
     return NULL;
@@ -131,7 +127,7 @@ struct error *data_header_read(struct input *input, struct metadata *metadata, s
         return skip_to_data(input, PIPE_HEADER_BYTES);
 
     uint64_t entry_size = cursor_u64(&cursor);
-    struct section events = read_section(&cursor);
+    struct file_section events = read_section(&cursor);
     header->data_offset = cursor_u64(&cursor);
     header->data_size = cursor_u64(&cursor);
     if (read_section(&cursor).offset == UNFINISHED_FILE_MARK)
@@ -150,11 +146,11 @@ struct error *data_header_read(struct input *input, struct metadata *metadata, s
 static struct error *read_usage(struct input *input, uint64_t offset, struct recording_info *info)
 {
     struct cursor content;
-    TRY(look_at(input, (struct section){offset, USAGE_HEADER_BYTES}, &content));
+    TRY(look_at(input, (struct file_section){offset, USAGE_HEADER_BYTES}, &content));
     uint64_t size = usage_series_stored_size(content);
     if (!size)
         return NULL;
-    TRY(look_at(input, (struct section){offset, size}, &content));
+    TRY(look_at(input, (struct file_section){offset, size}, &content));
     info->losses.damaged_records += !usage_series_load(&info->usage, content);
     return NULL;
 }
@@ -163,7 +159,7 @@ struct error *data_header_read_features(struct input *input, const struct data_h
                                         struct metadata *metadata, bool *whole)
 {
     uint64_t position = add_saturating(header->data_offset, header->data_size);
-    struct section slot = {.size = SECTION_BYTES};
+    struct file_section slot = {.size = SECTION_BYTES};
     *whole = true;
     for (uint64_t feature = 0; feature < 64; feature++) {
         if (!(header->features >> feature & 1))
@@ -171,7 +167,7 @@ struct error *data_header_read_features(struct input *input, const struct data_h
         if (metadata_wants_feature(feature)) {
             struct cursor entry, content;
             TRY(look_at(input, slot, &entry));
-            struct section section = read_section(&entry);
+            struct file_section section = read_section(&entry);
             section.offset -= position; /* one that lies behind wraps around, out of reach */
             TRY(look_at(input, section, &content));
             if (entry.failed || content.failed)

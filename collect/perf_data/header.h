@@ -10,7 +10,6 @@ struct data_header {
     uint64_t features;  /* the first 64 bits, which hold all that are read */
 };
 
-bool data_header_has_magic(struct byte_span start);
 /* Adds a file's events to the metadata, and leaves the input at the first record. */
 MUST_USE struct error *data_header_read(struct input *input, struct metadata *metadata, struct data_header *header);
 /* The input must be at the end of the records. *whole is false if the features are cut short. */

@@ -10,6 +10,10 @@ enum {
     RECORD_MOST_BYTES = 1 << 16,
 };
 
+struct file_section {
+    uint64_t offset, size;
+};
+
 /* Records that the recorder writes, not the kernel. They have no time. */
 enum tool_record_type {
     TOOL_RECORD_FIRST = 64,
@@ -44,7 +48,6 @@ enum feature_number {
 
 enum {
     EVENT_UPDATE_NAME = 2,
-    MISC_MMAP_HAS_BUILD_ID = 1 << 14,
     MISC_BUILD_ID_HAS_SIZE = 1 << 15,
     MISC_LOST_BY_FILTER = 1 << 15,
     READ_FORMAT_LOST = 1 << 4,

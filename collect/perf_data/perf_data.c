@@ -35,7 +35,10 @@ struct error *perf_data_open(struct input *input, struct recording_info *info, s
         return error_context(error, "%s", input_name(input));
     }
     uint64_t size = opened->header.data_size;
-    record_stream_init(&opened->stream, input, size ? size : STREAM_SIZE_UNKNOWN, &opened->pool);
+    opened->stream = (struct record_stream){.input = input,
+                                            .bytes_left = size ? size : STREAM_SIZE_UNKNOWN,
+                                            .plain.pool = &opened->pool,
+                                            .unpacked.pool = &opened->pool};
     *reader = opened;
     return NULL;
 }

@@ -68,18 +68,7 @@ uint8_t *splitter_room(struct splitter *splitter, size_t *size)
     return splitter->chunk->bytes + splitter->end;
 }
 
-void splitter_filled(struct splitter *splitter, size_t size)
-{
-    splitter->end += size;
-}
-
 bool splitter_is_inside_record(const struct splitter *splitter)
 {
     return splitter->start < splitter->end || splitter->to_skip;
-}
-
-void splitter_deinit(struct splitter *splitter)
-{
-    chunk_release(splitter->pool, splitter->chunk);
-    splitter->chunk = NULL;
 }

@@ -32,7 +32,7 @@ void chunk_release(struct chunk_pool *pool, struct chunk *chunk);
 /* Every chunk must have been released. */
 void chunk_pool_deinit(struct chunk_pool *pool);
 
-/* Set `pool`, and leave the rest zero. */
+/* Set `pool`, and leave the rest zero. Release `chunk` at the end. */
 struct splitter {
     struct chunk_pool *pool;
     struct chunk *chunk;
@@ -43,8 +43,6 @@ struct splitter {
 
 /* The next whole record, not always aligned, or NULL. It lies in splitter->chunk: hold that to keep it. */
 const uint8_t *splitter_next(struct splitter *splitter, struct perf_event_header *header);
-/* Where to put more bytes after splitter_next() gave NULL. Follow it with splitter_filled(). */
+/* Where to put more bytes after splitter_next() gave NULL. Add their number to `end`. */
 uint8_t *splitter_room(struct splitter *splitter, size_t *size);
-void splitter_filled(struct splitter *splitter, size_t size);
 bool splitter_is_inside_record(const struct splitter *splitter);
-void splitter_deinit(struct splitter *splitter);

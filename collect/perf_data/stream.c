@@ -2,11 +2,6 @@
 
 #include "base/cursor.h"
 
-void record_stream_init(struct record_stream *stream, struct input *input, uint64_t size, struct chunk_pool *pool)
-{
-    *stream = (struct record_stream){.input = input, .bytes_left = size, .plain.pool = pool, .unpacked.pool = pool};
-}
-
 static struct error *read_more(struct record_stream *stream)
 {
     size_t room;
@@ -14,7 +9,7 @@ static struct error *read_more(struct record_stream *stream)
     size_t size = 0;
     if (stream->bytes_left)
         TRY(input_read(stream->input, target, MIN_OF(room, stream->bytes_left), &size));
-    splitter_filled(&stream->plain, size);
+    stream->plain.end += size;
 
     bool size_known = stream->bytes_left != STREAM_SIZE_UNKNOWN;
     if (size_known)
@@ -35,7 +30,7 @@ static struct error *unpack_more(struct record_stream *stream)
         stream->state = STREAM_DAMAGED;
         return NULL;
     }
-    splitter_filled(&stream->unpacked, output.pos);
+    stream->unpacked.end += output.pos;
     /* A full output may mean that the decoder holds more. */
     stream->unpacking = stream->packed.pos < stream->packed.size || output.pos == output.size;
     stream->unpacked_bytes += output.pos;
@@ -111,7 +106,7 @@ struct error *record_stream_next(struct record_stream *stream, struct stored_rec
 
 void record_stream_deinit(struct record_stream *stream)
 {
-    splitter_deinit(&stream->plain);
-    splitter_deinit(&stream->unpacked);
+    chunk_release(stream->plain.pool, stream->plain.chunk);
+    chunk_release(stream->unpacked.pool, stream->unpacked.chunk);
     ZSTD_freeDCtx(stream->decoder);
 }

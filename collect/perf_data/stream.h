@@ -21,10 +21,11 @@ struct stored_record {
     struct chunk *chunk;  /* hold it to keep the bytes beyond the next call */
 };
 
+/* Set `input`, `bytes_left` and both splitters' pool, and leave the rest zero. */
 struct record_stream {
     enum stream_state state;
     struct input *input;
-    uint64_t bytes_left;
+    uint64_t bytes_left; /* no more of the input is read */
     struct splitter plain, unpacked;
     ZSTD_DCtx *decoder; /* one for all compressed records, which form a single zstd stream */
     ZSTD_inBuffer packed;
@@ -32,7 +33,5 @@ struct record_stream {
     bool unpacking;
 };
 
-/* Reads `size` bytes of the input, and no more. */
-void record_stream_init(struct record_stream *stream, struct input *input, uint64_t size, struct chunk_pool *pool);
 MUST_USE struct error *record_stream_next(struct record_stream *stream, struct stored_record *record);
 void record_stream_deinit(struct record_stream *stream);

@@ -51,8 +51,3 @@ const struct event *script_events_note(struct script_events *events, const char 
         event->source = is_clock(name) ? SOURCE_SOFTWARE : SOURCE_HARDWARE;
     return event;
 }
-
-void script_events_deinit(struct script_events *events)
-{
-    interner_deinit(&events->names);
-}

@@ -11,4 +11,3 @@ struct script_events {
 
 /* The event of this name, which may be empty, updated with what one more of its samples shows. */
 const struct event *script_events_note(struct script_events *events, const char *name, const struct sample *sample);
-void script_events_deinit(struct script_events *events);

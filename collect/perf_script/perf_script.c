@@ -49,7 +49,6 @@ struct error *perf_script_open(struct input *input, struct recording_info *info,
     self->guess = guess;
     self->events.info = info;
     self->reader = (struct script_reader){.input = input, .events = &self->events, .info = info, .warnings = warnings};
-    info->format = "perf script";
     /* Reading proper meets the same faults, and reports them in their place. */
     error_destroy(preview_events(&self->events, input_name(input), start));
     *script = self;
@@ -84,6 +83,6 @@ void perf_script_destroy(struct perf_script *script)
     if (!script)
         return;
     script_reader_deinit(&script->reader);
-    script_events_deinit(&script->events);
+    interner_deinit(&script->events.names);
     free(script);
 }

@@ -69,15 +69,6 @@ static bool parse_family(const char *text, struct task_change *task)
            take_pair(&text, ":", &task->parent_pid, &task->parent_tid) && take_text(&text, ")");
 }
 
-static bool parse_loss(const char *text, struct recording_losses *losses)
-{
-    uint64_t lost;
-    if (!take_decimal(&text, &lost))
-        return false;
-    losses->lost_samples = add_saturating(losses->lost_samples, lost);
-    return true;
-}
-
 bool side_record_parse(const char *text, struct interner *strings, struct recording_losses *losses,
                        struct record *record)
 {
@@ -96,8 +87,10 @@ bool side_record_parse(const char *text, struct interner *strings, struct record
         record->kind = is_fork ? RECORD_FORK : RECORD_EXIT;
         return take_text(&text, "(") && parse_family(text, &record->task);
     }
-    if (take_text(&text, "LOST lost "))
-        return parse_loss(text, losses);
+    uint64_t lost = 0;
+    if (take_text(&text, "LOST lost ") && !take_decimal(&text, &lost))
+        return false;
+    add_to_count(&losses->lost_samples, lost);
     losses->throttles += take_text(&text, "THROTTLE");
     /* These are the samples of perf report -D, which has another layout. */
     return !take_text(&text, "SAMPLE");

@@ -25,7 +25,7 @@ struct session {
     struct session_summary summary;
     struct signal_watch signals;
     struct launch launch;
-    bool command_runs, is_attached, targets_command, saw_user_signal;
+    bool command_runs, is_attached, targets_command;
     struct samplers samplers;
     struct tracer *tracer;     /* NULL unless the source is software */
     struct stack_sink *stacks; /* NULL without call chains */
@@ -128,11 +128,6 @@ static struct error *release_command(struct session *session)
     return error;
 }
 
-static void note_pause(void *off_cpu, pid_t tid, uint64_t time)
-{
-    off_cpu_note_pause(off_cpu, tid, time);
-}
-
 static struct error *create_tracer(struct session *session)
 {
     struct tracer_setup setup = {
@@ -144,7 +139,7 @@ static struct error *create_tracer(struct session *session)
         .samplers = &session->samplers,
         .sink = &session->inlet,
         .summary = &session->summary.tracing,
-        .paused = session->off_cpu ? note_pause : NULL,
+        .paused = session->off_cpu ? off_cpu_note_pause : NULL,
         .context = session->off_cpu,
     };
     return tracer_create(&setup, &session->tracer);
@@ -155,9 +150,8 @@ static void find_kernel(const struct session *session, kernel_maps *maps)
     bool samples_kernel = false;
     VECTOR_EACH(event, &session->samplers.events)
         samples_kernel |= !event->attr.exclude_kernel;
-    struct error *problem = samples_kernel ? kernel_maps_read(maps, "") : NULL;
-    if (problem)
-        warnings_add(session->options.warnings, problem);
+    if (samples_kernel)
+        warnings_add(session->options.warnings, kernel_maps_read(maps, "", true));
 }
 
 static size_t largest_ring(const struct session_options *options)
@@ -257,8 +251,8 @@ struct error *session_attach(struct session *session, const struct event_plan *p
 
 bool session_take_user_signal(struct session *session)
 {
-    bool saw = session->saw_user_signal;
-    session->saw_user_signal = false;
+    bool saw = session->signals.saw_user_signal;
+    session->signals.saw_user_signal = false;
     return saw;
 }
 
@@ -281,7 +275,7 @@ static enum session_end wait_for_round(struct session *session, double most_seco
     bool target_lives = session->tracer
                             ? tracer_run(session->tracer, signals, milliseconds)
                             : samplers_wait(&session->samplers, signals, (uint64_t)milliseconds * 1000000).target_lives;
-    summary->signal = signal_watch_take_noting(&session->signals, &session->saw_user_signal);
+    summary->signal = signal_watch_take(&session->signals);
     bool command_ended = session->options.command && launch_has_ended(&session->launch);
     /* Ctrl-C may have come just now and killed the command, which has then not failed. */
     if (command_ended && !summary->signal)

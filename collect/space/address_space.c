@@ -32,14 +32,3 @@ bool address_space_map(struct address_space *space, const struct region *region)
     space->regions.count = space->regions.count - (end - first) + count;
     return true;
 }
-
-void address_space_copy(struct address_space *space, const struct address_space *original)
-{
-    VECTOR_EACH(region, &original->regions)
-        VECTOR_PUSH(&space->regions, *region);
-}
-
-void address_space_deinit(struct address_space *space)
-{
-    VECTOR_DEINIT(&space->regions);
-}

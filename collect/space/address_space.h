@@ -19,13 +19,9 @@ struct address_space {
 
 /* Replaces whatever the region overlaps; one without a module leaves a hole. Returns whether anything changed. */
 bool address_space_map(struct address_space *space, const struct region *region);
-/* `space` must be empty. */
-void address_space_copy(struct address_space *space, const struct address_space *original);
-void address_space_deinit(struct address_space *space);
 
 /* The region, or NULL. */
 static inline const struct region *address_space_find(const struct address_space *space, uint64_t address)
 {
-    size_t before = VECTOR_COUNT_UP_TO(&space->regions, address);
-    return before && address < space->regions.items[before - 1].end ? &space->regions.items[before - 1] : NULL;
+    return VECTOR_RANGE_AT(&space->regions, address);
 }

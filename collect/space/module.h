@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/build_id.h"
-#include "base/inode.h"
+#include "binary/inode.h"
 
 enum module_kind {
     MODULE_FILE,     /* places are file offsets */

@@ -11,7 +11,7 @@ static struct process *find_process(const struct processes *processes, int32_t p
 
 static void process_deinit(struct process *process)
 {
-    address_space_deinit(&process->space);
+    VECTOR_DEINIT(&process->space.regions);
     MAP_DEINIT(&process->threads);
     *process = (struct process){0};
 }
@@ -55,7 +55,8 @@ static void apply_fork(struct processes *processes, const struct task_change *ta
     struct process *child = start_process(processes, task->pid);
     const struct process *parent = find_process(processes, task->parent_pid);
     if (parent) {
-        address_space_copy(&child->space, &parent->space);
+        VECTOR_EACH(region, &parent->space.regions)
+            VECTOR_PUSH(&child->space.regions, *region);
         child->program = parent->program;
     }
 }

@@ -28,7 +28,7 @@ struct builder {
 
 static struct source_interval interval_at(const struct source_function *source, uint64_t address)
 {
-    const struct source_interval *interval = source_function_interval_at(source, address);
+    const struct source_interval *interval = VECTOR_RANGE_AT(&source->intervals, address);
     return interval ? *interval : (struct source_interval){.frame = source->frame};
 }
 

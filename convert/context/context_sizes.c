@@ -27,7 +27,7 @@ static void add_code(struct context_trie *sizes, const struct flow_graph *graph,
     AUTO_MAP MAP(struct frame_size) frames = {0};
     VECTOR_EACH(instruction, &graph->instructions) {
         const struct source_interval *interval =
-            source_function_interval_at(graph->source, instruction->decoded.address);
+            VECTOR_RANGE_AT(&graph->source->intervals, instruction->decoded.address);
         MAP_PUT(&frames, (uintptr_t)(interval ? interval->frame : graph->source->frame), 0)->size +=
             instruction->decoded.size;
     }

@@ -152,7 +152,7 @@ static uint64_t sum_of(struct branch_span branches)
 
 static const char *name_at(const struct builder *builder, uint64_t address)
 {
-    const struct plt_stub *stub = plt_stub_at(&builder->stubs, address);
+    const struct plt_stub *stub = VECTOR_RANGE_AT(&builder->stubs, address);
     const struct flow_graph *graph = stub ? NULL : hot_code_graph_at(builder->hot, address);
     const char *name = stub ? stub->target : graph && graph->entry == address ? graph->name : NULL;
     return name ? name + strspn(name, "_") : "";
@@ -245,7 +245,7 @@ static void link_indirect(struct builder *builder, size_t index)
             nodes[to].arrivals += (double)branch->count;
         }
     }
-    bool is_stub = !total && plt_stub_at(&builder->stubs, last_of(stretch)->decoded.address);
+    bool is_stub = !total && VECTOR_RANGE_AT(&builder->stubs, last_of(stretch)->decoded.address);
     if (is_stub || (!total && is_call(last_of(stretch)->decoded.kind)))
         nodes[index].returns = 1;
 }

@@ -132,7 +132,7 @@ static bool is_foreign_line(const struct source_function *function, const struct
 /* NULL for code without a line, which GCC never asks for. */
 static const struct source_interval *interval_at(struct builder *builder, uint64_t address)
 {
-    const struct source_interval *interval = source_function_interval_at(builder->graph->source, address);
+    const struct source_interval *interval = VECTOR_RANGE_AT(&builder->graph->source->intervals, address);
     if (!interval || !interval->line || (builder->corrects && is_foreign_line(builder->graph->source, interval)))
         return NULL;
     return function_of(builder, interval->frame) ? interval : NULL;

@@ -43,7 +43,7 @@ static struct frame_node *node_of(struct builder *builder, const struct source_f
 /* Code without a row in the line table stands on line 0. */
 static struct source_interval interval_at(const struct source_function *source, uint64_t address)
 {
-    const struct source_interval *interval = source_function_interval_at(source, address);
+    const struct source_interval *interval = VECTOR_RANGE_AT(&source->intervals, address);
     return interval ? *interval
                     : (struct source_interval){.start = address, .end = address + 1, .frame = source->frame};
 }

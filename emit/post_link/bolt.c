@@ -27,7 +27,7 @@ struct writer {
 
 static struct place place_of(const struct writer *writer, uint64_t address)
 {
-    const struct plt_stub *stub = plt_stub_at(&writer->stubs, address);
+    const struct plt_stub *stub = VECTOR_RANGE_AT(&writer->stubs, address);
     if (stub)
         return (struct place){.name = stub->target, .offset = address - stub->start, .is_stub = true};
     const struct symbol *symbol = binary_symbol_at(writer->hot->binary, address);

@@ -30,7 +30,7 @@ struct uploader {
     struct store *store;
     struct spool spool;
     double most_delay;
-    pthread_t thread;
+    struct thread thread;
     bool is_running;
     struct spooled_file last_failed; /* the next attempt starts after it, so that one file cannot hold up the rest */
     struct spooled_file last_synced;
@@ -415,7 +415,7 @@ bool uploader_finish(struct uploader *uploader, double seconds)
         return true;
     uploader->is_running = !await_end(uploader, seconds);
     if (!uploader->is_running)
-        pthread_join(uploader->thread, NULL);
+        thread_join(&uploader->thread);
     spool_windows(uploader);
     AUTO_VECTOR spooled_files files = {0};
     measure_spool(uploader, &files);

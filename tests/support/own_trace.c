@@ -23,7 +23,7 @@ void own_trace_begin(struct emulator *emulator, traced_function *function, uint6
     cpu_state_forget_unsampled(cpu);
     __asm__("mov %%fs:0, %0" : "=r"(cpu->gprs[GPR_FS_BASE]));
     cpu->unknown_gprs &= ~(1u << GPR_FS_BASE);
-    emulator_begin(emulator, memory_view_read_process, &process);
+    emulator_begin(emulator, NULL, &process);
 }
 
 uint64_t own_trace_result(struct emulator *emulator, traced_function *function, uint64_t argument)

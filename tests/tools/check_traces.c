@@ -130,7 +130,8 @@ static char *memory_difference(struct checker *checker)
     for (const struct view_page *page = view->pages; page < view->pages + view->page_count; page++) {
         uint8_t real[VIEW_PAGE_SIZE];
         uint64_t start = page->number * VIEW_PAGE_SIZE;
-        if (!memory_view_read_process(&checker->thread, start, real) || memcmp(real, page->bytes, sizeof real) == 0)
+        if (process_memory_read_once(checker->thread, start, real, sizeof real) != sizeof real ||
+            memcmp(real, page->bytes, sizeof real) == 0)
             continue;
         for (size_t i = 0; i < sizeof real; i++)
             if (real[i] != page->bytes[i] && !(page->has_unknown && page->unknown[i / 8] >> i % 8 & 1))
@@ -167,7 +168,7 @@ static void check_one_trace(struct checker *checker)
         emulator->cpu.unknown_gprs &= ~(1u << GPR_FS_BASE);
     }
     uint64_t start = emulator->cpu.rip;
-    emulator_begin(emulator, memory_view_read_process, &checker->thread);
+    emulator_begin(emulator, NULL, &checker->thread);
     emulator_run(emulator, &checker->limits);
     bool complete = emulator->end == TRACE_FULL || emulator->end == TRACE_SYSTEM_CALL;
     checker->traces++;

@@ -147,7 +147,7 @@ static struct error *dump_source(const struct binary *binary, size_t jobs)
     VECTOR_EACH(address, &addresses) {
         const struct source_function *function = source_map_function_at(&map, *address);
         if (function) {
-            print_frames(source_function_interval_at(function, *address));
+            print_frames(VECTOR_RANGE_AT(&function->intervals, *address));
             printf("%" PRIx64 "\n", *address);
         }
     }

@@ -49,7 +49,7 @@ static struct error *rewrite(const struct buffer *file, struct perf_writer *writ
     struct record_sink sink = perf_writer_sink(writer);
     TRY(sink.begin(sink.context, events, count));
     TRY(copy_records(take_section(&header, file), &sink));
-    return perf_writer_finish(writer);
+    return perf_writer_finish(writer, NULL);
 }
 
 int main(int argc, char **argv)

@@ -52,13 +52,13 @@ static void transfers_mixed_with_stores_match_a_plain_array(void **state)
     for (unsigned round = 0; round < 60; round++) {
         for (size_t i = 0; i < AREA_SIZE; i++)
             area[i] = expected[i] = (uint8_t)next_random(&seed, 256);
-        memory_view_reset(view, memory_view_read_process, &self);
+        memory_view_reset(view, NULL, &self);
         for (unsigned i = 0; i <= round % 11; i++)
             transfer_at_random(view, area, expected, &seed);
         assert_int_equal(memory_view_load(view, (uint64_t)area, seen, AREA_SIZE), VIEW_KNOWN);
         assert_true(memcmp(seen, expected, AREA_SIZE) == 0);
     }
-    memory_view_deinit(view);
+    process_memory_deinit(&view->process);
     free(view);
 }
 
@@ -69,16 +69,16 @@ static void a_page_in_steady_use_is_read_ahead_afresh(void **state)
     pid_t self = getpid();
     static uint64_t global = 1; /* not 0, so that it lies in the program's file */
     for (uint64_t seen; global < 20; global++) {
-        memory_view_reset(view, memory_view_read_process, &self);
+        memory_view_reset(view, NULL, &self);
         if (global > 10)
             assert_int_equal(view->page_count, process_memory_is_batchable(&view->process, (uint64_t)&global));
         assert_int_equal(memory_view_load(view, (uint64_t)&global, &seen, sizeof seen), VIEW_KNOWN);
         assert_int_equal(seen, global);
     }
     for (unsigned i = 0; i < 16; i++)
-        memory_view_reset(view, memory_view_read_process, &self);
+        memory_view_reset(view, NULL, &self);
     assert_int_equal(view->page_count, 0);
-    memory_view_deinit(view);
+    process_memory_deinit(&view->process);
     free(view);
 }
 
@@ -89,7 +89,7 @@ static void run_code(struct emulator *emulator, const uint8_t *code, const uint8
     self = getpid();
     emulator->cpu.rip = (uint64_t)code;
     emulator->cpu.gprs[GPR_RDI] = (uint64_t)area;
-    emulator_begin(emulator, memory_view_read_process, &self);
+    emulator_begin(emulator, NULL, &self);
     emulator_run(emulator, &(struct trace_limits){.branches = 1});
     assert_int_equal(emulator->end, TRACE_SYSTEM_CALL);
 }

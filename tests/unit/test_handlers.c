@@ -12,6 +12,7 @@
 #include "tests/support/cpu_difference.h"
 #include "tests/support/native_cpu.h"
 #include "tests/support/random_machine.h"
+#include "tests/support/single_step.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -36,7 +36,7 @@ static void reads_the_kernel_and_its_modules(void **state)
     assert_non_null(mkdtemp(root));
     CLEANUP(kernel_maps_deinit) kernel_maps maps = {0};
     put_text(root, "proc/kallsyms", "0000000000000000 T _stext\n0000000000000000 T _etext\n");
-    assert_fails_with(kernel_maps_read(&maps, root), "kptr_restrict");
+    assert_fails_with(kernel_maps_read(&maps, root, true), "kptr_restrict");
 
     put_text(root, "proc/kallsyms", "ffffffff9a000000 T _text\nffffffff9a000100 T _stext\nffffffff9b000000 T _etext\n");
     put_text(root, "proc/modules",
@@ -44,7 +44,7 @@ static void reads_the_kernel_and_its_modules(void **state)
     static const uint32_t notes[] = {4, 1, 3, 0x6e6558, 1, 4, 4, 3, 0x554e47, 0x04030201};
     put(root, "sys/kernel/notes", notes, sizeof notes);
     put(root, "sys/module/b/notes/.note.gnu.build-id", notes, sizeof notes);
-    assert_ok(kernel_maps_read(&maps, root));
+    assert_ok(kernel_maps_read(&maps, root, true));
     assert_int_equal(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
 
     assert_int_equal(maps.count, 3);

@@ -34,7 +34,7 @@ static uint64_t second_jump(struct emulator *emulator, const uint8_t *code)
     static pid_t self;
     self = getpid();
     emulator->cpu = (struct cpu_state){.rip = (uint64_t)code};
-    emulator_begin(emulator, memory_view_read_process, &self);
+    emulator_begin(emulator, NULL, &self);
     emulator_run(emulator, &(struct trace_limits){.branches = 2});
     assert_int_equal(emulator->end, TRACE_FULL);
     assert_int_equal(emulator->cpu.gprs[GPR_RAX], 1);
@@ -98,7 +98,7 @@ static void a_change_is_seen_in_any_part_of_a_long_block(void **state)
     for (off_t changed = 0; changed < ADDITIONS; changed++) {
         assert_int_equal(pwrite(file, "\1", 1, 3 * changed + 2), 1);
         emulator->cpu = (struct cpu_state){.rip = (uint64_t)code};
-        emulator_begin(emulator, memory_view_read_process, &self);
+        emulator_begin(emulator, NULL, &self);
         emulator_run(emulator, &(struct trace_limits){.branches = 1});
         assert_int_equal(emulator->cpu.gprs[GPR_RAX], changed + 1);
     }

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "collect/lookahead/emulator.h"
 #include "tests/support/cpu_difference.h"
+#include "tests/support/single_step.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "toolchain/check/check_llvm.h"
 
-#include "base/library.h"
+#include "binary/library.h"
 
 #include <dlfcn.h>
 

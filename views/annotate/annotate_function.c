@@ -91,7 +91,7 @@ static const struct annotated_place *place_of(struct describer *describer, const
 /* As in "main+0x1c" or "puts@plt". NULL if no symbol covers the address. */
 static const char *name_of_address(const struct describer *describer, uint64_t address)
 {
-    const struct plt_stub *stub = plt_stub_at(&describer->counted->stubs, address);
+    const struct plt_stub *stub = VECTOR_RANGE_AT(&describer->counted->stubs, address);
     const struct symbol *symbol = stub ? NULL : binary_symbol_at(describer->counted->binary, address);
     if (!stub && !symbol)
         return NULL;
@@ -216,7 +216,7 @@ static void add_instruction(struct describer *describer, const struct flow_instr
         instruction.taken = instruction.recorded;
     add_samples(describer, &instruction);
     const struct source_function *source = describer->graph->source;
-    const struct source_interval *interval = source ? source_function_interval_at(source, decoded->address) : NULL;
+    const struct source_interval *interval = source ? VECTOR_RANGE_AT(&source->intervals, decoded->address) : NULL;
     if (interval)
         instruction.place = place_of(describer, interval->frame, interval->file, interval->line);
     describer->function->executions = add_saturating(describer->function->executions, counted->executions);

@@ -51,7 +51,7 @@ static struct data_row *row_of(struct data_namer *namer, const struct data_acces
         if (!data_symbols_code_address(symbols, code->place, &start) ||
             !data_symbols_cover(symbols, start + code->distance))
             continue;
-        const struct symbol *object = data_symbols_at(symbols, start + code->distance);
+        const struct symbol *object = VECTOR_RANGE_AT(&symbols->objects, start + code->distance);
         return put_row(namer->profile, object, object ? object->name : "[unnamed]", code->module);
     }
     return put_row(namer->profile, access->area, access->area, NULL);

@@ -56,7 +56,7 @@ void kernel_names_read(struct kernel_names *names, const char *root)
 {
     CLEANUP(kernel_maps_deinit) kernel_maps maps = {0};
     if (names->places.count)
-        error_destroy(kernel_maps_read_starts(&maps, root));
+        error_destroy(kernel_maps_read(&maps, root, false));
     AUTO_VECTOR wanted_names wanted = {0};
     bool wants_modules = false;
     VECTOR_EACH(place, &names->places) {

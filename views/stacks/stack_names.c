@@ -90,7 +90,7 @@ static void name_address(struct namer *namer, struct named_frame named, const st
                          const struct source_map *map, uint64_t address)
 {
     const struct source_function *function = source_map_function_at(map, address);
-    const struct source_interval *interval = function ? source_function_interval_at(function, address) : NULL;
+    const struct source_interval *interval = function ? VECTOR_RANGE_AT(&function->intervals, address) : NULL;
     if (!interval) {
         const struct symbol *symbol = binary_symbol_at(binary, address);
         named.symbol = symbol ? symbol->name : NULL;

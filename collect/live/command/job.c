@@ -1,6 +1,5 @@
 #include "collect/live/command/job.h"
 
-#include "base/file.h"
 #include "collect/live/command/relay.h"
 
 #include <errno.h>

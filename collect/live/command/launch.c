@@ -11,8 +11,6 @@
 
 static const double grace_seconds = 5;
 
-typedef VECTOR(int) descriptor_vector;
-
 static _Noreturn void run_command(int socket, const char *const *arguments, const struct signal_watch *signals)
 {
     if (socket_receive_number(socket)) {
@@ -84,7 +82,7 @@ static descriptor_vector open_descendants(pid_t command)
 }
 
 /* Returns the last signal sent, or 0. */
-static int wait_and_insist(struct launch *launch, int received, const struct signal_watch *signals)
+static int wait_and_insist(struct launch *launch, int received, struct signal_watch *signals)
 {
     /* A program may take Ctrl-C for something else than an end, so SIGTERM follows it. */
     int after_grace = !received ? SIGKILL : received == SIGTERM ? 0 : SIGTERM, sent = 0;
@@ -102,11 +100,11 @@ static int wait_and_insist(struct launch *launch, int received, const struct sig
     return sent;
 }
 
-void launch_end(struct launch *launch, int received, const struct signal_watch *signals)
+void launch_end(struct launch *launch, int received, struct signal_watch *signals)
 {
     if (launch_has_ended(launch))
         return;
-    descriptor_vector descendants = open_descendants(launch->command.pid);
+    CLEANUP(descriptor_vector_deinit) descriptor_vector descendants = open_descendants(launch->command.pid);
     bool group_was_told = received && command_also_got(launch, received);
     if (!group_was_told)
         kill(launch->command.pid, received ? received : SIGTERM);
@@ -115,12 +113,9 @@ void launch_end(struct launch *launch, int received, const struct signal_watch *
     kill(-launch->job.group, SIGCONT);
     int insisted = wait_and_insist(launch, received, signals);
     /* A shell script dies without passing the signal on, which would leave the real program running. */
-    VECTOR_EACH(descendant, &descendants) {
+    VECTOR_EACH(descendant, &descendants)
         if (!group_was_told || insisted)
             syscall(SYS_pidfd_send_signal, *descendant, insisted ? insisted : SIGTERM, NULL, 0);
-        close(*descendant);
-    }
-    VECTOR_DEINIT(&descendants);
 }
 
 void launch_deinit(struct launch *launch)

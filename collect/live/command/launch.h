@@ -24,6 +24,6 @@ bool launch_has_ended(struct launch *launch);
  * Ends the command and waits for it. With `received` 0, that is SIGTERM and, after the grace time, SIGKILL.
  * Otherwise the command gets that signal, unless it already has, and SIGKILL only if the user asks again.
  */
-void launch_end(struct launch *launch, int received, const struct signal_watch *signals);
+void launch_end(struct launch *launch, int received, struct signal_watch *signals);
 /* Kills a command that is still there. */
 void launch_deinit(struct launch *launch);

@@ -28,20 +28,15 @@ struct error *signal_watch_init(struct signal_watch *watch, bool with_user_signa
     return NULL;
 }
 
-int signal_watch_take_noting(const struct signal_watch *watch, bool *saw_user_signal)
+int signal_watch_take(struct signal_watch *watch)
 {
     int stop = 0;
     for (struct signalfd_siginfo info; read(watch->descriptor, &info, sizeof info) == sizeof info;) {
-        *saw_user_signal |= info.ssi_signo == SIGUSR2;
+        watch->saw_user_signal |= info.ssi_signo == SIGUSR2;
         if (info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP)
             stop = (int)info.ssi_signo;
     }
     return stop;
-}
-
-int signal_watch_take(const struct signal_watch *watch)
-{
-    return signal_watch_take_noting(watch, &(bool){false});
 }
 
 void signal_watch_restore(const struct signal_watch *watch)

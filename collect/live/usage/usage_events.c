@@ -1,11 +1,11 @@
 #include "collect/live/usage/usage_events.h"
 
+#include "collect/events/probe.h"
 #include "collect/live/processes.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -66,28 +66,20 @@ static int open_one(const struct counting_event *event, const struct subjects *s
         .exclude_kernel = event->counter != USAGE_CONTEXT_SWITCHES,
         .exclude_hv = 1,
     };
-    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (subjects->kind == TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
-    return (int)syscall(SYS_perf_event_open, &attr, by_cpu ? subjects->cgroup : number, by_cpu ? number : -1, -1,
-                        flags);
-}
-
-static void close_all(usage_descriptors *descriptors)
-{
-    VECTOR_EACH(descriptor, descriptors)
-        close(*descriptor);
-    VECTOR_DEINIT(descriptors);
+    return event_open(attr, by_cpu ? subjects->cgroup : number, by_cpu ? number : -1,
+                      subjects->kind == TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
 }
 
 /* A count of only some threads would mislead. */
 static void open_all_or_none(const struct counting_event *event, const struct subjects *subjects,
-                             usage_descriptors *descriptors)
+                             descriptor_vector *descriptors)
 {
     VECTOR_EACH(number, &subjects->numbers) {
         int descriptor = open_one(event, subjects, (int)*number);
         if (descriptor >= 0) {
             VECTOR_PUSH(descriptors, descriptor);
         } else if (errno != ESRCH) {
-            close_all(descriptors);
+            descriptor_vector_deinit(descriptors);
             return;
         }
     }
@@ -111,11 +103,6 @@ void usage_events_init(struct usage_events *events, const struct target *target,
     u64_vector_deinit(&subjects.numbers);
 }
 
-bool usage_events_count(const struct usage_events *events, enum usage_counter counter)
-{
-    return events->of[counter].count > 0;
-}
-
 /* An event that had to share its hardware counter is scaled up to the whole time. */
 static uint64_t read_scaled(int descriptor)
 {
@@ -130,7 +117,7 @@ static uint64_t read_scaled(int descriptor)
 void usage_events_read(const struct usage_events *events, struct usage *totals)
 {
     for (enum usage_counter counter = 0; counter < USAGE_COUNTER_COUNT; counter++) {
-        if (!usage_events_count(events, counter))
+        if (!events->of[counter].count)
             continue;
         totals->values[counter] = 0;
         VECTOR_EACH(descriptor, &events->of[counter])
@@ -144,5 +131,5 @@ void usage_events_read(const struct usage_events *events, struct usage *totals)
 void usage_events_deinit(struct usage_events *events)
 {
     for (size_t i = 0; i < USAGE_COUNTER_COUNT; i++)
-        close_all(&events->of[i]);
+        descriptor_vector_deinit(&events->of[i]);
 }

@@ -6,14 +6,11 @@
 
 #include <sys/types.h>
 
-typedef VECTOR(int) usage_descriptors;
-
 struct usage_events {
-    usage_descriptors of[USAGE_COUNTER_COUNT]; /* one for each thread or CPU; none if the counter is not to be had */
+    descriptor_vector of[USAGE_COUNTER_COUNT]; /* one for each thread or CPU; none if the counter is not to be had */
 };
 
 void usage_events_init(struct usage_events *events, const struct target *target, pid_t command);
-bool usage_events_count(const struct usage_events *events, enum usage_counter counter);
 /* Sets the totals so far of the counters that it has, and leaves the others. */
 void usage_events_read(const struct usage_events *events, struct usage *totals);
 void usage_events_deinit(struct usage_events *events);

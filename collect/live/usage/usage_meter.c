@@ -1,11 +1,11 @@
 #include "collect/live/usage/usage_meter.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "collect/live/usage/usage_events.h"
 #include "collect/live/usage/usage_proc.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -19,9 +19,8 @@ struct usage_meter {
     uint64_t highest_resident;
     uint64_t step;
     struct usage_series series;
-    pthread_t thread;
+    struct thread thread;
     sem_t stop;
-    bool thread_runs;
 };
 
 static struct usage waited_children(void)
@@ -108,28 +107,21 @@ struct usage_meter *usage_meter_start(const struct target *target, pid_t command
     /* A seccomp filter may answer perf_event_open by killing. */
     if (has_perf_events)
         usage_events_init(&meter->events, target, command);
-    usage_proc_init(&meter->proc, target, command, !usage_events_count(&meter->events, USAGE_CONTEXT_SWITCHES));
+    meter->proc =
+        (struct usage_proc){target, command, .counts_switches = !meter->events.of[USAGE_CONTEXT_SWITCHES].count};
     meter->last = usage_proc_read(&meter->proc);
     usage_events_read(&meter->events, &meter->last);
     meter->series.start = nanoseconds_now();
     sem_init(&meter->stop, 0, 0);
     /* Without the thread, the series is one long interval. */
-    meter->thread_runs = pthread_create(&meter->thread, NULL, measure, meter) == 0;
+    thread_start_without_signals(&meter->thread, measure, meter);
     return meter;
-}
-
-static void stop_thread(struct usage_meter *meter)
-{
-    if (!meter->thread_runs)
-        return;
-    sem_post(&meter->stop);
-    pthread_join(meter->thread, NULL);
-    meter->thread_runs = false;
 }
 
 const struct usage_series *usage_meter_finish(struct usage_meter *meter, bool command_ended)
 {
-    stop_thread(meter);
+    sem_post(&meter->stop);
+    thread_join(&meter->thread);
     add_interval(meter, command_ended && meter->target->kind == TARGET_COMMAND);
     return &meter->series;
 }
@@ -138,7 +130,8 @@ void usage_meter_destroy(struct usage_meter *meter)
 {
     if (!meter)
         return;
-    stop_thread(meter);
+    sem_post(&meter->stop);
+    thread_join(&meter->thread);
     sem_destroy(&meter->stop);
     usage_events_deinit(&meter->events);
     usage_proc_deinit(&meter->proc);

@@ -4,30 +4,10 @@
 
 #include <unistd.h>
 
-/* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum {
-    STAT_PARENT = 4,
-    STAT_FIRST_FAULTS = 10, /* four: minor and major, its own and its children's */
-    STAT_FIRST_TICKS = 14,  /* four: user and system, likewise */
-    STAT_BIRTH = 22,
-    STAT_RESIDENT = 24,
-};
-
-void usage_proc_init(struct usage_proc *proc, const struct target *target, pid_t command, bool counts_switches)
-{
-    *proc = (struct usage_proc){.target = target, .command = command, .counts_switches = counts_switches};
-}
-
 static bool read_process(uint64_t pid, struct process_usage *process)
 {
-    CLEANUP(buffer_deinit) struct buffer content = {0};
-    /* The name before it may hold any character. */
-    const char *text = process_read((pid_t)pid, "stat", &content) ? strrchr(buffer_as_string(&content), ')') : NULL;
-    uint64_t fields[STAT_RESIDENT + 1] = {0};
-    for (size_t i = STAT_PARENT - 1; text && i <= STAT_RESIDENT; i++) {
-        text = strchr(text + 1, ' ');
-        fields[i] = text ? strtoull(text, NULL, 10) : 0;
-    }
+    uint64_t fields[STAT_FIELDS] = {0};
+    bool lives = process_read_stat((pid_t)pid, 0, fields);
     *process = (struct process_usage){.pid = pid,
                                       .parent = fields[STAT_PARENT],
                                       .birth = fields[STAT_BIRTH],
@@ -36,29 +16,13 @@ static bool read_process(uint64_t pid, struct process_usage *process)
         process->faults += fields[STAT_FIRST_FAULTS + i];
         process->ticks += fields[STAT_FIRST_TICKS + i];
     }
-    return text != NULL;
+    return lives;
 }
 
 static bool still_lives(const struct process_usage *known)
 {
     struct process_usage now;
     return read_process(known->pid, &now) && now.birth == known->birth;
-}
-
-static void list_children(pid_t pid, u64_vector *children)
-{
-    CLEANUP(u64_vector_deinit) u64_vector tids = {0};
-    process_list_threads(pid, &tids);
-    VECTOR_EACH(tid, &tids) {
-        CLEANUP(buffer_deinit) struct buffer list = {0};
-        AUTO_FREE char *name = string_format("task/%d/children", (pid_t)*tid);
-        process_read(pid, name, &list);
-        char *end;
-        uint64_t child = strtoull(buffer_as_string(&list), &end, 10);
-        for (; child; child = strtoull(end, &end, 10))
-            if (child != (uint64_t)getpid())
-                VECTOR_PUSH(children, child);
-    }
 }
 
 /* Where the kernel lists children, this spares a look at every process of the machine, every second. */
@@ -69,10 +33,12 @@ static void add_descendants(const struct usage_proc *proc, u64_vector *pids)
         return;
     }
     for (size_t i = 0; i < pids->count; i++) {
-        CLEANUP(u64_vector_deinit) u64_vector children = {0};
-        list_children((pid_t)pids->items[i], &children);
+        CLEANUP(u64_vector_deinit) u64_vector tids = {0}, children = {0};
+        process_list_threads((pid_t)pids->items[i], &tids);
+        VECTOR_EACH(tid, &tids)
+            process_list_children((pid_t)pids->items[i], (pid_t)*tid, &children);
         VECTOR_EACH(child, &children)
-            if (!MAP_FIND(&proc->processes, *child, 0))
+            if (*child != (uint64_t)getpid() && !MAP_FIND(&proc->processes, *child, 0))
                 VECTOR_PUSH(pids, *child);
     }
     u64_vector_sort_unique(pids);
@@ -96,23 +62,16 @@ static void list_processes(struct usage_proc *proc, u64_vector *pids)
         add_descendants(proc, pids);
 }
 
-static uint64_t number_after(const char *text, const char *label)
-{
-    const char *found = strstr(text, label);
-    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
-}
-
 static void count_switches(struct usage_proc *proc, pid_t pid, switch_counts *threads)
 {
     CLEANUP(u64_vector_deinit) u64_vector tids = {0};
     process_list_threads(pid, &tids);
     VECTOR_EACH(tid, &tids) {
         CLEANUP(buffer_deinit) struct buffer status = {0};
-        AUTO_FREE char *name = string_format("task/%d/status", (pid_t)*tid);
-        if (!process_read(pid, name, &status))
+        if (!process_read_thread(pid, (pid_t)*tid, "status", &status))
             continue;
-        uint64_t count = number_after(buffer_as_string(&status), "\nvoluntary_ctxt_switches:") +
-                         number_after(buffer_as_string(&status), "\nnonvoluntary_ctxt_switches:");
+        uint64_t count = status_number(buffer_as_string(&status), "\nvoluntary_ctxt_switches:") +
+                         status_number(buffer_as_string(&status), "\nnonvoluntary_ctxt_switches:");
         const struct thread_switches *before = MAP_FIND(&proc->threads, *tid, 0);
         proc->switches += count - (before && before->count <= count ? before->count : 0);
         MAP_PUT(threads, *tid, 0)->count = count;

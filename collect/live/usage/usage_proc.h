@@ -21,18 +21,17 @@ struct thread_switches {
 typedef MAP(struct process_usage) process_usages;
 typedef MAP(struct thread_switches) switch_counts;
 
+/* Set the first three, and leave the rest zero. */
 struct usage_proc {
     const struct target *target;
-    pid_t command; /* until the first read */
-    bool counts_switches;
+    pid_t command;            /* until the first read */
+    bool counts_switches;     /* which costs a read for each thread, and misses what a thread did in its last second */
     process_usages processes; /* as last read */
     switch_counts threads;
     uint64_t departed_ticks, departed_faults; /* of ended processes that no parent in the target accounts for */
     uint64_t switches;
 };
 
-/* Switches cost a read for each thread, and miss what a thread did in its last second. */
-void usage_proc_init(struct usage_proc *proc, const struct target *target, pid_t command, bool counts_switches);
 /* Totals since some time before the first read, and the resident size now. The duration is 0. */
 struct usage usage_proc_read(struct usage_proc *proc);
 void usage_proc_deinit(struct usage_proc *proc);

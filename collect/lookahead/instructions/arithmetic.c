@@ -5,63 +5,34 @@ enum {
     FLAGS_OF_PRODUCT = FLAG_CARRY | FLAG_OVERFLOW
 };
 
-HOT_INLINE void add_with(struct emulator *emulator, const struct operation *operation, bool with_carry)
+/* The variant is the flag that carries in, or 0. */
+static void add(struct emulator *emulator, const struct operation *operation)
 {
-    unsigned size = operation->operand_size;
     uint64_t a = read_operand(emulator, operation, 0), b = read_operand(emulator, operation, 1);
-    uint64_t sum = a + b + (with_carry ? read_flags(emulator, FLAG_CARRY) : 0);
-    write_flags(emulator, FLAGS_STATUS, with_carry ? sum_flags(a, b, sum, size) : flags_of_add(a, b, size), 0);
+    uint64_t sum = a + b + read_flags(emulator, operation->variant);
+    write_flags(emulator, FLAGS_STATUS, sum_flags(a, b, sum, operation->operand_size), 0);
     write_operand(emulator, operation, 0, sum);
 }
 
-HOT_INLINE uint64_t difference_with(struct emulator *emulator, const struct operation *operation, bool with_borrow)
+/* The variant is the flag that borrows, or 0. */
+static void subtract(struct emulator *emulator, const struct operation *operation)
 {
-    unsigned size = operation->operand_size;
     uint64_t a, b;
     read_cancelling_operands(emulator, operation, &a, &b);
-    uint64_t difference = a - b - (with_borrow ? read_flags(emulator, FLAG_CARRY) : 0);
-    write_flags(emulator, FLAGS_STATUS,
-                with_borrow ? difference_flags(a, b, difference, size) : flags_of_subtract(a, b, size), 0);
-    return difference;
+    uint64_t difference = a - b - read_flags(emulator, operation->variant);
+    write_flags(emulator, FLAGS_STATUS, difference_flags(a, b, difference, operation->operand_size), 0);
+    if (operation->mnemonic != ZYDIS_MNEMONIC_CMP)
+        write_operand(emulator, operation, 0, difference);
 }
 
-HOT_INLINE void add(struct emulator *emulator, const struct operation *operation)
+/* inc and dec; the variant says whether upwards. */
+static void step_by_one(struct emulator *emulator, const struct operation *operation)
 {
-    add_with(emulator, operation, false);
-}
-
-static void add_with_carry(struct emulator *emulator, const struct operation *operation)
-{
-    add_with(emulator, operation, true);
-}
-
-HOT_INLINE void subtract(struct emulator *emulator, const struct operation *operation)
-{
-    write_operand(emulator, operation, 0, difference_with(emulator, operation, false));
-}
-
-static void subtract_with_borrow(struct emulator *emulator, const struct operation *operation)
-{
-    write_operand(emulator, operation, 0, difference_with(emulator, operation, true));
-}
-
-HOT_INLINE void compare(struct emulator *emulator, const struct operation *operation)
-{
-    difference_with(emulator, operation, false);
-}
-
-HOT_INLINE void increment(struct emulator *emulator, const struct operation *operation)
-{
+    unsigned size = operation->operand_size;
     uint64_t value = read_operand(emulator, operation, 0);
-    write_flags(emulator, FLAGS_STATUS & ~FLAG_CARRY, flags_of_add(value, 1, operation->operand_size), 0);
-    write_operand(emulator, operation, 0, value + 1);
-}
-
-HOT_INLINE void decrement(struct emulator *emulator, const struct operation *operation)
-{
-    uint64_t value = read_operand(emulator, operation, 0);
-    write_flags(emulator, FLAGS_STATUS & ~FLAG_CARRY, flags_of_subtract(value, 1, operation->operand_size), 0);
-    write_operand(emulator, operation, 0, value - 1);
+    write_flags(emulator, FLAGS_STATUS & ~FLAG_CARRY,
+                operation->variant ? flags_of_add(value, 1, size) : flags_of_subtract(value, 1, size), 0);
+    write_operand(emulator, operation, 0, operation->variant ? value + 1 : value - 1);
 }
 
 static void negate(struct emulator *emulator, const struct operation *operation)
@@ -113,7 +84,7 @@ static void multiply_unsigned(struct emulator *emulator, const struct operation 
     write_pair(emulator, size, high, (uint64_t)product);
 }
 
-HOT_INLINE void multiply_signed(struct emulator *emulator, const struct operation *operation)
+static void multiply_signed(struct emulator *emulator, const struct operation *operation)
 {
     unsigned size = operation->operand_size;
     bool is_widening = operation->operands[1].kind == OPERAND_NONE;
@@ -161,22 +132,15 @@ static void divide(struct emulator *emulator, const struct operation *operation)
                (uint64_t)(negative_quotient ? -quotient : quotient));
 }
 
-FAST_FORMS(add, BINARY_FORMS)
-FAST_FORMS(subtract, BINARY_FORMS)
-FAST_FORMS(compare, BINARY_AND_BYTE_FORMS)
-FAST_FORMS(increment, UNARY_FORMS)
-FAST_FORMS(decrement, UNARY_FORMS)
-FAST_FORMS(multiply_signed, REGISTER_FORMS)
-
 const struct instruction_row arithmetic_rows[] = {
-    FAST_ROW(ADD, add),
-    FAST_ROW(SUB, subtract),
-    FAST_ROW(CMP, compare),
-    FAST_ROW(INC, increment),
-    FAST_ROW(DEC, decrement),
-    FAST_ROW(IMUL, multiply_signed),
-    ROW(ADC, add_with_carry),
-    ROW(SBB, subtract_with_borrow),
+    ROW(ADD, add),
+    ROW(SUB, subtract),
+    ROW(CMP, subtract),
+    ROW(INC, step_by_one, .variant = true),
+    ROW(DEC, step_by_one, .variant = false),
+    ROW(IMUL, multiply_signed),
+    ROW(ADC, add, .variant = FLAG_CARRY),
+    ROW(SBB, subtract, .variant = FLAG_CARRY),
     ROW(NEG, negate),
     ROW(ADCX, add_through_flag, .variant = FLAG_CARRY),
     ROW(ADOX, add_through_flag, .variant = FLAG_OVERFLOW),

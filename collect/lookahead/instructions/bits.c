@@ -64,10 +64,9 @@ static void count_zeros(struct emulator *emulator, const struct operation *opera
 }
 
 /* A CPU from before these instructions ignores their prefix, and runs bsr or bsf. */
-static bool cpu_counts_zeros(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                             const ZydisDecodedOperand *operands)
+static bool cpu_counts_zeros(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)decoded, (void)operands;
+    (void)decoded;
     uint32_t count = 1;
     if (operation->variant)
         __asm__("lzcnt %1, %0" : "+r"(count) : "r"(0) : "cc");
@@ -103,22 +102,13 @@ static void and_not(struct emulator *emulator, const struct operation *operation
     write_field(emulator, operation, inverted & read_operand(emulator, operation, 2), false);
 }
 
-static void isolate_lowest(struct emulator *emulator, const struct operation *operation)
+/* blsi isolates the lowest set bit, blsmsk sets all up to it, and blsr clears it. */
+static void change_lowest(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t value = read_operand(emulator, operation, 1);
-    write_field(emulator, operation, value & -value, value != 0);
-}
-
-static void mask_to_lowest(struct emulator *emulator, const struct operation *operation)
-{
-    uint64_t value = read_operand(emulator, operation, 1);
-    write_field(emulator, operation, value ^ (value - 1), value == 0);
-}
-
-static void clear_lowest(struct emulator *emulator, const struct operation *operation)
-{
-    uint64_t value = read_operand(emulator, operation, 1);
-    write_field(emulator, operation, value & (value - 1), value == 0);
+    bool isolates = operation->mnemonic == ZYDIS_MNEMONIC_BLSI, clears = operation->mnemonic == ZYDIS_MNEMONIC_BLSR;
+    uint64_t result = isolates ? value & -value : clears ? value & (value - 1) : value ^ (value - 1);
+    write_field(emulator, operation, result, isolates == (value != 0));
 }
 
 static void clear_high(struct emulator *emulator, const struct operation *operation)
@@ -168,9 +158,9 @@ const struct instruction_row bit_rows[] = {
     ROW(LZCNT, count_zeros, .variant = true, .prepare = cpu_counts_zeros),
     ROW(POPCNT, count_ones),
     ROW(ANDN, and_not),
-    ROW(BLSI, isolate_lowest),
-    ROW(BLSMSK, mask_to_lowest),
-    ROW(BLSR, clear_lowest),
+    ROW(BLSI, change_lowest),
+    ROW(BLSMSK, change_lowest),
+    ROW(BLSR, change_lowest),
     ROW(BZHI, clear_high),
     ROW(BEXTR, extract_field),
     ROW(PDEP, move_masked_bits, .variant = true),

@@ -21,20 +21,10 @@ HOT_INLINE void branch_if(struct emulator *emulator, const struct operation *ope
         take_branch(emulator, operation, emulator->cpu.rip + operation->immediate);
 }
 
-/* A handler for each condition spares the decoding of it, and gives the host's branch predictor more to go by. */
-// clang-format off
-#define CONDITIONAL_JUMPS(EACH) \
-    EACH(JO, 0) EACH(JNO, 1) EACH(JB, 2) EACH(JNB, 3) EACH(JZ, 4) EACH(JNZ, 5) EACH(JBE, 6) EACH(JNBE, 7) \
-    EACH(JS, 8) EACH(JNS, 9) EACH(JP, 10) EACH(JNP, 11) EACH(JL, 12) EACH(JNL, 13) EACH(JLE, 14) EACH(JNLE, 15)
-// clang-format on
-#define DEFINE_JUMP(name, code)                                                                                        \
-    static void jump_on_condition_##code(struct emulator *emulator, const struct operation *operation)                 \
-    {                                                                                                                  \
-        branch_if(emulator, operation, read_condition(emulator, code));                                                \
-    }
-#define JUMP_ROW(name, code) ROW(name, jump_on_condition_##code, .variant = (code)),
-
-CONDITIONAL_JUMPS(DEFINE_JUMP)
+static void jump_on_condition(struct emulator *emulator, const struct operation *operation)
+{
+    branch_if(emulator, operation, read_condition(emulator, operation->variant));
+}
 
 static void jump_on_zero_count(struct emulator *emulator, const struct operation *operation)
 {
@@ -72,15 +62,14 @@ static void return_to_caller(struct emulator *emulator, const struct operation *
 }
 
 /* Intel ignores an operand-size prefix on a branch, and AMD obeys it unless REX.W overrides it, as in TLS calls. */
-static bool same_on_all_cpus(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                             const ZydisDecodedOperand *operands)
+static bool same_on_all_cpus(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)operation, (void)operands;
+    (void)operation;
     return !(decoded->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE) || decoded->raw.rex.W;
 }
 
 const struct instruction_row control_rows[] = {
-    CONDITIONAL_JUMPS(JUMP_ROW) /* each ends with a comma */
+    CONDITION_ROWS(J, jump_on_condition),
     ROW(JECXZ, jump_on_zero_count, .variant = 4),
     ROW(JRCXZ, jump_on_zero_count, .variant = 8),
     ROW(JMP, jump, .prepare = same_on_all_cpus),

@@ -1,35 +1,11 @@
 #include "collect/lookahead/instructions/families.h"
 
-const struct instruction_row *const instruction_families[] = {
-    control_rows,
-    float_arithmetic_rows,
-    float_compare_rows,
-    float_control_rows,
-    float_convert_rows,
-    float_fused_rows,
-    move_rows,
-    stack_rows,
-    flag_rows,
-    hint_rows,
-    arithmetic_rows,
-    logic_rows,
-    shift_rows,
-    bit_rows,
-    atomic_rows,
-    saved_state_rows,
-    string_rows,
-    supplied_rows,
-    vector_arithmetic_rows,
-    vector_compare_rows,
-    vector_gather_rows,
-    vector_insert_rows,
-    vector_logic_rows,
-    vector_mask_rows,
-    vector_move_rows,
-    vector_resize_rows,
-    vector_shift_rows,
-    vector_shuffle_rows,
-    vector_text_rows,
-    x87_rows,
-    NULL,
-};
+#define LIST_FAMILY(name) name##_rows,
+const struct instruction_row *const instruction_families[] = {EACH_FAMILY(LIST_FAMILY) NULL};
+
+bool has_plain_address(struct operation *operation, const ZydisDecodedInstruction *decoded)
+{
+    (void)operation;
+    return !(decoded->attributes &
+             (ZYDIS_ATTRIB_HAS_ADDRESSSIZE | ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS));
+}

@@ -18,36 +18,19 @@
         ROW(prefix##L, __VA_ARGS__, .variant = 12), ROW(prefix##NL, __VA_ARGS__, .variant = 13),                       \
         ROW(prefix##LE, __VA_ARGS__, .variant = 14), ROW(prefix##NLE, __VA_ARGS__, .variant = 15)
 
+// clang-format off
+#define EACH_FAMILY(DO) \
+    DO(control) DO(move) DO(stack) DO(flag) DO(hint) DO(arithmetic) DO(logic) DO(shift) DO(bit) DO(atomic) \
+    DO(saved_state) DO(string) DO(supplied) DO(x87) \
+    DO(float_arithmetic) DO(float_compare) DO(float_control) DO(float_convert) DO(float_fused) \
+    DO(vector_arithmetic) DO(vector_compare) DO(vector_gather) DO(vector_insert) DO(vector_logic) DO(vector_mask) \
+    DO(vector_move) DO(vector_resize) DO(vector_shift) DO(vector_shuffle) DO(vector_text)
+// clang-format on
+#define DECLARE_FAMILY(name) extern const struct instruction_row name##_rows[];
+EACH_FAMILY(DECLARE_FAMILY)
+
 /* Ends with NULL. */
 extern const struct instruction_row *const instruction_families[];
 
-extern const struct instruction_row control_rows[];
-extern const struct instruction_row float_arithmetic_rows[];
-extern const struct instruction_row float_compare_rows[];
-extern const struct instruction_row float_control_rows[];
-extern const struct instruction_row float_convert_rows[];
-extern const struct instruction_row float_fused_rows[];
-extern const struct instruction_row move_rows[];
-extern const struct instruction_row stack_rows[];
-extern const struct instruction_row flag_rows[];
-extern const struct instruction_row hint_rows[];
-extern const struct instruction_row arithmetic_rows[];
-extern const struct instruction_row logic_rows[];
-extern const struct instruction_row shift_rows[];
-extern const struct instruction_row bit_rows[];
-extern const struct instruction_row atomic_rows[];
-extern const struct instruction_row saved_state_rows[];
-extern const struct instruction_row string_rows[];
-extern const struct instruction_row supplied_rows[];
-extern const struct instruction_row vector_arithmetic_rows[];
-extern const struct instruction_row vector_compare_rows[];
-extern const struct instruction_row vector_gather_rows[];
-extern const struct instruction_row vector_insert_rows[];
-extern const struct instruction_row vector_logic_rows[];
-extern const struct instruction_row vector_mask_rows[];
-extern const struct instruction_row vector_move_rows[];
-extern const struct instruction_row vector_resize_rows[];
-extern const struct instruction_row vector_shift_rows[];
-extern const struct instruction_row vector_shuffle_rows[];
-extern const struct instruction_row vector_text_rows[];
-extern const struct instruction_row x87_rows[];
+/* A row's `prepare`, for an instruction whose address is in a fixed register: no prefix may change its meaning. */
+bool has_plain_address(struct operation *operation, const ZydisDecodedInstruction *decoded);

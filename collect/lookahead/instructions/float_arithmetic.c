@@ -170,8 +170,7 @@ PLAIN_HANDLERS(add)
 PLAIN_HANDLERS(subtract)
 PLAIN_HANDLERS(multiply)
 
-static bool prepare_common(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                           const ZydisDecodedOperand *operands)
+static bool prepare_common(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
     static operation_handler *const handlers[][2][2] = {
         [ADD] = {{add_ss, add_sd}, {add_ps, add_pd}},
@@ -180,7 +179,7 @@ static bool prepare_common(struct operation *operation, const ZydisDecodedInstru
     };
     if (!operation->first_source)
         operation->run = handlers[operation->variant][operation->run == binary_packed][operation->element_size / 8];
-    return float_prepare(operation, decoded, operands);
+    return float_prepare(operation, decoded);
 }
 
 #define PACKED(ROWS, name, handler, arithmetic, how)                                                                   \

@@ -89,11 +89,10 @@ static void compare_packed(struct emulator *emulator, const struct operation *op
 }
 
 /* SSE has only the first eight predicates. */
-static bool prepare_predicate(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                              const ZydisDecodedOperand *operands)
+static bool prepare_predicate(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
     operation->immediate &= operation->first_source ? 31 : 7;
-    return float_prepare(operation, decoded, operands);
+    return float_prepare(operation, decoded);
 }
 
 /* The bits of vfpclass's immediate that a value matches. */

@@ -3,11 +3,6 @@
 #include "collect/lookahead/host_float.h"
 #include "collect/lookahead/instructions/families.h"
 
-enum {
-    X87_CONTROL_WRITABLE = 0x1f3f,
-    X87_CONTROL_ALWAYS_SET = 0x40
-};
-
 /*
  * The C library reads it in sin() and the like, to check the rounding mode. Unknown exception flags would end all those
  * traces, so only the flags that known values have raised are set. They are in the lowest byte.

@@ -45,10 +45,8 @@ static void refuse(struct emulator *emulator, const struct operation *operation)
 }
 
 /* With REX.B, AMD's CPUs run the bytes of pause as an exchange with r8. */
-static bool refuse_rex_b(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                         const ZydisDecodedOperand *operands)
+static bool refuse_rex_b(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)operands;
     if (decoded->raw.rex.B)
         operation->run = refuse;
     return true;

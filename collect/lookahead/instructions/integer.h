@@ -1,7 +1,8 @@
 /* What the general-purpose families share. */
 #pragma once
 
-#include "collect/lookahead/instructions/forms.h"
+#include "collect/lookahead/access.h"
+#include "collect/lookahead/instructions/families.h"
 
 __extension__ typedef unsigned __int128 uint128;
 __extension__ typedef __int128 int128;
@@ -32,11 +33,6 @@ HOT_INLINE bool top_bit(uint64_t value, unsigned size)
     return value << spare_bits(size) >> 63;
 }
 
-HOT_INLINE uint32_t flag_if(bool condition, uint32_t flag)
-{
-    return condition * flag;
-}
-
 /* Each bit of `carries` says whether that bit of the result carried or borrowed. */
 HOT_INLINE uint32_t carry_chain_flags(uint64_t carries, uint64_t result, unsigned size)
 {
@@ -54,31 +50,6 @@ HOT_INLINE uint32_t sum_flags(uint64_t a, uint64_t b, uint64_t sum, unsigned siz
 HOT_INLINE uint32_t difference_flags(uint64_t a, uint64_t b, uint64_t difference, unsigned size)
 {
     return carry_chain_flags((~a & b) | ((~a | b) & difference), difference, size);
-}
-
-/* The CPU gives the flags of a plain sum or difference in a tenth of the instructions that C needs. */
-#define HOST_FLAGS_AS(type, mnemonic, a, b)                                                                            \
-    __extension__({                                                                                                    \
-        type result = (type)(a);                                                                                       \
-        uint32_t low;                                                                                                  \
-        bool overflow;                                                                                                 \
-        __asm__(mnemonic " %3, %0; lahf" : "+r"(result), "=a"(low), "=@cco"(overflow) : "r"((type)(b)));               \
-        (low >> 8 & 0xff) | flag_if(overflow, FLAG_OVERFLOW);                                                          \
-    })
-#define HOST_FLAGS(mnemonic, a, b, size)                                                                               \
-    ((size) == 8   ? HOST_FLAGS_AS(uint64_t, mnemonic, a, b)                                                           \
-     : (size) == 4 ? HOST_FLAGS_AS(uint32_t, mnemonic, a, b)                                                           \
-     : (size) == 2 ? HOST_FLAGS_AS(uint16_t, mnemonic, a, b)                                                           \
-                   : HOST_FLAGS_AS(uint8_t, mnemonic, a, b))
-
-HOT_INLINE uint32_t flags_of_add(uint64_t a, uint64_t b, unsigned size)
-{
-    return HOST_FLAGS("add", a, b, size);
-}
-
-HOT_INLINE uint32_t flags_of_subtract(uint64_t a, uint64_t b, unsigned size)
-{
-    return HOST_FLAGS("sub", a, b, size);
 }
 
 /* Both operands, for operations whose result on one register twice does not depend on it: `sub eax, eax`. */

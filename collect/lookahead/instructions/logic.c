@@ -17,30 +17,22 @@ HOT_INLINE uint64_t read_unless_absorbed(struct emulator *emulator, const struct
     return value;
 }
 
-HOT_INLINE uint64_t common_bits(struct emulator *emulator, const struct operation *operation)
+static void and_bits(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t value = read_unless_absorbed(emulator, operation, 0);
-    return with_flags(emulator, operation, value & read_operand(emulator, operation, 1));
+    value = with_flags(emulator, operation, value & read_operand(emulator, operation, 1));
+    if (operation->mnemonic != ZYDIS_MNEMONIC_TEST)
+        write_operand(emulator, operation, 0, value);
 }
 
-HOT_INLINE void test_bits(struct emulator *emulator, const struct operation *operation)
-{
-    common_bits(emulator, operation);
-}
-
-HOT_INLINE void and_bits(struct emulator *emulator, const struct operation *operation)
-{
-    write_operand(emulator, operation, 0, common_bits(emulator, operation));
-}
-
-HOT_INLINE void or_bits(struct emulator *emulator, const struct operation *operation)
+static void or_bits(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t value = read_unless_absorbed(emulator, operation, UINT64_MAX);
     write_operand(emulator, operation, 0,
                   with_flags(emulator, operation, value | read_operand(emulator, operation, 1)));
 }
 
-HOT_INLINE void xor_bits(struct emulator *emulator, const struct operation *operation)
+static void xor_bits(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t a, b;
     read_cancelling_operands(emulator, operation, &a, &b);
@@ -52,12 +44,6 @@ static void invert(struct emulator *emulator, const struct operation *operation)
     write_operand(emulator, operation, 0, ~read_operand(emulator, operation, 0));
 }
 
-FAST_FORMS(test_bits, BINARY_AND_BYTE_FORMS)
-FAST_FORMS(and_bits, BINARY_FORMS)
-FAST_FORMS(or_bits, BINARY_FORMS)
-FAST_FORMS(xor_bits, BINARY_FORMS)
-
 const struct instruction_row logic_rows[] = {
-    FAST_ROW(TEST, test_bits), FAST_ROW(AND, and_bits), FAST_ROW(OR, or_bits),
-    FAST_ROW(XOR, xor_bits),   ROW(NOT, invert),        {0},
+    ROW(TEST, and_bits), ROW(AND, and_bits), ROW(OR, or_bits), ROW(XOR, xor_bits), ROW(NOT, invert), {0},
 };

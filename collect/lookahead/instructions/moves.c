@@ -1,24 +1,24 @@
 /* Moves between general registers and memory. */
 #include "collect/lookahead/instructions/integer.h"
 
-HOT_INLINE void move(struct emulator *emulator, const struct operation *operation)
+static void move(struct emulator *emulator, const struct operation *operation)
 {
     write_operand(emulator, operation, 0, read_operand(emulator, operation, 1));
 }
 
-HOT_INLINE void move_signed(struct emulator *emulator, const struct operation *operation)
+static void move_signed(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t value = read_operand(emulator, operation, 1);
     write_operand(emulator, operation, 0, (uint64_t)sign_extend(value, operation->operands[1].size));
 }
 
-HOT_INLINE void move_address(struct emulator *emulator, const struct operation *operation)
+static void move_address(struct emulator *emulator, const struct operation *operation)
 {
     write_operand(emulator, operation, 0, load_address(emulator, operation));
 }
 
 /* The source is loaded, and a 32-bit destination is extended, even if the condition fails. */
-HOT_INLINE void move_on_condition(struct emulator *emulator, const struct operation *operation)
+static void move_on_condition(struct emulator *emulator, const struct operation *operation)
 {
     struct tracked kept = track(emulator, read_operand(emulator, operation, 0));
     struct tracked moved = track(emulator, read_operand(emulator, operation, 1));
@@ -49,10 +49,9 @@ static void move_swapped(struct emulator *emulator, const struct operation *oper
 }
 
 /* The result of a 16-bit bswap is undefined. */
-static bool is_wide(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                    const ZydisDecodedOperand *operands)
+static bool is_wide(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)decoded, (void)operands;
+    (void)decoded;
     return operation->operand_size >= 4;
 }
 
@@ -75,33 +74,14 @@ static void translate(struct emulator *emulator, const struct operation *operati
     write_gpr(emulator, GPR_RAX, 1, load_integer(emulator, address, 1));
 }
 
-static bool has_plain_address(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                              const ZydisDecodedOperand *operands)
-{
-    (void)operation, (void)operands;
-    return !(decoded->attributes &
-             (ZYDIS_ATTRIB_HAS_ADDRESSSIZE | ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS));
-}
-
-#define WIDENING_FORMS_OF(to, from, FORM, body) FORM(body, GPR, to, GPR, from) FORM(body, GPR, to, MEMORY, from)
-#define NARROW_SOURCE_FORMS(FORM, body) WIDENING_FORMS_OF(4, 1, FORM, body) WIDENING_FORMS_OF(4, 2, FORM, body)
-#define MOVE_FORMS(FORM, body) BINARY_AND_BYTE_FORMS(FORM, body) NARROW_SOURCE_FORMS(FORM, body)
-#define SIGNED_FORMS(FORM, body) NARROW_SOURCE_FORMS(FORM, body) WIDENING_FORMS_OF(8, 4, FORM, body)
-#define ADDRESS_FORMS(FORM, body) FORM(body, GPR, 8, MEMORY, 0) FORM(body, GPR, 4, MEMORY, 0)
-
-FAST_FORMS(move, MOVE_FORMS)
-FAST_FORMS(move_signed, SIGNED_FORMS)
-FAST_FORMS(move_address, ADDRESS_FORMS)
-FAST_FORMS(move_on_condition, REGISTER_FORMS)
-
 const struct instruction_row move_rows[] = {
-    FAST_ROW(MOV, move),
-    FAST_ROW(MOVZX, move),
-    FAST_ROW(MOVNTI, move),
-    FAST_ROW(MOVSX, move_signed),
-    FAST_ROW(MOVSXD, move_signed),
-    FAST_ROW(LEA, move_address),
-    CONDITION_ROWS(CMOV, move_on_condition_in_any_form, .prepare = move_on_condition_prepare),
+    ROW(MOV, move),
+    ROW(MOVZX, move),
+    ROW(MOVNTI, move),
+    ROW(MOVSX, move_signed),
+    ROW(MOVSXD, move_signed),
+    ROW(LEA, move_address),
+    CONDITION_ROWS(CMOV, move_on_condition),
     CONDITION_ROWS(SET, set_on_condition),
     ROW(XCHG, exchange),
     ROW(BSWAP, move_swapped, .prepare = is_wide),

@@ -30,8 +30,6 @@ enum {
     LEGACY_WRITTEN_END = 464,
     HEADER_OFFSET = 512,
     HEADER_END = 576,
-    X87_CONTROL_WRITABLE = 0x1f3f,
-    X87_CONTROL_ALWAYS_SET = 0x40,
 };
 
 /* Which bytes of which sixteen vector registers a part holds. */

@@ -40,26 +40,17 @@ HOT_INLINE bool last_out_right(uint64_t value, unsigned count)
     return value >> ((count - 1) & 63) & 1;
 }
 
-HOT_INLINE uint32_t undefined_by_logical_shift(struct shift shift)
-{
-    return FLAG_ADJUST | flag_if(shift.count >= shift.bits, FLAG_CARRY);
-}
-
-HOT_INLINE void shift_left(struct emulator *emulator, const struct operation *operation)
+/* The variant says whether to the left. */
+static void shift_logically(struct emulator *emulator, const struct operation *operation)
 {
     struct shift shift = read_shift(emulator, operation, 0);
-    write_shifted(emulator, operation, shift, shift.value << shift.count, last_out_left(shift), FLAGS_STATUS,
-                  undefined_by_logical_shift(shift));
+    uint64_t result = operation->variant ? shift.value << shift.count : shift.value >> shift.count;
+    bool carry = operation->variant ? last_out_left(shift) : last_out_right(shift.value, shift.count);
+    write_shifted(emulator, operation, shift, result, carry, FLAGS_STATUS,
+                  FLAG_ADJUST | flag_if(shift.count >= shift.bits, FLAG_CARRY));
 }
 
-HOT_INLINE void shift_right(struct emulator *emulator, const struct operation *operation)
-{
-    struct shift shift = read_shift(emulator, operation, 0);
-    write_shifted(emulator, operation, shift, shift.value >> shift.count, last_out_right(shift.value, shift.count),
-                  FLAGS_STATUS, undefined_by_logical_shift(shift));
-}
-
-HOT_INLINE void shift_signed(struct emulator *emulator, const struct operation *operation)
+static void shift_signed(struct emulator *emulator, const struct operation *operation)
 {
     struct shift shift = read_shift(emulator, operation, 0);
     int64_t value = sign_extend(shift.value, shift.size);
@@ -78,18 +69,13 @@ HOT_INLINE uint64_t rotated_right(struct shift shift)
     return rotated_left(shift, shift.bits - (shift.count & (shift.bits - 1)));
 }
 
-HOT_INLINE void rotate_left(struct emulator *emulator, const struct operation *operation)
+/* The variant says whether to the left. */
+static void rotate(struct emulator *emulator, const struct operation *operation)
 {
     struct shift shift = read_shift(emulator, operation, 0);
-    uint64_t result = rotated_left(shift, shift.count & (shift.bits - 1));
-    write_shifted(emulator, operation, shift, result, result & 1, FLAGS_OF_ROTATION, 0);
-}
-
-HOT_INLINE void rotate_right(struct emulator *emulator, const struct operation *operation)
-{
-    struct shift shift = read_shift(emulator, operation, 0);
-    uint64_t result = rotated_right(shift);
-    write_shifted(emulator, operation, shift, result, top_bit(result, shift.size), FLAGS_OF_ROTATION, 0);
+    uint64_t result = operation->variant ? rotated_left(shift, shift.count & (shift.bits - 1)) : rotated_right(shift);
+    bool carry = operation->variant ? result & 1 : top_bit(result, shift.size);
+    write_shifted(emulator, operation, shift, result, carry, FLAGS_OF_ROTATION, 0);
 }
 
 /* The variant says whether to the left. */
@@ -118,7 +104,7 @@ static void shift_double(struct emulator *emulator, const struct operation *oper
     write_shifted(emulator, operation, shift, (uint64_t)result, carry, FLAGS_STATUS, FLAG_ADJUST);
 }
 
-HOT_INLINE void shift_without_flags(struct emulator *emulator, const struct operation *operation)
+static void shift_without_flags(struct emulator *emulator, const struct operation *operation)
 {
     struct shift shift = read_shift(emulator, operation, 1);
     uint64_t result = operation->mnemonic == ZYDIS_MNEMONIC_SHLX   ? shift.value << shift.count
@@ -129,21 +115,12 @@ HOT_INLINE void shift_without_flags(struct emulator *emulator, const struct oper
     write_operand(emulator, operation, 0, result);
 }
 
-#define SHIFT_FORMS_OF(size, FORM, body) FORM(body, GPR, size, IMMEDIATE, 0) FORM(body, GPR, size, GPR, 1)
-#define SHIFT_FORMS(FORM, body) SHIFT_FORMS_OF(8, FORM, body) SHIFT_FORMS_OF(4, FORM, body)
-
-FAST_FORMS(shift_left, SHIFT_FORMS)
-FAST_FORMS(shift_right, SHIFT_FORMS)
-FAST_FORMS(shift_signed, SHIFT_FORMS)
-FAST_FORMS(rotate_left, SHIFT_FORMS)
-FAST_FORMS(rotate_right, SHIFT_FORMS)
-
 const struct instruction_row shift_rows[] = {
-    FAST_ROW(SHL, shift_left),
-    FAST_ROW(SHR, shift_right),
-    FAST_ROW(SAR, shift_signed),
-    FAST_ROW(ROL, rotate_left),
-    FAST_ROW(ROR, rotate_right),
+    ROW(SHL, shift_logically, .variant = true),
+    ROW(SHR, shift_logically, .variant = false),
+    ROW(SAR, shift_signed),
+    ROW(ROL, rotate, .variant = true),
+    ROW(ROR, rotate, .variant = false),
     ROW(RCL, rotate_through_carry, .variant = true),
     ROW(RCR, rotate_through_carry, .variant = false),
     ROW(SHLD, shift_double, .variant = true),

@@ -26,12 +26,12 @@ HOT_INLINE uint64_t pop_value(struct emulator *emulator, unsigned from, unsigned
     return untrack(emulator, value);
 }
 
-HOT_INLINE void push(struct emulator *emulator, const struct operation *operation)
+static void push(struct emulator *emulator, const struct operation *operation)
 {
     push_value(emulator, track(emulator, read_operand(emulator, operation, 0)), operation->operand_size);
 }
 
-HOT_INLINE void pop(struct emulator *emulator, const struct operation *operation)
+static void pop(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t value = pop_value(emulator, GPR_RSP, operation->operand_size);
     if (!emulator->end)
@@ -65,12 +65,7 @@ static void pop_flags(struct emulator *emulator, const struct operation *operati
     write_flags(emulator, FLAGS_STATUS | FLAG_DIRECTION, (uint32_t)flags, 0);
 }
 
-#define STACK_FORMS(FORM, body) FORM(body, GPR, 8, NONE, 0)
-
-FAST_FORMS(push, STACK_FORMS)
-FAST_FORMS(pop, STACK_FORMS)
-
 const struct instruction_row stack_rows[] = {
-    FAST_ROW(PUSH, push),    FAST_ROW(POP, pop),   ROW(LEAVE, leave),     ROW(PUSHF, push_flags),
+    ROW(PUSH, push),         ROW(POP, pop),        ROW(LEAVE, leave),     ROW(PUSHF, push_flags),
     ROW(PUSHFQ, push_flags), ROW(POPF, pop_flags), ROW(POPFQ, pop_flags), {0},
 };

@@ -128,16 +128,14 @@ static void run_string(struct emulator *emulator, const struct operation *operat
 }
 
 /* Compilers emit neither 32-bit addresses nor segments here, and repne is defined only for comparisons. */
-static bool take_prefixes(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                          const ZydisDecodedOperand *operands)
+static bool take_prefixes(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
     ZydisInstructionAttributes prefixes = decoded->attributes;
-    operation->operand_size = (uint8_t)(operands[0].size / 8);
     if (prefixes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE))
         operation->variant |= REPEATS | WHILE_EQUAL;
     else if (prefixes & ZYDIS_ATTRIB_HAS_REPNE)
         operation->variant |= REPEATS;
-    return !(prefixes & (ZYDIS_ATTRIB_HAS_ADDRESSSIZE | ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS)) &&
+    return has_plain_address(operation, decoded) &&
            (operation->variant & COMPARES || !(prefixes & ZYDIS_ATTRIB_HAS_REPNE));
 }
 

@@ -106,10 +106,9 @@ static void read_segment_base(struct emulator *emulator, const struct operation 
     write_operand(emulator, operation, 0, read_gpr(emulator, operation->variant, 8));
 }
 
-static bool host_has(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                     const ZydisDecodedOperand *operands)
+static bool host_has(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)operation, (void)operands;
+    (void)operation;
     return host_cpu_has(decoded->meta.isa_set);
 }
 

@@ -97,10 +97,9 @@ static void compare_bytes_to_mask(struct emulator *emulator, const struct operat
     write_mask(emulator, operation->operands[0].number, lane_signs(&outcomes, 1, 32));
 }
 
-static bool notice_equal_bytes(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                               const ZydisDecodedOperand *operands)
+static bool notice_equal_bytes(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)decoded, (void)operands;
+    (void)decoded;
     if (operation->element_size == 1 && (operation->variant | operation->immediate) == PREDICATE_EQUAL)
         operation->run = operation->is_evex ? compare_bytes_to_mask : compare_bytes_to_vector;
     return true;

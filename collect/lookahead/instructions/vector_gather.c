@@ -58,10 +58,9 @@ static void scatter(struct emulator *emulator, const struct operation *operation
 }
 
 /* A 32-bit address would have to wrap after the index is added. */
-static bool has_full_address(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                             const ZydisDecodedOperand *operands)
+static bool has_full_address(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)decoded, (void)operands;
+    (void)decoded;
     return !operation->memory.is_32_bit;
 }
 

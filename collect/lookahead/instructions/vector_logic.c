@@ -41,10 +41,9 @@ static void zero(struct emulator *emulator, const struct operation *operation)
     write_vector(emulator, operation, 0, &zeros, operation->vector_size);
 }
 
-static bool notice_zeroing(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                           const ZydisDecodedOperand *operands)
+static bool notice_zeroing(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)decoded, (void)operands;
+    (void)decoded;
     if (has_same_sources(operation))
         operation->run = zero;
     return true;

@@ -50,16 +50,11 @@ static void combine(struct emulator *emulator, const struct operation *operation
     write_bits(emulator, operation, results[function]);
 }
 
-static void shift_left(struct emulator *emulator, const struct operation *operation)
+/* The variant says whether to the left. */
+static void shift(struct emulator *emulator, const struct operation *operation)
 {
     uint64_t value = read_bits(emulator, operation, 1), count = (uint8_t)operation->immediate;
-    write_bits(emulator, operation, count < 64 ? value << count : 0);
-}
-
-static void shift_right(struct emulator *emulator, const struct operation *operation)
-{
-    uint64_t value = read_bits(emulator, operation, 1), count = (uint8_t)operation->immediate;
-    write_bits(emulator, operation, count < 64 ? value >> count : 0);
+    write_bits(emulator, operation, count >= 64 ? 0 : operation->variant ? value << count : value >> count);
 }
 
 static void test_union(struct emulator *emulator, const struct operation *operation)
@@ -105,8 +100,8 @@ const struct instruction_row vector_mask_rows[] = {
     ROW(KUNPCKBW, combine, .variant = MASK_JOIN, .element_size = 2),
     ROW(KUNPCKWD, combine, .variant = MASK_JOIN, .element_size = 4),
     ROW(KUNPCKDQ, combine, .variant = MASK_JOIN, .element_size = 8),
-    MASK_ROWS(KSHIFTL, shift_left),
-    MASK_ROWS(KSHIFTR, shift_right),
+    MASK_ROWS(KSHIFTL, shift, .variant = true),
+    MASK_ROWS(KSHIFTR, shift, .variant = false),
     MASK_ROWS(KORTEST, test_union),
     MASK_ROWS(KTEST, test),
     MASK_ROWS(VPMOVM2, spread),

@@ -51,10 +51,9 @@ SIZED(store, 16)
 SIZED(store, 32)
 SIZED(store, 64)
 
-static bool choose_fast_move(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                             const ZydisDecodedOperand *operands)
+static bool choose_fast_move(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)decoded, (void)operands;
+    (void)decoded;
     static operation_handler *const handlers[][3] = {
         {copy_16, copy_32, copy_64}, {load_16, load_32, load_64}, {store_16, store_32, store_64}};
     unsigned kind = operation->operands[0].kind == OPERAND_MEMORY ? 2 : operation->operands[1].kind == OPERAND_MEMORY;
@@ -114,10 +113,9 @@ static void store_double(struct emulator *emulator, const struct operation *oper
     store_integer(emulator, store_address(emulator, operation), 8, value);
 }
 
-static bool choose_scalar_move(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                               const ZydisDecodedOperand *operands)
+static bool choose_scalar_move(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
-    (void)decoded, (void)operands;
+    (void)decoded;
     if (operation->operands[0].kind == OPERAND_MEMORY || operation->operands[1].kind == OPERAND_MEMORY)
         operation->run = operation->write_mask ? move_low_masked : move_low;
     if (operation->run == move_low && operation->element_size == 8)
@@ -173,13 +171,6 @@ static void store_chosen_bytes(struct emulator *emulator, const struct operation
     for (unsigned i = 0; i < 16; i++)
         if (control.i8[i] < 0)
             store_bytes(emulator, address + i, &value.u8[i], 1);
-}
-
-static bool has_plain_address(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                              const ZydisDecodedOperand *operands)
-{
-    (void)operation, (void)operands;
-    return !(decoded->attributes & (ZYDIS_ATTRIB_HAS_SEGMENT | ZYDIS_ATTRIB_HAS_ADDRESSSIZE));
 }
 
 /* Both leave the registers from 16 on alone. */

@@ -144,10 +144,9 @@ static void pick_ahead(struct operation *operation, enum layout layout, void (*p
         name##_picks(&shuffle, picks);                                                                                 \
         shuffle_write(&shuffle, picks, emulator, operation);                                                           \
     }                                                                                                                  \
-    static bool name##_prepare(struct operation *operation, const ZydisDecodedInstruction *decoded,                    \
-                               const ZydisDecodedOperand *operands)                                                    \
+    static bool name##_prepare(struct operation *operation, const ZydisDecodedInstruction *decoded)                    \
     {                                                                                                                  \
-        (void)decoded, (void)operands;                                                                                 \
+        (void)decoded;                                                                                                 \
         pick_ahead(operation, layout, name##_picks);                                                                   \
         return true;                                                                                                   \
     }

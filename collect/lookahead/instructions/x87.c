@@ -80,18 +80,14 @@ static void run_on_host(struct emulator *emulator, const struct operation *opera
     cpu->unknown_x87 = emulator->tainted;
 }
 
-static bool choose_stub(struct operation *operation, const ZydisDecodedInstruction *decoded,
-                        const ZydisDecodedOperand *operands)
+static bool choose_stub(struct operation *operation, const ZydisDecodedInstruction *decoded)
 {
     unsigned reg = decoded->raw.modrm.reg;
     unsigned form = decoded->raw.modrm.mod == 3 ? 8 + 8 * reg + decoded->raw.modrm.rm : reg;
     operation->immediate = STUB_SIZE * (STUBS_PER_OPCODE * (uint64_t)(decoded->opcode - FIRST_OPCODE) + form);
-    for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded->operand_count; operand++) {
-        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
-            operation->variant |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? WRITES_MEMORY : READS_MEMORY;
-            operation->element_size = (uint8_t)(operand->size / 8);
-        }
-    }
+    const struct dependencies *needs = &operation->dependencies;
+    operation->variant |= needs->stores ? WRITES_MEMORY : needs->loads ? READS_MEMORY : 0;
+    operation->element_size = needs->memory_size;
     return true;
 }
 

@@ -27,7 +27,7 @@ void crew_init(struct crew *crew, const struct tracer_setup *setup)
     stop_gate_init(&crew->gate);
 }
 
-struct error *crew_start_thread(pthread_t *thread, void *(*run)(void *), void *context)
+struct error *crew_start_thread(struct thread *thread, void *(*run)(void *), void *context)
 {
     int code = thread_start_without_signals(thread, run, context);
     return code ? error_detail(error_from_errno(code, "cannot start the threads that the software source needs"),

@@ -1,6 +1,7 @@
 /* What the threads that take traces share. */
 #pragma once
 
+#include "base/thread.h"
 #include "collect/lookahead/tracer/budget.h"
 #include "collect/lookahead/tracer/roster.h"
 #include "collect/lookahead/tracer/stop.h"
@@ -30,7 +31,7 @@ struct crew {
 };
 
 void crew_init(struct crew *crew, const struct tracer_setup *setup);
-MUST_USE struct error *crew_start_thread(pthread_t *thread, void *(*run)(void *), void *context);
+MUST_USE struct error *crew_start_thread(struct thread *thread, void *(*run)(void *), void *context);
 /* Makes the calling thread preempt others when it wakes, as far as it may. Returns whether that is certain. */
 bool crew_ask_for_priority(uint64_t slice);
 /* While the main thread is stalled, as by a disk, records stay in the rings: those are bounded, and count losses. */

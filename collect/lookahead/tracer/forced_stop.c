@@ -56,10 +56,11 @@ void force_stop_and_trace(struct crew *crew, struct finding *finding)
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec += PATIENCE_SECONDS;
-    pthread_t thread;
-    if (thread_start_without_signals(&thread, run_stop, &job) == 0 && pthread_timedjoin_np(thread, NULL, &limit) != 0) {
-        pthread_cancel(thread);
-        pthread_join(thread, NULL);
+    struct thread thread;
+    if (thread_start_without_signals(&thread, run_stop, &job) == 0 &&
+        pthread_timedjoin_np(thread.handle, NULL, &limit) != 0) {
+        pthread_cancel(thread.handle);
+        thread_join(&thread);
     }
     workbench_give_back(&crew->workbenches, job.bench);
     __atomic_fetch_add(&crew->charged_own_time, finding->pause, __ATOMIC_RELAXED);

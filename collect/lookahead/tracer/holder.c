@@ -185,9 +185,7 @@ void holder_init(struct holder *holder, struct crew *crew, struct samplers *samp
 
 struct error *holder_start(struct holder *holder)
 {
-    TRY(crew_start_thread(&holder->thread, run_holder, holder));
-    holder->runs = true;
-    return NULL;
+    return crew_start_thread(&holder->thread, run_holder, holder);
 }
 
 /* Where no later tick has come, those that were missed stand for their own time after all. */
@@ -195,7 +193,7 @@ static void give_up_waiting(struct holder *holder)
 {
     finding_vector *findings = &holder->findings;
     if (!holder->is_behind || !findings->count ||
-        (holder->runs && nanoseconds_now() < VECTOR_LAST(findings)->origin.time + 2 * holder->crew->tick_period))
+        (holder->thread.runs && nanoseconds_now() < VECTOR_LAST(findings)->origin.time + 2 * holder->crew->tick_period))
         return;
     for (size_t i = findings->count; i-- && holder->owed >= 1 && !findings->items[i].stands_for; holder->owed--) {
         findings->items[i].stands_for = findings->items[i].origin.period;
@@ -209,7 +207,7 @@ struct error *holder_collect(struct holder *holder, struct harvest *harvest)
     struct lane *lane = &holder->lane;
     HOLD_LOCK(&lane->lock);
     TRY(lane_read(lane));
-    pass_ticks(holder, holder->runs && lane->ticks.count && VECTOR_LAST(&lane->ticks)->state != TICK_PAST);
+    pass_ticks(holder, holder->thread.runs && lane->ticks.count && VECTOR_LAST(&lane->ticks)->state != TICK_PAST);
     give_up_waiting(holder);
     pay(holder);
     VECTOR_EACH(finding, &holder->findings)
@@ -217,13 +215,6 @@ struct error *holder_collect(struct holder *holder, struct harvest *harvest)
     buffer_append(&harvest->side_records, lane->side_records.items, lane->side_records.count);
     holder->findings.count = lane->side_records.count = 0;
     return NULL;
-}
-
-void holder_join(struct holder *holder)
-{
-    if (holder->runs)
-        pthread_join(holder->thread, NULL);
-    holder->runs = false;
 }
 
 void holder_deinit(struct holder *holder)

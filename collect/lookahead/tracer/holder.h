@@ -9,8 +9,8 @@
 
 struct holder {
     struct crew *crew;
-    pthread_t thread;
-    bool runs, is_real_time;
+    struct thread thread;
+    bool is_real_time;
     bool target_has_ended; /* atomic */
 
     struct lane lane;
@@ -26,6 +26,4 @@ void holder_init(struct holder *holder, struct crew *crew, struct samplers *samp
 MUST_USE struct error *holder_start(struct holder *holder);
 /* Appends what has gathered. Unless the holder has ended, a tick that it may still hold is left to it. */
 MUST_USE struct error *holder_collect(struct holder *holder, struct harvest *harvest);
-/* After the crew's dismissal. */
-void holder_join(struct holder *holder);
 void holder_deinit(struct holder *holder);

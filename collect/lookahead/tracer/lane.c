@@ -21,21 +21,6 @@ void lane_init(struct lane *lane, struct crew *crew, struct samplers *samplers, 
     thread_lock_init(&lane->lock);
 }
 
-/* From the process and thread IDs on. */
-static struct cursor trailer_of(const struct perf_event_attr *attr, const struct perf_event_header *record)
-{
-    struct cursor bytes = cursor_over(record, record->size);
-    cursor_seek(&bytes, record->size - (attr->sample_type & PERF_SAMPLE_CPU ? 4 : 3) * sizeof(uint64_t));
-    return bytes;
-}
-
-uint64_t lane_record_time(const struct perf_event_attr *attr, const struct perf_event_header *record)
-{
-    struct cursor trailer = trailer_of(attr, record);
-    cursor_u64(&trailer);
-    return cursor_u64(&trailer);
-}
-
 static void note_running(struct lane *lane, pid_t tid, uint64_t time)
 {
     if (lane->running && time > lane->switch_time)
@@ -46,10 +31,9 @@ static void note_running(struct lane *lane, pid_t tid, uint64_t time)
 
 static void read_switch(struct lane *lane, const struct perf_event_header *record)
 {
-    struct cursor trailer = trailer_of(lane->attr, record);
-    cursor_u32(&trailer); /* the process */
-    pid_t tid = (pid_t)cursor_u32(&trailer);
-    uint64_t time = cursor_u64(&trailer);
+    struct record_trailer trailer = record_trailer(lane->attr, record);
+    pid_t tid = trailer.tid;
+    uint64_t time = trailer.time;
     bool leaves = record->misc & PERF_RECORD_MISC_SWITCH_OUT,
          is_preempted = leaves && record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
     /* A thread's last switch is not reported, so one that is followed by another's arrival has ended long before. */
@@ -147,7 +131,7 @@ static struct error *read_record(void *context, const struct perf_event_header *
     else
         buffer_append(&lane->side_records, record, record->size);
     if (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_LOST)
-        note_running(lane, 0, lane_record_time(lane->attr, record));
+        note_running(lane, 0, record_trailer(lane->attr, record).time);
     return NULL;
 }
 

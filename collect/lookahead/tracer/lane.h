@@ -49,6 +49,4 @@ void lane_init(struct lane *lane, struct crew *crew, struct samplers *samplers, 
 MUST_USE struct error *lane_read(struct lane *lane);
 /* Takes the lock itself. False only if the thread has surely not come to this CPU since that time. */
 bool lane_may_have_run(struct lane *lane, pid_t tid, uint64_t since);
-/* The time of a record that is no sample. */
-uint64_t lane_record_time(const struct perf_event_attr *attr, const struct perf_event_header *record);
 void lane_deinit(struct lane *lane);

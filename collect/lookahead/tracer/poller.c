@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/interner.h"
+#include "collect/live/memory_map.h"
 #include "collect/live/processes.h"
 #include "collect/lookahead/tracer/forced_stop.h"
 #include "collect/lookahead/tracer/thread_status.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
     LEAST_SCAN_PERIOD = 1000000,
@@ -23,14 +25,14 @@ static struct error *queue_record(void *records, const struct perf_event_header 
 
 static uint64_t hash_code_mappings(pid_t tid)
 {
-    CLEANUP(buffer_deinit) struct buffer maps = {0};
-    process_read(tid, "maps", &maps);
-    buffer_u8(&maps, 0);
+    CLEANUP(memory_map_deinit) struct memory_map map = {0};
+    memory_map_read(&map, tid);
     uint64_t hash = 0;
-    for (char *rest = (char *)maps.items, *line; (line = strsep(&rest, "\n"));) {
-        const char *rights = strchr(line, ' ');
-        if (rights && strlen(rights) > 3 && rights[3] == 'x')
-            hash = hash_pair(hash, hash_bytes(line, strlen(line)));
+    VECTOR_EACH(mapping, &map.mappings) {
+        mapping->record.pid = 0; /* any of the threads may be asked */
+        if (mapping->record.protection & PROT_EXEC)
+            hash = hash_pair(hash ^ hash_bytes(mapping->path, strlen(mapping->path)),
+                             hash_bytes(&mapping->record, sizeof mapping->record));
     }
     return hash;
 }
@@ -48,20 +50,6 @@ static void describe_changes(struct poller *poller, struct polled_task *process,
     poller->synthesizer.time = poller->last_scan_time;
     error_destroy(synthesize_process(&poller->synthesizer, process->pid));
     poller->synthesizer.sink = NULL;
-}
-
-static void add_process(struct poller *poller, uint64_t pid)
-{
-    MAP_PUT(&poller->processes, pid, 0)->pid = (pid_t)pid;
-}
-
-static void find_children(struct poller *poller, pid_t pid, pid_t tid)
-{
-    CLEANUP(buffer_deinit) struct buffer children = {0};
-    process_read_thread(pid, tid, "children", &children);
-    char *rest = (char *)buffer_as_string(&children);
-    for (uint64_t child; (child = strtoull(rest, &rest, 10));)
-        add_process(poller, child);
 }
 
 /* A thread that sleeps now, or is in a system call, is tried again when it has run some more. */
@@ -107,14 +95,16 @@ static bool scan_thread(struct poller *poller, pid_t pid, pid_t tid)
 static void scan_process(struct poller *poller, size_t index)
 {
     pid_t pid = poller->processes.items[index].pid, busy = 0;
-    CLEANUP(u64_vector_deinit) u64_vector tids = {0};
+    CLEANUP(u64_vector_deinit) u64_vector tids = {0}, children = {0};
     process_list_threads(pid, &tids);
     VECTOR_EACH(tid, &tids) {
         if (!scan_thread(poller, pid, (pid_t)*tid))
             continue;
         busy = (pid_t)*tid;
-        find_children(poller, pid, busy);
+        process_list_children(pid, busy, &children);
     }
+    VECTOR_EACH(child, &children)
+        MAP_PUT(&poller->processes, *child, 0)->pid = (pid_t)*child;
     struct polled_task *process = &poller->processes.items[index];
     if (tids.count)
         process->scan = poller->scan;
@@ -142,7 +132,7 @@ static void search_processes(struct poller *poller, const struct tracer_setup *s
     }
     target_list_processes(setup->target, &pids);
     VECTOR_EACH(pid, &pids)
-        add_process(poller, *pid);
+        MAP_PUT(&poller->processes, *pid, 0)->pid = (pid_t)*pid;
 }
 
 uint64_t poller_step(struct poller *poller, uint64_t flush_time)

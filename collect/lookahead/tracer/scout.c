@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "collect/events/probe.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -33,7 +33,7 @@ static void light_fuse(struct scout *scout, const struct lane *lane, pid_t tid)
     attr.read_format = 0;
     attr.inherit = attr.enable_on_exec = attr.context_switch = 0;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.build_id = 0;
-    int descriptor = (int)syscall(SYS_perf_event_open, &attr, tid, lane->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    int descriptor = event_open(attr, tid, (int)lane->cpu, 0);
     if (descriptor < 0 && errno == ESRCH)
         owe_fuse(scout);
     /* Where it can have no fuse, its own ticks must count. */
@@ -147,14 +147,5 @@ static void *run_scout(void *context)
 struct error *scout_start(struct scout *scout, struct crew *crew)
 {
     *scout = (struct scout){.crew = crew};
-    TRY(crew_start_thread(&scout->thread, run_scout, scout));
-    scout->runs = true;
-    return NULL;
-}
-
-void scout_join(struct scout *scout)
-{
-    if (scout->runs)
-        pthread_join(scout->thread, NULL);
-    scout->runs = false;
+    return crew_start_thread(&scout->thread, run_scout, scout);
 }

@@ -15,12 +15,9 @@ struct fuse {
 
 struct scout {
     struct crew *crew;
-    pthread_t thread;
-    bool runs;
+    struct thread thread;
     VECTOR(struct fuse) fuses;
     size_t owed; /* fuses whose thread ended or moved first, and which other young threads are to get */
 };
 
 MUST_USE struct error *scout_start(struct scout *scout, struct crew *crew);
-/* After the crew's dismissal. All zeros has nothing to join. */
-void scout_join(struct scout *scout);

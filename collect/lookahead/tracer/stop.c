@@ -1,6 +1,6 @@
 #include "collect/lookahead/tracer/stop.h"
 
-#include "collect/lookahead/tracer/thread_status.h"
+#include "collect/live/processes.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -25,7 +25,8 @@ static bool peek(pid_t tid, int kinds, siginfo_t *event)
 static void release_dead_thread(const struct stop *stop)
 {
     siginfo_t event;
-    if (peek(stop->tid, WEXITED, &event) && (stop->tid != stop->pid || thread_parent(stop->tid) != getpid()))
+    if (peek(stop->tid, WEXITED, &event) &&
+        (stop->tid != stop->pid || process_status_id(stop->tid, "\nPPid:") != getpid()))
         waitid(P_PID, (id_t)stop->tid, &event, WEXITED | WNOHANG | __WALL);
 }
 

@@ -11,35 +11,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* As proc(5) numbers them. */
-enum stat_field {
-    STAT_STATE = 3,
-    STAT_PARENT = 4,
-    STAT_USER_TIME = 14,
-    STAT_SYSTEM_TIME = 15,
-    STAT_PROCESSOR = 39,
-};
-
-/* "" if it has ended. */
-static const char *read_stat(pid_t pid, pid_t tid, struct buffer *content)
-{
-    process_read_thread(pid, tid, "stat", content);
-    const char *name_end = strrchr(buffer_as_string(content), ')');
-    return name_end && name_end[1] ? name_end + 2 : "";
-}
-
-static uint64_t stat_number(const char *from_state, enum stat_field field)
-{
-    for (unsigned at = STAT_STATE; at < field && from_state; at++)
-        from_state = strchr(from_state + (*from_state == ' '), ' ');
-    return from_state ? strtoull(from_state, NULL, 10) : 0;
-}
-
 int thread_cpu(pid_t pid, pid_t tid)
 {
-    CLEANUP(buffer_deinit) struct buffer content = {0};
-    const char *stat = read_stat(pid, tid, &content);
-    return *stat == 'R' ? (int)stat_number(stat, STAT_PROCESSOR) : -1;
+    uint64_t stat[STAT_FIELDS] = {0};
+    return process_read_stat(pid, tid, stat) && stat[STAT_STATE] == 'R' ? (int)stat[STAT_PROCESSOR] : -1;
 }
 
 /* schedstat is finer than stat, but optional in the kernel. */
@@ -48,15 +23,9 @@ uint64_t thread_cpu_time(pid_t pid, pid_t tid)
     CLEANUP(buffer_deinit) struct buffer content = {0};
     if (process_read_thread(pid, tid, "schedstat", &content) && content.count)
         return strtoull(buffer_as_string(&content), NULL, 10);
-    const char *stat = read_stat(pid, tid, &content);
-    return (stat_number(stat, STAT_USER_TIME) + stat_number(stat, STAT_SYSTEM_TIME)) *
-           (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
-}
-
-pid_t thread_parent(pid_t tid)
-{
-    CLEANUP(buffer_deinit) struct buffer content = {0};
-    return (pid_t)stat_number(read_stat(tid, tid, &content), STAT_PARENT);
+    uint64_t stat[STAT_FIELDS] = {0};
+    process_read_stat(pid, tid, stat);
+    return (stat[STAT_FIRST_TICKS] + stat[STAT_FIRST_TICKS + 1]) * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 bool thread_outranks_caller(pid_t tid)
@@ -64,12 +33,6 @@ bool thread_outranks_caller(pid_t tid)
     int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
     return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE ||
            (policy >= 0 && getpriority(PRIO_PROCESS, (id_t)tid) < getpriority(PRIO_PROCESS, 0));
-}
-
-static uint64_t status_number(const char *status, const char *label)
-{
-    const char *line = strstr(status, label);
-    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
 }
 
 /* Its runtime is often linked in, so it is told by its heap, which lies at one of two fixed addresses within terabytes

@@ -9,7 +9,6 @@
 int thread_cpu(pid_t pid, pid_t tid);
 /* In user and kernel mode, in nanoseconds. */
 uint64_t thread_cpu_time(pid_t pid, pid_t tid);
-pid_t thread_parent(pid_t tid);
 /* Whether the scheduler puts it before the calling thread. */
 bool thread_outranks_caller(pid_t tid);
 /* Whether it has a tracer, or will need to be its own: LeakSanitizer attaches to its threads at exit. */

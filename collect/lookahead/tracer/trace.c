@@ -99,7 +99,7 @@ void trace_thread(struct workbench *bench, uint64_t fs_guess, struct trace_limit
     struct emulator *emulator = bench->emulator;
     finding_drop_trace(finding, UNTRACED_NONE);
     bench->tid = finding->origin.tid;
-    emulator_begin(emulator, memory_view_read_process, &bench->tid);
+    emulator_begin(emulator, NULL, &bench->tid);
     if (bench->capture)
         stack_capture_take(bench->capture, emulator);
     /* The tick's own copy is shorter, and there is none without perf events. */

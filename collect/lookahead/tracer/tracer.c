@@ -86,9 +86,9 @@ bool tracer_run(struct tracer *tracer, int other, int milliseconds)
 static void dismiss_crew(struct tracer *tracer)
 {
     eventfd_write(tracer->crew.dismissal, 1);
-    scout_join(&tracer->scout);
+    thread_join(&tracer->scout.thread);
     for (size_t i = 0; i < tracer->holder_count; i++)
-        holder_join(&tracer->holders[i]);
+        thread_join(&tracer->holders[i].thread);
 }
 
 static struct error *send_side_records(struct tracer *tracer, struct buffer *records, task_ends *ends)
@@ -106,7 +106,8 @@ static struct error *send_side_records(struct tracer *tracer, struct buffer *rec
         if (!is_exec && record->type != PERF_RECORD_EXIT)
             continue;
         struct cursor body = cursor_over(record + 1, record->size - sizeof *record);
-        struct task_end end = {lane_record_time(&tracer->outbox.events[EVENT_TICKS].attr, record), .is_exec = is_exec};
+        struct task_end end = {record_trailer(&tracer->outbox.events[EVENT_TICKS].attr, record).time,
+                               .is_exec = is_exec};
         end.pid = (pid_t)cursor_u32(&body);
         cursor_take(&body, is_exec ? 0 : sizeof(uint32_t)); /* the parent */
         end.tid = (pid_t)cursor_u32(&body);
@@ -157,15 +158,10 @@ static int compare_findings(const void *left, const void *right)
     return compare_u64(((const struct finding *)left)->origin.time, ((const struct finding *)right)->origin.time);
 }
 
-static int compare_ends(const void *left, const void *right)
-{
-    return compare_u64(((const struct task_end *)left)->time, ((const struct task_end *)right)->time);
-}
-
 static void take_in_order(struct tracer *tracer, finding_vector *findings, task_ends *ends)
 {
     VECTOR_SORT(findings, compare_findings);
-    VECTOR_SORT(ends, compare_ends);
+    VECTOR_SORT_BY_KEY(ends);
     size_t ended = 0;
     VECTOR_EACH(finding, findings) {
         for (; ended < ends->count && ends->items[ended].time < finding->origin.time; ended++)

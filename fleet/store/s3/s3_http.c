@@ -1,6 +1,6 @@
 #include "fleet/store/s3/s3_http.h"
 
-#include "base/library.h"
+#include "binary/library.h"
 #include "fleet/store/s3/s3_address.h"
 
 #include <curl/curl.h>

@@ -1,4 +1,4 @@
-#include "base/inode.h"
+#include "binary/inode.h"
 
 #include <linux/fs.h>
 #include <sys/ioctl.h>

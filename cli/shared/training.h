@@ -3,7 +3,7 @@
 
 #include "cli/shared/recorder.h"
 
-#define TRAINING_OVERHEAD_PERCENT 10
+#define TRAINING_OVERHEAD_PERCENT 15
 
 #define TEXT_OF_TOKEN(token) #token
 #define TEXT_OF_MACRO(macro) TEXT_OF_TOKEN(macro)

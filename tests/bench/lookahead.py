@@ -167,7 +167,7 @@ def parse_options():
     trained.add_argument("--train-suite", action="store_true", help="train the suite's programs, not the applications")
     for name, kind, default, meaning in (
             ("train-seconds", float, 20, "length of a training run"),
-            ("train-overhead", float, 10, "its --overhead, which is that of 'hotfeed profile'"),
+            ("train-overhead", float, 15, "its --overhead, which is that of 'hotfeed profile'"),
             ("seconds", float, 3, "CPU time of a run, for untraced and slowdown"),
             ("signals", int, 100_000, "ignored signals for each target"),
             ("short-runs", int, 1000, "runs of the two-phase program"),

@@ -17,10 +17,10 @@ enum {
 
     /* A running event's period cannot be changed in the threads that inherit it, so it suits the cheapest traces, and
      * dearer ones skip ticks. It is no round number, so that it keeps step with few programs. */
-    TICK_PERIOD_AT_ONE_PERCENT = 19700000,
+    TICK_PERIOD_AT_ONE_PERCENT = 31700000,
     /* Views are made of ticks alone, and want hundreds a second. */
     STACK_TICK_PERIOD = 3970000,
-    STACK_TICK_SHORTEST_PERCENT = 40,
+    STACK_TICK_SHORTEST_PERCENT = 25,
     LEAST_TICK_PERIOD = 400000,
 };
 

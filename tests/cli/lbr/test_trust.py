@@ -281,7 +281,7 @@ def test_samples_are_the_same_in_every_summary(live, tmp_path):
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the software source needs x86-64")
 @pytest.mark.parametrize(
     "arguments, budget",
-    [("profile", 10), ("profile --overhead 3", 3), ("profile -p PID", 2), ("record", 2), ("record --training", 10)],
+    [("profile", 15), ("profile --overhead 3", 3), ("profile -p PID", 2), ("record", 2), ("record --training", 15)],
 )
 def test_training_is_denser(tmp_path, arguments, budget):
     with started("sleep", "100") as idle:

@@ -63,10 +63,10 @@ static void trace_if_due(struct poller *poller, struct polled_task *thread, uint
         struct finding finding = {.origin = {thread->pid, (pid_t)thread->id, 0, nanoseconds_now(), (uint64_t)interval},
                                   .stands_for = (uint64_t)interval,
                                   .cause = UNTRACED_MISSED};
-        if (thread->credit < MOST_OWED_TRACES && !expenses.attempts++)
+        if (thread->credit < (double)MOST_OWED_TRACES && !expenses.attempts++)
             force_stop_and_trace(crew, &finding);
         expenses.tracing += finding.pause;
-        if (thread->credit < MOST_OWED_TRACES && finding.cause == UNTRACED_MISSED) {
+        if (thread->credit < (double)MOST_OWED_TRACES && finding.cause == UNTRACED_MISSED) {
             finding_deinit(&finding);
             break;
         }

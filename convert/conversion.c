@@ -6,6 +6,7 @@
 #include "convert/counting.h"
 #include "convert/estimate/trace_correction.h"
 #include "convert/gcc/gcc_profile.h"
+#include "convert/llvm/namesakes.h"
 #include "convert/select/binary_kind.h"
 #include "convert/select/coverage.h"
 #include "convert/select/ranking.h"
@@ -102,6 +103,9 @@ struct error *conversion_run(const struct conversion *conversion, struct selecti
         return explain_empty(conversion, selection);
     if (consumer_is_gcc(consumer))
         gcc_profile_settle_names(profile, conversion->warnings);
+    else
+        VECTOR_EACH(subject, &selection->subjects)
+            namesakes_report(&(*subject)->hot, conversion->warnings);
     note_facts(profile, conversion, selection);
     return conversion->options.symbol_list ? add_symbol_list(profile, conversion, selection) : NULL;
 }

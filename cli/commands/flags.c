@@ -53,6 +53,9 @@ static const struct command_option kind_options[] = {
          "Build with pseudo probes, whose profiles outlast edits better than those of lines."),
     FLAG("flow-sensitive", request.flow_sensitive,
          "Build with flow-sensitive discriminators, which also guide the code generator."),
+    FLAG("unique-names", request.unique_names,
+         "Have clang tell static functions of one name apart. The profile then fits only source at the same path, "
+         "and an alias of a static function does not compile."),
     {0},
 };
 

@@ -87,7 +87,7 @@ static void warn_of_gaps(const struct writer *writer, const struct hot_code *hot
                      error_detail(error_new("left out %zu function%s with a name that is shared or cannot be written, "
                                             "such as %s",
                                             writer->left_out, text_plural(writer->left_out), writer->first_left_out),
-                                  "Build with -funique-internal-linkage-names to tell static functions apart."));
+                                  "Build with 'hotfeed flags --unique-names' to tell static functions apart."));
 }
 
 struct error *propeller_write(struct hot_code *hot, const struct conversion *conversion, struct buffer *clusters,

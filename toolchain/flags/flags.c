@@ -1,5 +1,6 @@
 #include "toolchain/flags/flags.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "toolchain/edits.h"
 
@@ -39,6 +40,12 @@ static struct error *name_file(const char *given, bool will_quote, char **name, 
                         "Copy or link the file to a path without spaces or special characters, or add --quote.");
 }
 
+static bool lists_unique_names(const char *path)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    return path && file_is_regular(path) && file_try_read(path, &text) && strstr(buffer_as_string(&text), ".__uniq.");
+}
+
 struct error *flags_write_line(const struct flags_request *settings, struct buffer *line, struct warnings *warnings)
 {
     struct compiler compiler;
@@ -57,6 +64,7 @@ struct error *flags_write_line(const struct flags_request *settings, struct buff
     TRY(name_file(moved ? moved : request.profile, settings->quote, &profile, warnings));
     TRY(name_file(request.clusters, settings->quote, &clusters, warnings));
     TRY(name_file(request.symbol_order, settings->quote, &symbol_order, warnings));
+    request.unique_names |= lists_unique_names(request.clusters) || lists_unique_names(request.symbol_order);
     request.profile = profile;
     request.clusters = clusters;
     request.symbol_order = symbol_order;

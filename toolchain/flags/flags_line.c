@@ -122,7 +122,11 @@ static void choose_for_clang(struct choice *choice)
     add(choice, "-g");
     /* Both of these write discriminators, so a build can have only one. */
     add(choice, request->probes ? "-fpseudo-probe-for-profiling" : "-fdebug-info-for-profiling");
-    add(choice, "-funique-internal-linkage-names");
+    /* Unique names break aliases and assembly that name a static function, and depend on the source's path. */
+    if (request->unique_names)
+        add(choice, "-funique-internal-linkage-names");
+    else if (request->probes) /* which turn them on */
+        add(choice, "-fno-unique-internal-linkage-names");
     /* ccache would move the -Wl, and -Xlinker spellings out of the brackets. */
     add(choice, "--for-linker=--build-id");
     if (request->context)
@@ -228,6 +232,7 @@ struct error *flags_choose(const struct compiler *compiler, const struct build_r
     struct choice choice = {.compiler = compiler, .request = *request, .flags = flags, .warnings = warnings};
     choice.request.probes |= request->traits.kind == PROFILE_PROBES;
     choice.request.flow_sensitive |= request->traits.kind == PROFILE_FLOW_SENSITIVE;
+    choice.request.unique_names |= request->traits.has_unique_names;
     choice.request.propeller |= request->clusters != NULL;
     TRY(check_request(compiler, &choice.request));
     if (compiler->family == COMPILER_RUSTC)

@@ -7,7 +7,7 @@
 struct build_request {
     const char *profile, *clusters, *symbol_order;
     struct profile_traits traits; /* of that profile */
-    bool context, probes, flow_sensitive, stale, bolt, propeller;
+    bool context, probes, flow_sensitive, stale, bolt, propeller, unique_names;
     bool link;
 };
 

@@ -57,6 +57,14 @@ static bool has_flow_sensitive_bits(const struct function_profile *function)
     return false;
 }
 
+static bool has_unique_names(const struct profile *profile)
+{
+    VECTOR_EACH(name, &profile->names.entries)
+        if (strstr(name->bytes, ".__uniq."))
+            return true;
+    return profile->has_uniq_names;
+}
+
 static struct error *read_traits(const char *path, struct input *input, const struct compiler *compiler,
                                  struct profile *profile, struct profile_traits *traits)
 {
@@ -66,8 +74,10 @@ static struct error *read_traits(const char *path, struct input *input, const st
     if (profile->needs_rewriting)
         return error_detail(error_new("%s has an old version of GCC's format, which GCC no longer reads", path),
                             "Write it again with: hotfeed merge -o NEW.afdo OLD.afdo");
-    *traits = (struct profile_traits){
-        .kind = profile->kind, .is_text = format == FORMAT_TEXT, .is_partial = profile->is_partial};
+    *traits = (struct profile_traits){.kind = profile->kind,
+                                      .is_text = format == FORMAT_TEXT,
+                                      .is_partial = profile->is_partial,
+                                      .has_unique_names = has_unique_names(profile)};
     for (size_t i = 0; traits->is_text && traits->kind == PROFILE_LINES && i < profile->functions.count; i++)
         if (has_flow_sensitive_bits(profile->functions.items[i]))
             traits->kind = PROFILE_FLOW_SENSITIVE;

@@ -8,6 +8,7 @@ struct profile_traits {
     enum profile_kind kind;
     bool is_text; /* which cannot tell the compiler that it is flow-sensitive */
     bool is_partial;
+    bool has_unique_names; /* of static functions, which the next build must then give them too */
 };
 
 /* Fails, with the remedy, unless the file is a sound profile that this compiler reads as it is stored. */

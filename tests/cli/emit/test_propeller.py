@@ -97,7 +97,7 @@ def test_compilers_own_profile_in_the_map_is_passed_over(traced, tmp_path):
 
 def test_shared_names_are_left_out(traced, tmp_path):
     result = convert(tmp_path / "plan", traced[1])
-    assert "left out 3 functions" in result.stderr and UNIQUE in result.stderr
+    assert "left out 3 functions" in result.stderr and "--unique-names" in result.stderr
     assert "helper" not in (tmp_path / "plan").read_text()
     assert run(relink(tmp_path / "new", 19, tmp_path / "plan")).stdout == run(traced[0]).stdout
 

@@ -76,8 +76,9 @@ def edit(folder, changes, name="app.c"):
 
 
 def profile(folder, source, *options):
+    """With unique names, which are the harder to follow: they spell the parameters of static C functions."""
     (folder / "app.c").write_text(source)
-    run("clang-19", "-O1", *options, *flags(folder).stdout.split(), "app.c", "-o", "app", cwd=folder)
+    run("clang-19", "-O1", *options, *flags(folder, "--unique-names").stdout.split(), "app.c", "-o", "app", cwd=folder)
     run(HOTFEED, "profile", "--source", "timer", "--save-recording", "data", "-o", "app.prof", "--", "./app", cwd=folder)
     return folder
 
@@ -208,6 +209,19 @@ def test_an_edited_function_is_not_taken_for_its_twin(crowd):
     assert set(old) == set(new) and [name for name in old if old[name] != new[name]] == ["_Z4twini"]
 
 
+def test_a_prefix_is_renamed_throughout(tmp_path):
+    """More functions than are ever compared with one, and pairs of them have the same body."""
+    count = 80
+    source = "volatile unsigned sink;\n" + "".join(
+        f"__attribute__((noinline)) void old{i}(void)\n{{\n    for (int i = 0; i < 20000; i++)\n        sink += {i // 2};\n}}\n" for i in range(count))
+    calls = "".join(f"        old{i}();\n" for i in range(count))
+    profile(tmp_path, f"{source}int main(void)\n{{\n    for (int i = 0; i < 150; i++) {{\n{calls}    }}\n}}\n")
+    edit(tmp_path, [("void old", "void new")])
+    assert "too much" not in flags(tmp_path, "--use", "app.prof").stderr
+    old, new = (run("llvm-profdata-19", "merge", "--sample", "--text", tmp_path / name).stdout for name in ("app.prof", "app.prof.edited"))
+    assert len(re.findall(r"^old", old, re.MULTILINE)) > count / 2 and new == old.replace("old", "new")
+
+
 def test_a_name_with_two_definitions_is_not_marked(tmp_path):
     """Both stand on one line number, and the build lacks the flag that tells them apart."""
     start = "extern volatile int sink;\n__attribute__((noinline)) static int work(void)\n"
@@ -229,7 +243,7 @@ def test_another_projects_file_is_passed_over(trained, tmp_path):
 
 def test_check_tells_which_profile_it_judges(checkout):
     edit(checkout, EDITS["rename"])
-    run("clang-19", "-O1", *flags(checkout).stdout.split(), "app.c", "-o", "app", cwd=checkout)
+    run("clang-19", "-O1", *flags(checkout, "--unique-names").stdout.split(), "app.c", "-o", "app", cwd=checkout)
     command = ["check", "app.prof", "--binary", "app", "--min-applied", "99"]
     assert "add --follow-edits" in hotfeed(*command, cwd=checkout, status=3).stderr
     assert hotfeed(*command, "--follow-edits", cwd=checkout).stderr == ""
@@ -305,7 +319,7 @@ def test_llvm_skips_the_marks(trained, checkout, version):
 def test_no_flag_helps_without_a_profile(checkout, version):
     compiler = f"clang-{version}"
     release = [flag for flag in flags(checkout, "--use", "app.prof", compiler=compiler).stdout.split() if "sample-use" not in flag]
-    training = flags(checkout, compiler=compiler).stdout.split()
+    training = flags(checkout, "--unique-names", compiler=compiler).stdout.split()
     assert release != training
     code = [run(compiler, "-O2", *line, "-S", "-o", "-", "app.c", cwd=checkout).stdout for line in (training, release)]
     assert code[0] == code[1]

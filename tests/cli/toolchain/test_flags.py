@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 
 import pytest
@@ -59,10 +60,40 @@ def test_every_kind_of_command_takes_the_flags(tmp_path, compiler, options):
     run("./app", status=2)
 
 
-def test_debug_info_has_unique_names_and_keeps_variables():
+def test_debug_info_keeps_variables():
     run("clang-19", "-g", *flags("clang-19"), "-c", "app.c")
     dwarf = run("llvm-dwarfdump-19", "app.o").stdout
-    assert ".__uniq." in dwarf and "DW_AT_decl_line" in dwarf and "a_variable" in dwarf
+    assert "DW_AT_decl_line" in dwarf and "a_variable" in dwarf
+
+
+@pytest.mark.parametrize("compiler", ["clang-14", "clang-19", "clang-22"])
+@pytest.mark.parametrize("options", [[], ["--probes"], ["--propeller", "--use", "app.prof"]])
+def test_code_may_name_its_static_functions(tmp_path, compiler, options):
+    (tmp_path / "app.c").write_text("""
+        static int one(void) { return 1; }
+        int aliased(void) __attribute__((alias("one")));
+        static int (*choose(void))(void) { return one; }
+        int chosen(void) __attribute__((ifunc("choose")));
+        __attribute__((used)) static int four(void) { return 4; }
+        __asm__(".globl assembled\\n.set assembled, four");
+        int assembled(void);
+        int main(void) { return aliased() + chosen() + assembled(); }
+    """)
+    run(compiler, "-O2", *flags(compiler, *options), "app.c", "-o", "app")
+    run("./app", status=6)
+
+
+def test_unique_names_come_on_request_or_with_a_file_that_has_them(tmp_path):
+    def names(*options):
+        return run("clang-19", *flags("clang-19", *options), "-S", "-emit-llvm", "-o", "-", "app.c").stdout
+
+    name = re.search(r"@(\w+twice\w+\.__uniq\.\d+)", names("--unique-names"))[1]
+    assert name not in names() + names("--use", "app.prof")
+    (tmp_path / "text").write_text(f"main:9000:41\n 0: {name}:41\n  0: 41\n")
+    hotfeed("merge", "--md5", "-o", "hashed", "text")
+    (tmp_path / "clusters").write_text(f"!{name}\n!!0\n")
+    for options in ["--use", "text"], ["--use", "hashed"], ["--clusters", "clusters"]:
+        assert name in names(*options)
 
 
 def test_release_flags_add_to_the_profiled_ones(tmp_path):

@@ -21,13 +21,25 @@ static void warn(struct warnings *warnings, struct error *error, const char *pat
                                         "It is used as it is. %s", remedy));
 }
 
+static struct error *explain_misnamed(const char *path)
+{
+    struct error *warning = error_new("%s names static functions after the paths of another checkout", path);
+    error_detail(warning,
+                 "Their counts apply only if the compiler sees those paths, as with -fmacro-prefix-map=NEW=OLD.");
+    return error_detail(warning,
+                        "Profile a build that has the flags of 'hotfeed flags' without --use or --unique-names.");
+}
+
 struct source_edits edits_follow(const char *path, const struct profile *profile, string_list maps,
                                  struct profile *moved, struct warnings *warnings)
 {
     struct source_edits edits;
-    struct error *error = source_edits_follow(profile, &(struct source_search){.maps = maps}, moved, &edits);
+    struct error *error =
+        source_edits_follow(profile, &(struct source_search){.maps = maps, .profile_path = path}, moved, &edits);
     if (error)
         warn(warnings, error, path, "Profile again to mend that.");
+    if (edits.misnamed)
+        warnings_add(warnings, explain_misnamed(path));
     return edits;
 }
 
@@ -63,5 +75,9 @@ char *edits_write_profile(const char *path, const struct profile *profile, strin
             error_detail(
                 error_new("%s function%s of %s changed too much to follow, or went", COUNTED(edits.lost), path),
                 "'hotfeed check --follow-edits' tells how much still applies. Profile again if that is little."));
+    if (edits.unfound && 2 * edits.unfound > source_marks_count(profile))
+        warnings_note(warnings,
+                      error_detail(error_new("most source of %s was not found, so its edits are not followed", path),
+                                   "Run this in the checkout, or pass --source-map OLD=NEW."));
     return edits.followed ? string_copy(moved_path) : NULL;
 }

@@ -1,5 +1,6 @@
 #include "profile/edits/line_alignment.h"
 
+#include "base/map.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -11,6 +12,7 @@ enum {
     GAP_SCORE = -1,
     LEAST_GROWTH = 100,   /* a function may have doubled, and gained so many lines more */
     MOST_CELLS = 1 << 28, /* for all the places that are tried for one function */
+    MOST_COPIES = 32,     /* of one line, near which a function with a new head is sought */
 };
 
 enum step {
@@ -19,30 +21,51 @@ enum step {
     STEP_ADDED,
 };
 
+/* A line of the old function, and where the file has it now. */
+struct clue {
+    size_t offset, count;
+    const struct line_place *copies;
+};
+
 struct search {
     const struct old_function *old;
     const struct file_hashes *file;
     line_hashes sorted_lines;
-    size_t cells_left;
+    key_set tried; /* starts */
+    size_t cells_left, copies_left;
     int32_t best_score;
     size_t *best, *trial; /* places */
 };
 
+static size_t distance(size_t a, size_t b)
+{
+    return MAX_OF(a, b) - MIN_OF(a, b);
+}
+
 static bool is_nearer(const struct old_function *old, size_t start, size_t rival)
 {
-    size_t at = old->index;
-    return MAX_OF(start, at) - MIN_OF(start, at) < MAX_OF(rival, at) - MIN_OF(rival, at);
+    return distance(start, old->index) < distance(rival, old->index);
+}
+
+static struct clue clue_at(const struct old_function *old, const struct file_hashes *file, size_t offset)
+{
+    struct clue clue = {.offset = offset};
+    clue.copies = file_hashes_find(file, old->lines->items[offset], &clue.count);
+    return clue;
 }
 
 static size_t find_unchanged(const struct old_function *old, const struct file_hashes *file)
 {
     const line_hashes *lines = old->lines;
+    struct clue declaration = clue_at(old, file, 0);
     size_t found = LINE_GONE;
-    for (size_t start = 0; start + lines->count <= file->lines.count; start++)
-        if (file->lines.items[start] == lines->items[0] && file->heads.items[start] == old->head &&
+    for (size_t i = 0; i < declaration.count; i++) {
+        size_t start = declaration.copies[i].index;
+        if (start + lines->count <= file->lines.count && file->heads.items[start] == old->head &&
             is_nearer(old, start, found) &&
             memcmp(file->lines.items + start, lines->items, lines->count * sizeof *lines->items) == 0)
             found = start;
+    }
     return found;
 }
 
@@ -77,12 +100,11 @@ static size_t score_alignments(const uint32_t *body, size_t height, const uint32
 static bool has_kept_enough(const struct search *search)
 {
     const line_hashes *old = search->old->lines;
-    const uint32_t blank = line_hash(""), open = line_hash("{"), close = line_hash("}");
     size_t telling = 0, same = 0;
     for (size_t i = 0; i < old->count; i++) {
         uint32_t hash = old->items[i];
         bool is_same = search->trial[i] != LINE_GONE && search->file->lines.items[search->trial[i]] == hash;
-        if (hash == blank || hash == open || hash == close || (i == 0 && !is_same))
+        if (!line_hash_is_telling(hash) || (i == 0 && !is_same))
             continue;
         telling++;
         same += is_same;
@@ -132,31 +154,96 @@ static bool has_old_head(const struct search *search, size_t index)
 
 static void try_same_declarations(struct search *search)
 {
-    const struct file_hashes *file = search->file;
-    for (size_t start = 0; start < file->lines.count; start++)
-        if (file->lines.items[start] == search->old->lines->items[0] && file->heads.items[start] == search->old->head)
+    struct clue declaration = clue_at(search->old, search->file, 0);
+    for (size_t i = 0; i < declaration.count; i++) {
+        size_t start = declaration.copies[i].index;
+        if (search->file->heads.items[start] == search->old->head)
             try_place(search, start, farthest_end(search, start));
+    }
 }
 
 /* A head that the file had before is another function's, however alike the two are. So is the code below it. */
+static bool opens_other_function(const struct search *search, size_t index)
+{
+    return has_old_head(search, index) && !line_hashes_have(&search->sorted_lines, search->file->lines.items[index]);
+}
+
+/* Tries each new head whose function could hold this line. */
+static void try_heads_above(struct search *search, size_t index)
+{
+    for (size_t start = index + 1; start-- > 0;) {
+        if (farthest_end(search, start) <= index || opens_other_function(search, start))
+            return;
+        if (!search->file->heads.items[start] || has_old_head(search, start) || MAP_FIND(&search->tried, start, 0))
+            continue;
+        MAP_PUT(&search->tried, start, 0);
+        size_t end = index + 1, farthest = farthest_end(search, start);
+        while (end < farthest && !opens_other_function(search, end))
+            end++;
+        try_place(search, start, end);
+    }
+}
+
+static size_t count_copies_before(const struct clue *clue, size_t index)
+{
+    size_t low = 0;
+    for (size_t high = clue->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (clue->copies[middle].index < index)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The most that a place can score if it lacks so many of the lines after the declaration. */
+static int32_t score_without(const struct search *search, size_t lacking)
+{
+    return SAME_SCORE * (int32_t)(search->old->lines->count - 1 - lacking) + EDITED_SCORE * (int32_t)lacking;
+}
+
+/* Goes outwards from where the line was. */
+static void follow_clue(struct search *search, const struct clue *clue)
+{
+    size_t was = search->old->index + clue->offset;
+    size_t after = count_copies_before(clue, was), before = after;
+    for (size_t left = MIN_OF(clue->count, (size_t)MOST_COPIES); left && search->copies_left; left--) {
+        bool goes_up = after == clue->count || (before && distance(clue->copies[before - 1].index, was) <=
+                                                              distance(clue->copies[after].index, was));
+        size_t index = clue->copies[goes_up ? --before : after++].index;
+        bool is_perfect = search->best_score == score_without(search, 0);
+        if (is_perfect && distance(index, was) >= distance(search->best[0], search->old->index))
+            return;
+        search->copies_left--;
+        try_heads_above(search, index);
+    }
+}
+
+static int rarest_first(const void *left, const void *right)
+{
+    const struct clue *a = left, *b = right;
+    ORDER_BY(a->count, b->count);
+    return compare_u64(a->offset, b->offset);
+}
+
+/* When a prefix is renamed all heads are new, so only those near the function's rarest lines are tried. */
 static void try_new_declarations(struct search *search)
 {
-    const struct file_hashes *file = search->file;
-    VECTOR_APPEND(&search->sorted_lines, search->old->lines);
+    const struct old_function *old = search->old;
+    VECTOR_APPEND(&search->sorted_lines, old->lines);
     line_hashes_sort(&search->sorted_lines);
-    for (size_t start = 0; start < file->lines.count; start++) {
-        if (!file->heads.items[start] || has_old_head(search, start))
-            continue;
-        size_t end = start + 1, farthest = farthest_end(search, start), known = 0;
-        for (; end < farthest; end++) {
-            bool is_known = line_hashes_have(&search->sorted_lines, file->lines.items[end]);
-            if (!is_known && has_old_head(search, end))
-                break;
-            known += is_known;
-        }
-        if (known)
-            try_place(search, start, end);
-    }
+    struct clue declaration = clue_at(old, search->file, 0);
+    follow_clue(search, &declaration);
+    AUTO_VECTOR VECTOR(struct clue) clues = {0};
+    for (size_t offset = 1; offset < old->lines->count; offset++)
+        if (line_hash_is_telling(old->lines->items[offset]))
+            VECTOR_PUSH(&clues, clue_at(old, search->file, offset));
+    VECTOR_SORT(&clues, rarest_first);
+    /* A place that is still untried lacks all the earlier clues. */
+    for (size_t i = 0; i < clues.count && 2 * i <= clues.count + 1 && search->best_score <= score_without(search, i);
+         i++)
+        follow_clue(search, &clues.items[i]);
 }
 
 bool lines_align(const struct old_function *old, const struct file_hashes *file, size_t *places)
@@ -167,11 +254,17 @@ bool lines_align(const struct old_function *old, const struct file_hashes *file,
     if (start != LINE_GONE)
         return true;
     AUTO_FREE size_t *trial = memory_zeroed(old->lines->count, sizeof *trial);
-    struct search search = {
-        .old = old, .file = file, .cells_left = MOST_CELLS, .best_score = INT32_MIN, .best = places, .trial = trial};
+    struct search search = {.old = old,
+                            .file = file,
+                            .cells_left = MOST_CELLS,
+                            .copies_left = 2 * (size_t)MOST_COPIES + old->lines->count,
+                            .best_score = INT32_MIN,
+                            .best = places,
+                            .trial = trial};
     try_same_declarations(&search);
     if (places[0] == LINE_GONE)
         try_new_declarations(&search);
     VECTOR_DEINIT(&search.sorted_lines);
+    MAP_DEINIT(&search.tried);
     return places[0] != LINE_GONE;
 }

@@ -24,6 +24,11 @@ uint32_t line_hash(const char *line)
     return hash;
 }
 
+bool line_hash_is_telling(uint32_t hash)
+{
+    return hash != empty_hash && hash != hash_on(empty_hash, '{') && hash != hash_on(empty_hash, '}');
+}
+
 void file_hashes_read_lines(struct file_hashes *hashes, const struct source_text *text)
 {
     hashes->whole = empty_hash;
@@ -64,8 +69,30 @@ void file_hashes_read_heads(struct file_hashes *hashes, const struct source_text
     line_hashes_sort(&hashes->sorted_heads);
 }
 
+static int compare_places(const void *left, const void *right)
+{
+    const struct line_place *a = left, *b = right;
+    ORDER_BY(a->hash, b->hash);
+    return compare_u64(a->index, b->index);
+}
+
+void file_hashes_read_places(struct file_hashes *hashes)
+{
+    for (size_t i = 0; i < hashes->lines.count; i++)
+        VECTOR_PUSH(&hashes->places, (struct line_place){hashes->lines.items[i], i});
+    VECTOR_SORT(&hashes->places, compare_places);
+}
+
+const struct line_place *file_hashes_find(const struct file_hashes *hashes, uint32_t hash, size_t *count)
+{
+    size_t first = hash ? VECTOR_COUNT_UP_TO(&hashes->places, hash - 1) : 0;
+    *count = VECTOR_COUNT_UP_TO(&hashes->places, hash) - first;
+    return *count ? &hashes->places.items[first] : NULL;
+}
+
 void file_hashes_deinit(struct file_hashes *hashes)
 {
+    VECTOR_DEINIT(&hashes->places);
     VECTOR_DEINIT(&hashes->lines);
     VECTOR_DEINIT(&hashes->heads);
     VECTOR_DEINIT(&hashes->sorted_heads);

@@ -1,14 +1,14 @@
 #include "profile/edits/source_edits.h"
 
+#include "base/file.h"
+#include "base/md5.h"
 #include "base/text.h"
 #include "binary/mangled_name.h"
 #include "profile/edits/line_alignment.h"
 #include "profile/edits/signature.h"
-#include "profile/edits/source_marks.h"
 
 enum {
     OFFSET_MASK = 0xffff,
-    KEPT_HEADS_DIVISOR = 3, /* a file with less than a third of the old heads is some other file */
 };
 
 /* What became of one mark. */
@@ -27,8 +27,9 @@ struct move {
 struct follower {
     const struct profile *profile;
     struct profile *moved;
-    struct source_texts nearby, recorded; /* with and without the look below the current directory */
-    VECTOR(size_t) places;                /* of all marks' lines */
+    struct source_finder finder;
+    size_t unfound, misnamed;
+    VECTOR(size_t) places; /* of all marks' lines */
     VECTOR(struct outcome) outcomes;
     MAP(struct move) moves;
 };
@@ -125,38 +126,38 @@ static void follow_mark(struct follower *follower, const struct marked_file *fil
     VECTOR_PUSH(&follower->outcomes, outcome);
 }
 
-/* NULL if the file is missing. The heads are left out if it is unchanged. */
-static const struct source_text *load_file(struct source_texts *texts, const struct marked_file *file,
-                                           struct file_hashes *hashes)
+/* clang's suffix is the MD5 of the path on its command line, as one big-endian number. */
+static bool is_named_after(const char *name, const char *path)
 {
-    const struct source_text *text = *file->container ? source_texts_find_within(texts, file->container, file->path)
-                                                      : source_texts_find(texts, file->path);
-    if (!text->is_found)
-        return NULL;
-    file_hashes_deinit(hashes);
-    file_hashes_read_lines(hashes, text);
-    if (hashes->whole != file->whole)
-        file_hashes_read_heads(hashes, text);
-    return text;
+    const char *suffix = strstr(name, ".__uniq.");
+    if (!suffix)
+        return false;
+    __uint128_t number = 0;
+    for (const char *digit = suffix + strlen(".__uniq."); *digit >= '0' && *digit <= '9'; digit++)
+        number = number * 10 + (unsigned)(*digit - '0');
+    return __builtin_bswap64((uint64_t)(number >> 64)) == md5_low_64(path, strlen(path));
 }
 
-static bool is_same_file(const struct marked_file *file, const struct file_hashes *hashes)
+static size_t count_named_after_path(const struct marked_file *file)
 {
-    size_t kept = 0;
-    VECTOR_EACH(head, &file->heads)
-        kept += line_hashes_have(&hashes->sorted_heads, *head);
-    return hashes->whole == file->whole || kept >= file->heads.count / KEPT_HEADS_DIVISOR;
+    size_t count = 0;
+    VECTOR_EACH(mark, &file->marks)
+        count += *file->path == '/' && mark->names.count && is_named_after(mark->names.items[0], file->path);
+    return count;
 }
 
 static void follow_file(struct follower *follower, const struct marked_file *file)
 {
     CLEANUP(file_hashes_deinit) struct file_hashes hashes = {0};
-    const struct source_text *text = load_file(&follower->nearby, file, &hashes);
-    if (!text)
+    bool is_replaced;
+    const struct source_text *text = source_finder_find(&follower->finder, file, &hashes, &is_replaced);
+    if (!text && !is_replaced) {
+        follower->unfound += file->marks.count;
         return;
-    if (!is_same_file(file, &hashes))
-        text = load_file(&follower->recorded, file, &hashes);
-    if (hashes.whole == file->whole)
+    }
+    if (text && text->found_at && !file_is_same(text->found_at, file->path))
+        follower->misnamed += count_named_after_path(file);
+    if (text && hashes.whole == file->whole)
         return;
     VECTOR_EACH(mark, &file->marks) {
         if (text)
@@ -251,18 +252,11 @@ static void move_profile(struct follower *follower)
 static void follow_files(struct follower *follower, struct cursor *cursor, const char *directory,
                          const struct source_search *search)
 {
-    follower->recorded = (struct source_texts){.maps = search->maps, .stand_in = search->stand_in};
-    follower->nearby = (struct source_texts){.stand_in = search->stand_in};
-    AUTO_FREE char *here = string_format("%s=.", directory);
-    VECTOR_APPEND(&follower->nearby.maps, &search->maps);
-    if (*directory && !strchr(directory, '='))
-        VECTOR_PUSH(&follower->nearby.maps, here);
+    source_finder_init(&follower->finder, directory, search);
     CLEANUP(marked_file_deinit) struct marked_file file = {0};
     while (marked_file_read(&file, cursor))
         follow_file(follower, &file);
-    VECTOR_DEINIT(&follower->nearby.maps);
-    source_texts_deinit(&follower->nearby);
-    source_texts_deinit(&follower->recorded);
+    source_finder_deinit(&follower->finder);
 }
 
 struct error *source_edits_follow(const struct profile *profile, const struct source_search *search,
@@ -279,6 +273,8 @@ struct error *source_edits_follow(const struct profile *profile, const struct so
         edits->followed += follower.outcomes.items[i].has_moved;
         edits->lost += follower.outcomes.items[i].is_lost;
     }
+    edits->unfound = follower.unfound;
+    edits->misnamed = follower.misnamed;
     if (edits->followed)
         move_profile(&follower);
     VECTOR_DEINIT(&follower.places);

@@ -19,19 +19,38 @@ static bool read_file(struct source_text *text, const char *path)
         return false;
     text->content.count = 0;
     text->modified = status.st_mtime;
-    return file_try_read(path, &text->content);
+    if (!file_try_read(path, &text->content))
+        return false;
+    text->found_at = string_copy(path);
+    return true;
 }
 
-static bool read_moved_file(struct source_text *text, const char *map)
+/* To be freed; NULL if the map is about another folder. */
+static char *moved_path(const char *path, const char *map)
 {
     size_t length = strcspn(map, "=");
     const char *folder = map + length + 1;
     while (length && map[length - 1] == '/')
         length--;
-    if (strncmp(text->path, map, length) != 0 || (text->path[length] && text->path[length] != '/'))
-        return false;
-    AUTO_FREE char *path = string_format("%s%s", *folder ? folder : ".", text->path + length);
-    return read_file(text, path);
+    if (strncmp(path, map, length) != 0 || (path[length] && path[length] != '/'))
+        return NULL;
+    return string_format("%s%s", *folder ? folder : ".", path + length);
+}
+
+static bool read_moved_file(struct source_text *text, const char *map)
+{
+    AUTO_FREE char *path = moved_path(text->path, map);
+    return path && read_file(text, path);
+}
+
+bool source_maps_reach(string_list maps, const char *path)
+{
+    VECTOR_EACH(map, &maps) {
+        AUTO_FREE char *moved = moved_path(path, *map);
+        if (moved && file_is_regular(moved))
+            return true;
+    }
+    return false;
 }
 
 static void split_lines(struct source_text *text)
@@ -104,6 +123,7 @@ const struct source_text *source_texts_find_within(struct source_texts *texts, c
 void source_texts_deinit(struct source_texts *texts)
 {
     VECTOR_EACH(text, &texts->files) {
+        free(text->found_at);
         buffer_deinit(&text->content);
         VECTOR_DEINIT(&text->lines);
     }

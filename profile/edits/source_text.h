@@ -6,6 +6,7 @@
 
 struct source_text {
     const char *path; /* as it was asked for */
+    char *found_at;   /* NULL unless it was read from a file of its own */
     bool is_found;
     int64_t modified; /* in seconds */
     struct buffer content;
@@ -29,3 +30,5 @@ const struct source_text *source_texts_find(struct source_texts *texts, const ch
  */
 const struct source_text *source_texts_find_within(struct source_texts *texts, const char *container, const char *path);
 void source_texts_deinit(struct source_texts *texts);
+/* Whether one of the maps leads from this path to a file. */
+bool source_maps_reach(string_list maps, const char *path);

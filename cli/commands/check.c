@@ -10,7 +10,7 @@
 
 struct check_settings {
     struct check_request request;
-    double least_percent;
+    double least_percent; /* negative unless given */
 };
 
 static int run_check(void *given, string_list operands)
@@ -27,6 +27,8 @@ static int run_check(void *given, string_list operands)
     struct warnings warnings = {0};
     CLEANUP(buffer_deinit) struct buffer text = {0};
     double applied = 0;
+    bool is_foreign = false;
+    request->is_foreign = &is_foreign;
     request->path = operands.items[0];
     for (size_t i = 1; i < operands.count; i++)
         VECTOR_PUSH(&request->ir, operands.items[i]);
@@ -37,6 +39,11 @@ static int run_check(void *given, string_list operands)
     if (error)
         return print_failure(error, STATUS_FAILURE);
     fputs(buffer_as_string(&text), stdout);
+    if (settings->least_percent < 0 && is_foreign) {
+        print_note("%s was made from another program, or from code that has changed throughout", request->path);
+        print_detail("Record a new profile from this one. For the report alone, pass --min-applied 0.");
+        return STATUS_GATE_NOT_MET;
+    }
     if (applied >= settings->least_percent / 100)
         return STATUS_SUCCESS;
     print_note("%s of the profile applies, which is below --min-applied %g", text_of_share(applied).text,
@@ -55,7 +62,8 @@ static const struct command_option check_options[] = {
            "Apply the profile to these .ll or .bc files, made with -g -Xclang -disable-llvm-passes -emit-llvm."),
     OPTION("build-dir", "BUILD_DIR", OPTION_TEXT, request.build,
            "Apply the profile to all that this folder's compile_commands.json compiles.", .letter = 'p'),
-    OPTION("min-applied", "PERCENT", OPTION_NUMBER, least_percent, "Exit with status 3 if less of the profile applies.",
+    OPTION("min-applied", "PERCENT", OPTION_NUMBER, least_percent,
+           "Exit with status 3 if less of the profile applies. By default only another program's profile does that.",
            .most = 100),
     FLAG("follow-edits", request.follows_edits,
          "Judge the profile as 'hotfeed flags --use' would pass it on, after it has followed edits to the source."),
@@ -83,5 +91,6 @@ const struct command check_command = {
                 "hotfeed check app.afdo --binary build/app --json",
     .groups = {{"Options", check_options, 0}},
     .settings_size = sizeof(struct check_settings),
+    .defaults = &(const struct check_settings){.least_percent = -1},
     .run = run_check,
 };

@@ -163,6 +163,9 @@ static struct verdict *verdict_of(struct checker *checker, const char *name)
         verdict->finding.reason = "its probe checksum is different";
     else if (!check_facts_have(facts, key, FACT_HAS_LINES, 0, 0))
         lose_whole(verdict, CHECK_NO_DEBUG_INFO, "built without debug info");
+    else if (check_facts_have(facts, key, FACT_SOURCE, 0, SOURCE_UNRELATED) &&
+             !check_facts_have(facts, key, FACT_SOURCE, 0, SOURCE_ALIKE))
+        lose_whole(verdict, CHECK_STALE, "its body is different");
     else
         judge_lines(facts, verdict);
     return verdict;
@@ -238,6 +241,9 @@ void check_report_build(struct check_report *report, const struct check_facts *f
         VECTOR_PUSH(&report->findings, verdict->finding);
         add_to_count(&report->lost[verdict->finding.problem], verdict->finding.samples);
         add_to_count(&report->samples, verdict->finding.samples);
+        if (verdict->finding.problem != CHECK_NO_DEBUG_INFO &&
+            (verdict->is_lost || facts->profile->kind == PROFILE_PROBES))
+            add_to_count(&report->unknown_code, verdict->finding.samples);
     }
     VECTOR_SORT(&report->findings, compare_findings);
     MAP_DEINIT(&checker.verdicts);

@@ -59,6 +59,7 @@ static uint64_t key_of_frame(struct reader *reader, const struct source_frame *f
                !MAP_FIND(&reader->facts->functions, key, 0)) {
         key = reader->symbol_key;
     }
+    check_facts_add_source(reader->facts, key, frame->file);
     MAP_PUT(&reader->frames, (uintptr_t)frame, 0)->number = key;
     return key;
 }

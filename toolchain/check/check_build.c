@@ -10,6 +10,8 @@
 
 #include <string.h>
 
+static const double least_foreign_share = 0.9;
+
 /* Asks each compiler once. */
 static struct error *require_clang(const ir_sources *sources)
 {
@@ -104,7 +106,7 @@ struct error *check_build(const struct check_request *request, const struct prof
                           COUNTED(followed), request->path),
                 "'hotfeed flags --use' builds with a copy that follows the edits. To judge that, add --follow-edits."));
     CLEANUP(check_facts_deinit) struct check_facts facts = {0};
-    check_facts_init(&facts, followed && request->follows_edits ? &moved : profile);
+    check_facts_init(&facts, followed && request->follows_edits ? &moved : profile, profile);
     TRY(request->binaries.count ? learn_from_binaries(&facts, request, warnings)
                                 : learn_from_ir(&facts, request, warnings));
     CLEANUP(check_report_deinit) struct check_report report = {0};
@@ -113,5 +115,7 @@ struct error *check_build(const struct check_request *request, const struct prof
         warnings_add(warnings, error_new("%s has no samples that a compiler could use", request->path));
     check_overview_write(&report, request->json, text);
     *applied = share_of(report.applied, report.samples);
+    if (request->is_foreign)
+        *request->is_foreign = share_of(report.unknown_code, report.samples) >= least_foreign_share;
     return NULL;
 }

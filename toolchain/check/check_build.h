@@ -9,6 +9,7 @@ struct check_request {
     string_list binaries, ir, debug_directories, source_maps;
     uint64_t jobs;
     bool json, follows_edits;
+    bool *is_foreign; /* if set, is told whether nearly all samples are of code that the build does not have */
 };
 
 /* Writes the report, and gives the share of the samples that apply. */

@@ -68,9 +68,10 @@ static int compare_landmarks(const void *first, const void *second)
                                   : compare_u64(a->at.discriminator, b->at.discriminator);
 }
 
-void check_facts_init(struct check_facts *facts, const struct profile *profile)
+void check_facts_init(struct check_facts *facts, const struct profile *profile, const struct profile *marked)
 {
     *facts = (struct check_facts){.profile = profile};
+    source_judge_init(&facts->sources, marked);
     VECTOR_EACH(function, &profile->functions)
         add_landmarks(facts, *function);
     VECTOR_EACH(function, &facts->functions) {
@@ -89,6 +90,7 @@ void check_facts_deinit(struct check_facts *facts)
         VECTOR_DEINIT(&function->landmarks);
     MAP_DEINIT(&facts->functions);
     MAP_DEINIT(&facts->known);
+    source_judge_deinit(&facts->sources);
 }
 
 static uint64_t statement_of(enum fact_kind kind, uint32_t offset, uint64_t detail)
@@ -113,6 +115,12 @@ uint32_t check_facts_add_line(struct check_facts *facts, uint64_t function, uint
     if (line)
         check_facts_add(facts, function, FACT_LINE, offset, 0);
     return offset;
+}
+
+void check_facts_add_source(struct check_facts *facts, uint64_t function, const char *path)
+{
+    if (!check_facts_have(facts, function, FACT_SOURCE, 0, SOURCE_ALIKE))
+        check_facts_add(facts, function, FACT_SOURCE, 0, source_judge_compare(&facts->sources, function, path));
 }
 
 bool check_facts_have(const struct check_facts *facts, uint64_t function, enum fact_kind kind, uint32_t offset,

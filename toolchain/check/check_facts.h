@@ -4,13 +4,14 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "toolchain/check/check_source.h"
 
 enum fact_kind {
     FACT_DEFINED,
     FACT_HAS_LINES,
     FACT_HAS_DISCRIMINATORS,
     FACT_LOADED,    /* LLVM's loader saw the unoptimized body, so its lines and sites are complete */
+    FACT_SOURCE,    /* detail: an enum source_likeness */
     FACT_CHECKSUM,  /* detail: the checksum of its probes */
     FACT_LINE_ZERO, /* at the offset that line 0 has */
     FACT_LINE,      /* at an offset with code */
@@ -43,10 +44,11 @@ struct check_facts {
     const struct profile *profile;
     MAP(struct profiled_function) functions;
     MAP(struct fact) known;
+    struct source_judge sources;
 };
 
-/* Borrows the profile. */
-void check_facts_init(struct check_facts *facts, const struct profile *profile);
+/* Borrows the profile, and the one that has its source marks. */
+void check_facts_init(struct check_facts *facts, const struct profile *profile, const struct profile *marked);
 void check_facts_deinit(struct check_facts *facts);
 
 /* A function's key, from its name in the profile or in the build. Never 0. */
@@ -62,5 +64,7 @@ void check_facts_add(struct check_facts *facts, uint64_t function, enum fact_kin
                      uint64_t detail);
 /* Notes code on a line, and returns the line's offset. */
 uint32_t check_facts_add_line(struct check_facts *facts, uint64_t function, uint32_t declaration_line, uint32_t line);
+/* Notes the file that defines a function. */
+void check_facts_add_source(struct check_facts *facts, uint64_t function, const char *path);
 bool check_facts_have(const struct check_facts *facts, uint64_t function, enum fact_kind kind, uint32_t offset,
                       uint64_t detail);

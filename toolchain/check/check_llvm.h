@@ -50,6 +50,9 @@ enum {
     F(void, AddTargetDependentFunctionAttr, llvm_ref, const char *, const char *) \
     F(llvm_ref, GetSubprogram, llvm_ref) \
     F(unsigned, DISubprogramGetLine, llvm_ref) \
+    F(llvm_ref, DIScopeGetFile, llvm_ref) \
+    F(const char *, DIFileGetDirectory, llvm_ref, unsigned *) \
+    F(const char *, DIFileGetFilename, llvm_ref, unsigned *) \
     F(llvm_ref, InstructionGetDebugLoc, llvm_ref) \
     F(void, InstructionSetDebugLoc, llvm_ref, llvm_ref) \
     F(unsigned, DILocationGetLine, llvm_ref) \

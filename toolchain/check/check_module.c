@@ -177,6 +177,20 @@ static void number_sites(struct loader *loader, const struct profiled_function *
     check_facts_add(loader->facts, function->key, FACT_LOADED, 0, 0);
 }
 
+static void add_source(struct loader *loader, uint64_t key, llvm_ref subprogram)
+{
+    const struct llvm *llvm = &loader->llvm;
+    llvm_ref file = llvm->DIScopeGetFile(subprogram);
+    unsigned name_length = 0, folder_length = 0;
+    const char *name = file ? llvm->DIFileGetFilename(file, &name_length) : NULL;
+    if (!name || !name_length)
+        return;
+    const char *folder = *name == '/' ? "" : llvm->DIFileGetDirectory(file, &folder_length);
+    AUTO_FREE char *path = string_format("%.*s%s%.*s", (int)folder_length, folder_length ? folder : "",
+                                         folder_length ? "/" : "", (int)name_length, name);
+    check_facts_add_source(loader->facts, key, path);
+}
+
 static void add_function(struct loader *loader, llvm_ref function, bool is_optimized)
 {
     const struct llvm *llvm = &loader->llvm;
@@ -186,6 +200,7 @@ static void add_function(struct loader *loader, llvm_ref function, bool is_optim
     check_facts_add(loader->facts, key, FACT_DEFINED, 0, 0);
     if (!llvm->GetSubprogram(function) || (!profiled && !is_optimized))
         return;
+    add_source(loader, key, llvm->GetSubprogram(function));
     CLEANUP(u64_vector_deinit) u64_vector offsets = {0};
     for (llvm_ref block = llvm->GetFirstBasicBlock(function); block; block = llvm->GetNextBasicBlock(block)) {
         for (llvm_ref each = llvm->GetFirstInstruction(block); each; each = llvm->GetNextInstruction(each))

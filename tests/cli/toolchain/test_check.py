@@ -47,6 +47,19 @@ int main(int c, char **v) {
     return 0;
 }
 """,
+    "same_shape": r"""#include <stdio.h>
+int main(int n, char **w) {
+    unsigned long h = n;
+    for (long k = 9; k < 999; k += 2) {
+        if (h % 7 > 2)
+            h = h * 31 + k;
+        else
+            h = h / 5 ^ k;
+    }
+    printf("%lx\n", h);
+    return 0;
+}
+""",
     "small_main": r"""#include <stdio.h>
 int main(void) {
   puts("hi");
@@ -98,7 +111,7 @@ def profiled_fixture(made, tmp_path_factory):
 
 
 def check(*arguments, **options):
-    report = json.loads(hotfeed("check", "--json", *arguments, **options).stdout)
+    report = json.loads(hotfeed("check", "--json", *([] if "--min-applied" in arguments else ["--min-applied", 0]), *arguments, **options).stdout)
     lost = sum(each["samples"] for kind in ("missing", "stale", "no_debug_info") for each in report[kind])
     assert report["applied_samples"] + lost == report["samples"]
     return report
@@ -137,6 +150,8 @@ def test_foreign_profile_fails_the_gate_and_is_still_reported(made, profiled, mo
     assert report["applied"] < 0.02 and names(report["stale"]) == ["main"]
     result = hotfeed("check", profiled(), *made("foreign", mode), "--min-applied=50%", status=3)
     assert re.search(r"Missing: .*\n +[\d.]+%  hot_loop\n", result.stdout) and "below --min-applied 50" in result.stderr
+    assert "another program" in hotfeed("check", profiled(), *made("foreign", mode), status=3).stderr
+    hotfeed("check", profiled(), *made("shifted", mode))
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -296,9 +311,10 @@ def test_wrong_usage(made, profiled):
 
 
 @pytest.mark.parametrize("mode", ["binary", "ir"])
-@pytest.mark.parametrize("source", ["nested_main", "small_main"])
+@pytest.mark.parametrize("source", ["nested_main", "small_main", "same_shape"])
 def test_foreign_program_that_works_in_main(made, tmp_path, mode, source):
     binary, profile = made("looping_main", "binary")[1], tmp_path / "app.prof"
     hotfeed("convert", "-o", profile, trace(tmp_path / "data", binary))
     assert check(profile, *made("looping_main", mode))["applied"] == 1
     assert check(profile, *made(source, mode))["applied"] < 0.1
+    hotfeed("check", profile, *made(source, mode), status=3)

@@ -1,5 +1,6 @@
 # hotfeed_optimize(TARGET [ARGS argument... | COMMAND program argument...] [DEPENDS file-or-target...]
-#                  [WORKING_DIRECTORY directory] [RECORD_OPTIONS option...] [CONTEXT] [PROBES] [FLOW_SENSITIVE] [STALE])
+#                  [WORKING_DIRECTORY directory] [RECORD_OPTIONS option...]
+#                  [CONTEXT] [PROBES] [FLOW_SENSITIVE] [STALE] [UNIQUE_NAMES])
 #
 # Builds TARGET and the libraries that it links so that they can be profiled, and adds three targets:
 #   TARGET-train      records a run of TARGET with ARGS, or of COMMAND
@@ -7,12 +8,33 @@
 #   TARGET-optimized  builds the project again in TARGET.pgo/build, with the profile; TARGET.pgo/ gets a link to the result
 # With -DHOTFEED_PROFILE_TARGET=FILE there are no steps, and TARGET itself is built with that profile.
 function(hotfeed_optimize target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "CONTEXT;PROBES;FLOW_SENSITIVE;STALE" "WORKING_DIRECTORY"
-                        "ARGS;COMMAND;DEPENDS;RECORD_OPTIONS")
+  set(switches CONTEXT PROBES FLOW_SENSITIVE STALE UNIQUE_NAMES)
+  set(lists ARGS COMMAND DEPENDS RECORD_OPTIONS)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "${switches}" WORKING_DIRECTORY "${lists}")
   _hotfeed_check_call("${target}")
 
+  # A list would lose empty arguments, and split or join those with semicolons, brackets or backslashes.
+  set(program "")
+  if(NOT DEFINED arg_COMMAND)
+    set(program "${target}")
+  endif()
+  set(arguments "")
+  set(keyword "")
+  math(EXPR last "${ARGC} - 1")
+  foreach(index RANGE ${last})
+    set(word "${ARGV${index}}")
+    if(word IN_LIST switches OR word IN_LIST lists OR word STREQUAL "WORKING_DIRECTORY")
+      set(keyword "${word}")
+    elseif(keyword MATCHES "^COMMAND$" AND program STREQUAL "")
+      set(program "${word}")
+    elseif(keyword MATCHES "^(ARGS|COMMAND)$")
+      _hotfeed_shell_word("${word}" word)
+      string(APPEND arguments " ${word}")
+    endif()
+  endforeach()
+
   set(options)
-  foreach(option CONTEXT PROBES FLOW_SENSITIVE STALE)
+  foreach(option IN LISTS switches)
     if(arg_${option})
       string(TOLOWER "--${option}" option)
       string(REPLACE "_" "-" option "${option}")
@@ -25,8 +47,9 @@ function(hotfeed_optimize target)
   file(MAKE_DIRECTORY "${home}")
   if(HOTFEED_PROFILE_${target})
     _hotfeed_adopt_profile(${target} "${HOTFEED_PROFILE_${target}}" "${home}")
+    _hotfeed_add_check(${target} "${home}")
   else()
-    _hotfeed_add_training(${target} "${home}")
+    _hotfeed_add_training(${target} "${home}" "${program}" "${arguments}")
     _hotfeed_add_rebuild(${target} "${home}")
   endif()
 
@@ -58,13 +81,20 @@ function(_hotfeed_check_call target)
   endif()
 endfunction()
 
-# Sees the caller's arg_ variables.
-function(_hotfeed_add_training target home)
-  if(NOT DEFINED arg_COMMAND)
-    set(arg_COMMAND ${target} ${arg_ARGS})
+# Quotes text for a script that file(GENERATE) writes.
+function(_hotfeed_shell_word text result)
+  if(text MATCHES "\\$<")
+    # A generator expression may yield quotes, which mean nothing in a here-document.
+    set(${result} "\"$(cat <<'HOTFEED_END'\n${text}\nHOTFEED_END\n)\"" PARENT_SCOPE)
+  else()
+    string(REPLACE "'" "'\\''" text "${text}")
+    set(${result} "'${text}'" PARENT_SCOPE)
   endif()
+endfunction()
+
+# Sees the caller's arg_ variables. `arguments` are quoted for the shell.
+function(_hotfeed_add_training target home program arguments)
   # As in add_test, the program may be a target's name.
-  list(POP_FRONT arg_COMMAND program)
   if(TARGET "${program}")
     list(APPEND arg_DEPENDS ${program})
     set(program "$<TARGET_FILE:${program}>")
@@ -72,6 +102,11 @@ function(_hotfeed_add_training target home)
   if(NOT DEFINED arg_WORKING_DIRECTORY)
     set(arg_WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   endif()
+  # In a custom command, even with VERBATIM, > would redirect and $(NAME) would be make's.
+  _hotfeed_shell_word("${program}" program)
+  _hotfeed_shell_word("${arg_WORKING_DIRECTORY}" directory)
+  file(GENERATE OUTPUT "${home}/train.sh" CONTENT "CDPATH= cd -- ${directory} && exec \"$@\" ${program}${arguments}\n")
+
   set(convert_options)
   if(CMAKE_C_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     list(APPEND convert_options --format gcc)
@@ -83,11 +118,10 @@ function(_hotfeed_add_training target home)
 
   # A run that fails leaves a recording too, which must not pass for a finished step.
   add_custom_command(OUTPUT "${home}/perf.data"
-    COMMAND "${HOTFEED_EXECUTABLE}" record --training ${arg_RECORD_OPTIONS} -o "${home}/unfinished.data"
-            -- "${program}" ${arg_COMMAND}
+    COMMAND /bin/sh "${home}/train.sh"
+            "${HOTFEED_EXECUTABLE}" record --training ${arg_RECORD_OPTIONS} -o "${home}/unfinished.data" --
     COMMAND "${CMAKE_COMMAND}" -E rename "${home}/unfinished.data" "${home}/perf.data"
-    DEPENDS ${target} ${arg_DEPENDS}
-    WORKING_DIRECTORY "${arg_WORKING_DIRECTORY}"
+    DEPENDS ${target} "${home}/train.sh" ${arg_DEPENDS}
     COMMENT "Training ${target}" VERBATIM USES_TERMINAL)
   add_custom_target(${target}-train DEPENDS "${home}/perf.data")
 
@@ -147,10 +181,13 @@ function(_hotfeed_adopt_profile target given home)
     set(language C)
   endif()
   string(STRIP "${CMAKE_${language}_COMPILER} ${CMAKE_${language}_COMPILER_ARG1}" compiler)
+  # For the scripts that run during the build. On their command lines, make would expand a path.
+  file(WRITE "${home}/kept.cmake"
+       "set(PROFILE [===[${given}]===])\nset(HASH ${hash})\nset(COPY [===[${copy}]===])\n"
+       "set(CACHE_FILE [===[${CMAKE_BINARY_DIR}/CMakeCache.txt]===])\n"
+       "set(HOTFEED [===[${HOTFEED_EXECUTABLE}]===])\nset(COMPILER [===[${compiler}]===])\n")
   add_custom_target(${target}-verify-profile
-    COMMAND "${CMAKE_COMMAND}" "-DPROFILE=${given}" "-DHASH=${hash}" "-DCACHE_FILE=${CMAKE_BINARY_DIR}/CMakeCache.txt"
-            "-DHOTFEED=${HOTFEED_EXECUTABLE}" "-DCOMPILER=${compiler}" "-DCOPY=${copy}"
-            -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/hotfeed-verify.cmake"
+    COMMAND "${CMAKE_COMMAND}" "-DHOME=${home}" -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/hotfeed-verify.cmake"
     WORKING_DIRECTORY "${CMAKE_SOURCE_DIR}" VERBATIM)
   add_dependencies(${target} ${target}-verify-profile)
 
@@ -158,6 +195,22 @@ function(_hotfeed_adopt_profile target given home)
     add_custom_target(hotfeed-result COMMAND "${CMAKE_COMMAND}" -E create_symlink "$<TARGET_FILE:${target}>"
                                              "${CMAKE_BINARY_DIR}/../$<TARGET_FILE_NAME:${target}>" VERBATIM)
     add_dependencies(hotfeed-result ${target})
+  endif()
+endfunction()
+
+# A compiler says nothing when a profile does not fit, so each new link is checked.
+function(_hotfeed_add_check target home)
+  file(GENERATE OUTPUT "${home}/binaries.cmake" CONTENT
+       "set(BINARY_OPTIONS [===[$<GENEX_EVAL:$<TARGET_PROPERTY:${target},HOTFEED_BINARY_OPTIONS>>]===])\n")
+  set(check "${CMAKE_COMMAND}" "-DHOME=${home}" -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/hotfeed-applied.cmake")
+  get_target_property(directory ${target} SOURCE_DIR)
+  if(directory STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+    add_custom_command(TARGET ${target} POST_BUILD COMMAND ${check} VERBATIM)
+  else()
+    # Only a target's own directory can add to its link.
+    add_custom_command(OUTPUT "${home}/checked" COMMAND ${check} COMMAND "${CMAKE_COMMAND}" -E touch "${home}/checked"
+                       DEPENDS ${target} COMMENT "Checking the profile of ${target}" VERBATIM)
+    add_custom_target(${target}-check-profile ALL DEPENDS "${home}/checked")
   endif()
 endfunction()
 

@@ -1,5 +1,6 @@
 # Run before each build. A profile that was moved or unpacked into place can be older than the build files, and then
 # nothing else would notice it.
+include("${HOME}/kept.cmake")
 file(SHA256 "${PROFILE}" hash)
 if(NOT hash STREQUAL HASH)
   file(TOUCH_NOCREATE "${CACHE_FILE}")

@@ -183,6 +183,36 @@ def test_misuse_and_failed_training():
     assert "each binary that was named was idle" in build("out", "app-profile", status=1).stdout
 
 
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_arguments_and_paths_stay_text(tmp_path, generator):
+    texts = ["", "x;y", "$(PATH)", "$PATH", ">", "kept", "&&", "[", "it's", "back\\", "two\nlines", "*", "]"]
+    folder = tmp_path / "$(PATH) it's"
+    folder.mkdir()
+    words = " ".join(f"[=[{text}]=]" for text in texts)
+    write_project(f"""hotfeed_optimize(app ARGS {words} "$<TARGET_FILE_NAME:app>'s" WORKING_DIRECTORY [=[{folder}]=] RECORD_OPTIONS --source timer)""")
+    Path("app.c").write_text("""#include <stdio.h>
+        int main(int count, char **words) {
+            FILE *file = fopen("seen", "w");
+            for (int i = 1; i < count; i++) fprintf(file, "%s|", words[i]);
+            for (volatile int i = 0; i < 50000000; i++) {}
+        }""")
+    configure(".", "out", generator, ("clang-19", "clang++-19"), "-DCMAKE_C_COMPILER_WORKS=ON")
+    build("out", "app-train")
+    assert os.listdir(folder) == ["seen"] and (folder / "seen").read_text().split("|") == [*texts, "app's", ""]
+
+
+@pytest.mark.parametrize("generator, call", [("Unix Makefiles", "hotfeed_optimize(app)"), ("Ninja", "add_subdirectory(below)")])
+def test_a_profile_that_hardly_applies_is_told(generator, call):
+    write_project(call)
+    Path("below").mkdir()
+    Path("below/CMakeLists.txt").write_text("hotfeed_optimize(app)\n")
+    for function, is_told in ("main", False), ("elsewhere", True):
+        Path("$(PATH).prof").write_text(f"{function}:9000:41\n 0: 41\n")
+        configure(".", "out", generator, ("clang-19", "clang++-19"), "-DHOTFEED_PROFILE_app=$(PATH).prof", "-DCMAKE_C_COMPILER_WORKS=ON")
+        result = build("out", "all")
+        assert ("little of the profile applies" in result.stdout + result.stderr) == is_told
+
+
 def test_a_library_trained_by_a_command():
     write_project(
         f"""add_library(scramble SHARED "{PROJECT}/parts/scramble.c")

@@ -11,6 +11,7 @@ extern const struct command flags_command;
 extern const struct command flame_command;
 extern const struct command inspect_command;
 extern const struct command merge_command;
+extern const struct command optimize_command;
 extern const struct command profile_command;
 extern const struct command pull_command;
 extern const struct command record_command;
@@ -19,6 +20,7 @@ extern const struct command store_command;
 
 const struct command *const all_commands[] = {
     // clang-format off
+    &optimize_command,
     &profile_command,
     &record_command,
     &convert_command,

@@ -20,7 +20,7 @@ ORDER = """
     views/stacks views/report views/annotate views/diff
     emit/text emit/profile emit/post_link emit/stacks emit/annotate emit/overview emit
     toolchain toolchain/check toolchain/flags
-    load
+    load toolchain/optimize
     fleet/store fleet/store/s3 fleet/upkeep fleet/pull fleet/agent
     cli/frame cli/shared cli/drop_in cli/commands cli cli/generate
 """.split()

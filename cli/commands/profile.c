@@ -5,6 +5,7 @@
 #include "cli/shared/post_link.h"
 #include "cli/shared/training.h"
 #include "convert/select/selection.h"
+#include "toolchain/optimize/load_driver.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -15,12 +16,15 @@ struct profile_settings {
     struct recorder_settings recorder;
     struct converter_settings converter;
     bool allow_failure;
-    const char *recording;
+    const char *recording, *load;
 };
 
 #define FIELD(name) offsetof(struct profile_settings, name)
 
 static const struct command_option options[] = {
+    OPTION("load", "COMMAND", OPTION_TEXT, load,
+           "Take the command for a server: run this in a shell once it is ready, and then end it. The load is not "
+           "profiled."),
     FLAG("allow-failure", allow_failure,
          "Write the profile even if the command fails. Its exit status is still passed on."),
     OPTION("use-event", "NAME", OPTION_LIST, converter.conversion.events, CONVERTER_EVENT_HELP),
@@ -33,6 +37,8 @@ static struct error *check_usage(const struct profile_settings *settings, string
     TRY(converter_check(&settings->converter));
     if (settings->converter.conversion.contexts && settings->recorder.events.source == CHOOSE_TIMER)
         return error_new("--context needs branch stacks, which --source timer does not give");
+    if (settings->load && target_request_kind(&settings->recorder.target) != TARGET_COMMAND)
+        return error_new("--load needs a server to start; beside a running one, give the load as the command");
     const char *output = settings->converter.output, *recording = settings->recording;
     if (recording && (strcmp(recording, "-") == 0 || (output && paths_name_one_file(recording, output))))
         return error_new("--save-recording needs a file of its own");
@@ -69,15 +75,27 @@ static struct error *check_files(const struct converter_settings *settings)
 static int record_and_convert(const struct profile_settings *settings, string_list command, const char *recording,
                               bool *keep)
 {
+    struct load_driver driver = {0};
+    struct error *error = settings->load ? load_driver_start(&driver, settings->load) : NULL;
+    if (error)
+        return print_failure(error, STATUS_OWN_FAILURE);
     struct recorder_outcome outcome = recorder_run(&settings->recorder, command, recording, !settings->recording);
-    if (!outcome.has_file)
+    error = load_driver_finish(&driver, outcome.command_exited, outcome.status);
+    if (!outcome.has_file) {
+        error_destroy(error);
         return outcome.status;
+    }
+    if (error) {
+        outcome.status = print_failure(error, outcome.status ? outcome.status : STATUS_OWN_FAILURE);
+        if (!settings->allow_failure)
+            return outcome.status;
+    }
     if (outcome.status != STATUS_SUCCESS && !settings->allow_failure)
         return print_failure(
             error_detail(error_new("the command failed with status %d, so no profile was written", outcome.status),
                          "A failed run is seldom typical. Mend it, or pass --allow-failure."),
             outcome.status);
-    struct error *error = converter_run(&settings->converter, (string_list){.items = &recording, .count = 1});
+    error = converter_run(&settings->converter, (string_list){.items = &recording, .count = 1});
     if (!error)
         return outcome.status;
     *keep = error->system_code != 0 || settings->converter.binaries.count > 0;
@@ -161,6 +179,7 @@ const struct command profile_command = {
         "output and exit status. If it fails, the old profile stays; Ctrl-C, SIGTERM and --duration are normal ends. "
         "For a command, --overhead is " TRAINING_OVERHEAD_TEXT " by default. A warning says if the run was too short.",
     .examples = "hotfeed profile -o app.prof -- ./app typical-input\n"
+                "hotfeed profile -o server.prof --load ./bench.sh -- ./server test.conf\n"
                 "hotfeed profile -o server.prof -p 4242 --duration 30",
     .groups = {{"Options", options, 0},
                {"Converting", converter_options, FIELD(converter)},

@@ -159,6 +159,7 @@ struct recorder_outcome recorder_run(const struct recorder_settings *settings, s
         const struct session_summary *summary = session_summary(recorder.session);
         print_summary(&recorder.plan, summary, temporary ? NULL : path, &implied);
         outcome.status = summary->command_status;
+        outcome.command_exited = summary->end == END_COMMAND_EXITED;
     }
     return outcome;
 }

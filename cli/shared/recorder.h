@@ -7,8 +7,9 @@
 extern const struct command_option recorder_options[];
 
 struct recorder_outcome {
-    int status;    /* what to exit with; 0 after Ctrl-C, SIGTERM or --duration */
-    bool has_file; /* a complete recording was written, so `status` is the command's own */
+    int status;          /* what to exit with; 0 after Ctrl-C, SIGTERM or --duration */
+    bool has_file;       /* a complete recording was written, so `status` is the command's own */
+    bool command_exited; /* by itself */
 };
 
 /* What to exit with after a failure. The session may be NULL. */

@@ -1,0 +1,96 @@
+#include "toolchain/optimize/applied.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/binary.h"
+#include "load/load.h"
+#include "toolchain/check/check_build.h"
+#include "toolchain/optimize/build.h"
+#include "toolchain/optimize/invocation.h"
+
+#include <elfutils/libdw.h>
+#include <fcntl.h>
+
+static const double NOTABLE_SHARE = 0.01;
+
+/* The part of a profile that belongs to files which the build passed over. */
+struct passed_over {
+    const struct profile *profile;
+    const string_vector *compiled;
+    uint64_t total, hottest_total;
+    char *hottest;
+};
+
+static uint64_t total_of_unit(Dwarf_Die *unit, const struct binary *binary, const struct profile *profile)
+{
+    uint64_t total = 0;
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;) {
+        /* The linker leaves 0 for code that it has dropped. */
+        for (uint64_t address = start; start && address < end;) {
+            const struct symbol *symbol = binary_symbol_at(binary, address);
+            const struct function_profile *function = symbol ? profile_find(profile, symbol->name) : NULL;
+            add_to_count(&total, function ? function->total : 0);
+            address = MAX_OF(symbol ? symbol->end : 0, address + 1);
+        }
+    }
+    return total;
+}
+
+static void add_unit(struct passed_over *passed, Dwarf_Die *unit, const struct binary *binary)
+{
+    const char *path = text_or_empty(dwarf_diename(unit)), *name = path_base_name(path);
+    if (!name_is_c_family_source(name) ||
+        bsearch(&name, passed->compiled->items, passed->compiled->count, sizeof name, text_compare_at))
+        return;
+    uint64_t total = total_of_unit(unit, binary, passed->profile);
+    add_to_count(&passed->total, total);
+    if (total <= passed->hottest_total)
+        return;
+    free(passed->hottest);
+    passed->hottest = string_copy(path);
+    passed->hottest_total = total;
+}
+
+static struct error *add_binary(struct passed_over *passed, const char *path)
+{
+    struct binary *binary;
+    TRY(binary_open(path, &(struct binary_options){0}, &binary));
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    Dwarf *handle = dwarf_begin(descriptor, DWARF_C_READ);
+    Dwarf_Die unit;
+    for (Dwarf_CU *at = NULL; handle && dwarf_get_units(handle, at, &at, NULL, NULL, &unit, NULL) == 0;)
+        add_unit(passed, &unit, binary);
+    dwarf_end(handle);
+    binary_destroy(binary);
+    return NULL;
+}
+
+struct error *applied_measure(struct workspace *work, const char *path, const string_vector *binaries,
+                              const string_vector *compiled, double *applied)
+{
+    workspace_begin_step(work, "check", "checking the profile against the build");
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    TRY(load_profile(path, &profile));
+    struct check_request request = {.path = path,
+                                    .binaries = {.items = (const char **)binaries->items, .count = binaries->count},
+                                    .follows_edits = true};
+    CLEANUP(buffer_deinit) struct buffer report = {0};
+    TRY(check_build(&request, &profile, work->warnings, &report, applied));
+    TRY(file_write_atomically(work->log, report.items, report.count));
+
+    struct passed_over passed = {.profile = &profile, .compiled = compiled};
+    struct error *error = NULL;
+    VECTOR_EACH(binary, binaries)
+        error = error ? error : add_binary(&passed, *binary);
+    AUTO_FREE char *hottest = passed.hottest;
+    TRY(error);
+    double lost = MIN_OF(share_of(passed.total, profile_total(&profile)), 1);
+    *applied *= 1 - lost;
+    if (lost >= NOTABLE_SHARE)
+        warnings_add(work->warnings,
+                     build_advise(error_new("%s of the profile is for files that were not compiled with it, such as %s",
+                                            text_of_share(lost).text, hottest)));
+    workspace_tell(work, "%s applies", text_of_share(*applied).text);
+    return NULL;
+}

@@ -1,0 +1,178 @@
+#include "toolchain/optimize/build.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "toolchain/optimize/cmake_cache.h"
+#include "toolchain/optimize/wrapper.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct error *make_link(const char *target, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = string_format("%s/%s", folder, name);
+    TRY(workspace_make_parents(path));
+    unlink(path);
+    return symlink(target, path) == 0 ? NULL : error_from_errno(errno, "cannot create %s", path);
+}
+
+/* Only for compilers that exist, since builds choose among those that they find. */
+static struct error *make_wrappers(const struct workspace *work, const char *bin)
+{
+    CLEANUP(string_vector_deinit) string_vector old = folder_list(bin);
+    VECTOR_EACH(name, &old) {
+        AUTO_FREE char *path = string_format("%s/%s", bin, *name);
+        unlink(path);
+    }
+    TRY(make_link(work->self, bin, WRAPPER_LAUNCHER));
+    const char *search_path = workspace_variable(work, "PATH");
+    AUTO_FREE char *folders = string_copy(text_or_empty(search_path));
+    for (char *rest = folders; rest;) {
+        CLEANUP(string_vector_deinit) string_vector names = folder_list(strsep(&rest, ":"));
+        VECTOR_EACH(name, &names) {
+            AUTO_FREE char *real = wrapper_takes_name(*name) ? wrapper_find_program(*name, search_path) : NULL;
+            TRY(real ? make_link(work->self, bin, *name) : NULL);
+        }
+    }
+    return NULL;
+}
+
+/* A later entry would not replace an earlier one. */
+static void set_variable(string_vector *environment, const char *name, const char *value)
+{
+    AUTO_FREE char *start = string_format("%s=", name);
+    char *entry = string_format("%s%s", start, value);
+    VECTOR_EACH(old, environment) {
+        if (text_starts_with(*old, start)) {
+            free(*old);
+            *old = entry;
+            return;
+        }
+    }
+    VECTOR_PUSH(environment, entry);
+}
+
+/* PATH does not reach a compiler that the variable gives by its path. */
+static struct error *redirect_variable(const struct workspace *work, const char *name, string_vector *environment)
+{
+    const char *value = text_or_empty(workspace_variable(work, name));
+    AUTO_FREE char *program = string_copy_length(value, strcspn(value, " "));
+    if (*program != '/' || !wrapper_takes_name(path_base_name(program)) || file_is_same(program, work->self) ||
+        strstr(program, "/../"))
+        return NULL;
+    AUTO_FREE char *mirror = string_format("%s" WRAPPER_MIRROR, work->folder);
+    AUTO_FREE char *redirected = string_format("%s%s", mirror, value);
+    set_variable(environment, name, redirected);
+    return make_link(work->self, mirror, program + 1);
+}
+
+static struct error *make_environment(const struct workspace *work, const char *bin, const char *launcher,
+                                      const char *state, string_vector *environment)
+{
+    for (const char *const *entry = work->request->environment; *entry; entry++)
+        VECTOR_PUSH(environment, string_copy(*entry));
+    const char *old_path = workspace_variable(work, "PATH");
+    AUTO_FREE char *path = string_format("%s:%s", bin, old_path ? old_path : "/usr/bin:/bin");
+    set_variable(environment, "PATH", path);
+    set_variable(environment, WRAPPER_VARIABLE, state);
+    set_variable(environment, "RUSTC_WRAPPER", launcher);
+    /* A cache in front of a wrapper cannot see the flags, and would give both builds the same objects. */
+    set_variable(environment, "CCACHE_DISABLE", "1");
+    set_variable(environment, "CCACHE_PREFIX", launcher);
+    for (const char *const *name = cmake_launcher_variables; *name; name++) {
+        const char *own = text_or_empty(workspace_variable(work, *name));
+        AUTO_FREE char *launchers = string_format("%s%s%s", launcher, *own ? ";" : "", own);
+        set_variable(environment, *name, launchers);
+    }
+    /* rustc's options for sample profiles are unstable. */
+    if (!workspace_variable(work, "RUSTC_BOOTSTRAP"))
+        set_variable(environment, "RUSTC_BOOTSTRAP", "1");
+    TRY(redirect_variable(work, "CC", environment));
+    TRY(redirect_variable(work, "CXX", environment));
+    VECTOR_PUSH(environment, NULL);
+    return NULL;
+}
+
+static struct error *write_state(const struct workspace *work, const char *state, const char *profile)
+{
+    AUTO_FREE char *top = realpath(".", NULL), *whole = profile ? realpath(profile, NULL) : NULL;
+    if (!top || (profile && !whole))
+        return error_from_errno(errno, "cannot find %s", top ? profile : "the current directory");
+    TRY(make_link(top, state, WRAPPER_TOP));
+    TRY(whole ? make_link(whole, state, WRAPPER_PROFILE) : NULL);
+    return whole && work->request->post_link ? make_link(".", state, WRAPPER_BOLT) : NULL;
+}
+
+static void read_lines(const char *folder, const char *name, string_vector *lines)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    AUTO_FREE char *path = string_format("%s/%s", folder, name);
+    file_try_read(path, &text);
+    for (char *rest = (char *)buffer_as_string(&text); rest && *rest;)
+        VECTOR_PUSH(lines, string_copy(strsep(&rest, "\n")));
+}
+
+struct error *build_advise(struct error *error)
+{
+    error_detail(error, "If the build was up to date, have --build clean first, as in 'make clean all'.");
+    return error_detail(error, "If it names its compiler by a path, name it without one or in CC, and have --build "
+                               "configure too.");
+}
+
+static bool is_unchanged(const struct stat *before, const struct stat *after)
+{
+    return before->st_ino == after->st_ino && before->st_ctim.tv_sec == after->st_ctim.tv_sec &&
+           before->st_ctim.tv_nsec == after->st_ctim.tv_nsec;
+}
+
+static struct error *check_outcome(const struct workspace *work, const struct stat *before, size_t compiled)
+{
+    const char *program = work->request->program;
+    struct stat after;
+    if (!compiled)
+        return build_advise(error_new("the build compiled nothing with hotfeed's flags"));
+    if (stat(program, &after) != 0)
+        return error_detail(error_from_errno(errno, "the build did not make %s", program),
+                            "Give --program the path of what it makes, from the current directory.");
+    return is_unchanged(before, &after) ? build_advise(error_new("the build left %s as it was", program)) : NULL;
+}
+
+static struct error *run_with_launcher(struct workspace *work, const char *launcher, const string_vector *environment)
+{
+    struct work_command command = {
+        .role = "the build", .text = work->request->build, .environment = (const char *const *)environment->items};
+    struct error *error = cmake_add_launcher(work, launcher);
+    error = error ? error : workspace_run(work, &command, NULL);
+    struct error *leftover = cmake_remove_launcher(work, launcher);
+    if (leftover)
+        warnings_add(work->warnings, error_context(leftover, "CMake's cache may still name %s", launcher));
+    return error;
+}
+
+struct error *build_program(struct workspace *work, const char *profile, string_vector *compiled)
+{
+    workspace_begin_step(work, "build", profile ? "building with the profile" : "building for profiling");
+    AUTO_FREE char *bin = workspace_path(work, "bin"), *launcher = workspace_path(work, "bin/" WRAPPER_LAUNCHER);
+    AUTO_FREE char *state = workspace_path(work, "scratch/build-%u", work->steps);
+    CLEANUP(string_vector_deinit) string_vector environment = {0}, problems = {0};
+    TRY(make_wrappers(work, bin));
+    TRY(write_state(work, state, profile));
+    TRY(make_environment(work, bin, launcher, state, &environment));
+
+    struct stat before = {0};
+    stat(work->request->program, &before);
+    double start = seconds_now();
+    struct error *error = run_with_launcher(work, launcher, &environment);
+    read_lines(state, WRAPPER_PROBLEMS, &problems);
+    VECTOR_EACH(problem, &problems)
+        warnings_add(work->warnings, error_new("%s", *problem));
+    TRY(error);
+    read_lines(state, WRAPPER_COMPILED, compiled);
+    VECTOR_SORT(compiled, text_compare_at);
+    TRY(workspace_explain(work, check_outcome(work, &before, compiled->count), work->request->build));
+    workspace_tell(work, "compiled %s file%s in %.1f s", COUNTED(compiled->count), seconds_now() - start);
+    return NULL;
+}

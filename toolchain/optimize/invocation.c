@@ -1,0 +1,70 @@
+#include "toolchain/optimize/invocation.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <string.h>
+
+struct reader {
+    struct invocation invocation;
+    bool has_objects, stops_before_link, only_preprocesses;
+};
+
+/* The list has a space before and after each word. */
+static bool is_among(const char *word, const char *list)
+{
+    AUTO_FREE char *spaced = string_format(" %s ", word);
+    return strstr(list, spaced);
+}
+
+static bool has_extension(const char *name, const char *list)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && is_among(dot + 1, list);
+}
+
+bool name_is_c_family_source(const char *name)
+{
+    return has_extension(name, " c cc cp cpp cxx c++ C CPP cppm ixx i ii m mm ");
+}
+
+bool argument_strips(const char *argument)
+{
+    return is_among(argument, " -s -Wl,-s -Wl,-S -Wl,--strip-all -Wl,--strip-debug ");
+}
+
+static void read_word(struct reader *reader, const char *word)
+{
+    if (*word != '-' && (name_is_c_family_source(word) || has_extension(word, " rs h hh hpp hxx ")))
+        VECTOR_PUSH(&reader->invocation.sources, string_copy(path_base_name(word)));
+    reader->has_objects |= *word != '-' && has_extension(word, " o a lo obj os so ");
+    reader->stops_before_link |= is_among(word, " -c -S -fsyntax-only ");
+    reader->only_preprocesses |= is_among(word, " -E -M -MM ");
+    reader->invocation.uses_lto |= is_among(word, " -flto -fuse-ld=lld ") || text_starts_with(word, "-flto=");
+}
+
+struct invocation invocation_read(char *const *arguments)
+{
+    struct reader reader = {0};
+    for (; *arguments; arguments++) {
+        CLEANUP(buffer_deinit) struct buffer file = {0};
+        /* A pipe could not be read again. */
+        if (**arguments != '@' || !file_is_regular(*arguments + 1) || !file_try_read(*arguments + 1, &file)) {
+            read_word(&reader, *arguments);
+            continue;
+        }
+        for (char *rest = (char *)buffer_as_string(&file); rest;)
+            read_word(&reader, strsep(&rest, " \t\r\n\"'"));
+    }
+    if (reader.only_preprocesses) {
+        invocation_deinit(&reader.invocation);
+        return (struct invocation){0};
+    }
+    reader.invocation.links = !reader.stops_before_link && (reader.has_objects || reader.invocation.sources.count);
+    return reader.invocation;
+}
+
+void invocation_deinit(struct invocation *invocation)
+{
+    string_vector_deinit(&invocation->sources);
+}

@@ -1,0 +1,220 @@
+#include "toolchain/optimize/wrapper.h"
+
+#include "base/file.h"
+#include "base/md5.h"
+#include "base/text.h"
+#include "toolchain/flags/flags.h"
+#include "toolchain/optimize/invocation.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+#include <wordexp.h>
+
+/* The first byte of a compiler's saved answer. Its flags for compiling follow, and on a second line those for LTO. */
+enum {
+    ANSWER_WHOLE = '+',
+    ANSWER_LACKING = '-',
+};
+
+static bool is_cache(const char *name)
+{
+    return strcmp(name, "ccache") == 0 || strcmp(name, "sccache") == 0;
+}
+
+/* As cc, clang++-19 or x86_64-linux-gnu-gcc-12. */
+static bool is_compiler(const char *name)
+{
+    static const char *const stems[] = {"cc", "c++", "gcc", "g++", "clang", "clang++"};
+    const char *dash = strrchr(name, '-');
+    bool has_version = dash && dash[1] && !dash[1 + strspn(dash + 1, "0123456789.")];
+    AUTO_FREE char *bare = string_copy_length(name, has_version ? (size_t)(dash - name) : strlen(name));
+    dash = strrchr(bare, '-');
+    for (size_t i = 0; i < COUNT_OF(stems); i++)
+        if (strcmp(dash ? dash + 1 : bare, stems[i]) == 0)
+            return true;
+    return strcmp(name, "rustc") == 0;
+}
+
+bool wrapper_takes_name(const char *name)
+{
+    return is_compiler(name) || is_cache(name) || strcmp(name, WRAPPER_LAUNCHER) == 0 || strcmp(name, "cmake") == 0;
+}
+
+static char *path_without_wrappers(const char *search_path)
+{
+    CLEANUP(buffer_deinit) struct buffer kept = {0};
+    AUTO_FREE char *copy = string_copy(search_path ? search_path : "/usr/bin:/bin");
+    for (char *rest = copy; rest;) {
+        const char *folder = strsep(&rest, ":");
+        AUTO_FREE char *mark = string_format("%s/" WRAPPER_LAUNCHER, folder);
+        if (access(mark, F_OK) != 0)
+            buffer_format(&kept, "%s%s", kept.count ? ":" : "", *folder ? folder : ".");
+    }
+    return string_copy(buffer_as_string(&kept));
+}
+
+char *wrapper_find_program(const char *name, const char *search_path)
+{
+    AUTO_FREE char *folders = path_without_wrappers(search_path);
+    for (char *rest = folders; rest;) {
+        AUTO_FREE char *path = string_format("%s/%s", strsep(&rest, ":"), name);
+        if (file_is_regular(path) && access(path, X_OK) == 0 && !file_is_same(path, "/proc/self/exe"))
+            return string_copy(path);
+    }
+    return NULL;
+}
+
+static void append_line(const char *build, const char *name, const char *text)
+{
+    AUTO_FREE char *path = string_format("%s/%s", build, name), *line = string_format("%s\n", text);
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    (void)file_write_all(file, line, strlen(line));
+}
+
+static bool write_lines(struct flags_request request, const char *build, struct buffer *answer)
+{
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    CLEANUP(buffer_deinit) struct buffer line = {0}, link_line = {0};
+    struct error *error = flags_write_line(&request, &line, &warnings);
+    request.request.link = true;
+    error = error ? error : flags_write_line(&request, &link_line, &warnings);
+    bool succeeded = !error;
+    if (error)
+        warnings_add(&warnings, error);
+    else
+        buffer_format(answer, "%s\n%s", buffer_as_string(&line), buffer_as_string(&link_line));
+    VECTOR_EACH(warning, &warnings.list)
+        append_line(build, WRAPPER_PROBLEMS, (*warning)->message);
+    return succeeded;
+}
+
+static void make_answer(const char *compiler, const char *build, struct buffer *answer)
+{
+    AUTO_FREE char *top = string_format("%s/" WRAPPER_TOP, build), *bolt = string_format("%s/" WRAPPER_BOLT, build);
+    AUTO_FREE char *link = string_format("%s/" WRAPPER_PROFILE, build), *profile = realpath(link, NULL);
+    struct flags_request request = {
+        .compiler = compiler, .request = {.profile = profile, .bolt = access(bolt, F_OK) == 0}, .quote = true};
+    buffer_u8(answer, ANSWER_WHOLE);
+    /* Edited source is sought from the top. */
+    AUTO_CLOSE int here = open(".", O_PATH | O_CLOEXEC);
+    bool has_moved = here >= 0 && chdir(top) == 0;
+    if (!write_lines(request, build, answer)) {
+        /* A second compiler, as for the build's own tools, cannot read the first one's profile. */
+        answer->items[0] = ANSWER_LACKING;
+        request.request.profile = NULL;
+        write_lines(request, build, answer);
+    }
+    if (has_moved && fchdir(here) != 0)
+        answer->count = 0;
+}
+
+/* Asking runs the compiler and reads the profile, so the first wrapper does it for all. */
+static void find_answer(const char *compiler, const char *build, struct buffer *answer)
+{
+    AUTO_FREE char *path = string_format("%s/flags-%016" PRIx64, build, md5_low_64(compiler, strlen(compiler)));
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0 || flock(file, LOCK_EX) != 0 || (file_try_read(path, answer) && answer->count))
+        return;
+    make_answer(compiler, build, answer);
+    if (file_write_all(file, answer->items, answer->count) != 0)
+        unlink(path);
+}
+
+static void add_words(string_vector *command, const char *line)
+{
+    wordexp_t words;
+    if (wordexp(line, &words, WRDE_NOCMD) != 0)
+        return;
+    for (size_t i = 0; i < words.we_wordc; i++)
+        VECTOR_PUSH(command, string_copy(words.we_wordv[i]));
+    wordfree(&words);
+}
+
+/* The flags come last, where they overrule the build's own. */
+static void add_flags(string_vector *command, const struct invocation *invocation, const char *build)
+{
+    CLEANUP(buffer_deinit) struct buffer answer = {0};
+    const char *compiler = command->items[0];
+    AUTO_FREE char *here = realpath(".", NULL);
+    AUTO_FREE char *absolute =
+        *compiler == '/' || !here ? string_copy(compiler) : string_format("%s/%s", here, compiler);
+    find_answer(absolute, build, &answer);
+    if (answer.count <= 1)
+        return;
+    char *link_line = (char *)buffer_as_string(&answer) + 1;
+    const char *line = strsep(&link_line, "\n");
+    bool is_lto_link = invocation->links && invocation->uses_lto && link_line && strcmp(line, link_line) != 0;
+    if (!is_lto_link || invocation->sources.count)
+        add_words(command, line);
+    if (is_lto_link)
+        add_words(command, link_line);
+    if (answer.items[0] == ANSWER_WHOLE)
+        VECTOR_EACH(source, &invocation->sources)
+            append_line(build, WRAPPER_COMPILED, *source);
+}
+
+/* Passes over launchers and, in a build of ours, caches, whose servers may run without our environment. */
+static char *const *skip_to_compiler(char *const *arguments, bool is_in_build)
+{
+    while (arguments[1] && *arguments[1] != '-' &&
+           (strcmp(path_base_name(*arguments), WRAPPER_LAUNCHER) == 0 ||
+            (is_in_build && is_cache(path_base_name(*arguments)))))
+        arguments++;
+    return arguments;
+}
+
+static char *find_compiler(const char *word, const char *search_path)
+{
+    const char *mirror = strstr(word, WRAPPER_MIRROR "/");
+    if (mirror)
+        return string_copy(mirror + strlen(WRAPPER_MIRROR));
+    if (strchr(word, '/') && !file_is_same(word, "/proc/self/exe"))
+        return string_copy(word);
+    return wrapper_find_program(path_base_name(word), search_path);
+}
+
+/* CMake gets a launcher instead. It must not find wrappers: it drops its cache when a compiler's path changes. */
+static struct error *run_cmake(const char *cmake, char *const *arguments, const char *plain_path)
+{
+    AUTO_VECTOR string_list command = {0};
+    VECTOR_PUSH(&command, cmake);
+    for (size_t i = 1; arguments[i]; i++)
+        VECTOR_PUSH(&command, arguments[i]);
+    VECTOR_PUSH(&command, NULL);
+    if (!arguments[1] || strcmp(arguments[1], "--build") != 0)
+        setenv("PATH", plain_path, 1);
+    execv(cmake, (char *const *)command.items);
+    return error_from_errno(errno, "cannot run %s", cmake);
+}
+
+struct error *wrapper_run(char *const *arguments, const char *build, const char *search_path)
+{
+    AUTO_FREE char *folder = build && access(build, W_OK) == 0 ? string_copy(build) : NULL;
+    AUTO_FREE char *path = path_without_wrappers(search_path);
+    arguments = skip_to_compiler(arguments, folder != NULL);
+    AUTO_FREE char *compiler = find_compiler(*arguments, path);
+    if (!compiler)
+        return error_from_errno(ENOENT, "cannot find %s on PATH", path_base_name(*arguments));
+    if (strcmp(path_base_name(compiler), "cmake") == 0)
+        return run_cmake(compiler, arguments, path);
+    /* What the compiler starts, as ccache's links and rustc do, must not get the flags again. */
+    setenv("PATH", path, 1);
+    unsetenv(WRAPPER_VARIABLE);
+
+    CLEANUP(invocation_deinit) struct invocation invocation = invocation_read(arguments + 1);
+    bool gets_flags = folder && (invocation.sources.count || invocation.links);
+    CLEANUP(string_vector_deinit) string_vector command = {0};
+    VECTOR_PUSH(&command, string_copy(compiler));
+    for (size_t i = 1; arguments[i]; i++)
+        if (!gets_flags || !argument_strips(arguments[i]) || text_starts_with(arguments[i - 1], "-X"))
+            VECTOR_PUSH(&command, string_copy(arguments[i]));
+    if (gets_flags)
+        add_flags(&command, &invocation, folder);
+    VECTOR_PUSH(&command, NULL);
+    execv(compiler, command.items);
+    return error_from_errno(errno, "cannot run %s", compiler);
+}

@@ -97,8 +97,8 @@ struct profile {
     bool has_uniq_names;            /* needed with hashes, which hide the .__uniq. suffix */
     enum consumer consumer;
     struct profile_facts facts;
-    bool needs_rewriting;           /* its file was in a dialect of that format that no GCC reads */
-    bool had_vtable_counts;         /* in its file; they are not kept */
+    bool needs_rewriting;   /* its file was in a dialect of that format that no GCC reads */
+    bool had_vtable_counts; /* in its file; they are not kept */
     VECTOR(struct function_profile *) functions;
     string_list symbols;        /* the symbol list: functions with code, sampled or not */
     struct buffer source_marks; /* see source_marks.h; they describe one build, so sums have none */

@@ -88,11 +88,11 @@ int command_main(const struct command *command, char *const *arguments);
 /* Prints the error with a pointer to the running command's help, and returns STATUS_USAGE. */
 int command_usage_error(struct error *error);
 /* As TRY(), in a command's run(). */
-#define TRY_USAGE(call) \
-    do { \
-        struct error *usage_error = (call); \
-        if (usage_error) \
-            return command_usage_error(usage_error); \
+#define TRY_USAGE(call)                                                                                                \
+    do {                                                                                                               \
+        struct error *usage_error = (call);                                                                            \
+        if (usage_error)                                                                                               \
+            return command_usage_error(usage_error);                                                                   \
     } while (0)
 /* Prints the warnings, which may be NULL, and then the error if there is one. Returns the exit status. */
 int command_end(struct error *error, struct warnings *warnings);

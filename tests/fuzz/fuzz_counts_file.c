@@ -53,7 +53,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     VECTOR_EACH(tally, &counts.tallies)
         check_tally(*tally);
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    counts_overview_write(&file, &counts, size % 2, &text);
+    CLEANUP(input_outline_deinit) struct input_outline outline = {0};
+    input_outline_add_file(&outline, &file);
+    recording_overview_write(&outline, &counts, size % 2, &text);
     store_again(&counts);
     return 0;
 }

@@ -37,7 +37,10 @@ void fuzz_recording(const uint8_t *bytes, size_t size)
         fuzz_succeeded(trust_assess(&trust, recording, &request, &counts))) {
         check_counts(recording_info(recording), &counts);
         CLEANUP(buffer_deinit) struct buffer text = {0};
-        recording_overview_write(recording_info(recording), &counts, &trust, size % 2, &text);
+        CLEANUP(input_outline_deinit) struct input_outline outline = {0};
+        input_outline_add(&outline, recording_info(recording), trust);
+        trust = (struct trust){0};
+        recording_overview_write(&outline, &counts, size % 2, &text);
     }
     recording_destroy(recording);
     input_destroy(input);

@@ -23,8 +23,8 @@ static double thread_seconds(void)
 #define BURNER(name)                                                                                                   \
     __attribute__((noinline)) static void name(double length)                                                          \
     {                                                                                                                  \
-        double start = thread_seconds(), now = start;                                                                  \
-        for (; now < start + length; now = thread_seconds())                                                           \
+        double start = thread_seconds(), now;                                                                          \
+        while ((now = thread_seconds()) < start + length)                                                              \
             for (unsigned i = 0; i < 50000; i++)                                                                       \
                 sink = sink * 3 + i * __LINE__;                                                                        \
         worked_microseconds += (long)((now - start) * 1e6);                                                            \

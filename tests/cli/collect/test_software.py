@@ -16,6 +16,8 @@ pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the soft
 
 SOFTWARE = ("record", "--source", "software")
 OFTEN = (*SOFTWARE, "--overhead", "30")
+# A sanitized build needs several milliseconds for a whole trace.
+UNHURRIED = (*OFTEN, "--max-pause", "20")
 DENY = TOOLS / "deny_perf_events"
 STACKS, TICKS = "task-clock:u:", "cpu-clock:u:"
 Sample = collections.namedtuple("Sample", "event time symbol")
@@ -142,7 +144,7 @@ def test_an_ordinary_user_gets_traces(workload):
 
 @pytest.mark.parametrize(("mode", "may_stop"), [("floats", True), ("floats-in-thread", True), ("floats-in-leader", False)])
 def test_ptrace_gives_vector_registers_only_where_it_is_harmless(workload, data, mode, may_stop):
-    summary = hotfeed(*OFTEN, "--verbose", "-o", data, "--", workload, mode, 300).stderr
+    summary = hotfeed(*UNHURRIED, "--verbose", "-o", data, "--", workload, mode, 300).stderr
     assert (figure(r"stops by ptrace: ([\d,]+)", summary) > 0) == may_stop
     assert (figure(r"system call: ([\d.]+)%", summary) > 50) == may_stop
     time = milliseconds(data, STACKS).total() + milliseconds(data, TICKS, "weight").total()
@@ -152,14 +154,18 @@ def test_ptrace_gives_vector_registers_only_where_it_is_harmless(workload, data,
 def test_waiting_for_a_turn_to_stop_does_not_use_up_a_trace(workload, data):
     pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
     rival = (*pinned, workload, "floats", 60000)
-    with started(*rival), started(*rival), started(*rival):
+
+    def branches_per_stop():
         summary = hotfeed(*OFTEN, "--verbose", "-o", data, "--", *pinned, workload, "floats", 300).stderr
-    late = re.search(r"ended: ([\d,]+) .* out of time", summary)
-    assert (int(late[1].replace(",", "")) if late else 0) < figure(r"stops by ptrace: ([\d,]+)", summary) / 4
+        return figure(r"branches: ([\d,]+)", summary) / figure(r"stops by ptrace: ([\d,]+)", summary)
+
+    alone = branches_per_stop()
+    with started(*rival), started(*rival), started(*rival):
+        assert branches_per_stop() > alone / 2
 
 
 def test_thread_local_variables_need_no_stop(workload, data):
-    summary = run(DENY, "--ptrace", "kill", HOTFEED, *OFTEN, "-o", data, "--", workload, "pair", 100,
+    summary = run(DENY, "--ptrace", "kill", HOTFEED, *UNHURRIED, "-o", data, "--", workload, "pair", 100,
                   env=WITHOUT_LEAK_CHECK).stderr
     assert figure(r"system call: ([\d.]+)%", summary) > 80
 

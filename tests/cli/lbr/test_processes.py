@@ -81,7 +81,8 @@ def test_libraries_in_turn_at_one_address_and_shared_by_programs(images, tmp_pat
     assert heads(convert("--binary", images["red"].path, tmp_path / "data").stdout) == {"red": 24}
 
 
-@pytest.mark.parametrize("recorder", [[HOTFEED, "record"], ["perf", "record", "-N", "-e", "cpu-clock:u"]])
+@pytest.mark.parametrize("recorder", [[HOTFEED, "record", "--overhead", "30"],
+                                      ["perf", "record", "-N", "-e", "cpu-clock:u"]])
 def test_live_dlclose_then_dlopen(images, recorder, tmp_path):
     host = build(tmp_path / "host", "reload.c")
     words = [word for name in ("red", "blue") for word in (images[name].path, name)]

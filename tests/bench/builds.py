@@ -48,7 +48,7 @@ def build(name, sources, compiler, flags, includes=(), also_reads=()):
             shutil.copy(path, folder)
         run(*command, *flags, *sources, "-lm", "-o", name, cwd=folder)
 
-    # Paths count too, because clang makes the unique names of static functions from them.
+    # Paths count too: they are in the debug info, and in any unique names of static functions.
     ingredients = [version(compiler), command, flags, list(sources), *files_read(command, tuple(sources)), *also_reads]
     return cached(name, ingredients, make) / name
 

@@ -195,9 +195,12 @@ static void give_up_waiting(struct holder *holder)
     if (!holder->is_behind || !findings->count ||
         (holder->thread.runs && nanoseconds_now() < VECTOR_LAST(findings)->origin.time + 2 * holder->crew->tick_period))
         return;
-    for (size_t i = findings->count; i-- && holder->owed >= 1 && !findings->items[i].stands_for; holder->owed--) {
-        findings->items[i].stands_for = findings->items[i].origin.period;
-        findings->items[i].cause = UNTRACED_MISSED;
+    for (size_t i = findings->count; i > 0 && holder->owed >= 1; i--, holder->owed--) {
+        struct finding *missed = &findings->items[i - 1];
+        if (missed->stands_for)
+            break;
+        missed->stands_for = missed->origin.period;
+        missed->cause = UNTRACED_MISSED;
     }
     holder->is_behind = false;
 }

@@ -59,8 +59,10 @@ static int dispatch(char *const *arguments)
 int main(int argc, char **argv)
 {
     memory_on_exhaustion(stop_for_lack_of_memory);
-    if (argc > 0 && wrapper_takes_name(path_base_name(argv[0])))
-        return print_failure(wrapper_run(argv, getenv(WRAPPER_VARIABLE), getenv("PATH")), STATUS_NOT_FOUND);
+    if (argc > 0 && wrapper_takes_name(path_base_name(argv[0]))) {
+        struct error *error = wrapper_run(argv, getenv(WRAPPER_VARIABLE), getenv("PATH"));
+        return error ? print_failure(error, STATUS_NOT_FOUND) : STATUS_SUCCESS;
+    }
     survive_file_size_limit();
     const struct drop_in_tool *tool = argc > 0 ? drop_in_find(path_base_name(argv[0])) : NULL;
     int status = tool ? drop_in_main(tool, argv + 1) : dispatch(argv + (argc > 0));

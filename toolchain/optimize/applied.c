@@ -3,20 +3,23 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/binary.h"
+#include "convert/select/coverage.h"
 #include "load/load.h"
 #include "toolchain/check/check_build.h"
 #include "toolchain/optimize/build.h"
 #include "toolchain/optimize/invocation.h"
 
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fcntl.h>
+#include <string.h>
 
 static const double NOTABLE_SHARE = 0.01;
 
 /* The part of a profile that belongs to files which the build passed over. */
 struct passed_over {
     const struct profile *profile;
-    const string_vector *compiled;
+    struct interner compiled; /* real paths, and base names */
     uint64_t total, hottest_total;
     char *hottest;
 };
@@ -37,11 +40,21 @@ static uint64_t total_of_unit(Dwarf_Die *unit, const struct binary *binary, cons
     return total;
 }
 
+/* Only its name is left to go by if the source is gone, or the debug info has a path of the build's choosing. */
+static bool was_compiled(const struct passed_over *passed, Dwarf_Die *unit, const char *name)
+{
+    Dwarf_Attribute attribute;
+    const char *folder = *name == '/' ? NULL : dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    AUTO_FREE char *path = folder ? string_format("%s/%s", folder, name) : string_copy(name);
+    AUTO_FREE char *real = *path == '/' ? realpath(path, NULL) : NULL;
+    const char *key = real ? real : path_base_name(name);
+    return interner_find(&passed->compiled, key, strlen(key)) != SIZE_MAX;
+}
+
 static void add_unit(struct passed_over *passed, Dwarf_Die *unit, const struct binary *binary)
 {
-    const char *path = text_or_empty(dwarf_diename(unit)), *name = path_base_name(path);
-    if (!name_is_c_family_source(name) ||
-        bsearch(&name, passed->compiled->items, passed->compiled->count, sizeof name, text_compare_at))
+    const char *path = text_or_empty(dwarf_diename(unit));
+    if (!name_is_c_family_source(path) || was_compiled(passed, unit, path))
         return;
     uint64_t total = total_of_unit(unit, binary, passed->profile);
     add_to_count(&passed->total, total);
@@ -79,10 +92,15 @@ struct error *applied_measure(struct workspace *work, const char *path, const st
     TRY(check_build(&request, &profile, work->warnings, &report, applied));
     TRY(file_write_atomically(work->log, report.items, report.count));
 
-    struct passed_over passed = {.profile = &profile, .compiled = compiled};
+    struct passed_over passed = {.profile = &profile};
+    VECTOR_EACH(source, compiled) {
+        interner_string(&passed.compiled, *source);
+        interner_string(&passed.compiled, path_base_name(*source));
+    }
     struct error *error = NULL;
     VECTOR_EACH(binary, binaries)
         error = error ? error : add_binary(&passed, *binary);
+    interner_deinit(&passed.compiled);
     AUTO_FREE char *hottest = passed.hottest;
     TRY(error);
     double lost = MIN_OF(share_of(passed.total, profile_total(&profile)), 1);
@@ -93,4 +111,19 @@ struct error *applied_measure(struct workspace *work, const char *path, const st
                                             text_of_share(lost).text, hottest)));
     workspace_tell(work, "%s applies", text_of_share(*applied).text);
     return NULL;
+}
+
+void applied_warn_of_unreached(const struct conversion *conversion, const struct selection *selection)
+{
+    CLEANUP(coverage_deinit) struct coverage coverage = {0};
+    coverage_measure(&coverage, conversion, selection);
+    VECTOR_EACH(gap, &coverage.gaps) {
+        if (!gap->lacks_debug_info || gap->share < NOTABLE_SHARE)
+            continue;
+        struct error *warning =
+            error_new("a part of the program did not get hotfeed's flags, and will not be optimized");
+        error_detail(warning, "%s of %s %s", text_of_share(gap->share).text, gap->unit, gap->reason);
+        error_detail(warning, "For assembly and prebuilt libraries, that is to be expected.");
+        warnings_add(conversion->warnings, build_advise(warning));
+    }
 }

@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "toolchain/optimize/cmake_cache.h"
+#include "toolchain/optimize/interceptor_image.h"
 #include "toolchain/optimize/wrapper.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -55,18 +56,31 @@ static void set_variable(string_vector *environment, const char *name, const cha
     VECTOR_PUSH(environment, entry);
 }
 
-/* PATH does not reach a compiler that the variable gives by its path. */
-static struct error *redirect_variable(const struct workspace *work, const char *name, string_vector *environment)
+/* Puts an item at the head of a variable's list. */
+static void extend_variable(const struct workspace *work, string_vector *environment, const char *name,
+                            const char *item)
 {
-    const char *value = text_or_empty(workspace_variable(work, name));
-    AUTO_FREE char *program = string_copy_length(value, strcspn(value, " "));
-    if (*program != '/' || !wrapper_takes_name(path_base_name(program)) || file_is_same(program, work->self) ||
-        strstr(program, "/../"))
+    const char *old = text_or_empty(workspace_variable(work, name));
+    AUTO_FREE char *list = string_format("%s%s%s", item, *old ? ":" : "", old);
+    set_variable(environment, name, list);
+}
+
+/* PATH does not reach a compiler that the build names by its path. */
+static struct error *add_interceptor(const struct workspace *work, string_vector *environment)
+{
+    AUTO_FREE char *path = workspace_path(work, "interceptor.so");
+    TRY(file_write_atomically(path, interceptor_image, interceptor_image_size));
+    /* On a file system that runs no code, every process would complain of it. */
+    if (chmod(path, 0755) != 0 || access(path, X_OK) != 0) {
+        warnings_add(work->warnings,
+                     error_detail(error_from_errno(errno, "cannot use %s", path),
+                                  "To reach compilers named by path, name another folder with --work-dir."));
         return NULL;
-    AUTO_FREE char *mirror = string_format("%s" WRAPPER_MIRROR, work->folder);
-    AUTO_FREE char *redirected = string_format("%s%s", mirror, value);
-    set_variable(environment, name, redirected);
-    return make_link(work->self, mirror, program + 1);
+    }
+    extend_variable(work, environment, "LD_PRELOAD", path);
+    /* Or a sanitized tool of the build would refuse to start. */
+    extend_variable(work, environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    return NULL;
 }
 
 static struct error *make_environment(const struct workspace *work, const char *bin, const char *launcher,
@@ -81,17 +95,10 @@ static struct error *make_environment(const struct workspace *work, const char *
     set_variable(environment, "RUSTC_WRAPPER", launcher);
     /* A cache in front of a wrapper cannot see the flags, and would give both builds the same objects. */
     set_variable(environment, "CCACHE_DISABLE", "1");
-    set_variable(environment, "CCACHE_PREFIX", launcher);
-    for (const char *const *name = cmake_launcher_variables; *name; name++) {
-        const char *own = text_or_empty(workspace_variable(work, *name));
-        AUTO_FREE char *launchers = string_format("%s%s%s", launcher, *own ? ";" : "", own);
-        set_variable(environment, *name, launchers);
-    }
     /* rustc's options for sample profiles are unstable. */
     if (!workspace_variable(work, "RUSTC_BOOTSTRAP"))
         set_variable(environment, "RUSTC_BOOTSTRAP", "1");
-    TRY(redirect_variable(work, "CC", environment));
-    TRY(redirect_variable(work, "CXX", environment));
+    TRY(add_interceptor(work, environment));
     VECTOR_PUSH(environment, NULL);
     return NULL;
 }
@@ -102,6 +109,7 @@ static struct error *write_state(const struct workspace *work, const char *state
     if (!top || (profile && !whole))
         return error_from_errno(errno, "cannot find %s", top ? profile : "the current directory");
     TRY(make_link(top, state, WRAPPER_TOP));
+    TRY(make_link(work->self, state, WRAPPER_LAUNCHER));
     TRY(whole ? make_link(whole, state, WRAPPER_PROFILE) : NULL);
     return whole && work->request->post_link ? make_link(".", state, WRAPPER_BOLT) : NULL;
 }
@@ -115,11 +123,28 @@ static void read_lines(const char *folder, const char *name, string_vector *line
         VECTOR_PUSH(lines, string_copy(strsep(&rest, "\n")));
 }
 
+/* What a build system compiles to learn about the compiler is no part of the program. */
+static bool is_trial(const char *source)
+{
+    return text_starts_with(path_base_name(source), "conftest.") || strstr(source, "/CMakeFiles/CMakeScratch/") ||
+           strstr(source, "/CMakeFiles/CMakeTmp/") || strstr(source, "/meson-private/") ||
+           fnmatch("CMakeC*Compiler*", path_base_name(source), 0) == 0;
+}
+
+static void read_compiled(const char *state, string_vector *compiled)
+{
+    CLEANUP(string_vector_deinit) string_vector sources = {0};
+    read_lines(state, WRAPPER_COMPILED, &sources);
+    VECTOR_EACH(source, &sources)
+        if (!is_trial(*source))
+            VECTOR_PUSH(compiled, string_copy(*source));
+}
+
 struct error *build_advise(struct error *error)
 {
     error_detail(error, "If the build was up to date, have --build clean first, as in 'make clean all'.");
-    return error_detail(error, "If it names its compiler by a path, name it without one or in CC, and have --build "
-                               "configure too.");
+    return error_detail(error, "No flag reaches a compiler in a container, on another machine, or behind a tool that "
+                               "clears the environment, as sudo, SCons and Bazel do.");
 }
 
 static bool is_unchanged(const struct stat *before, const struct stat *after)
@@ -140,18 +165,6 @@ static struct error *check_outcome(const struct workspace *work, const struct st
     return is_unchanged(before, &after) ? build_advise(error_new("the build left %s as it was", program)) : NULL;
 }
 
-static struct error *run_with_launcher(struct workspace *work, const char *launcher, const string_vector *environment)
-{
-    struct work_command command = {
-        .role = "the build", .text = work->request->build, .environment = (const char *const *)environment->items};
-    struct error *error = cmake_add_launcher(work, launcher);
-    error = error ? error : workspace_run(work, &command, NULL);
-    struct error *leftover = cmake_remove_launcher(work, launcher);
-    if (leftover)
-        warnings_add(work->warnings, error_context(leftover, "CMake's cache may still name %s", launcher));
-    return error;
-}
-
 struct error *build_program(struct workspace *work, const char *profile, string_vector *compiled)
 {
     workspace_begin_step(work, "build", profile ? "building with the profile" : "building for profiling");
@@ -165,13 +178,14 @@ struct error *build_program(struct workspace *work, const char *profile, string_
     struct stat before = {0};
     stat(work->request->program, &before);
     double start = seconds_now();
-    struct error *error = run_with_launcher(work, launcher, &environment);
+    struct work_command command = {
+        .role = "the build", .text = work->request->build, .environment = (const char *const *)environment.items};
+    struct error *error = workspace_run(work, &command, NULL);
     read_lines(state, WRAPPER_PROBLEMS, &problems);
     VECTOR_EACH(problem, &problems)
         warnings_add(work->warnings, error_new("%s", *problem));
     TRY(error);
-    read_lines(state, WRAPPER_COMPILED, compiled);
-    VECTOR_SORT(compiled, text_compare_at);
+    read_compiled(state, compiled);
     TRY(workspace_explain(work, check_outcome(work, &before, compiled->count), work->request->build));
     workspace_tell(work, "compiled %s file%s in %.1f s", COUNTED(compiled->count), seconds_now() - start);
     return NULL;

@@ -7,7 +7,7 @@
 
 struct reader {
     struct invocation invocation;
-    bool has_objects, stops_before_link, only_preprocesses;
+    bool has_objects, stops_before_link, takes_no_flags;
 };
 
 /* The list has a space before and after each word. */
@@ -28,18 +28,38 @@ bool name_is_c_family_source(const char *name)
     return has_extension(name, " c cc cp cpp cxx c++ C CPP cppm ixx i ii m mm ");
 }
 
-bool argument_strips(const char *argument)
+char *argument_without_stripping(const char *argument)
 {
-    return is_among(argument, " -s -Wl,-s -Wl,-S -Wl,--strip-all -Wl,--strip-debug ");
+    if (!text_starts_with(argument, "-Wl,"))
+        return strcmp(argument, "-s") == 0 ? NULL : string_copy(argument);
+    CLEANUP(buffer_deinit) struct buffer kept = {0};
+    AUTO_FREE char *options = string_copy(argument + strlen("-Wl,"));
+    for (char *rest = options; rest;) {
+        const char *option = strsep(&rest, ",");
+        if (!is_among(option, " -s -S --strip-all --strip-debug -strip-all -strip-debug "))
+            buffer_format(&kept, ",%s", option);
+    }
+    return kept.count ? string_format("-Wl%s", buffer_as_string(&kept)) : NULL;
+}
+
+bool arguments_only_strip(char *const *arguments)
+{
+    for (; *arguments; arguments++)
+        if (**arguments == '-' &&
+            !is_among(*arguments, " -s -S -g -d -x -X -p --strip-all --strip-debug --strip-unneeded "))
+            return false;
+    return true;
 }
 
 static void read_word(struct reader *reader, const char *word)
 {
-    if (*word != '-' && (name_is_c_family_source(word) || has_extension(word, " rs h hh hpp hxx ")))
-        VECTOR_PUSH(&reader->invocation.sources, string_copy(path_base_name(word)));
+    if (*word != '-' && (name_is_c_family_source(word) || has_extension(word, " rs h hh hpp hxx "))) {
+        AUTO_FREE char *path = realpath(word, NULL);
+        VECTOR_PUSH(&reader->invocation.sources, string_copy(path ? path : word));
+    }
     reader->has_objects |= *word != '-' && has_extension(word, " o a lo obj os so ");
     reader->stops_before_link |= is_among(word, " -c -S -fsyntax-only ");
-    reader->only_preprocesses |= is_among(word, " -E -M -MM ");
+    reader->takes_no_flags |= is_among(word, " -E -M -MM -cc1 -cc1as ");
     reader->invocation.uses_lto |= is_among(word, " -flto -fuse-ld=lld ") || text_starts_with(word, "-flto=");
 }
 
@@ -56,7 +76,7 @@ struct invocation invocation_read(char *const *arguments)
         for (char *rest = (char *)buffer_as_string(&file); rest;)
             read_word(&reader, strsep(&rest, " \t\r\n\"'"));
     }
-    if (reader.only_preprocesses) {
+    if (reader.takes_no_flags) {
         invocation_deinit(&reader.invocation);
         return (struct invocation){0};
     }

@@ -4,13 +4,15 @@
 #include "base/vector.h"
 
 struct invocation {
-    string_vector sources; /* their base names */
+    string_vector sources; /* their real paths */
     bool links, uses_lto;
 };
 
 /* The arguments follow the compiler's name, and end with NULL. Response files are read. */
 struct invocation invocation_read(char *const *arguments);
 void invocation_deinit(struct invocation *invocation);
-/* Whether the argument has the linker drop debug info. */
-bool argument_strips(const char *argument);
+/* The argument, to be freed, without what has the linker drop debug info. NULL if nothing is left. */
+char *argument_without_stripping(const char *argument);
+/* Whether these arguments of `strip` ask for no more than to drop symbols and debug info in place. */
+bool arguments_only_strip(char *const *arguments);
 bool name_is_c_family_source(const char *name);

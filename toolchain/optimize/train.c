@@ -9,6 +9,7 @@
 #include "convert/sufficiency.h"
 #include "emit/output.h"
 #include "load/load.h"
+#include "toolchain/optimize/applied.h"
 
 #include <math.h>
 
@@ -92,6 +93,7 @@ static struct error *take_profile(void *context, struct selection *selection, co
                             .path = trainer->work->request->output};
     TRY(output_format_of(output.kind)->build(&output));
     buffer_append(&trainer->training->profile, output.bytes.items, output.bytes.count);
+    applied_warn_of_unreached(&trainer->conversion, selection);
     trainer->sufficiency = sufficiency_of_selection(&trainer->conversion, selection);
     return NULL;
 }
@@ -137,8 +139,8 @@ static struct error *check_debug_info(const struct workspace *work)
     }
     string_vector_deinit(&error->details);
     error->details = (string_vector){0};
-    return error_detail(error, "--program must be the linked file itself, unstripped, and its compiler must be named "
-                               "without a path, or in CC.");
+    return error_detail(error,
+                        "--program must be the linked file itself, with its debug info. libtool keeps it in .libs/.");
 }
 
 struct error *train_program(struct workspace *work, bool for_bolt, struct training *training)

@@ -77,7 +77,8 @@ static struct error *take_folder(struct workspace *work)
         return error_new("another 'hotfeed optimize' is working in %s", given);
     AUTO_FREE char *folder = realpath(given, NULL);
     if (!folder || strpbrk(folder, ":; \t\n"))
-        return error_new("the path of %s has a space, colon or semicolon, so it cannot stand in PATH and CC", given);
+        return error_new("the path of %s has a space, colon or semicolon, so it cannot stand in PATH and LD_PRELOAD",
+                         given);
     work->folder = string_copy(folder);
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "toolchain/flags/flags.h"
 #include "toolchain/optimize/invocation.h"
+#include "toolchain/optimize/tool_names.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,28 +21,9 @@ enum {
     ANSWER_LACKING = '-',
 };
 
-static bool is_cache(const char *name)
-{
-    return strcmp(name, "ccache") == 0 || strcmp(name, "sccache") == 0;
-}
-
-/* As cc, clang++-19 or x86_64-linux-gnu-gcc-12. */
-static bool is_compiler(const char *name)
-{
-    static const char *const stems[] = {"cc", "c++", "gcc", "g++", "clang", "clang++"};
-    const char *dash = strrchr(name, '-');
-    bool has_version = dash && dash[1] && !dash[1 + strspn(dash + 1, "0123456789.")];
-    AUTO_FREE char *bare = string_copy_length(name, has_version ? (size_t)(dash - name) : strlen(name));
-    dash = strrchr(bare, '-');
-    for (size_t i = 0; i < COUNT_OF(stems); i++)
-        if (strcmp(dash ? dash + 1 : bare, stems[i]) == 0)
-            return true;
-    return strcmp(name, "rustc") == 0;
-}
-
 bool wrapper_takes_name(const char *name)
 {
-    return is_compiler(name) || is_cache(name) || strcmp(name, WRAPPER_LAUNCHER) == 0 || strcmp(name, "cmake") == 0;
+    return tool_is_wrapped(name) || strcmp(name, WRAPPER_LAUNCHER) == 0 || strcmp(name, "cmake") == 0;
 }
 
 static char *path_without_wrappers(const char *search_path)
@@ -162,22 +144,19 @@ static char *const *skip_to_compiler(char *const *arguments, bool is_in_build)
 {
     while (arguments[1] && *arguments[1] != '-' &&
            (strcmp(path_base_name(*arguments), WRAPPER_LAUNCHER) == 0 ||
-            (is_in_build && is_cache(path_base_name(*arguments)))))
+            (is_in_build && tool_is_cache(path_base_name(*arguments)))))
         arguments++;
     return arguments;
 }
 
 static char *find_compiler(const char *word, const char *search_path)
 {
-    const char *mirror = strstr(word, WRAPPER_MIRROR "/");
-    if (mirror)
-        return string_copy(mirror + strlen(WRAPPER_MIRROR));
     if (strchr(word, '/') && !file_is_same(word, "/proc/self/exe"))
         return string_copy(word);
     return wrapper_find_program(path_base_name(word), search_path);
 }
 
-/* CMake gets a launcher instead. It must not find wrappers: it drops its cache when a compiler's path changes. */
+/* CMake must not find wrappers: it drops its cache when a compiler's path changes. The interceptor serves it. */
 static struct error *run_cmake(const char *cmake, char *const *arguments, const char *plain_path)
 {
     AUTO_VECTOR string_list command = {0};
@@ -205,13 +184,20 @@ struct error *wrapper_run(char *const *arguments, const char *build, const char 
     setenv("PATH", path, 1);
     unsetenv(WRAPPER_VARIABLE);
 
+    bool is_strip = tool_has_stem(path_base_name(compiler), "strip");
+    if (folder && is_strip && arguments_only_strip(arguments + 1))
+        return NULL;
     CLEANUP(invocation_deinit) struct invocation invocation = invocation_read(arguments + 1);
-    bool gets_flags = folder && (invocation.sources.count || invocation.links);
+    bool gets_flags = folder && !is_strip && !tool_is_cache(path_base_name(compiler)) &&
+                      (invocation.sources.count || invocation.links);
     CLEANUP(string_vector_deinit) string_vector command = {0};
     VECTOR_PUSH(&command, string_copy(compiler));
-    for (size_t i = 1; arguments[i]; i++)
-        if (!gets_flags || !argument_strips(arguments[i]) || text_starts_with(arguments[i - 1], "-X"))
-            VECTOR_PUSH(&command, string_copy(arguments[i]));
+    for (size_t i = 1; arguments[i]; i++) {
+        bool is_drivers = gets_flags && !text_starts_with(arguments[i - 1], "-X");
+        char *word = is_drivers ? argument_without_stripping(arguments[i]) : string_copy(arguments[i]);
+        if (word)
+            VECTOR_PUSH(&command, word);
+    }
     if (gets_flags)
         add_flags(&command, &invocation, folder);
     VECTOR_PUSH(&command, NULL);

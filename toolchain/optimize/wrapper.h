@@ -8,19 +8,17 @@
 
 /* Under this name its first argument is the compiler. It also marks a folder of wrappers. */
 #define WRAPPER_LAUNCHER "hotfeed-launcher"
-/* Below this folder, a wrapper's path is that of its compiler. */
-#define WRAPPER_MIRROR "/hotfeed-mirror"
 
 /* The variable that names the folder of the current build, and the files there. */
 #define WRAPPER_VARIABLE "HOTFEED_BUILD"
 #define WRAPPER_TOP "top"           /* a link to where the build started */
 #define WRAPPER_PROFILE "profile"   /* a link, if there is one to apply */
 #define WRAPPER_BOLT "bolt"         /* exists if BOLT is to follow */
-#define WRAPPER_COMPILED "compiled" /* a line for the name of each source that got the flags */
+#define WRAPPER_COMPILED "compiled" /* a line for the real path of each source that got the flags */
 #define WRAPPER_PROBLEMS "problems" /* a line for each */
 
 bool wrapper_takes_name(const char *name);
 /* The first program of that name in a list like PATH, wrappers aside. To be freed, or NULL. */
 char *wrapper_find_program(const char *name, const char *search_path);
-/* `build` is the value of WRAPPER_VARIABLE, or NULL. Returns only if the compiler cannot be run. */
-RETURNS_ERROR struct error *wrapper_run(char *const *arguments, const char *build, const char *search_path);
+/* `build` is the value of WRAPPER_VARIABLE, or NULL. Returns only if the tool cannot be run, or is to be skipped. */
+MUST_USE struct error *wrapper_run(char *const *arguments, const char *build, const char *search_path);

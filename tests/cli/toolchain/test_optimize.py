@@ -17,7 +17,8 @@ MAKEFILE = """
 CC = {}
 override CFLAGS = -O2
 app: main.o work.o
-\t$(CC) -s $^ -o $@
+\t$(CC) -s -Wl,-O1,--strip-all $^ -o $@
+\tstrip $@
 clean:
 \trm -f app *.o
 """
@@ -73,7 +74,7 @@ def processes_here():
     return [entry.name for entry in Path("/proc").iterdir() if is_here(entry)]
 
 
-@pytest.mark.parametrize("compiler", ["clang-19", "/usr/bin/ccache /usr/bin/clang-19"])
+@pytest.mark.parametrize("compiler", ["clang-19", "/usr/bin/clang-19", "/usr/bin/ccache /usr/bin/clang-19"])
 def test_make_that_ignores_cflags_and_strips(compiler):
     Path("Makefile").write_text(MAKEFILE.format(compiler))
     run("make")
@@ -100,6 +101,18 @@ def test_a_tree_configured_earlier_with_gcc_behind_ccache_links(monkeypatch):
     assert b"-fauto-profile" in Path("work.o").read_bytes()
 
 
+def test_configure_and_install_with_a_compiler_by_path():
+    Path("tools").mkdir()
+    Path("tools/compile").symlink_to(shutil.which("gcc-12"))
+    Path("configure.ac").write_text("AC_INIT([app], [1])\nAC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n")
+    Path("Makefile.in").write_text(MAKEFILE.format("@CC@") + "install: app\n\tinstall -D -s app @prefix@/bin/app\n")
+    run("autoconf")
+    build = "./configure CC=$PWD/tools/compile --prefix=$PWD/prefix && make clean install"
+    optimize(build, program="prefix/bin/app", train="prefix/bin/app 40000000")
+    assert b"-fauto-profile" in Path("prefix/bin/app").read_bytes()
+    assert os.environ["XDG_CACHE_HOME"] not in Path("Makefile").read_text()
+
+
 def test_a_compiler_that_cc_gives_by_path(monkeypatch):
     monkeypatch.setenv("CC", f"{shutil.which('clang-19')} -O2")
     result = optimize("$CC -c work.c main.c && $CC work.o main.o -o app")
@@ -109,13 +122,13 @@ def test_a_compiler_that_cc_gives_by_path(monkeypatch):
 def test_cmake_configured_earlier_with_a_shared_library():
     Path("CMakeLists.txt").write_text(CMAKE)
     run("cmake", "-B", "out", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_C_COMPILER=clang-19", "-DCMAKE_C_COMPILER_LAUNCHER=ccache")
+    cache = Path("out/CMakeCache.txt").read_text()
     train = "cp -n out/libwork.so plain.so; out/app 40000000"
     measure = "if cmp -s out/libwork.so plain.so; then out/app 40000000; echo plain; else echo optimized; fi >> turns"
     result = hotfeed(*arguments("cmake --build out --clean-first", "--measure", measure, program="out/app", train=train))
     assert has_profile("out/CMakeFiles/work.dir/work.c.o") and "--library out/libwork.so" in result.stdout
     assert [word for word in Path("turns").read_text().split() if word.isalpha()] == ["optimized", "plain", "optimized", "optimized", "plain"]
-    cache = Path("out/CMakeCache.txt").read_text()
-    assert "hotfeed-launcher" not in cache and "=ccache\n" in cache
+    assert Path("out/CMakeCache.txt").read_text() == cache
 
 
 def test_cmake_configured_by_the_build_goes_on_working():
@@ -175,11 +188,24 @@ def test_the_verdicts():
 
 
 def test_builds_that_escape_the_flags():
-    assert "compiled nothing with hotfeed's flags" in failure(f"{shutil.which('clang-19')} -O2 main.c work.c -o app")
+    assert "compiled nothing with hotfeed's flags" in failure(f"env -i PATH=/usr/bin {COMPILE}")
     Path("Makefile").write_text(MAKEFILE.format("clang-19"))
     assert "have --build clean first" in failure("make")
     partial = hotfeed(*arguments("rm main.o; make"), status=3)
     assert "not compiled with it, such as work.c" in partial.stderr and Path("app.prof").read_text() == "old"
+
+
+def test_a_part_that_escapes_is_told():
+    escaping = "env -i PATH=/usr/bin clang-19 -O2 -c"
+    Path("other").mkdir()
+    Path("other/work.c").write_text("int idle(void) { return 1; }\n")
+    build = f"{escaping} -g work.c && clang-19 -O2 main.c other/work.c work.o -o app"
+    assert "not compiled with it, such as work.c" in hotfeed(*arguments(build), status=3).stderr
+
+    Path("both.c").write_text("unsigned work(unsigned), again(unsigned);\nint main(void) { return work(20000000) != again(20000000); }\n")
+    build = f"{escaping} -Dwork=again work.c -o again.o && clang-19 -O2 both.c work.c again.o -o app"
+    message = hotfeed(*arguments(build), status=None).stderr
+    assert "did not get hotfeed's flags" in message and "without debug info: again" in message
 
 
 def test_a_failed_step_names_its_command_and_log():

@@ -58,6 +58,21 @@ EDITS = {
     "fmt": Edit("/usr/include/fmt", ["core.h", "format.h"],
                 ("auto format_float(", "int exp ="), ("auto do_parse_arg_id(", "int index ="),
                 "parse_replacement_field", ("grisu_gen_digits", "fp")),
+    "c_lexer": Edit("/usr/include/stb", ["stb_c_lexer.h"],
+                    ("int stb_c_lexer_get_token(", "while (q != lexer->eof && (*q >= '0'"),
+                    ("int stb__clex_parse_string(", "while (*p != delim)"),
+                    "stb__clex_iswhite", ("stb__clex_token", "stb_lexer")),
+    "toml": Edit("/usr/include/toml++/impl", ["parser.inl"],
+                 ("bool read_next_block()", "size_t raw_bytes_read"),
+                 ("string_view parse_bare_key_segment()", "string_buffer.clear()"),
+                 "consume_leading_whitespace", ("parse_key_value_pair_and_insert", "table")),
+    "xml": Edit("/usr/include/rapidxml", ["rapidxml.hpp"],
+                ("void parse_node_attributes(", "Extract attribute name"),
+                ("Ch *skip_and_expand_character_refs(", "Use translation skip"),
+                "parse_node_contents", ("allocate_aligned", "std")),
+    "sql": Edit("/usr/include/tao/pegtl", ["match.hpp", "memory_input.hpp", "normal.hpp", "internal/bump.hpp"],
+                ("auto apply(", "action_input( begin"), ("auto match(", "auto m ="),
+                "match_no_control", ("(?:internal::|inline void )bump", "iterator")),
 }
 
 

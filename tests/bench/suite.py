@@ -8,6 +8,7 @@ from typing import Callable
 import builds
 import images
 import inputs
+import syntax
 from shell import ROOT, SOURCES, cached
 from turns import cpu_seconds
 
@@ -33,7 +34,8 @@ class Program:
 
     def files(self, purpose):
         """The input for TRAINING or for MEASURING."""
-        recipe = [purpose, Path(self.generate.__code__.co_filename), *sorted(SOURCES.glob(f"{self.name}.js"))]
+        recipe = [purpose, Path(self.generate.__code__.co_filename), Path(inputs.__file__),
+                  *sorted(SOURCES.glob(f"{self.name}.js"))]
         folder = cached(f"{self.name}-{purpose}", recipe,
                         lambda folder: self.generate(random.Random(f"{self.name} {purpose}"), folder))
         return sorted(folder.iterdir())
@@ -54,9 +56,13 @@ PROGRAMS = [
     Program("eigen.cpp", "floating-point linear algebra", inputs.mesh),
     Program("regex.cpp", "regular expressions", inputs.server_log),
     Program("truetype.c", "font rasterizer", inputs.typeset_lines),
-    Program("graph.cpp", "graph algorithms", inputs.road_map, held_out=True),
-    Program("nanoflann.cpp", "nearest-neighbour search", inputs.point_cloud, held_out=True),
-    Program("fmt.cpp", "text formatting", inputs.messages, held_out=True),
+    Program("graph.cpp", "graph algorithms", inputs.road_map),
+    Program("nanoflann.cpp", "nearest-neighbour search", inputs.point_cloud),
+    Program("fmt.cpp", "text formatting", inputs.messages),
+    Program("c_lexer.c", "C lexer", syntax.c_sources, held_out=True),
+    Program("toml.cpp", "TOML parser", syntax.settings, held_out=True),
+    Program("xml.cpp", "XML parser", syntax.exports, held_out=True),
+    Program("sql.cpp", "SQL parser", syntax.queries, held_out=True),
 ]
 TWO_PHASES = Program("two_phases.c", "short process", inputs.prose)
 

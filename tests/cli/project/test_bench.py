@@ -2,13 +2,16 @@
 
 import json
 import os
+import random
 import re
 import signal
 import statistics
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from support import ROOT, TOOLS, run
@@ -23,6 +26,8 @@ import hard_targets
 import overlap
 import shell
 import slowdown
+import suite
+import syntax
 import turns
 
 
@@ -101,6 +106,17 @@ def test_an_edit_keeps_the_answer_and_the_names_of_other_static_functions(tmp_pa
         edits.check_applied("sum", before)
     with pytest.raises(shell.Failure, match="absent"):
         edits.apply(edit._replace(rename="absent"), {source: LIBRARY})
+
+
+def test_every_program_has_an_edit():
+    assert set(edits.EDITS) == {program.name for program in suite.PROGRAMS}
+
+
+@pytest.mark.parametrize("author, parse", [(syntax.Toml, tomllib.loads), (syntax.Xml, ElementTree.fromstring)])
+def test_a_generated_document_follows_its_seed_and_suits_another_parser(author, parse):
+    first, again, other = ("\n".join(author(random.Random(seed)).document()) for seed in (1, 1, 2))
+    assert first == again != other
+    assert len(parse(first)) > 10 and len(parse(other)) > 10
 
 
 def test_turns_give_each_command_its_own_time_and_answer():

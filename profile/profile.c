@@ -301,6 +301,7 @@ void profile_deinit(struct profile *profile)
     VECTOR_DEINIT(&profile->functions);
     VECTOR_DEINIT(&profile->symbols);
     buffer_deinit(&profile->source_marks);
+    buffer_deinit(&profile->program_marks);
     MAP_DEINIT(&profile->by_name);
     interner_deinit(&profile->names);
     interner_deinit(&profile->caller_chains);

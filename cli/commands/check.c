@@ -11,7 +11,28 @@
 struct check_settings {
     struct check_request request;
     double least_percent; /* negative unless given */
+    bool takes_any_program;
 };
+
+static int apply_gates(const struct check_settings *settings, const struct check_outcome *outcome)
+{
+    const char *path = settings->request.path;
+    if (settings->least_percent < 0 && outcome->is_foreign) {
+        print_note("%s was made from another program, or from code that has changed throughout", path);
+        print_detail("Record a new profile from this one. For the report alone, pass --min-applied 0.");
+    } else if (outcome->applied < settings->least_percent / 100) {
+        print_note("%s of the profile applies, which is below --min-applied %g", text_of_share(outcome->applied).text,
+                   settings->least_percent);
+        print_detail("Record a new profile from the current source.");
+    } else if (outcome->is_other_program && !settings->takes_any_program && settings->least_percent != 0) {
+        print_note("%s was made from another program, which only shares code with this one", path);
+        print_detail(
+            "Profile this one, with --binary or --load. If the other is meant to train it, pass --any-program.");
+    } else {
+        return STATUS_SUCCESS;
+    }
+    return STATUS_GATE_NOT_MET;
+}
 
 static int run_check(void *given, string_list operands)
 {
@@ -26,30 +47,18 @@ static int run_check(void *given, string_list operands)
     TRY_USAGE(source_maps_check(request->source_maps));
     struct warnings warnings = {0};
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    double applied = 0;
-    bool is_foreign = false;
-    request->is_foreign = &is_foreign;
+    struct check_outcome outcome = {0};
     request->path = operands.items[0];
     for (size_t i = 1; i < operands.count; i++)
         VECTOR_PUSH(&request->ir, operands.items[i]);
     CLEANUP(profile_deinit) struct profile profile = {0};
     struct error *error = load_profile(request->path, &profile);
-    error = error ? error : check_build(request, &profile, &warnings, &text, &applied);
+    error = error ? error : check_build(request, &profile, &warnings, &text, &outcome);
     print_warnings(&warnings);
     if (error)
         return print_failure(error, STATUS_FAILURE);
     fputs(buffer_as_string(&text), stdout);
-    if (settings->least_percent < 0 && is_foreign) {
-        print_note("%s was made from another program, or from code that has changed throughout", request->path);
-        print_detail("Record a new profile from this one. For the report alone, pass --min-applied 0.");
-        return STATUS_GATE_NOT_MET;
-    }
-    if (applied >= settings->least_percent / 100)
-        return STATUS_SUCCESS;
-    print_note("%s of the profile applies, which is below --min-applied %g", text_of_share(applied).text,
-               settings->least_percent);
-    print_detail("Record a new profile from the current source.");
-    return STATUS_GATE_NOT_MET;
+    return apply_gates(settings, &outcome);
 }
 
 #define FIELD(name) offsetof(struct check_settings, name)
@@ -65,6 +74,8 @@ static const struct command_option check_options[] = {
     OPTION("min-applied", "PERCENT", OPTION_NUMBER, least_percent,
            "Exit with status 3 if less of the profile applies. By default only another program's profile does that.",
            .most = 100),
+    FLAG("any-program", takes_any_program,
+         "Accept a profile of another program that shares this code, such as a benchmark."),
     FLAG("follow-edits", request.follows_edits,
          "Judge the profile as 'hotfeed flags --use' would pass it on, after it has followed edits to the source."),
     OPTION("source-map", "OLD=NEW", OPTION_LIST, request.source_maps,

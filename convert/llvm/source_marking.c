@@ -1,6 +1,9 @@
 #include "convert/llvm/source_marking.h"
 
+#include "base/file.h"
 #include "convert/llvm/function_names.h"
+#include "convert/select/main_source.h"
+#include "profile/edits/program_marks.h"
 #include "profile/edits/source_marks.h"
 
 #include <sys/stat.h>
@@ -132,8 +135,19 @@ static void put_marks(struct marker *marker, const char *directory)
         VECTOR_DEINIT(&definition->names);
 }
 
+static void mark_program(struct profile *profile, const struct subject *subject)
+{
+    AUTO_FREE char *source = main_source_find(subject->binary);
+    const struct module *ran = subject->modules.items[0];
+    if (source)
+        program_marks_add(profile, path_base_name(ran->kind == MODULE_FILE ? ran->path : binary_path(subject->binary)),
+                          source);
+}
+
 void source_marks_make(struct profile *profile, const struct selection *selection, const char *directory)
 {
+    VECTOR_EACH(subject, &selection->subjects)
+        mark_program(profile, *subject);
     if (!source_marks_suit(profile))
         return;
     struct marker marker = {.profile = profile};

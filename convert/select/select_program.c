@@ -1,5 +1,6 @@
 /* Chooses a recorded program, and opens the files that it ran. */
 #include "base/text.h"
+#include "binary/dwarf/source_map.h"
 #include "convert/select/architecture.h"
 #include "convert/select/match.h"
 #include "convert/select/recorded_file.h"
@@ -118,6 +119,38 @@ struct error *select_program(struct selection *selection, const struct conversio
     return error_new("none of the %zu builds of %s can be given a profile", builds.count, program->path);
 }
 
+static bool is_users_program(const struct conversion *conversion, const struct module *module)
+{
+    struct binary *binary = NULL;
+    error_destroy(recorded_file_open(conversion, module, &binary));
+    if (!binary)
+        return false;
+    bool has_debug_info = binary_has_debug_info(binary);
+    binary_destroy(binary);
+    return has_debug_info;
+}
+
+/* A load generator or a test tool can be hotter than the program that it drives. A store has its selectors for that. */
+static void warn_of_rivals(const struct conversion *conversion, const ranking *programs,
+                           const struct ranked_module *chosen)
+{
+    if (binary_source_is_store(&conversion->options.source))
+        return;
+    for (const struct ranked_module *rival = chosen + 1; rival < programs->items + programs->count; rival++) {
+        if (rival->share < MATCH_NOTABLE_SHARE || rival->module->kind != MODULE_FILE ||
+            module_is_system_program(rival->module) || !is_users_program(conversion, rival->module))
+            continue;
+        struct error *warning = error_new("several programs with debug info ran, and only the hottest is covered");
+        error_detail(warning, "covered:  %s (%s)", chosen->module->path, text_of_share(chosen->share).text);
+        error_detail(warning, "left out: %s (%s)", rival->module->path, text_of_share(rival->share).text);
+        warnings_add(
+            conversion->warnings,
+            error_detail(warning,
+                         "Name the one that you mean with --binary. Give a server's client to 'profile --load'."));
+        return;
+    }
+}
+
 struct error *select_hottest_program(struct selection *selection, const struct conversion *conversion)
 {
     AUTO_VECTOR ranking modules = rank_modules(conversion, NULL);
@@ -132,6 +165,8 @@ struct error *select_hottest_program(struct selection *selection, const struct c
         struct error *error = select_program(selection, conversion, program->module);
         if (!error || !module_is_system_program(program->module)) {
             error_destroy(first_error);
+            if (!error)
+                warn_of_rivals(conversion, &programs, program);
             return programs.count > 1 ? ranking_detail(error, conversion) : error;
         }
         selection_deinit(selection);

@@ -21,8 +21,9 @@ enum extbinary_section_type {
     EXTBINARY_METADATA = 5,
     EXTBINARY_CONTEXTS = 6,
     EXTBINARY_FUNCTIONS = 32,
-    EXTBINARY_SOURCE_MARKS = 0x4846, /* our own, "HF". LLVM skips the types that it does not know. */
-    EXTBINARY_FACTS = 0x4847,        /* our own too */
+    EXTBINARY_SOURCE_MARKS = 0x4846,  /* our own, "HF". LLVM skips the types that it does not know. */
+    EXTBINARY_FACTS = 0x4847,         /* our own too */
+    EXTBINARY_PROGRAM_MARKS = 0x4848, /* and this */
 };
 
 enum extbinary_flag {

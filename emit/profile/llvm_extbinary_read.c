@@ -262,6 +262,9 @@ static struct error *read_section(struct extbinary_reader *reader, struct byte_s
         reader->profile->source_marks.count = 0;
         buffer_append(&reader->profile->source_marks, cursor.bytes + cursor.position, cursor_left(&cursor));
         return NULL;
+    case EXTBINARY_PROGRAM_MARKS:
+        buffer_append(&reader->profile->program_marks, cursor.bytes + cursor.position, cursor_left(&cursor));
+        return NULL;
     case EXTBINARY_FACTS:
         reader->profile->facts = facts_from_word(cursor_u32(&cursor));
         return cursor_check(&cursor, "the section of facts");

@@ -247,6 +247,12 @@ static uint32_t put_source_marks(struct extbinary_writer *writer)
     return 0;
 }
 
+static uint32_t put_program_marks(struct extbinary_writer *writer)
+{
+    buffer_append(writer->bytes, writer->profile->program_marks.items, writer->profile->program_marks.count);
+    return 0;
+}
+
 static uint32_t put_facts(struct extbinary_writer *writer)
 {
     buffer_u32(writer->bytes, facts_to_word(writer->profile->facts));
@@ -258,6 +264,8 @@ static bool has_section(const struct extbinary_writer *writer, enum extbinary_se
 {
     if (type == EXTBINARY_SOURCE_MARKS)
         return writer->profile->source_marks.count && !writer->options->md5;
+    if (type == EXTBINARY_PROGRAM_MARKS)
+        return writer->profile->program_marks.count && !writer->options->md5;
     return type != EXTBINARY_FACTS || writer->profile->facts.samples;
 }
 
@@ -267,11 +275,16 @@ static const struct {
     size_t place_in_table;
     uint32_t (*put)(struct extbinary_writer *writer);
 } layout[] = {
-    {EXTBINARY_SUMMARY, 0, put_summary},           {EXTBINARY_NAMES, 1, put_names},
-    {EXTBINARY_CONTEXTS, 2, put_contexts},         {EXTBINARY_FUNCTIONS, 4, put_functions},
-    {EXTBINARY_SYMBOLS, 5, put_symbols},           {EXTBINARY_OFFSETS, 3, put_offsets},
-    {EXTBINARY_METADATA, 6, put_metadata},         {EXTBINARY_FACTS, 7, put_facts},
-    {EXTBINARY_SOURCE_MARKS, 8, put_source_marks},
+    {EXTBINARY_SUMMARY, 0, put_summary},
+    {EXTBINARY_NAMES, 1, put_names},
+    {EXTBINARY_CONTEXTS, 2, put_contexts},
+    {EXTBINARY_FUNCTIONS, 4, put_functions},
+    {EXTBINARY_SYMBOLS, 5, put_symbols},
+    {EXTBINARY_OFFSETS, 3, put_offsets},
+    {EXTBINARY_METADATA, 6, put_metadata},
+    {EXTBINARY_FACTS, 7, put_facts},
+    {EXTBINARY_PROGRAM_MARKS, 8, put_program_marks},
+    {EXTBINARY_SOURCE_MARKS, 9, put_source_marks},
 };
 
 /* Packs the section that runs from `start` to the end. An empty one stays empty. */

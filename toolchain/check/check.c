@@ -1,5 +1,7 @@
 #include "toolchain/check/check.h"
 
+#include "profile/edits/program_marks.h"
+
 #include <string.h>
 
 enum {
@@ -231,6 +233,8 @@ static int compare_findings(const void *first, const void *second)
 void check_report_build(struct check_report *report, const struct check_facts *facts)
 {
     *report = (struct check_report){0};
+    if (check_facts_show_other_program(facts))
+        report->other_program = program_marks_name(facts->marked);
     struct checker checker = {.facts = facts, .report = report};
     VECTOR_EACH(function, &facts->profile->functions)
         count_copy(&checker, *function);

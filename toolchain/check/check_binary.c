@@ -1,10 +1,12 @@
 #include "toolchain/check/check_binary.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "binary/code/instruction.h"
 #include "binary/code/probes.h"
 #include "convert/flow/producer.h"
 #include "convert/select/binary_kind.h"
+#include "convert/select/main_source.h"
 #include "profile/discriminator.h"
 
 #include <string.h>
@@ -170,6 +172,9 @@ struct error *check_binary(struct check_facts *facts, const struct binary *binar
     if (binary_is_debug_file(binary))
         return error_detail(error_new("%s is a debug file, which holds no code", binary_path(binary)),
                             "Pass the binary that it belongs to.");
+    AUTO_FREE char *main_source = main_source_find(binary);
+    if (main_source)
+        check_facts_add_program(facts, path_base_name(binary_path(binary)), main_source);
     return facts->profile->kind == PROFILE_PROBES ? add_checksums(facts, binary)
                                                   : add_lines(facts, binary, jobs, warnings);
 }

@@ -91,7 +91,7 @@ static struct error *learn_from_binaries(struct check_facts *facts, const struct
 }
 
 struct error *check_build(const struct check_request *request, const struct profile *profile, struct warnings *warnings,
-                          struct buffer *text, double *applied)
+                          struct buffer *text, struct check_outcome *outcome)
 {
     if (consumer_is_gcc(profile->consumer) && !request->binaries.count)
         return error_detail(error_new("%s is a profile for GCC, which LLVM cannot apply", request->path),
@@ -114,8 +114,9 @@ struct error *check_build(const struct check_request *request, const struct prof
     if (!report.samples)
         warnings_add(warnings, error_new("%s has no samples that a compiler could use", request->path));
     check_overview_write(&report, request->json, text);
-    *applied = share_of(report.applied, report.samples);
-    if (request->is_foreign)
-        *request->is_foreign = share_of(report.unknown_code, report.samples) >= least_foreign_share;
+    *outcome =
+        (struct check_outcome){.applied = share_of(report.applied, report.samples),
+                               .is_foreign = share_of(report.unknown_code, report.samples) >= least_foreign_share,
+                               .is_other_program = report.other_program != NULL};
     return NULL;
 }

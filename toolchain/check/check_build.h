@@ -9,9 +9,14 @@ struct check_request {
     string_list binaries, ir, debug_directories, source_maps;
     uint64_t jobs;
     bool json, follows_edits;
-    bool *is_foreign; /* if set, is told whether nearly all samples are of code that the build does not have */
 };
 
-/* Writes the report, and gives the share of the samples that apply. */
+struct check_outcome {
+    double applied;        /* the share of the samples */
+    bool is_foreign;       /* nearly all samples are of code that the build does not have */
+    bool is_other_program; /* by the profile's marks, however much code the two share */
+};
+
+/* Writes the report, too. */
 MUST_USE struct error *check_build(const struct check_request *request, const struct profile *profile,
-                                   struct warnings *warnings, struct buffer *text, double *applied);
+                                   struct warnings *warnings, struct buffer *text, struct check_outcome *outcome);

@@ -1,6 +1,7 @@
 #include "toolchain/check/check_facts.h"
 
 #include "base/md5.h"
+#include "profile/edits/program_marks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -70,7 +71,7 @@ static int compare_landmarks(const void *first, const void *second)
 
 void check_facts_init(struct check_facts *facts, const struct profile *profile, const struct profile *marked)
 {
-    *facts = (struct check_facts){.profile = profile};
+    *facts = (struct check_facts){.profile = profile, .marked = marked};
     source_judge_init(&facts->sources, marked);
     VECTOR_EACH(function, &profile->functions)
         add_landmarks(facts, *function);
@@ -121,6 +122,16 @@ void check_facts_add_source(struct check_facts *facts, uint64_t function, const 
 {
     if (!check_facts_have(facts, function, FACT_SOURCE, 0, SOURCE_ALIKE))
         check_facts_add(facts, function, FACT_SOURCE, 0, source_judge_compare(&facts->sources, function, path));
+}
+
+void check_facts_add_program(struct check_facts *facts, const char *name, const char *main_source)
+{
+    MAP_PUT(&facts->known, 0, statement_of(FACT_PROGRAM, 0, program_marks_exclude(facts->marked, name, main_source)));
+}
+
+bool check_facts_show_other_program(const struct check_facts *facts)
+{
+    return check_facts_have(facts, 0, FACT_PROGRAM, 0, true) && !check_facts_have(facts, 0, FACT_PROGRAM, 0, false);
 }
 
 bool check_facts_have(const struct check_facts *facts, uint64_t function, enum fact_kind kind, uint32_t offset,

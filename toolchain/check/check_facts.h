@@ -12,6 +12,7 @@ enum fact_kind {
     FACT_HAS_DISCRIMINATORS,
     FACT_LOADED,    /* LLVM's loader saw the unoptimized body, so its lines and sites are complete */
     FACT_SOURCE,    /* detail: an enum source_likeness */
+    FACT_PROGRAM,   /* of no function: the build has a main; detail: whether the marks exclude its program */
     FACT_CHECKSUM,  /* detail: the checksum of its probes */
     FACT_LINE_ZERO, /* at the offset that line 0 has */
     FACT_LINE,      /* at an offset with code */
@@ -44,6 +45,7 @@ struct check_facts {
     const struct profile *profile;
     MAP(struct profiled_function) functions;
     MAP(struct fact) known;
+    const struct profile *marked;
     struct source_judge sources;
 };
 
@@ -66,5 +68,9 @@ void check_facts_add(struct check_facts *facts, uint64_t function, enum fact_kin
 uint32_t check_facts_add_line(struct check_facts *facts, uint64_t function, uint32_t declaration_line, uint32_t line);
 /* Notes the file that defines a function. */
 void check_facts_add_source(struct check_facts *facts, uint64_t function, const char *path);
+/* Notes a program of the build, as for program_marks_exclude(). */
+void check_facts_add_program(struct check_facts *facts, const char *name, const char *main_source);
+/* Whether the build has programs, and the profile was made from none of them. */
+bool check_facts_show_other_program(const struct check_facts *facts);
 bool check_facts_have(const struct check_facts *facts, uint64_t function, enum fact_kind kind, uint32_t offset,
                       uint64_t detail);

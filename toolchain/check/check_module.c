@@ -177,18 +177,32 @@ static void number_sites(struct loader *loader, const struct profiled_function *
     check_facts_add(loader->facts, function->key, FACT_LOADED, 0, 0);
 }
 
-static void add_source(struct loader *loader, uint64_t key, llvm_ref subprogram)
+/* To be freed, or NULL. */
+static char *source_of(const struct loader *loader, llvm_ref subprogram)
 {
     const struct llvm *llvm = &loader->llvm;
     llvm_ref file = llvm->DIScopeGetFile(subprogram);
     unsigned name_length = 0, folder_length = 0;
     const char *name = file ? llvm->DIFileGetFilename(file, &name_length) : NULL;
     if (!name || !name_length)
-        return;
+        return NULL;
     const char *folder = *name == '/' ? "" : llvm->DIFileGetDirectory(file, &folder_length);
-    AUTO_FREE char *path = string_format("%.*s%s%.*s", (int)folder_length, folder_length ? folder : "",
-                                         folder_length ? "/" : "", (int)name_length, name);
-    check_facts_add_source(loader->facts, key, path);
+    return string_format("%.*s%s%.*s", (int)folder_length, folder_length ? folder : "", folder_length ? "/" : "",
+                         (int)name_length, name);
+}
+
+static void add_program(struct loader *loader)
+{
+    const struct llvm *llvm = &loader->llvm;
+    for (llvm_ref function = llvm->GetFirstFunction(loader->module); function;
+         function = llvm->GetNextFunction(function)) {
+        if (strcmp(name_of(loader, function), "main") != 0 || !llvm->GetFirstBasicBlock(function) ||
+            !llvm->GetSubprogram(function))
+            continue;
+        AUTO_FREE char *source = source_of(loader, llvm->GetSubprogram(function));
+        if (source)
+            check_facts_add_program(loader->facts, NULL, source);
+    }
 }
 
 static void add_function(struct loader *loader, llvm_ref function, bool is_optimized)
@@ -200,7 +214,8 @@ static void add_function(struct loader *loader, llvm_ref function, bool is_optim
     check_facts_add(loader->facts, key, FACT_DEFINED, 0, 0);
     if (!llvm->GetSubprogram(function) || (!profiled && !is_optimized))
         return;
-    add_source(loader, key, llvm->GetSubprogram(function));
+    AUTO_FREE char *source = source_of(loader, llvm->GetSubprogram(function));
+    check_facts_add_source(loader->facts, key, source);
     CLEANUP(u64_vector_deinit) u64_vector offsets = {0};
     for (llvm_ref block = llvm->GetFirstBasicBlock(function); block; block = llvm->GetNextBasicBlock(block)) {
         for (llvm_ref each = llvm->GetFirstInstruction(block); each; each = llvm->GetNextInstruction(each))
@@ -305,6 +320,7 @@ struct error *check_module(struct check_facts *facts, const struct buffer *ir, c
     loader.llvm.ParseCommandLineOptions((int)COUNT_OF(options), options, "");
     TRY(parse(&loader, ir));
     *traits = prepare_functions(&loader);
+    add_program(&loader);
     bool has_probes = facts->profile->kind == PROFILE_PROBES;
     TRY(has_probes ? add_checksums(&loader) : add_lines(&loader, traits->is_optimized, profile_slot));
     traits->lacks_debug_info &= !has_probes;

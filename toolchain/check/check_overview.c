@@ -24,6 +24,7 @@ static void write_json(const struct check_report *report, struct buffer *text)
     for (size_t i = 0; i < CHECK_PROBLEM_COUNT; i++)
         json_set_count(root, problems[i].samples_key, report->lost[i]);
     json_set_count(root, "line_zero_samples", report->without_line);
+    json_set_text(root, "other_program", report->other_program);
     for (size_t i = 0; i < CHECK_PROBLEM_COUNT; i++)
         lists[i] = json_set_array(root, problems[i].key);
     VECTOR_EACH(finding, &report->findings) {
@@ -63,6 +64,8 @@ void check_overview_write(const struct check_report *report, bool as_json, struc
     buffer_format(text, "Applied: %s (%s of %s samples)\n",
                   text_of_share(share_of(report->applied, report->samples)).text, text_of_count(report->applied).text,
                   text_of_count(report->samples).text);
+    if (report->other_program)
+        text_append_line(text, "Made from another program: %s", report->other_program);
     if (report->without_line)
         buffer_format(text, "Not counted: %s sample%s on line 0, which no build can use\n",
                       COUNTED(report->without_line));

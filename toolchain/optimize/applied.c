@@ -89,7 +89,12 @@ struct error *applied_measure(struct workspace *work, const char *path, const st
                                     .binaries = {.items = (const char **)binaries->items, .count = binaries->count},
                                     .follows_edits = true};
     CLEANUP(buffer_deinit) struct buffer report = {0};
-    TRY(check_build(&request, &profile, work->warnings, &report, applied));
+    struct check_outcome outcome;
+    TRY(check_build(&request, &profile, work->warnings, &report, &outcome));
+    if (outcome.is_other_program)
+        warnings_add(work->warnings,
+                     error_new("%s was made from another program, so none of it counts as applied", path));
+    *applied = outcome.is_other_program ? 0 : outcome.applied;
     TRY(file_write_atomically(work->log, report.items, report.count));
 
     struct passed_over passed = {.profile = &profile};

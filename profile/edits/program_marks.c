@@ -1,0 +1,64 @@
+#include "profile/edits/program_marks.h"
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "profile/edits/line_hashes.h"
+
+#include <string.h>
+
+enum {
+    MOST_STORED_LINES = 64
+};
+
+/* Sorted, so that the first ones are a fair sample. Licences, includes and the head of main are in every program. */
+static line_hashes hash_own_lines(const char *path)
+{
+    line_hashes hashes = {0};
+    /* A relative path may lead to some other project's file. */
+    if (*path != '/')
+        return hashes;
+    CLEANUP(source_texts_deinit) struct source_texts texts = {0};
+    VECTOR_EACH(line, &source_texts_find(&texts, path)->lines)
+        if (strchr(*line, '(') && (strchr(*line, ';') || (strchr(*line, '{') && !strstr(*line, "main"))))
+            VECTOR_PUSH(&hashes, line_hash(*line));
+    line_hashes_sort(&hashes);
+    return hashes;
+}
+
+void program_marks_add(struct profile *profile, const char *program_name, const char *main_source)
+{
+    AUTO_VECTOR line_hashes hashes = hash_own_lines(main_source);
+    size_t count = MIN_OF(hashes.count, MOST_STORED_LINES);
+    buffer_string(&profile->program_marks, program_name);
+    buffer_u32(&profile->program_marks, line_hash(path_base_name(main_source)));
+    buffer_uleb(&profile->program_marks, count);
+    for (size_t i = 0; i < count; i++)
+        buffer_u32(&profile->program_marks, hashes.items[i]);
+}
+
+bool program_marks_exclude(const struct profile *profile, const char *program_name, const char *main_source)
+{
+    if (!profile->program_marks.count)
+        return false;
+    AUTO_VECTOR line_hashes hashes = hash_own_lines(main_source);
+    struct cursor cursor = cursor_over(profile->program_marks.items, profile->program_marks.count);
+    while (cursor_left(&cursor)) {
+        const char *old_name = cursor_string(&cursor);
+        bool has_source = cursor_u32(&cursor) == line_hash(path_base_name(main_source));
+        uint64_t count = cursor_uleb(&cursor), kept = 0;
+        for (uint64_t i = 0; i < count && !cursor.failed; i++)
+            kept += line_hashes_have(&hashes, cursor_u32(&cursor));
+        if (cursor.failed)
+            return false;
+        bool has_name = !program_name || strcmp(old_name, program_name) == 0;
+        if (count && hashes.count ? 2 * kept > count || (has_name && has_source) : has_name || has_source)
+            return false;
+    }
+    return true;
+}
+
+const char *program_marks_name(const struct profile *profile)
+{
+    struct cursor cursor = cursor_over(profile->program_marks.items, profile->program_marks.count);
+    return cursor_string(&cursor);
+}

@@ -162,6 +162,15 @@ static struct attributes read_attributes(struct frame_reader *reader, Dwarf_Die 
     return found;
 }
 
+/* dwz also refers to other units, but those are partial ones. */
+static const char *home_unit_of(const Dwarf_Die *die, const Dwarf_Die *origin)
+{
+    Dwarf_Die unit;
+    if (!origin->addr || origin->cu == die->cu || !dwarf_cu_die(origin->cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
+        return NULL;
+    return dwarf_tag(&unit) == DW_TAG_compile_unit ? die_string(&unit, DW_AT_name) : NULL;
+}
+
 const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_Die *die,
                                              const struct source_frame *caller)
 {
@@ -173,6 +182,7 @@ const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_
     frame->name = name ? name : "";
     frame->name_is_symbol = found.declaration.linkage_name || !found.declaration.is_cxx;
     frame->file = found.declaration.file;
+    frame->home_unit = home_unit_of(die, &found.origin);
     frame->declaration_line = found.declaration.line;
     return frame;
 }

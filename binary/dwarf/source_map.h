@@ -16,6 +16,7 @@ struct source_frame {
     const struct source_frame *caller; /* NULL unless inlined */
     const char *name;                  /* linkage name, else plain name, else "" */
     const char *file;                  /* where it is declared; NULL if unknown */
+    const char *home_unit;             /* the name of the other unit that LTO took it from, or NULL */
     uint32_t declaration_line;
     bool name_is_symbol;   /* a plain name in C++ is none */
     const char *call_file; /* these three give the call site in the caller */

@@ -33,7 +33,7 @@ struct event {
     uint64_t branch_filter;     /* branch_sample_type */
     uint8_t precision;          /* precise_ip */
     bool has_call_chains;
-    uint16_t most_frames; /* at which a call chain is cut off */
+    uint16_t most_frames; /* at which a call chain is cut off; MOST_UNWOUND_FRAMES if hotfeed unwinds them */
     bool measures_time;   /* cycles or a clock, so its samples show where time went */
     bool has_weights;     /* on the clocks of a software recording, the time that no trace covers */
     bool is_off_cpu;      /* a sample's period is the nanoseconds that its thread was blocked */

@@ -127,6 +127,7 @@ struct counts_request {
     bool keeps_callers;                 /* only the call chains of timer samples, for the targets of indirect calls */
     const struct sample_filter *filter; /* or NULL */
     struct file_search search;
+    struct spill *spill; /* for the paths of long recordings, or NULL; it must outlive the counts */
 };
 
 /* All zeros is empty. */

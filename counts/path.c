@@ -8,7 +8,9 @@
 #include "base/cursor.h"
 
 enum {
-    FORECAST_BITS = 8
+    FORECAST_BITS = 8,
+    MOST_HELD_BYTES = 256 * 1024,
+    BYTES_BESIDE_A_PATH = 56,
 };
 
 /* Loops repeat themselves: this expects the branch that came next the last time. */
@@ -75,8 +77,10 @@ bool path_is_well_packed(const void *bytes, size_t size)
 void path_set_add_packed(struct path_set *set, const void *bytes, size_t size, uint64_t count)
 {
     size_t number = interner_add(&set->packed, bytes, size);
-    if (number == set->counts.count)
+    if (number == set->counts.count) {
         VECTOR_PUSH(&set->counts, 0);
+        set->bytes += size + BYTES_BESIDE_A_PATH;
+    }
     set->counts.items[number] = add_saturating(set->counts.items[number], count);
 }
 
@@ -85,6 +89,32 @@ void path_set_add(struct path_set *set, const struct path *path, uint64_t count)
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     pack(path, &bytes);
     path_set_add_packed(set, bytes.items, bytes.count, count);
+}
+
+static void forget_held(struct path_set *set)
+{
+    interner_deinit(&set->packed);
+    VECTOR_DEINIT(&set->counts);
+    set->packed = (struct interner){0};
+    set->bytes = 0;
+}
+
+void path_set_spill(struct path_set *set, struct spill *spill)
+{
+    if (set->bytes < MOST_HELD_BYTES || spill->has_failed)
+        return;
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    for (size_t i = 0; i < set->counts.count; i++) {
+        const struct interned *packed = &set->packed.entries.items[i];
+        buffer_uleb(&bytes, set->counts.items[i]);
+        buffer_uleb(&bytes, packed->size);
+        buffer_append(&bytes, packed->bytes, packed->size);
+    }
+    struct spilled spilled;
+    if (!spill_write(spill, &bytes, &spilled))
+        return;
+    VECTOR_PUSH(&set->spilled, spilled);
+    forget_held(set);
 }
 
 void path_set_absorb(struct path_set *set, struct path_set *other)
@@ -98,30 +128,21 @@ void path_set_absorb(struct path_set *set, struct path_set *other)
         const struct interned *packed = &other->packed.entries.items[i];
         path_set_add_packed(set, packed->bytes, packed->size, other->counts.items[i]);
     }
+    VECTOR_APPEND(&set->spilled, &other->spilled);
     path_set_deinit(other);
 }
 
-static struct cursor read_chain(const struct path_set *set, size_t number, struct path *path)
+static void unpack(const void *bytes, size_t size, enum path_part part, struct path *path)
 {
-    const struct interned *packed = &set->packed.entries.items[number];
-    struct cursor cursor = cursor_over(packed->bytes, packed->size);
+    struct cursor cursor = cursor_over(bytes, size);
     path->chain.count = path->branches.count = 0;
     uint64_t place = 0;
     for (uint64_t left = cursor_uleb(&cursor); left && !cursor.failed; left--) {
         place = read_place(&cursor, place);
         VECTOR_PUSH(&path->chain, place);
     }
-    return cursor;
-}
-
-void path_set_read_chain(const struct path_set *set, size_t number, struct path *path)
-{
-    read_chain(set, number, path);
-}
-
-void path_set_read(const struct path_set *set, size_t number, struct path *path)
-{
-    struct cursor cursor = read_chain(set, number, path);
+    if (part == PATH_CHAIN_ONLY)
+        return;
     uint64_t count = cursor_uleb(&cursor), foreseen = cursor_uleb(&cursor);
     struct forecast forecast = {0};
     struct path_branch last = {0};
@@ -139,10 +160,39 @@ void path_set_read(const struct path_set *set, size_t number, struct path *path)
     }
 }
 
+void path_set_read(const struct path_set *set, size_t number, struct path *path)
+{
+    const struct interned *packed = &set->packed.entries.items[number];
+    unpack(packed->bytes, packed->size, PATH_WHOLE, path);
+}
+
+struct error *path_set_visit(const struct path_set *set, enum path_part part, path_visitor *visit, void *context)
+{
+    CLEANUP(path_deinit) struct path path = {0};
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    VECTOR_EACH(spilled, &set->spilled) {
+        TRY(spilled_read(spilled, &bytes));
+        for (struct cursor cursor = cursor_over(bytes.items, bytes.count); cursor_left(&cursor);) {
+            uint64_t count = cursor_uleb(&cursor), size = cursor_uleb(&cursor);
+            const void *packed = cursor_take(&cursor, size);
+            if (cursor.failed)
+                return error_new("a temporary file in %s is damaged", spilled->spill->folder);
+            unpack(packed, size, part, &path);
+            visit(context, &path, count);
+        }
+    }
+    for (size_t i = 0; i < set->counts.count; i++) {
+        const struct interned *packed = &set->packed.entries.items[i];
+        unpack(packed->bytes, packed->size, part, &path);
+        visit(context, &path, set->counts.items[i]);
+    }
+    return NULL;
+}
+
 void path_set_deinit(struct path_set *set)
 {
-    interner_deinit(&set->packed);
-    VECTOR_DEINIT(&set->counts);
+    forget_held(set);
+    VECTOR_DEINIT(&set->spilled);
     *set = (struct path_set){0};
 }
 

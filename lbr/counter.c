@@ -36,6 +36,7 @@ struct counter *counter_create(const struct counts_request *request)
     struct counter *counter = NEW(struct counter);
     counter->request = *request;
     counter->chains.reader.search = request->search;
+    counter->paths = (struct path_counter){.reader = &counter->chains.reader, .spill = request->spill};
     counter->unmapped = (struct module){.kind = MODULE_UNMAPPED, .path = "[unmapped]"};
     /* Address 0 stands for an end that the hardware withheld. */
     address_space_map(&counter->flat, &(struct region){.start = 1, .end = UINT64_MAX, .module = &counter->unmapped});

@@ -14,30 +14,44 @@ static struct mapped_place place_in(const struct region *region, uint64_t addres
     return region ? (struct mapped_place){region->module, address + region->bias} : (struct mapped_place){0};
 }
 
-static void add_end(struct path_counter *counter, const struct view *view, uint64_t address)
+static const struct region *touch(struct path_counter *counter, const struct view *view, uint64_t address)
 {
     const struct region *region = view_find(view, address);
-    VECTOR_PUSH(&counter->ends, place_in(region, address));
     if (!region || region->module->kind == MODULE_OTHER)
-        return;
+        return region;
     VECTOR_EACH(known, &counter->touched)
         if ((*known)->module == region->module)
-            return;
+            return region;
     VECTOR_PUSH(&counter->touched, region);
+    return region;
 }
 
-static void translate(struct path_counter *counter, const struct view *view, const struct sample *sample)
+static bool holds(const struct region *region, uint64_t address)
+{
+    return region && address - region->start < region->end - region->start;
+}
+
+/* Most addresses lie in the region of the one before. */
+static void translate(struct path_counter *counter, const struct view *view, struct sample_stack stack,
+                      const struct sample *sample)
 {
     counter->frames.count = counter->ends.count = counter->touched.count = 0;
-    for (size_t i = 0; i < sample->chain_count; i++)
-        if (sample->chain[i] < (uint64_t)PERF_CONTEXT_MAX)
-            VECTOR_PUSH(&counter->frames, place_in(view_find(view, sample->chain[i]), sample->chain[i]));
+    for (size_t i = 0; i < stack.count; i++)
+        if (stack.chain[i] < (uint64_t)PERF_CONTEXT_MAX)
+            VECTOR_PUSH(&counter->frames, place_in(view_find(view, stack.chain[i]), stack.chain[i]));
+    VECTOR_RESERVE(&counter->ends, 2 * sample->branch_count);
+    struct mapped_place *end = counter->ends.items;
+    const struct region *region = NULL;
     for (size_t i = stack_newest_is_doubled(sample->branches, sample->branch_count); i < sample->branch_count; i++) {
-        if (branch_is_wrong_path(&sample->branches[i]))
+        const struct branch *branch = &sample->branches[i];
+        if (branch_is_wrong_path(branch))
             continue;
-        add_end(counter, view, sample->branches[i].from);
-        add_end(counter, view, sample->branches[i].to);
+        region = holds(region, branch->from) ? region : touch(counter, view, branch->from);
+        *end++ = place_in(region, branch->from);
+        region = holds(region, branch->to) ? region : touch(counter, view, branch->to);
+        *end++ = place_in(region, branch->to);
     }
+    counter->ends.count = (size_t)(end - counter->ends.items);
 }
 
 static uint64_t seen_from(const struct module *module, const struct mapped_place *mapped)
@@ -68,11 +82,13 @@ void path_counter_add(struct path_counter *counter, struct counts *counts, const
 {
     if (!sample->branch_count || !stack_holds_every_branch(sample->event))
         return;
-    translate(counter, view, sample);
+    translate(counter, view, stack_reader_read(counter->reader, view, series, sample), sample);
     VECTOR_EACH(region, &counter->touched) {
         project(counter, (*region)->module);
         struct tally *tally = counts_tally(counts, (*region)->module, view_program(view, *region), series);
         path_set_add(&tally->paths, &counter->path, 1);
+        if (counter->spill)
+            path_set_spill(&tally->paths, counter->spill);
     }
 }
 

@@ -1,11 +1,12 @@
 /* Gives a sample's path to each module that its branch stack touches. */
 #pragma once
 
-#include "collect/space/processes.h"
-#include "counts/counts.h"
+#include "lbr/sample_stack.h"
 
-/* Room to work in. All zeros is empty. */
+/* Set the first two; the rest is room to work in, and starts as zeros. */
 struct path_counter {
+    struct stack_reader *reader;
+    struct spill *spill; /* or NULL */
     VECTOR(struct mapped_place) frames, ends;
     VECTOR(const struct region *) touched; /* one for each module */
     struct path path;

@@ -82,9 +82,7 @@ void summary_print_recording(const struct conversion *conversion, bool follows_r
     } else if (!conversion->scale.from_stacks) {
         print_detail("counts:  estimated, since the samples have no branch stacks");
     }
-    /* Timer samples cannot be given a context. */
-    double estimated = conversion->options.contexts ? 0 : conversion->scale.estimated;
-    double omitted = conversion->scale.omitted + (conversion->scale.estimated - estimated);
+    double estimated = conversion->scale.estimated, omitted = conversion->scale.omitted;
     if (estimated > 0)
         print_detail("estimated: %s of CPU time, which gave no branch stacks, from its timer samples",
                      text_of_share(estimated).text);
@@ -100,7 +98,7 @@ static void print_context_losses(const struct selection *selection)
         const struct context_losses *losses = &(*subject)->context_losses;
         for (enum context_loss loss = 0; loss < CONTEXT_LOSS_COUNT; loss++)
             if (losses->lost[loss])
-                print_detail("%s %s of samples (%s) in %s %s", loss == CONTEXT_BROKEN_STACK ? "cut:    " : "dropped:",
+                print_detail("%s %s of samples (%s) in %s %s", loss >= CONTEXT_BROKEN_STACK ? "cut:    " : "dropped:",
                              text_of_share(share_of(losses->lost[loss], losses->samples)).text,
                              text_of_count(losses->lost[loss]).text, path_base_name(binary_path((*subject)->binary)),
                              context_loss_reason(loss));

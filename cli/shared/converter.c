@@ -40,7 +40,7 @@ const struct command_option converter_options[] = {
     OPTION("symbol-order", "FILE", OPTION_TEXT, symbol_order,
            "With --format propeller: where to write the linker's symbol order (default: OUT.order)."),
     FLAG("context", conversion.contexts,
-         "Tell calling contexts apart. Needs call chains (-g, which 'profile' then adds) and frame pointers."),
+         "Tell calling contexts apart. Needs call chains: -g, which 'profile' then adds."),
     FLAG("flat-contexts", conversion.flat_contexts,
          "With --context: write every context as it is, and leave inlining decisions to the compiler."),
     FLAG("merge-cold-contexts", conversion.merge_cold_contexts,
@@ -211,11 +211,13 @@ struct error *converter_read(const struct converter_settings *settings, string_l
                        &(struct load_result){.counts = counts}, warnings);
 }
 
-static struct error *convert(struct converter *converter, struct counts *counts, string_list inputs)
+static struct error *convert(struct converter *converter, struct counts *counts, struct spill *spill,
+                             string_list inputs)
 {
     const struct converter_settings *settings = converter->settings;
     struct conversion_options options = converter_conversion_options(settings);
     struct counts_request request = conversion_request(&options);
+    request.spill = spill;
     TRY(converter_read(settings, inputs, request, counts, &converter->warnings));
     TRY(conversion_init(&converter->conversion, counts, &options, &converter->warnings));
     print_warnings(&converter->warnings);
@@ -230,9 +232,10 @@ struct error *converter_run(const struct converter_settings *settings, string_li
         return pprof_output_run(settings, inputs);
     if (settings->format == OUTPUT_COUNTS)
         return counts_output_run(settings, inputs);
+    CLEANUP(spill_deinit) struct spill spill = {.folder = temporary_folder()};
     CLEANUP(counts_deinit) struct counts counts = {0};
     struct converter converter = {.settings = settings};
-    struct error *error = convert(&converter, &counts, inputs);
+    struct error *error = convert(&converter, &counts, &spill, inputs);
     progress_end();
     print_warnings(&converter.warnings);
     AUTO_FREE char *advice =

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "collect/perf_data/layout.h"
+#include "collect/user_state.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -101,7 +102,9 @@ static struct event event_of_attr(const struct perf_event_attr *attr, size_t ind
         .branch_filter = has_branches ? attr->branch_sample_type : 0,
         .precision = (uint8_t)attr->precise_ip,
         .has_call_chains = attr->sample_type & PERF_SAMPLE_CALLCHAIN,
-        .most_frames = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH,
+        .most_frames = attr->sample_type & PERF_SAMPLE_STACK_USER ? MOST_UNWOUND_FRAMES
+                       : attr->sample_max_stack                   ? attr->sample_max_stack
+                                                                  : PERF_MAX_STACK_DEPTH,
         .measures_time = attr_measures_time(attr),
         .has_weights = attr->sample_type & PERF_SAMPLE_WEIGHT,
         .is_off_cpu = attr_is_off_cpu(attr),

@@ -74,8 +74,7 @@ static struct error *choose_plan(const struct recorder_settings *settings, const
                                  struct event_plan *plan, struct warnings *warnings)
 {
     struct event_request with_stacks = settings->events;
-    /* Contexts need frame pointers anyway, and then the kernel's own walk is cheaper. */
-    with_stacks.copies_stacks = with_stacks.call_chains && !settings->for_contexts;
+    with_stacks.copies_stacks = with_stacks.call_chains;
     const struct event_request *request = &with_stacks;
     struct event_plan software;
     if (request->source == CHOOSE_SOFTWARE)

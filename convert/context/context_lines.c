@@ -1,6 +1,7 @@
 #include "convert/context/context_lines.h"
 
 #include "convert/context/context_chain.h"
+#include "convert/context/tail_calls.h"
 #include "convert/llvm/function_names.h"
 #include "convert/llvm/line_profile.h"
 #include "profile/discriminator.h"
@@ -20,6 +21,7 @@ struct builder {
     struct profile *profile;
     const struct hot_code *hot;
     const struct unwound *unwound;
+    struct tail_calls tails;
     struct context_chain chain;
     u64_vector calls;
     MAP(struct known_context) contexts;
@@ -45,12 +47,17 @@ static void push_frames(struct builder *builder, const struct source_frame *fram
         context_chain_push(&builder->chain, name, line_profile_location(builder->profile, frame, line, discriminator));
 }
 
-static struct function_profile *make_context(struct builder *builder, uint64_t stack, const struct source_frame *frame)
+static struct function_profile *make_context(struct builder *builder, uint64_t stack, const struct flow_graph *leaf,
+                                             const struct source_frame *frame)
 {
     AUTO_FREE char *name = function_name_canonical(frame->name);
     if (!*name)
         return NULL;
-    unwound_calls(builder->unwound, stack, &builder->calls);
+    /* llvm-profgen puts tail calls back only with probes. */
+    if (builder->unwound->has_cuts)
+        tail_calls_list(&builder->tails, stack, leaf, &builder->calls);
+    else
+        unwound_calls(builder->unwound, stack, &builder->calls);
     VECTOR_EACH(call, &builder->calls) {
         if (context_chain_recall(&builder->chain, *call))
             continue;
@@ -68,12 +75,13 @@ static struct function_profile *make_context(struct builder *builder, uint64_t s
     return function;
 }
 
-static struct function_profile *context_of(struct builder *builder, uint64_t stack, const struct source_frame *frame)
+static struct function_profile *context_of(struct builder *builder, uint64_t stack, const struct flow_graph *leaf,
+                                           const struct source_frame *frame)
 {
     struct known_context *known = MAP_FIND(&builder->contexts, stack, (uintptr_t)frame);
     if (!known) {
         known = MAP_PUT(&builder->contexts, stack, (uintptr_t)frame);
-        known->function = make_context(builder, stack, frame);
+        known->function = make_context(builder, stack, leaf, frame);
     }
     return known->function;
 }
@@ -83,14 +91,21 @@ static void count_range(struct builder *builder, const struct unwound_count *ran
     const struct unwound_site *first = unwound_site(builder->unwound, unwound_from(range));
     const struct unwound_site *last = unwound_site(builder->unwound, unwound_to(range));
     const struct source_function *source = first->graph->source;
+    struct source_interval interval = {0};
+    struct function_profile *function = NULL;
     for (const struct flow_instruction *each = first->instruction; each <= last->instruction; each++) {
         uint64_t address = each->decoded.address;
-        struct function_profile *function = context_of(builder, range->stack, interval_at(source, address).frame);
+        if (address >= interval.end) {
+            const struct source_frame *before = interval.frame;
+            interval = interval_at(source, address);
+            if (interval.frame != before)
+                function = context_of(builder, range->stack, first->graph, interval.frame);
+        }
         if (!function)
             continue;
         struct instruction_count *sum = MAP_PUT(&builder->instructions, (uintptr_t)function, address);
         sum->source = source;
-        add_to_count(&sum->count, range->count);
+        add_to_count(&sum->count, unwound_executions(builder->unwound, range, each));
     }
 }
 
@@ -113,19 +128,33 @@ static void add_branch(struct builder *builder, const struct unwound_count *bran
     const struct unwound_site *from = unwound_site(builder->unwound, unwound_from(branch));
     struct source_interval interval =
         from ? interval_at(from->graph->source, from->address) : (struct source_interval){0};
-    struct function_profile *caller = from ? context_of(builder, branch->stack, interval.frame) : NULL;
+    struct function_profile *caller = from ? context_of(builder, branch->stack, from->graph, interval.frame) : NULL;
     AUTO_FREE char *name = function_name_called_at(builder->hot, unwound_target(builder->unwound, branch));
     if (!name)
         return;
-    if (!caller) {
-        add_to_count(&profile_function(builder->profile, name)->head, branch->count);
-        return;
+    struct location at = {0};
+    if (caller) {
+        at = line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator);
+        add_to_count(&profile_target(builder->profile, profile_line(caller, at), name)->count, branch->count);
     }
-    struct location at = line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator);
-    add_to_count(&profile_target(builder->profile, profile_line(caller, at), name)->count, branch->count);
+    if (builder->unwound->has_cuts)
+        return;
     /* llvm-profgen keeps a duplication factor here, and so gives the head count a context of its own. */
     at.discriminator = interval.discriminator;
-    add_to_count(&context_callee(builder->profile, caller, at, name)->head, branch->count);
+    struct function_profile *callee =
+        caller ? context_callee(builder->profile, caller, at, name) : profile_function(builder->profile, name);
+    add_to_count(&callee->head, branch->count);
+}
+
+/* The head count goes where the body's counts are, which need not be under the caller. */
+static void add_entry(struct builder *builder, const struct unwound_count *entry)
+{
+    const struct unwound_site *to = unwound_site(builder->unwound, unwound_to(entry));
+    AUTO_FREE char *name = function_name_called_at(builder->hot, to->address);
+    struct function_profile *callee =
+        name ? context_of(builder, entry->stack, to->graph, to->graph->source->frame) : NULL;
+    if (callee)
+        add_to_count(&callee->head, entry->count);
 }
 
 /* No branch shows an inlined call, so the count of the callee's first line stands for it. */
@@ -161,16 +190,20 @@ static void infer_calls(struct profile *profile)
 void context_lines_build(struct profile *profile, const struct hot_code *hot, const struct unwound *unwound)
 {
     struct builder builder = {.profile = profile, .hot = hot, .unwound = unwound, .chain.profile = profile};
+    tail_calls_init(&builder.tails, unwound);
     VECTOR_EACH(range, &unwound->ranges)
         count_range(&builder, range);
     VECTOR_EACH(instruction, &builder.instructions)
         add_instruction(&builder, instruction);
     VECTOR_EACH(branch, &unwound->branches)
         add_branch(&builder, branch);
+    VECTOR_EACH(entry, &unwound->entries)
+        add_entry(&builder, entry);
     infer_calls(profile);
     VECTOR_EACH(function, &profile->functions)
         VECTOR_EACH(line, &(*function)->lines)
             profile_line_raise_to_calls(line);
+    tail_calls_deinit(&builder.tails);
     context_chain_deinit(&builder.chain);
     VECTOR_DEINIT(&builder.calls);
     MAP_DEINIT(&builder.contexts);

@@ -1,7 +1,7 @@
 /* From unwound ranges and branches to flat contexts by source line, by the rules of llvm-profgen. */
 #pragma once
 
-#include "convert/context/unwind.h"
+#include "convert/context/unwound.h"
 
 /* The profile must be empty but for its kind. */
 void context_lines_build(struct profile *profile, const struct hot_code *hot, const struct unwound *unwound);

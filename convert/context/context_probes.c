@@ -24,7 +24,7 @@ struct builder {
     const struct unwound *unwound;
     struct tail_calls tails;
     struct context_chain chain;
-    u64_vector calls, bridged;
+    u64_vector calls;
     MAP(struct known_context) contexts;
     MAP(struct counted_frame) counted;
 };
@@ -41,26 +41,11 @@ static void push_frames(struct builder *builder, const struct probe_frame *frame
         context_chain_push(&builder->chain, frame->function->name, (struct location){id, 0});
 }
 
-/* Lists the calls of a stack that runs `leaf`, with the tail calls between them. */
-static void bridge_stack(struct builder *builder, uint64_t stack, const struct flow_graph *leaf)
-{
-    u64_vector *calls = &builder->calls;
-    unwound_calls(builder->unwound, stack, calls);
-    fold_recursion(calls);
-    builder->bridged.count = 0;
-    for (size_t i = 0; i < calls->count; i++) {
-        const struct flow_graph *callee =
-            i + 1 < calls->count ? unwound_site(builder->unwound, calls->items[i + 1])->graph : leaf;
-        VECTOR_PUSH(&builder->bridged, calls->items[i]);
-        tail_calls_bridge(&builder->tails, calls->items[i], callee, &builder->bridged);
-    }
-}
-
 static struct function_profile *make_context(struct builder *builder, uint64_t stack, const struct flow_graph *leaf,
                                              const struct probe_frame *frame)
 {
-    bridge_stack(builder, stack, leaf);
-    VECTOR_EACH(call, &builder->bridged) {
+    tail_calls_list(&builder->tails, stack, leaf, &builder->calls);
+    VECTOR_EACH(call, &builder->calls) {
         if (context_chain_recall(&builder->chain, *call))
             continue;
         size_t first = builder->chain.frames.count;
@@ -122,9 +107,13 @@ static void add_range(struct builder *builder, const struct unwound_count *range
     const struct unwound_site *first = unwound_site(builder->unwound, unwound_from(range));
     const struct unwound_site *last = unwound_site(builder->unwound, unwound_to(range));
     struct probe_span span = probes_between(builder->probes, first->address, last->address + 1);
+    const struct flow_instruction *at = first->instruction;
     VECTOR_EACH(probe, &span) {
+        while (at < last->instruction && at->decoded.address < probe->address)
+            at++;
         if (probe->kind == PROBE_BLOCK)
-            add_block(builder, context_of(builder, range->stack, first->graph, probe->frame), probe, range->count);
+            add_block(builder, context_of(builder, range->stack, first->graph, probe->frame), probe,
+                      unwound_executions(builder->unwound, range, at));
     }
 }
 
@@ -173,7 +162,6 @@ void context_probes_build(struct profile *profile, const struct hot_code *hot, c
     tail_calls_deinit(&builder.tails);
     context_chain_deinit(&builder.chain);
     VECTOR_DEINIT(&builder.calls);
-    VECTOR_DEINIT(&builder.bridged);
     MAP_DEINIT(&builder.contexts);
     MAP_DEINIT(&builder.counted);
 }

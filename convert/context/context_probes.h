@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/code/probes.h"
-#include "convert/context/unwind.h"
+#include "convert/context/unwound.h"
 
 void context_probes_build(struct profile *profile, const struct hot_code *hot, const struct probes *probes,
                           const struct unwound *unwound);

@@ -1,15 +1,14 @@
 #include "convert/context/context_profile.h"
 
-#include "base/cursor.h"
 #include "base/text.h"
 #include "convert/context/context_finish.h"
+#include "convert/context/context_gains.h"
 #include "convert/context/context_lines.h"
 #include "convert/context/context_probes.h"
+#include "convert/context/unwind.h"
 #include "convert/llvm/hot_probes.h"
 #include "convert/select/binary_kind.h"
 #include "lbr/stacks.h"
-
-#include <elf.h>
 
 struct error *context_check_recording(const struct conversion *conversion)
 {
@@ -32,47 +31,6 @@ struct error *context_check_recording(const struct conversion *conversion)
     return NULL;
 }
 
-/* mov %rsp, %rbp in either encoding, or add x29, sp, #n. */
-static bool sets_frame_pointer(const struct binary *binary, const struct instruction *instruction)
-{
-    struct byte_span code = binary_code_at(binary, instruction->address);
-    struct cursor cursor = cursor_over(code.bytes, code.size);
-    uint64_t bytes = cursor_unsigned(&cursor, instruction->size);
-    switch (binary_machine(binary)) {
-    case EM_AARCH64:
-        return (bytes & 0xffc003ff) == 0x910003fd;
-    case EM_386:
-        return bytes == 0xe589 || bytes == 0xec8b;
-    default:
-        return bytes == 0xe58948 || bytes == 0xec8b48;
-    }
-}
-
-/* Only functions that make calls can break a chain. The kernel has other ways to walk its stack. */
-static struct error *check_frame_pointers(const struct hot_code *hot)
-{
-    size_t callers = 0, frameless = 0;
-    const char *example = "";
-    VECTOR_EACH(graph, &hot->graphs) {
-        bool calls = false, has_frame = false;
-        VECTOR_EACH(instruction, &graph->instructions) {
-            calls |= unwound_is_call(instruction);
-            has_frame = has_frame || sets_frame_pointer(hot->binary, &instruction->decoded);
-        }
-        if (!graph->source || !calls)
-            continue;
-        callers++;
-        if (!has_frame && !frameless++)
-            example = graph->name;
-    }
-    if (frameless * 2 <= callers || binary_is_kernel(hot->binary))
-        return NULL;
-    struct error *error = error_new("--context needs frame pointers, and %s lacks them", binary_path(hot->binary));
-    error_detail(error, "Of its %zu recorded function%s with calls, %zu set up no frame, such as %s.", callers,
-                 text_plural(callers), frameless, example);
-    return error_detail(error, "Build with the flags from 'hotfeed flags --context', and record again.");
-}
-
 struct error *context_check_losses(const struct subject *subject)
 {
     const struct context_losses *losses = &subject->context_losses;
@@ -93,10 +51,16 @@ struct error *context_profile_build(struct profile *profile, struct subject *sub
                                     const struct conversion *conversion)
 {
     struct hot_code *hot = &subject->hot;
-    TRY(check_frame_pointers(hot));
     CLEANUP(unwound_deinit) struct unwound unwound = {0};
-    unwind_subject(&unwound, subject, conversion);
+    CLEANUP(context_cuts_deinit) struct context_cuts cuts = {0};
+    /* A compiler merges flat contexts itself. Raw counts are llvm-profgen's, which counts on LTO. */
+    bool has_cuts = !conversion->options.flat_contexts && !conversion->options.raw_counts;
+    if (has_cuts)
+        context_cuts_init(&cuts, hot);
+    TRY(unwind_subject(&unwound, subject, conversion, has_cuts ? &cuts : NULL));
     subject->context_losses = unwound.losses;
+    if (conversion->scale.weighs_traces)
+        context_gains_apply(&unwound, hot);
 
     profile_take_kind_of(profile, hot->binary);
     profile->contexts = CONTEXTS_FLAT;

@@ -1,5 +1,7 @@
 #include "convert/context/tail_calls.h"
 
+#include "convert/context/context_chain.h"
+
 enum {
     /* Threaded interpreters have more ways than can be walked. A search that passes a limit finds none. */
     MOST_STEPS = 1 << 16,
@@ -85,16 +87,36 @@ static u64_vector find_bridge(const struct tail_calls *tails, uint64_t call, con
     return search.found;
 }
 
-void tail_calls_bridge(struct tail_calls *tails, uint64_t call, const struct flow_graph *callee, u64_vector *sites)
+/* Appends the tail calls that lead from a call to the callee. False if there is not exactly one way. */
+static bool add_bridge(struct tail_calls *tails, uint64_t call, const struct flow_graph *callee, u64_vector *sites)
 {
-    if (MAP_FIND(&tails->calls, call, (uintptr_t)callee))
-        return;
+    const struct instruction *instruction = &unwound_site(tails->unwound, call)->instruction->decoded;
+    if (MAP_FIND(&tails->calls, call, (uintptr_t)callee) ||
+        (instruction->kind == INSTRUCTION_CALL && instruction->target == callee->entry))
+        return true;
     struct known_bridge *bridge = MAP_FIND(&tails->bridges, call, (uintptr_t)callee);
     if (!bridge) {
         bridge = MAP_PUT(&tails->bridges, call, (uintptr_t)callee);
         bridge->sites = find_bridge(tails, call, callee);
     }
     VECTOR_APPEND(sites, &bridge->sites);
+    return bridge->sites.count > 0;
+}
+
+void tail_calls_list(struct tail_calls *tails, uint64_t stack, const struct flow_graph *leaf, u64_vector *sites)
+{
+    u64_vector *calls = &tails->open_calls;
+    unwound_calls(tails->unwound, stack, calls);
+    fold_recursion(calls);
+    sites->count = 0;
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct flow_graph *callee =
+            i + 1 < calls->count ? unwound_graph(tails->unwound, calls->items[i + 1]) : leaf;
+        VECTOR_PUSH(sites, calls->items[i]);
+        /* A compiler looks for the function that is called, and would not find one that it hands on to. */
+        if (!add_bridge(tails, calls->items[i], callee, sites) && tails->unwound->has_cuts)
+            sites->count = 0;
+    }
 }
 
 void tail_calls_deinit(struct tail_calls *tails)
@@ -104,4 +126,5 @@ void tail_calls_deinit(struct tail_calls *tails)
     MAP_DEINIT(&tails->bridges);
     MAP_DEINIT(&tails->calls);
     MAP_DEINIT(&tails->jumps);
+    VECTOR_DEINIT(&tails->open_calls);
 }

@@ -1,45 +1,64 @@
 #include "convert/context/unwind.h"
 
+#include "collect/user_state.h"
+#include "convert/context/frame_pointers.h"
 #include "convert/flow/patched_code.h"
+#include "convert/select/binary_kind.h"
+
+#include <elf.h>
 
 /* A return address inside the binary that follows no call. */
-#define SITE_IMPOSSIBLE UINT64_MAX
+#define SITE_IMPOSSIBLE UINT32_MAX
+/* What comes after the newest branch. */
+#define SITE_NONE UINT32_MAX
+/* After a range that cannot have run, the older entries count without callers. */
+#define STACK_LOST UINT32_MAX
 
 struct known_place {
-    uint64_t place, is_return_address, site;
+    uint64_t place, is_return_address;
+    uint32_t site;
 };
 
-struct known_range {
-    uint64_t first, last;
-    bool is_straight;
-};
-
-struct site_branch {
+struct known_branch {
     uint64_t from, to;
+    struct site_branch sites;
+};
+
+enum stack_change {
+    STACK_STAYS,
+    STACK_GROWS, /* a return is undone */
+    STACK_SHRINKS,
+    STACK_BREAKS,
+};
+
+/* A branch, and the range after it, under one stack. Each distinct step is worked out once. */
+struct step {
+    uint64_t stack_and_end, sites, count;
+    enum stack_change change;
+    uint32_t grown;
 };
 
 struct unwinder {
     struct unwound *out;
     const struct subject *subject;
+    const struct context_cuts *cuts;
+    bool is_raw; /* then llvm-profgen's rules hold: it drops prologues, and believes the other chains */
+    struct chain_mender mender;
+    MAP(struct step) steps;
+
     const struct tally *tally;
-    MAP(struct known_place) places; /* of this tally */
-    MAP(struct known_range) ranges;
-    struct path path;
-    VECTOR(struct site_branch) branches;
+    struct series_weight weight;
+    bool has_exact_chains;
+    MAP(struct known_place) places; /* these two are of the tally's module */
+    MAP(struct known_branch) known_branches;
+
+    site_branches branches; /* these three are of one path */
     u64_vector calls;
+    VECTOR(uint32_t) stacks; /* one for each open call, since a stack that was cut does not tell its callers */
 };
 
-static uint64_t number_site(struct unwound *out, const struct flow_graph *graph,
-                            const struct flow_instruction *instruction)
-{
-    struct unwound_site *site = MAP_PUT(&out->sites, instruction->decoded.address, 0);
-    site->graph = graph;
-    site->instruction = instruction;
-    return (uint64_t)(site - out->sites.items) + 1;
-}
-
 /* Looks at the byte before a return address, since a call that never returns may end its function. */
-static uint64_t find_site(struct unwinder *unwinder, uint64_t place, bool is_return_address)
+static uint32_t find_site(struct unwinder *unwinder, uint64_t place, bool is_return_address)
 {
     const struct subject *subject = unwinder->subject;
     uint64_t address =
@@ -51,64 +70,140 @@ static uint64_t find_site(struct unwinder *unwinder, uint64_t place, bool is_ret
         size_t before = VECTOR_COUNT_UP_TO(&graph->instructions, address);
         const struct flow_instruction *call = before ? &graph->instructions.items[before - 1] : NULL;
         bool fits = call && unwound_is_call(call) && call->decoded.address + call->decoded.size == address + 1;
-        return fits ? number_site(unwinder->out, graph, call) : SITE_IMPOSSIBLE;
+        return fits ? unwound_number(unwinder->out, graph, call) : SITE_IMPOSSIBLE;
     }
     const struct flow_instruction *instruction = subject->hot.is_patched ? patched_code_instruction_at(graph, address)
                                                                          : flow_graph_instruction_at(graph, address);
-    return instruction ? number_site(unwinder->out, graph, instruction) : SITE_OUTSIDE;
+    return instruction ? unwound_number(unwinder->out, graph, instruction) : SITE_OUTSIDE;
 }
 
-static uint64_t site_at(struct unwinder *unwinder, uint64_t place, bool is_return_address)
+static uint32_t site_at(struct unwinder *unwinder, uint64_t place, bool is_return_address)
 {
     if (place == PLACE_OUTSIDE)
         return SITE_OUTSIDE;
     const struct known_place *known = MAP_FIND(&unwinder->places, place, is_return_address);
     if (known)
         return known->site;
-    uint64_t site = find_site(unwinder, place, is_return_address);
+    uint32_t site = find_site(unwinder, place, is_return_address);
     MAP_PUT(&unwinder->places, place, is_return_address)->site = site;
     return site;
 }
 
-static bool follows_directly(const struct flow_instruction *instruction)
+static struct site_branch sites_of(struct unwinder *unwinder, struct path_branch branch)
 {
-    return instruction[-1].decoded.address + instruction[-1].decoded.size == instruction->decoded.address;
+    const struct known_branch *known = MAP_FIND(&unwinder->known_branches, branch.from, branch.to);
+    if (known)
+        return known->sites;
+    uint32_t from = site_at(unwinder, branch.from, false), to = site_at(unwinder, branch.to, false);
+    return MAP_PUT(&unwinder->known_branches, branch.from, branch.to)->sites = (struct site_branch){from, to};
 }
 
-/* The call that returns to a site, or SITE_OUTSIDE. */
-static uint64_t call_before(struct unwound *out, uint64_t number)
+/* The callers that count for a function that runs under this stack. */
+static uint32_t context_in(const struct unwinder *unwinder, uint32_t stack, const struct flow_graph *graph)
 {
-    const struct unwound_site *site = unwound_site(out, number);
-    if (!site || site->instruction == site->graph->instructions.items || !follows_directly(site->instruction) ||
-        !unwound_is_call(site->instruction - 1))
-        return SITE_OUTSIDE;
-    return number_site(out, site->graph, site->instruction - 1);
+    const struct unwound *out = unwinder->out;
+    if (stack == STACK_EMPTY || stack == STACK_LOST || !graph || out->stacks.items[stack - 1].call == SITE_OUTSIDE)
+        return STACK_EMPTY;
+    return unwinder->cuts && context_cuts_apply(unwinder->cuts, out, stack, graph) ? STACK_EMPTY : stack;
 }
 
-static bool runs_straight(const struct unwound_site *first, const struct unwound_site *last)
+static uint32_t push_call(struct unwinder *unwinder, uint32_t stack, uint64_t call)
 {
-    if (!first || !last || first->graph != last->graph || first->address > last->address)
-        return false;
-    for (const struct flow_instruction *each = first->instruction; each < last->instruction; each++) {
-        enum instruction_kind kind = each->decoded.kind;
-        if (unwound_is_call(each) || kind == INSTRUCTION_JUMP || kind == INSTRUCTION_INDIRECT_JUMP ||
-            kind == INSTRUCTION_RETURN || !follows_directly(each + 1))
-            return false;
+    struct unwound *out = unwinder->out;
+    uint32_t outer = context_in(unwinder, stack, unwound_graph(out, call));
+    const struct unwound_stack *pushed = MAP_PUT(&out->stacks, outer, call);
+    return (uint32_t)(pushed - out->stacks.items) + 1;
+}
+
+/* Innermost first. */
+static void list_calls(struct unwinder *unwinder, const u64_vector *chain, uint32_t leaf)
+{
+    u64_vector *calls = &unwinder->calls;
+    calls->count = 0;
+    for (uint32_t i = 1, inner = leaf; i < chain->count; i++) {
+        uint32_t call = site_at(unwinder, chain->items[i], true);
+        if (call == SITE_IMPOSSIBLE)
+            break;
+        if (call != SITE_OUTSIDE || inner != SITE_OUTSIDE)
+            VECTOR_PUSH(calls, call);
+        inner = call;
     }
-    return true;
 }
 
-static bool is_straight(struct unwinder *unwinder, uint64_t first, uint64_t last)
+/* Jumps, tail calls among them, leave the stack alone. */
+static void work_out(struct unwinder *unwinder, struct step *step, uint32_t stack, struct site_branch branch,
+                     uint32_t end)
 {
-    struct known_range *known = MAP_FIND(&unwinder->ranges, first, last);
-    if (!known) {
-        known = MAP_PUT(&unwinder->ranges, first, last);
-        known->is_straight = runs_straight(unwound_site(unwinder->out, first), unwound_site(unwinder->out, last));
+    struct unwound *out = unwinder->out;
+    if (stack == STACK_LOST || (end != SITE_NONE && !unwound_runs_straight(out, branch.to, end))) {
+        step->change = STACK_BREAKS;
+    } else if (unwound_is_return(out, branch)) {
+        step->change = STACK_GROWS;
+        step->grown = push_call(unwinder, stack, unwound_call_before(out, branch.to));
+    } else if (stack != STACK_EMPTY && out->stacks.items[stack - 1].call == branch.from) {
+        step->change = STACK_SHRINKS;
     }
-    return known->is_straight;
 }
 
-/* There the frame pointer is the caller's. As in llvm-profgen, each is taken to be two instructions long. */
+/* Returns whether every range could have run. */
+static bool walk(struct unwinder *unwinder, uint64_t count)
+{
+    uint32_t stack = STACK_EMPTY, end = SITE_NONE;
+    unwinder->stacks.count = 0;
+    for (size_t i = unwinder->calls.count; i-- > 0;) {
+        VECTOR_PUSH(&unwinder->stacks, stack);
+        stack = push_call(unwinder, stack, unwinder->calls.items[i]);
+    }
+    VECTOR_EACH(branch, &unwinder->branches) {
+        size_t known = unwinder->steps.count;
+        struct step *step = MAP_PUT(&unwinder->steps, unwound_pair(stack, end), unwound_pair(branch->from, branch->to));
+        if (unwinder->steps.count > known)
+            work_out(unwinder, step, stack, *branch, end);
+        add_to_count(&step->count, count);
+        if (step->change == STACK_GROWS) {
+            VECTOR_PUSH(&unwinder->stacks, stack);
+            stack = step->grown;
+        } else if (step->change == STACK_SHRINKS) {
+            stack = unwinder->stacks.items[--unwinder->stacks.count];
+        } else if (step->change == STACK_BREAKS) {
+            stack = STACK_LOST;
+        }
+        end = branch->from;
+    }
+    return stack != STACK_LOST;
+}
+
+static bool is_call_or_tail_call(const struct unwound_site *from, const struct unwound_site *to)
+{
+    if (to->address == to->graph->entry)
+        return true;
+    return from && from->instruction->decoded.kind != INSTRUCTION_RETURN &&
+           (from->graph != to->graph || unwound_is_call(from->instruction));
+}
+
+static void pour_step(struct unwinder *unwinder, const struct step *step)
+{
+    struct unwound *out = unwinder->out;
+    uint32_t stack = (uint32_t)(step->stack_and_end >> 32), end = (uint32_t)step->stack_and_end;
+    struct site_branch branch = {(uint32_t)(step->sites >> 32), (uint32_t)step->sites};
+    const struct unwound_site *from = unwound_site(out, branch.from), *to = unwound_site(out, branch.to);
+    if (!to)
+        return;
+    uint32_t after = context_in(unwinder, stack, to->graph);
+    if (end != SITE_NONE && (step->change != STACK_BREAKS || unwound_runs_straight(out, branch.to, end)))
+        add_to_count(&MAP_PUT(&out->ranges, after, unwound_pair(branch.to, end))->count, step->count);
+    if (!is_call_or_tail_call(from, to))
+        return;
+    uint64_t before = !from || step->change == STACK_BREAKS ? STACK_EMPTY
+                      : step->change == STACK_SHRINKS
+                          ? out->stacks.items[stack - 1].outer
+                          : context_in(unwinder, step->change == STACK_GROWS ? step->grown : stack, from->graph);
+    add_to_count(&MAP_PUT(&out->branches, before, step->sites)->count, step->count);
+    if (unwinder->cuts)
+        add_to_count(&MAP_PUT(&out->entries, after, step->sites)->count, step->count);
+}
+
+/* llvm-profgen takes each to be two instructions long. */
 static bool is_in_prologue_or_epilogue(const struct unwound_site *site)
 {
     const struct flow_instruction *at = site->instruction, *first = site->graph->instructions.items;
@@ -119,154 +214,89 @@ static bool is_in_prologue_or_epilogue(const struct unwound_site *site)
     return at->decoded.kind == INSTRUCTION_RETURN || (has_next && at[1].decoded.kind == INSTRUCTION_RETURN);
 }
 
-static uint64_t push_call(struct unwound *out, uint64_t stack, uint64_t call)
+/* CONTEXT_LOSS_COUNT if nothing was lost. */
+static enum context_loss count_path(struct unwinder *unwinder, const u64_vector *chain, uint64_t count)
 {
-    const struct unwound_stack *pushed = MAP_PUT(&out->stacks, stack, call);
-    return (uint64_t)(pushed - out->stacks.items) + 1;
-}
-
-static uint64_t stack_of_chain(struct unwinder *unwinder)
-{
-    u64_vector *calls = &unwinder->calls;
-    calls->count = 0;
-    uint64_t inner = site_at(unwinder, unwinder->path.chain.items[0], false);
-    for (size_t i = 1; i < unwinder->path.chain.count; i++) {
-        uint64_t call = site_at(unwinder, unwinder->path.chain.items[i], true);
-        if (call == SITE_IMPOSSIBLE)
-            break;
-        if (call != SITE_OUTSIDE || inner != SITE_OUTSIDE)
-            VECTOR_PUSH(calls, call);
-        inner = call;
-    }
-    if (calls->count && *VECTOR_LAST(calls) == SITE_OUTSIDE)
-        calls->count--;
-    uint64_t stack = STACK_EMPTY;
-    for (size_t i = calls->count; i-- > 0;)
-        stack = push_call(unwinder->out, stack, calls->items[i]);
-    return stack;
-}
-
-/* The stack as it was before a branch. Jumps, tail calls among them, leave it alone. */
-static uint64_t undo_branch(struct unwound *out, uint64_t stack, struct site_branch branch)
-{
-    const struct unwound_site *from = unwound_site(out, branch.from);
-    bool returns =
-        from ? from->instruction->decoded.kind == INSTRUCTION_RETURN : call_before(out, branch.to) != SITE_OUTSIDE;
-    if (returns)
-        return push_call(out, stack, call_before(out, branch.to));
-    if (stack == STACK_EMPTY || (from && !unwound_is_call(from->instruction)))
-        return stack;
-    /* A callee without a frame of its own hides this call from the chain, which then has nothing to lose. */
-    const struct unwound_stack *top = &out->stacks.items[stack - 1];
-    return top->call == branch.from ? top->outer : stack;
-}
-
-/* After a range that cannot have run, the older entries count without callers. Returns whether there was none. */
-static bool walk(struct unwinder *unwinder, uint64_t stack, uint64_t count)
-{
-    struct unwound *out = unwinder->out;
-    bool is_whole = true;
-    VECTOR_EACH(branch, &unwinder->branches) {
-        if (branch != unwinder->branches.items && (branch->to != SITE_OUTSIDE || branch[-1].from != SITE_OUTSIDE)) {
-            if (is_straight(unwinder, branch->to, branch[-1].from))
-                add_to_count(&MAP_PUT(&out->ranges, stack, branch->to << 32 | branch[-1].from)->count, count);
-            else
-                is_whole = false;
-        }
-        stack = is_whole ? undo_branch(out, stack, *branch) : STACK_EMPTY;
-        if (branch->to == SITE_OUTSIDE)
-            continue;
-        uint64_t under = branch->from == SITE_OUTSIDE ? STACK_EMPTY : stack;
-        add_to_count(&MAP_PUT(&out->branches, under, branch->from << 32 | branch->to)->count, count);
-    }
-    return is_whole;
-}
-
-/* CONTEXT_LOSS_COUNT if the chain can be trusted. */
-static enum context_loss judge_chain(struct unwinder *unwinder)
-{
-    if (!unwinder->path.chain.count)
+    const struct unwound *out = unwinder->out;
+    if (!chain->count)
         return CONTEXT_NO_CHAIN;
-    uint64_t leaf_number = site_at(unwinder, unwinder->path.chain.items[0], false);
-    const struct unwound_site *leaf = unwound_site(unwinder->out, leaf_number);
-    const struct unwound_site *newest = unwound_site(unwinder->out, unwinder->branches.items[0].to);
-    if (leaf && is_in_prologue_or_epilogue(leaf))
+    uint32_t leaf = site_at(unwinder, chain->items[0], false);
+    if (unwinder->is_raw && leaf != SITE_OUTSIDE && is_in_prologue_or_epilogue(unwound_site(out, leaf)))
         return CONTEXT_FRAME_UNFINISHED;
-    return (leaf ? leaf->graph : NULL) == (newest ? newest->graph : NULL) ? CONTEXT_LOSS_COUNT : CONTEXT_DISAGREEMENT;
+    if (unwound_graph(out, leaf) != unwound_graph(out, unwinder->branches.items[0].to))
+        return CONTEXT_DISAGREEMENT;
+    list_calls(unwinder, chain, leaf);
+    bool has_callers = unwinder->has_exact_chains ||
+                       (unwinder->is_raw && chain_has_frames(&unwinder->mender, leaf, &unwinder->calls)) ||
+                       chain_mend(&unwinder->mender, leaf, &unwinder->branches, &unwinder->calls);
+    return !walk(unwinder, count) ? CONTEXT_BROKEN_STACK : has_callers ? CONTEXT_LOSS_COUNT : CONTEXT_NO_FRAME;
 }
 
-static void unwind_path(struct unwinder *unwinder, uint64_t samples, const struct series_weight *weight)
+static void unwind_path(void *context, const struct path *path, uint64_t samples)
 {
+    struct unwinder *unwinder = context;
     uint64_t key = 0;
     unwinder->branches.count = 0;
-    VECTOR_EACH(branch, &unwinder->path.branches) {
-        key = hash_pair(key, branch->from);
-        struct site_branch sites = {site_at(unwinder, branch->from, false), site_at(unwinder, branch->to, false)};
+    VECTOR_EACH(branch, &path->branches) {
+        key = key * 31 + branch->from;
+        struct site_branch sites = sites_of(unwinder, *branch);
         if (sites.from != SITE_OUTSIDE || sites.to != SITE_OUTSIDE)
             VECTOR_PUSH(&unwinder->branches, sites);
     }
     if (!unwinder->branches.count)
         return;
-    enum context_loss loss = judge_chain(unwinder);
-    if (loss == CONTEXT_LOSS_COUNT && !walk(unwinder, stack_of_chain(unwinder), scale_count_of(weight, samples, key)))
-        loss = CONTEXT_BROKEN_STACK;
+    /* Each sample is rounded by itself, since equal paths are joined only while they are in memory together. */
+    uint64_t count = unwinder->weight.weight >= 1
+                         ? multiply_saturating(scale_count_of(&unwinder->weight, 1, key), samples)
+                         : scale_count_of(&unwinder->weight, samples, key);
+    enum context_loss loss = count_path(unwinder, &path->chain, count);
     add_to_count(&unwinder->out->losses.samples, samples);
     if (loss != CONTEXT_LOSS_COUNT)
         add_to_count(&unwinder->out->losses.lost[loss], samples);
 }
 
-static void unwind_tally(struct unwinder *unwinder, const struct tally *tally, struct series_weight weight)
+/* The kernel has its own ways to walk its stack, and 32-bit code is never unwound. */
+static bool has_exact_chains(const struct binary *binary, const struct event *event)
 {
-    unwinder->tally = tally;
-    for (size_t i = 0; i < tally->paths.counts.count; i++) {
-        path_set_read(&tally->paths, i, &unwinder->path);
-        unwind_path(unwinder, tally->paths.counts.items[i], &weight);
+    return binary_is_kernel(binary) || (event->most_frames == MOST_UNWOUND_FRAMES && binary_machine(binary) != EM_386);
+}
+
+static struct error *unwind_module(struct unwinder *unwinder, const struct module *module,
+                                   const struct conversion *conversion)
+{
+    VECTOR_EACH(tally, &conversion->counts->tallies) {
+        if (!tally_belongs(*tally, module, unwinder->subject->program) ||
+            !scale_uses_stacks(&conversion->scale, (*tally)->series))
+            continue;
+        unwinder->tally = *tally;
+        unwinder->weight = scale_of_series(&conversion->scale, (*tally)->series);
+        unwinder->has_exact_chains = has_exact_chains(unwinder->subject->binary, &(*tally)->series->event);
+        TRY(path_set_visit(&(*tally)->paths, PATH_WHOLE, unwind_path, unwinder));
     }
-    MAP_DEINIT(&unwinder->places);
+    return NULL;
 }
 
-static void apply_gain(struct unwound_count *counted, const struct unwound_site *site)
+struct error *unwind_subject(struct unwound *unwound, const struct subject *subject,
+                             const struct conversion *conversion, const struct context_cuts *cuts)
 {
-    if (site && site->instruction->gain > 0)
-        counted->count = MAX_OF(scale_count((double)site->instruction->gain, counted->count), 1);
-}
-
-void unwind_subject(struct unwound *unwound, const struct subject *subject, const struct conversion *conversion)
-{
-    struct unwinder unwinder = {.out = unwound, .subject = subject};
-    VECTOR_EACH(module, &subject->modules)
-        VECTOR_EACH(tally, &conversion->counts->tallies)
-            if (tally_belongs(*tally, *module, subject->program) &&
-                scale_uses_stacks(&conversion->scale, (*tally)->series))
-                unwind_tally(&unwinder, *tally, scale_of_series(&conversion->scale, (*tally)->series));
-    /* A function's flow is solved without regard to its callers, so all its contexts gain alike. */
-    VECTOR_EACH(range, &unwound->ranges)
-        apply_gain(range, unwound_site(unwound, unwound_to(range)));
-    VECTOR_EACH(branch, &unwound->branches)
-        apply_gain(branch, unwound_site(unwound, unwound_from(branch) ? unwound_from(branch) : unwound_to(branch)));
-    MAP_DEINIT(&unwinder.ranges);
-    path_deinit(&unwinder.path);
+    struct unwinder unwinder = {.out = unwound,
+                                .subject = subject,
+                                .cuts = cuts,
+                                .is_raw = conversion->options.raw_counts,
+                                .mender = {.binary = subject->binary, .unwound = unwound}};
+    unwound->has_cuts = cuts != NULL;
+    struct error *error = NULL;
+    for (size_t i = 0; !error && i < subject->modules.count; i++) {
+        error = unwind_module(&unwinder, subject->modules.items[i], conversion);
+        MAP_DEINIT(&unwinder.places);
+        MAP_DEINIT(&unwinder.known_branches);
+    }
+    VECTOR_EACH(step, &unwinder.steps)
+        pour_step(&unwinder, step);
+    chain_mender_deinit(&unwinder.mender);
+    MAP_DEINIT(&unwinder.steps);
     VECTOR_DEINIT(&unwinder.branches);
     VECTOR_DEINIT(&unwinder.calls);
-}
-
-void unwound_calls(const struct unwound *unwound, uint64_t stack, u64_vector *calls)
-{
-    calls->count = 0;
-    for (; stack != STACK_EMPTY && unwound->stacks.items[stack - 1].call != SITE_OUTSIDE;
-         stack = unwound->stacks.items[stack - 1].outer)
-        VECTOR_PUSH(calls, unwound->stacks.items[stack - 1].call);
-    for (size_t low = 0, high = calls->count; low + 1 < high; low++) {
-        uint64_t call = calls->items[low];
-        calls->items[low] = calls->items[--high];
-        calls->items[high] = call;
-    }
-}
-
-void unwound_deinit(struct unwound *unwound)
-{
-    MAP_DEINIT(&unwound->sites);
-    MAP_DEINIT(&unwound->stacks);
-    MAP_DEINIT(&unwound->ranges);
-    MAP_DEINIT(&unwound->branches);
+    VECTOR_DEINIT(&unwinder.stacks);
+    return error;
 }

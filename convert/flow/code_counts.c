@@ -23,19 +23,30 @@ uint64_t tally_address(const struct tally *tally, const struct binary *binary, b
     return address_of(&code, binary, holds_offsets(&code, tally), place);
 }
 
-/* A caller's code is needed even if none of it was sampled. The byte before a return address lies in the call. */
+struct frame_lister {
+    struct code_counts *code;
+    const struct binary *binary;
+    bool are_offsets;
+};
+
+/* The byte before a return address lies in the call. */
+static void add_chain(void *context, const struct path *path, uint64_t count)
+{
+    (void)count;
+    const struct frame_lister *lister = context;
+    for (size_t i = 0; i < path->chain.count; i++) {
+        uint64_t place = path->chain.items[i] - (i > 0 && path->chain.items[i] != PLACE_OUTSIDE);
+        uint64_t address = address_of(lister->code, lister->binary, lister->are_offsets, place);
+        if (address != PLACE_OUTSIDE)
+            MAP_PUT(&lister->code->frames, address, 0);
+    }
+}
+
+/* A caller's code is needed even if none of it was sampled. Unwinding reads the paths again, and reports a failure. */
 static void add_frames(struct code_counts *code, const struct binary *binary, const struct tally *tally)
 {
-    CLEANUP(path_deinit) struct path path = {0};
-    for (size_t number = 0; number < tally->paths.counts.count; number++) {
-        path_set_read_chain(&tally->paths, number, &path);
-        for (size_t i = 0; i < path.chain.count; i++) {
-            uint64_t place = path.chain.items[i] - (i > 0 && path.chain.items[i] != PLACE_OUTSIDE);
-            uint64_t address = address_of(code, binary, holds_offsets(code, tally), place);
-            if (address != PLACE_OUTSIDE)
-                MAP_PUT(&code->frames, address, 0);
-        }
-    }
+    struct frame_lister lister = {code, binary, holds_offsets(code, tally)};
+    error_destroy(path_set_visit(&tally->paths, PATH_CHAIN_ONLY, add_chain, &lister));
 }
 
 static void add_scaled(uint64_t *sum, double weight, uint64_t count)

@@ -83,11 +83,55 @@ static void recursion_is_folded(void **state)
     }
 }
 
+enum {
+    MANY_PATHS = 6000
+};
+
+static void tally_path(void *context, const struct path *path, uint64_t count)
+{
+    CLEANUP(path_deinit) struct path made = {0};
+    make_path(&made, path->chain.items[0]);
+    assert_int_equal(path->branches.count, made.branches.count);
+    if (made.branches.count)
+        assert_memory_equal(path->branches.items, made.branches.items,
+                            made.branches.count * sizeof *made.branches.items);
+    ((uint64_t *)context)[path->chain.items[0]] += count;
+}
+
+/* Returns how many paths stayed in memory. */
+static size_t add_and_visit(const char *folder)
+{
+    CLEANUP(spill_deinit) struct spill spill = {.folder = folder};
+    CLEANUP(path_deinit) struct path path = {0};
+    struct path_set sets[2] = {0};
+    for (uint64_t i = 0; i < (uint64_t)2 * MANY_PATHS; i++) {
+        make_path(&path, i % MANY_PATHS);
+        path_set_add(&sets[i / MANY_PATHS], &path, i % MANY_PATHS + 1);
+        path_set_spill(&sets[i / MANY_PATHS], &spill);
+    }
+    path_set_absorb(&sets[0], &sets[1]);
+    AUTO_FREE uint64_t *counts = memory_zeroed(MANY_PATHS, sizeof *counts);
+    assert_null(path_set_visit(&sets[0], PATH_WHOLE, tally_path, counts));
+    for (uint64_t i = 0; i < MANY_PATHS; i++)
+        assert_int_equal(counts[i], 2 * (i + 1));
+    size_t held = sets[0].counts.count;
+    path_set_deinit(&sets[0]);
+    return held;
+}
+
+static void many_paths_leave_memory_if_a_folder_takes_them(void **state)
+{
+    (void)state;
+    assert_in_range(add_and_visit("."), 0, MANY_PATHS / 3);
+    assert_int_equal(add_and_visit("/dev/null"), MANY_PATHS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paths_survive_packing_and_add_up),
         cmocka_unit_test(a_loop_packs_into_a_few_bytes),
+        cmocka_unit_test(many_paths_leave_memory_if_a_folder_takes_them),
         cmocka_unit_test(recursion_is_folded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -72,8 +72,8 @@ def test_as_a_command_and_under_a_versioned_name(here):
     ("flags", "options"),
     [
         ("--pd=perf.data --use-md5 --populate-profile-symbol-list", "--md5 --symbol-list perf.data"),
-        ("--pd=chains.data", "--context chains.data"),
-        ("--pd=chains.data --gen-cs-nested-profile=0", "--context --flat-contexts chains.data"),
+        ("--pd=chains.data", "--raw-counts --context chains.data"),
+        ("--pd=chains.data --gen-cs-nested-profile=0", "--raw-counts --context --flat-contexts chains.data"),
         ("--pd=chains.data --ignore-stack-samples", "chains.data"),
     ],
 )
@@ -86,7 +86,14 @@ def test_llvm_profgen_flags_become_options(here, flags, options):
 def test_call_chains_in_text_choose_contexts(here):
     oracle.perf_script("chains.script", "chains.data")
     call("llvm-profgen --binary=code --perfscript=chains.script -o out")
-    assert (here / "out").read_bytes() == converted("--binary code --context chains.script")
+    assert (here / "out").read_bytes() == converted("--binary code --raw-counts --context chains.script")
+
+
+def test_llvm_profgen_takes_a_build_without_frame_pointers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    oracle.trace("perf.data", oracle.build(tmp_path / "code", "contexts.c", "-fomit-frame-pointer"), 2, call_chains=True)
+    text = call("llvm-profgen --binary=code --perfdata=perf.data --format=text --gen-cs-nested-profile=0 -o -").stdout
+    assert "tree:" in text and " @ shared_leaf]" in text
 
 
 def test_debug_binary(here):

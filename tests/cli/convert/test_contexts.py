@@ -1,11 +1,11 @@
-"""Context-sensitive profiles, against llvm-profgen-19 on the same recordings."""
+"""Context-sensitive profiles, against llvm-profgen-19 on the same recordings, and against what the source says."""
 
 import collections
 import re
 
 import oracle
 import pytest
-from perf_data import Event, PerfData
+from perf_data import Event, PerfData, words
 from support import PROGRAMS, hotfeed, run
 
 pytestmark = oracle.needs_tracer
@@ -59,16 +59,16 @@ def contexts(text):
 @pytest.mark.parametrize("name", BUILDS)
 def test_flat_contexts_agree(name, case_of, tmp_path):
     case = case_of(name)
-    flat_text(tmp_path, case)
+    flat_text(tmp_path, case, "--raw-counts")
     reference = oracle.profgen(tmp_path / "reference", case.binary, case.script, *FLAT, "--csprof-merge-cold-context=0")
     assert " @ " in reference.read_text()
     assert oracle.overlap(reference, tmp_path / "flat") >= 99.5
 
 
 @pytest.mark.parametrize("name", BUILDS)
-def test_default_agrees(name, case_of, tmp_path):
+def test_nested_contexts_agree(name, case_of, tmp_path):
     case = case_of(name)
-    convert(tmp_path / "ours", case, "--format", "text")
+    convert(tmp_path / "ours", case, "--raw-counts", "--format", "text")
     reference = oracle.profgen(tmp_path / "reference", case.binary, case.script)
     assert oracle.overlap(reference, tmp_path / "ours") >= 99.5
 
@@ -141,13 +141,13 @@ def test_drops_are_counted(case_of, tmp_path):
     stack = [(leaf[3], leaf[4]), (leaf[4], leaf[2])]
     good, backwards = ([leaf[4]], stack), ([leaf[4]], [stack[0], (leaf[3], leaf[5])])
     lost = [([], stack)] + [([leaf[1]], stack), ([leaf[-1]], stack)] + [([tree[4]], stack)] * 3
-    report = convert(tmp_path / "out", hand_made(tmp_path, binary, lost + [backwards] * 4 + [good] * 90)).stderr
+    report = convert(tmp_path / "out", hand_made(tmp_path, binary, lost + [backwards] * 4 + [good] * 90), "--raw-counts").stderr
     assert "dropped: 1.0% of samples (1) in program have no call chain" in report
     assert "dropped: 2.0% of samples (2) in program fell in a prologue or an epilogue" in report
     assert "dropped: 3.0% of samples (3) in program have a call chain and a branch stack that end in diff" in report
     assert "4.0% of samples (4) in program have a gap in the branch stack" in report
 
-    report = convert(tmp_path / "none", hand_made(tmp_path, binary, lost), status=1).stderr
+    report = convert(tmp_path / "none", hand_made(tmp_path, binary, lost), "--raw-counts", status=1).stderr
     assert "has a usable call chain" in report and "50.0% of samples have a call chain and" in report
     assert not (tmp_path / "none").exists()
 
@@ -166,11 +166,96 @@ def test_recording_lacks_a_half(event, message, case_of, tmp_path):
     assert message in convert(tmp_path / "out", Case(binary, tmp_path / "perf.data", None), status=1).stderr
 
 
-def test_binary_without_frame_pointers(tmp_path):
-    binary = oracle.build(tmp_path / "program", "contexts.c", "-fomit-frame-pointer")
-    data = oracle.trace(tmp_path / "perf.data", binary, "1", call_chains=True)
-    report = convert(tmp_path / "out", Case(binary, data, None), status=1).stderr
-    assert "needs frame pointers" in report and "hotfeed flags --context" in report
+CALLS = {
+    "main": {"busy_caller", "idle_caller", "tree", "ping", "tail_start", "tail_fork", "sort"},
+    "busy_caller": {"shared_leaf", "outer_inlined"},
+    "outer_inlined": {"inner_inlined"},
+    "tree": {"tree", "shared_leaf"},
+    "ping": {"pong", "shared_leaf"},
+    "pong": {"ping"},
+    "tail_start": {"tail_middle"},
+    "tail_middle": {"tail_end"},
+    "tail_fork": {"tail_middle", "tail_end"},
+    **dict.fromkeys(["idle_caller", "inner_inlined", "tail_end", "compare"], {"shared_leaf"}),
+}
+
+
+def impossible_calls(totals):
+    """Those that the source of contexts.c lacks, but for the gap that tail_fork leaves."""
+    calls = {call for context in totals for call in zip(context.split(" @ "), context.split(" @ ")[1:])}
+    gaps = {("main", "tail_middle"), ("main", "tail_end"), ("main", "atoi")}
+    return {(caller, callee) for caller, callee in calls - gaps if callee not in CALLS.get(caller, ())}
+
+
+def entries(text):
+    """The head counts by context."""
+    return contexts(re.sub(r"^(\[.*\]):\d+:(\d+)$", r"\1:\2:0", text, flags=re.MULTILINE))
+
+
+def entries_of(function, heads):
+    return sum(count for context, count in heads.items() if context.split(" @ ")[-1] == function)
+
+
+@pytest.mark.parametrize("flags", [FRAME_POINTERS, ("-fomit-frame-pointer",)], ids=["with", "without"])
+def test_chains_by_frame_pointers_lose_no_sample_and_invent_no_call(flags, tmp_path):
+    binary = oracle.build(tmp_path / "program", "contexts.c", PROBES, *flags)
+    case = Case(binary, oracle.trace(tmp_path / "perf.data", binary, depth=8, call_chains=True), None)
+    report = convert(tmp_path / "flat", case, "--flat-contexts", "--format", "text").stderr
+    heads = entries((tmp_path / "flat").read_text())
+    assert not impossible_calls(heads)
+    # Each of the 12 rounds calls these once, and a third of them once more. tree(5) makes 15 calls.
+    assert [entries_of(name, heads) for name in ("busy_caller", "idle_caller", "tree")] == [16, 16, 12 * 15]
+    if flags == FRAME_POINTERS:
+        assert heads["main @ busy_caller"] == heads["main @ idle_caller"] == heads["main @ idle_caller @ shared_leaf"] == 16
+    else:
+        assert "lack outer callers" in report and heads["idle_caller @ shared_leaf"] + heads["main @ idle_caller @ shared_leaf"]
+
+
+@pytest.fixture(scope="module", name="frameless")
+def frameless_fixture(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frameless")
+    return oracle.build(folder / "program", "contexts.c", PROBES, "-fomit-frame-pointer", "-fno-pie", "-no-pie")
+
+
+def test_copied_stack_is_unwound_at_each_instruction(frameless, tmp_path):
+    """As from `perf record -b --call-graph dwarf`. Only the copy tells that main's indirect call is open."""
+    listing = run("llvm-objdump-19", "--disassemble-symbols=main,idle_caller", "--no-show-raw-insn", frameless).stdout
+    return_address = int(re.search(r"callq\s+\*.*\n +(\w+):", listing[listing.index("<main>:") :])[1], 16)
+    body = listing[listing.index("<idle_caller>:") :].split("retq")[0] + "retq"
+    code = [(int(address, 16), name) for address, name in re.findall(r"^ +(\w+):\s+(\w+)", body, re.MULTILINE)]
+    assert {"pushq", "popq"} <= {name for _, name in code} and "%rsp" not in body
+    data = PerfData(Event(branches=True, chains=True, more_fields=3 << 12, user_registers=0b111 << 6))  # bp, sp and ip
+    data.mmap(7, 0x400000, 0x10000, str(frameless))
+    entry, call, pushed = code[0][0], next(address for address, name in code if name == "callq"), 0
+    for address, name in code:
+        stack = words(*[0] * pushed, return_address)
+        state = words(2, 0, 0x7FF000, address, len(stack)) + stack + words(len(stack))
+        data.sample(7, address, [(call, entry), (code[-2][0], entry)], tail=state)
+        pushed += {"pushq": 1, "popq": -1}.get(name, 0)
+    data.write(tmp_path / "perf.data")
+    heads = entries(flat_text(tmp_path, Case(frameless, tmp_path / "perf.data", None)))
+    assert +heads == {"main @ idle_caller": len(code)}
+
+
+def test_live_contexts_need_no_frame_pointers(frameless, tmp_path):
+    options = ("--source", "software", "--overhead", "30", "--flat-contexts", "--format", "text", "-o", tmp_path / "flat")
+    report = hotfeed("profile", "--context", *options, "--", frameless, "600000").stderr
+    assert "prologue" not in report and "lack outer callers" not in report
+    heads = +entries((tmp_path / "flat").read_text())
+    assert not impossible_calls(heads)
+    assert {context.split(" @ ")[0] for context in heads} == {"main", "compare"}
+    assert heads["main @ busy_caller @ shared_leaf"] == pytest.approx(heads["main @ idle_caller @ shared_leaf"], rel=0.2)
+
+
+@pytest.mark.parametrize("name", ["lines", "probes"])
+def test_nesting_stops_at_recursion_and_keeps_tail_callers(name, case_of, tmp_path):
+    convert(tmp_path / "nested", case_of(name), "--format", "text")
+    nests, path = set(), []
+    for indent, function in re.findall(r"^( *)(?:[\d.]+: )?(?:_ZL\d+)?([a-z_]+?)(?:(?:j|PKvS0_)\.__uniq\.\d+)?:\d+(?::\d+)?$", (tmp_path / "nested").read_text(), re.MULTILINE):
+        path[len(indent) :] = [function]
+        nests.add(" @ ".join(path))
+    assert any(nest.endswith("tail_start @ tail_middle @ tail_end") for nest in nests)
+    assert all(callee in CALLS[caller] - {caller} for nest in nests for caller, callee in zip(nest.split(" @ "), nest.split(" @ ")[1:]))
 
 
 @pytest.mark.parametrize(

@@ -49,19 +49,19 @@ def case_fixture(request, tmp_path_factory):
     return binary, data, oracle.context_script(folder / "script", data, binary)
 
 
-def test_default_is_the_same_text(case, tmp_path):
+def test_raw_counts_give_the_same_text(case, tmp_path):
     binary, data, script = case
     reference = oracle.profgen(tmp_path / "reference", binary, script).read_text()
     assert re.search(r"^ {4,}!Attributes: [23]$", reference, re.MULTILINE)
-    assert convert(tmp_path / "text", binary, data, "--format", "text").read_text() == reference
-    assert oracle.profdata_text(convert(tmp_path / "binary", binary, data)) == reference
+    assert convert(tmp_path / "text", binary, data, "--raw-counts", "--format", "text").read_text() == reference
+    assert oracle.profdata_text(convert(tmp_path / "binary", binary, data, "--raw-counts")) == reference
 
 
 def test_cold_contexts_are_merged_alike(case, tmp_path):
     binary, data, script = case
     flat = ("--csspgo-preinliner=0", "--gen-cs-nested-profile=0")
     reference = oracle.profgen(tmp_path / "reference", binary, script, *flat).read_text()
-    options = ("--format", "text", "--flat-contexts")
+    options = ("--raw-counts", "--format", "text", "--flat-contexts")
     assert convert(tmp_path / "all", binary, data, *options).read_text() != reference
     assert convert(tmp_path / "ours", binary, data, *options, "--merge-cold-contexts").read_text() == reference
 
@@ -105,3 +105,56 @@ def test_compilers_apply_each_form(version, kind, tmp_path):
         # The static function has a unique suffix, which MD5 names hide, and all its samples lie two calls deep.
         node = re.search(r"^define .*leaf.*__uniq.* !prof (!\d+)", ir, re.MULTILINE)[1]
         assert int(re.search(rf'^{node} = .*"function_entry_count", i64 (-?\d+)', ir, re.MULTILINE)[1]) > 100, form
+
+
+CALLEE = """extern volatile unsigned sink;
+void callee(unsigned x) {
+  for (unsigned i = x % 4; i < 4; i++)
+    sink = x;
+}
+void step(void) {
+  sink++;
+}
+"""
+CALLER = """volatile unsigned sink;
+void callee(unsigned x), step(void);
+int main(void) {
+  for (unsigned i = 0; i < 400; i++) {
+    callee(i);
+    step();
+  }
+}
+"""
+
+
+def profile_of_units(folder, sources, *flags):
+    """Its text is in the folder as `profile`."""
+    for name, text in sources.items():
+        (folder / name).write_text(text)
+    units = [folder / name for name in sources if not name.endswith(".h")]
+    run("clang-19", "-O2", "-g", *flags, *FRAME_POINTERS, *units, "-o", folder / "program")
+    data = oracle.trace(folder / "perf.data", folder / "program", call_chains=True)
+    return convert(folder / "profile", folder / "program", data, "--format", "text").read_text()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_callee_in_another_unit_keeps_its_counts(kind, tmp_path):
+    profile_of_units(tmp_path, {"caller.c": CALLER, "callee.c": CALLEE}, *KINDS[kind])
+    use = f"-fprofile-sample-use={tmp_path / 'profile'}"
+    ir = run("clang-19", "-O2", "-g", *KINDS[kind], use, "-S", "-emit-llvm", "-o", "-", tmp_path / "callee.c").stdout
+    node = re.search(r"^define .*@callee.* !prof (!\d+)", ir, re.MULTILINE)[1]
+    assert int(re.search(rf'^{node} = .*"function_entry_count", i64 (-?\d+)', ir, re.MULTILINE)[1]) == pytest.approx(400, rel=0.05)
+
+
+@pytest.mark.parametrize("lto", ["-flto=thin", "-flto"])
+def test_lto_lets_contexts_cross_units(lto, tmp_path):
+    sources = {"caller.c": CALLER, "callee.c": CALLEE.replace("void callee", "__attribute__((noinline)) void callee")}
+    assert re.search(r"^ [\d.]+: callee:\d+$", profile_of_units(tmp_path, sources, lto, "-fuse-ld=lld"), re.MULTILINE)
+
+
+def test_header_function_is_nested_in_any_unit(tmp_path):
+    header = CALLEE.replace("void callee", "__attribute__((noinline)) inline void callee").replace("void step", "inline void step")
+    sources = {"shared.h": header,
+               "first.cpp": '#include "shared.h"\nvoid unused(unsigned x) { callee(x); }\n',  # its copy is the one kept
+               "caller.cpp": '#include "shared.h"\n' + CALLER}  # fmt: skip
+    assert re.search(r"^ [\d.]+: _Z6calleej:\d+$", profile_of_units(tmp_path, sources), re.MULTILINE)

@@ -48,7 +48,7 @@ static const struct command_option edit_options[] = {
 };
 
 static const struct command_option kind_options[] = {
-    FLAG("context", request.context, "Keep frame pointers, which 'hotfeed profile --context' needs."),
+    FLAG("context", request.context, "Keep frame pointers for the call chains of 'perf record -g'; not with --use."),
     FLAG("probes", request.probes,
          "Build with pseudo probes, whose profiles outlast edits better than those of lines."),
     FLAG("flow-sensitive", request.flow_sensitive,

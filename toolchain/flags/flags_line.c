@@ -233,6 +233,8 @@ struct error *flags_choose(const struct compiler *compiler, const struct build_r
     choice.request.probes |= request->traits.kind == PROFILE_PROBES;
     choice.request.flow_sensitive |= request->traits.kind == PROFILE_FLOW_SENSITIVE;
     choice.request.unique_names |= request->traits.has_unique_names;
+    /* Only perf's own call chains need frame pointers, which a release build should not pay for. */
+    choice.request.context &= !request->profile;
     choice.request.propeller |= request->clusters != NULL;
     TRY(check_request(compiler, &choice.request));
     if (compiler->family == COMPILER_RUSTC)

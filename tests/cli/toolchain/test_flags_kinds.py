@@ -135,6 +135,10 @@ def test_context_keeps_frame_pointers_in_leaves(compiler):
     assert frames("--context") and not frames()
 
 
+def test_release_build_pays_for_no_frame_pointers():
+    assert flags("clang-19", "--use", "probes", "--context") == flags("clang-19", "--use", "probes")
+
+
 @pytest.mark.parametrize("compiler", CLANGS)
 @pytest.mark.parametrize("lto", [[], ["-flto=thin"]], ids=["plain", "thin"])
 def test_propeller_lays_blocks_out(tmp_path, compiler, lto):

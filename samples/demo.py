@@ -10,6 +10,10 @@ from pathlib import Path
 SAMPLES = Path(__file__).resolve().parent
 
 
+def answers(program: str) -> bytes:
+    return subprocess.run([program, "workload.txt"], stdout=subprocess.PIPE, check=True).stdout
+
+
 def main() -> None:
     if len(sys.argv) != 3:
         sys.exit(__doc__)
@@ -25,6 +29,11 @@ def main() -> None:
     print(f"\nIn {directory}:\n\n$ {line}", flush=True)
     if subprocess.run(line, shell=True, check=False).returncode:
         sys.exit("demo: that command failed")
+
+    subprocess.run([compiler, "-O2", "interpreter.c", "-o", "app-plain"], check=True)
+    if answers("./app") != answers("./app-plain"):
+        sys.exit("demo: the two builds gave different answers")
+    print("\nThe optimized build gives the same answers as a plain -O2 build.")
 
 
 if __name__ == "__main__":

@@ -98,14 +98,15 @@ struct error *conversion_run(const struct conversion *conversion, struct selecti
 {
     profile->consumer = consumer;
     TRY(selection_keep_one_kind(selection, conversion));
+    CLEANUP(string_vector_deinit) string_vector shared_names = {0};
+    if (!consumer_is_gcc(consumer) && !conversion->options.raw_counts)
+        namesakes_separate(conversion, selection, &shared_names);
     TRY(count_selection(conversion, selection, profile));
     if (!profile_total(profile))
         return explain_empty(conversion, selection);
     if (consumer_is_gcc(consumer))
         gcc_profile_settle_names(profile, conversion->warnings);
-    else
-        VECTOR_EACH(subject, &selection->subjects)
-            namesakes_report(&(*subject)->hot, conversion->warnings);
+    namesakes_drop_mixtures(profile, &shared_names);
     note_facts(profile, conversion, selection);
     return conversion->options.symbol_list ? add_symbol_list(profile, conversion, selection) : NULL;
 }

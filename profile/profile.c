@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include "profile/homes.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -61,6 +63,16 @@ struct function_profile *profile_find(const struct profile *profile, const char 
     size_t number = interner_find(&profile->names, name, strlen(name));
     const struct function_by_name *entry = MAP_FIND(&profile->by_name, number, 0);
     return entry ? entry->function : NULL;
+}
+
+void profile_rename(struct profile *profile, const char *name, const char *new_name)
+{
+    struct function_profile *function = profile_find(profile, name);
+    if (!function || profile_find(profile, new_name))
+        return;
+    MAP_REMOVE(&profile->by_name, interner_find(&profile->names, name, strlen(name)), 0);
+    MAP_PUT(&profile->by_name, interner_add(&profile->names, new_name, strlen(new_name)), 0)->function = function;
+    function->name = interner_string(&profile->names, new_name);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -254,6 +266,12 @@ void profile_add_symbols(struct profile *profile, const string_list *symbols)
     AUTO_MAP key_set listed = {0};
     VECTOR_EACH(name, &profile->symbols)
         MAP_PUT(&listed, (uintptr_t)*name, 0);
+    /* A listed function without counts is cold, and one whose counts were set aside is not. */
+    VECTOR_EACH(function, &profile->functions) {
+        AUTO_FREE char *plain = home_of((*function)->name) ? home_remove((*function)->name) : NULL;
+        if (plain && !profile_find(profile, plain))
+            MAP_PUT(&listed, (uintptr_t)interner_string(&profile->names, plain), 0);
+    }
     VECTOR_EACH(name, symbols) {
         const char *interned = interner_string(&profile->names, *name);
         size_t before = listed.count;

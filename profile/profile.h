@@ -129,6 +129,8 @@ MUST_USE bool profile_sort(struct profile *profile, size_t most_targets);
 /* NULL if there is none. */
 struct function_profile *profile_find(const struct profile *profile, const char *name);
 struct profile_line *profile_find_line(const struct function_profile *function, struct location at);
+/* Of a function without callers. Does nothing if there is none, or if the new name is taken. */
+void profile_rename(struct profile *profile, const char *name, const char *new_name);
 /* Adds the symbol list and the flags of `other`. A profile without functions also takes its kind. */
 void profile_add_properties(struct profile *profile, const struct profile *other);
 /* A line ran at least as often as it made calls. That matters since a stack's oldest call has no range before it. */

@@ -227,6 +227,7 @@ uint64_t flow_graph_samples_in(const struct flow_graph *graph, const struct flow
 
 void flow_graph_deinit(struct flow_graph *graph)
 {
+    free(graph->home);
     VECTOR_DEINIT(&graph->instructions);
     VECTOR_DEINIT(&graph->buckets);
     VECTOR_DEINIT(&graph->blocks);

@@ -29,6 +29,7 @@ struct flow_edge {
 struct flow_graph {
     const char *name;                     /* from the debug info, else the symbol table, else NULL */
     const struct source_function *source; /* NULL without debug info */
+    char *home;                           /* NULL unless it yields its name to a namesake: see profile/homes.h */
     uint64_t entry;
     struct address_range extent; /* its code, if there is no source */
     bool lacks_probes;           /* though its binary has them: see hot_code_read_probes() */

@@ -5,6 +5,7 @@
 #include "convert/flow/producer.h"
 #include "convert/gcc/gcc_inlining.h"
 #include "convert/llvm/frame_nodes.h"
+#include "profile/homes.h"
 
 #include <string.h>
 
@@ -302,34 +303,48 @@ void gcc_mix_add(struct gcc_mix *mix, const struct profile *profile, const char 
 struct name_use {
     uint64_t name, unused_key;
     size_t functions;
+    uint64_t hottest, second; /* their totals */
 };
 
-static struct error *explain_clash(const char *name, const char *file, const char *other_file)
+typedef MAP(struct name_use) name_uses;
+
+static struct name_use *use_of(name_uses *uses, struct interner *names, const char *name)
 {
-    struct error *warning = error_new("%s and %s each have a hot function named %s, so their counts are summed",
-                                      file ? file : "one file", other_file ? other_file : "another file", name);
-    return error_detail(warning, "GCC before 16 looks functions up by name alone. Rename one of them.");
+    return MAP_PUT(uses, interner_add(names, name, strcspn(name, ".")), 0);
+}
+
+static struct error *explain_clash(const char *name, const char *file, double share)
+{
+    struct error *note =
+        error_new("%s of the counts are set aside, since functions have the same name, as for %s in %s",
+                  text_of_share(share).text, name, file ? file : "an unknown file");
+    return error_detail(note, "GCC before 16 goes by the name alone. Build with 'hotfeed optimize', or rename one.");
 }
 
 void gcc_profile_settle_names(struct profile *profile, struct warnings *warnings)
 {
     struct profile settled = {.consumer = profile->consumer, .is_partial = profile->is_partial};
-    MAP(struct name_use) uses = {0};
+    AUTO_MAP name_uses uses = {0};
     VECTOR_EACH(function, &profile->functions) {
-        const char *name = (*function)->name;
-        MAP_PUT(&uses, interner_add(&settled.names, name, strcspn(name, ".")), 0)->functions++;
+        struct name_use *use = use_of(&uses, &settled.names, (*function)->name);
+        use->functions++;
+        use->second = MAX_OF(use->second, MIN_OF(use->hottest, (*function)->total));
+        use->hottest = MAX_OF(use->hottest, (*function)->total);
     }
+    uint64_t total = profile_total(profile);
     VECTOR_EACH(each, &profile->functions) {
         const struct function_profile *function = *each;
-        AUTO_FREE char *name = without_suffixes(function->name);
-        bool is_shared = MAP_PUT(&uses, interner_find(&settled.names, name, strlen(name)), 0)->functions > 1;
-        struct function_profile *place =
-            profile_function(&settled, is_shared && consumer_takes_files(settled.consumer) ? function->name : name);
-        if (place->total && function->total)
-            warnings_add(warnings, explain_clash(name, place->file, function->file));
-        profile_add_function(&settled, place, function, 1);
+        const struct name_use *use = use_of(&uses, &settled.names, function->name);
+        bool has_own_name = use->functions > 1 && consumer_takes_files(settled.consumer);
+        bool yields = !has_own_name && use->second &&
+                      (function->total < use->hottest || !home_can_keep_name(use->hottest, use->second));
+        AUTO_FREE char *plain = without_suffixes(function->name);
+        AUTO_FREE char *home = yields ? without_suffixes(text_or_empty(function->file)) : NULL;
+        AUTO_FREE char *name = home_add(plain, home);
+        if (yields && share_of(function->total, total) >= HOME_NOTABLE_SHARE)
+            warnings_note(warnings, explain_clash(plain, function->file, share_of(function->total, total)));
+        profile_add_function(&settled, profile_function(&settled, has_own_name ? function->name : name), function, 1);
     }
-    MAP_DEINIT(&uses);
     profile_deinit(profile);
     *profile = settled;
 }

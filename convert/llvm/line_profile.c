@@ -4,10 +4,12 @@
 #include "convert/llvm/frame_nodes.h"
 #include "convert/llvm/function_names.h"
 #include "profile/discriminator.h"
+#include "profile/homes.h"
 
 struct builder {
     struct profile *profile;
     const struct hot_code *hot;
+    const char *home;       /* of the graph at hand */
     bool is_flow_sensitive; /* discriminators are then kept whole, and hold no factor */
     bool unrotates_loops;
     frame_nodes nodes;
@@ -31,12 +33,14 @@ static struct frame_node *node_of(struct builder *builder, const struct source_f
     node = frame_nodes_add(&builder->nodes, frame, frame->caller);
     if (function_name_is_ambiguous(name))
         return node;
-    if (caller)
+    if (caller) {
         node->function = profile_inlined(
             builder->profile, caller,
             line_profile_location(builder->profile, frame->caller, frame->call_line, frame->call_discriminator), name);
-    else if (!frame->caller)
-        node->function = profile_function(builder->profile, name);
+    } else if (!frame->caller) {
+        AUTO_FREE char *own_name = home_add(name, builder->home);
+        node->function = profile_function(builder->profile, own_name);
+    }
     return node;
 }
 
@@ -124,6 +128,7 @@ static void add_call(struct builder *builder, const struct flow_graph *graph, co
 
 static void add_graph(struct builder *builder, const struct flow_graph *graph)
 {
+    builder->home = graph->home;
     if (graph->amount)
         add_body(builder, graph);
     if (graph->amount && builder->unrotates_loops && !builder->is_flow_sensitive)

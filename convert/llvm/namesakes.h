@@ -1,7 +1,12 @@
-/* LLVM knows a function by its name alone, so static functions of one name share a profile. */
+/* Keeps the counts of static functions of one name apart, as profile/homes.h describes. */
 #pragma once
 
-#include "convert/flow/hot_code.h"
+#include "convert/select/subject.h"
 
-/* Says so if that puts a noticeable part of the counts on the wrong code. */
-void namesakes_report(const struct hot_code *hot, struct warnings *warnings);
+/*
+ * Gives a home to each flow graph that must yield its name. Copies of one definition, as from a header, are no rivals.
+ * Lists the names of which those graphs hold a noticeable part.
+ */
+void namesakes_separate(const struct conversion *conversion, const struct selection *selection, string_vector *shared);
+/* Probes and contexts are counted by name, whatever the graph, so their sums for those names are of no use. */
+void namesakes_drop_mixtures(struct profile *profile, const string_vector *shared);

@@ -5,6 +5,7 @@
 #include "convert/select/main_source.h"
 #include "profile/edits/program_marks.h"
 #include "profile/edits/source_marks.h"
+#include "profile/homes.h"
 
 #include <sys/stat.h>
 
@@ -26,6 +27,7 @@ struct marker {
     struct source_texts texts;
     struct interner containers;
     const char *unit; /* the file that was compiled into the function at hand */
+    const char *home; /* of that function */
     MAP(struct named_function) functions;
     MAP(struct found_file) files;
 };
@@ -53,7 +55,9 @@ static void note_line(struct marker *marker, const struct source_frame *frame, c
 {
     if (!frame->file || !frame->declaration_line)
         return;
-    AUTO_FREE char *name = function_name_canonical(frame->name);
+    AUTO_FREE char *plain = function_name_canonical(frame->name),
+                   *own = home_add(plain, frame->caller ? NULL : marker->home);
+    const char *name = profile_find(marker->profile, own) ? own : plain;
     struct named_function *function =
         MAP_FIND(&marker->functions, (uintptr_t)interner_string(&marker->profile->names, name), 0);
     if (!function)
@@ -96,6 +100,8 @@ static void note_subject(struct marker *marker, const struct subject *subject)
     AUTO_MAP key_set seen = {0}; /* frames and lines */
     VECTOR_EACH(function, &subject->hot.source.functions) {
         marker->unit = unit_of(marker, *function);
+        const struct flow_graph *graph = hot_code_graph_at(&subject->hot, (*function)->entry);
+        marker->home = graph ? graph->home : NULL;
         VECTOR_EACH(interval, &(*function)->intervals) {
             const char *file = interval->file;
             uint32_t line = interval->line;

@@ -224,6 +224,17 @@ static void count_copy(struct checker *checker, const struct function_profile *c
     add_to_count(&verdict_of(checker, copy->name)->finding.samples, lost);
 }
 
+static void count_set_aside(struct checker *checker, const struct function_profile *function)
+{
+    struct check_report *report = checker->report;
+    uint64_t samples = count_unreached(checker, function);
+    if (samples)
+        VECTOR_PUSH(&report->findings, (struct check_finding){function->name, CHECK_STALE,
+                                                              "it shares its name with another function", samples});
+    add_to_count(&report->lost[CHECK_STALE], samples);
+    add_to_count(&report->set_aside, samples);
+}
+
 static int compare_findings(const void *first, const void *second)
 {
     const struct check_finding *a = first, *b = second;
@@ -237,8 +248,8 @@ void check_report_build(struct check_report *report, const struct check_facts *f
         report->other_program = program_marks_name(facts->marked);
     struct checker checker = {.facts = facts, .report = report};
     VECTOR_EACH(function, &facts->profile->functions)
-        count_copy(&checker, *function);
-    report->samples = report->applied;
+        (check_is_set_aside(facts, (*function)->name) ? count_set_aside : count_copy)(&checker, *function);
+    report->samples = add_saturating(report->applied, report->set_aside);
     VECTOR_EACH(verdict, &checker.verdicts) {
         if (!verdict->finding.samples)
             continue;

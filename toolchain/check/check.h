@@ -22,6 +22,7 @@ struct check_report {
     uint64_t samples; /* the applied and the lost */
     uint64_t applied, lost[CHECK_PROBLEM_COUNT];
     uint64_t unknown_code;     /* of the lost, those of functions that are missing or wholly different */
+    uint64_t set_aside;        /* of the lost, those of functions that have yielded their names */
     uint64_t without_line;     /* on line 0: no build can use them, so they are not in `samples` */
     const char *other_program; /* the name of the one that was profiled, if the build is of another; else NULL */
     VECTOR(struct check_finding) findings; /* one for each function, hottest first */

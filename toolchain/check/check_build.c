@@ -106,7 +106,7 @@ struct error *check_build(const struct check_request *request, const struct prof
                           COUNTED(followed), request->path),
                 "'hotfeed flags --use' builds with a copy that follows the edits. To judge that, add --follow-edits."));
     CLEANUP(check_facts_deinit) struct check_facts facts = {0};
-    check_facts_init(&facts, followed && request->follows_edits ? &moved : profile, profile);
+    check_facts_init(&facts, followed && request->follows_edits ? &moved : profile, profile, request->own_profiles);
     TRY(request->binaries.count ? learn_from_binaries(&facts, request, warnings)
                                 : learn_from_ir(&facts, request, warnings));
     CLEANUP(check_report_deinit) struct check_report report = {0};
@@ -116,6 +116,7 @@ struct error *check_build(const struct check_request *request, const struct prof
     check_overview_write(&report, request->json, text);
     *outcome =
         (struct check_outcome){.applied = share_of(report.applied, report.samples),
+                               .set_aside = share_of(report.set_aside, report.samples),
                                .is_foreign = share_of(report.unknown_code, report.samples) >= least_foreign_share,
                                .is_other_program = report.other_program != NULL};
     return NULL;

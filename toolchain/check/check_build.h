@@ -7,12 +7,14 @@ struct check_request {
     const char *path; /* of the profile */
     const char *build, *library;
     string_list binaries, ir, debug_directories, source_maps;
+    string_list own_profiles; /* the sources that were compiled with one, as home_move_in() makes it */
     uint64_t jobs;
     bool json, follows_edits;
 };
 
 struct check_outcome {
     double applied;        /* the share of the samples */
+    double set_aside;      /* the share that namesakes have lost */
     bool is_foreign;       /* nearly all samples are of code that the build does not have */
     bool is_other_program; /* by the profile's marks, however much code the two share */
 };

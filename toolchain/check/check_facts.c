@@ -2,6 +2,7 @@
 
 #include "base/md5.h"
 #include "profile/edits/program_marks.h"
+#include "profile/homes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,7 +10,17 @@
 
 uint64_t check_key_in_profile(const char *name)
 {
-    return hash_bytes(name, strlen(name)) | 1;
+    const char *home = home_of(name);
+    return hash_bytes(name, home ? (size_t)(home - 1 - name) : strlen(name)) | 1;
+}
+
+bool check_is_set_aside(const struct check_facts *facts, const char *name)
+{
+    const char *home = home_of(name);
+    VECTOR_EACH(path, &facts->own_profiles)
+        if (home && home_is_end_of(home, *path))
+            return false;
+    return home != NULL;
 }
 
 char *check_canonical_name(const char *name)
@@ -69,12 +80,14 @@ static int compare_landmarks(const void *first, const void *second)
                                   : compare_u64(a->at.discriminator, b->at.discriminator);
 }
 
-void check_facts_init(struct check_facts *facts, const struct profile *profile, const struct profile *marked)
+void check_facts_init(struct check_facts *facts, const struct profile *profile, const struct profile *marked,
+                      string_list own_profiles)
 {
-    *facts = (struct check_facts){.profile = profile, .marked = marked};
+    *facts = (struct check_facts){.profile = profile, .marked = marked, .own_profiles = own_profiles};
     source_judge_init(&facts->sources, marked);
     VECTOR_EACH(function, &profile->functions)
-        add_landmarks(facts, *function);
+        if (!check_is_set_aside(facts, (*function)->name))
+            add_landmarks(facts, *function);
     VECTOR_EACH(function, &facts->functions) {
         VECTOR_SORT(&function->landmarks, compare_landmarks);
         size_t kept = 0;

@@ -46,16 +46,20 @@ struct check_facts {
     MAP(struct profiled_function) functions;
     MAP(struct fact) known;
     const struct profile *marked;
+    string_list own_profiles; /* as in the request */
     struct source_judge sources;
 };
 
 /* Borrows the profile, and the one that has its source marks. */
-void check_facts_init(struct check_facts *facts, const struct profile *profile, const struct profile *marked);
+void check_facts_init(struct check_facts *facts, const struct profile *profile, const struct profile *marked,
+                      string_list own_profiles);
 void check_facts_deinit(struct check_facts *facts);
 
 /* A function's key, from its name in the profile or in the build. Never 0. */
 uint64_t check_key_in_profile(const char *name);
 uint64_t check_key_in_build(const struct check_facts *facts, const char *name);
+/* Whether a function has yielded its name to a namesake, and no compiler will look its counts up. */
+bool check_is_set_aside(const struct check_facts *facts, const char *name);
 /* The name without the suffixes that LLVM's loader ignores; to be freed. */
 char *check_canonical_name(const char *name);
 /* The location that the loader looks up: later passes own the upper bits of a flow-sensitive discriminator. */

@@ -1,6 +1,7 @@
 #include "toolchain/check/check_source.h"
 
 #include "profile/edits/marked_source.h"
+#include "profile/homes.h"
 #include "toolchain/check/check_facts.h"
 
 #include <string.h>
@@ -16,6 +17,8 @@ void source_judge_init(struct source_judge *judge, const struct profile *profile
     while (!error && marked_file_read(&file, &cursor)) {
         for (size_t i = 0; i < file.marks.count; i++) {
             VECTOR_EACH(name, &file.marks.items[i].names) {
+                if (home_of(*name))
+                    continue;
                 struct marked_function *function = MAP_PUT(&judge->functions, check_key_in_profile(*name), 0);
                 function->file = judge->files.count;
                 function->mark = i;

@@ -6,7 +6,6 @@
 #include "convert/select/coverage.h"
 #include "load/load.h"
 #include "toolchain/check/check_build.h"
-#include "toolchain/optimize/build.h"
 #include "toolchain/optimize/invocation.h"
 
 #include <dwarf.h>
@@ -80,25 +79,31 @@ static struct error *add_binary(struct passed_over *passed, const char *path)
 }
 
 struct error *applied_measure(struct workspace *work, const char *path, const string_vector *binaries,
-                              const string_vector *compiled, double *applied)
+                              const struct build_sources *sources, double *applied)
 {
     workspace_begin_step(work, "check", "checking the profile against the build");
     CLEANUP(profile_deinit) struct profile profile = {0};
     TRY(load_profile(path, &profile));
-    struct check_request request = {.path = path,
-                                    .binaries = {.items = (const char **)binaries->items, .count = binaries->count},
-                                    .follows_edits = true};
+    struct check_request request = {
+        .path = path,
+        .binaries = {.items = (const char **)binaries->items, .count = binaries->count},
+        .own_profiles = {.items = (const char **)sources->own_profiles.items, .count = sources->own_profiles.count},
+        .follows_edits = true};
     CLEANUP(buffer_deinit) struct buffer report = {0};
     struct check_outcome outcome;
     TRY(check_build(&request, &profile, work->warnings, &report, &outcome));
     if (outcome.is_other_program)
         warnings_add(work->warnings,
                      error_new("%s was made from another program, so none of it counts as applied", path));
+    if (outcome.set_aside >= NOTABLE_SHARE)
+        warnings_add(work->warnings, error_detail(error_new("%s of the profile is lost to static functions of one name",
+                                                            text_of_share(outcome.set_aside).text),
+                                                  "Rename them. The check's log lists them: %s", work->log));
     *applied = outcome.is_other_program ? 0 : outcome.applied;
     TRY(file_write_atomically(work->log, report.items, report.count));
 
     struct passed_over passed = {.profile = &profile};
-    VECTOR_EACH(source, compiled) {
+    VECTOR_EACH(source, &sources->compiled) {
         interner_string(&passed.compiled, *source);
         interner_string(&passed.compiled, path_base_name(*source));
     }

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "convert/select/subject.h"
-#include "toolchain/optimize/workspace.h"
+#include "toolchain/optimize/build.h"
 
 /*
- * The share that fits the binaries, less that of the files which are not among the `compiled` ones. Their old objects
+ * The share that fits the binaries, less that of the files which were not compiled. Their old objects
  * would fit too, though they were made without the profile.
  */
 MUST_USE struct error *applied_measure(struct workspace *work, const char *profile, const string_vector *binaries,
-                                       const string_vector *compiled, double *applied);
+                                       const struct build_sources *sources, double *applied);
 /* Hot code that got no flags, and no -g of its own, is in no profile. So only the training can tell of it. */
 void applied_warn_of_unreached(const struct conversion *conversion, const struct selection *selection);

@@ -3,6 +3,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "load/load.h"
+#include "profile/homes.h"
+#include "toolchain/optimize/build_notes.h"
 #include "toolchain/optimize/interceptor_image.h"
 #include "toolchain/optimize/wrapper.h"
 
@@ -103,6 +106,19 @@ static struct error *make_environment(const struct workspace *work, const char *
     return NULL;
 }
 
+/* The copies outlast the job, since the build's dependency files may name them. */
+static struct error *write_homes(const struct workspace *work, const char *state, const char *path)
+{
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    TRY(load_profile(path, &profile));
+    VECTOR_EACH(function, &profile.functions)
+        if (home_of((*function)->name))
+            build_notes_add(state, WRAPPER_HOMES, home_of((*function)->name));
+    AUTO_FREE char *copies = workspace_path(work, "own-profiles/");
+    TRY(workspace_make_parents(copies));
+    return make_link(copies, state, WRAPPER_COPIES);
+}
+
 static struct error *write_state(const struct workspace *work, const char *state, const char *profile)
 {
     AUTO_FREE char *top = realpath(".", NULL), *whole = profile ? realpath(profile, NULL) : NULL;
@@ -111,16 +127,8 @@ static struct error *write_state(const struct workspace *work, const char *state
     TRY(make_link(top, state, WRAPPER_TOP));
     TRY(make_link(work->self, state, WRAPPER_LAUNCHER));
     TRY(whole ? make_link(whole, state, WRAPPER_PROFILE) : NULL);
+    TRY(whole ? write_homes(work, state, whole) : NULL);
     return whole && work->request->post_link ? make_link(".", state, WRAPPER_BOLT) : NULL;
-}
-
-static void read_lines(const char *folder, const char *name, string_vector *lines)
-{
-    CLEANUP(buffer_deinit) struct buffer text = {0};
-    AUTO_FREE char *path = string_format("%s/%s", folder, name);
-    file_try_read(path, &text);
-    for (char *rest = (char *)buffer_as_string(&text); rest && *rest;)
-        VECTOR_PUSH(lines, string_copy(strsep(&rest, "\n")));
 }
 
 /* What a build system compiles to learn about the compiler is no part of the program. */
@@ -133,8 +141,7 @@ static bool is_trial(const char *source)
 
 static void read_compiled(const char *state, string_vector *compiled)
 {
-    CLEANUP(string_vector_deinit) string_vector sources = {0};
-    read_lines(state, WRAPPER_COMPILED, &sources);
+    CLEANUP(string_vector_deinit) string_vector sources = build_notes_read(state, WRAPPER_COMPILED);
     VECTOR_EACH(source, &sources)
         if (!is_trial(*source))
             VECTOR_PUSH(compiled, string_copy(*source));
@@ -165,12 +172,12 @@ static struct error *check_outcome(const struct workspace *work, const struct st
     return is_unchanged(before, &after) ? build_advise(error_new("the build left %s as it was", program)) : NULL;
 }
 
-struct error *build_program(struct workspace *work, const char *profile, string_vector *compiled)
+struct error *build_program(struct workspace *work, const char *profile, struct build_sources *sources)
 {
     workspace_begin_step(work, "build", profile ? "building with the profile" : "building for profiling");
     AUTO_FREE char *bin = workspace_path(work, "bin"), *launcher = workspace_path(work, "bin/" WRAPPER_LAUNCHER);
     AUTO_FREE char *state = workspace_path(work, "scratch/build-%u", work->steps);
-    CLEANUP(string_vector_deinit) string_vector environment = {0}, problems = {0};
+    CLEANUP(string_vector_deinit) string_vector environment = {0};
     TRY(make_wrappers(work, bin));
     TRY(write_state(work, state, profile));
     TRY(make_environment(work, bin, launcher, state, &environment));
@@ -181,12 +188,19 @@ struct error *build_program(struct workspace *work, const char *profile, string_
     struct work_command command = {
         .role = "the build", .text = work->request->build, .environment = (const char *const *)environment.items};
     struct error *error = workspace_run(work, &command, NULL);
-    read_lines(state, WRAPPER_PROBLEMS, &problems);
+    CLEANUP(string_vector_deinit) string_vector problems = build_notes_read(state, WRAPPER_PROBLEMS);
     VECTOR_EACH(problem, &problems)
         warnings_add(work->warnings, error_new("%s", *problem));
     TRY(error);
-    read_compiled(state, compiled);
-    TRY(workspace_explain(work, check_outcome(work, &before, compiled->count), work->request->build));
-    workspace_tell(work, "compiled %s file%s in %.1f s", COUNTED(compiled->count), seconds_now() - start);
+    read_compiled(state, &sources->compiled);
+    sources->own_profiles = build_notes_read(state, WRAPPER_SERVED);
+    TRY(workspace_explain(work, check_outcome(work, &before, sources->compiled.count), work->request->build));
+    workspace_tell(work, "compiled %s file%s in %.1f s", COUNTED(sources->compiled.count), seconds_now() - start);
     return NULL;
+}
+
+void build_sources_deinit(struct build_sources *sources)
+{
+    string_vector_deinit(&sources->compiled);
+    string_vector_deinit(&sources->own_profiles);
 }

@@ -3,10 +3,17 @@
 
 #include "toolchain/optimize/workspace.h"
 
+/* Real paths. All zeros is empty. */
+struct build_sources {
+    string_vector compiled;     /* with the flags */
+    string_vector own_profiles; /* with a profile of their own */
+};
+
 /*
  * Builds for profiling or, given a profile, for release. Fails, with the reason, unless the flags reached a compiler
- * and the program is new. Gives the real paths of the sources that got them.
+ * and the program is new.
  */
-MUST_USE struct error *build_program(struct workspace *work, const char *profile, string_vector *compiled);
+MUST_USE struct error *build_program(struct workspace *work, const char *profile, struct build_sources *sources);
+void build_sources_deinit(struct build_sources *sources);
 /* Adds the usual reasons why a build leaves files without the flags. Returns the error. */
 struct error *build_advise(struct error *error);

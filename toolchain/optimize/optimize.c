@@ -14,9 +14,9 @@
 static struct error *build_for_release(struct workspace *work, const char *profile, const string_vector *binaries,
                                        struct optimize_result *result)
 {
-    CLEANUP(string_vector_deinit) string_vector compiled = {0};
-    TRY(build_program(work, profile, &compiled));
-    TRY(applied_measure(work, profile, binaries, &compiled, &result->applied));
+    CLEANUP(build_sources_deinit) struct build_sources sources = {0};
+    TRY(build_program(work, profile, &sources));
+    TRY(applied_measure(work, profile, binaries, &sources, &result->applied));
     bool is_enough = result->applied >= work->request->least_applied_percent / 100;
     result->verdict = is_enough ? VERDICT_BUILT : VERDICT_NOT_APPLIED;
     return NULL;
@@ -72,13 +72,13 @@ static struct error *write_profiles(const char *path, const struct training *tra
 
 static struct error *train_and_build(struct workspace *work, const char *bolt, struct optimize_result *result)
 {
-    CLEANUP(string_vector_deinit) string_vector compiled = {0};
+    CLEANUP(build_sources_deinit) struct build_sources sources = {0};
     CLEANUP(training_deinit) struct training training = {0}, layout = {0};
     /* It outlasts the job, since the build's dependency files may name it. */
     AUTO_FREE char *candidate = workspace_path(work, "candidate.prof");
 
     /* The flags for profiling change no code, so this is also the plain build. */
-    TRY(build_program(work, NULL, &compiled));
+    TRY(build_program(work, NULL, &sources));
     TRY(train_program(work, false, &training));
     result->training_runs = training.runs;
     result->has_enough_samples = training.is_enough;

@@ -4,7 +4,9 @@
 #include "base/md5.h"
 #include "base/text.h"
 #include "toolchain/flags/flags.h"
+#include "toolchain/optimize/build_notes.h"
 #include "toolchain/optimize/invocation.h"
+#include "toolchain/optimize/own_profiles.h"
 #include "toolchain/optimize/tool_names.h"
 
 #include <errno.h>
@@ -50,13 +52,6 @@ char *wrapper_find_program(const char *name, const char *search_path)
     return NULL;
 }
 
-static void append_line(const char *build, const char *name, const char *text)
-{
-    AUTO_FREE char *path = string_format("%s/%s", build, name), *line = string_format("%s\n", text);
-    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    (void)file_write_all(file, line, strlen(line));
-}
-
 static bool write_lines(struct flags_request request, const char *build, struct buffer *answer)
 {
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
@@ -70,7 +65,7 @@ static bool write_lines(struct flags_request request, const char *build, struct 
     else
         buffer_format(answer, "%s\n%s", buffer_as_string(&line), buffer_as_string(&link_line));
     VECTOR_EACH(warning, &warnings.list)
-        append_line(build, WRAPPER_PROBLEMS, (*warning)->message);
+        build_notes_add(build, WRAPPER_PROBLEMS, (*warning)->message);
     return succeeded;
 }
 
@@ -134,9 +129,11 @@ static void add_flags(string_vector *command, const struct invocation *invocatio
         add_words(command, line);
     if (is_lto_link)
         add_words(command, link_line);
-    if (answer.items[0] == ANSWER_WHOLE)
-        VECTOR_EACH(source, &invocation->sources)
-            append_line(build, WRAPPER_COMPILED, *source);
+    if (answer.items[0] != ANSWER_WHOLE)
+        return;
+    VECTOR_EACH(source, &invocation->sources)
+        build_notes_add(build, WRAPPER_COMPILED, *source);
+    own_profiles_apply(command, invocation->links, build);
 }
 
 /* Passes over launchers and, in a build of ours, caches, whose servers may run without our environment. */

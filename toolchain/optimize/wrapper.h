@@ -15,6 +15,9 @@
 #define WRAPPER_PROFILE "profile"   /* a link, if there is one to apply */
 #define WRAPPER_BOLT "bolt"         /* exists if BOLT is to follow */
 #define WRAPPER_COMPILED "compiled" /* a line for the real path of each source that got the flags */
+#define WRAPPER_HOMES "homes"       /* a line for each that the profile has */
+#define WRAPPER_COPIES "copies"     /* a link to the folder for the profiles of those files */
+#define WRAPPER_SERVED "served"     /* a line for the real path of each that got one */
 #define WRAPPER_PROBLEMS "problems" /* a line for each */
 
 bool wrapper_takes_name(const char *name);

@@ -2,6 +2,7 @@
 
 #include "base/md5.h"
 #include "binary/demangle.h"
+#include "profile/homes.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -31,8 +32,10 @@ void comparison_add(struct comparison *comparison, enum side side, const char *f
 static void add_function(struct comparison *comparison, enum side side, const struct function_profile *function,
                          bool hashes_names)
 {
-    AUTO_FREE char *name = hashes_names ? string_format("%" PRIu64, md5_low_64(function->name, strlen(function->name)))
-                                        : demangle(function->name);
+    /* Which of two namesakes keeps the name can differ between runs. */
+    AUTO_FREE char *symbol = home_remove(function->name);
+    AUTO_FREE char *name =
+        hashes_names ? string_format("%" PRIu64, md5_low_64(symbol, strlen(symbol))) : demangle(symbol);
     VECTOR_EACH(line, &function->lines)
         comparison_add(comparison, side, name, line->at.offset, (double)line->count);
     VECTOR_EACH(call, &function->inlined)

@@ -92,7 +92,7 @@ def test_the_version_and_the_next_step_follow_the_producer(trained):
 def test_clones_lose_their_suffix_and_only_indirect_calls_have_targets(trained):
     assert "scaled.constprop" in run("nm", trained.app).stdout
     _, functions = parse(trained.profile)
-    assert set(functions) == {"main", "step", "mix", "scaled", "other"}
+    assert {name.split("@")[0] for name in functions} == {"main", "step", "mix", "scaled", "other"}
     assert set(functions["main"].targets) == {"other"}
     assert functions["main"].targets["other"] == pytest.approx(functions["scaled"].head, rel=0.1)
     assert not any(discriminator for function in functions.values() for _, discriminator in function.lines)
@@ -152,7 +152,7 @@ def test_raw_and_corrected_counts_do_not_mix_in_silence(trained, tmp_path, comma
 def test_raw_counts_say_only_what_ran_where(trained, tmp_path):
     hotfeed("convert", "--format", "gcc", "--raw-counts", "-o", tmp_path / "raw.afdo", trained.data)
     _, raw = parse(tmp_path / "raw.afdo")
-    assert set(raw) == {"main", "step", "scaled", "other"}
+    assert {name.split("@")[0] for name in raw} == {"main", "step", "scaled", "other"}
     assert not {name for _, name in raw["main"].calls} & set(raw)
     for options, head in (["--raw-counts"], raw["scaled"].head), ([], parse(trained.profile)[1]["scaled"].head / 100):
         shown = json.loads(hotfeed("annotate", "--json", *options, "--symbol", "scaled", trained.data).stdout)
@@ -197,12 +197,14 @@ def test_code_from_another_file_in_a_function_is_not_cold_to_gcc(tmp_path):
     assert len(counts) == 4 and min(counts) > max(counts) / 2
 
 
-def test_statics_of_one_name_are_summed_with_a_warning_until_version_3(trained, tmp_path):
-    assert "each have a hot function named step" in trained.summary
+def test_statics_of_one_name_are_never_summed(trained, tmp_path):
+    assert "same name, as for step in gcc_other.c" in trained.summary
     _, functions = parse(convert(trained, tmp_path, 3))
     heads = {each.file: each.head for each in functions.values() if each.name.startswith("step.lto_priv.")}
     assert heads["gcc_other.c"] / heads["gcc_main.c"] == pytest.approx(1 / 2, rel=0.1)
-    assert sum(heads.values()) == parse(trained.profile)[1]["step"].head
+    old = parse(trained.profile)[1]
+    assert old["step@gcc_other"].head == heads["gcc_other.c"]
+    assert (old.get("step") or old["step@gcc_main"]).head == heads["gcc_main.c"]
 
 
 def test_version_1_differs_only_in_its_strings(trained, tmp_path):

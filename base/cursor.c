@@ -14,10 +14,19 @@ static uint64_t read_leb(struct cursor *cursor, unsigned *width)
     return 0;
 }
 
+/* Lengths vary at random, so up to four bytes are read without a branch. */
 uint64_t cursor_uleb(struct cursor *cursor)
 {
+    uint32_t word = UINT32_MAX;
+    if (!cursor->failed && cursor_left(cursor) >= sizeof word)
+        memcpy(&word, cursor->bytes + cursor->position, sizeof word);
+    uint32_t ends = ~word & 0x80808080;
     unsigned width;
-    return read_leb(cursor, &width);
+    if (!ends)
+        return read_leb(cursor, &width);
+    cursor->position += (size_t)__builtin_ctz(ends) / 8 + 1;
+    word &= ends ^ (ends - 1);
+    return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
 }
 
 int64_t cursor_sleb(struct cursor *cursor)

@@ -46,16 +46,17 @@ static void pack(const struct path *path, struct buffer *bytes)
     struct path_branch last = {0};
     uint64_t foreseen = 0;
     VECTOR_EACH(branch, &path->branches) {
-        struct path_branch *expected = forecast_after(&forecast, last);
-        if (expected->from == branch->from && expected->to == branch->to) {
+        struct path_branch *expected = forecast_after(&forecast, last), next = *branch;
+        if (expected->from == next.from && expected->to == next.to) {
             foreseen++;
         } else {
             buffer_uleb(bytes, foreseen);
-            write_place(bytes, branch->to, last.from);
-            write_place(bytes, branch->from, branch->to);
+            write_place(bytes, next.to, last.from);
+            write_place(bytes, next.from, next.to);
+            *expected = next;
             foreseen = 0;
         }
-        last = *expected = *branch;
+        last = next;
     }
     buffer_uleb(bytes, foreseen);
 }

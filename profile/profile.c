@@ -28,21 +28,11 @@ static void function_destroy(struct function_profile *function)
     free(function);
 }
 
-/* Returns the chain's number plus one, or 0 for none. */
-static size_t intern_callers(struct profile *profile, const struct context_frame *callers, size_t count)
+struct function_profile *profile_own_context(struct profile *profile, const struct context_frame *callers, size_t count,
+                                             const char *name)
 {
-    if (count == 0)
-        return 0;
-    AUTO_FREE struct context_frame *chain = memory_zeroed(count, sizeof *chain);
-    for (size_t i = 0; i < count; i++)
-        chain[i] = (struct context_frame){interner_string(&profile->names, callers[i].name), callers[i].at};
-    return interner_add(&profile->caller_chains, chain, count * sizeof *chain) + 1;
-}
-
-struct function_profile *profile_context(struct profile *profile, const struct context_frame *callers, size_t count,
-                                         const char *name)
-{
-    size_t chain = intern_callers(profile, callers, count), number = interner_add(&profile->names, name, strlen(name));
+    size_t chain = count ? interner_add(&profile->caller_chains, callers, count * sizeof *callers) + 1 : 0;
+    size_t number = interner_add(&profile->names, name, strlen(name));
     struct function_by_name *entry = MAP_PUT(&profile->by_name, number, chain);
     if (!entry->function) {
         entry->function = function_create(profile->names.entries.items[number].bytes);
@@ -51,6 +41,15 @@ struct function_profile *profile_context(struct profile *profile, const struct c
         VECTOR_PUSH(&profile->functions, entry->function);
     }
     return entry->function;
+}
+
+struct function_profile *profile_context(struct profile *profile, const struct context_frame *callers, size_t count,
+                                         const char *name)
+{
+    AUTO_FREE struct context_frame *own = count ? memory_zeroed(count, sizeof *own) : NULL;
+    for (size_t i = 0; i < count; i++)
+        own[i] = (struct context_frame){interner_string(&profile->names, callers[i].name), callers[i].at};
+    return profile_own_context(profile, own, count, name);
 }
 
 struct function_profile *profile_function(struct profile *profile, const char *name)
@@ -234,7 +233,7 @@ bool profile_sort(struct profile *profile, size_t most_targets)
 void profile_add_weighted(uint64_t *sum, uint64_t count, double weight)
 {
     /* A long double holds every count exactly, which a double would not. */
-    long double scaled = roundl((long double)count * weight);
+    long double scaled = weight == 1 ? (long double)count : roundl((long double)count * weight);
     if (scaled > 0)
         *sum = add_saturating(*sum, scaled >= (long double)UINT64_MAX ? UINT64_MAX : (uint64_t)scaled);
 }

@@ -107,10 +107,13 @@ struct profile {
     MAP(struct function_by_name) by_name;
 };
 
-/* These five find or add, and copy the name. A line moves when its function gets another. */
+/* These find or add, and copy the name. A line moves when its function gets another. */
 struct function_profile *profile_function(struct profile *profile, const char *name);
 struct function_profile *profile_context(struct profile *profile, const struct context_frame *callers, size_t count,
                                          const char *name);
+/* The same, and faster, for callers whose names are the profile's own copies. */
+struct function_profile *profile_own_context(struct profile *profile, const struct context_frame *callers, size_t count,
+                                             const char *name);
 struct function_profile *profile_inlined(struct profile *profile, struct function_profile *caller, struct location at,
                                          const char *name);
 struct profile_line *profile_line(struct function_profile *function, struct location at);

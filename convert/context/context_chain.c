@@ -4,9 +4,20 @@
 
 #define CUT UINT64_MAX
 
+/* A repeat matches at `period` places in a row, and one of those is a multiple of it. */
+static bool may_repeat(const u64_vector *frames, size_t period)
+{
+    for (size_t i = period; i < frames->count; i += period)
+        if (frames->items[i] == frames->items[i - period])
+            return true;
+    return false;
+}
+
 void fold_recursion(u64_vector *frames)
 {
     for (size_t period = 1; period <= frames->count / 2; period++) {
+        if (!may_repeat(frames, period))
+            continue;
         size_t kept = period, repeated = 0;
         for (size_t i = period; i < frames->count; i++) {
             repeated = frames->items[i] == frames->items[kept - period] ? repeated + 1 : 0;
@@ -75,7 +86,7 @@ struct function_profile *context_chain_end(struct context_chain *chain, const ch
         VECTOR_PUSH(&chain->spelled, (struct context_frame){(const char *)frame->name, at});
     }
     chain->frames.count = 0;
-    return profile_context(chain->profile, chain->spelled.items, chain->spelled.count, name);
+    return profile_own_context(chain->profile, chain->spelled.items, chain->spelled.count, name);
 }
 
 void context_chain_deinit(struct context_chain *chain)
@@ -90,7 +101,7 @@ void context_chain_deinit(struct context_chain *chain)
 struct function_profile *context_caller(struct profile *profile, const struct function_profile *callee)
 {
     size_t count = callee->caller_count - 1;
-    return profile_context(profile, callee->callers, count, callee->callers[count].name);
+    return profile_own_context(profile, callee->callers, count, callee->callers[count].name);
 }
 
 struct function_profile *context_callee(struct profile *profile, const struct function_profile *caller,
@@ -101,5 +112,5 @@ struct function_profile *context_callee(struct profile *profile, const struct fu
     if (count)
         memcpy(frames, caller->callers, count * sizeof *frames);
     frames[count] = (struct context_frame){caller->name, at};
-    return profile_context(profile, frames, count + 1, name);
+    return profile_own_context(profile, frames, count + 1, name);
 }

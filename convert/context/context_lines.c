@@ -11,10 +11,17 @@ struct known_context {
     struct function_profile *function; /* NULL if the frame is left out */
 };
 
-/* How often an instruction ran in one context. Several stacks may fold into that. */
-struct instruction_count {
-    uint64_t function, address, count;
-    const struct source_function *source;
+/* Instructions that share their source interval and their gain, and that no range parts. */
+struct run {
+    uint64_t address, unused_key;
+    struct source_interval interval;
+    const struct flow_instruction *first;
+    size_t length;
+};
+
+/* How often a run ran in one context. Several stacks may fold into that. */
+struct run_count {
+    uint64_t function, run, count;
 };
 
 struct builder {
@@ -25,7 +32,9 @@ struct builder {
     struct context_chain chain;
     u64_vector calls;
     MAP(struct known_context) contexts;
-    MAP(struct instruction_count) instructions;
+    key_set starts; /* the addresses where a range starts, or has just ended */
+    MAP(struct run) runs;
+    MAP(struct run_count) run_counts;
 };
 
 static struct source_interval interval_at(const struct source_function *source, uint64_t address)
@@ -86,41 +95,65 @@ static struct function_profile *context_of(struct builder *builder, uint64_t sta
     return known->function;
 }
 
+static void find_starts(struct builder *builder)
+{
+    VECTOR_EACH(range, &builder->unwound->ranges) {
+        const struct instruction *last = &unwound_site(builder->unwound, unwound_to(range))->instruction->decoded;
+        MAP_PUT(&builder->starts, unwound_site(builder->unwound, unwound_from(range))->address, 0);
+        MAP_PUT(&builder->starts, last->address + last->size, 0);
+    }
+}
+
+/* The instruction must lie in a range, whose end then ends the run at the latest. */
+static size_t run_at(struct builder *builder, const struct source_function *source,
+                     const struct flow_instruction *first)
+{
+    struct run *run = MAP_PUT(&builder->runs, first->decoded.address, 0);
+    if (!run->first) {
+        run->first = first;
+        run->interval = interval_at(source, run->address);
+        for (const struct flow_instruction *each = first;; each++) {
+            uint64_t end = each->decoded.address + each->decoded.size;
+            run->length++;
+            if (end >= run->interval.end || MAP_FIND(&builder->starts, end, 0) || each[1].gain != each->gain)
+                break;
+        }
+    }
+    return (size_t)(run - builder->runs.items);
+}
+
 static void count_range(struct builder *builder, const struct unwound_count *range)
 {
     const struct unwound_site *first = unwound_site(builder->unwound, unwound_from(range));
     const struct unwound_site *last = unwound_site(builder->unwound, unwound_to(range));
-    const struct source_function *source = first->graph->source;
-    struct source_interval interval = {0};
+    const struct source_frame *frame = NULL;
     struct function_profile *function = NULL;
-    for (const struct flow_instruction *each = first->instruction; each <= last->instruction; each++) {
-        uint64_t address = each->decoded.address;
-        if (address >= interval.end) {
-            const struct source_frame *before = interval.frame;
-            interval = interval_at(source, address);
-            if (interval.frame != before)
-                function = context_of(builder, range->stack, first->graph, interval.frame);
+    for (const struct flow_instruction *each = first->instruction; each <= last->instruction;) {
+        size_t number = run_at(builder, first->graph->source, each);
+        const struct run *run = &builder->runs.items[number];
+        if (run->interval.frame != frame) {
+            frame = run->interval.frame;
+            function = context_of(builder, range->stack, first->graph, frame);
         }
-        if (!function)
-            continue;
-        struct instruction_count *sum = MAP_PUT(&builder->instructions, (uintptr_t)function, address);
-        sum->source = source;
-        add_to_count(&sum->count, unwound_executions(builder->unwound, range, each));
+        if (function)
+            add_to_count(&MAP_PUT(&builder->run_counts, (uintptr_t)function, number)->count,
+                         unwound_executions(builder->unwound, range, each));
+        each += run->length;
     }
 }
 
 /* Unlike in a profile without contexts, the total counts instructions and not their bytes. */
-static void add_instruction(const struct builder *builder, const struct instruction_count *instruction)
+static void add_run(const struct builder *builder, const struct run_count *counted)
 {
-    struct function_profile *function = (struct function_profile *)instruction->function;
-    struct source_interval interval = interval_at(instruction->source, instruction->address);
+    struct function_profile *function = (struct function_profile *)counted->function;
+    const struct run *run = &builder->runs.items[counted->run];
+    struct source_interval interval = run->interval;
     struct profile_line *line = profile_line(
         function, line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator));
     bool has_factor = builder->profile->kind != PROFILE_FLOW_SENSITIVE;
-    uint64_t count =
-        multiply_saturating(instruction->count, has_factor ? discriminator_factor(interval.discriminator) : 1);
+    uint64_t count = multiply_saturating(counted->count, has_factor ? discriminator_factor(interval.discriminator) : 1);
     line->count = MAX_OF(line->count, count);
-    add_to_count(&function->total, instruction->count);
+    add_to_count(&function->total, multiply_saturating(counted->count, run->length));
 }
 
 static void add_branch(struct builder *builder, const struct unwound_count *branch)
@@ -191,10 +224,12 @@ void context_lines_build(struct profile *profile, const struct hot_code *hot, co
 {
     struct builder builder = {.profile = profile, .hot = hot, .unwound = unwound, .chain.profile = profile};
     tail_calls_init(&builder.tails, unwound);
+    find_starts(&builder);
     VECTOR_EACH(range, &unwound->ranges)
         count_range(&builder, range);
-    VECTOR_EACH(instruction, &builder.instructions)
-        add_instruction(&builder, instruction);
+    VECTOR_EACH(counted, &builder.run_counts)
+        add_run(&builder, counted);
+    MAP_DEINIT(&builder.run_counts);
     VECTOR_EACH(branch, &unwound->branches)
         add_branch(&builder, branch);
     VECTOR_EACH(entry, &unwound->entries)
@@ -207,5 +242,6 @@ void context_lines_build(struct profile *profile, const struct hot_code *hot, co
     context_chain_deinit(&builder.chain);
     VECTOR_DEINIT(&builder.calls);
     MAP_DEINIT(&builder.contexts);
-    MAP_DEINIT(&builder.instructions);
+    MAP_DEINIT(&builder.starts);
+    MAP_DEINIT(&builder.runs);
 }

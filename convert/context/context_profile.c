@@ -1,5 +1,6 @@
 #include "convert/context/context_profile.h"
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "convert/context/context_finish.h"
 #include "convert/context/context_gains.h"
@@ -47,30 +48,46 @@ struct error *context_check_losses(const struct subject *subject)
     return error_detail(error, "Record for longer with 'hotfeed record -g', or leave out --context.");
 }
 
+struct reading {
+    struct subject *subject;
+    const struct conversion *conversion;
+    const struct context_cuts *cuts;
+    struct unwound *unwound;
+    struct probes *probes;
+};
+
+/* Neither needs the other's result. */
+static struct error *read_paths_or_probes(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    const struct reading *reading = context;
+    return index ? hot_code_read_probes(&reading->subject->hot, reading->probes, reading->conversion->warnings)
+                 : unwind_subject(reading->unwound, reading->subject, reading->conversion, reading->cuts);
+}
+
 struct error *context_profile_build(struct profile *profile, struct subject *subject,
                                     const struct conversion *conversion)
 {
     struct hot_code *hot = &subject->hot;
-    CLEANUP(unwound_deinit) struct unwound unwound = {0};
+    profile_take_kind_of(profile, hot->binary);
+    profile->contexts = CONTEXTS_FLAT;
     CLEANUP(context_cuts_deinit) struct context_cuts cuts = {0};
     /* A compiler merges flat contexts itself. Raw counts are llvm-profgen's, which counts on LTO. */
     bool has_cuts = !conversion->options.flat_contexts && !conversion->options.raw_counts;
     if (has_cuts)
         context_cuts_init(&cuts, hot);
-    TRY(unwind_subject(&unwound, subject, conversion, has_cuts ? &cuts : NULL));
+    CLEANUP(unwound_deinit) struct unwound unwound = {0};
+    CLEANUP(probes_deinit) struct probes probes = {0};
+    TRY(parallel_for(profile->kind == PROFILE_PROBES ? 2 : 1, conversion->options.jobs, read_paths_or_probes,
+                     &(struct reading){subject, conversion, has_cuts ? &cuts : NULL, &unwound, &probes}));
     subject->context_losses = unwound.losses;
     if (conversion->scale.weighs_traces)
         context_gains_apply(&unwound, hot);
 
-    profile_take_kind_of(profile, hot->binary);
-    profile->contexts = CONTEXTS_FLAT;
-    CLEANUP(probes_deinit) struct probes probes = {0};
-    if (profile->kind == PROFILE_PROBES) {
-        TRY(hot_code_read_probes(hot, &probes, conversion->warnings));
+    if (profile->kind == PROFILE_PROBES)
         context_probes_build(profile, hot, &probes, &unwound);
-    } else {
+    else
         context_lines_build(profile, hot, &unwound);
-    }
     struct context_options options = {conversion->options.flat_contexts, conversion->options.merge_cold_contexts};
     context_profile_finish(profile, hot, profile->kind == PROFILE_PROBES ? &probes : NULL, &options);
     return NULL;

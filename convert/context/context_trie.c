@@ -84,16 +84,30 @@ static void add_samples(struct profile *flat, struct function_profile *to, const
     to->attributes = attributes;
 }
 
-static void add_context(struct context_trie *trie, struct profile *flat, struct function_profile *function)
+/* Neighbouring contexts share most of their callers, so the way down to the last one's is kept. */
+struct descent {
+    const struct context_frame *callers;
+    VECTOR(struct trie_node *) nodes; /* one for each of those */
+};
+
+static void add_context(struct context_trie *trie, struct profile *flat, struct function_profile *function,
+                        struct descent *last)
 {
-    struct trie_node *node = &trie->root;
-    struct location at = {0};
-    size_t count = function->caller_count;
-    for (size_t i = count - MIN_OF(count, (size_t)PROFILE_MOST_INLINE_DEPTH); i < count; i++) {
-        node = context_trie_child(trie, node, at, context_trie_function(trie, function->callers[i].name));
-        at = function->callers[i].at;
+    size_t count = MIN_OF(function->caller_count, (size_t)PROFILE_MOST_INLINE_DEPTH), shared = 0;
+    const struct context_frame *callers = count ? function->callers + function->caller_count - count : NULL;
+    while (shared < MIN_OF(count, last->nodes.count) &&
+           memcmp(&callers[shared], &last->callers[shared], sizeof *callers) == 0)
+        shared++;
+    last->callers = callers;
+    last->nodes.count = shared;
+    struct trie_node *node = shared ? last->nodes.items[shared - 1] : &trie->root;
+    for (size_t i = shared; i <= count; i++) {
+        struct location at = i ? callers[i - 1].at : (struct location){0};
+        node = context_trie_child(trie, node, at,
+                                  context_trie_function(trie, i < count ? callers[i].name : function->name));
+        if (i < count)
+            VECTOR_PUSH(&last->nodes, node);
     }
-    node = context_trie_child(trie, node, at, context_trie_function(trie, function->name));
     if (node->samples) {
         add_samples(flat, node->samples->function, function);
         return;
@@ -104,8 +118,10 @@ static void add_context(struct context_trie *trie, struct profile *flat, struct 
 
 void context_trie_build(struct context_trie *trie, struct profile *flat)
 {
+    struct descent last = {0};
     VECTOR_EACH(function, &flat->functions)
-        add_context(trie, flat, *function);
+        add_context(trie, flat, *function, &last);
+    VECTOR_DEINIT(&last.nodes);
     AUTO_VECTOR VECTOR(const struct trie_node *) queue = {0};
     VECTOR_PUSH(&queue, &trie->root);
     for (size_t i = 0; i < queue.count; i++) {

@@ -22,6 +22,7 @@ struct known_place {
 struct known_branch {
     uint64_t from, to;
     struct site_branch sites;
+    uint32_t follower;
 };
 
 enum stack_change {
@@ -35,7 +36,7 @@ enum stack_change {
 struct step {
     uint64_t stack_and_end, sites, count;
     enum stack_change change;
-    uint32_t grown;
+    uint32_t grown, follower;
 };
 
 struct unwinder {
@@ -89,13 +90,20 @@ static uint32_t site_at(struct unwinder *unwinder, uint64_t place, bool is_retur
     return site;
 }
 
-static struct site_branch sites_of(struct unwinder *unwinder, struct path_branch branch)
+/* Code repeats itself, so each branch and each step notes the number of the one that followed it last. */
+static uint32_t branch_after(struct unwinder *unwinder, uint32_t before, struct path_branch branch)
 {
-    const struct known_branch *known = MAP_FIND(&unwinder->known_branches, branch.from, branch.to);
-    if (known)
-        return known->sites;
-    uint32_t from = site_at(unwinder, branch.from, false), to = site_at(unwinder, branch.to, false);
-    return MAP_PUT(&unwinder->known_branches, branch.from, branch.to)->sites = (struct site_branch){from, to};
+    struct known_branch *all = unwinder->known_branches.items;
+    uint32_t guess = all ? all[before].follower : 0;
+    if (all && all[guess].from == branch.from && all[guess].to == branch.to)
+        return guess;
+    struct known_branch *known = MAP_FIND(&unwinder->known_branches, branch.from, branch.to);
+    if (!known) {
+        uint32_t from = site_at(unwinder, branch.from, false), to = site_at(unwinder, branch.to, false);
+        known = MAP_PUT(&unwinder->known_branches, branch.from, branch.to);
+        known->sites = (struct site_branch){from, to};
+    }
+    return unwinder->known_branches.items[before].follower = (uint32_t)(known - unwinder->known_branches.items);
 }
 
 /* The callers that count for a function that runs under this stack. */
@@ -145,20 +153,34 @@ static void work_out(struct unwinder *unwinder, struct step *step, uint32_t stac
     }
 }
 
+static uint32_t step_after(struct unwinder *unwinder, uint32_t before, uint32_t stack, struct site_branch branch,
+                           uint32_t end)
+{
+    uint64_t stack_and_end = unwound_pair(stack, end), sites = unwound_pair(branch.from, branch.to);
+    struct step *all = unwinder->steps.items;
+    uint32_t guess = all ? all[before].follower : 0;
+    if (all && all[guess].stack_and_end == stack_and_end && all[guess].sites == sites)
+        return guess;
+    struct step *step = MAP_FIND(&unwinder->steps, stack_and_end, sites);
+    if (!step) {
+        step = MAP_PUT(&unwinder->steps, stack_and_end, sites);
+        work_out(unwinder, step, stack, branch, end);
+    }
+    return unwinder->steps.items[before].follower = (uint32_t)(step - unwinder->steps.items);
+}
+
 /* Returns whether every range could have run. */
 static bool walk(struct unwinder *unwinder, uint64_t count)
 {
-    uint32_t stack = STACK_EMPTY, end = SITE_NONE;
+    uint32_t stack = STACK_EMPTY, end = SITE_NONE, number = 0;
     unwinder->stacks.count = 0;
     for (size_t i = unwinder->calls.count; i-- > 0;) {
         VECTOR_PUSH(&unwinder->stacks, stack);
         stack = push_call(unwinder, stack, unwinder->calls.items[i]);
     }
     VECTOR_EACH(branch, &unwinder->branches) {
-        size_t known = unwinder->steps.count;
-        struct step *step = MAP_PUT(&unwinder->steps, unwound_pair(stack, end), unwound_pair(branch->from, branch->to));
-        if (unwinder->steps.count > known)
-            work_out(unwinder, step, stack, *branch, end);
+        number = step_after(unwinder, number, stack, *branch, end);
+        struct step *step = &unwinder->steps.items[number];
         add_to_count(&step->count, count);
         if (step->change == STACK_GROWS) {
             VECTOR_PUSH(&unwinder->stacks, stack);
@@ -236,10 +258,12 @@ static void unwind_path(void *context, const struct path *path, uint64_t samples
 {
     struct unwinder *unwinder = context;
     uint64_t key = 0;
+    uint32_t number = 0;
     unwinder->branches.count = 0;
     VECTOR_EACH(branch, &path->branches) {
         key = key * 31 + branch->from;
-        struct site_branch sites = sites_of(unwinder, *branch);
+        number = branch_after(unwinder, number, *branch);
+        struct site_branch sites = unwinder->known_branches.items[number].sites;
         if (sites.from != SITE_OUTSIDE || sites.to != SITE_OUTSIDE)
             VECTOR_PUSH(&unwinder->branches, sites);
     }

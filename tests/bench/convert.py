@@ -21,9 +21,10 @@ RECORD_OPTIONS = ("--source", "software", "--overhead", 60, "--max-pause", 20)
 LONGER = 10
 ENDLESS = 10 ** 9  # repeats
 BYTES_PER_BRANCH = 24.2
-SPEEDS = {"python": (50, 100), "large": (20, 50)}  # times as fast: floor and aim
+SPEEDS = {"python": (50, 100), "large": (20, 50), "contexts": (20, 50)}  # times as fast: floor and aim
 PYTHON_MEGABYTES = 78.5  # on two cores; speed must not be bought with more
 COMMANDS = {"python": lambda: (PYTHON, SOURCES / "python_work.py"), "large": lambda: (large_program.build(),)}
+COMMANDS["contexts"] = COMMANDS["python"]  # with call chains, which llvm-profgen takes as a request for contexts
 
 
 @dataclass
@@ -57,12 +58,12 @@ def branches_in(options, data):
     return json.loads(run(options.hotfeed, "inspect", "--json", data).stdout)["branch_entries"]
 
 
-def recording(options, command, branches):
+def recording(options, command, branches, *more):
     """A perf.data with about so many branches. It is kept, so that one build of hotfeed compares with the next."""
     def make(folder):
         note(f"recording {branches:,} branches of {command[0].name}")
         data = folder / "perf.data"
-        words = (options.hotfeed, "record", *RECORD_OPTIONS, "-o", data, "--", *command, ENDLESS)
+        words = (options.hotfeed, "record", *RECORD_OPTIONS, *more, "-o", data, "--", *command, ENDLESS)
         with subprocess.Popen(list(map(str, words)), stderr=subprocess.PIPE, text=True) as recorder:
             while not data.exists() or data.stat().st_size < branches * BYTES_PER_BRANCH:
                 if recorder.poll() is not None:
@@ -73,7 +74,7 @@ def recording(options, command, branches):
         if (found := branches_in(options, data)) < 0.8 * branches:
             raise Failure(f"the recording of {command[0]} has only {found:,} branches")
 
-    return cached(f"{command[0].name}-recording", [*command, RECORD_OPTIONS, branches], make) / "perf.data"
+    return cached(f"{command[0].name}-recording", [*command, RECORD_OPTIONS, branches, *more], make) / "perf.data"
 
 
 def measure(folder, *command):
@@ -113,25 +114,28 @@ def ratios(tops, bottoms, field, scale=1):
 def compare(options, name, folder):
     """(branches, costs by converter, figures) of one program."""
     command = COMMANDS[name]()
-    binary, data = command[0], recording(options, command, options.branches)
-    long_data = recording(options, command, LONGER * options.branches) if name == "python" and options.long else None
+    chains, contexts = (["-g"], ["--context"]) if name == "contexts" else ([], [])
+    binary, data = command[0], recording(options, command, options.branches, *chains)
+    long_data = recording(options, command, LONGER * options.branches, *chains) if name != "large" and options.long else None
     # Counting also brings the files into the page cache.
     branches, long_branches = branches_in(options, data), long_data and branches_in(options, long_data)
     ours, raw, theirs, longer = [], [], [], []
     for _ in range(options.rounds):
         if long_data:
-            longer.append(convert(options, folder, binary, long_data))
-        before = [convert(options, folder, binary, data) for _ in range(2)]
+            longer.append(convert(options, folder, binary, long_data, *contexts))
+        before = [convert(options, folder, binary, data, *contexts) for _ in range(2)]
         theirs.append(profgen(folder, binary, data))
-        ours.append(typical([*before, convert(options, folder, binary, data)]))
+        ours.append(typical([*before, convert(options, folder, binary, data, *contexts)]))
         # Only raw counts can agree with llvm-profgen's, so they are written last.
-        raw.append(typical([convert(options, folder, binary, data, "--raw-counts") for _ in range(3)]))
+        raw.append(typical([convert(options, folder, binary, data, *contexts, "--raw-counts") for _ in range(3)]))
     identical = (folder / "ours").read_bytes() == (folder / "theirs").read_bytes()
     figures = [Figure("times as fast", ratios(theirs, ours, "seconds"), "{:.1f}", *SPEEDS[name]),
                Figure("times as fast, with --raw-counts", ratios(theirs, raw, "seconds"), "{:.1f}", *SPEEDS[name]),
-               Figure("share of the memory", ratios(ours, theirs, "megabytes"), "{:.1%}", 0.5, 0.25, True),
-               Figure("overlap", [agreement(folder)], "{:.3%}", 0.995, 1),
-               Figure("identical text (1 is yes)", [int(identical)], "{}", 0, 1)]
+               Figure("share of the memory", ratios(ours, theirs, "megabytes"), "{:.1%}", 0.5, 0.25, True)]
+    # llvm-profgen misreads the chains that perf prints. tests/cli/convert/test_contexts.py mends them, and compares.
+    if not contexts:
+        figures += [Figure("overlap", [agreement(folder)], "{:.3%}", 0.995, 1),
+                    Figure("identical text (1 is yes)", [int(identical)], "{}", 0, 1)]
     costs = {"llvm-profgen-19": theirs, "hotfeed": ours, "hotfeed --raw-counts": raw}
     if name == "python":
         figures.append(Figure("peak MB", [cost.megabytes for cost in ours], "{:.1f}", PYTHON_MEGABYTES,

@@ -63,10 +63,11 @@ static char *default_work_folder(const char *program)
     const char *cache = text_or_empty(getenv("XDG_CACHE_HOME")), *home = text_or_empty(getenv("HOME"));
     AUTO_FREE char *here = realpath(".", NULL), *key = string_format("%s/%s", text_or_empty(here), program);
     uint64_t hash = md5_low_64(key, strlen(key));
-    if (*cache != '/' && *home != '/')
+    bool has_cache = *cache == '/';
+    if (has_cache ? !workspace_can_be_at(cache) : *home != '/' || !workspace_can_be_at(home) || access(home, W_OK) != 0)
         return string_copy(".hotfeed");
-    return string_format("%s%s/hotfeed/optimize-%016" PRIx64, *cache == '/' ? cache : home,
-                         *cache == '/' ? "" : "/.cache", hash);
+    return string_format("%s%s/hotfeed/optimize-%016" PRIx64, has_cache ? cache : home, has_cache ? "" : "/.cache",
+                         hash);
 }
 
 static void append_word(struct buffer *line, const char *before, const char *word)

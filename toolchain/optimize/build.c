@@ -139,12 +139,26 @@ static bool is_trial(const char *source)
            fnmatch("CMakeC*Compiler*", path_base_name(source), 0) == 0;
 }
 
-static void read_compiled(const char *state, string_vector *compiled)
+static string_vector read_sources(const char *state, const char *name)
 {
-    CLEANUP(string_vector_deinit) string_vector sources = build_notes_read(state, WRAPPER_COMPILED);
-    VECTOR_EACH(source, &sources)
-        if (!is_trial(*source))
-            VECTOR_PUSH(compiled, string_copy(*source));
+    CLEANUP(string_vector_deinit) string_vector lines = build_notes_read(state, name);
+    string_vector sources = {0};
+    VECTOR_EACH(line, &lines)
+        if (!is_trial(*line))
+            VECTOR_PUSH(&sources, string_copy(*line));
+    return sources;
+}
+
+/* It is no error, since a script that stands for the compiler may add the option. */
+static void warn_if_unoptimized(const struct workspace *work, const char *state)
+{
+    CLEANUP(string_vector_deinit) string_vector optimized = read_sources(state, WRAPPER_OPTIMIZED);
+    if (!optimized.count)
+        warnings_add(
+            work->warnings,
+            error_detail(
+                error_new("the build does not optimize, and a profile then does nothing"),
+                "Build as for a release: with -O2, CMAKE_BUILD_TYPE=Release, --buildtype=release or --release."));
 }
 
 struct error *build_advise(struct error *error)
@@ -192,9 +206,12 @@ struct error *build_program(struct workspace *work, const char *profile, struct 
     VECTOR_EACH(problem, &problems)
         warnings_add(work->warnings, error_new("%s", *problem));
     TRY(error);
-    read_compiled(state, &sources->compiled);
+    sources->compiled = read_sources(state, WRAPPER_COMPILED);
     sources->own_profiles = build_notes_read(state, WRAPPER_SERVED);
+    if (problems.count && !sources->compiled.count)
+        return error_new("the build's compiler could not be given hotfeed's flags");
     TRY(workspace_explain(work, check_outcome(work, &before, sources->compiled.count), work->request->build));
+    warn_if_unoptimized(work, state);
     workspace_tell(work, "compiled %s file%s in %.1f s", COUNTED(sources->compiled.count), seconds_now() - start);
     return NULL;
 }

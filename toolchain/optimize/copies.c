@@ -3,6 +3,9 @@
 #include "base/file.h"
 #include "binary/binary.h"
 
+#include <string.h>
+#include <sys/stat.h>
+
 static char *path_of_copy(const struct workspace *work, size_t index, enum build_side side)
 {
     return workspace_path(work, "scratch/%s-%zu", side == SIDE_PLAIN ? "plain" : "optimized", index);
@@ -50,4 +53,27 @@ struct error *copies_check_in_place(const struct workspace *work, const string_v
                                 "Run the program itself, and not through its build system.");
     }
     return NULL;
+}
+
+void copies_note_trained(struct workspace *work, const char *path)
+{
+    free(work->trained_path);
+    work->trained_path = string_copy(path);
+}
+
+struct error *copies_check_trained(const struct workspace *work, struct timespec since)
+{
+    const struct optimize_request *request = work->request;
+    bool times_training = request->load || !request->measure;
+    AUTO_FREE char *ran = work->trained_path ? realpath(work->trained_path, NULL) : NULL;
+    AUTO_FREE char *program = realpath(request->program, NULL);
+    struct stat status;
+    if (!times_training || !ran || !program || strcmp(ran, program) == 0 || stat(ran, &status) != 0)
+        return NULL;
+    /* A training that makes its own copy does so for each build. */
+    if (status.st_ctim.tv_sec != since.tv_sec ? status.st_ctim.tv_sec > since.tv_sec
+                                              : status.st_ctim.tv_nsec > since.tv_nsec)
+        return NULL;
+    return error_detail(error_new("the training runs %s, which is a copy of %s", ran, request->program),
+                        "Only --program is exchanged to time both builds, so give it the file that runs.");
 }

@@ -7,7 +7,7 @@
 
 struct reader {
     struct invocation invocation;
-    bool has_objects, stops_before_link, takes_no_flags;
+    bool has_objects, has_units, names_header_language, stops_before_link, takes_no_flags;
 };
 
 /* The list has a space before and after each word. */
@@ -57,8 +57,13 @@ static void read_word(struct reader *reader, const char *word)
         AUTO_FREE char *path = realpath(word, NULL);
         VECTOR_PUSH(&reader->invocation.sources, string_copy(path ? path : word));
     }
+    reader->has_units |= *word != '-' && (name_is_c_family_source(word) || has_extension(word, " rs "));
+    reader->names_header_language |= is_among(word, " c-header c++-header -xc-header -xc++-header ");
+    const char *level = text_starts_with(word, "-O") ? word + strlen("-O") : strstr(word, "opt-level=");
+    if (level)
+        reader->invocation.optimizes = !text_ends_with(level, "0");
     reader->has_objects |= *word != '-' && has_extension(word, " o a lo obj os so ");
-    reader->stops_before_link |= is_among(word, " -c -S -fsyntax-only ");
+    reader->stops_before_link |= is_among(word, " -c -S -fsyntax-only --precompile --analyze -emit-ast ");
     reader->takes_no_flags |= is_among(word, " -E -M -MM -cc1 -cc1as ");
     reader->invocation.uses_lto |= is_among(word, " -flto -fuse-ld=lld ") || text_starts_with(word, "-flto=");
 }
@@ -80,7 +85,9 @@ struct invocation invocation_read(char *const *arguments)
         invocation_deinit(&reader.invocation);
         return (struct invocation){0};
     }
-    reader.invocation.links = !reader.stops_before_link && (reader.has_objects || reader.invocation.sources.count);
+    /* A header is precompiled without -c too. */
+    reader.invocation.links =
+        !reader.stops_before_link && !reader.names_header_language && (reader.has_objects || reader.has_units);
     return reader.invocation;
 }
 

@@ -5,7 +5,7 @@
 
 struct invocation {
     string_vector sources; /* their real paths */
-    bool links, uses_lto;
+    bool links, uses_lto, optimizes;
 };
 
 /* The arguments follow the compiler's name, and end with NULL. Response files are read. */

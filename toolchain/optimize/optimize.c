@@ -79,7 +79,10 @@ static struct error *train_and_build(struct workspace *work, const char *bolt, s
 
     /* The flags for profiling change no code, so this is also the plain build. */
     TRY(build_program(work, NULL, &sources));
+    struct timespec built;
+    clock_gettime(CLOCK_REALTIME, &built);
     TRY(train_program(work, false, &training));
+    TRY(copies_check_trained(work, built));
     result->training_runs = training.runs;
     result->has_enough_samples = training.is_enough;
     for (size_t i = 1; i < training.binaries.count; i++)

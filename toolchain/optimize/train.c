@@ -10,6 +10,7 @@
 #include "emit/output.h"
 #include "load/load.h"
 #include "toolchain/optimize/applied.h"
+#include "toolchain/optimize/copies.h"
 
 #include <math.h>
 
@@ -67,6 +68,7 @@ static struct error *list_binaries(const struct trainer *trainer, string_vector 
     VECTOR_EACH(program, &programs) {
         if (trainer->for_bolt || !build_id_matches(&program->module->build_id, &id))
             continue;
+        copies_note_trained(trainer->work, program->module->path);
         CLEANUP(selection_deinit) struct selection selection = {0};
         TRY(select_program(&selection, &trainer->conversion, program->module));
         VECTOR_EACH(subject, &selection.subjects)

@@ -15,7 +15,7 @@
 
 enum {
     SHOWN_LINES = 8,
-    SHOWN_BYTES = 1024,
+    SHOWN_BYTES = 4096,
     OPEN_FOLDERS = 8,
 };
 
@@ -62,6 +62,11 @@ static void remove_folder(const struct workspace *work, const char *name)
     nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
+bool workspace_can_be_at(const char *path)
+{
+    return !strpbrk(path, ": \t\n");
+}
+
 static struct error *take_folder(struct workspace *work)
 {
     const char *given = work->request->work_folder;
@@ -76,9 +81,8 @@ static struct error *take_folder(struct workspace *work)
     if (flock(work->lock, LOCK_EX | LOCK_NB) != 0)
         return error_new("another 'hotfeed optimize' is working in %s", given);
     AUTO_FREE char *folder = realpath(given, NULL);
-    if (!folder || strpbrk(folder, ":; \t\n"))
-        return error_new("the path of %s has a space, colon or semicolon, so it cannot stand in PATH and LD_PRELOAD",
-                         given);
+    if (!folder || !workspace_can_be_at(folder))
+        return error_new("the path of %s has a space or a colon, so it cannot stand in PATH and LD_PRELOAD", given);
     work->folder = string_copy(folder);
     return NULL;
 }
@@ -111,6 +115,7 @@ void workspace_close(struct workspace *work)
     free(work->self);
     free(work->folder);
     free(work->log);
+    free(work->trained_path);
 }
 
 void workspace_begin_step(struct workspace *work, const char *log_name, const char *text)
@@ -145,8 +150,14 @@ static void add_end_of_log(struct error *error, const char *path)
     if (size <= 0 || pread(log, text, SHOWN_BYTES, MAX_OF(size - SHOWN_BYTES, 0)) <= 0)
         return;
     AUTO_VECTOR string_list lines = {0};
-    for (char *rest = text; rest && *rest;)
-        VECTOR_PUSH(&lines, strsep(&rest, "\n"));
+    /* The recorder's summary would push out what the command has said. */
+    bool is_summary = false;
+    for (char *rest = text; rest && *rest;) {
+        const char *line = strsep(&rest, "\n");
+        is_summary = text_starts_with(line, "hotfeed: recorded ") || (is_summary && text_starts_with(line, "  "));
+        if (!is_summary)
+            VECTOR_PUSH(&lines, line);
+    }
     for (size_t i = lines.count - MIN_OF(lines.count, SHOWN_LINES); i < lines.count; i++)
         error_detail(error, "| %s", lines.items[i]);
 }

@@ -31,8 +31,10 @@ struct workspace {
     int lock;
     char *log; /* of the current step */
     unsigned steps;
+    char *trained_path; /* under which the training ran the program, or NULL */
 };
 
+bool workspace_can_be_at(const char *path);
 /* Takes over the signals that end a job, and empties the folder of the last one's files. Deinit after a failure too. */
 MUST_USE struct error *workspace_open(struct workspace *work, const struct optimize_request *request,
                                       struct warnings *warnings);

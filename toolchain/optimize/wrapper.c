@@ -101,13 +101,16 @@ static void find_answer(const char *compiler, const char *build, struct buffer *
         unlink(path);
 }
 
-static void add_words(string_vector *command, const char *line)
+/* An option for the linker would make a link of a command that precompiles a header. */
+static void add_words(string_vector *command, const char *line, bool links)
 {
     wordexp_t words;
     if (wordexp(line, &words, WRDE_NOCMD) != 0)
         return;
     for (size_t i = 0; i < words.we_wordc; i++)
-        VECTOR_PUSH(command, string_copy(words.we_wordv[i]));
+        if (links ||
+            !(text_starts_with(words.we_wordv[i], "-Wl,") || text_starts_with(words.we_wordv[i], "--for-linker=")))
+            VECTOR_PUSH(command, string_copy(words.we_wordv[i]));
     wordfree(&words);
 }
 
@@ -126,13 +129,16 @@ static void add_flags(string_vector *command, const struct invocation *invocatio
     const char *line = strsep(&link_line, "\n");
     bool is_lto_link = invocation->links && invocation->uses_lto && link_line && strcmp(line, link_line) != 0;
     if (!is_lto_link || invocation->sources.count)
-        add_words(command, line);
+        add_words(command, line, invocation->links);
     if (is_lto_link)
-        add_words(command, link_line);
+        add_words(command, link_line, true);
     if (answer.items[0] != ANSWER_WHOLE)
         return;
-    VECTOR_EACH(source, &invocation->sources)
+    VECTOR_EACH(source, &invocation->sources) {
         build_notes_add(build, WRAPPER_COMPILED, *source);
+        if (invocation->optimizes)
+            build_notes_add(build, WRAPPER_OPTIMIZED, *source);
+    }
     own_profiles_apply(command, invocation->links, build);
 }
 
@@ -189,7 +195,8 @@ struct error *wrapper_run(char *const *arguments, const char *build, const char 
                       (invocation.sources.count || invocation.links);
     CLEANUP(string_vector_deinit) string_vector command = {0};
     VECTOR_PUSH(&command, string_copy(compiler));
-    for (size_t i = 1; arguments[i]; i++) {
+    size_t i = 1;
+    for (; arguments[i] && strcmp(arguments[i], "--") != 0; i++) {
         bool is_drivers = gets_flags && !text_starts_with(arguments[i - 1], "-X");
         char *word = is_drivers ? argument_without_stripping(arguments[i]) : string_copy(arguments[i]);
         if (word)
@@ -197,6 +204,8 @@ struct error *wrapper_run(char *const *arguments, const char *build, const char 
     }
     if (gets_flags)
         add_flags(&command, &invocation, folder);
+    for (; arguments[i]; i++)
+        VECTOR_PUSH(&command, string_copy(arguments[i]));
     VECTOR_PUSH(&command, NULL);
     execv(compiler, command.items);
     return error_from_errno(errno, "cannot run %s", compiler);

@@ -11,14 +11,15 @@
 
 /* The variable that names the folder of the current build, and the files there. */
 #define WRAPPER_VARIABLE "HOTFEED_BUILD"
-#define WRAPPER_TOP "top"           /* a link to where the build started */
-#define WRAPPER_PROFILE "profile"   /* a link, if there is one to apply */
-#define WRAPPER_BOLT "bolt"         /* exists if BOLT is to follow */
-#define WRAPPER_COMPILED "compiled" /* a line for the real path of each source that got the flags */
-#define WRAPPER_HOMES "homes"       /* a line for each that the profile has */
-#define WRAPPER_COPIES "copies"     /* a link to the folder for the profiles of those files */
-#define WRAPPER_SERVED "served"     /* a line for the real path of each that got one */
-#define WRAPPER_PROBLEMS "problems" /* a line for each */
+#define WRAPPER_TOP "top"             /* a link to where the build started */
+#define WRAPPER_PROFILE "profile"     /* a link, if there is one to apply */
+#define WRAPPER_BOLT "bolt"           /* exists if BOLT is to follow */
+#define WRAPPER_COMPILED "compiled"   /* a line for the real path of each source that got the flags */
+#define WRAPPER_OPTIMIZED "optimized" /* the same for those that were compiled with optimization */
+#define WRAPPER_HOMES "homes"         /* a line for each that the profile has */
+#define WRAPPER_COPIES "copies"       /* a link to the folder for the profiles of those files */
+#define WRAPPER_SERVED "served"       /* a line for the real path of each that got one */
+#define WRAPPER_PROBLEMS "problems"   /* a line for each */
 
 bool wrapper_takes_name(const char *name);
 /* The first program of that name in a list like PATH, wrappers aside. To be freed, or NULL. */

@@ -211,9 +211,38 @@ def test_a_part_that_escapes_is_told():
 def test_a_failed_step_names_its_command_and_log():
     message = failure(COMPILE, train="echo no input; exit 7")
     assert "the training failed with status 7" in message and "command: echo no input; exit 7" in message
+    assert message.endswith("| no input\n")
     assert "no input\n" in Path(message.split("log:")[1].split()[0]).read_text()
     assert "the measured command replaced app" in failure(COMPILE, "--measure", COMPILE + " -Wl,--build-id")
     assert "holds other files" in failure(COMPILE, "--work-dir", ".")
+
+
+def test_a_training_that_runs_a_copy_could_not_be_timed():
+    assert "which is a copy of app" in failure(f"{COMPILE} && cp app installed", train="./installed 40000000")
+
+
+def repeat(build, *options, **keywords):
+    Path("app.prof").write_text("work:9000:41\n 0: 41\n")
+    return hotfeed("optimize", "--build", build, "--program", "app", "--use", "app.prof", "--min-applied", 0, *options, **keywords)
+
+
+def test_commands_that_flags_at_the_end_would_break():
+    Path("all.h").write_text("int everywhere;\n")
+    headers = "gcc-12 -O2 all.h -o all.h.gch && clang-19 -O2 -Werror -x c-header all.h -o all.h.pch"
+    assert "does not optimize" not in repeat(f"{headers} && clang-19 -O2 -o app -- main.c work.c").stderr
+
+
+def test_builds_that_cannot_use_the_profile():
+    assert "does not optimize" in repeat("clang-19 -O2 -O0 main.c work.c -o app").stderr
+    message = repeat("gcc-12 -O2 main.c work.c -o app", status=1).stderr
+    assert "is a profile for LLVM" in message and "clean" not in message
+
+
+def test_a_home_that_cannot_hold_the_wrappers(monkeypatch, tmp_path):
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    (tmp_path / "my home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "my home"))
+    assert ".hotfeed/logs" in repeat(COMPILE).stdout
 
 
 def test_a_server_is_trained_and_timed_without_its_load():

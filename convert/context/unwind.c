@@ -93,10 +93,11 @@ static uint32_t site_at(struct unwinder *unwinder, uint64_t place, bool is_retur
 /* Code repeats itself, so each branch and each step notes the number of the one that followed it last. */
 static uint32_t branch_after(struct unwinder *unwinder, uint32_t before, struct path_branch branch)
 {
-    struct known_branch *all = unwinder->known_branches.items;
-    uint32_t guess = all ? all[before].follower : 0;
-    if (all && all[guess].from == branch.from && all[guess].to == branch.to)
-        return guess;
+    if (unwinder->known_branches.count) {
+        const struct known_branch *all = unwinder->known_branches.items, *guess = &all[all[before].follower];
+        if (guess->from == branch.from && guess->to == branch.to)
+            return all[before].follower;
+    }
     struct known_branch *known = MAP_FIND(&unwinder->known_branches, branch.from, branch.to);
     if (!known) {
         uint32_t from = site_at(unwinder, branch.from, false), to = site_at(unwinder, branch.to, false);
@@ -157,10 +158,11 @@ static uint32_t step_after(struct unwinder *unwinder, uint32_t before, uint32_t 
                            uint32_t end)
 {
     uint64_t stack_and_end = unwound_pair(stack, end), sites = unwound_pair(branch.from, branch.to);
-    struct step *all = unwinder->steps.items;
-    uint32_t guess = all ? all[before].follower : 0;
-    if (all && all[guess].stack_and_end == stack_and_end && all[guess].sites == sites)
-        return guess;
+    if (unwinder->steps.count) {
+        const struct step *all = unwinder->steps.items, *guess = &all[all[before].follower];
+        if (guess->stack_and_end == stack_and_end && guess->sites == sites)
+            return all[before].follower;
+    }
     struct step *step = MAP_FIND(&unwinder->steps, stack_and_end, sites);
     if (!step) {
         step = MAP_PUT(&unwinder->steps, stack_and_end, sites);

@@ -135,7 +135,7 @@ static double add_early_drops(struct coverage *coverage, const struct conversion
         struct drop_description drop = counts_describe_drop(conversion->counts, reason);
         double share = share_of(drop.count, drop.out_of);
         if (drop.count)
-            VECTOR_PUSH(&coverage->gaps, (struct coverage_gap){share, drop.unit, string_copy(drop.reason), false});
+            VECTOR_PUSH(&coverage->gaps, (struct coverage_gap){share, drop.unit, string_copy(drop.reason)});
         if (strcmp(drop.unit, conversion->scale.from_stacks ? "ranges" : "samples") == 0)
             dropped += share;
     }
@@ -179,8 +179,7 @@ void coverage_measure(struct coverage *coverage, const struct conversion *conver
         if (gaps[kind].amount)
             VECTOR_PUSH(&coverage->gaps,
                         (struct coverage_gap){kept * share_of(gaps[kind].amount, total), coverage->unit,
-                                              describe_gap(kind, &gaps[kind], kept * share_of(1, total)),
-                                              kind == GAP_NO_DEBUG_INFO});
+                                              describe_gap(kind, &gaps[kind], kept * share_of(1, total))});
         MAP_DEINIT(&gaps[kind].culprits);
     }
     VECTOR_SORT(&coverage->gaps, larger_gap_first);

@@ -7,7 +7,6 @@ struct coverage_gap {
     double share;
     const char *unit; /* "samples", "ranges" or "branch entries" */
     char *reason;     /* completes "12% of ranges ..." */
-    bool lacks_debug_info;
 };
 
 /* All zeros is empty. */

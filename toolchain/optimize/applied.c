@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/binary.h"
-#include "convert/select/coverage.h"
 #include "load/load.h"
 #include "toolchain/check/check_build.h"
 #include "toolchain/optimize/invocation.h"
@@ -125,15 +124,23 @@ struct error *applied_measure(struct workspace *work, const char *path, const st
 
 void applied_warn_of_unreached(const struct conversion *conversion, const struct selection *selection)
 {
-    CLEANUP(coverage_deinit) struct coverage coverage = {0};
-    coverage_measure(&coverage, conversion, selection);
-    VECTOR_EACH(gap, &coverage.gaps) {
-        if (!gap->lacks_debug_info || gap->share < NOTABLE_SHARE)
-            continue;
-        struct error *warning =
-            error_new("a part of the program did not get hotfeed's flags, and will not be optimized");
-        error_detail(warning, "%s of %s %s", text_of_share(gap->share).text, gap->unit, gap->reason);
-        error_detail(warning, "For assembly and prebuilt libraries, that is to be expected.");
-        warnings_add(conversion->warnings, build_advise(warning));
+    uint64_t total = 0, unreached = 0;
+    const struct flow_graph *hottest = NULL;
+    VECTOR_EACH(subject, &selection->subjects) {
+        VECTOR_EACH(graph, &(*subject)->hot.graphs) {
+            add_to_count(&total, graph->amount);
+            /* Code without a name is the linker's stubs. */
+            if (graph->source || !graph->name || binary_goes_by_symbols((*subject)->binary))
+                continue;
+            add_to_count(&unreached, graph->amount);
+            hottest = hottest && hottest->amount >= graph->amount ? hottest : graph;
+        }
     }
+    if (!hottest || share_of(unreached, total) < NOTABLE_SHARE)
+        return;
+    struct error *warning = error_new("%s of the training is in code that did not get hotfeed's flags, such as %s",
+                                      text_of_share(share_of(unreached, total)).text, hottest->name);
+    error_detail(warning,
+                 "It has no debug info, and is not optimized. For assembly and prebuilt libraries, that is usual.");
+    warnings_add(conversion->warnings, build_advise(warning));
 }

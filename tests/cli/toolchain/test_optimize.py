@@ -205,7 +205,13 @@ def test_a_part_that_escapes_is_told():
     Path("both.c").write_text("unsigned work(unsigned), again(unsigned);\nint main(void) { return work(20000000) != again(20000000); }\n")
     build = f"{escaping} -Dwork=again work.c -o again.o && clang-19 -O2 both.c work.c again.o -o app"
     message = hotfeed(*arguments(build), status=None).stderr
-    assert "did not get hotfeed's flags" in message and "without debug info: again" in message
+    assert "did not get hotfeed's flags, such as again" in message
+
+
+def test_the_linkers_stubs_have_not_escaped():
+    Path("stubs.c").write_text("int abs(int);\nint main(void) { int sum = 0; for (int i = 0; i < 40000000; i++) sum |= abs(i); return !sum; }\n")
+    result = hotfeed(*arguments("clang-19 -O2 -fno-builtin stubs.c -o app", "--measure", "true"), status=None)
+    assert "applies" in result.stderr and "did not get" not in result.stderr
 
 
 def test_a_failed_step_names_its_command_and_log():

@@ -13,11 +13,15 @@
 #include "convert/select/selection.h"
 #include "convert/sufficiency.h"
 
-/* A store keeps call stacks only for some queries, and the profile must not depend on which. */
+/*
+ * A store keeps call stacks only for some queries, and the profile must not depend on which. Contexts leave out the
+ * timer samples that have a use for them.
+ */
 struct counts_request conversion_request(const struct conversion_options *options)
 {
     return (struct counts_request){.keeps_paths = options->contexts,
-                                   .keeps_callers = !options->raw_counts && !binary_source_is_store(&options->source)};
+                                   .keeps_callers = !options->raw_counts && !options->contexts &&
+                                                    !binary_source_is_store(&options->source)};
 }
 
 struct error *conversion_init(struct conversion *conversion, const struct counts *counts,

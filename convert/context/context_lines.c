@@ -220,13 +220,14 @@ static void infer_calls(struct profile *profile)
     }
 }
 
-void context_lines_build(struct profile *profile, const struct hot_code *hot, const struct unwound *unwound)
+void context_lines_build(struct profile *profile, const struct hot_code *hot, struct unwound *unwound)
 {
     struct builder builder = {.profile = profile, .hot = hot, .unwound = unwound, .chain.profile = profile};
     tail_calls_init(&builder.tails, unwound);
     find_starts(&builder);
     VECTOR_EACH(range, &unwound->ranges)
         count_range(&builder, range);
+    MAP_DEINIT(&unwound->ranges);
     VECTOR_EACH(counted, &builder.run_counts)
         add_run(&builder, counted);
     MAP_DEINIT(&builder.run_counts);

@@ -3,5 +3,5 @@
 
 #include "convert/context/unwound.h"
 
-/* The profile must be empty but for its kind. */
-void context_lines_build(struct profile *profile, const struct hot_code *hot, const struct unwound *unwound);
+/* The profile must be empty but for its kind. Releases the ranges, before the lines take their room. */
+void context_lines_build(struct profile *profile, const struct hot_code *hot, struct unwound *unwound);

@@ -141,19 +141,19 @@ static void put_marks(struct marker *marker, const char *directory)
         VECTOR_DEINIT(&definition->names);
 }
 
-static void mark_program(struct profile *profile, const struct subject *subject)
+void program_marks_make(struct profile *profile, const struct selection *selection)
 {
-    AUTO_FREE char *source = main_source_find(subject->binary);
-    const struct module *ran = subject->modules.items[0];
-    if (source)
-        program_marks_add(profile, path_base_name(ran->kind == MODULE_FILE ? ran->path : binary_path(subject->binary)),
-                          source);
+    VECTOR_EACH(subject, &selection->subjects) {
+        AUTO_FREE char *source = main_source_find((*subject)->binary);
+        const struct module *ran = (*subject)->modules.items[0];
+        const char *path = ran->kind == MODULE_FILE ? ran->path : binary_path((*subject)->binary);
+        if (source)
+            program_marks_add(profile, path_base_name(path), source);
+    }
 }
 
 void source_marks_make(struct profile *profile, const struct selection *selection, const char *directory)
 {
-    VECTOR_EACH(subject, &selection->subjects)
-        mark_program(profile, *subject);
     if (!source_marks_suit(profile))
         return;
     struct marker marker = {.profile = profile};

@@ -5,3 +5,5 @@
 
 /* Sets profile->source_marks if they suit it. Files that are missing, or newer than their binary, get no marks. */
 void source_marks_make(struct profile *profile, const struct selection *selection, const char *directory);
+/* Notes which of the binaries are programs, for either compiler. */
+void program_marks_make(struct profile *profile, const struct selection *selection);

@@ -5,6 +5,9 @@
 #include "base/input.h"
 #include "profile/profile.h"
 
+/* Program marks follow this in hex, as a name that no function has. GCC passes over it. */
+#define GCOV_PROGRAMS_PREFIX "hotfeed-programs:"
+
 enum {
     GCOV_MAGIC = 0x67636461,
     GCOV_NEWEST_VERSION = 3,

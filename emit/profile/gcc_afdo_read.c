@@ -1,4 +1,5 @@
 #include "base/cursor.h"
+#include "base/text.h"
 #include "emit/profile/facts_word.h"
 #include "emit/profile/gcc_afdo.h"
 
@@ -62,6 +63,13 @@ static bool names_count_words(struct cursor cursor)
     return cursor_u32(&cursor) == GCOV_TAG_FUNCTIONS;
 }
 
+static void read_program_marks(struct profile *profile, const char *name)
+{
+    if (text_starts_with(name, GCOV_PROGRAMS_PREFIX))
+        for (const char *next = name + strlen(GCOV_PROGRAMS_PREFIX); text_hex_byte(next) >= 0; next += 2)
+            buffer_u8(&profile->program_marks, (uint8_t)text_hex_byte(next));
+}
+
 static void read_names(struct reader *reader)
 {
     struct cursor *cursor = &reader->cursor;
@@ -74,6 +82,7 @@ static void read_names(struct reader *reader)
     }
     for (; count && !cursor->failed; count--) {
         const char *name = read_string(reader);
+        read_program_marks(reader->profile, name);
         uint32_t file = has_files ? cursor_u32(cursor) : GCOV_NO_FILE;
         if (file != GCOV_NO_FILE && file >= reader->files.count)
             cursor_fail(cursor);

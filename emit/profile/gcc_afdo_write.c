@@ -181,6 +181,17 @@ static void write_section(uint32_t tag, const struct buffer *content, struct buf
     buffer_append(bytes, content->items, content->count);
 }
 
+static void add_program_marks(struct writer *writer, const struct buffer *marks)
+{
+    if (!marks->count)
+        return;
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    buffer_text(&name, GCOV_PROGRAMS_PREFIX);
+    VECTOR_EACH(byte, marks)
+        buffer_format(&name, "%02x", *byte);
+    number_name(writer, buffer_as_string(&name), NULL);
+}
+
 struct error *gcc_afdo_write(const struct profile *profile, uint32_t version, struct buffer *bytes)
 {
     if (profile->kind != PROFILE_LINES || profile->contexts != CONTEXTS_NONE || profile->has_md5_names)
@@ -195,6 +206,7 @@ struct error *gcc_afdo_write(const struct profile *profile, uint32_t version, st
     CLEANUP(buffer_deinit) struct buffer names = {0};
     number_name(&writer, "", NULL); /* GCC stops on a function with name 0 */
     write_functions(&writer, &adapted, &functions);
+    add_program_marks(&writer, &profile->program_marks);
     write_names(&writer, &names);
 
     /* GCC skips the third word, where other tools write 0. */

@@ -66,6 +66,16 @@ def test_ir_and_optimize_tell_too():
     assert "another program" in hotfeed("optimize", *repeat, "--use", "ask.prof", status=3).stderr
 
 
+def test_so_does_a_profile_for_gcc(tmp_path):
+    Path("server.c").write_text(SERVER)
+    for source, program in ("client/main.c", "ask"), ("server.c", "serve"):
+        run("gcc-12", "-O2", "-g", "-Wl,--build-id", source, WORK, "-o", program)
+    hotfeed("convert", "--format", "gcc", "-o", "ask.afdo", trace(tmp_path / "data", tmp_path / "ask"))
+    hotfeed("check", "ask.afdo", "--binary", "ask", "--min-applied", 90)
+    assert "--any-program" in hotfeed("check", "ask.afdo", "--binary", "serve", "--min-applied", 90, status=3).stderr
+    assert run("gcc-12", "-O2", "-fauto-profile=ask.afdo", "-S", "-o", "-", WORK).stdout.count(".text.hot")
+
+
 def test_a_choice_among_programs_is_told():
     build("serve", "server.c", SERVER)
     build("load", "load.c", SERVER + "int differs;\n")

@@ -256,7 +256,7 @@ def test_each_format_is_what_convert_writes(fleet, old, kind, tmp_path):
     # pprof would show the addresses of code without a file, which counts do not keep.
     source = tmp_path / "counts" if kind == "pprof" else old.data
     hotfeed("convert", "--format", kind, "--binary", old.binary, "-o", tmp_path / "direct", source)
-    if kind == "extbinary":  # merge drops the marks of this machine's source, which pull does not read
+    if kind in ("extbinary", "gcc"):  # merge drops the marks of this machine's source, which pull does not read
         hotfeed("merge", "-o", tmp_path / "direct", (tmp_path / "direct").rename(tmp_path / "marked"))
     assert (tmp_path / "pulled").read_bytes() == (tmp_path / "direct").read_bytes()
 

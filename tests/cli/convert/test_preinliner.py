@@ -98,7 +98,7 @@ def test_compilers_apply_each_form(version, kind, tmp_path):
     run(*clang, "-o", tmp_path / "program")
     data = oracle.trace(tmp_path / "perf.data", tmp_path / "program", call_chains=True)
     for form in FORMS:
-        if (version, kind, form) == (14, "probes", ("--md5",)):
+        if (version, form) == (14, ("--md5",)):
             continue  # clang 14 drops these nested profiles, also from llvm-profdata's files.
         convert(profile, tmp_path / "program", data, *form)
         ir = run(*clang, f"-fprofile-sample-use={profile}", "-Werror", "-S", "-emit-llvm", "-o", "-").stdout

@@ -1,5 +1,6 @@
 #include "convert/context/context_finish.h"
 
+#include "convert/context/cold_lines.h"
 #include "convert/context/context_sizes.h"
 #include "convert/context/preinliner.h"
 #include "convert/llvm/function_names.h"
@@ -7,8 +8,9 @@
 
 #include <string.h>
 
-/* A call that becomes an inlined body is no longer a count on its line. */
-static void absorb_call(struct function_profile *caller, struct location at, const struct function_profile *callee)
+/* A call that becomes an inlined body is no longer a count on its probe. A line may have other code too. */
+static void absorb_call(struct function_profile *caller, struct location at, const struct function_profile *callee,
+                        bool keeps_line)
 {
     caller->total = add_saturating(caller->total, callee->total);
     struct profile_line *line = profile_find_line(caller, at);
@@ -17,7 +19,7 @@ static void absorb_call(struct function_profile *caller, struct location at, con
     VECTOR_EACH(target, &line->targets) {
         if (target->name != callee->name)
             continue;
-        uint64_t calls = MIN_OF(target->count, line->count);
+        uint64_t calls = keeps_line ? 0 : MIN_OF(target->count, line->count);
         line->count -= calls;
         caller->total -= MIN_OF(calls, caller->total);
         *target = line->targets.items[--line->targets.count];
@@ -45,15 +47,15 @@ static void add_nested(struct profile *nested, struct function_profile *to, bool
     }
 }
 
-static void nest_callees(struct profile *nested, const struct trie_node *node)
+static void nest_callees(struct profile *nested, const struct trie_node *node, bool keeps_lines)
 {
     VECTOR_EACH(each, &node->children) {
         const struct trie_node *child = *each;
-        nest_callees(nested, child);
+        nest_callees(nested, child, keeps_lines);
         if (!child->samples)
             continue;
         if (node->samples) {
-            absorb_call(node->samples->function, child->at, child->samples->function);
+            absorb_call(node->samples->function, child->at, child->samples->function, keeps_lines);
         } else if (!function_name_is_ambiguous(child->function->name)) {
             size_t before = nested->functions.count;
             struct function_profile *base = profile_function(nested, child->function->name);
@@ -63,14 +65,14 @@ static void nest_callees(struct profile *nested, const struct trie_node *node)
 }
 
 static void preinline(struct profile *nested, struct profile *flat, const struct hot_code *hot,
-                      const struct probes *probes)
+                      const struct probes *probes, bool corrects_lines)
 {
     CLEANUP(context_trie_deinit) struct context_trie sizes = {0};
     context_sizes_build(&sizes, hot, probes);
     CLEANUP(context_trie_deinit) struct context_trie trie = {0};
     context_trie_build(&trie, flat);
     preinliner_run(&trie, flat, &sizes);
-    nest_callees(nested, &trie.root);
+    nest_callees(nested, &trie.root, corrects_lines);
     nested->contexts = CONTEXTS_PREINLINED;
 }
 
@@ -95,7 +97,10 @@ void context_profile_finish(struct profile *profile, const struct hot_code *hot,
     *profile = (struct profile){0};
     profile_add_properties(profile, &flat);
     if (!options->flat) {
-        preinline(profile, &flat, hot, probes);
+        bool corrects_lines = options->corrects && !probes;
+        preinline(profile, &flat, hot, probes, corrects_lines);
+        if (corrects_lines)
+            cold_lines_add(profile, hot);
         return;
     }
     struct summary summary = summary_of(&flat);

@@ -9,6 +9,7 @@
 struct context_options {
     bool flat;       /* keep the contexts as they are: no pre-inliner, and no nesting */
     bool merge_cold; /* with `flat`: contexts that are not hot join their function's own profile */
+    bool corrects;   /* llvm-profgen's counts of lines */
 };
 
 /* Takes a profile with CONTEXTS_FLAT, made from `hot`, and replaces it. `probes` is NULL for a line profile. */

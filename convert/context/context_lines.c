@@ -191,7 +191,7 @@ static void add_entry(struct builder *builder, const struct unwound_count *entry
 }
 
 /* No branch shows an inlined call, so the count of the callee's first line stands for it. */
-static void infer_call(struct profile *profile, const struct function_profile *callee)
+static void infer_call(struct profile *profile, const struct function_profile *callee, bool is_raw)
 {
     uint64_t count = callee->lines.count ? callee->lines.items[0].count : 1;
     if (!count)
@@ -199,12 +199,13 @@ static void infer_call(struct profile *profile, const struct function_profile *c
     struct function_profile *caller = context_caller(profile, callee);
     struct profile_line *line = profile_line(caller, callee->callers[callee->caller_count - 1].at);
     add_to_count(&profile_target(profile, line, callee->name)->count, count);
-    add_to_count(&line->count, count);
+    /* llvm-profgen counts a line twice if it also has code of its own. */
+    line->count = is_raw ? add_saturating(line->count, count) : MAX_OF(line->count, count);
     add_to_count(&caller->total, count);
 }
 
 /* Callees go first, since their counts feed those of their callers, which this may add to the profile. */
-static void infer_calls(struct profile *profile)
+static void infer_calls(struct profile *profile, bool is_raw)
 {
     size_t deepest = 0, sorted = 0;
     VECTOR_EACH(function, &profile->functions)
@@ -215,7 +216,7 @@ static void infer_calls(struct profile *profile)
             VECTOR_PUSH(&by_depth[profile->functions.items[sorted]->caller_count], sorted);
         VECTOR_EACH(number, &by_depth[depth])
             if (depth && !profile->functions.items[*number]->head)
-                infer_call(profile, profile->functions.items[*number]);
+                infer_call(profile, profile->functions.items[*number], is_raw);
         VECTOR_DEINIT(&by_depth[depth]);
     }
 }
@@ -235,7 +236,7 @@ void context_lines_build(struct profile *profile, const struct hot_code *hot, st
         add_branch(&builder, branch);
     VECTOR_EACH(entry, &unwound->entries)
         add_entry(&builder, entry);
-    infer_calls(profile);
+    infer_calls(profile, !unwound->has_cuts);
     VECTOR_EACH(function, &profile->functions)
         VECTOR_EACH(line, &(*function)->lines)
             profile_line_raise_to_calls(line);

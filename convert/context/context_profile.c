@@ -88,7 +88,8 @@ struct error *context_profile_build(struct profile *profile, struct subject *sub
         context_probes_build(profile, hot, &probes, &unwound);
     else
         context_lines_build(profile, hot, &unwound);
-    struct context_options options = {conversion->options.flat_contexts, conversion->options.merge_cold_contexts};
+    struct context_options options = {conversion->options.flat_contexts, conversion->options.merge_cold_contexts,
+                                      has_cuts};
     context_profile_finish(profile, hot, profile->kind == PROFILE_PROBES ? &probes : NULL, &options);
     return NULL;
 }

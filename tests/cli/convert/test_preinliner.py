@@ -158,3 +158,21 @@ def test_header_function_is_nested_in_any_unit(tmp_path):
                "first.cpp": '#include "shared.h"\nvoid unused(unsigned x) { callee(x); }\n',  # its copy is the one kept
                "caller.cpp": '#include "shared.h"\n' + CALLER}  # fmt: skip
     assert re.search(r"^ [\d.]+: _Z6calleej:\d+$", profile_of_units(tmp_path, sources), re.MULTILINE)
+
+
+def test_line_that_never_ran_is_cold_and_no_line_counts_twice(tmp_path):
+    source = """volatile unsigned sink;
+static void bump(unsigned x) { sink += x; }
+__attribute__((noinline)) static void checked(unsigned x) {
+  if (sink == 12345)
+    sink = 7;
+  bump(sink);
+}
+int main(void) {
+  for (unsigned i = 0; i < 400; i++)
+    checked(i);
+}
+"""
+    text = profile_of_units(tmp_path, {"main.c": source})
+    lines = re.search(r"^ [\d.]+: checked:\d+\n((?:  .*\n)+)", text, re.MULTILINE)[1]
+    assert re.findall(r"^  ([123]): (\d+)$", lines, re.MULTILINE) == [("1", "400"), ("2", "0"), ("3", "400")]

@@ -38,13 +38,10 @@ class Application:
         """callgrind's report on whole rounds of the same work."""
         note(f"counting {self.name} with callgrind")
         with ordinary_folder() as folder:
-            # The programs look for their other files beside their own folder.
-            (folder / "bin").mkdir()
-            for name in ("lib", "share"):
-                (folder / name).symlink_to(binary.parent.with_name(name))
+            home = debian.new_home(binary, folder)
             pipes = f"--vgdb-prefix={folder}/vgdb"
             launcher = [*overlap.CALLGRIND, "--instr-atstart=no", "--trace-children=yes", pipes,
-                        f"--callgrind-out-file={folder}/counts.%p", overlap.copy_for_callgrind(binary, folder / "bin")]
+                        f"--callgrind-out-file={folder}/counts.%p", overlap.copy_for_callgrind(binary, home)]
             with self.workload(binary, folder, launcher) as work:
                 def tell_callgrind(*words):
                     run(*AS_ORDINARY_USER, "vgdb", pipes, f"--pid={work.pid}", *words, env=workloads.ENVIRONMENT)

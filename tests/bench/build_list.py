@@ -1,5 +1,6 @@
-"""The file in which pgo.py lists its builds, so that it can build in stages and time them later."""
+"""The file in which pgo.py or whole.py lists its builds, so that it can build in stages and time them later."""
 
+import fcntl
 import json
 from pathlib import Path
 
@@ -22,7 +23,23 @@ class BuildList:
             self.builds = {(name, way): Build(Path(binary), profile and Path(profile))
                            for name, way, binary, profile in saved["builds"]}
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise Failure(f"cannot read {path} ({error}); --build-only writes such a file") from None
+            raise Failure(f"cannot read {path} ({error}); build first") from None
+
+    def resume(self, path):
+        """Loads the list if it is there, to add builds with the same settings."""
+        wanted = self.settings
+        if path.exists():
+            self.load(path)
+        if self.settings != wanted:
+            raise Failure(f"{path} lists builds with {self.settings}; give the same, or a new file")
+
+    def add(self, path, key, build):
+        """Keeps what another run has added to the file meanwhile."""
+        with open(path.with_name(path.name + ".lock"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self.resume(path)
+            self.builds[key] = build
+            self.save(path)
 
     def save(self, path):
         listed = [[*key, *build] for key, build in self.builds.items()]

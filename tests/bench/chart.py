@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws the README's chart from the results of 'pgo.py --json'."""
+"""Draws the README's chart from the results of 'whole.py --json'."""
 
 import argparse
 import json
@@ -7,30 +7,32 @@ import math
 from html import escape
 from pathlib import Path
 
-from gains import MEAN, PARTS
+from gains import MEAN
 from shell import CACHE, ROOT, Failure, run_main
+from ways import DEFAULT
+from whole_gains import RIVAL, Results
+from whole_ways import OPTIMIZED
 
 # The chart cannot know its page's background, so every colour is one that shows on white and on black.
-SERIES = {"instrumented": ("instrumented PGO", "#bdbdbd"), "default": ("hotfeed", "#ff9142"),
-          "timer": ("hotfeed, timer only", "#79b8f3")}
+SERIES = {RIVAL: ("instrumented PGO", "#bdbdbd"), DEFAULT: ("hotfeed profile", "#79b8f3"),
+          OPTIMIZED: ("hotfeed optimize --post-link", "#ff9142")}
 INK = "#767d87"
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 860, 350, 52, 850, 66, 292
-BAR, CAP = 22, 3
+BAR, CAP = 32, 3
 
 
 def read_columns(path):
-    """The compiler, and (label, is held out, {way: (gain, margin) in per cent}) for each program and for their mean."""
-    def gains(figures):
-        return {way: (100 * (figures[way]["value"] - 1), 100 * figures[way]["margin"]) for way in SERIES}
+    """The compiler, and (label, {way: (gain, margin) in per cent}) for each application and for their mean."""
+    def gains(names):
+        means = {way: results.mean(names, way) for way in SERIES}
+        return {way: (100 * (value - 1), 100 * margin) for way, (value, margin) in means.items()}
 
     try:
         saved = json.loads(path.read_text())
-        results = saved["results"]
-        columns = [(row, group == "held out", gains(figures)) for group, rows in results.items() if group != "all"
-                   for row, figures in rows.items() if row not in (MEAN, *PARTS)]
-        return saved["options"]["compiler"], [*columns, (MEAN, False, gains(list(results.values())[-1][MEAN]))]
+        results = Results(saved["rounds"], saved["sizes"])
+        return saved["compiler"], [*((name, gains([name])) for name in results.sizes), (MEAN, gains(list(results.sizes)))]
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise Failure(f"cannot read {path} ({error}); give the JSON of a pgo.py run with {', '.join(SERIES)}") from None
+        raise Failure(f"cannot read {path} ({error}); give the JSON of a whole.py run with all its ways") from None
 
 
 def text(x, y, words, anchor="middle", size=13, weight="normal"):
@@ -47,7 +49,7 @@ def box(x, y, width, height, colour):
 
 
 def ticks(columns):
-    ends = [0, *(gain + side * margin for _, _, gains in columns for gain, margin in gains.values() for side in (-1, 1))]
+    ends = [0, *(gain + side * margin for _, gains in columns for gain, margin in gains.values() for side in (-1, 1))]
     step = next((step for step in (1, 2, 5, 10, 20) if max(ends) - min(ends) <= 6 * step), 50)
     return range(math.floor(min(ends) / step) * step, (math.floor(max(ends) / step) + 1) * step + 1, step)
 
@@ -66,7 +68,7 @@ def draw(compiler, columns):
     for tick in scale:
         parts += [stroke(f"M{LEFT} {level(tick):.1f}H{RIGHT}", 0.25 if tick else 1),
                   text(LEFT - 8, level(tick) + 4, f"{tick}%", "end")]
-    for index, (label, held_out, gains) in enumerate(columns):
+    for index, (label, gains) in enumerate(columns):
         centre = LEFT + pitch * (index + 0.5)
         for place, (way, (gain, margin)) in enumerate(gains.items()):
             x, high, low = centre + (place - 1) * (BAR + 2), level(gain + margin), level(gain - margin)
@@ -75,8 +77,6 @@ def draw(compiler, columns):
                       text(x, min(high, level(0)) - 4, str(round(gain)), size=11)]
         for line, word in enumerate(label.split()):
             parts.append(text(centre, BOTTOM + 20 + 16 * line, word, weight="bold" if label == MEAN else "normal"))
-        if held_out:
-            parts.append(text(centre, BOTTOM + 36, "(held out)", size=11))
     parts.append(stroke(f"M{RIGHT - pitch:.1f} {TOP}V{BOTTOM + 40}", 0.5))
     return (f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}" '
             f'role="img" font-family="sans-serif" fill="{INK}">\n' + "\n".join(parts) + "\n</svg>\n")
@@ -84,7 +84,7 @@ def draw(compiler, columns):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", nargs="?", type=Path, default=CACHE / "pgo.json", help="(default: %(default)s)")
+    parser.add_argument("results", nargs="?", type=Path, default=CACHE / "whole.json", help="(default: %(default)s)")
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "docs/benchmark.svg", help="(default: %(default)s)")
     options = parser.parse_args()
     options.output.write_text(draw(*read_columns(options.results)))

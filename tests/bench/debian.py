@@ -1,4 +1,4 @@
-"""PostgreSQL, Redis and CPython from Debian's source packages, each built by its own build system."""
+"""Applications from Debian's source packages, each built by its own build system."""
 
 import os
 import re
@@ -55,11 +55,24 @@ def source_tree(package):
     return cached(f"{package}-source", [package], make) / "tree"
 
 
+def new_home(binary, prefix):
+    """A folder below the prefix where a copy of the binary can run. Programs look for their files beside it."""
+    for name in ("lib", "share"):
+        (prefix / name).symlink_to(binary.parent.with_name(name).resolve())
+    (prefix / "bin").mkdir()
+    return prefix / "bin"
+
+
 @dataclass(frozen=True)
 class Package:
     name: str
     binary: str  # below the prefix
     steps: tuple  # commands, which find CC, CFLAGS, LDFLAGS and PREFIX in their environment
+
+    def environment(self, compiler, flags, tree, prefix):
+        source = source_tree(self.name).resolve()
+        return {"PATH": os.environ["PATH"], "CC": compiler, "PREFIX": str(prefix), "LDFLAGS": flags,
+                "CFLAGS": f"{flags} -fdebug-prefix-map={tree.resolve()}={source}"}
 
     def build(self, compiler, flags, also_reads=()):
         """The path of the installed executable. also_reads lists files that the flags make the compiler read."""
@@ -69,10 +82,8 @@ class Package:
             note(f"building {self.name}: {compiler} {flags}"[:120])
             with scratch() as folder:
                 tree = shutil.copytree(source, Path(folder, "tree"), symlinks=True)
-                environment = {"PATH": os.environ["PATH"], "CC": compiler, "PREFIX": str(prefix), "LDFLAGS": flags,
-                               "CFLAGS": f"{flags} -fdebug-prefix-map={tree.resolve()}={source.resolve()}"}
                 for step in self.steps:
-                    run("sh", "-c", step, cwd=tree, env=environment)
+                    run("sh", "-c", step, cwd=tree, env=self.environment(compiler, flags, tree, prefix))
 
         ingredients = [builds.version(compiler), flags, self.steps, source / "debian/changelog", *also_reads]
         return (cached(self.name, ingredients, make) / self.binary).resolve()
@@ -101,3 +112,12 @@ POSTGRESQL = Package("postgresql-15", "bin/postgres", (
     f"make {JOBS} -C src/backend generated-headers",
     *(f"make {JOBS} -C src/{part} install"
       for part in ("port", "common", "timezone", "bin/initdb", "pl/plpgsql", "backend/snowball", "backend"))))
+
+# Its own benchmark is the program, as in SQLite's instructions for measuring.
+SQLITE = Package("sqlite3", "bin/speedtest1", (
+    "./configure --disable-shared --disable-tcl --disable-readline",
+    'make speedtest1 && install -D speedtest1 "$PREFIX/bin/speedtest1"'))
+
+ZSTD = Package("libzstd", "bin/zstd", (
+    f"make {JOBS} -C programs zstd HAVE_ZLIB=0 HAVE_LZMA=0 HAVE_LZ4=0 ZSTD_LEGACY_SUPPORT=0",
+    'install -D programs/zstd "$PREFIX/bin/zstd"'))

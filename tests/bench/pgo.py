@@ -143,10 +143,8 @@ def main():
         if not programs:
             raise Failure(f"{options.time_only} lists no build of these programs")
     else:
-        if options.build_only and options.build_only.exists():
-            listed.load(options.build_only)
-            if listed.settings != BuildList(options).settings:
-                raise Failure(f"{options.build_only} lists builds with {listed.settings}; give the same, or a new file")
+        if options.build_only:
+            listed.resume(options.build_only)
         build_all(programs, listed, options)
     if options.build_only:
         note(f"time them with --time-only {options.build_only}")

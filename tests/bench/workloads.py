@@ -33,10 +33,10 @@ class Work(NamedTuple):
 
 
 @contextmanager
-def started(command, folder, **streams):
+def started(command, folder, user=AS_ORDINARY_USER, **streams):
     """A process of an ordinary user, in the folder. It gets SIGINT at the end."""
     with open(folder / "log", "a") as log:
-        process = subprocess.Popen([*AS_ORDINARY_USER, *map(str, command)], cwd=folder, env=ENVIRONMENT,
+        process = subprocess.Popen([*user, *map(str, command)], cwd=folder, env=ENVIRONMENT,
                                    **{"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **streams})
     with process:
         try:
@@ -61,6 +61,10 @@ def wait_for(ask, process, folder):
     raise Failure(f"{' '.join(process.args)[:300]} did not get ready")
 
 
+def redis_options(socket):
+    return ["--port", 0, "--unixsocket", socket, "--save", "", "--hz", 1]
+
+
 @contextmanager
 def redis(binary, folder, launcher):
     socket = folder / "socket"
@@ -68,7 +72,7 @@ def redis(binary, folder, launcher):
     def benchmark(commands, *options):
         run("redis-benchmark", "-s", socket, "-q", "-c", 1, "-r", REDIS_KEYS, "-t", commands, *options)
 
-    with started([*launcher, "--port", 0, "--unixsocket", socket, "--save", "", "--hz", 1], folder) as server:
+    with started([*launcher, *redis_options(socket)], folder) as server:
         wait_for(socket.exists, server, folder)
         benchmark("set,incr,sadd,hset,zadd", "-n", 6 * REDIS_KEYS, "-P", 200)
         yield Work(server.pid, lambda: benchmark(REDIS_COMMANDS, "-n", 1000))
@@ -93,15 +97,20 @@ def postgresql_client(name, folder, *arguments):
     return ["env", "-i", f"PGHOST={folder}", "PGUSER=postgres", POSTGRESQL_CLIENTS / name, *arguments]
 
 
+def postgresql_options(folder):
+    return ["-D", "data", "-k", folder, *(f"--{setting}" for setting in POSTGRESQL_SETTINGS)]
+
+
 @contextmanager
 def postgresql_server(folder, launcher):
-    with started([*launcher, "-D", "data", "-k", folder, *(f"--{setting}" for setting in POSTGRESQL_SETTINGS)], folder) as server:
+    with started([*launcher, *postgresql_options(folder)], folder) as server:
         wait_for(lambda: run(*postgresql_client("pg_isready", folder), statuses=(0, 1, 2)).returncode == 0, server, folder)
         yield
 
 
 def aged_database(binary):
-    """pgbench's tables, after so many updates that a further one costs what every later one will."""
+    """pgbench's tables, after so many updates that a further one costs what every later one will. Every build of
+    one version shares them."""
     fill, age = ["-i", "--fillfactor=90"], ["-n", "-t", 10000]
 
     def make(kept):
@@ -113,7 +122,7 @@ def aged_database(binary):
             run("cp", "-r", folder / "data", kept)
         run("chmod", "-R", "a+rX", kept)
 
-    return cached("postgresql-data", [binary, fill, age], make) / "data"
+    return cached("postgresql-data", [run(binary, "--version").stdout, fill, age], make) / "data"
 
 
 @contextmanager

@@ -45,6 +45,9 @@ class Workshop:
         finally:
             self.free_cores.release(count)
 
+    def training_cores(self):
+        return self.cores(1 if self.options.share_machine else builds.WORKERS)
+
     def build(self, program, compiler, flags, reads=()):
         def make():
             with self.cores():
@@ -55,7 +58,7 @@ class Workshop:
     def profile(self, hotfeed, program, binary, *profile_options):
         """The path of a fresh profile. hotfeed's summary lies beside it."""
         options = self.options
-        with self.cores(1 if options.share_machine else builds.WORKERS), scratch() as folder:
+        with self.training_cores(), scratch() as folder:
             arguments, fresh = program.arguments(binary, TRAINING, options.train_seconds), Path(folder, "profile")
             summary = run(hotfeed, "profile", *profile_options, "-o", fresh, "--", binary, *arguments).stderr
             profile = cached(f"{program.name}-profile", [fresh], lambda kept: fresh.rename(kept / "profile")) / "profile"

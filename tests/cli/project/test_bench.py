@@ -29,6 +29,7 @@ import slowdown
 import suite
 import syntax
 import turns
+import whole_gains
 
 
 @pytest.fixture(autouse=True)
@@ -181,3 +182,17 @@ def test_the_signalled_target_sees_each_kind_of_harm():
         os.close(target)
         faults = json.load(sender.stdout)["faults"]
     assert faults["short transfers"] and faults["EINTR"] and faults["stray signals"], faults
+
+
+def test_the_rival_is_the_better_instrumented_build_of_each_application():
+    def times(plain, tuned, default):
+        return {"plain": 1, "instrumented": 1 / plain, "instrumented-tuned": 1 / tuned, "default": 1 / default}
+
+    one_round = {"a measuring": times(1.44, 1.1, 1.21), "b packing": times(1, 1.2 * 1.44, 1.21), "b unpacking": times(1, 1.2, 1.21),
+                 "a untrained": times(0.9, 1, 0.9), "b untrained": times(1, 1.2, 0.95)}
+    sizes = {"a": times(1 / 100, 1 / 400, 1 / 110), "b": times(1 / 50, 1 / 200, 1 / 220)}
+    results = whole_gains.Results([one_round] * 3, sizes)
+    assert results.share("default").value == pytest.approx(0.21 / 0.44)
+    assert results.size(["a", "b"], "default") == pytest.approx(1.1)
+    *_, untrained = results.goals(has_untrained=True)
+    assert untrained[1].startswith("0.950") and untrained[-1] == "FLOOR MISSED"

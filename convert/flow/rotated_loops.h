@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "convert/flow/flow_graph.h"
+#include "convert/flow/block_walk.h"
 
 /* A conditional branch that closes a loop. */
 struct loop_test {
@@ -16,4 +16,4 @@ struct loop_test {
 typedef VECTOR(struct loop_test) loop_tests;
 
 /* Fills an empty list. The graph needs its blocks, and counts on its edges. */
-void rotated_loops_find(const struct flow_graph *graph, loop_tests *tests);
+void rotated_loops_find(const struct flow_graph *graph, const struct block_walk *walk, loop_tests *tests);

@@ -6,6 +6,7 @@
 #include "convert/counting.h"
 #include "convert/estimate/trace_correction.h"
 #include "convert/gcc/gcc_profile.h"
+#include "convert/llvm/cold_functions.h"
 #include "convert/llvm/namesakes.h"
 #include "convert/select/binary_kind.h"
 #include "convert/select/coverage.h"
@@ -77,22 +78,20 @@ static struct error *explain_empty(const struct conversion *conversion, const st
         error, "Build the hot code with the flags from 'hotfeed flags', and give it a few seconds of real work.");
 }
 
-static struct error *add_symbol_list(struct profile *profile, const struct conversion *conversion,
-                                     const struct selection *selection)
+static struct error *list_cold_functions(struct profile *profile, const struct conversion *conversion,
+                                         const struct selection *selection, const struct sufficiency *sufficiency)
 {
-    VECTOR_EACH(subject, &selection->subjects) {
-        CLEANUP(source_map_deinit) struct source_map map = {0};
-        AUTO_VECTOR string_list names = {0};
-        TRY(source_map_list_names(&map, (*subject)->binary, conversion->options.jobs, conversion->warnings, &names));
-        profile_add_symbols(profile, &names);
-    }
+    const struct conversion_options *options = &conversion->options;
+    if (options->symbol_list)
+        return cold_functions_list_all(profile, conversion, selection);
+    if (!options->no_symbol_list && !options->raw_counts && sufficiency->tells_cold_code)
+        cold_functions_list_unsampled(profile, selection);
     return NULL;
 }
 
-static void note_facts(struct profile *profile, const struct conversion *conversion, const struct selection *selection)
+static void note_facts(struct profile *profile, const struct conversion *conversion, uint64_t samples)
 {
-    profile->facts = (struct profile_facts){.samples = sufficiency_of_selection(conversion, selection).samples,
-                                            .from_stacks = conversion->scale.from_stacks};
+    profile->facts = (struct profile_facts){.samples = samples, .from_stacks = conversion->scale.from_stacks};
     if (consumer_is_gcc(profile->consumer))
         profile->facts.correction = conversion->options.raw_counts ? CORRECTION_NONE : CORRECTION_MADE;
 }
@@ -111,8 +110,9 @@ struct error *conversion_run(const struct conversion *conversion, struct selecti
     if (consumer_is_gcc(consumer))
         gcc_profile_settle_names(profile, conversion->warnings);
     namesakes_drop_mixtures(profile, &shared_names);
-    note_facts(profile, conversion, selection);
-    return conversion->options.symbol_list ? add_symbol_list(profile, conversion, selection) : NULL;
+    struct sufficiency sufficiency = sufficiency_of_selection(conversion, selection);
+    note_facts(profile, conversion, sufficiency.samples);
+    return consumer_is_gcc(consumer) ? NULL : list_cold_functions(profile, conversion, selection, &sufficiency);
 }
 
 struct driver {

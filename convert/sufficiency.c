@@ -8,6 +8,8 @@
 enum {
     /* Fewer can agree by chance, and miss code that takes several percent of the time. */
     LEAST_SAMPLES = 100,
+    /* So many miss a phase that takes 1% of the time in one run of twenty. */
+    LEAST_SAMPLES_FOR_COLD = 300,
     ADDRESS_SHIFT = 4, /* 16 bytes are about a source line */
     LOOP_MOST_BYTES = 1024,
 };
@@ -19,6 +21,8 @@ static const double DEPTH_WITHOUT_REPEATS = 12;
 static const double GROWTH_EXPONENT = 2.4;
 /* So that a run of the advised length does not fall just short. */
 static const double MARGIN = 1.15;
+/* Of branches. Whole functions without samples hold far less, and only those are called cold. */
+static const double MOST_UNSEEN_FOR_COLD = 0.02;
 
 /* A branch, or a few bytes of code. */
 struct place {
@@ -115,14 +119,27 @@ static void add_branches(struct evidence *evidence, const struct tally *tally, d
     }
 }
 
+static bool is_seen_once(const struct place *place, double unit)
+{
+    return place->count * place->count < 1.5 * unit * place->variance;
+}
+
+/* Good and Turing: the places that were never seen weigh about as much as those that were seen once. */
+static double unseen_share(const struct evidence *evidence, double unit)
+{
+    double once = 0;
+    VECTOR_EACH(place, &evidence->places)
+        once += is_seen_once(place, unit) ? place->count : 0;
+    return evidence->total > 0 ? once / evidence->total : 1;
+}
+
 /* If n samples are dealt to two halves, these differ by about the root of n. `unit` is what one sample counts. */
 static double expected_agreement(const struct evidence *evidence, double unit)
 {
     double difference = 0;
     VECTOR_EACH(place, &evidence->places) {
         double variance = unit * place->variance, rest = 1 - place->count / evidence->total;
-        bool is_seen_once = place->count * place->count < 1.5 * variance;
-        difference += is_seen_once ? place->count : MEAN_OF_HALF_NORMAL * sqrt(variance * rest);
+        difference += is_seen_once(place, unit) ? place->count : MEAN_OF_HALF_NORMAL * sqrt(variance * rest);
     }
     return evidence->total > 0 ? fmax(1 - difference / evidence->total, 0) : 0;
 }
@@ -167,6 +184,8 @@ struct sufficiency sufficiency_of_selection(const struct conversion *conversion,
     if (all_samples > 0) {
         verdict.samples = (uint64_t)fmin(fmax(round((selection ? evidence.samples : all_samples) / unit), 1), 1e18);
         verdict.agreement = expected_agreement(&evidence, unit);
+        verdict.tells_cold_code =
+            verdict.samples >= LEAST_SAMPLES_FOR_COLD && unseen_share(&evidence, unit) <= MOST_UNSEEN_FOR_COLD;
         advise(&verdict, (double)conversion->counts->duration / 1e9 / unit);
     }
     MAP_DEINIT(&evidence.places);

@@ -15,9 +15,10 @@ struct sufficiency {
     const char *noun; /* for one of them */
     double agreement; /* the expected overlap of the halves, from 0 to 1 */
     bool is_enough;
-    double factor;       /* how many times as many samples would be enough; 1 if these are, NaN if there are none */
-    double more_seconds; /* to record; NaN if the samples have no times */
-    bool is_lower_bound; /* the halves share so little that the factor may well be higher */
+    double factor;        /* how many times as many samples would be enough; 1 if these are, NaN if there are none */
+    double more_seconds;  /* to record; NaN if the samples have no times */
+    bool tells_cold_code; /* so little of the run can have been missed that code without samples is cold */
+    bool is_lower_bound;  /* the halves share so little that the factor may well be higher */
 };
 
 /* Of the selection's code or, if that is NULL, of all. */

@@ -88,8 +88,7 @@ static void add_format(string_vector *words, const struct drop_in_request *reque
     if (strcmp(format, "extbinary") == 0) {
         if (request->md5)
             add_word(words, "--md5");
-        if (request->symbol_list)
-            add_word(words, "--symbol-list");
+        add_word(words, request->symbol_list ? "--symbol-list" : "--no-symbol-list");
     } else if (request->md5 || request->symbol_list) {
         print_note("MD5 names and the symbol list need --format=extbinary, and are left out");
     }

@@ -46,8 +46,9 @@ const struct command_option converter_options[] = {
     FLAG("merge-cold-contexts", conversion.merge_cold_contexts,
          "With --flat-contexts: merge the contexts that are not hot into their function's own profile."),
     FLAG("symbol-list", conversion.symbol_list,
-         "List every function of the binary, so that clang takes those without samples for cold, and new ones for "
-         "unknown."),
+         "Have clang take functions without samples for cold, even if the samples are too few to know."),
+    FLAG("no-symbol-list", conversion.no_symbol_list,
+         "Never do so: functions that the training missed are then compiled as without a profile."),
     FLAG("raw-counts", conversion.raw_counts,
          "Turn off every correction of counts. Software stacks then give what llvm-profgen gives, and timer "
          "samples are only divided by the length of their block."),
@@ -85,6 +86,8 @@ struct error *converter_check(const struct converter_settings *settings)
         return error_new("--debug-file needs exactly one --binary");
     if (settings->conversion.symbol_list && settings->format != OUTPUT_EXTBINARY)
         return error_new("--symbol-list needs --format extbinary: no other format can hold the list");
+    if (settings->conversion.symbol_list && settings->conversion.no_symbol_list)
+        return error_new("--symbol-list and --no-symbol-list exclude each other");
     if (settings->conversion.events.count && settings->format == OUTPUT_COUNTS)
         return error_new("--format counts keeps every event: choose one when the counts are converted");
     if (settings->conversion.flat_contexts && !settings->conversion.contexts)

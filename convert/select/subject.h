@@ -10,8 +10,9 @@
 /* Zero is the default. */
 struct conversion_options {
     uint64_t jobs;
-    string_list events; /* as --event names them; none stands for all that tell how often code ran */
-    bool symbol_list;
+    string_list events;     /* as --event names them; none stands for all that tell how often code ran */
+    bool symbol_list;       /* of every function, however few the samples */
+    bool no_symbol_list;    /* not even where there are enough */
     bool raw_counts;        /* no correction of counts */
     bool uses_callers;      /* of timer samples, for the targets of indirect calls; conversion_init() sets it */
     bool skip_idle;         /* a named binary whose build ID has no samples is left out */

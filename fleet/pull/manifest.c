@@ -30,6 +30,7 @@ static const struct kept_flag {
     {"flat_contexts", FIELD(conversion.flat_contexts)},
     {"merge_cold_contexts", FIELD(conversion.merge_cold_contexts)},
     {"symbol_list", FIELD(conversion.symbol_list)},
+    {"no_symbol_list", FIELD(conversion.no_symbol_list)},
     {"raw_counts", FIELD(conversion.raw_counts)},
     {"compress", FIELD(file.compress)},
     {"md5", FIELD(file.md5)},
@@ -193,6 +194,9 @@ static struct error *parse_output(struct manifest *manifest, struct json_object 
         return unusable("format");
     for (size_t i = 0; i < COUNT_OF(kept_flags); i++)
         set_flag(converter, i, is_true(output, kept_flags[i].key));
+    /* A manifest without the key describes a profile that had a list only on request. */
+    if (!member(output, "no_symbol_list", json_type_boolean))
+        converter->conversion.no_symbol_list = !converter->conversion.symbol_list;
     converter->file.gcov_version = json_object_get_uint64(member(output, "gcov_version", json_type_int));
     struct json_object *events = member(output, "events", json_type_array);
     for (size_t i = 0; events && i < json_object_array_length(events); i++) {

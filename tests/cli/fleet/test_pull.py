@@ -361,6 +361,21 @@ def test_a_build_without_its_binary_is_left_out_and_stays_out_of_a_replay(direct
         assert message in hotfeed("pull", "--strict", "--replay", manifest, "-o", output, status=1).stderr
 
 
+def test_a_manifest_without_the_key_replays_without_a_symbol_list(directory_store, old, tmp_path):
+    output, manifest = tmp_path / "out", tmp_path / "manifest"
+    for minute in range(8):
+        fill(directory_store, old, start=NOON + 600 * minute)
+    on(directory_store, "pull", "--no-symbol-list", "-o", output, "search")
+    unlisted = output.read_bytes()
+    on(directory_store, "pull", "--manifest", manifest, "-o", output, "search")
+    assert b"_start" in output.read_bytes() and b"_start" not in unlisted
+    facts = json.loads(manifest.read_text())
+    del facts["output"]["no_symbol_list"], facts["output"]["sha256"]
+    manifest.write_text(json.dumps(facts))
+    hotfeed("pull", "--replay", manifest, "-o", output)
+    assert output.read_bytes() == unlisted
+
+
 def test_a_replay_keeps_the_choice_of_event(directory_store, old, tmp_path):
     output, manifest = tmp_path / "out", tmp_path / "manifest"
     fill(directory_store, old)

@@ -1,0 +1,78 @@
+"""Lines get the counts that the source has, whatever the optimizer merged or copied; and unsampled code is cold."""
+
+import re
+
+import pytest
+from oracle import build, needs_tracer
+from support import PROGRAMS, hotfeed, run
+
+pytestmark = needs_tracer
+SOURCE = PROGRAMS / "reshaped.c"
+
+
+def flags(*options):
+    return hotfeed("flags", "--compiler", "clang-19", *options).stdout.split()
+
+
+def record(folder, *options):
+    app, data = build(folder / "app", SOURCE, *flags(*options), compiler="clang-19"), folder / "data"
+    hotfeed("record", "--source=software", "--overhead=60", "--max-pause=20", "-o", data, "--", app, 10000000)
+    return data
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("reshaped"))
+
+
+def rows(data, function, *options):
+    """For each of the function's lines that ends in a comment, by that comment: its rows in the text profile."""
+    profile = hotfeed("convert", "--format=text", "-o-", *options, data).stdout
+    body = re.search(rf"^{function}:.*\n(?: .*\n)+", profile, re.M)[0]
+    lines = SOURCE.read_text().partition(f") int {function}(")[2].partition("\n}")[0].splitlines()
+    return {name[1]: re.findall(rf"^ {offset}(?:\.\d+)?: (\d.*)", body, re.M)
+            for offset, line in enumerate(lines) if (name := re.search(r"/\* (\w+) \*/$", line))}
+
+
+def count(rows):
+    return max(int(row.split()[0]) for row in rows)
+
+
+def test_copies_on_exclusive_paths_add_up(data):
+    raw, corrected = rows(data, "threaded", "--raw-counts"), rows(data, "threaded")
+    assert count(raw["shared"]) / count(raw["first"]) == pytest.approx(0.5, abs=0.02)
+    assert count(corrected["shared"]) / count(corrected["first"]) == pytest.approx(1, abs=0.02)
+
+
+def test_merged_indirect_calls_keep_their_targets(data):
+    assert "_target" not in str(rows(data, "merged", "--raw-counts"))
+    lines = rows(data, "merged")
+    calls = {name: sum(map(int, re.findall(r"called_target:(\d+)", str(lines[name])))) for name in ("often", "seldom")}
+    assert calls["often"] / calls["seldom"] == pytest.approx(3, rel=0.05)
+
+
+def test_a_training_build_needs_no_correction(tmp_path):
+    data = record(tmp_path, "--training")
+    lines = rows(data, "threaded", "--raw-counts")
+    assert count(lines["shared"]) / count(lines["first"]) == pytest.approx(1, abs=0.02)
+    assert all("called_target" in str(found) for found in rows(data, "merged", "--raw-counts").values())
+
+
+def entry_counts(profile):
+    ir = run("clang-19", "-O2", "-S", "-emit-llvm", "-DEDITED", *flags("--use", profile), SOURCE, "-o", "-").stdout
+    return {name: int(re.search(rf'^{node} = !{{!"function_entry_count", i64 (-?\d+)', ir, re.M)[1])
+            for name, node in re.findall(r"^define .*@(\w+)\(.* !prof (!\d+)", ir, re.M)}
+
+
+def test_code_without_samples_is_cold_when_there_are_enough(tmp_path):
+    app, profile = build(tmp_path / "app", SOURCE, *flags(), compiler="clang-19"), tmp_path / "profile"
+    for name, rounds in ("long", 150000000), ("short", 4000000):
+        hotfeed("record", "--source=timer", "-F", 4000, "-o", tmp_path / name, "--", app, rounds)
+    cold, unknown = 0, -1
+    for name, options, expected in ("long", [], cold), ("long", ["--no-symbol-list"], unknown), ("short", [], unknown):
+        hotfeed("convert", *options, "-o", profile, tmp_path / name)
+        counts = entry_counts(profile)
+        assert (counts["never_called"], counts["added_later"]) == (expected, unknown) and counts["threaded"] > 0
+    hotfeed("convert", "-o", profile, tmp_path / "long")
+    listed = run("llvm-profdata-19", "show", "--sample", "--show-prof-sym-list", profile).stdout.partition("symbol list")[2]
+    assert "never_called" in listed and "threaded_alias" not in listed

@@ -8,7 +8,7 @@ interpreter: interpreter.c profile.name
 	flags=$$($(FLAGS) --use "$$(cat profile.name)") && $(CC) $(CFLAGS) $$flags $< -o $@
 
 interpreter-profiled: interpreter.c
-	flags=$$($(FLAGS)) && $(CC) $(CFLAGS) $$flags $< -o $@
+	flags=$$($(FLAGS) --training) && $(CC) $(CFLAGS) $$flags $< -o $@
 
 interpreter.prof: interpreter-profiled workload.txt
 	hotfeed profile --format $(FORMAT) -o $@ -- ./interpreter-profiled workload.txt

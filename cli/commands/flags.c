@@ -16,6 +16,9 @@ static int run_flags(void *untyped_settings, string_list operands)
         return command_usage_error(error_new("name the compiler, as in --compiler clang"));
     if (settings->request.symbol_order && !settings->request.clusters)
         return command_usage_error(error_new("--symbol-order needs --clusters"));
+    if (settings->request.training && settings->request.profile)
+        return command_usage_error(
+            error_new("--training is for a build that is never shipped, and --use for a release"));
     TRY_USAGE(source_maps_check(settings->source_maps));
     CLEANUP(buffer_deinit) struct buffer line = {0};
     struct warnings warnings = {0};
@@ -48,6 +51,9 @@ static const struct command_option edit_options[] = {
 };
 
 static const struct command_option kind_options[] = {
+    FLAG("training", request.training,
+         "For a build that is only trained, and never shipped: have LLVM keep the code in the shape of the source. "
+         "It may be slower, and its profile is more exact."),
     FLAG("context", request.context, "Keep frame pointers for the call chains of 'perf record -g'; not with --use."),
     FLAG("probes", request.probes,
          "Build with pseudo probes, whose profiles outlast edits better than those of lines."),
@@ -78,7 +84,7 @@ const struct command flags_command = {
         "that its kind needs, and the result can be profiled again. If the source was edited since, they name "
         "PROFILE.edited, a copy whose counts have followed the edits. Choose the optimization level and LTO "
         "yourself, the same for both builds.",
-    .examples = "clang -O2 $(hotfeed flags --compiler clang) app.c -o app\n"
+    .examples = "clang -O2 $(hotfeed flags --compiler clang --training) app.c -o app\n"
                 "clang -O2 $(hotfeed flags --compiler clang --use app.prof) app.c -o app\n"
                 "clang -O2 -flto=thin $(hotfeed flags --compiler clang --use app.prof --link) *.o",
     .groups = {{"Options", flags_options, 0},

@@ -4,7 +4,7 @@ set -eu
 # Sample profiles are an unstable feature of rustc. Leave this out with a nightly one.
 export RUSTC_BOOTSTRAP=1
 
-flags=$(hotfeed flags --compiler rustc)
+flags=$(hotfeed flags --compiler rustc --training)
 RUSTFLAGS=$flags cargo build --release --target-dir target/profiled
 hotfeed profile -o target/new.prof -- target/profiled/release/collatz 2000000
 

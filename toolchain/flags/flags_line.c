@@ -53,6 +53,31 @@ static void add_tuning(struct choice *choice)
     add_llvm_option(choice, "-icp-total-percent-threshold=3");
 }
 
+/* A count by line is exact only if the line's code is not merged, copied, moved or made free of branches. */
+static void keep_source_shape(struct choice *choice)
+{
+    static const char *const options[] = {
+        "-simplifycfg-sink-common=false",
+        "-simplifycfg-hoist-common=false",
+        "-enable-tail-merge=false",
+        "-tail-dup-placement=false",
+        "-tail-dup-size=0",
+        "-jump-threading-threshold=0",
+        "-rotation-max-header-size=0",
+        "-disable-machine-sink",
+        "-phi-node-folding-threshold=0",
+        "-two-entry-phi-node-folding-threshold=0",
+        "-bonus-inst-threshold=0",
+    };
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        add_llvm_option(choice, options[i]);
+    if (choice->compiler->family != COMPILER_CLANG)
+        return;
+    add(choice, "-fno-unroll-loops");
+    add(choice, "-fno-vectorize");
+    add(choice, "-fno-slp-vectorize");
+}
+
 static void add_llvm_options(struct choice *choice)
 {
     const struct build_request *request = &choice->request;
@@ -62,6 +87,8 @@ static void add_llvm_options(struct choice *choice)
         if (version >= LLVM_IMPROVED_DISCRIMINATORS)
             add_llvm_option(choice, "-improved-fs-discriminator");
     }
+    if (request->training)
+        keep_source_shape(choice);
     if (!request->profile)
         return;
     /* Flow inference fills in the blocks that sampling missed. */

@@ -8,6 +8,7 @@ struct build_request {
     const char *profile, *clusters, *symbol_order;
     struct profile_traits traits; /* of that profile */
     bool context, probes, flow_sensitive, stale, bolt, propeller, unique_names;
+    bool training; /* the build is only trained, so its speed does not matter */
     bool link;
 };
 

@@ -186,14 +186,19 @@ static struct error *check_outcome(const struct workspace *work, const struct st
     return is_unchanged(before, &after) ? build_advise(error_new("the build left %s as it was", program)) : NULL;
 }
 
-struct error *build_program(struct workspace *work, const char *profile, struct build_sources *sources)
+struct error *build_program(struct workspace *work, enum build_purpose purpose, const char *profile,
+                            struct build_sources *sources)
 {
-    workspace_begin_step(work, "build", profile ? "building with the profile" : "building for profiling");
+    static const char *const titles[] = {[BUILD_TRAINING] = "building for profiling",
+                                         [BUILD_PLAIN] = "building without a profile, to compare with",
+                                         [BUILD_RELEASE] = "building with the profile"};
+    workspace_begin_step(work, "build", titles[purpose]);
     AUTO_FREE char *bin = workspace_path(work, "bin"), *launcher = workspace_path(work, "bin/" WRAPPER_LAUNCHER);
     AUTO_FREE char *state = workspace_path(work, "scratch/build-%u", work->steps);
     CLEANUP(string_vector_deinit) string_vector environment = {0};
     TRY(make_wrappers(work, bin));
     TRY(write_state(work, state, profile));
+    TRY(purpose == BUILD_TRAINING ? make_link(".", state, WRAPPER_TRAINING) : NULL);
     TRY(make_environment(work, bin, launcher, state, &environment));
 
     struct stat before = {0};

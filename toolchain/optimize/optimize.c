@@ -15,7 +15,7 @@ static struct error *build_for_release(struct workspace *work, const char *profi
                                        struct optimize_result *result)
 {
     CLEANUP(build_sources_deinit) struct build_sources sources = {0};
-    TRY(build_program(work, profile, &sources));
+    TRY(build_program(work, BUILD_RELEASE, profile, &sources));
     TRY(applied_measure(work, profile, binaries, &sources, &result->applied));
     bool is_enough = result->applied >= work->request->least_applied_percent / 100;
     result->verdict = is_enough ? VERDICT_BUILT : VERDICT_NOT_APPLIED;
@@ -72,13 +72,12 @@ static struct error *write_profiles(const char *path, const struct training *tra
 
 static struct error *train_and_build(struct workspace *work, const char *bolt, struct optimize_result *result)
 {
-    CLEANUP(build_sources_deinit) struct build_sources sources = {0};
+    CLEANUP(build_sources_deinit) struct build_sources sources = {0}, plain_sources = {0};
     CLEANUP(training_deinit) struct training training = {0}, layout = {0};
     /* It outlasts the job, since the build's dependency files may name it. */
     AUTO_FREE char *candidate = workspace_path(work, "candidate.prof");
 
-    /* The flags for profiling change no code, so this is also the plain build. */
-    TRY(build_program(work, NULL, &sources));
+    TRY(build_program(work, BUILD_TRAINING, NULL, &sources));
     struct timespec built;
     clock_gettime(CLOCK_REALTIME, &built);
     TRY(train_program(work, false, &training));
@@ -87,6 +86,8 @@ static struct error *train_and_build(struct workspace *work, const char *bolt, s
     result->has_enough_samples = training.is_enough;
     for (size_t i = 1; i < training.binaries.count; i++)
         VECTOR_PUSH(&result->libraries, string_copy(training.binaries.items[i]));
+    /* GCC's code for training is its plain code. */
+    TRY(training.is_from_gcc ? NULL : build_program(work, BUILD_PLAIN, NULL, &plain_sources));
     TRY(copies_keep(work, &training.binaries, SIDE_PLAIN));
     TRY(file_write_atomically(candidate, training.profile.items, training.profile.count));
 

@@ -19,6 +19,8 @@ enum {
     SAMPLES_OF_NO_DOUBT = 1000 /* with so many, more would not mend a failed conversion */
 };
 
+static const double LEAST_GROWTH = 1.3;
+
 struct trainer {
     struct workspace *work;
     bool for_bolt;
@@ -86,6 +88,7 @@ static struct error *take_profile(void *context, struct selection *selection, co
     bool is_from_gcc = false;
     VECTOR_EACH(subject, &selection->subjects)
         is_from_gcc |= !trainer->for_bolt && gcc_release_of_code(&(*subject)->hot);
+    trainer->training->is_from_gcc = is_from_gcc;
     CLEANUP(output_deinit)
     struct output output = {.kind = trainer->for_bolt ? OUTPUT_BOLT
                                     : is_from_gcc     ? OUTPUT_GCC
@@ -160,14 +163,16 @@ struct error *train_program(struct workspace *work, bool for_bolt, struct traini
         bool is_last = training->runs >= most || seconds_now() >= deadline;
         if (error && (is_last || trainer.samples >= SAMPLES_OF_NO_DOUBT))
             return workspace_explain(work, error_context(error, "the training gave no profile"), work->request->train);
+        /* Only clang can be told which code is cold. */
+        bool is_done =
+            training->is_enough && (for_bolt || training->is_from_gcc || trainer.sufficiency.tells_cold_code);
         if (!error)
             workspace_tell(work, "%s run%s: %s %s%s, %s", COUNTED(training->runs),
                            text_of_count(trainer.sufficiency.samples).text, trainer.sufficiency.noun,
-                           text_plural(trainer.sufficiency.samples),
-                           training->is_enough ? "which is enough" : "too few");
-        double growth = error ? (double)MOST_GROWTH : fmin(trainer.sufficiency.factor, MOST_GROWTH);
+                           text_plural(trainer.sufficiency.samples), is_done ? "which is enough" : "too few");
+        double growth = error ? (double)MOST_GROWTH : fmin(fmax(trainer.sufficiency.factor, LEAST_GROWTH), MOST_GROWTH);
         error_destroy(error);
-        if (training->is_enough || is_last)
+        if (is_done || is_last)
             break;
         wanted = MIN_OF((uint64_t)ceil((double)training->runs * growth), most);
     }

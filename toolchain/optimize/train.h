@@ -14,7 +14,7 @@ struct training {
     struct buffer profile;  /* the file's bytes */
     string_vector binaries; /* that it covers: the program, and those of its own libraries that ran */
     uint64_t runs;
-    bool is_enough;
+    bool is_enough, is_from_gcc;
 };
 
 /* The profile is for the compiler that built the hot code, or else for BOLT. */

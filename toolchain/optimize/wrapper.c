@@ -73,8 +73,11 @@ static void make_answer(const char *compiler, const char *build, struct buffer *
 {
     AUTO_FREE char *top = string_format("%s/" WRAPPER_TOP, build), *bolt = string_format("%s/" WRAPPER_BOLT, build);
     AUTO_FREE char *link = string_format("%s/" WRAPPER_PROFILE, build), *profile = realpath(link, NULL);
+    AUTO_FREE char *training = string_format("%s/" WRAPPER_TRAINING, build);
     struct flags_request request = {
-        .compiler = compiler, .request = {.profile = profile, .bolt = access(bolt, F_OK) == 0}, .quote = true};
+        .compiler = compiler,
+        .request = {.profile = profile, .bolt = access(bolt, F_OK) == 0, .training = access(training, F_OK) == 0},
+        .quote = true};
     buffer_u8(answer, ANSWER_WHOLE);
     /* Edited source is sought from the top. */
     AUTO_CLOSE int here = open(".", O_PATH | O_CLOEXEC);

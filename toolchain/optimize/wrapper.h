@@ -14,6 +14,7 @@
 #define WRAPPER_TOP "top"             /* a link to where the build started */
 #define WRAPPER_PROFILE "profile"     /* a link, if there is one to apply */
 #define WRAPPER_BOLT "bolt"           /* exists if BOLT is to follow */
+#define WRAPPER_TRAINING "training"   /* exists if the build is only trained */
 #define WRAPPER_COMPILED "compiled"   /* a line for the real path of each source that got the flags */
 #define WRAPPER_OPTIMIZED "optimized" /* the same for those that were compiled with optimization */
 #define WRAPPER_HOMES "homes"         /* a line for each that the profile has */

@@ -60,6 +60,19 @@ def test_every_kind_of_command_takes_the_flags(tmp_path, compiler, options):
     run("./app", status=2)
 
 
+@pytest.mark.parametrize("compiler", ["clang-14", "clang-19", "clang-22"])
+def test_only_a_training_build_has_other_code(tmp_path, compiler):
+    (tmp_path / "sum.c").write_text("int sum(int *a, int n) { int s = 0; while (n--) s += *a++; return s; }\n")
+
+    def code(*words):
+        run(compiler, "-O2", "-Werror", *words, "-c", "sum.c")
+        return run("objdump", "-d", "sum.o").stdout
+
+    assert "xmm" in code() == code(*flags(compiler)) and "xmm" not in code(*flags(compiler, "--training"))
+    assert "never shipped" in refusal("--compiler", compiler, "--training", "--use", "app.prof", status=2)
+    assert flags("gcc-12", "--training") == flags("gcc-12")
+
+
 def test_debug_info_keeps_variables():
     run("clang-19", "-g", *flags("clang-19"), "-c", "app.c")
     dwarf = run("llvm-dwarfdump-19", "app.o").stdout

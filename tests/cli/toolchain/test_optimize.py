@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -25,7 +26,6 @@ clean:
 CMAKE = "cmake_minimum_required(VERSION 3.20)\nproject(app C)\nadd_library(work SHARED work.c)\nadd_executable(app main.c)\ntarget_link_libraries(app work)\n"
 # Work that depends on which build is in place, so that no verdict rests on the machine's noise.
 UNEVEN = "if cmp -s app plain; then ./app {}; else ./app {}; fi"
-KEEP_PLAIN = f"cp -n app plain; {TRAIN}"
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +39,11 @@ def project(tmp_path, monkeypatch):
     Path("app.prof").write_text("old")
 
 
+def keeping_plain(build, program="app", copy="plain"):
+    """The last build without a profile is the one to compare with."""
+    return f'{build} && if [ -d "$HOTFEED_BUILD" ] && [ ! -e "$HOTFEED_BUILD/profile" ]; then cp {program} {copy}; fi'
+
+
 def arguments(build, *options, program="app", train=TRAIN):
     limits = ["--overhead", "50", "--pairs", "2", "--train-runs", "2"]
     return ["optimize", "--build", build, "--program", program, "--train", train, "-o", "app.prof", *limits, *options]
@@ -46,7 +51,7 @@ def arguments(build, *options, program="app", train=TRAIN):
 
 def optimize(build, *options, program="app", train=TRAIN):
     """The measured work is short for the optimized build alone, so that it never counts as slower."""
-    train = f"cp -n {program} plain; {train}"
+    build = keeping_plain(build, program)
     measure = f"if cmp -s {program} plain; then head -c 20000000 /dev/zero | md5sum; fi"
     result = json.loads(hotfeed(*arguments(build, "--json", "--measure", measure, *options, program=program, train=train)).stdout)
     assert result["applied"] > 0.8
@@ -123,9 +128,9 @@ def test_cmake_configured_earlier_with_a_shared_library():
     Path("CMakeLists.txt").write_text(CMAKE)
     run("cmake", "-B", "out", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_C_COMPILER=clang-19", "-DCMAKE_C_COMPILER_LAUNCHER=ccache")
     cache = Path("out/CMakeCache.txt").read_text()
-    train = "cp -n out/libwork.so plain.so; out/app 40000000"
+    build, train = keeping_plain("cmake --build out --clean-first", "out/libwork.so", "plain.so"), "out/app 40000000"
     measure = "if cmp -s out/libwork.so plain.so; then out/app 40000000; echo plain; else echo optimized; fi >> turns"
-    result = hotfeed(*arguments("cmake --build out --clean-first", "--measure", measure, program="out/app", train=train))
+    result = hotfeed(*arguments(build, "--measure", measure, program="out/app", train=train))
     assert has_profile("out/CMakeFiles/work.dir/work.c.o") and "--library out/libwork.so" in result.stdout
     assert [word for word in Path("turns").read_text().split() if word.isalpha()] == ["optimized", "plain", "optimized", "optimized", "plain"]
     assert Path("out/CMakeCache.txt").read_text() == cache
@@ -171,16 +176,45 @@ def test_post_link_and_its_release_command():
     assert run("./app", 5000).stdout == run("./plain", 5000).stdout
 
 
+def test_post_link_leaves_out_what_bolt_cannot_move(monkeypatch):
+    """The message is BOLT 19's for PostgreSQL's ExecInterpExpr."""
+    Path("bin").mkdir()
+    Path("bin/llvm-bolt").write_text("""#!/bin/sh
+case "$*" in *-skip-funcs=*) exec llvm-bolt-19 "$@";; esac
+echo 'BOLT-ERROR: unable to get new address corresponding to input address 0x1 in function rare/1(*2). Consider adding this function to --skip-funcs=...'
+exit 1
+""")
+    Path("bin/llvm-bolt").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}/bin:{os.environ['PATH']}")
+    optimize(COMPILE, "--post-link")
+    sections = {name: place for place, name in re.findall(r"F (\S+)\t\w+ +(\w+)$", run("objdump", "-t", "app").stdout, re.M)}
+    assert (sections["rare"], sections["work"]) == (".bolt.org.text", ".text")
+    assert ".debug_info" in run("readelf", "-SW", "app").stdout
+
+
+def test_the_baseline_is_not_the_training_build():
+    measure = "cp app timed-$(md5sum < app | cut -c1-8); ./app 1000000"
+    Path("sum.c").write_text("int sum(int *a, int n) { int s = 0; while (n--) s += *a++; return s; }\n")
+    hotfeed(*arguments(f"{COMPILE} sum.c", "--measure", measure, train=f"cp -n app trained; {TRAIN}"))
+    run("sh", "-c", f"{COMPILE} sum.c -o reference")
+
+    def code(binary):
+        run("objcopy", "-O", "binary", "-j", ".text", binary, "text")
+        return Path("text").read_bytes()
+
+    assert code("reference") in map(code, Path().glob("timed-*")) and code("reference") != code("trained")
+
+
 def test_short_training_is_repeated_up_to_its_bound():
     result = optimize(COMPILE, "--train-runs", "3", "--overhead", "2", train="echo >> runs; ./app 30000000")
     assert (result["training_runs"], result["enough_samples"], Path("runs").read_text()) == (3, False, "\n\n\n")
 
 
 def test_the_verdicts():
-    slower = hotfeed(*arguments(COMPILE, "--json", "--pairs", "6", "--measure", UNEVEN.format(1, 20000000), train=KEEP_PLAIN), status=3)
+    slower = hotfeed(*arguments(keeping_plain(COMPILE), "--json", "--pairs", "6", "--measure", UNEVEN.format(1, 20000000)), status=3)
     assert json.loads(slower.stdout)["speedup_high"] < 1
     assert Path("app.prof").read_text() == "old" and build_id("app") == build_id("plain")
-    faster = json.loads(hotfeed(*arguments(COMPILE, "--json", "--pairs", "6", "--measure", UNEVEN.format(20000000, 1))).stdout)
+    faster = json.loads(hotfeed(*arguments(keeping_plain(COMPILE), "--json", "--pairs", "6", "--measure", UNEVEN.format(20000000, 1))).stdout)
     assert faster["verdict"] == "faster" and 1 < faster["speedup_low"] < faster["speedup"] < faster["speedup_high"]
     # Each build is slow in one of the two pairs.
     swinging = "echo >> turns; case $(wc -l < turns) in 2|4) ./app 40000000;; esac"
@@ -255,8 +289,8 @@ def test_a_server_is_trained_and_timed_without_its_load():
     load = "./app ask socket 40000000"
     # The load is long only for the optimized build, and the server's work only for the plain one.
     measure = "if cmp -s app plain; then ./app ask socket 40000000; else ./app ask socket 1; ./app 120000000; fi"
-    train = "cp -n app plain; ./app serve socket; exit 1"
-    result = json.loads(hotfeed(*arguments(COMPILE, "--json", "--load", load, "--measure", measure, train=train)).stdout)
+    train = "./app serve socket; exit 1"
+    result = json.loads(hotfeed(*arguments(keeping_plain(COMPILE), "--json", "--load", load, "--measure", measure, train=train)).stdout)
     assert result["speedup"] > 1
     functions = run("llvm-profdata-19", "show", "--sample", "app.prof").stdout
     assert "Function: work" in functions and "generate_load" not in functions

@@ -135,7 +135,7 @@ def test_both_encodings_in_one_binary(tmp_path, first, second):
 def test_statics_of_one_name_each_count(tmp_path):
     compiler = ["clang-19", *PROBES, "-fno-unique-internal-linkage-names"]
     binary, data = two_units(tmp_path, compiler, compiler)
-    assert heads(convert(tmp_path / "ours", binary, data, "--raw-counts").read_text()) == [("other_unit", 50), ("step", 80)]
+    assert heads(convert(tmp_path / "ours", binary, data, "--format=text", "--raw-counts").read_text()) == [("other_unit", 50), ("step", 80)]
     # The sum fits neither function, so by default no compiler gets it.
     mixed = convert(tmp_path / "ours", binary, data).read_text()
     assert heads(mixed) == [("other_unit", 50)] and re.search(r"^step@:\d+:80$", mixed, re.M)

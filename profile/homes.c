@@ -37,6 +37,21 @@ void home_set_aside(struct profile *profile, const char *name)
     profile_rename(profile, name, homeless);
 }
 
+string_list home_safe_symbols(const struct profile *profile)
+{
+    CLEANUP(interner_deinit) struct interner yielded = {0};
+    VECTOR_EACH(function, &profile->functions) {
+        AUTO_FREE char *plain = home_of((*function)->name) ? home_remove((*function)->name) : NULL;
+        if (plain && !profile_find(profile, plain))
+            interner_string(&yielded, plain);
+    }
+    string_list symbols = {0};
+    VECTOR_EACH(name, &profile->symbols)
+        if (interner_find(&yielded, *name, strlen(*name)) == SIZE_MAX)
+            VECTOR_PUSH(&symbols, *name);
+    return symbols;
+}
+
 void home_move_in(struct profile *profile, const char *path)
 {
     VECTOR_EACH(function, &profile->functions) {

@@ -26,5 +26,7 @@ char *home_remove(const char *name);
 bool home_is_end_of(const char *home, const char *path);
 /* Takes its name from a function, if the profile has it, so that no compiler finds its counts. */
 void home_set_aside(struct profile *profile, const char *name);
+/* The symbol list, less the names whose counts were all set aside: a listed function without counts would be cold. */
+string_list home_safe_symbols(const struct profile *profile);
 /* Makes the profile for compiling this one file, in which the functions that live there have their names. */
 void home_move_in(struct profile *profile, const char *path);

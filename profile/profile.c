@@ -1,7 +1,5 @@
 #include "profile/profile.h"
 
-#include "profile/homes.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -265,12 +263,6 @@ void profile_add_symbols(struct profile *profile, const string_list *symbols)
     AUTO_MAP key_set listed = {0};
     VECTOR_EACH(name, &profile->symbols)
         MAP_PUT(&listed, (uintptr_t)*name, 0);
-    /* A listed function without counts is cold, and one whose counts were set aside is not. */
-    VECTOR_EACH(function, &profile->functions) {
-        AUTO_FREE char *plain = home_of((*function)->name) ? home_remove((*function)->name) : NULL;
-        if (plain && !profile_find(profile, plain))
-            MAP_PUT(&listed, (uintptr_t)interner_string(&profile->names, plain), 0);
-    }
     VECTOR_EACH(name, symbols) {
         const char *interned = interner_string(&profile->names, *name);
         size_t before = listed.count;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "emit/profile/facts_word.h"
 #include "emit/profile/llvm_order.h"
+#include "profile/homes.h"
 #include "profile/summary.h"
 
 #include <string.h>
@@ -180,8 +181,7 @@ static uint32_t put_functions(struct extbinary_writer *writer)
 
 static uint32_t put_symbols(struct extbinary_writer *writer)
 {
-    AUTO_VECTOR string_list sorted = {0};
-    VECTOR_APPEND(&sorted, &writer->profile->symbols);
+    AUTO_VECTOR string_list sorted = home_safe_symbols(writer->profile);
     VECTOR_SORT(&sorted, text_compare_at);
     for (size_t i = 0; i < sorted.count; i++)
         if (!i || strcmp(sorted.items[i - 1], sorted.items[i]) != 0)

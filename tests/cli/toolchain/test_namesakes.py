@@ -71,6 +71,10 @@ def compiled(source):
     return run("clang-19", "-O1", *flags("--use", "app.prof"), "-S", "-emit-llvm", "-o", "-", source).stdout
 
 
+def listed():
+    return run("llvm-profdata-19", "show", "--sample", "--show-prof-sym-list", "app.prof").stdout.splitlines()
+
+
 def test_a_much_hotter_one_keeps_its_name_and_its_weights():
     assert re.search(r"same name, as for step in \S*often/part.c", train(1600, 400))
     assert share_taken(compiled("seldom/part.c")) == pytest.approx(1 / 16, abs=0.01)
@@ -86,9 +90,18 @@ def test_equally_hot_ones_get_no_weights_and_are_not_cold(kind):
     train(800, 800, "--symbol-list", kind=kind)
     for source in SOURCES[1:]:
         assert share_taken(compiled(source)) is None
-    listed = run("llvm-profdata-19", "show", "--sample", "--show-prof-sym-list", "app.prof").stdout.splitlines()
-    assert "common" in listed and "step" not in listed
+    assert "common" in listed() and "step" not in listed()
     hotfeed("check", "app.prof", "--binary", "app", "--min-applied", 70, status=3)
+
+
+def test_a_merged_list_does_not_make_them_cold():
+    train(0, 0, "--symbol-list")
+    Path("app.prof").rename("idle.prof")
+    train(800, 800)
+    Path("app.prof").rename("busy.prof")
+    for inputs, is_cold in (["idle.prof"], True), (["idle.prof", "busy.prof"], False), (["busy.prof", "idle.prof"], False):
+        hotfeed("merge", "-o", "app.prof", *inputs)
+        assert ("step" in listed()) == is_cold
 
 
 @pytest.mark.parametrize("often", [400, 1600])

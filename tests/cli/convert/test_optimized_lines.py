@@ -58,8 +58,8 @@ def test_a_training_build_needs_no_correction(tmp_path):
     assert all("called_target" in str(found) for found in rows(data, "merged", "--raw-counts").values())
 
 
-def entry_counts(profile):
-    ir = run("clang-19", "-O2", "-S", "-emit-llvm", "-DEDITED", *flags("--use", profile), SOURCE, "-o", "-").stdout
+def entry_counts(profile, source=SOURCE):
+    ir = run("clang-19", "-O2", "-S", "-emit-llvm", "-DEDITED", *flags("--use", profile), source, "-o", "-").stdout
     return {name: int(re.search(rf'^{node} = !{{!"function_entry_count", i64 (-?\d+)', ir, re.M)[1])
             for name, node in re.findall(r"^define .*@(\w+)\(.* !prof (!\d+)", ir, re.M)}
 
@@ -76,3 +76,28 @@ def test_code_without_samples_is_cold_when_there_are_enough(tmp_path):
     hotfeed("convert", "-o", profile, tmp_path / "long")
     listed = run("llvm-profdata-19", "show", "--sample", "--show-prof-sym-list", profile).stdout.partition("symbol list")[2]
     assert "never_called" in listed and "threaded_alias" not in listed
+
+
+INLINED = """volatile unsigned sink;
+void mix(unsigned value) { sink = sink * 3 + value; }
+void unused(void) { sink = 0; }
+int main(void)
+{
+    for (unsigned i = 0; i < 400000000; i++) {
+        sink++;
+        mix(i);
+    }
+    return 0;
+}
+"""
+
+
+def test_a_function_that_ran_only_inlined_is_not_cold_after_an_edit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "app.c").write_text(INLINED)
+    run("clang-19", "-O2", *flags(), "app.c", "-o", "app")
+    hotfeed("profile", "--source=timer", "-F", 10000, "-o", "app.prof", "--", "./app")
+    # As when the call has moved to another file.
+    (tmp_path / "app.c").write_text(INLINED.replace("        mix(i);\n", ""))
+    counts = entry_counts("app.prof", "app.c")
+    assert (counts["unused"], counts["mix"]) == (0, -1)

@@ -5,17 +5,12 @@
 
 #include <string.h>
 
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
-}
-
 /* The linker keeps one copy of a template or an inline function of C++. In C each unit keeps its own. */
 static bool is_in_header(const struct source_function *source)
 {
     const struct source_frame *frame = source->frame;
     return (text_starts_with(frame->name, "_Z") || text_starts_with(frame->name, "_R")) && frame->file &&
-           strcmp(path_base_name(frame->file), path_base_name(or_empty(source->unit_name))) != 0;
+           strcmp(path_base_name(frame->file), path_base_name(text_or_empty(source->unit_name))) != 0;
 }
 
 static void add_lto_units(struct interner *units, const struct source_function *source)
@@ -23,7 +18,7 @@ static void add_lto_units(struct interner *units, const struct source_function *
     VECTOR_EACH(interval, &source->intervals)
         if (interval->frame->home_unit) {
             interner_string(units, interval->frame->home_unit);
-            interner_string(units, or_empty(source->unit_name));
+            interner_string(units, text_or_empty(source->unit_name));
         }
 }
 
@@ -39,8 +34,8 @@ void context_cuts_init(struct context_cuts *cuts, const struct hot_code *hot)
         const struct source_function *source = hot->graphs.items[i].source;
         if (!source)
             continue;
-        const char *name = or_empty(source->unit_name);
-        AUTO_FREE char *path = string_format("%s/%s", or_empty(source->unit_directory), name);
+        const char *name = text_or_empty(source->unit_name);
+        AUTO_FREE char *path = string_format("%s/%s", text_or_empty(source->unit_directory), name);
         cuts->homes[i] = (struct function_home){.unit = interner_add(&units, path, strlen(path)),
                                                 .is_in_header = is_in_header(source),
                                                 .has_lto = interner_find(&lto_units, name, strlen(name)) != SIZE_MAX};

@@ -3,7 +3,11 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <ar.h>
+#include <elf.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 struct reader {
     struct invocation invocation;
@@ -42,13 +46,26 @@ char *argument_without_stripping(const char *argument)
     return kept.count ? string_format("-Wl%s", buffer_as_string(&kept)) : NULL;
 }
 
+static bool holds_machine_code(const char *path)
+{
+    char start[SARMAG] = {0};
+    AUTO_CLOSE int file = file_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return file >= 0 && read(file, start, sizeof start) == SARMAG &&
+           (memcmp(start, ELFMAG, SELFMAG) == 0 || memcmp(start, ARMAG, SARMAG) == 0);
+}
+
+/* The files tell, since a project's own tool may have such a name as comment-strip. */
 bool arguments_only_strip(char *const *arguments)
 {
-    for (; *arguments; arguments++)
-        if (**arguments == '-' &&
-            !is_among(*arguments, " -s -S -g -d -x -X -p --strip-all --strip-debug --strip-unneeded "))
+    bool has_file = false;
+    for (; *arguments; arguments++) {
+        if (is_among(*arguments, " -s -S -g -d -x -X -p --strip-all --strip-debug --strip-unneeded "))
+            continue;
+        if (!holds_machine_code(*arguments))
             return false;
-    return true;
+        has_file = true;
+    }
+    return has_file;
 }
 
 static void read_word(struct reader *reader, const char *word)

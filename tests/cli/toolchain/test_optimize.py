@@ -272,6 +272,13 @@ def test_commands_that_flags_at_the_end_would_break():
     assert "does not optimize" not in repeat(f"{headers} && clang-19 -O2 -o app -- main.c work.c").stderr
 
 
+def test_a_tool_that_is_only_named_like_strip_runs():
+    shutil.copy(shutil.which("tac"), "comment-strip")
+    Path("lines").write_text("a\nb\n")
+    repeat(f"./comment-strip lines > named && ./comment-strip < lines > piped && {COMPILE}")
+    assert Path("named").read_text() == Path("piped").read_text() == "b\na\n"
+
+
 def test_builds_that_cannot_use_the_profile():
     assert "does not optimize" in repeat("clang-19 -O2 -O0 main.c work.c -o app").stderr
     message = repeat("gcc-12 -O2 main.c work.c -o app", status=1).stderr

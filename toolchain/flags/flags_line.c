@@ -3,6 +3,7 @@
 /* The first LLVM version that has each. */
 enum {
     LLVM_PROFILE_ONLY_LAYOUT = 15,
+    LLVM_REPEATED_OPTIONS = 15,
     LLVM_IMPROVED_DISCRIMINATORS = 17,
     LLVM_STALE_PROBE_MATCHING = 17,
     LLVM_STALE_LINE_MATCHING = 19,
@@ -69,9 +70,12 @@ static void keep_source_shape(struct choice *choice)
         "-two-entry-phi-node-folding-threshold=0",
         "-bonus-inst-threshold=0",
     };
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        add_llvm_option(choice, options[i]);
-    if (choice->compiler->family != COMPILER_CLANG)
+    bool is_clang = choice->compiler->family == COMPILER_CLANG;
+    /* A command that has both CFLAGS and LDFLAGS gets them twice. */
+    if (!is_clang || choice->compiler->version >= LLVM_REPEATED_OPTIONS)
+        for (size_t i = 0; i < COUNT_OF(options); i++)
+            add_llvm_option(choice, options[i]);
+    if (!is_clang)
         return;
     add(choice, "-fno-unroll-loops");
     add(choice, "-fno-vectorize");

@@ -44,7 +44,7 @@ def profile_applies_through_a_shell(profile):
 
 
 @pytest.mark.parametrize("compiler", ["clang-14", "clang-19", "ccache clang-19"])
-@pytest.mark.parametrize("options", [[], ["--use", "app.prof"]])
+@pytest.mark.parametrize("options", [[], ["--training"], ["--use", "app.prof"]])
 def test_every_kind_of_command_takes_the_flags(tmp_path, compiler, options):
     words = flags(compiler, *options)
     assert not [word for word in words if word.startswith(("-O", "-flto", "-march"))]

@@ -17,10 +17,20 @@ static const double NOTABLE_SHARE = 0.01;
 /* The part of a profile that belongs to files which the build passed over. */
 struct passed_over {
     const struct profile *profile;
-    struct interner compiled; /* real paths, and base names */
+    struct interner compiled;
     uint64_t total, hottest_total;
     char *hottest;
 };
+
+typedef void unit_visitor(void *context, Dwarf_Die *unit, const struct binary *binary);
+
+static void add_sources(struct interner *names, const struct build_sources *sources)
+{
+    VECTOR_EACH(source, &sources->compiled) {
+        interner_string(names, *source);
+        interner_string(names, path_base_name(*source));
+    }
+}
 
 static uint64_t total_of_unit(Dwarf_Die *unit, const struct binary *binary, const struct profile *profile)
 {
@@ -39,20 +49,21 @@ static uint64_t total_of_unit(Dwarf_Die *unit, const struct binary *binary, cons
 }
 
 /* Only its name is left to go by if the source is gone, or the debug info has a path of the build's choosing. */
-static bool was_compiled(const struct passed_over *passed, Dwarf_Die *unit, const char *name)
+static bool was_compiled(const struct interner *sources, Dwarf_Die *unit, const char *name)
 {
     Dwarf_Attribute attribute;
     const char *folder = *name == '/' ? NULL : dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     AUTO_FREE char *path = folder ? string_format("%s/%s", folder, name) : string_copy(name);
     AUTO_FREE char *real = *path == '/' ? realpath(path, NULL) : NULL;
     const char *key = real ? real : path_base_name(name);
-    return interner_find(&passed->compiled, key, strlen(key)) != SIZE_MAX;
+    return interner_find(sources, key, strlen(key)) != SIZE_MAX;
 }
 
-static void add_unit(struct passed_over *passed, Dwarf_Die *unit, const struct binary *binary)
+static void add_unit(void *context, Dwarf_Die *unit, const struct binary *binary)
 {
+    struct passed_over *passed = context;
     const char *path = text_or_empty(dwarf_diename(unit));
-    if (!name_is_c_family_source(path) || was_compiled(passed, unit, path))
+    if (!name_is_c_family_source(path) || was_compiled(&passed->compiled, unit, path))
         return;
     uint64_t total = total_of_unit(unit, binary, passed->profile);
     add_to_count(&passed->total, total);
@@ -63,7 +74,7 @@ static void add_unit(struct passed_over *passed, Dwarf_Die *unit, const struct b
     passed->hottest_total = total;
 }
 
-static struct error *add_binary(struct passed_over *passed, const char *path)
+static struct error *visit_units(const char *path, unit_visitor *visit, void *context)
 {
     struct binary *binary;
     TRY(binary_open(path, &(struct binary_options){0}, &binary));
@@ -71,7 +82,7 @@ static struct error *add_binary(struct passed_over *passed, const char *path)
     Dwarf *handle = dwarf_begin(descriptor, DWARF_C_READ);
     Dwarf_Die unit;
     for (Dwarf_CU *at = NULL; handle && dwarf_get_units(handle, at, &at, NULL, NULL, &unit, NULL) == 0;)
-        add_unit(passed, &unit, binary);
+        visit(context, &unit, binary);
     dwarf_end(handle);
     binary_destroy(binary);
     return NULL;
@@ -102,13 +113,10 @@ struct error *applied_measure(struct workspace *work, const char *path, const st
     TRY(file_write_atomically(work->log, report.items, report.count));
 
     struct passed_over passed = {.profile = &profile};
-    VECTOR_EACH(source, &sources->compiled) {
-        interner_string(&passed.compiled, *source);
-        interner_string(&passed.compiled, path_base_name(*source));
-    }
+    add_sources(&passed.compiled, sources);
     struct error *error = NULL;
     VECTOR_EACH(binary, binaries)
-        error = error ? error : add_binary(&passed, *binary);
+        error = error ? error : visit_units(*binary, add_unit, &passed);
     interner_deinit(&passed.compiled);
     AUTO_FREE char *hottest = passed.hottest;
     TRY(error);
@@ -120,6 +128,44 @@ struct error *applied_measure(struct workspace *work, const char *path, const st
                                             text_of_share(lost).text, hottest)));
     workspace_tell(work, "%s applies", text_of_share(*applied).text);
     return NULL;
+}
+
+struct leftovers {
+    struct interner for_training, since, found;
+};
+
+static void leftovers_deinit(struct leftovers *leftovers)
+{
+    interner_deinit(&leftovers->for_training);
+    interner_deinit(&leftovers->since);
+    interner_deinit(&leftovers->found);
+}
+
+static void add_leftover(void *context, Dwarf_Die *unit, const struct binary *binary)
+{
+    (void)binary;
+    struct leftovers *leftovers = context;
+    /* rustc names a unit CRATE_ROOT/@/PART. */
+    const char *name = text_or_empty(dwarf_diename(unit)), *part = strstr(name, "/@/");
+    AUTO_FREE char *source = string_copy_length(name, part ? (size_t)(part - name) : strlen(name));
+    if (was_compiled(&leftovers->for_training, unit, source) && !was_compiled(&leftovers->since, unit, source))
+        interner_string(&leftovers->found, source);
+}
+
+struct error *applied_check_rebuilt(const string_vector *binaries, const struct build_sources *for_training,
+                                    const struct build_sources *since)
+{
+    CLEANUP(leftovers_deinit) struct leftovers leftovers = {0};
+    add_sources(&leftovers.for_training, for_training);
+    add_sources(&leftovers.since, since);
+    VECTOR_EACH(binary, binaries)
+        TRY(visit_units(*binary, add_leftover, &leftovers));
+    if (!leftovers.found.entries.count)
+        return NULL;
+    struct error *error =
+        error_new("the build kept %s file%s as compiled for training, such as %s",
+                  COUNTED(leftovers.found.entries.count), (const char *)leftovers.found.entries.items[0].bytes);
+    return error_detail(error, "Have --build clean bundled libraries too, as 'make distclean' may.");
 }
 
 void applied_warn_of_unreached(const struct conversion *conversion, const struct selection *selection)

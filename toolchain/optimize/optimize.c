@@ -70,24 +70,41 @@ static struct error *write_profiles(const char *path, const struct training *tra
     return file_write_atomically(path, training->profile.items, training->profile.count);
 }
 
+static struct error *train_and_build_plain(struct workspace *work, const struct build_sources *for_training,
+                                           struct training *training)
+{
+    struct timespec built;
+    clock_gettime(CLOCK_REALTIME, &built);
+    TRY(train_program(work, false, training));
+    TRY(copies_check_trained(work, built));
+    /* GCC's code for training is its plain code. */
+    if (training->is_from_gcc)
+        return NULL;
+    CLEANUP(build_sources_deinit) struct build_sources sources = {0};
+    TRY(build_program(work, BUILD_PLAIN, NULL, &sources));
+    return applied_check_rebuilt(&training->binaries, for_training, &sources);
+}
+
 static struct error *train_and_build(struct workspace *work, const char *bolt, struct optimize_result *result)
 {
-    CLEANUP(build_sources_deinit) struct build_sources sources = {0}, plain_sources = {0};
+    CLEANUP(build_sources_deinit) struct build_sources sources = {0};
     CLEANUP(training_deinit) struct training training = {0}, layout = {0};
     /* It outlasts the job, since the build's dependency files may name it. */
     AUTO_FREE char *candidate = workspace_path(work, "candidate.prof");
 
     TRY(build_program(work, BUILD_TRAINING, NULL, &sources));
-    struct timespec built;
-    clock_gettime(CLOCK_REALTIME, &built);
-    TRY(train_program(work, false, &training));
-    TRY(copies_check_trained(work, built));
+    struct error *error = train_and_build_plain(work, &sources, &training);
+    if (error) {
+        /* A build system takes those objects for up to date. */
+        warnings_add(work->warnings, error_detail(error_new("%s is left as built for training, which can be slower",
+                                                            work->request->program),
+                                                  "Clean everything before you build it for use."));
+        return error;
+    }
     result->training_runs = training.runs;
     result->has_enough_samples = training.is_enough;
     for (size_t i = 1; i < training.binaries.count; i++)
         VECTOR_PUSH(&result->libraries, string_copy(training.binaries.items[i]));
-    /* GCC's code for training is its plain code. */
-    TRY(training.is_from_gcc ? NULL : build_program(work, BUILD_PLAIN, NULL, &plain_sources));
     TRY(copies_keep(work, &training.binaries, SIDE_PLAIN));
     TRY(file_write_atomically(candidate, training.profile.items, training.profile.count));
 

@@ -229,6 +229,17 @@ def test_builds_that_escape_the_flags():
     assert "not compiled with it, such as work.c" in partial.stderr and Path("app.prof").read_text() == "old"
 
 
+def test_code_for_training_never_stays_in_the_release():
+    Path("bundled.c").write_text("int seldom(int value) { return value + 1; }\n")
+    once = "{ [ -e bundled.o ] || clang-19 -O2 -c bundled.c; }"
+    message = failure(f"{once} && {COMPILE} bundled.o")
+    assert "kept 1 file as compiled for training, such as bundled.c" in message
+    assert "app is left as built for training" in message
+    # A tool of the build is no part of the program.
+    Path("bundled.o").unlink()
+    optimize(f"{once} && {COMPILE}")
+
+
 def test_a_part_that_escapes_is_told():
     escaping = "env -i PATH=/usr/bin clang-19 -O2 -c"
     Path("other").mkdir()

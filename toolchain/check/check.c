@@ -182,7 +182,12 @@ static bool fits(const struct check_facts *facts, const struct verdict *verdict,
         return check_facts_have(facts, verdict->key, FACT_CHECKSUM, 0, copy->checksum);
     if (is_line_zero(facts, verdict->key, landmark.at.offset))
         return true; /* a call that was merged from several lines: only the callee can be judged */
-    return landmark.at.offset < verdict->trusted_below && is_found(facts, verdict, landmark, 0);
+    if (landmark.at.offset >= verdict->trusted_below)
+        return false;
+    /* The compiler applied the counts of such a line before it merged the line away, as a training build does not. */
+    bool may_be_merged =
+        !landmark.callee && !verdict->is_loaded && check_facts_have(facts, verdict->key, FACT_SOURCE, 0, SOURCE_SAME);
+    return may_be_merged || is_found(facts, verdict, landmark, 0);
 }
 
 /* Returns the samples of a copy that no compiler will reach. */

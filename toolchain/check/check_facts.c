@@ -133,8 +133,12 @@ uint32_t check_facts_add_line(struct check_facts *facts, uint64_t function, uint
 
 void check_facts_add_source(struct check_facts *facts, uint64_t function, const char *path)
 {
-    if (!check_facts_have(facts, function, FACT_SOURCE, 0, SOURCE_ALIKE))
-        check_facts_add(facts, function, FACT_SOURCE, 0, source_judge_compare(&facts->sources, function, path));
+    if (check_facts_have(facts, function, FACT_SOURCE, 0, SOURCE_ALIKE))
+        return;
+    enum source_likeness likeness = source_judge_compare(&facts->sources, function, path);
+    check_facts_add(facts, function, FACT_SOURCE, 0, likeness);
+    if (likeness == SOURCE_SAME)
+        check_facts_add(facts, function, FACT_SOURCE, 0, SOURCE_ALIKE);
 }
 
 void check_facts_add_program(struct check_facts *facts, const char *name, const char *main_source)

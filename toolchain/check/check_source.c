@@ -1,5 +1,6 @@
 #include "toolchain/check/check_source.h"
 
+#include "base/text.h"
 #include "profile/edits/marked_source.h"
 #include "profile/homes.h"
 #include "toolchain/check/check_facts.h"
@@ -30,19 +31,35 @@ void source_judge_init(struct source_judge *judge, const struct profile *profile
     error_destroy(error);
 }
 
-static const struct file_hashes *hashes_of(struct source_judge *judge, const char *path)
+static bool is_conditional(const char *line)
+{
+    line += strspn(line, " \t");
+    const char *word = *line == '#' ? line + 1 + strspn(line + 1, " \t") : "";
+    return text_starts_with(word, "if") || text_starts_with(word, "el") || text_starts_with(word, "[cfg");
+}
+
+static const struct judged_file *file_at(struct source_judge *judge, const char *path)
 {
     size_t number = interner_add(&judge->paths, path, strlen(path));
-    if (number == judge->hashes.count) {
+    if (number == judge->judged.count) {
         CLEANUP(source_texts_deinit) struct source_texts texts = {0};
         const struct source_text *text = source_texts_find(&texts, path);
-        struct file_hashes hashes = {0};
-        file_hashes_read_lines(&hashes, text);
-        file_hashes_read_heads(&hashes, text);
-        file_hashes_read_places(&hashes);
-        VECTOR_PUSH(&judge->hashes, hashes);
+        struct judged_file file = {0};
+        file_hashes_read_lines(&file.hashes, text);
+        file_hashes_read_heads(&file.hashes, text);
+        file_hashes_read_places(&file.hashes);
+        for (size_t i = 0; i < text->lines.count; i++)
+            if (is_conditional(text->lines.items[i]))
+                VECTOR_PUSH(&file.conditionals, i + 1);
+        VECTOR_PUSH(&judge->judged, file);
     }
-    return &judge->hashes.items[number];
+    return &judge->judged.items[number];
+}
+
+static bool has_conditional(const struct judged_file *file, const struct source_mark *mark)
+{
+    return VECTOR_COUNT_UP_TO(&file->conditionals, mark->line + mark->lines.count - 1) >
+           VECTOR_COUNT_UP_TO(&file->conditionals, mark->line);
 }
 
 /* The declaration proves nothing, since the names are equal. */
@@ -66,22 +83,26 @@ enum source_likeness source_judge_compare(struct source_judge *judge, uint64_t f
     if (!marked || !path || *path != '/')
         return SOURCE_UNKNOWN;
     const struct marked_file *file = &judge->files.items[marked->file];
-    const struct file_hashes *hashes = hashes_of(judge, path);
+    const struct source_mark *mark = &file->marks.items[marked->mark];
+    const struct judged_file *today = file_at(judge, path);
+    const struct file_hashes *hashes = &today->hashes;
     if (!hashes->lines.count || *file->container)
         return SOURCE_UNKNOWN;
-    return has_most_lines(&file->marks.items[marked->mark], hashes) || marked_file_resembles(file, hashes)
-               ? SOURCE_ALIKE
-               : SOURCE_UNRELATED;
+    if (hashes->whole == file->whole && !has_conditional(today, mark))
+        return SOURCE_SAME;
+    return has_most_lines(mark, hashes) || marked_file_resembles(file, hashes) ? SOURCE_ALIKE : SOURCE_UNRELATED;
 }
 
 void source_judge_deinit(struct source_judge *judge)
 {
     VECTOR_EACH(file, &judge->files)
         marked_file_deinit(file);
-    VECTOR_EACH(hashes, &judge->hashes)
-        file_hashes_deinit(hashes);
+    VECTOR_EACH(file, &judge->judged) {
+        file_hashes_deinit(&file->hashes);
+        VECTOR_DEINIT(&file->conditionals);
+    }
     VECTOR_DEINIT(&judge->files);
-    VECTOR_DEINIT(&judge->hashes);
+    VECTOR_DEINIT(&judge->judged);
     MAP_DEINIT(&judge->functions);
     interner_deinit(&judge->paths);
 }

@@ -9,6 +9,7 @@
 enum source_likeness {
     SOURCE_UNKNOWN,
     SOURCE_ALIKE,
+    SOURCE_SAME, /* the file is unchanged, and no #if chooses among the function's lines */
     SOURCE_UNRELATED,
 };
 
@@ -17,12 +18,17 @@ struct marked_function {
     size_t file, mark;
 };
 
+struct judged_file {
+    struct file_hashes hashes;
+    u64_vector conditionals; /* the numbers of the lines with #if, #else and their kin */
+};
+
 /* All zeros knows no function. */
 struct source_judge {
     VECTOR(struct marked_file) files;
     MAP(struct marked_function) functions;
     struct interner paths;
-    VECTOR(struct file_hashes) hashes; /* numbered as the paths */
+    VECTOR(struct judged_file) judged; /* numbered as the paths */
 };
 
 /* Borrows the profile. */

@@ -1,9 +1,10 @@
 """Lines get the counts that the source has, whatever the optimizer merged or copied; and unsampled code is cold."""
 
+import json
 import re
 
 import pytest
-from oracle import build, needs_tracer
+from oracle import build, needs_tracer, trace
 from support import PROGRAMS, hotfeed, run
 
 pytestmark = needs_tracer
@@ -101,3 +102,48 @@ def test_a_function_that_ran_only_inlined_is_not_cold_after_an_edit(tmp_path, mo
     (tmp_path / "app.c").write_text(INLINED.replace("        mix(i);\n", ""))
     counts = entry_counts("app.prof", "app.c")
     assert (counts["unused"], counts["mix"]) == (0, -1)
+
+
+ARMS = """__attribute__((noinline)) unsigned steps(unsigned long value)
+{
+    unsigned count = 0;
+    while (value != 1) {
+        if (value % 2 == 0)
+            value /= 2;
+        else
+            value = 3 * value + 1;
+        count++;
+    }
+    return count;
+}
+volatile unsigned sink;
+__attribute__((noinline)) void chosen(void)
+{
+    sink = 1;
+#ifndef SHORT
+    sink = 2;
+#endif
+    sink = 3;
+}
+int main(void)
+{
+    for (unsigned i = 1; i < 30; i++) {
+        sink = steps(i);
+        chosen();
+    }
+}
+"""
+
+
+def test_lines_that_only_the_training_build_keeps_are_not_stale(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "app.c").write_text(ARMS)
+    run("clang-19", "-O2", *flags("--training"), "app.c", "-o", "app")
+    hotfeed("convert", "-o", "app.prof", trace(tmp_path / "data", tmp_path / "app"))
+    hotfeed("merge", "-o", "unmarked.prof", "app.prof")
+    run("clang-19", "-O2", "-DSHORT", *flags("--use", "app.prof"), "app.c", "-o", "app")
+
+    def stale(profile):
+        return {each["name"] for each in json.loads(hotfeed("check", profile, "--binary", "app", "--json").stdout)["stale"]}
+
+    assert stale("unmarked.prof") >= {"steps", "chosen"} and stale("app.prof") == {"chosen"}

@@ -48,14 +48,15 @@ static uint64_t total_of_unit(Dwarf_Die *unit, const struct binary *binary, cons
     return total;
 }
 
-/* Only its name is left to go by if the source is gone, or the debug info has a path of the build's choosing. */
+/* Outside the build's folder, only its name is left to go by: -fdebug-prefix-map can lead anywhere, even to a copy. */
 static bool was_compiled(const struct interner *sources, Dwarf_Die *unit, const char *name)
 {
     Dwarf_Attribute attribute;
     const char *folder = *name == '/' ? NULL : dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     AUTO_FREE char *path = folder ? string_format("%s/%s", folder, name) : string_copy(name);
     AUTO_FREE char *real = *path == '/' ? realpath(path, NULL) : NULL;
-    const char *key = real ? real : path_base_name(name);
+    AUTO_FREE char *here = realpath(".", NULL), *top = string_format("%s/", text_or_empty(here));
+    const char *key = real && text_starts_with(real, top) ? real : path_base_name(name);
     return interner_find(sources, key, strlen(key)) != SIZE_MAX;
 }
 

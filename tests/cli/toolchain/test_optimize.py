@@ -167,6 +167,11 @@ def test_cargo():
     assert any("SampleProfile" in path.read_text() for path in Path("target/release/deps").glob("*.ll"))
 
 
+def test_debug_info_that_points_to_another_copy_of_the_source(tmp_path):
+    copy = shutil.copytree(Path.cwd(), tmp_path / "pristine")
+    assert optimize(f"{COMPILE} -fdebug-prefix-map=$PWD={copy}")["applied"] == 1
+
+
 def test_post_link_and_its_release_command():
     result = optimize(COMPILE, "--post-link")
     assert "work" in Path("app.prof.fdata").read_text()

@@ -89,6 +89,10 @@ def default(job):
     return job.build_with(job.profile(job.training_build()), more_flags=["-Wl,--emit-relocs"])
 
 
+def trained_apart(job):
+    return job.build_with(job.profile(job.build(job.flags("--training"))))
+
+
 def last_release(job):
     job = replace(job, hotfeed=job.shop.once("released hotfeed", lambda: released.hotfeed(job.shop.options)))
     return job.build_with(job.shop.profile(job.hotfeed, job.program, job.training_build()))
@@ -139,6 +143,7 @@ WAYS = {
     MARK: Way(instrumented),
     "timer": Way(timer, MARK),
     DEFAULT: Way(default, MARK),
+    "training": Way(trained_apart, MARK),
     RELEASED: Way(last_release, MARK),
     "exact": Way(exact_counts, MARK),
     "bolt": Way(bolt, MARK, from_default=True),

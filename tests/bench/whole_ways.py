@@ -118,11 +118,15 @@ def instrumented_and_bolt(job: Job) -> Build:
             exercise.perform()
         shutil.rmtree(counting.parents[1])
         run("merge-fdata-19", *counts.iterdir(), "-o", counts / "merged")
-        return Build(job.rewrite(binary, "bolt", "-data", counts / "merged", *BOLT_OPTIONS))
+        return Build(job.rewrite(binary, "bolt", "-data", counts / "merged", *BOLT_OPTIONS, "-split-all-cold"))
 
 
 def default(job: Job) -> Build:
     return job.build_with(job.profile(job.built(BASELINE).binary))
+
+
+def trained_apart(job: Job) -> Build:
+    return job.build_with(job.profile(job.build(hotfeed_flags(job.options, "--training")).binary))
 
 
 def variant(job: Job) -> Build:
@@ -151,7 +155,6 @@ def optimize(job: Job) -> Build:
         done = run(job.options.hotfeed, "optimize", "--post-link", "--build", " && ".join(steps), "--program", binary,
                    "--train", line(training.command), *load_option(training), "--measure", line(timed or measuring.command),
                    "--pairs", 6, "--work-dir", prefix / "work", "-o", prefix / "profile", cwd=tree,
-                   statuses=(0, 3),  # a slower build is not kept, so the user has the plain one
                    env=package.environment(job.options.compiler, shlex.join(["-O2", *job.options.flags]), Path(tree), prefix))
     (prefix / "summary.txt").write_text(done.stderr + done.stdout)
     return Build(binary, prefix / "profile")
@@ -182,6 +185,7 @@ class Way(NamedTuple):
 WAYS = {
     BASELINE: Way(plain),
     DEFAULT: Way(default),
+    "training": Way(trained_apart),
     MARK: Way(instrumented),
     TUNED: Way(instrumented_and_tuned),
     MARK_AND_BOLT: Way(instrumented_and_bolt),

@@ -122,7 +122,7 @@ def aged_database(binary):
             run("cp", "-r", folder / "data", kept)
         run("chmod", "-R", "a+rX", kept)
 
-    return cached("postgresql-data", [run(binary, "--version").stdout, fill, age], make) / "data"
+    return cached("postgresql-data", [run(binary, "--version", env={"LLVM_PROFILE_FILE": "/dev/null"}).stdout, fill, age], make) / "data"
 
 
 @contextmanager

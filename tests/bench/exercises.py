@@ -73,8 +73,8 @@ def cpython(binary: Path, folder: Path, purpose: str) -> Exercise:
         script = SOURCES / ("python_work.py" if purpose == MEASURING else "python_untrained.py")
         return Exercise(folder, [binary, "-c", script.read_text(), 12])
     (folder / "test").symlink_to(debian.source_tree(debian.CPYTHON.name).resolve() / "Lib/test")
-    # As in CPython's makefile, a test that fails has still trained.
-    return Exercise(folder, ["sh", "-c", '"$0" -m test --pgo --timeout=1200 || true', binary])
+    # As in CPython's makefile, a test that fails has still trained. But the run must reach its end.
+    return Exercise(folder, ["sh", "-c", '"$0" -m test --pgo --timeout=1200 | grep "^Total duration"', binary])
 
 
 def postgresql(binary: Path, folder: Path, purpose: str) -> Exercise:

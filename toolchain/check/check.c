@@ -168,7 +168,7 @@ static struct verdict *verdict_of(struct checker *checker, const char *name)
     else if (check_facts_have(facts, key, FACT_SOURCE, 0, SOURCE_UNRELATED) &&
              !check_facts_have(facts, key, FACT_SOURCE, 0, SOURCE_ALIKE))
         lose_whole(verdict, CHECK_STALE, "its body is different");
-    else
+    else if (!facts->is_just_built || !check_facts_have(facts, key, FACT_SOURCE, 0, SOURCE_SAME))
         judge_lines(facts, verdict);
     return verdict;
 }

@@ -107,6 +107,7 @@ struct error *check_build(const struct check_request *request, const struct prof
                 "'hotfeed flags --use' builds with a copy that follows the edits. To judge that, add --follow-edits."));
     CLEANUP(check_facts_deinit) struct check_facts facts = {0};
     check_facts_init(&facts, followed && request->follows_edits ? &moved : profile, profile, request->own_profiles);
+    facts.is_just_built = request->is_just_built;
     TRY(request->binaries.count ? learn_from_binaries(&facts, request, warnings)
                                 : learn_from_ir(&facts, request, warnings));
     CLEANUP(check_report_deinit) struct check_report report = {0};

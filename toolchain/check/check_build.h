@@ -10,6 +10,7 @@ struct check_request {
     string_list own_profiles; /* the sources that were compiled with one, as home_move_in() makes it */
     uint64_t jobs;
     bool json, follows_edits;
+    bool is_just_built; /* so the source on disk is what was compiled */
 };
 
 struct check_outcome {

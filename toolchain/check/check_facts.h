@@ -46,7 +46,8 @@ struct check_facts {
     MAP(struct profiled_function) functions;
     MAP(struct fact) known;
     const struct profile *marked;
-    string_list own_profiles; /* as in the request */
+    string_list own_profiles; /* these two as in the request */
+    bool is_just_built;
     struct source_judge sources;
 };
 

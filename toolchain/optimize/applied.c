@@ -99,7 +99,8 @@ struct error *applied_measure(struct workspace *work, const char *path, const st
         .path = path,
         .binaries = {.items = (const char **)binaries->items, .count = binaries->count},
         .own_profiles = {.items = (const char **)sources->own_profiles.items, .count = sources->own_profiles.count},
-        .follows_edits = true};
+        .follows_edits = true,
+        .is_just_built = true};
     CLEANUP(buffer_deinit) struct buffer report = {0};
     struct check_outcome outcome;
     TRY(check_build(&request, &profile, work->warnings, &report, &outcome));

@@ -84,7 +84,7 @@ const struct command flags_command = {
         "that its kind needs, and the result can be profiled again. If the source was edited since, they name "
         "PROFILE.edited, a copy whose counts have followed the edits. Choose the optimization level and LTO "
         "yourself, the same for both builds.",
-    .examples = "clang -O2 $(hotfeed flags --compiler clang --training) app.c -o app\n"
+    .examples = "clang -O2 $(hotfeed flags --compiler clang) app.c -o app\n"
                 "clang -O2 $(hotfeed flags --compiler clang --use app.prof) app.c -o app\n"
                 "clang -O2 -flto=thin $(hotfeed flags --compiler clang --use app.prof --link) *.o",
     .groups = {{"Options", flags_options, 0},

@@ -9,7 +9,7 @@ from ways import DEFAULT, MARK, RELEASED, WAYS
 MEAN, SHARE, KEPT = "geometric mean", "share of the gain", "gain kept"
 AHEAD = "share beyond released's"
 PARTS = (SHARE, KEPT, AHEAD)
-GOALS = [(SHARE, DEFAULT, "90%", "100%"), (SHARE, "timer", "70%", "85%"), (KEPT, "third-round", "90%", "100%"),
+GOALS = [(SHARE, DEFAULT, "90%", "105%"), (SHARE, "timer", "70%", "85%"), (KEPT, "third-round", "90%", "100%"),
          (KEPT, "edited", "80%", "95%")]  # with the floor and the aim
 
 
@@ -50,10 +50,12 @@ def show(title, rows, ways):
 
 
 def show_goals(results):
-    """results holds each group's rows. The last group has all the programs, and is the one that is judged."""
+    """results holds each group's rows. The last group has all the programs, and is the one that is judged; for the
+    default's share, the worst group is."""
     overall, lines = list(results.values())[-1], []
     for row, way, floor, aim in GOALS:
         if figure := overall.get(row, {}).get(way):
+            figure = min(rows[row][way] for rows in results.values()) if (row, way) == (SHARE, DEFAULT) else figure
             floor_met, aim_met = (100 * figure.value >= float(goal.rstrip("%")) for goal in (floor, aim))
             lines.append([f"{row}, {way}", *(cell(row, rows[row][way]) for rows in results.values()), floor, aim,
                           verdict(floor_met, aim_met)])

@@ -116,9 +116,9 @@ def time_all(binaries: dict[str, dict[str, Path]], options: Namespace) -> list[d
 
 
 def code_size(binary: Path) -> float:
-    """Of the sections whose names begin with .text. BOLT keeps the old code too, in a section that never runs."""
+    """With the section in which BOLT leaves the old code, since what it did not move runs from there."""
     lines = run("size", "-A", binary).stdout.splitlines()
-    return sum(number(r" (\d+)", line) for line in lines if line.startswith(".text"))
+    return sum(number(r" (\d+)", line) for line in lines if line.startswith((".text", ".bolt.org.text")))
 
 
 def main() -> int:

@@ -197,7 +197,7 @@ static uint64_t unmerge_calls(struct builder *builder, const struct flow_graph *
     VECTOR_EACH(edge, &graph->edges)
         add_to_count(&arrivals, edge->to == block ? edge->count : 0);
     VECTOR_EACH(edge, &graph->edges) {
-        if (edge->to != block || !edge->count)
+        if (edge->to != block || !arrivals)
             continue;
         struct source_interval interval = last_line_of(graph, edge->from, graph->blocks.items[edge->from].end);
         uint64_t count = interval.line ? (uint64_t)((__uint128_t)branch->count * edge->count / arrivals) : 0;

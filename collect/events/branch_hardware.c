@@ -5,17 +5,28 @@
 enum {
     INTEL_CORE_NEAR_TAKEN = 0x20c4,
     INTEL_ATOM_NEAR_TAKEN = 0xc0c4,
+    INTEL_UNIFIED_NEAR_TAKEN = 0xfbc4, /* on both kinds of core */
     INTEL_ATOM_TAKEN_CONDITIONAL = 0xfec4,
     INTEL_NEHALEM_EXECUTED_TAKEN = 0x4088,
     AMD_RETIRED_TAKEN = 0xc4,
     ARM_RETIRED = 0x21,
 };
 
-/* Models of family 6. Any other from Sandy Bridge on has big cores. */
+/* Models of family 6, as intel/perfmon lists them. Codes change their meaning, so an unknown model gets none. */
 static const struct {
     uint64_t event;
-    uint8_t models[16]; /* ends with 0 */
-} intel_exceptions[] = {
+    uint8_t models[24]; /* ends with 0 */
+} intel_models[] = {
+    /* Sandy Bridge to Comet Lake */
+    {INTEL_CORE_NEAR_TAKEN,
+     {0x2a, 0x2d, 0x3a, 0x3e, 0x3c, 0x45, 0x46, 0x3f, 0x3d, 0x47, 0x4f, 0x56, 0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6,
+      0x55}},
+    /* Ice Lake to Granite Rapids */
+    {INTEL_CORE_NEAR_TAKEN, {0x7d, 0x7e, 0x6a, 0x6c, 0xa7, 0x8c, 0x8d, 0x8f, 0xcf, 0xad, 0xae}},
+    /* The big cores of Alder Lake to Arrow Lake */
+    {INTEL_CORE_NEAR_TAKEN, {0x97, 0x9a, 0xb7, 0xba, 0xbf, 0xaa, 0xac, 0xb5, 0xbd, 0xc5, 0xc6}},
+    /* Panther Lake, Clearwater Forest */
+    {INTEL_UNIFIED_NEAR_TAKEN, {0xcc, 0xd5, 0xe5, 0xdd}},
     /* Nehalem, Westmere */
     {INTEL_NEHALEM_EXECUTED_TAKEN, {0x1a, 0x1e, 0x1f, 0x2e, 0x25, 0x2c, 0x2f}},
     /* Silvermont, Airmont, Xeon Phi, Goldmont, Tremont */
@@ -23,22 +34,18 @@ static const struct {
      {0x37, 0x4a, 0x4d, 0x5a, 0x5d, 0x4c, 0x75, 0x57, 0x85, 0x5c, 0x5f, 0x7a, 0x86, 0x96, 0x9c}},
     /* E-cores alone: Alder Lake-N, Sierra Forest, Grand Ridge */
     {INTEL_ATOM_NEAR_TAKEN, {0xbe, 0xaf, 0xb6}},
-    /* No code is known for Saltwell and Lakefield, or for what came after Lunar Lake and Arrow Lake. */
-    {0, {0x35, 0x36, 0x8a, 0xcc, 0xd5, 0xdd}},
 };
 
 static uint64_t intel_event(const struct machine *machine, const struct pmu *pmu)
 {
-    const unsigned sandy_bridge = 0x2a;
-    if (machine->family != 6)
-        return 0;
-    for (size_t i = 0; i < COUNT_OF(intel_exceptions); i++)
-        for (const uint8_t *model = intel_exceptions[i].models; *model; model++)
+    bool is_small = !strcmp(pmu->name, "cpu_atom") || !strcmp(pmu->name, "cpu_lowpower");
+    for (size_t i = 0; i < COUNT_OF(intel_models) && machine->family == 6; i++) {
+        uint64_t event = intel_models[i].event;
+        for (const uint8_t *model = intel_models[i].models; *model; model++)
             if (*model == machine->model)
-                return intel_exceptions[i].event;
-    if (!strcmp(pmu->name, "cpu_atom") || !strcmp(pmu->name, "cpu_lowpower"))
-        return INTEL_ATOM_NEAR_TAKEN;
-    return machine->model >= sandy_bridge ? INTEL_CORE_NEAR_TAKEN : 0;
+                return is_small && event == INTEL_CORE_NEAR_TAKEN ? INTEL_ATOM_NEAR_TAKEN : event;
+    }
+    return 0;
 }
 
 uint64_t branch_hardware_event(const struct machine *machine, const struct pmu *pmu)

@@ -100,6 +100,7 @@ def plan(tmp_path_factory):
         ([26, 30, 46, 37, 44, 47], 0x4088),  # Nehalem, Westmere
         ([55, 77, 92, 95], 0xFEC4),  # Silvermont, Goldmont
         ([190, 175], 0xC0C4),  # E-cores alone
+        ([0xCC, 0xD5, 0xE5, 0xDD], 0xFBC4),  # Panther Lake, Clearwater Forest
     ],
 )
 def test_intel(plan, models, config):
@@ -113,9 +114,15 @@ def test_intel(plan, models, config):
         assert all(pick(event, "exclude_user exclude_kernel exclude_hv") == (0, 1, 1) for event in found.events)
 
 
-@pytest.mark.parametrize("machine", [intel(1, family=19), ("cpu\t\t: POWER10\n", core())])
+@pytest.mark.parametrize("machine", [intel(1, family=19), intel(0x55, family=19), intel(0xF0), hybrid(0xF0), ("cpu\t\t: POWER10\n", core())])
 def test_unknown_cpu_gets_the_generic_branch_event(plan, machine):
-    assert pick(plan(machine).events[0], "type config branches") == (0, 4, ANY | USER)
+    event = plan(machine).events[0]
+    # On a hybrid, the upper half names the PMU.
+    assert (event.type, event.config & 0xFFFFFFFF, event.branches) == (0, 4, ANY | USER)
+
+
+def test_both_kinds_of_core_in_panther_lake_have_one_code(plan):
+    assert [event.name for event in plan(hybrid(0xE5)).events[:2]] == ["cpu_core/rfbc4/p", "cpu_atom/rfbc4/p"]
 
 
 @pytest.mark.parametrize("model", [151, 186, 170, 189])

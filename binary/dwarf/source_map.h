@@ -40,6 +40,14 @@ struct source_function {
     VECTOR(struct source_interval) intervals; /* sorted and disjoint; they cover the ranges */
 };
 
+/* Code without a row in the line table stands on line 0. */
+static inline struct source_interval source_interval_at(const struct source_function *source, uint64_t address)
+{
+    const struct source_interval *interval = VECTOR_RANGE_AT(&source->intervals, address);
+    return interval ? *interval
+                    : (struct source_interval){.start = address, .end = address + 1, .frame = source->frame};
+}
+
 struct source_map {
     VECTOR(struct source_function *) functions; /* sorted by entry */
     struct source_map_storage *storage;

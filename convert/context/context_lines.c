@@ -37,12 +37,6 @@ struct builder {
     MAP(struct run_count) run_counts;
 };
 
-static struct source_interval interval_at(const struct source_function *source, uint64_t address)
-{
-    const struct source_interval *interval = VECTOR_RANGE_AT(&source->intervals, address);
-    return interval ? *interval : (struct source_interval){.frame = source->frame};
-}
-
 /* Pushes the frames that `frame` is inlined into, and then itself. A context starts after a nameless one. */
 static void push_frames(struct builder *builder, const struct source_frame *frame, uint32_t line,
                         uint32_t discriminator)
@@ -72,7 +66,7 @@ static struct function_profile *make_context(struct builder *builder, uint64_t s
             continue;
         size_t first = builder->chain.frames.count;
         const struct unwound_site *site = unwound_site(builder->unwound, *call);
-        struct source_interval interval = interval_at(site->graph->source, site->address);
+        struct source_interval interval = source_interval_at(site->graph->source, site->address);
         push_frames(builder, interval.frame, interval.line, interval.discriminator);
         context_chain_remember(&builder->chain, *call, first);
     }
@@ -111,7 +105,7 @@ static size_t run_at(struct builder *builder, const struct source_function *sour
     struct run *run = MAP_PUT(&builder->runs, first->decoded.address, 0);
     if (!run->first) {
         run->first = first;
-        run->interval = interval_at(source, run->address);
+        run->interval = source_interval_at(source, run->address);
         for (const struct flow_instruction *each = first;; each++) {
             uint64_t end = each->decoded.address + each->decoded.size;
             run->length++;
@@ -160,7 +154,7 @@ static void add_branch(struct builder *builder, const struct unwound_count *bran
 {
     const struct unwound_site *from = unwound_site(builder->unwound, unwound_from(branch));
     struct source_interval interval =
-        from ? interval_at(from->graph->source, from->address) : (struct source_interval){0};
+        from ? source_interval_at(from->graph->source, from->address) : (struct source_interval){0};
     struct function_profile *caller = from ? context_of(builder, branch->stack, from->graph, interval.frame) : NULL;
     AUTO_FREE char *name = function_name_called_at(builder->hot, unwound_target(builder->unwound, branch));
     if (!name)

@@ -53,14 +53,6 @@ static struct frame_node *node_of(struct builder *builder, const struct source_f
     return node;
 }
 
-/* Code without a row in the line table stands on line 0. */
-static struct source_interval interval_at(const struct source_function *source, uint64_t address)
-{
-    const struct source_interval *interval = VECTOR_RANGE_AT(&source->intervals, address);
-    return interval ? *interval
-                    : (struct source_interval){.start = address, .end = address + 1, .frame = source->frame};
-}
-
 static void add_piece(struct builder *builder, const struct frame_node *node, struct location at,
                       struct line_piece piece)
 {
@@ -93,7 +85,7 @@ static void add_body(struct builder *builder, const struct flow_graph *graph)
             i++;
         bool is_next = i < source->intervals.count && source->intervals.items[i].start <= next->decoded.address;
         struct source_interval interval =
-            is_next ? source->intervals.items[i] : interval_at(source, next->decoded.address);
+            is_next ? source->intervals.items[i] : source_interval_at(source, next->decoded.address);
         struct frame_node *node = node_of(builder, interval.frame);
         uint64_t most = 0;
         const struct flow_instruction *stop = end;
@@ -124,7 +116,8 @@ static void add_body(struct builder *builder, const struct flow_graph *graph)
 static bool follows_body(const struct flow_graph *graph, const struct flow_block *header, struct source_interval test)
 {
     for (size_t i = header->first; i < header->end; i++) {
-        struct source_interval interval = interval_at(graph->source, graph->instructions.items[i].decoded.address);
+        struct source_interval interval =
+            source_interval_at(graph->source, graph->instructions.items[i].decoded.address);
         uint32_t line = interval.line;
         const struct source_frame *frame = interval.frame;
         for (; frame && frame != test.frame; frame = frame->caller)
@@ -142,7 +135,7 @@ static void add_loop_tests(struct builder *builder, const struct flow_graph *gra
     rotated_loops_find(graph, walk, &tests);
     VECTOR_EACH(test, &tests) {
         const struct flow_instruction *branch = &graph->instructions.items[test->instruction];
-        struct source_interval interval = interval_at(graph->source, branch->decoded.address);
+        struct source_interval interval = source_interval_at(graph->source, branch->decoded.address);
         struct function_profile *function = node_of(builder, interval.frame)->function;
         struct location at =
             line_profile_location(builder->profile, interval.frame, interval.line, interval.discriminator);
@@ -168,7 +161,7 @@ static struct source_interval last_line_of(const struct flow_graph *graph, size_
 {
     for (size_t i = end; i-- > graph->blocks.items[block].first;) {
         const struct instruction *instruction = &graph->instructions.items[i].decoded;
-        struct source_interval interval = interval_at(graph->source, instruction->address);
+        struct source_interval interval = source_interval_at(graph->source, instruction->address);
         if (instruction->kind == INSTRUCTION_CALL || instruction->kind == INSTRUCTION_INDIRECT_CALL)
             break;
         if (interval.line && instruction->kind == INSTRUCTION_PLAIN)
@@ -213,7 +206,7 @@ static void add_call(struct builder *builder, const struct flow_graph *graph, co
     AUTO_FREE char *name = function_name_called_at(builder->hot, branch->to);
     if (!name)
         return;
-    struct source_interval interval = interval_at(graph->source, branch->from);
+    struct source_interval interval = source_interval_at(graph->source, branch->from);
     uint64_t placed = builder->corrects && !interval.line ? unmerge_calls(builder, graph, branch, name) : 0;
     if (!placed || placed < branch->count)
         add_calls_at(builder, interval, name, branch->count - placed);

@@ -188,7 +188,8 @@ struct error *merge_add(struct merge *merge, const struct profile *profile, cons
 {
     if (!profile->functions.count) {
         warnings_add(merge->warnings, error_new("%s holds no functions", path));
-        profile_add_symbols(&merge->sum, &profile->symbols);
+        if (!merge->lacks_symbol_list)
+            profile_add_symbols(&merge->sum, &profile->symbols);
         return NULL;
     }
     if (merge->first_path) {
@@ -199,6 +200,10 @@ struct error *merge_add(struct merge *merge, const struct profile *profile, cons
         merge->first_path = path;
     }
     profile_add_properties(&merge->sum, profile);
+    /* An input without a list does not know what its workload left cold, so the sum does not either. */
+    merge->lacks_symbol_list |= !profile->symbols.count;
+    if (merge->lacks_symbol_list)
+        merge->sum.symbols.count = 0;
     add_facts(merge, profile, weight);
     struct addition addition = {.merge = merge, .profile = profile, .path = path, .weight = weight};
     add_functions(&addition);

@@ -15,6 +15,7 @@ struct merge {
     const char *conflict_advice; /* in place of the usual, or NULL */
     struct profile sum;
     const char *first_path;
+    bool lacks_symbol_list; /* in some input */
     double total, variance; /* of the weighted counts, for the sum's number of samples; NaN if one is unknown */
     MAP(struct checksum_origin) origins;
 };

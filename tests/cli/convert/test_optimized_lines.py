@@ -78,6 +78,13 @@ def test_code_without_samples_is_cold_when_there_are_enough(tmp_path):
     listed = run("llvm-profdata-19", "show", "--sample", "--show-prof-sym-list", profile).stdout.partition("symbol list")[2]
     assert "never_called" in listed and "threaded_alias" not in listed
 
+    # What one input does not know to be cold is not cold in the sum.
+    thin, merged = tmp_path / "thin", tmp_path / "merged"
+    hotfeed("convert", "-o", thin, tmp_path / "short")
+    for inputs, expected in ([profile, profile], cold), ([profile, thin], unknown), ([thin, profile], unknown):
+        hotfeed("merge", "-o", merged, *inputs)
+        assert entry_counts(merged)["never_called"] == expected
+
 
 INLINED = """volatile unsigned sink;
 void mix(unsigned value) { sink = sink * 3 + value; }

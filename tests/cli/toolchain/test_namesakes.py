@@ -97,7 +97,7 @@ def test_equally_hot_ones_get_no_weights_and_are_not_cold(kind):
 def test_a_merged_list_does_not_make_them_cold():
     train(0, 0, "--symbol-list")
     Path("app.prof").rename("idle.prof")
-    train(800, 800)
+    train(800, 800, "--symbol-list")
     Path("app.prof").rename("busy.prof")
     for inputs, is_cold in (["idle.prof"], True), (["idle.prof", "busy.prof"], False), (["busy.prof", "idle.prof"], False):
         hotfeed("merge", "-o", "app.prof", *inputs)

@@ -4,6 +4,10 @@
 
 #include <dwarf.h>
 
+enum {
+    ATTRIBUTE_GNU_ENTRY_VIEW = 0x2138 /* missing from dwarf.h */
+};
+
 /* The innermost frame of a stretch of code. It ends early if the next piece starts sooner. */
 struct piece {
     uint64_t start, end;
@@ -16,6 +20,7 @@ struct open_frame {
 };
 
 struct inline_tree {
+    bool is_from_gcc;
     VECTOR(struct piece) pieces; /* sorted */
     VECTOR(struct open_frame) stack;
     address_ranges ranges; /* of the DIE at hand */
@@ -56,6 +61,44 @@ static void cover(struct inline_tree *tree, const struct source_frame *frame)
     }
 }
 
+/* The row that is number `view` among those at the address. Its line is 0 if there is none. */
+static struct line_marker row_at(const struct function_reader *reader, uint64_t address, uint32_t view)
+{
+    const struct line_marker *markers = reader->markers.items;
+    for (size_t i = VECTOR_COUNT_UP_TO(&reader->markers, address); i > 0 && markers[i - 1].address == address; i--)
+        if (markers[i - 1].view == view)
+            return markers[i - 1];
+    const struct line_span *span = VECTOR_RANGE_AT(&reader->lines, address);
+    return span ? (struct line_marker){address, view, span->file, span->line} : (struct line_marker){0};
+}
+
+/* Without GCC's entry markers, as under -g1, an inlined call shows only its first instruction. */
+static struct line_marker entry_row_of_call(const struct function_reader *reader, Dwarf_Die *die, uint64_t start)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Addr entry = 0;
+    Dwarf_Word view = 0;
+    if (dwarf_formaddr(dwarf_attr(die, DW_AT_entry_pc, &attribute), &entry) != 0)
+        return row_at(reader, start, UINT32_MAX);
+    (void)dwarf_formudata(dwarf_attr(die, ATTRIBUTE_GNU_ENTRY_VIEW, &attribute), &view);
+    return row_at(reader, entry, (uint32_t)view);
+}
+
+/*
+ * GCC does not say where lambdas, OpenMP bodies and its other own functions are declared, yet counts their lines from
+ * there. The row that opens each copy has that place. clang counts from 0 where it gives no line.
+ */
+static const struct source_frame *declared_at(struct function_reader *reader, const struct source_frame *frame,
+                                              struct line_marker row)
+{
+    struct source_frame *declared = ARENA_NEW(reader->frames.arena, struct source_frame);
+    *declared = *frame;
+    declared->declaration_line = row.line;
+    if (row.line)
+        declared->file = line_table_path(reader->table, row.file, reader->frames.arena);
+    return declared;
+}
+
 static struct error *read_inlined_calls(struct function_reader *reader, Dwarf_Die *root,
                                         const struct source_frame *outermost, struct inline_tree *tree)
 {
@@ -76,8 +119,10 @@ static struct error *read_inlined_calls(struct function_reader *reader, Dwarf_Di
         }
         const struct source_frame *caller = VECTOR_LAST(&tree->stack)->frame;
         const struct source_frame *frame = frame_reader_read(&reader->frames, &walk.die, caller);
-        VECTOR_PUSH(&tree->stack, (struct open_frame){walk.depth, frame});
         TRY(frame_reader_ranges(&reader->frames, &walk.die, &tree->ranges));
+        if (tree->is_from_gcc && !frame->declaration_line && tree->ranges.count)
+            frame = declared_at(reader, frame, entry_row_of_call(reader, &walk.die, tree->ranges.items[0].start));
+        VECTOR_PUSH(&tree->stack, (struct open_frame){walk.depth, frame});
         cover(tree, frame);
     }
     return walk.failed ? error_from_libdw("the tree of a function") : NULL;
@@ -142,11 +187,14 @@ struct error *function_reader_read(struct function_reader *reader, Dwarf_Die *di
 {
     const struct binary *binary = reader->frames.file->binary;
     CLEANUP(inline_tree_deinit) struct inline_tree tree = {0};
+    tree.is_from_gcc = text_starts_with(function->producer, "GNU ") && !text_starts_with(function->producer, "GNU AS");
     TRY(frame_reader_ranges(&reader->frames, die, &tree.ranges));
     if (tree.ranges.count == 0)
         return error_new("a function has no code");
     function->frame = frame_reader_read(&reader->frames, die, NULL);
     function->entry = choose_entry(binary, &tree.ranges);
+    if (tree.is_from_gcc && !function->frame->declaration_line)
+        function->frame = declared_at(reader, function->frame, row_at(reader, function->entry, 0));
     address_ranges_normalize(&tree.ranges);
     VECTOR_EACH(range, &tree.ranges)
         VECTOR_PUSH(&function->ranges, *range);

@@ -7,6 +7,7 @@ struct function_reader {
     struct frame_reader frames;
     struct line_table *table; /* NULL if the unit has none */
     line_spans lines;
+    line_markers markers;
     bool too_deep; /* whether the failure was that of passing SOURCE_MOST_INLINE_DEPTH */
 };
 

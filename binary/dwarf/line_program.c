@@ -24,7 +24,9 @@ struct machine {
     struct row row, previous;
     bool in_sequence, discarded;
     size_t first_span; /* of this sequence */
+    uint32_t view;     /* of the previous row */
     line_spans spans;
+    line_markers *markers;
     VECTOR(struct sequence) sequences;
 };
 
@@ -48,6 +50,10 @@ static void add_row(struct machine *machine)
 {
     const struct row *previous = &machine->previous;
     uint64_t address = machine->row.address;
+    bool stays = machine->in_sequence && address == previous->address;
+    if (stays && !machine->discarded && is_wanted(machine, address, address + 1))
+        VECTOR_PUSH(machine->markers, (struct line_marker){address, machine->view, previous->file, previous->line});
+    machine->view = stays ? machine->view + 1 : 0;
     if (!machine->in_sequence) {
         machine->in_sequence = true;
         machine->discarded = !binary_kept_code_at(machine->binary, address);
@@ -169,15 +175,19 @@ static void join_sequences(struct machine *machine, line_spans *spans)
 }
 
 struct error *line_table_spans(const struct line_table *table, const struct binary *binary,
-                               const struct address_range *wanted, size_t count, line_spans *spans)
+                               const struct address_range *wanted, size_t count, line_spans *spans,
+                               line_markers *markers)
 {
+    markers->count = 0;
     struct machine machine = {.table = table,
+                              .markers = markers,
                               .binary = binary,
                               .wanted = wanted,
                               .wanted_count = count,
                               .program = table->program,
                               .row = FIRST_ROW};
     run(&machine);
+    VECTOR_SORT_BY_KEY(markers);
     spans->count = 0;
     join_sequences(&machine, spans);
     VECTOR_DEINIT(&machine.spans);

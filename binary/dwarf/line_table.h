@@ -34,6 +34,14 @@ struct line_span {
 };
 typedef VECTOR(struct line_span) line_spans;
 
+/* A row that holds for no code, since another follows it at the same address. */
+struct line_marker {
+    uint64_t address;
+    uint32_t view; /* its place among the rows at that address, from 0 */
+    uint32_t file, line;
+};
+typedef VECTOR(struct line_marker) line_markers;
+
 /* unit_directory may be NULL. Call line_table_deinit() even after a failure. */
 MUST_USE struct error *line_table_init(struct line_table *table, const struct line_sections *sections, uint64_t offset,
                                        const char *unit_directory);
@@ -43,7 +51,9 @@ const char *line_table_path(struct line_table *table, uint64_t file, struct aren
 
 /*
  * Gives the sorted, disjoint spans that touch the sorted, disjoint `wanted`. As in LLVM, the last row at an address
- * holds, and of overlapping sequences the one that ends first. Sequences of discarded code are left out.
+ * holds, and of overlapping sequences the one that ends first. Sequences of discarded code are left out. The
+ * markers within `wanted` are sorted by address.
  */
 MUST_USE struct error *line_table_spans(const struct line_table *table, const struct binary *binary,
-                                        const struct address_range *wanted, size_t count, line_spans *spans);
+                                        const struct address_range *wanted, size_t count, line_spans *spans,
+                                        line_markers *markers);

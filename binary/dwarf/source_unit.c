@@ -17,6 +17,7 @@ static void unit_reader_deinit(struct unit_reader *reader)
 {
     frame_reader_deinit(&reader->functions.frames);
     VECTOR_DEINIT(&reader->functions.lines);
+    VECTOR_DEINIT(&reader->functions.markers);
     VECTOR_DEINIT(&reader->candidates);
     free(reader->holders);
     VECTOR_DEINIT(&reader->ranges);
@@ -140,7 +141,7 @@ static struct error *read_unit(struct unit_reader *reader)
     if (!functions->table)
         return error_new("a unit has no line table");
     TRY(line_table_spans(functions->table, functions->frames.file->binary, reader->wanted.items, reader->wanted.count,
-                         &functions->lines));
+                         &functions->lines, &functions->markers));
     return describe_functions(reader, &tree);
 }
 

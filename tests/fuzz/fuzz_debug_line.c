@@ -12,7 +12,8 @@ static const struct address_range wanted[] = {{0x1000, 0x1180}, {0x11a0, 0x11a1}
 static void decode(struct line_table *table)
 {
     line_spans spans = {0};
-    if (fuzz_succeeded(line_table_spans(table, &binary, wanted, COUNT_OF(wanted), &spans))) {
+    AUTO_VECTOR line_markers markers = {0};
+    if (fuzz_succeeded(line_table_spans(table, &binary, wanted, COUNT_OF(wanted), &spans, &markers))) {
         CLEANUP(arena_deinit) struct arena arena = {0};
         uint64_t reach = 0;
         VECTOR_EACH(span, &spans) {

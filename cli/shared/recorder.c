@@ -1,15 +1,12 @@
 #include "cli/shared/recorder.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/frame/print.h"
 #include "cli/shared/tracer_summary.h"
 #include "cli/shared/training.h"
-#include "collect/live/perf_writer.h"
-#include "collect/session/session.h"
+#include "collect/session/file_recorder.h"
 
 #include <errno.h>
-#include <string.h>
 
 #define FIELD(name) offsetof(struct recorder_settings, name)
 
@@ -52,63 +49,14 @@ const struct command_option recorder_options[] = {
     {0},
 };
 
-/* What one recording owns. */
-struct recorder {
-    struct target target;
-    struct event_plan plan;
-    struct buffer own_arguments;
-    string_list command_line; /* points into own_arguments */
-    struct perf_writer *writer;
-    struct session *session;
-    struct warnings warnings;
-};
-
-static void recorder_deinit(struct recorder *recorder)
-{
-    session_destroy(recorder->session);
-    perf_writer_destroy(recorder->writer);
-    VECTOR_DEINIT(&recorder->command_line);
-    buffer_deinit(&recorder->own_arguments);
-    event_plan_deinit(&recorder->plan);
-    target_deinit(&recorder->target);
-    warnings_deinit(&recorder->warnings);
-}
-
-static void read_command_line(struct recorder *recorder)
-{
-    error_destroy(file_read("/proc/self/cmdline", &recorder->own_arguments));
-    const char *words = buffer_as_string(&recorder->own_arguments);
-    for (size_t at = 0; at < recorder->own_arguments.count; at += strlen(words + at) + 1)
-        VECTOR_PUSH(&recorder->command_line, words + at);
-}
-
-static struct error *record_to_file(struct recorder *recorder, const struct recorder_settings *settings,
+static struct error *record_to_file(struct file_recorder *recorder, const struct recorder_settings *settings,
                                     string_list command, const char *path, bool temporary)
 {
-    TRY(target_init(&recorder->target, &settings->target));
-    read_command_line(recorder);
-    struct perf_writer_options output = {
-        .path = path, .keep_old = !temporary, .command_line = recorder->command_line, .held = settings->held};
-    TRY(perf_writer_create(&output, &recorder->writer));
-    TRY(recorder_plan(settings, &recorder->target, &recorder->plan, &recorder->warnings));
-    bool has_callers = recorder_plan_callers(settings, &recorder->target, &recorder->plan);
-    recorder->session = session_create(&(struct session_options){
-        .plan = &recorder->plan,
-        .target = &recorder->target,
-        .command = command.count ? command.items : NULL,
-        .duration = settings->duration,
-        .off_cpu = settings->off_cpu,
-        .tracing = recorder_tracing(settings),
-        .call_chains = settings->events.call_chains || has_callers,
-        .sink = perf_writer_sink(recorder->writer),
-        .warnings = &recorder->warnings,
-    });
-    TRY(session_start(recorder->session));
+    TRY(file_recorder_start(recorder, settings, command, path, !temporary));
     print_warnings(&recorder->warnings);
     if (!command.count && settings->duration <= 0)
         print_note("recording; press Ctrl-C to stop");
-    TRY(session_run(recorder->session));
-    return perf_writer_finish(recorder->writer, session_summary(recorder->session)->usage);
+    return file_recorder_run(recorder);
 }
 
 static void print_summary(const struct event_plan *plan, const struct session_summary *summary, const char *path,
@@ -147,7 +95,7 @@ int recorder_failure_status(const struct session *session)
 struct recorder_outcome recorder_run(const struct recorder_settings *settings, string_list command, const char *path,
                                      bool temporary)
 {
-    CLEANUP(recorder_deinit) struct recorder recorder = {0};
+    CLEANUP(file_recorder_deinit) struct file_recorder recorder = {0};
     struct recorder_settings implied = *settings;
     implied.events.call_chains |= settings->off_cpu;
     struct error *error = record_to_file(&recorder, &implied, command, path, temporary);

@@ -1,5 +1,7 @@
 #include "binary/dwarf/frame_reader.h"
 
+#include "base/text.h"
+
 #include <dwarf.h>
 
 enum {
@@ -65,11 +67,23 @@ static Dwarf_Die *follow_into_supplement(Dwarf_Attribute attribute, Dwarf_Die *t
     return dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(attribute.cu)), offset, target);
 }
 
-static void follow(Dwarf_Attribute *attribute, Dwarf_Die *target)
+static void follow(struct attributes *found, Dwarf_Attribute *attribute, Dwarf_Die *target)
 {
     bool in_supplement = attribute->form == DW_FORM_ref_sup4 || attribute->form == DW_FORM_ref_sup8;
-    if (!(in_supplement ? follow_into_supplement(*attribute, target) : dwarf_formref_die(attribute, target)))
+    if (!(in_supplement ? follow_into_supplement(*attribute, target) : dwarf_formref_die(attribute, target))) {
         target->addr = NULL;
+        found->declaration.lost_name = true;
+    }
+}
+
+/* No compiler writes an empty name, so that is a bad offset too. */
+static const char *name_of(Dwarf_Attribute *attribute, bool *is_lost)
+{
+    const char *name = dwarf_formstring(attribute);
+    if (name && *name)
+        return name;
+    *is_lost = true;
+    return NULL;
 }
 
 /* Under LTO only the unit that declares a function tells its language. */
@@ -87,10 +101,10 @@ static int take_attribute(Dwarf_Attribute *attribute, void *context)
     switch (dwarf_whatattr(attribute)) {
     case DW_AT_linkage_name:
     case DW_AT_MIPS_linkage_name:
-        found->declaration.linkage_name = dwarf_formstring(attribute);
+        found->declaration.linkage_name = name_of(attribute, &found->declaration.lost_linkage_name);
         break;
     case DW_AT_name:
-        found->declaration.name = dwarf_formstring(attribute);
+        found->declaration.name = name_of(attribute, &found->declaration.lost_name);
         found->declaration.is_cxx |= is_in_cxx_unit(attribute);
         break;
     case DW_AT_decl_file:
@@ -111,10 +125,10 @@ static int take_attribute(Dwarf_Attribute *attribute, void *context)
         found->frame.call_discriminator = number_of(attribute);
         break;
     case DW_AT_specification:
-        follow(attribute, &found->specification);
+        follow(found, attribute, &found->specification);
         break;
     case DW_AT_abstract_origin:
-        follow(attribute, &found->origin);
+        follow(found, attribute, &found->origin);
         break;
     default:
         break;
@@ -135,6 +149,8 @@ static void inherit(struct declaration *heir, struct declaration from)
     heir->has_file |= from.has_file;
     heir->has_line |= from.has_line;
     heir->is_cxx |= from.is_cxx;
+    heir->lost_name |= from.lost_name;
+    heir->lost_linkage_name |= from.lost_linkage_name;
 }
 
 static struct attributes read_attributes(struct frame_reader *reader, Dwarf_Die *die, unsigned depth);
@@ -171,10 +187,40 @@ static const char *home_unit_of(const Dwarf_Die *die, const Dwarf_Die *origin)
     return dwarf_tag(&unit) == DW_TAG_compile_unit ? die_string(&unit, DW_AT_name) : NULL;
 }
 
+/* Of the function that starts where one of the DIE's ranges does. Parts that were split off come later. */
+static const char *symbol_of(const struct frame_reader *reader, Dwarf_Die *die)
+{
+    AUTO_VECTOR address_ranges ranges = {0};
+    error_destroy(frame_reader_ranges(reader, die, &ranges));
+    const struct symbol *symbol = ranges.count ? binary_symbol_at(reader->file->binary, ranges.items->start) : NULL;
+    return symbol && symbol->start == ranges.items->start ? symbol->name : NULL;
+}
+
+/* An offset that is wrong but in range leads to the end of some other string, which is seldom a mangled name. */
+static bool has_stray_linkage_name(const struct frame_reader *reader, Dwarf_Die *die, const struct declaration *found)
+{
+    if (!found->is_cxx || !found->linkage_name || text_starts_with(found->linkage_name, "_Z"))
+        return false;
+    const char *symbol = dwarf_tag(die) == DW_TAG_subprogram ? symbol_of(reader, die) : NULL;
+    return symbol && text_starts_with(symbol, "_Z") && !binary_defines(reader->file->binary, found->linkage_name);
+}
+
+/* No compiler would look up the short name that remains, so without a symbol the function has none. */
+static void mend_name(struct frame_reader *reader, Dwarf_Die *die, struct declaration *found)
+{
+    bool is_lost = !found->linkage_name && (found->lost_linkage_name || (found->lost_name && !found->name));
+    if (!is_lost && !has_stray_linkage_name(reader, die, found))
+        return;
+    found->name = NULL;
+    found->linkage_name = dwarf_tag(die) == DW_TAG_subprogram ? symbol_of(reader, die) : NULL;
+    ++*(found->linkage_name ? &reader->damaged_names.mended : &reader->damaged_names.lost);
+}
+
 const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_Die *die,
                                              const struct source_frame *caller)
 {
     struct attributes found = read_attributes(reader, die, 0);
+    mend_name(reader, die, &found.declaration);
     const char *name = found.declaration.linkage_name ? found.declaration.linkage_name : found.declaration.name;
     struct source_frame *frame = ARENA_NEW(reader->arena, struct source_frame);
     *frame = found.frame;

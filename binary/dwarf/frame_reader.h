@@ -9,6 +9,13 @@ struct declaration {
     const char *linkage_name, *name, *file;
     uint32_t line;
     bool has_file, has_line, is_cxx;
+    bool lost_linkage_name, lost_name; /* it has one, which cannot be read */
+};
+
+/* Counts of frames whose names could not be read. */
+struct damaged_names {
+    size_t mended; /* from the symbol table */
+    size_t lost;
 };
 
 struct known_declaration {
@@ -27,6 +34,7 @@ struct frame_reader {
     Dwarf *handle;
     struct arena *arena;            /* receives the frames and paths */
     const struct split_unit *split; /* NULL unless the unit is split */
+    struct damaged_names damaged_names;
     MAP(struct known_declaration) declarations;
     MAP(struct known_table) tables; /* more than one where references cross units, as after LTO */
 };

@@ -114,6 +114,24 @@ static void warn_of_missing_declarations(const struct source_map_storage *storag
                  error_detail(warning, "Add -fdebug-info-for-profiling to -gline-tables-only, and record again."));
 }
 
+static void warn_of_damaged_names(const struct source_map_storage *storage, struct warnings *warnings)
+{
+    struct damaged_names sum = {0};
+    VECTOR_EACH(unit, &storage->units) {
+        sum.mended += unit->damaged_names.mended;
+        sum.lost += unit->damaged_names.lost;
+    }
+    if (!sum.mended && !sum.lost)
+        return;
+    struct error *warning = error_new("%s: the debug info has %s damaged function name%s",
+                                      binary_path(storage->file.binary), COUNTED(sum.mended + sum.lost));
+    if (sum.mended)
+        error_detail(warning, "taken from the symbol table: %s", text_of_count(sum.mended).text);
+    if (sum.lost)
+        error_detail(warning, "inlined or without a symbol, and so left out: %s", text_of_count(sum.lost).text);
+    warnings_add(warnings, error_detail(warning, "Build the binary again and record anew."));
+}
+
 static int compare_functions(const void *first, const void *second)
 {
     const struct source_function *a = *(const struct source_function *const *)first;
@@ -167,6 +185,7 @@ struct error *source_map_build(struct source_map *map, const struct binary *bina
     } else {
         warn_of_damage(map->storage, warnings);
         warn_of_missing_declarations(map->storage, warnings);
+        warn_of_damaged_names(map->storage, warnings);
     }
     return error_context(error, "%s", binary_path(binary));
 }

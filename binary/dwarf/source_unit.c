@@ -160,6 +160,7 @@ struct error *source_unit_read(struct source_unit *unit, const struct debug_file
     CLEANUP(unit_reader_deinit)
     struct unit_reader reader = {.unit = unit, .functions.frames = {.file = file, .handle = handle, .arena = arena}};
     struct error *error = read_unit(&reader);
+    unit->damaged_names = reader.functions.frames.damaged_names;
     section_view_deinit(&unit->split.view); /* its DIEs end here, but its strings last */
     if (!error || reader.functions.too_deep)
         return error;

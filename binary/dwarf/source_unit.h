@@ -1,7 +1,7 @@
 /* The part of a source map that comes from one compilation unit. */
 #pragma once
 
-#include "binary/dwarf/split_unit.h"
+#include "binary/dwarf/frame_reader.h"
 
 struct source_unit {
     Dwarf_Off die_offset;
@@ -11,6 +11,7 @@ struct source_unit {
     string_list names;
     struct split_unit split; /* holds the names of a split unit's functions */
     bool lacks_declarations; /* clang left out functions' first lines, as -gline-tables-only alone makes it do */
+    struct damaged_names damaged_names;
     struct error *damage;    /* why the unit could not be read; it then has no functions */
 };
 

@@ -65,10 +65,10 @@ hotfeed_dependency(expat expat.h libexpat1-dev)
 hotfeed_dependency(pcre2-8 pcre2.h libpcre2-dev)
 
 # All but the programs' main functions. scripts/check_includes.py keeps the folders in their order.
-set(folders base binary collect counts lbr profile convert views emit toolchain load fleet cli)
+set(folders base binary collect counts lbr profile convert views emit toolchain load verify fleet cli)
 list(TRANSFORM folders APPEND /*.c)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folders})
-list(FILTER sources EXCLUDE REGEX "/(cli/main|cli/generate/[^/]*|toolchain/optimize/interceptor)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(cli/main|cli/generate/[^/]*|toolchain/optimize/interceptor|verify/workload/main)\\.c$")
 # No fuzz target needs the interpreter, which takes longest to compile.
 if(HOTFEED_FUZZ OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   list(FILTER sources EXCLUDE REGEX "/collect/lookahead/")
@@ -82,7 +82,7 @@ target_include_directories(hotfeed_code SYSTEM PRIVATE ${capstone_INCLUDE_DIR} $
 include(cmake/embed.cmake)
 file(GLOB_RECURSE page_parts CONFIGURE_DEPENDS emit/*.js emit/*.css)
 hotfeed_embed(hotfeed_code ${page_parts})
-include(cmake/interceptor.cmake)
+include(cmake/images.cmake)
 set_property(SOURCE base/version.c PROPERTY COMPILE_DEFINITIONS HOTFEED_VERSION="${PROJECT_VERSION}")
 
 if(HOTFEED_FUZZ)

@@ -21,6 +21,7 @@ ORDER = """
     emit/text emit/profile emit/post_link emit/stacks emit/annotate emit/overview emit
     toolchain toolchain/check toolchain/flags
     load toolchain/optimize
+    verify/workload verify
     fleet/store fleet/store/s3 fleet/upkeep fleet/pull fleet/agent
     cli/frame cli/shared cli/drop_in cli/commands cli cli/generate
 """.split()

@@ -1,19 +1,35 @@
 /* hotfeed doctor: what this machine can record, and how to get more. */
 #include "base/interner.h"
 #include "base/text.h"
+#include "base/version.h"
 #include "cli/frame/command.h"
 #include "cli/frame/print.h"
+#include "cli/shared/training.h"
 #include "collect/events/refusal.h"
 #include "collect/events/trial.h"
 #include "collect/lookahead/tracer/tracer.h"
+#include "verify/check_text.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #define FACT "%-17s%s"
 #define FINDING "%-17s%-5s%s"
+
+struct doctor_settings {
+    bool verifies;
+};
+
+#define FIELD(name) offsetof(struct doctor_settings, name)
+
+static const struct command_option options[] = {
+    FLAG("verify", verifies,
+         "Record a built-in workload of known counts with each source, and print the errors for a bug report."),
+    {0},
+};
 
 struct checkup {
     struct machine machine;
@@ -45,7 +61,6 @@ static void print_machine(const struct machine *machine)
         print_result("%-17sperf_event_paranoid %d, at most %s samples a second%s", "Limits", machine->paranoid,
                      text_of_count(machine->most_sample_rate).text,
                      machine->has_seccomp_filter ? ", a seccomp filter" : "");
-    print_result("%s", "");
 }
 
 static void print_advice(const char *text)
@@ -136,14 +151,50 @@ static void check_reach(struct checkup *checkup)
                   "-a, -C and --cgroup (by your privileges; not tried)");
 }
 
-static int doctor_run(void *settings, string_list operands)
+static struct error *verify_sources(const struct machine *machine)
 {
-    (void)settings;
+    CLEANUP(scratch_deinit) struct scratch scratch;
+    TRY(scratch_init(&scratch, temporary_folder()));
+    print_result("%-17shotfeed %s, %s", "Version", hotfeed_version,
+                 machine->is_privileged ? "with privileges" : "without privileges");
+    print_machine(machine);
+    if (machine->family)
+        print_result("%-17sfamily 0x%x, model 0x%x", "CPU model", machine->family, machine->model);
+    static const enum sample_source sources[] = {SOURCE_HARDWARE, SOURCE_SOFTWARE, SOURCE_TIMER};
+    size_t tried = 0, right = 0;
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        fflush(stdout);
+        CLEANUP(source_check_deinit) struct source_check check;
+        source_check_run(&check, &scratch, sources[i], TRAINING_OVERHEAD_PERCENT);
+        if (check.outcome == CHECK_INTERRUPTED)
+            return error_new("the check was interrupted");
+        CLEANUP(buffer_deinit) struct buffer text = {0};
+        check_text_append(&text, sample_source_name(sources[i]), &check, temporary_folder());
+        printf("\n%s", buffer_as_string(&text));
+        tried += check.outcome != CHECK_ABSENT;
+        right += check.outcome == CHECK_RIGHT;
+    }
+    fflush(stdout);
+    if (!tried)
+        return error_detail(error_new("nothing can be recorded here"), "'hotfeed doctor' gives the remedies.");
+    if (right < tried)
+        return error_detail(
+            error_new("%zu of %zu source%s did not give the known counts", tried - right, tried, text_plural(tried)),
+            "Record with another --source, and put the lines above into a bug report.");
+    return NULL;
+}
+
+static int doctor_run(void *untyped_settings, string_list operands)
+{
+    const struct doctor_settings *settings = untyped_settings;
     if (operands.count)
         return command_usage_error(error_new("doctor takes no operand, and got '%s'", operands.items[0]));
     CLEANUP(checkup_deinit) struct checkup checkup = {0};
     machine_read("", &checkup.machine);
+    if (settings->verifies)
+        return command_end(verify_sources(&checkup.machine), NULL);
     print_machine(&checkup.machine);
+    print_result("%s", "");
 
     bool has_branches = check_sampling(&checkup, "Branch stacks", CHOOSE_HARDWARE, NULL);
     const char *software = check_software(&checkup);
@@ -169,10 +220,12 @@ static int doctor_run(void *settings, string_list operands)
 const struct command doctor_command = {
     .name = "doctor",
     .summary = "Say what this machine can record, and how to get more",
-    .usage = "",
+    .usage = "[--verify]",
     .description = "Tries each source of samples on hotfeed's own process, and gives the cause and the remedy of each "
                    "refusal. Run it as the user, and in the container, that will record. The exit status is 0 if "
-                   "anything can be recorded, else 1.",
-    .examples = "hotfeed doctor",
+                   "anything can be recorded, else 1. With --verify it is also 1 if a source is clearly wrong.",
+    .examples = "hotfeed doctor\nhotfeed doctor --verify",
+    .groups = {{"Options", options, 0}},
+    .settings_size = sizeof(struct doctor_settings),
     .run = doctor_run,
 };

@@ -1,4 +1,4 @@
-/* The library that is built from interceptor.c, which cmake/interceptor.cmake puts into the program. */
+/* The library that is built from interceptor.c, which cmake/images.cmake puts into the program. */
 #pragma once
 
 #include <stddef.h>

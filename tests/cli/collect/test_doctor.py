@@ -1,37 +1,18 @@
 """hotfeed doctor on this machine: as it is, as an ordinary user, and with things taken away."""
 
 import errno
-import os
 import re
 import resource
-import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
+from doctors import DEVICES, HAS_PMU, IS_X86, PARANOID, ordinary  # noqa: F401
 from support import HOTFEED, TOOLS, WITHOUT_LEAK_CHECK, hotfeed, run
-
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-DEVICES = Path("/sys/bus/event_source/devices")
-IS_X86 = os.uname().machine == "x86_64"
-HAS_PMU = (DEVICES / "cpu").exists() or any(DEVICES.glob("*/cpus"))
 
 
 def findings(result):
     return {title: answer == "yes" for title, answer in re.findall(r"^(\w[\w ]*?)  +(yes|no) ", result.stdout, re.M)}
-
-
-@pytest.fixture
-def ordinary():
-    """A copy of hotfeed that anyone can run, and the options that run it as a user without privileges."""
-    if PARANOID > 2:
-        pytest.skip("this kernel allows ordinary users no perf events")
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        user = 200000 + os.getpid()  # of its own, since a user's recordings share one allowance of locked memory
-        options = {"user": user, "group": user, "extra_groups": []} if os.geteuid() == 0 else {}
-        yield shutil.copy(HOTFEED, folder), {"cwd": folder, **options}
 
 
 def test_agrees_with_perf(tmp_path):

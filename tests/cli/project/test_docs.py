@@ -4,7 +4,7 @@ import re
 
 from support import ROOT
 
-CODE = ("base", "binary", "collect", "counts", "lbr", "profile", "convert", "views", "emit", "toolchain", "load", "fleet", "cli")
+CODE = ("base", "binary", "collect", "counts", "lbr", "profile", "convert", "views", "emit", "toolchain", "load", "verify", "fleet", "cli")
 FOLDERS = (*CODE, "cmake", "deploy", "docs", "samples", "scripts", "tests")
 
 

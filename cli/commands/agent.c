@@ -108,7 +108,8 @@ static struct error *start(struct run *run, const struct agent_settings *setting
     const struct recorder_settings *recorder = &settings->recorder;
     TRY(target_init(&run->target, &recorder->target));
     TRY(recorder_plan(recorder, &run->target, &run->plan, &run->warnings));
-    if (run->plan.source != SOURCE_SOFTWARE && !recorder->events.frequency && !recorder->events.period)
+    bool chooses_rates = run->plan.source != SOURCE_SOFTWARE && !recorder->events.frequency && !recorder->events.period;
+    if (chooses_rates)
         rates_fit_overhead(&run->plan, recorder->overhead);
     rates_add_clock(&run->plan);
     TRY(store_settings_open(&settings->store, true, &run->store));
@@ -127,6 +128,7 @@ static struct error *start(struct run *run, const struct agent_settings *setting
         .labels = &run->labels,
         .window = settings->window,
         .keeps_paths = recorder->for_contexts,
+        .steers = chooses_rates && !recorder->events.events.count,
         .uploads = {.takes_targets = !settings->no_upload && run->target.kind != TARGET_CPUS,
                     .globs = settings->upload},
         .store = run->store,

@@ -29,7 +29,8 @@ struct agent {
     struct follower follower;
     struct pod_list pods;
     struct target later_target; /* what is attached to after the first time; borrows the cgroup */
-    struct event_plan dense_plan;
+    struct event_plan later_plan;
+    struct steering steering;
     struct tracer_options tracing, dense_tracing;
     struct agent_health health, written_health;
     uint64_t window_start; /* nanoseconds since 1970 */
@@ -88,7 +89,6 @@ struct agent *agent_create(const struct agent_options *options)
 
     agent->tracing = agent->dense_tracing = session.tracing;
     agent->dense_tracing.overhead = fmin(session.tracing.overhead * (double)AGENT_DENSE_FACTOR, most_overhead);
-    rates_multiply(session.plan, agent->dense_tracing.overhead / session.tracing.overhead, &agent->dense_plan);
     agent->later_target = *session.target;
     agent->later_target.pids = (u64_vector){0};
     if (session.target->kind == TARGET_COMMAND)
@@ -193,8 +193,11 @@ static void attach(struct agent *agent)
         return;
     bool is_dense = agent->dense_end > 0;
     open_window(agent);
-    struct error *error = session_attach(agent->session, is_dense ? &agent->dense_plan : agent->options.session.plan,
-                                         target, is_dense ? &agent->dense_tracing : &agent->tracing);
+    const struct tracer_options *tracing = is_dense ? &agent->dense_tracing : &agent->tracing;
+    event_plan_deinit(&agent->later_plan);
+    rates_multiply(agent->options.session.plan, tracing->overhead / agent->tracing.overhead, &agent->later_plan);
+    steering_apply(&agent->steering, &agent->later_plan);
+    struct error *error = session_attach(agent->session, &agent->later_plan, target, tracing);
     if (error) {
         agent->next_attach = seconds_now() + (is_dense ? 0 : retry_seconds);
         agent->dense_end = 0;
@@ -219,6 +222,17 @@ static void follow_dense_requests(struct agent *agent)
         agent->dense_end = 0;
         ask_to_attach(agent);
     }
+}
+
+/* The kernel would not pass a new period on to the threads that have inherited an event, so it is opened again. */
+static void follow_branch_rate(struct agent *agent, bool window_ends)
+{
+    int before = agent->steering.halvings;
+    if (!steering_look(&agent->steering, &agent->gatherer.meter, seconds_now(), window_ends))
+        return;
+    NOTE(agent, "the target takes %s branches a second than expected; sampling them at %g times the planned period",
+         agent->steering.halvings > before ? "fewer" : "more", exp2(-agent->steering.halvings));
+    ask_to_attach(agent);
 }
 
 /* A new attachment describes every process again, so that the binaries of a pod that has opted in are seen. */
@@ -257,6 +271,9 @@ struct error *agent_step(struct agent *agent, bool *has_ended)
         TRY(detach(agent));
     }
     follow_dense_requests(agent);
+    bool window_ends = seconds_now() >= agent->window_end;
+    if (agent->options.steers)
+        follow_branch_rate(agent, window_ends);
     if (seconds_now() >= agent->next_look) {
         agent->next_look = seconds_now() + look_seconds;
         *has_ended = follow_target(agent);
@@ -269,7 +286,7 @@ struct error *agent_step(struct agent *agent, bool *has_ended)
         TRY(detach(agent));
         attach(agent);
     }
-    if (seconds_now() >= agent->window_end)
+    if (window_ends && seconds_now() >= agent->window_end)
         close_window(agent);
     report_health(agent);
     return NULL;
@@ -313,6 +330,6 @@ void agent_destroy(struct agent *agent)
     follower_deinit(&agent->follower);
     pod_list_deinit(&agent->pods);
     u64_vector_deinit(&agent->later_target.pids);
-    event_plan_deinit(&agent->dense_plan);
+    event_plan_deinit(&agent->later_plan);
     free(agent);
 }

@@ -17,6 +17,7 @@ struct agent_options {
     const label_list *labels;       /* with `service` and `host` */
     double window;                  /* seconds */
     bool keeps_paths;
+    bool steers; /* a fixed period of branches is not the user's, and may follow the target */
     struct upload_rules uploads;
     struct store *store;
     struct spool spool;

@@ -12,6 +12,7 @@ static void forget_recording(struct gatherer *gatherer)
     event_table_deinit(&gatherer->events);
     processes_deinit(&gatherer->processes);
     members_clear(&gatherer->members);
+    branch_meter_deinit(&gatherer->meter);
     u64_vector_deinit(&gatherer->departed);
     gatherer->events = (struct event_table){0};
     gatherer->processes = (struct processes){0};
@@ -35,6 +36,7 @@ static void count_record(struct gatherer *gatherer, const void *bytes)
         processes_apply(&gatherer->processes, &record);
         return;
     }
+    branch_meter_add(&gatherer->meter, &record.sample);
     size_t group = members_group_of(&gatherer->members, record.sample.pid);
     if (group == NO_GROUP) {
         gatherer->left_out++;

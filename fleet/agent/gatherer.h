@@ -3,6 +3,7 @@
 
 #include "collect/perf_data/decode.h"
 #include "collect/perf_data/order.h"
+#include "fleet/agent/steering.h"
 #include "fleet/agent/window.h"
 
 /* Set up `members`, `files` and `window`; the rest starts as zeros. */
@@ -13,6 +14,7 @@ struct gatherer {
     struct event_table events;
     struct time_order order; /* owns copies of its records */
     struct processes processes;
+    struct branch_meter meter;
     struct loss_tally losses;                   /* in the open window */
     u64_vector departed;                        /* processes that were gone at the end of the last window, sorted */
     uint64_t samples, unplaced, lost, left_out; /* since the start; `left_out` are of pods that are not listed */

@@ -8,12 +8,12 @@ enum {
     /* Samples a second for each percent of overhead. Neither divides a usual timer's rate. */
     PLAIN_FREQUENCY = 251,
     STACK_COPY_FREQUENCY = 47,
-    /* A fixed period of branches is chosen to give about this rate. */
+    /* A fixed period of branches is chosen to give about this rate, and steering.h corrects it. */
     USUAL_FREQUENCY = 4000,
     CLOCK_PERIOD = 10101010,
 };
 
-static void multiply_rate(struct perf_event_attr *attr, double factor)
+void rates_multiply_event(struct perf_event_attr *attr, double factor)
 {
     if (attr->freq)
         attr->sample_freq = (uint64_t)fmax(1, round((double)attr->sample_freq * factor));
@@ -28,7 +28,7 @@ void rates_fit_overhead(struct event_plan *plan, double overhead)
         double wanted = overhead * (double)(attr->sample_stack_user ? STACK_COPY_FREQUENCY : PLAIN_FREQUENCY);
         double factor = wanted / (double)(attr->freq ? attr->sample_freq : USUAL_FREQUENCY);
         if (factor < 1)
-            multiply_rate(attr, factor);
+            rates_multiply_event(attr, factor);
     }
 }
 
@@ -38,7 +38,7 @@ void rates_multiply(const struct event_plan *plan, double factor, struct event_p
     memset(&copy->events, 0, sizeof copy->events);
     VECTOR_EACH(event, &plan->events) {
         VECTOR_PUSH(&copy->events, *event);
-        multiply_rate(&VECTOR_LAST(&copy->events)->attr, factor);
+        rates_multiply_event(&VECTOR_LAST(&copy->events)->attr, factor);
     }
 }
 

@@ -36,19 +36,20 @@ struct planned_event {
     struct perf_event_attr attr;
     bool some_cpus; /* one PMU of a hybrid CPU: open it on `cpus` only */
     cpu_set_t cpus;
+    size_t group; /* 0 for none. On each CPU, the first event with this number leads the others. */
 };
 
 struct event_plan {
     enum sample_source source;
     VECTOR(struct planned_event) events;
     char description[160]; /* as in "Intel LBR, with precise cycles" */
-    char passed_over[256]; /* for auto: why no better source was taken, or "" */
+    char passed_over[256]; /* why no better plan was taken, or "" */
 };
 
 /* Finds wrong usage without asking the kernel: bad syntax, and options that exclude each other. */
 MUST_USE struct error *event_request_check(const struct event_request *request);
-/* The best plan that this machine's kernel accepts. A source asked for by name never falls back. The software
- * source is planned by tracer_plan(). */
+/* The best plan that this machine's kernel accepts, and whose events fire unless they are the user's own. A source
+ * asked for by name never falls back. The software source is planned by tracer_plan(). */
 MUST_USE struct error *event_plan_find(const struct event_request *request, struct event_plan *plan,
                                        struct warnings *warnings);
 void event_plan_deinit(struct event_plan *plan);

@@ -78,6 +78,7 @@ struct user_state {
     const uint8_t *registers, *stack;
     uint64_t register_mask, stack_size;
     bool is_64_bit;
+    bool is_late; /* the program counter is older than the rest: see user_state_comes_late() */
 };
 
 /* How far a member of a sampled group has counted since its leader's last sample. */

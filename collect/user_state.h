@@ -15,6 +15,14 @@ enum {
 void user_state_request_registers(struct perf_event_attr *attr);
 /* Makes an event copy what unwinding needs. It does nothing on a machine whose stacks cannot be unwound. */
 void user_state_request(struct perf_event_attr *attr, uint64_t stack_kib);
+/*
+ * A precise sample has the address of the instruction that was counted, but the stack of the interrupt that came later.
+ * Unwinding would apply the rules of one function to the frame of another. The kernel's own events ignore precise_ip.
+ */
+static inline bool user_state_comes_late(const struct perf_event_attr *attr)
+{
+    return attr->precise_ip && attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
+}
 /* Reads the two fields, if the event has them. */
 struct user_state user_state_read(struct cursor *body, const struct perf_event_attr *attr);
 /* False unless it is that of a 64-bit thread on x86-64 or AArch64. The result borrows the stack. */

@@ -31,10 +31,13 @@ struct series {
 typedef VECTOR(const struct series *) series_list;
 
 bool series_list_has(const series_list *list, const struct series *series);
-/* A guess from its name and config. */
+/* A guess from its name and config. Counts files store where it is wrong, so it must never change. */
 bool event_looks_hybrid(const struct event *event);
 /* Whether its PMU is one of a hybrid CPU's: as the header states or, where there is none, as the event looks. */
 bool event_is_hybrid(const struct event *event);
+bool events_share_pmu(const struct event *a, const struct event *b);
+/* Whether they count the same thing, each on a kind of core of a hybrid CPU. */
+bool events_are_parts_of_one(const struct event *a, const struct event *b);
 /* 0 for a member of a group, whose samples are its leader's over again. */
 static inline uint64_t series_own_samples(const struct series *series)
 {

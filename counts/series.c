@@ -35,9 +35,40 @@ bool event_looks_hybrid(const struct event *event)
            (event->type == PERF_TYPE_HARDWARE && event->config >> 32);
 }
 
+/* An Arm PMU's name does not tell whether the CPU has others. If it has none, it is the only part. */
+static bool names_kind_of_core(const char *name)
+{
+    static const char *const starts[] = {"cpu_lowpower/", "armv7_", "armv8_", "armv9_", "apple_"};
+    for (size_t i = 0; name && i < COUNT_OF(starts); i++)
+        if (text_starts_with(name, starts[i]) && strchr(name, '/'))
+            return true;
+    return false;
+}
+
 bool event_is_hybrid(const struct event *event)
 {
-    return event->pmu_kind == PMU_UNSTATED ? event_looks_hybrid(event) : event->pmu_kind == PMU_HYBRID;
+    if (event->pmu_kind != PMU_UNSTATED)
+        return event->pmu_kind == PMU_HYBRID;
+    return event_looks_hybrid(event) || names_kind_of_core(event->name);
+}
+
+static uint64_t pmu_type_of(const struct event *event)
+{
+    bool is_generic = event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE;
+    return !is_generic ? event->type : event->config >> 32 ? event->config >> 32 : PERF_TYPE_RAW;
+}
+
+bool events_share_pmu(const struct event *a, const struct event *b)
+{
+    if (!strchr(a->name, '/') || !strchr(b->name, '/'))
+        return pmu_type_of(a) == pmu_type_of(b);
+    return strncmp(a->name, b->name, strcspn(a->name, "/") + 1) == 0;
+}
+
+bool events_are_parts_of_one(const struct event *a, const struct event *b)
+{
+    const char *rest_of_a = strchr(a->name, '/'), *rest_of_b = strchr(b->name, '/');
+    return rest_of_a && rest_of_b && event_is_hybrid(a) && event_is_hybrid(b) && strcmp(rest_of_a, rest_of_b) == 0;
 }
 
 bool series_is_clock_ticks(const struct series *series)

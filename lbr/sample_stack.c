@@ -102,7 +102,12 @@ struct sample_stack stack_reader_read(struct stack_reader *reader, const struct 
     } else if (sample->user.stack && user_state_prepare(&sample->user, &state)) {
         start_with_kernel(chain, sample);
         struct viewed_process process = {reader, view};
+        size_t leaf = chain->count;
         is_whole = unwind_stack(&state, (struct unwind_space){find_place, &process}, MOST_UNWOUND_FRAMES, chain);
+        /* Only reaching the outermost frame shows that a late stack fits the address. Else callers may be stale words.
+         */
+        if (sample->user.is_late && !is_whole)
+            chain->count = leaf + 1;
     } else {
         bool lacks_user_part = sample->user.stack && chain_kernel_length(sample) == sample->chain_count;
         return (struct sample_stack){sample->chain, sample->chain_count,

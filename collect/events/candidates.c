@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "collect/events/branch_hardware.h"
 #include "collect/events/encode.h"
+#include "collect/events/groups.h"
 #include "collect/events/refusal.h"
 #include "collect/user_state.h"
 
@@ -43,6 +44,11 @@ static uint64_t allowed_frequency(const struct planner *planner, uint64_t asked)
     return MIN_OF(asked ? asked : usual, most);
 }
 
+static bool is_precise(const struct machine *machine, const struct perf_event_attr *attr)
+{
+    return user_state_comes_late(attr) || event_find_ibs(machine, attr);
+}
+
 static void set_sampling(const struct planner *planner, struct sampling sampling, struct perf_event_attr *attr)
 {
     const struct event_request *request = planner->request;
@@ -58,7 +64,7 @@ static void set_sampling(const struct planner *planner, struct sampling sampling
     }
     if (request->call_chains)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-    if (request->copies_stacks)
+    if (request->copies_stacks && !is_precise(planner->machine, attr))
         user_state_request(attr, request->stack_kib);
     if (request->data_addresses)
         attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
@@ -117,8 +123,11 @@ static struct error *add_named(const struct planner *planner, const struct pmu *
 }
 
 /* The highest precise_ip worth trying for cycles. */
-static unsigned most_precision(const struct machine *machine)
+static unsigned most_precision(const struct planner *planner)
 {
+    const struct machine *machine = planner->machine;
+    if (planner->request->copies_stacks)
+        return 0;
     if (machine->vendor == VENDOR_AMD)
         return machine_find_pmu(machine, "ibs_op") ? 2 : 0;
     unsigned most = machine->vendor == VENDOR_INTEL ? 3 : 0;
@@ -146,58 +155,47 @@ static struct error *add_branch_events(const struct planner *planner, unsigned p
     return NULL;
 }
 
-static const char *precise_hardware_name(const struct machine *machine)
+/* The events that tell where time went are tried by rank, from the highest: cycles at each precision, then the clock.
+ */
+static struct error *add_time_event(const struct planner *planner, unsigned rank, struct sampling sampling,
+                                    const char *beside, struct event_plan *plan)
 {
-    return machine->vendor == VENDOR_AMD ? "IBS" : "PEBS";
-}
-
-/* Without `cycles_precision` there is no second event: plain cycles tell no more than the stacks' own addresses. */
-static struct error *plan_branches(const struct planner *planner, unsigned branch_precision, unsigned cycles_precision)
-{
-    const char *hardware = branch_hardware_name(planner->machine);
-    struct event_plan *plan = start_plan(planner, SOURCE_HARDWARE);
-    TRY(add_branch_events(planner, branch_precision, plan));
-    if (!cycles_precision) {
-        snprintf(plan->description, sizeof plan->description, "%s", hardware);
-        return NULL;
-    }
-    snprintf(plan->description, sizeof plan->description, "%s, with precise cycles (%s)", hardware,
-             precise_hardware_name(planner->machine));
-    /* -c counts branches, so cycles keep their frequency. */
-    return add_named(planner, NULL, "cycles", cycles_precision, (struct sampling){0}, plan);
+    const char *name = rank ? "cycles" : "cpu-clock";
+    unsigned precision = rank ? rank - 1 : 0;
+    const char *precise = planner->machine->vendor == VENDOR_AMD ? "precise cycles (IBS)" : "precise cycles (PEBS)";
+    snprintf(plan->description, sizeof plan->description, "%s%s%s", beside, *beside ? ", with " : "",
+             precision ? precise : name);
+    return add_named(planner, NULL, name, precision, sampling, plan);
 }
 
 static struct error *plan_hardware(const struct planner *planner)
 {
-    unsigned most = MIN_OF(most_precision(planner->machine), 2);
+    unsigned most = MIN_OF(most_precision(planner), 2);
     /* AMD hands a precise event to IBS, which has no branch stack. */
     unsigned branch_most = planner->machine->vendor == VENDOR_INTEL ? MIN_OF(most, 1) : 0;
-    for (unsigned cycles = most + 1; cycles--;)
-        for (unsigned branches = branch_most + 1; branches--;)
-            TRY(plan_branches(planner, branches, cycles));
+    for (unsigned rank = most + 2; rank--;)
+        for (unsigned precision = branch_most + 1; precision--;) {
+            struct event_plan *plan = start_plan(planner, SOURCE_HARDWARE);
+            TRY(add_branch_events(planner, precision, plan));
+            /* -c counts branches, so time keeps its frequency. */
+            TRY(add_time_event(planner, rank, (struct sampling){0}, branch_hardware_name(planner->machine), plan));
+        }
     return NULL;
 }
 
-static struct error *plan_timer(const struct planner *planner, bool with_kernel)
+static struct error *plan_timer(const struct planner *planner)
 {
-    const struct machine *machine = planner->machine;
-    struct sampling sampling = {.period = planner->request->period, .with_kernel = with_kernel};
-    for (unsigned precision = machine->core_pmu_count ? most_precision(machine) + 1 : 0; precision--;) {
-        struct event_plan *plan = start_plan(planner, SOURCE_TIMER);
-        TRY(add_named(planner, NULL, "cycles", precision, sampling, plan));
-        if (precision)
-            snprintf(plan->description, sizeof plan->description, "precise cycles (%s)",
-                     precise_hardware_name(machine));
-        else
-            snprintf(plan->description, sizeof plan->description, "cycles");
-    }
-    struct event_plan *plan = start_plan(planner, SOURCE_TIMER);
-    snprintf(plan->description, sizeof plan->description, "cpu-clock");
-    return add_named(planner, NULL, "cpu-clock", 0, sampling, plan);
+    for (unsigned rank = planner->machine->core_pmu_count ? most_precision(planner) + 2 : 1; rank--;)
+        /* Stacks go on into the kernel, where that is allowed. */
+        for (unsigned levels = planner->request->copies_stacks ? 2 : 1; levels--;) {
+            struct sampling sampling = {.period = planner->request->period, .with_kernel = levels};
+            TRY(add_time_event(planner, rank, sampling, "", start_plan(planner, SOURCE_TIMER)));
+        }
+    return NULL;
 }
 
 /* The events of -e, with `precision` for those marked P. */
-static struct error *plan_given_at(const struct planner *planner, unsigned precision)
+static struct error *plan_given_at(const struct planner *planner, unsigned precision, bool splits_groups)
 {
     const struct event_request *request = planner->request;
     struct sampling sampling = {.branch_filter = planner->parsed->branch_filter, .period = request->period};
@@ -212,20 +210,40 @@ static struct error *plan_given_at(const struct planner *planner, unsigned preci
         struct event_spec spec = *given;
         if (spec.modifiers.most_precise)
             spec.modifiers.precision = precision;
+        spec.group = splits_groups ? 0 : spec.group;
         buffer_format(&description, "%s%s", plan->events.count ? ", " : "", spec.text);
         TRY(add_spec(planner, spec, sampling, plan));
     }
     snprintf(plan->description, sizeof plan->description, "%s", buffer_as_string(&description));
-    return NULL;
+    if (splits_groups)
+        snprintf(plan->passed_over, sizeof plan->passed_over, "the kernel refuses a group, so no events are grouped");
+    return groups_complete(planner->machine, plan);
+}
+
+static void warn_of_frame_pointers(const struct planner *planner, const struct event_plan *plan)
+{
+    VECTOR_EACH(event, &plan->events) {
+        if (planner->request->copies_stacks && is_precise(planner->machine, &event->attr))
+            warnings_add(planner->warnings,
+                         error_detail(error_new("the call stacks of %s need frame pointers", event->name),
+                                      "A precise sample's stack is copied too late to be unwound. Use an event that is "
+                                      "not precise, or build with -fno-omit-frame-pointer."));
+    }
 }
 
 static struct error *plan_given(const struct planner *planner)
 {
-    bool flexible = false;
-    VECTOR_EACH(spec, &planner->parsed->specs)
+    bool flexible = false, has_groups = false;
+    VECTOR_EACH(spec, &planner->parsed->specs) {
         flexible |= spec->modifiers.most_precise;
-    for (unsigned precision = flexible ? 4 : 1; precision--;)
-        TRY(plan_given_at(planner, precision));
+        has_groups |= spec->group != 0;
+    }
+    /* P is the most that works, and stacks work with none. Data addresses need some. */
+    flexible &= !planner->request->copies_stacks || planner->request->data_addresses;
+    for (int splits_groups = 0; splits_groups <= has_groups; splits_groups++)
+        for (unsigned precision = flexible ? 4 : 1; precision--;)
+            TRY(plan_given_at(planner, precision, splits_groups));
+    warn_of_frame_pointers(planner, planner->candidates->plans.items);
     return NULL;
 }
 
@@ -244,10 +262,7 @@ struct error *plan_candidates_list(const struct machine *machine, const struct e
         return may_have_branches ? plan_hardware(&planner) : refusal_explain_no_branches(machine);
     if (request->source == CHOOSE_AUTO && may_have_branches)
         TRY(plan_hardware(&planner));
-    /* Stacks go on into the kernel, where that is allowed. */
-    if (request->copies_stacks)
-        TRY(plan_timer(&planner, true));
-    return plan_timer(&planner, false);
+    return plan_timer(&planner);
 }
 
 void plan_candidates_deinit(struct plan_candidates *candidates)

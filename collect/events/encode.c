@@ -104,14 +104,20 @@ static struct error *set_word(const struct pmu *pmu, const struct event_term *te
     return NULL;
 }
 
-/* IBS takes over AMD's precise events. It cannot tell privilege levels apart, but newer kernels filter for it. */
-static struct error *adapt_to_ibs(const struct machine *machine, bool levels_given, struct perf_event_attr *attr)
+const struct pmu *event_find_ibs(const struct machine *machine, const struct perf_event_attr *attr)
 {
     const struct pmu *ibs = machine_find_pmu(machine, "ibs_fetch");
     if (!ibs || ibs->type != attr->type)
         ibs = machine_find_pmu(machine, "ibs_op");
     bool handed_over = attr->precise_ip && (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_RAW);
-    if (!ibs || (attr->type != ibs->type && !handed_over))
+    return ibs && (attr->type == ibs->type || handed_over) ? ibs : NULL;
+}
+
+/* IBS cannot tell privilege levels apart, but newer kernels filter for it. */
+static struct error *adapt_to_ibs(const struct machine *machine, bool levels_given, struct perf_event_attr *attr)
+{
+    const struct pmu *ibs = event_find_ibs(machine, attr);
+    if (!ibs)
         return NULL;
     attr->exclude_guest = 0;
     const char *filter = pmu_files_find(&ibs->formats, "swfilt");
@@ -144,7 +150,7 @@ static struct error *apply_modifiers(const struct machine *machine, const struct
 static struct error *add_event(const struct machine *machine, const struct event_spec *spec, const struct pmu *pmu,
                                struct perf_event_attr attr, struct event_plan *plan)
 {
-    struct planned_event event = {.attr = attr};
+    struct planned_event event = {.attr = attr, .group = spec->group};
     event.attr.size = sizeof attr;
     TRY(apply_modifiers(machine, &spec->modifiers, &event.attr));
     snprintf(event.name, sizeof event.name, "%s", spec->text);
@@ -220,11 +226,7 @@ static struct error *encode_native(const struct machine *machine, const struct e
     TRY(event_name_find_native(spec->name, &attr));
     if (is_generic_hardware(&attr))
         return add_on_every_core(machine, spec, attr, plan);
-    VECTOR_EACH(pmu, &machine->pmus) {
-        if (pmu->type == attr.type)
-            return add_event(machine, spec, pmu, attr, plan);
-    }
-    return add_event(machine, spec, NULL, attr, plan);
+    return add_event(machine, spec, machine_find_pmu_of_type(machine, attr.type), attr, plan);
 }
 
 static struct error *encode_name(const struct machine *machine, const struct event_spec *spec, struct event_plan *plan)

@@ -10,3 +10,5 @@
  */
 MUST_USE struct error *event_spec_encode(const struct machine *machine, const struct event_spec *spec,
                                          struct event_plan *plan);
+/* The IBS unit that takes this event, by name or because it is precise, or NULL. */
+const struct pmu *event_find_ibs(const struct machine *machine, const struct perf_event_attr *attr);

@@ -151,6 +151,7 @@ void machine_read(const char *root, struct machine *machine)
     machine->paranoid = (int)read_number(machine, settings, "perf_event_paranoid", 2);
     machine->most_sample_rate = (uint64_t)read_number(machine, settings, "perf_event_max_sample_rate", 0);
     machine->ring_kib_per_cpu = (uint64_t)read_number(machine, settings, "perf_event_mlock_kb", 0);
+    machine->has_watchdog = read_number(machine, settings, "nmi_watchdog", 0) > 0;
 
     AUTO_FREE char *devices = string_format("%s/sys/bus/event_source/devices", root);
     CLEANUP(string_vector_deinit) string_vector names = list_folder(devices);
@@ -175,6 +176,15 @@ const struct pmu *machine_find_pmu(const struct machine *machine, const char *na
 {
     VECTOR_EACH(pmu, &machine->pmus) {
         if (!strcmp(pmu->name, name))
+            return pmu;
+    }
+    return NULL;
+}
+
+const struct pmu *machine_find_pmu_of_type(const struct machine *machine, uint32_t type)
+{
+    VECTOR_EACH(pmu, &machine->pmus) {
+        if (pmu->type == type)
             return pmu;
     }
     return NULL;

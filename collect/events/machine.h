@@ -41,6 +41,7 @@ struct machine {
     int paranoid;
     uint64_t most_sample_rate; /* 0 if unknown */
     uint64_t ring_kib_per_cpu; /* perf_event_mlock_kb */
+    bool has_watchdog;         /* the NMI watchdog, which holds a counter */
     bool has_seccomp_filter;   /* on this process */
     bool is_privileged;        /* this process has CAP_PERFMON or CAP_SYS_ADMIN, if only in its namespace */
     struct arena arena;
@@ -52,4 +53,5 @@ void machine_deinit(struct machine *machine);
 
 /* These give NULL if there is none. File names match in either case. */
 const struct pmu *machine_find_pmu(const struct machine *machine, const char *name);
+const struct pmu *machine_find_pmu_of_type(const struct machine *machine, uint32_t type);
 const char *pmu_files_find(const pmu_files *files, const char *name);

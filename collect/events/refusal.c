@@ -103,6 +103,10 @@ static struct diagnosis diagnose(const struct machine *machine, const struct per
     switch (code) {
     case REFUSED_BY_DEATH:
         return blame_seccomp();
+    case REFUSED_BY_SILENCE:
+        return blame(attr->branch_sample_type ? "the PMU takes the event, but gives no branches"
+                                              : "the PMU takes the event, but gives no samples",
+                     "A hypervisor or another profiler may hold the counters. --source auto then does without them.");
     case EACCES:
     case EPERM:
         return diagnose_denial(machine, attr, scope, code);
@@ -139,7 +143,7 @@ struct error *refusal_explain(const struct machine *machine, const struct planne
 {
     struct diagnosis diagnosis = diagnose(machine, &event->attr, scope, code);
     struct error *error = error_new("cannot record %s: %s", event->name, diagnosis.cause);
-    if (code != REFUSED_BY_DEATH) {
+    if (code > 0) {
         error->system_code = code;
         error_detail(error, "perf_event_open: %s", strerror(code));
     }

@@ -4,8 +4,10 @@
 #include "collect/event_plan.h"
 #include "collect/events/machine.h"
 
+/* In place of an errno. */
 enum {
-    REFUSED_BY_DEATH = -1 /* in place of an errno: a seccomp filter kills whoever calls perf_event_open */
+    REFUSED_BY_DEATH = -1,   /* a seccomp filter kills whoever calls perf_event_open */
+    REFUSED_BY_SILENCE = -2, /* the event opens, and never fires */
 };
 
 /* The cause in a few words, valid for ever. */

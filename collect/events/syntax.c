@@ -130,6 +130,8 @@ static struct error *parse_group(const char **position, struct parsed_request *p
     } while (**position == ',');
     if (**position != '}')
         return error_new("the closing } is missing");
+    for (size_t i = first; i < parsed->specs.count; i++)
+        parsed->specs.items[i].group = first + 1;
     if (*++*position != ':')
         return NULL;
 

@@ -29,11 +29,12 @@ struct event_spec {
     const char *pmu;  /* NULL in the first */
     struct event_terms terms;
     struct event_modifiers modifiers;
+    size_t group; /* the same for all in one pair of braces, and else 0 */
 };
 
 struct parsed_request {
-    VECTOR(struct event_spec) specs; /* groups are flattened */
-    uint64_t branch_filter;          /* 0 unless branch stacks are demanded */
+    VECTOR(struct event_spec) specs;
+    uint64_t branch_filter; /* 0 unless branch stacks are demanded */
     struct arena arena;
 };
 

@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
-#include "collect/events/probe.h"
+#include "collect/events/open.h"
+#include "collect/events/refusal.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -10,7 +11,12 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_MS = 500 /* of CPU time, so that a loaded machine does not fail the trial */
+    PERIOD = 50021,
+    /* A trial fails after so much work, which is worth 200 samples, and so much CPU time, for a shared counter's turn.
+     */
+    SPINS_OF_ROUND = 100000,
+    PATIENCE_ROUNDS = 100,
+    PATIENCE_MS = 30,
 };
 
 struct trial_ring {
@@ -47,10 +53,8 @@ static struct error *rings_add(trial_rings *rings, const struct planned_event *e
 }
 
 /* Nothing is consumed, so the ring never wraps. */
-static bool ring_has_sample(const struct trial_ring *ring, bool with_branches)
+static bool ring_has_sample(const struct trial_ring *ring)
 {
-    const uint64_t fixed_fields =
-        PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
     struct cursor records =
         cursor_over((const uint8_t *)ring->page + ring->page->data_offset, MIN_OF(head, ring->page->data_size));
@@ -58,39 +62,54 @@ static bool ring_has_sample(const struct trial_ring *ring, bool with_branches)
         uint32_t type = cursor_u32(&records);
         cursor_u16(&records);
         struct cursor body = cursor_slice(&records, cursor_u16(&records) - sizeof(struct perf_event_header));
-        if (type != PERF_RECORD_SAMPLE)
-            continue;
-        cursor_take_array(&body, (uint64_t)__builtin_popcountll(ring->sample_type & fixed_fields), sizeof(uint64_t));
-        if (!with_branches || cursor_u64(&body))
+        if (type == PERF_RECORD_SAMPLE && (!(ring->sample_type & PERF_SAMPLE_BRANCH_STACK) || cursor_u64(&body)))
             return true;
+    }
+    return false;
+}
+
+/* At a rate that does not depend on the user's, and with samples that fit a ring of one page. */
+static struct planned_event for_trial(struct planned_event event)
+{
+    event.attr.freq = 0;
+    event.attr.sample_period = PERIOD;
+    event.attr.wakeup_events = 1; /* or PEBS keeps samples back until its own buffer is full */
+    event.attr.sample_type &= PERF_SAMPLE_BRANCH_STACK;
+    event.attr.sample_regs_user = event.attr.sample_stack_user = 0;
+    return event;
+}
+
+bool trial_fires(const struct planned_event *events, size_t count)
+{
+    CLEANUP(rings_deinit) trial_rings rings = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct planned_event event = for_trial(events[i]);
+        struct error *error = rings_add(&rings, &event, 0);
+        if (error) {
+            error_destroy(error);
+            return true;
+        }
+    }
+    VECTOR_EACH(ring, &rings)
+        ioctl(ring->descriptor, PERF_EVENT_IOC_ENABLE, 0);
+
+    double end = clock_seconds(CLOCK_THREAD_CPUTIME_ID) + (double)PATIENCE_MS / 1000;
+    for (size_t round = 0; round < PATIENCE_ROUNDS || clock_seconds(CLOCK_THREAD_CPUTIME_ID) < end; round++) {
+        for (volatile int spin = 0; spin < SPINS_OF_ROUND; spin++)
+            continue;
+        VECTOR_EACH(ring, &rings) {
+            if (ring_has_sample(ring))
+                return true;
+        }
     }
     return false;
 }
 
 struct error *trial_sample(const struct event_plan *plan)
 {
-    bool with_branches = plan->source == SOURCE_HARDWARE;
-    CLEANUP(rings_deinit) trial_rings rings = {0};
-    VECTOR_EACH(event, &plan->events) {
-        if (!with_branches || (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK))
-            TRY(rings_add(&rings, event, 0));
-    }
-    VECTOR_EACH(ring, &rings)
-        ioctl(ring->descriptor, PERF_EVENT_IOC_ENABLE, 0);
-
-    /* On a hybrid CPU only one of the events sees this thread. */
-    double end = clock_seconds(CLOCK_THREAD_CPUTIME_ID) + (double)PATIENCE_MS / 1000;
-    while (clock_seconds(CLOCK_THREAD_CPUTIME_ID) < end) {
-        for (volatile int spin = 0; spin < 100000; spin++)
-            continue;
-        VECTOR_EACH(ring, &rings) {
-            if (ring_has_sample(ring, with_branches))
-                return NULL;
-        }
-    }
-    return error_detail(error_new("%s opens, but gave no %s in %d ms", plan->description,
-                                  with_branches ? "branches" : "samples", PATIENCE_MS),
-                        "A hypervisor or another profiler may hold the counters. -e cpu-clock needs none.");
+    if (trial_fires(plan->events.items, plan->events.count))
+        return NULL;
+    return event_explain_refusal(plan->events.items, SCOPE_OWN_PROCESS, REFUSED_BY_SILENCE);
 }
 
 struct error *trial_map_rings(const struct planned_event *event, size_t count)

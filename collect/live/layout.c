@@ -54,18 +54,27 @@ static bool wants_data_mappings(const struct layout *layout)
     return false;
 }
 
+static size_t find_leader(const struct layout *layout, size_t first_on_cpu, size_t group)
+{
+    for (size_t i = first_on_cpu; group && i < layout->placements.count; i++)
+        if (layout->events.items[layout->placements.items[i].event].group == group)
+            return i;
+    return layout->placements.count;
+}
+
 static void place_events_on(struct layout *layout, size_t cpu, struct kernel_abilities abilities)
 {
-    bool first = true;
+    size_t start = layout->placements.count;
     for (size_t i = 0; i < layout->events.count; i++) {
         if (!CPU_ISSET(cpu, &layout->events.items[i].cpus))
             continue;
         struct perf_event_attr attr = layout->events.items[i].attr;
+        bool first = layout->placements.count == start;
         attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = first;
         attr.mmap_data = first && wants_data_mappings(layout);
         attr.build_id = first && abilities.mmap_build_ids;
-        VECTOR_PUSH(&layout->placements, (struct placement){.event = i, .cpu = cpu, .attr = attr});
-        first = false;
+        size_t leader = find_leader(layout, start, layout->events.items[i].group);
+        VECTOR_PUSH(&layout->placements, (struct placement){.event = i, .cpu = cpu, .leader = leader, .attr = attr});
     }
 }
 

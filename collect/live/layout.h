@@ -14,6 +14,7 @@ struct kernel_abilities {
 struct placement {
     size_t event; /* in layout.events */
     size_t cpu;
+    size_t leader; /* in layout.placements; its own place unless it joins a group */
     struct perf_event_attr attr;
 };
 

@@ -3,9 +3,10 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/thread.h"
-#include "collect/events/probe.h"
+#include "collect/events/open.h"
 #include "collect/live/blocked_time.h"
 #include "collect/live/samplers.h"
+#include "collect/user_state.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
@@ -42,11 +43,12 @@ static struct planned_event plan_switches(const struct event_plan *plan)
                  .exclude_callchain_kernel = 1,
                  .context_switch = 1},
     };
-    if (plan->events.count) {
-        const struct perf_event_attr *model = &plan->events.items[0].attr;
-        event.attr.sample_type |= model->sample_type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
-        event.attr.sample_regs_user = model->sample_regs_user;
-        event.attr.sample_stack_user = model->sample_stack_user;
+    user_state_request(&event.attr, 0);
+    VECTOR_EACH(model, &plan->events) {
+        if (model->attr.sample_stack_user) {
+            event.attr.sample_regs_user = model->attr.sample_regs_user;
+            event.attr.sample_stack_user = model->attr.sample_stack_user;
+        }
     }
     return event;
 }

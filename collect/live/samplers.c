@@ -1,6 +1,6 @@
 #include "collect/live/samplers.h"
 
-#include "collect/events/probe.h"
+#include "collect/events/open.h"
 #include "collect/live/processes.h"
 
 #include <errno.h>
@@ -49,9 +49,11 @@ static void raise_descriptor_limit(void)
 static struct error *open_on(struct samplers *samplers, int subject, enum event_scope scope, unsigned long flags)
 {
     size_t slot = 0;
+    AUTO_VECTOR descriptor_vector opened = {0}; /* borrowed, one for each placement */
     VECTOR_EACH(placement, &samplers->layout.placements) {
         slot += placement != samplers->layout.placements.items && placement->cpu != placement[-1].cpu;
-        int descriptor = event_open(placement->attr, subject, (int)placement->cpu, flags);
+        int leader = placement->leader < opened.count ? opened.items[placement->leader] : -1;
+        int descriptor = event_open_in_group(placement->attr, subject, (int)placement->cpu, leader, flags);
         uint64_t id;
         if (descriptor < 0 || ioctl(descriptor, PERF_EVENT_IOC_ID, &id) != 0) {
             int code = errno;
@@ -60,6 +62,7 @@ static struct error *open_on(struct samplers *samplers, int subject, enum event_
             error->system_code = code;
             return error;
         }
+        VECTOR_PUSH(&opened, descriptor);
         if (slot == samplers->cpus.count)
             VECTOR_PUSH(&samplers->cpus, (struct cpu_samplers){.number = (uint32_t)placement->cpu});
         VECTOR_PUSH(&samplers->cpus.items[slot].descriptors, descriptor);

@@ -156,6 +156,9 @@ static void read_sample(struct raw_record *raw, struct sample *sample)
         read_branches(body, attr->branch_sample_type, sample);
     if (fields & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
         sample->user = user_state_read(body, attr);
+    /* Events that name IBS have no precise_ip. In the kernel, the thread's user state stands still. */
+    sample->user.is_late =
+        !sample->in_kernel && (user_state_comes_late(attr) || raw->header.misc & PERF_RECORD_MISC_EXACT_IP);
     uint64_t weight = read_if(body, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
     sample->latency = fields & PERF_SAMPLE_WEIGHT_STRUCT ? (uint32_t)weight : weight;
     sample->data_source = read_if(body, fields & PERF_SAMPLE_DATA_SRC);

@@ -14,7 +14,7 @@ static bool counts_cycles(const char *name)
     const char *slash = strchr(name, '/');
     const char *base = slash && slash[1] && !strchr("=,", slash[1 + strcspn(slash + 1, "=,/")]) ? slash + 1 : name;
     return take_text(&base, "cycles") || take_text(&base, "cpu-cycles") || take_text(&base, "ref-cycles") ||
-           strcasestr(name, "cpu_clk_unhalted");
+           take_text(&base, "cpu_cycles") || strcasestr(name, "cpu_clk_unhalted");
 }
 
 /* The p modifiers, as in cycles:upp or cpu_core/cycles:pp/. */

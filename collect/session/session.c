@@ -190,8 +190,7 @@ static struct error *open_events(struct session *session)
     if (options->plan->source == SOURCE_SOFTWARE)
         TRY(create_tracer(session));
     if (!options->is_continuous)
-        session->meter =
-            usage_meter_start(options->target, session->launch.command.pid, options->plan->events.count > 0);
+        session->meter = usage_meter_start(options->target, session->launch.command.pid, options->plan);
     if (options->target->kind != TARGET_COMMAND)
         TRY(samplers_switch(samplers, true));
     TRY(start_clock_and_command(session));

@@ -29,9 +29,11 @@ static struct error *begin_events(void *context, const struct live_event *events
     for (size_t i = 0; i < count; i++) {
         struct live_event event = events[i];
         TRY(event_table_add_live(&sink->opened, &event));
+        /* The software source attaches its copies itself. Precise events keep the kernel's chain. */
+        bool is_unwound = event.attr.sample_stack_user || event.attr.type == PERF_TYPE_SOFTWARE;
         event.attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
         event.attr.sample_regs_user = event.attr.sample_stack_user = 0;
-        if (event.attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+        if (is_unwound && event.attr.sample_type & PERF_SAMPLE_CALLCHAIN)
             event.attr.sample_max_stack = MOST_UNWOUND_FRAMES;
         TRY(event_table_add_live(&sink->written, &event));
         VECTOR_PUSH(&sink->events, event);

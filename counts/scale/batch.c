@@ -45,7 +45,7 @@ static void use_addresses(struct batch *batch)
         const struct event *event = &(*item)->event;
         /* Each software stack comes with a tick, and the two would count its time twice. */
         if (!(has_ticks && event->source == SOURCE_SOFTWARE) &&
-            (event->measures_time || same_event(event, &best->event)))
+            (event->measures_time || same_event(event, &best->event) || events_are_parts_of_one(event, &best->event)))
             VECTOR_PUSH(&batch->used, *item);
     }
     if (!batch->used.count)
@@ -68,20 +68,29 @@ static void choose_series(struct batch *batch, bool any_ranges)
         batch->samples = add_saturating(batch->samples, (*series)->samples);
 }
 
-/* The PMUs of a hybrid CPU share the time out between them. Any other event sees all of it. */
+/* The PMUs of a hybrid CPU share the time out between them, and each event sees all of its own PMU's part. */
 static uint64_t longest_time(const struct counts *counts, const struct batch *batch, bool of_used)
 {
+    AUTO_VECTOR VECTOR(struct series) parts = {0}; /* the longest of each PMU */
     uint64_t longest = 0, shared = 0;
     VECTOR_EACH(series, &counts->series) {
         if ((*series)->setup != batch->setup || (*series)->event.is_off_cpu ||
             (of_used && !series_list_has(&batch->used, *series)))
             continue;
-        uint64_t time = counts_whole_series(counts, *series).cpu_time;
-        if (event_is_hybrid(&(*series)->event))
-            shared = add_saturating(shared, time);
-        else
-            longest = MAX_OF(longest, time);
+        struct series whole = counts_whole_series(counts, *series);
+        if (!event_is_hybrid(&whole.event)) {
+            longest = MAX_OF(longest, whole.cpu_time);
+            continue;
+        }
+        size_t i = 0;
+        while (i < parts.count && !events_share_pmu(&parts.items[i].event, &whole.event))
+            i++;
+        if (i == parts.count)
+            VECTOR_PUSH(&parts, whole);
+        parts.items[i].cpu_time = MAX_OF(parts.items[i].cpu_time, whole.cpu_time);
     }
+    VECTOR_EACH(part, &parts)
+        add_to_count(&shared, part->cpu_time);
     return MAX_OF(longest, shared);
 }
 

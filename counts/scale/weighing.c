@@ -40,12 +40,10 @@ static const struct series *best_series(const struct weighing *weighing, const s
 /* Each kind of core in a hybrid CPU counts its own part of an event. A clock covers all of the time again. */
 static bool are_one_event(const struct event *a, const struct event *b)
 {
-    const char *rest_of_a = strchr(a->name, '/'), *rest_of_b = strchr(b->name, '/');
-    if (rest_of_a && strstr(a->name, "cycles") && strstr(b->name, "cycles") &&
-        strncmp(a->name, b->name, (size_t)(rest_of_a - a->name) + 1) != 0)
+    if (strchr(a->name, '/') && strstr(a->name, "cycles") && strstr(b->name, "cycles") &&
+        strncmp(a->name, b->name, strcspn(a->name, "/") + 1) != 0)
         return true;
-    bool are_parts = rest_of_a && rest_of_b && event_is_hybrid(a) && event_is_hybrid(b);
-    return strcmp(are_parts ? rest_of_a : a->name, are_parts ? rest_of_b : b->name) == 0;
+    return events_are_parts_of_one(a, b) || strcmp(a->name, b->name) == 0;
 }
 
 static bool is_of_best_event(const struct weighing *weighing, const struct counts *counts, const struct series *series)

@@ -27,11 +27,17 @@ static const struct machine machine = {.vendor = VENDOR_INTEL,
                                        .paranoid = 2,
                                        .most_sample_rate = 100000};
 
-static int accept_any(const struct machine *pretended, const struct planned_event *event)
+static int accept_any(const struct machine *pretended, const event_group *group)
 {
     (void)pretended;
-    REQUIRE(memchr(event->name, 0, sizeof event->name));
+    VECTOR_EACH(event, group)
+        REQUIRE(memchr((*event)->name, 0, sizeof(*event)->name));
     return 0;
+}
+
+static bool any_fires(const struct planned_event *parts, size_t count)
+{
+    return parts && count;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -43,7 +49,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct event_request request = {.events = {.items = &list, .count = *list != 0}, .branch_filter = rest};
     CLEANUP(event_plan_deinit) struct event_plan plan = {0};
     if (fuzz_succeeded(event_request_check(&request)) &&
-        fuzz_succeeded(event_plan_choose(&machine, accept_any, &request, &plan, NULL)))
+        fuzz_succeeded(
+            event_plan_choose(&machine, (struct kernel_probes){accept_any, any_fires}, &request, &plan, NULL)))
         REQUIRE(plan.events.count > 0);
     return 0;
 }

@@ -20,7 +20,7 @@ static struct planned_event event_on(const char *name, size_t first_cpu, size_t 
     return event;
 }
 
-/* Each placement is written as CPU:EVENT, with * if it reports mappings and tasks. */
+/* Each placement is written as CPU:EVENT, with * if it reports mappings and tasks, and < before its leader's place. */
 static void assert_layout(const struct event_plan *plan, const char *online, const char *wanted, const char *expected)
 {
     struct target target = {.kind = TARGET_CPUS};
@@ -32,8 +32,11 @@ static void assert_layout(const struct event_plan *plan, const char *online, con
         const struct perf_event_attr *attr = &placement->attr;
         assert_true(!attr->inherit && !attr->enable_on_exec && attr->sample_type & PERF_SAMPLE_CPU);
         assert_true(attr->mmap2 == attr->comm && attr->mmap2 == attr->task && attr->mmap2 == attr->build_id);
-        buffer_format(&text, "%zu:%s%s ", placement->cpu, layout.events.items[placement->event].name,
+        buffer_format(&text, "%zu:%s%s", placement->cpu, layout.events.items[placement->event].name,
                       attr->mmap2 ? "*" : "");
+        if (&layout.placements.items[placement->leader] != placement)
+            buffer_format(&text, "<%zu", placement->leader);
+        buffer_text(&text, " ");
     }
     assert_string_equal(buffer_as_string(&text), expected);
 }
@@ -51,6 +54,12 @@ static void every_online_cpu_reports_mappings_once(void **state)
     assert_layout(&plan, "1-2", NULL, "1:core* 1:clock 2:atom* 2:clock ");
     plan.events.count = 2;
     assert_layout(&plan, "0-3", "2-3", "0:dummy:u* 1:dummy:u* 2:atom* 3:atom* ");
+
+    struct planned_event grouped[] = {
+        event_on("core", 0, 0), event_on("atom", 1, 1), {.name = "alone"}, {.name = "clock"}};
+    grouped[0].group = grouped[1].group = grouped[3].group = 1;
+    assert_layout(&(struct event_plan){.events = {grouped, 4, 4}}, "0-2", NULL,
+                  "0:core* 0:alone 0:clock<0 1:atom* 1:alone 1:clock<3 2:alone* 2:clock ");
 
     plan.events.count = 1;
     struct target target = {.kind = TARGET_CPUS};

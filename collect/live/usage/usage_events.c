@@ -1,6 +1,7 @@
 #include "collect/live/usage/usage_events.h"
 
-#include "collect/events/probe.h"
+#include "collect/events/open.h"
+#include "collect/events/spare_counters.h"
 #include "collect/live/processes.h"
 
 #include <errno.h>
@@ -13,16 +14,13 @@ enum {
     DESCRIPTOR_SHARE = 8
 };
 
+/* The most telling come first, for a PMU that has no room for all. */
 static const struct counting_event {
     enum usage_counter counter;
-    uint32_t type;
-    uint64_t config;
+    const char *name;
 } counting_events[] = {
-    {USAGE_CPU_TIME, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
-    {USAGE_CONTEXT_SWITCHES, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
-    {USAGE_INSTRUCTIONS, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
-    {USAGE_CYCLES, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
-    {USAGE_CACHE_MISSES, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+    {USAGE_CPU_TIME, "task-clock"}, {USAGE_CONTEXT_SWITCHES, "context-switches"}, {USAGE_INSTRUCTIONS, "instructions"},
+    {USAGE_CYCLES, "cycles"},       {USAGE_CACHE_MISSES, "cache-misses"},
 };
 
 /* What one counter is opened on. */
@@ -53,75 +51,92 @@ static void list_subjects(const struct target *target, pid_t command, u64_vector
     }
 }
 
-static int open_one(const struct counting_event *event, const struct subjects *subjects, int number)
+static int open_one(struct perf_event_attr attr, const struct subjects *subjects, int number)
 {
     bool by_cpu = is_by_cpu(subjects->kind);
-    struct perf_event_attr attr = {
-        .size = sizeof attr,
-        .type = event->type,
-        .config = event->config,
-        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-        .inherit = !by_cpu,
-        /* Switches happen in the kernel. The clock counts kernel time in any case. */
-        .exclude_kernel = event->counter != USAGE_CONTEXT_SWITCHES,
-        .exclude_hv = 1,
-    };
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr.inherit = !by_cpu;
+    /* Switches happen in the kernel. The clock counts kernel time in any case. */
+    attr.exclude_kernel = attr.type != PERF_TYPE_SOFTWARE || attr.config != PERF_COUNT_SW_CONTEXT_SWITCHES;
     return event_open(attr, by_cpu ? subjects->cgroup : number, by_cpu ? number : -1,
                       subjects->kind == TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
 }
 
-/* A count of only some threads would mislead. */
-static void open_all_or_none(const struct counting_event *event, const struct subjects *subjects,
+/* A count of only some threads, or of only some cores, would mislead. A thread that has ended gets -1. */
+static void open_all_or_none(const struct event_plan *parts, const struct subjects *subjects,
                              descriptor_vector *descriptors)
 {
-    VECTOR_EACH(number, &subjects->numbers) {
-        int descriptor = open_one(event, subjects, (int)*number);
-        if (descriptor >= 0) {
+    bool opened_any = false;
+    VECTOR_EACH(number, &subjects->numbers)
+        VECTOR_EACH(part, &parts->events) {
+            if (is_by_cpu(subjects->kind) && part->some_cpus && !CPU_ISSET(*number, &part->cpus))
+                continue;
+            int descriptor = open_one(part->attr, subjects, (int)*number);
+            if (descriptor < 0 && errno != ESRCH) {
+                descriptor_vector_deinit(descriptors);
+                return;
+            }
             VECTOR_PUSH(descriptors, descriptor);
-        } else if (errno != ESRCH) {
-            descriptor_vector_deinit(descriptors);
-            return;
+            opened_any |= descriptor >= 0;
         }
-    }
+    if (!opened_any)
+        descriptor_vector_deinit(descriptors);
 }
 
-void usage_events_init(struct usage_events *events, const struct target *target, pid_t command)
+void usage_events_init(struct usage_events *events, const struct target *target, pid_t command,
+                       const struct event_plan *sampling)
 {
     *events = (struct usage_events){0};
     AUTO_CLOSE int cgroup = target->cgroup ? open(target->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     struct subjects subjects = {.kind = target->kind, .cgroup = cgroup};
     list_subjects(target, command, &subjects.numbers);
+    CLEANUP(spare_counters_deinit) struct spare_counters spare;
+    spare_counters_init(&spare, sampling);
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    bool fits = subjects.numbers.count * COUNT_OF(counting_events) <= limit.rlim_cur / DESCRIPTOR_SHARE;
+    size_t most_parts = is_by_cpu(target->kind) ? 1 : MAX_OF(spare.machine.core_pmu_count, 1);
+    bool fits = subjects.numbers.count * COUNT_OF(counting_events) * most_parts <= limit.rlim_cur / DESCRIPTOR_SHARE;
     for (size_t i = 0; fits && i < COUNT_OF(counting_events); i++) {
-        const struct counting_event *event = &counting_events[i];
+        enum usage_counter counter = counting_events[i].counter;
         /* A CPU's clock runs while it idles too. */
-        if (event->counter != USAGE_CPU_TIME || !is_by_cpu(target->kind))
-            open_all_or_none(event, &subjects, &events->of[event->counter]);
+        if (counter == USAGE_CPU_TIME && is_by_cpu(target->kind))
+            continue;
+        CLEANUP(event_plan_deinit) struct event_plan parts = spare_counters_take(&spare, counting_events[i].name);
+        open_all_or_none(&parts, &subjects, &events->of[counter]);
+        events->parts[counter] = MIN_OF(parts.events.count, most_parts);
     }
     u64_vector_deinit(&subjects.numbers);
 }
 
-/* An event that had to share its hardware counter is scaled up to the whole time. */
-static uint64_t read_scaled(int descriptor)
+/*
+ * An event that had to share its hardware counter is scaled up to the whole time. Each part runs only while the thread
+ * is on its kind of core, so only their sum tells how much time is missing.
+ */
+static uint64_t read_scaled(const int *parts, size_t count)
 {
-    struct {
-        uint64_t value, enabled, running;
-    } count;
-    if (read(descriptor, &count, sizeof count) != sizeof count || !count.running)
-        return 0;
-    return (uint64_t)((__uint128_t)count.value * count.enabled / count.running);
+    uint64_t value = 0, enabled = 0, running = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct {
+            uint64_t value, enabled, running;
+        } part;
+        if (read(parts[i], &part, sizeof part) != sizeof part)
+            return 0;
+        value += part.value;
+        running += part.running;
+        enabled = MAX_OF(enabled, part.enabled);
+    }
+    return running ? (uint64_t)((__uint128_t)value * MAX_OF(enabled, running) / running) : 0;
 }
 
 void usage_events_read(const struct usage_events *events, struct usage *totals)
 {
     for (enum usage_counter counter = 0; counter < USAGE_COUNTER_COUNT; counter++) {
-        if (!events->of[counter].count)
+        const descriptor_vector *descriptors = &events->of[counter];
+        if (!descriptors->count)
             continue;
         totals->values[counter] = 0;
-        VECTOR_EACH(descriptor, &events->of[counter])
-            totals->values[counter] += read_scaled(*descriptor);
+        for (size_t i = 0; i < descriptors->count; i += events->parts[counter])
+            totals->values[counter] += read_scaled(&descriptors->items[i], events->parts[counter]);
         /* A hypervisor can offer a hardware event that never counts. */
         if (counter < USAGE_INSTRUCTIONS || totals->values[counter])
             totals->measured |= UINT64_C(1) << counter;

@@ -98,15 +98,15 @@ static void *measure(void *context)
     }
 }
 
-struct usage_meter *usage_meter_start(const struct target *target, pid_t command, bool has_perf_events)
+struct usage_meter *usage_meter_start(const struct target *target, pid_t command, const struct event_plan *sampling)
 {
     struct usage_meter *meter = NEW(struct usage_meter);
     meter->target = target;
     meter->step = SECOND_NS;
     meter->waited_before = waited_children();
     /* A seccomp filter may answer perf_event_open by killing. */
-    if (has_perf_events)
-        usage_events_init(&meter->events, target, command);
+    if (sampling->events.count)
+        usage_events_init(&meter->events, target, command, sampling);
     meter->proc =
         (struct usage_proc){target, command, .counts_switches = !meter->events.of[USAGE_CONTEXT_SWITCHES].count};
     meter->last = usage_proc_read(&meter->proc);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "collect/event_plan.h"
 #include "collect/live/target.h"
 #include "collect/usage.h"
 
@@ -10,7 +11,7 @@
 struct usage_meter;
 
 /* Borrows the target. `command` is the process that is about to exec. What cannot be measured is left out. */
-struct usage_meter *usage_meter_start(const struct target *target, pid_t command, bool has_perf_events);
+struct usage_meter *usage_meter_start(const struct target *target, pid_t command, const struct event_plan *sampling);
 /* Adds the last, partial interval, and gives the series. `command_ended` means that it has been waited for. */
 const struct usage_series *usage_meter_finish(struct usage_meter *meter, bool command_ended);
 void usage_meter_destroy(struct usage_meter *meter);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "collect/events/probe.h"
+#include "collect/events/open.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -7,12 +7,14 @@ import struct
 from types import SimpleNamespace
 
 import pytest
+from described import GUEST, SAPPHIRE_RAPIDS, SKYLAKE, alder_lake, amd, arm, core, hybrid, intel, write_machine
 from support import TOOLS, recording, run
 
 HARDWARE, TIMER = ("-s", 1), ("-s", 3)
 USER, KERNEL, ANY = 1, 2, 8
 BASIC = 0x10007  # IDENTIFIER, IP, TID, TIME
 ADDR, CALLCHAIN, PERIOD, BRANCH_STACK, WEIGHT, DATA_SRC = 0x8, 0x20, 0x100, 0x800, 0x4000, 0x8000
+STACK_COPY = 0x3000  # REGS_USER, STACK_USER
 FLAGS = {"pinned": 2, "exclude_user": 4, "exclude_kernel": 5, "exclude_hv": 6, "exclude_idle": 7, "freq": 10}
 FLAGS |= {"exclude_host": 19, "exclude_guest": 20}
 
@@ -34,58 +36,22 @@ def recorded(name):
     return [decode(data[at:]) for at in range(offset, offset + length, size)]
 
 
-def core(name="cpu", kind=4, cpus=None, precise=3):
-    files = {"type": kind, "caps/max_precise": precise, "format/event": "config:0-7", "format/umask": "config:8-15"}
-    files |= {"format/inv": "config:23", "format/cmask": "config:24-31", "format/ldlat": "config1:0-15"}
-    files |= {"events/mem-loads": "event=0xcd,umask=0x1,ldlat=3", **({"cpus": cpus} if cpus else {})}
-    return {f"{name}/{file}": text for file, text in files.items()}
-
-
-def intel(model, pmus=None, family=6):
-    return f"vendor_id\t: GenuineIntel\ncpu family\t: {family}\nmodel\t\t: {model}\nflags\t\t: fpu\n", pmus or core()
-
-
-def hybrid(model=186):
-    return intel(model, core("cpu_core", 4, "0-3") | core("cpu_atom", 7, "4-9,11"))
-
-
-def amd(flags, ibs=True, swfilt=False):
-    pmus = core(precise=0) | {"cpu/format/event": "config:0-7,32-35"}
-    pmus |= ({"ibs_op/type": 11} if ibs else {}) | ({"ibs_op/format/swfilt": "config2:0"} if swfilt else {})
-    return f"vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 17\nflags\t\t: ibrs {flags} sse\n", pmus
-
-
-def arm(**pmus):
-    files = {}
-    for kind, (name, cpus) in enumerate(pmus.items(), 8):
-        files |= {f"{name}/type": kind, f"{name}/cpus": cpus}
-    return "processor\t: 0\nFeatures\t: fp asimd\nCPU implementer\t: 0x41\n", files
-
-
-SKYLAKE = intel(85)
-GUEST = ("vendor_id\t: GenuineIntel\nflags\t\t: fpu hypervisor\n", {"software/type": 1})
-
-
 @pytest.fixture
 def plan(tmp_path_factory):
     """The plan for a machine, or with a status the error's text. The options are those of tools/plan_events.c."""
 
     def find(machine, *options, status=0, paranoid=2, rate=100000, pfm=None):
-        root = tmp_path_factory.mktemp("root")
-        files = {f"sys/bus/event_source/devices/{name}": text for name, text in machine[1].items()}
-        files |= {"proc/cpuinfo": machine[0], "proc/sys/kernel/perf_event_paranoid": paranoid}
-        for name, text in (files | {"proc/sys/kernel/perf_event_max_sample_rate": rate}).items():
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_text(f"{text}\n")
+        root = write_machine(tmp_path_factory.mktemp("root"), machine, perf_event_paranoid=paranoid, perf_event_max_sample_rate=rate)
         environment = {**os.environ, **({"LIBPFM_FORCE_PMU": pfm} if pfm else {})}
         result = run(TOOLS / "plan_events", root, *options, status=status, env=environment)
         if status:
             return result.stderr
         source, description, passed_over, *lines = result.stdout.splitlines()
         events = []
-        for name, attr, cpus in (line.split("\t") for line in lines):
+        for name, group, attr, cpus in (line.split("\t") for line in lines):
             events.append(decode(bytes.fromhex(attr)))
             events[-1].name, events[-1].cpus = name, [int(cpu) for cpu in cpus.split()]
+            events[-1].group = int(group)
         return SimpleNamespace(
             source=source, description=description, passed_over=passed_over, events=events, warnings=result.stderr
         )
@@ -145,7 +111,7 @@ def test_amd(plan, flag, name):
     assert pick(cycles, "precise_ip config2 exclude_kernel exclude_guest") == (2, 1, 1, 0)
     # Without the kernel's filter, IBS refuses every exclusion.
     assert pick(plan(amd(flag)).events[1], "config2 exclude_kernel exclude_hv exclude_guest") == (0, 0, 0, 0)
-    assert plan(amd(flag, ibs=False)).description == name
+    assert plan(amd(flag, ibs=False)).description == f"{name}, with cycles"
 
 
 def test_amd_without_branch_hardware(plan):
@@ -156,15 +122,96 @@ def test_amd_without_branch_hardware(plan):
 
 def test_arm(plan):
     found = plan(arm(armv8_pmuv3_0="0-7"))
-    assert found.description == "Arm BRBE"
-    assert [pick(event, "type config precise_ip exclude_host branches") for event in found.events] == [(8, 0x21, 0, 0, 9)]
+    assert found.description == "Arm BRBE, with cycles"
+    fields = "type config precise_ip exclude_host freq branches"
+    assert [pick(event, fields) for event in found.events] == [(8, 0x21, 0, 0, 0, 9), (0, 0, 0, 0, 1, 0)]
     mixed = plan(arm(armv9_cortex_a520="0-1", armv9_cortex_x4="2"))
-    assert [pick(event, "type config cpus") for event in mixed.events] == [(8, 0x21, [0, 1]), (9, 0x21, [2])]
+    assert [pick(event, "type config cpus") for event in mixed.events] == [
+        (8, 0x21, [0, 1]),
+        (9, 0x21, [2]),
+        (0, 8 << 32, [0, 1]),
+        (0, 9 << 32, [2]),
+    ]
+
+
+def test_three_kinds_of_core(plan):
+    arrow_lake = intel(0xC5, core("cpu_core", 4, "0-1") | core("cpu_atom", 7, "2") | core("cpu_lowpower", 8, "3"))
+    assert [pick(event, "name cpus") for event in plan(arrow_lake).events if "lowpower" in event.name] == [
+        ("cpu_lowpower/rc0c4/p", [3]),
+        ("cpu_lowpower/cycles/pp", [3]),
+    ]
+
+
+def test_time_is_sampled_where_ibs_is_refused(plan):
+    found = plan(amd("amd_lbr_v2"), "-P", 0)
+    assert [pick(event, "name freq exclude_kernel") for event in found.events] == [("cpu/rc4/", 0, 1), ("cycles", 1, 1)]
+
+
+@pytest.mark.parametrize("machine", [SKYLAKE, hybrid(), amd("amd_lbr_v2", swfilt=True)])
+@pytest.mark.parametrize("options", [[], TIMER, ["-b"], ["-e", "cycles:P"]])
+def test_stacks_are_copied_from_imprecise_events(plan, machine, options):
+    found = plan(machine, "-G", *options)
+    assert {(event.precise_ip, event.sample_type & STACK_COPY) for event in found.events} == {(0, STACK_COPY)}
+    assert found.warnings == ""
+
+
+@pytest.mark.parametrize(
+    ("machine", "options", "precision"),
+    [(SKYLAKE, ["-e", "cycles:pp"], 2), (SKYLAKE, ["-d", "-e", "mem-loads:P"], 3), (amd(""), ["-e", "ibs_op//"], 0)],
+)
+def test_precise_events_keep_the_kernels_chains(plan, machine, options, precision):
+    found = plan(machine, "-G", *options, "-e", "cpu-clock:pp")
+    precise, clock = found.events
+    assert (precise.precise_ip, precise.sample_type & (STACK_COPY | CALLCHAIN)) == (precision, CALLCHAIN)
+    assert clock.sample_type & STACK_COPY == STACK_COPY
+    assert found.warnings.count("need frame pointers") == 1
+
+
+@pytest.mark.parametrize(
+    "event", ["mem-loads:pp", "cpu/mem-loads,ldlat=30/P", "r1cd:pp", "{mem-loads:pp}", "{mem-loads-aux,mem-loads:pp}"]
+)
+def test_the_auxiliary_event_leads_the_loads(plan, event):
+    leader, loads = plan(SAPPHIRE_RAPIDS, "-d", "-e", event).events
+    assert (leader.config, leader.precise_ip, loads.config) == (0x8203, 0, 0x1CD)
+    assert leader.group == loads.group != 0
+    assert loads.precise_ip >= 2
+
+
+def test_only_loads_with_a_data_source_on_big_cores_get_that_event(plan):
+    events = plan(alder_lake(), "-d", "-e", "mem-loads:ppD").events
+    assert [pick(event, "name group pinned rate cpus") for event in events] == [
+        ("cpu_core/mem-loads-aux/", 1, 1, 0, [0, 1, 2, 3]),
+        ("cpu_core/mem-loads/ppD", 1, 1, 4000, [0, 1, 2, 3]),
+        ("cpu_atom/mem-loads/ppD", 0, 1, 4000, [4, 5, 6, 7]),
+    ]
+    assert len(plan(SAPPHIRE_RAPIDS, "-e", "mem-loads:pp").events) == 1
+    assert len(plan(SKYLAKE, "-d", "-e", "mem-loads:pp").events) == 1
+
+
+def test_groups(plan):
+    found = plan(SKYLAKE, "-e", "{cycles,instructions},branches", "-e", "{cache-misses,branch-misses}")
+    assert ([event.group for event in found.events], found.passed_over) == ([1, 1, 0, 4, 4], "")
+    # Each kind of core holds a group of its own, here of three.
+    assert {event.group for event in plan(hybrid(), "-C", 3, "-e", "{cpu-clock,cycles,instructions}").events} == {1}
+    found = plan(SAPPHIRE_RAPIDS, "-C", 2, "-d", "-e", "{cycles,instructions,mem-loads:pp}")
+    assert [pick(event, "config group") for event in found.events] == [(0, 0), (1, 0), (0x8203, 1), (0x1CD, 1)]
+    assert "refuses a group" in found.passed_over
+
+
+def test_events_that_never_fire_are_passed_over(plan):
+    for options in [], TIMER:
+        found = plan(SKYLAKE, "-S", 0, *options)
+        assert (found.source, found.description) == ("timer", "cpu-clock")
+        assert "gives no samples" in found.passed_over
+    assert plan(SKYLAKE, "-S", 1).description == "Intel LBR, with cycles"
+    assert plan(SKYLAKE, "-S", 1, *TIMER).description == "cycles"
+    assert "gives no branches" in plan(SKYLAKE, "-S", 0, *HARDWARE, status=1)
+    assert plan(SKYLAKE, "-S", 0, "-e", "cache-misses").description == "cache-misses"
 
 
 def test_fallbacks(plan):
     assert [event.precise_ip for event in plan(SKYLAKE, "-P", 1).events] == [1, 1]
-    assert [pick(event, "config precise_ip") for event in plan(SKYLAKE, "-P", 0).events] == [(0x20C4, 0)]
+    assert [pick(event, "config precise_ip") for event in plan(SKYLAKE, "-P", 0).events] == [(0x20C4, 0), (0, 0)]
     found = plan(SKYLAKE, "-B")
     assert (found.source, found.events[0].name) == ("timer", "cycles:ppp")
     assert "records no branches" in found.passed_over
@@ -221,7 +268,10 @@ def test_matches_real_recordings(plan, name, machine, options, fields):
         return *pick(attr, fields), attr.branches & ~USER, attr.sample_type & (BRANCH_STACK | CALLCHAIN | ADDR | DATA_SRC)
 
     theirs = [attr for attr in recorded(name) if pick(attr, "type config") != (1, 9)]  # all but perf's dummy event
-    assert [essence(attr) for attr in plan(machine, *options, pfm="skx").events] == [essence(attr) for attr in theirs]
+    ours = plan(machine, *options, pfm="skx").events
+    if options == ["-c", 50]:
+        assert ours.pop().name == "cycles"  # our own addition to the branches
+    assert [essence(attr) for attr in ours] == [essence(attr) for attr in theirs]
 
 
 @pytest.mark.parametrize(("pfm", "model"), [("snb", 42), ("hsw", 60), ("skl", 94), ("icx", 106), ("spr", 143)])

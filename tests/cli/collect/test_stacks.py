@@ -141,6 +141,25 @@ def test_reads_lbr_call_stacks(program, data):
     ]
 
 
+@pytest.mark.parametrize(
+    "kind, precise, misc, believed", [(pd.HARDWARE, 0, 0, True), (pd.SOFTWARE, 3, 0, True), (pd.HARDWARE, 2, 0, False), (11, 0, 1 << 14, False)]
+)
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the registers are those of x86-64")
+def test_a_precise_samples_stack_counts_only_if_it_unwinds_whole(program, data, kind, precise, misc, believed):
+    """At a function's entry, the top word is taken for the return address. The last case is IBS by name."""
+    registers = 1 << 7 | 1 << 8  # the stack pointer and the program counter
+    event = pd.Event(type=kind, precise=precise, chains=True, more_fields=pd.REGS_USER | pd.STACK_USER, user_registers=registers)
+    made, at = synthetic(program, event)
+    for function, top in ("leaf", at["main"]), ("recurse", at["_start"]):
+        entry = at[function] - 4
+        made.sample(7, entry, tail=pd.words(2, 0x7000, entry, 8, top, 8))
+        made.records[-1] = pd.record(9, made.records[-1][8:], pd.USER | misc)
+    stacks = {stack.rsplit(";", 1)[1].split(".")[0]: stack for stack in folded(made.write(data))}
+    assert "broken" in stacks["leaf"]
+    assert ("main" in stacks["leaf"]) == believed
+    assert "_start;recurse" in stacks["recurse"] and "broken" not in stacks["recurse"]
+
+
 def test_reads_frame_pointer_chains(program, data):
     made, at = synthetic(program, pd.Event(chains=True))
     made.sample(7, at["leaf"], chain=[pd.CONTEXT_USER, at["leaf"], at["main"]])

@@ -152,6 +152,26 @@ def test_the_header_tells_which_events_share_the_time(lab):
     assert ratio(stated) == ratio(lab.counts(stated)) == pytest.approx(2 * ratio(lab.record("left", 20, *events)), rel=0.02)
 
 
+@pytest.mark.parametrize("names", [("cpu_atom", "cpu_lowpower"), ("armv8_cortex_a53", "armv8_cortex_a72")])
+def test_the_names_tell_which_events_share_the_time(lab, names):
+    def events(*pmus, code=0x21):
+        return [AtFrequency(f"{name}/r{code:x}/u", 8 + names.index(name), code, branches=True) for name in pmus]
+
+    def ratio(left):
+        totals = convert(left, lab.record("right", 40, ticks()))[0]
+        return totals["left"] / totals["right"]
+
+    one, both = ratio(lab.record("left", 20, *events(names[0]))), lab.record("left", 20, *events(*names))
+    assert ratio(both) == ratio(lab.counts(both)) == pytest.approx(2 * one, rel=0.02)
+    # Two events of one PMU see the same time.
+    assert ratio(lab.record("left", 20, *events(names[0]), *events(names[0], code=0x1B))) == pytest.approx(one, rel=0.02)
+
+
+def test_addresses_of_one_event_come_from_every_kind_of_core(lab):
+    parts = [Event(f"{name}/inst_retired/u", kind, 8) for name, kind in (("armv8_pmuv3_0", 8), ("armv8_pmuv3_1", 9))]
+    assert set(convert(lab.apart(*parts))[0]) == {"left", "right"}
+
+
 MISPREDICTIONS = [
     branches(name="br_misp_retired.all_branches:upp", config=0xC5),
     branches(name="r20c5:u", config=0x20C5),

@@ -71,11 +71,19 @@ def test_the_counters_that_simpleperf_adds_are_members():
     assert report(path)["samples"] == report("--event=instructions", path)["samples"] == 12
 
 
-@pytest.mark.parametrize("stated", [True, False])
-def test_any_event_is_summed_over_the_cores_of_a_hybrid(tmp_path, stated):
-    names = ("big", "little") if stated else ("cpu_core", "cpu_atom")
+def test_plain_cycles_beside_branch_stacks_tell_the_time(tmp_path):
+    data = two_files(pd.PerfData(pd.Event("armv8_pmuv3_0/r21/", 8, 0x21, branches=True), pd.Event("cycles")))
+    for address, event in [(0x1010, 0)] * 9 + [(0x1010, 1)] + [(0x2010, 1)] * 3:
+        data.sample(7, address, [(address + 8, address)] * 2, event=event)
+    assert flame(data.write(tmp_path / "data")) == {"[often]": 1, "[long]": 3}
+
+
+@pytest.mark.parametrize(
+    "names", [("big", "little"), ("cpu_core", "cpu_atom"), ("cpu_atom", "cpu_lowpower"), ("armv9_cortex_x4", "armv9_cortex_a520")]
+)
+def test_any_event_is_summed_over_the_cores_of_a_hybrid(tmp_path, names):
     data = two_files(pd.PerfData(*(pd.Event(f"{name}/l2_miss/u", 8 + number, 0x17) for number, name in enumerate(names))))
-    if stated:
+    if "big" in names:
         data.pmus(big=(8, 0), little=(9, 0))
     for event in 0, 0, 1:
         data.sample(7, 0x1010, event=event)

@@ -82,7 +82,7 @@ void check_text_append(struct buffer *text, const char *title, const struct sour
         append_event(text, event);
     if (check->judgement.limits)
         append_samples(text, check);
-    if (!check->reason)
+    if (check->judgement.limits && !check->reason)
         append_errors(text, &check->judgement);
     VECTOR_EACH(warning, &check->warnings.list)
         append_message(text, "warning", (*warning)->message, folder);

@@ -19,7 +19,7 @@ enum {
 struct judgement {
     uint64_t samples, branch_entries; /* of the source that is judged */
     double errors[MEASURE_COUNT];
-    const double *limits; /* one for each measure */
+    const double *limits; /* one for each measure; NULL until a recording is judged */
     char worst_line[48];  /* as in "choose+4" */
 };
 

@@ -3,8 +3,14 @@
 #include "collect/session/file_recorder.h"
 
 /* Of CPU time, so that a busy machine gives as many samples as an idle one. */
-static const char workload_milliseconds[] = "1000";
+static const char usual_milliseconds[] = "800", longer_milliseconds[] = "4000";
 static const double most_seconds = 60;
+/* Nobody waits for the workload, and on a busy machine a usual budget pays for few software traces. */
+static const double overhead_percent = 50;
+
+enum {
+    AMPLE_SAMPLES = 4 * JUDGE_LEAST_SAMPLES
+};
 
 static struct error *find_absence(const struct recorder_settings *settings)
 {
@@ -13,9 +19,9 @@ static struct error *find_absence(const struct recorder_settings *settings)
 }
 
 static struct error *record(struct source_check *check, const struct scratch *scratch,
-                            const struct recorder_settings *settings)
+                            const struct recorder_settings *settings, const char *milliseconds)
 {
-    const char *command[] = {scratch->workload.path, workload_milliseconds, NULL};
+    const char *command[] = {scratch->workload.path, milliseconds, NULL};
     CLEANUP(file_recorder_deinit) struct file_recorder recorder = {0};
     struct error *error =
         file_recorder_start(&recorder, settings, (string_list){command, 2, 2}, scratch->recording.path, false);
@@ -35,15 +41,15 @@ static struct error *record(struct source_check *check, const struct scratch *sc
     return summary->command_status ? error_new("the workload failed with status %d", summary->command_status) : NULL;
 }
 
-void source_check_run(struct source_check *check, const struct scratch *scratch, enum sample_source source,
-                      double overhead)
+static void check_once(struct source_check *check, const struct scratch *scratch, enum sample_source source,
+                       const char *milliseconds)
 {
     static const enum source_choice choices[] = {
         [SOURCE_HARDWARE] = CHOOSE_HARDWARE, [SOURCE_SOFTWARE] = CHOOSE_SOFTWARE, [SOURCE_TIMER] = CHOOSE_TIMER};
     const struct recorder_settings settings = {
         .events.source = choices[source],
         .duration = most_seconds,
-        .overhead = overhead,
+        .overhead = overhead_percent,
         .force_stops = source == SOURCE_SOFTWARE, /* only where perf events are refused; the workload does not mind */
         .wants_callers = true,
     };
@@ -51,9 +57,20 @@ void source_check_run(struct source_check *check, const struct scratch *scratch,
     if (check->reason)
         return;
     check->outcome = CHECK_FAILED;
-    check->reason = record(check, scratch, &settings);
+    check->reason = record(check, scratch, &settings, milliseconds);
     if (!check->reason)
         source_check_judge(check, scratch->recording.path, scratch->workload.path, source);
+}
+
+void source_check_run(struct source_check *check, const struct scratch *scratch, enum sample_source source)
+{
+    check_once(check, scratch, source, usual_milliseconds);
+    /* A few samples may be wrong by chance. */
+    bool was_judged = check->judgement.limits;
+    if (!was_judged || check->outcome == CHECK_RIGHT || check->judgement.samples >= AMPLE_SAMPLES)
+        return;
+    source_check_deinit(check);
+    check_once(check, scratch, source, longer_milliseconds);
 }
 
 void source_check_judge(struct source_check *check, const char *recording, const char *workload,

@@ -23,10 +23,9 @@ struct source_check {
     struct warnings warnings;
 };
 
-/* Takes about a second. `overhead` is for the software source, in percent. */
-void source_check_run(struct source_check *check, const struct scratch *scratch, enum sample_source source,
-                      double overhead);
-/* The second half of that. */
+/* Takes about a second, or five if samples come slowly. */
+void source_check_run(struct source_check *check, const struct scratch *scratch, enum sample_source source);
+/* The part of that after recording. */
 void source_check_judge(struct source_check *check, const char *recording, const char *workload,
                         enum sample_source source);
 void source_check_deinit(struct source_check *check);

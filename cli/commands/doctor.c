@@ -4,7 +4,6 @@
 #include "base/version.h"
 #include "cli/frame/command.h"
 #include "cli/frame/print.h"
-#include "cli/shared/training.h"
 #include "collect/events/refusal.h"
 #include "collect/events/trial.h"
 #include "collect/lookahead/tracer/tracer.h"
@@ -165,7 +164,7 @@ static struct error *verify_sources(const struct machine *machine)
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         fflush(stdout);
         CLEANUP(source_check_deinit) struct source_check check;
-        source_check_run(&check, &scratch, sources[i], TRAINING_OVERHEAD_PERCENT);
+        source_check_run(&check, &scratch, sources[i]);
         if (check.outcome == CHECK_INTERRUPTED)
             return error_new("the check was interrupted");
         CLEANUP(buffer_deinit) struct buffer text = {0};

@@ -117,12 +117,14 @@ struct mapping {
     struct build_id build_id; /* only if this record holds one: see recording_info.build_ids */
     uint64_t inode;           /* 0 if unknown */
     uint64_t generation;      /* of the inode; 0 if unknown */
-    bool executable;
+    bool executable, writable;
     bool is_link_time; /* text only: it is in every process, and an address less `start` is one in the binary */
 };
 
 /* False for the names that the kernel gives to anonymous memory, the vDSO and the like. */
 bool mapping_path_is_file(const char *path);
+/* A memfd is no file by its name alone: most hold a JIT's code, but some a program or a library. */
+bool mapping_path_is_memfd(const char *path);
 
 struct task_change {
     int32_t pid, tid, parent_pid, parent_tid; /* parents: forks only */

@@ -120,7 +120,15 @@ static const char *mapped_path(const struct perf_event_header *record)
     if (record->type != PERF_RECORD_MMAP2 || record->size <= fixed || record->misc & PERF_RECORD_MISC_MMAP_DATA)
         return NULL;
     const char *path = (const char *)record + fixed;
-    return memchr(path, 0, record->size - fixed) && (is_of_kernel(record) || mapping_path_is_file(path)) ? path : NULL;
+    if (!memchr(path, 0, record->size - fixed))
+        return NULL;
+    return is_of_kernel(record) || mapping_path_is_file(path) || mapping_path_is_memfd(path) ? path : NULL;
+}
+
+static bool holds_binary(int descriptor)
+{
+    AUTO_VECTOR load_segments segments = binary_read_segments_from(descriptor);
+    return segments.count;
 }
 
 static void hold_file(struct held_files *held, const struct mmap2_record *mapping, const char *path)
@@ -131,6 +139,9 @@ static void hold_file(struct held_files *held, const struct mmap2_record *mappin
         held_files_find(held, &id, (struct inode){mapping->inode, mapping->generation}))
         return;
     int descriptor = process_open_mapped(mapping, path);
+    /* A JIT's memory must be freed when the process is done with it. */
+    if (descriptor >= 0 && mapping_path_is_memfd(path) && !holds_binary(descriptor))
+        close_descriptor_at(&descriptor);
     if (descriptor >= 0)
         held_files_add(held, descriptor);
 }

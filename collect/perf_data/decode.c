@@ -196,6 +196,7 @@ static void read_mapping(struct raw_record *raw, struct mapping *mapping)
         uint32_t protection = cursor_u32(body);
         if (protection && !(protection & PROT_EXEC))
             mapping->executable = false;
+        mapping->writable = protection & PROT_WRITE;
         cursor_u32(body); /* flags */
     }
     mapping->path = cursor_string(body);

@@ -45,6 +45,7 @@ static bool parse_mapping(const char *text, struct interner *strings, struct map
     size_t mode = strspn(text, "rwxps-");
     bool has_mode = (mode == 1 || mode == 4) && text[mode] == ' ';
     mapping->executable = !has_mode || memchr(text, 'x', mode);
+    mapping->writable = has_mode && memchr(text, 'w', mode);
     mapping->path =
         piece_intern(strings, piece_trim((struct piece){has_mode ? text + mode : text, text + strlen(text)}));
     return true;

@@ -9,7 +9,8 @@ struct region {
     uint64_t bias; /* address + bias = place, modulo 2^64 */
     const struct module *module;
     const struct module *program; /* of the process that mapped it */
-    uint64_t serial;              /* later mappings have higher ones */
+    bool is_writable;
+    uint64_t serial; /* later mappings have higher ones */
 };
 
 /* All zeros is empty. */

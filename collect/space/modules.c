@@ -6,11 +6,13 @@
 #include <elf.h>
 #include <string.h>
 
-static enum module_kind kind_of(const struct mapping *mapping, const char *path)
+static enum module_kind kind_of(const struct mapping *mapping, const char *path, bool is_binary)
 {
     if (mapping->is_link_time)
         return MODULE_UNMAPPED;
-    return mapping->pid == PID_KERNEL ? MODULE_KERNEL : mapping_path_is_file(path) ? MODULE_FILE : MODULE_OTHER;
+    if (mapping->pid == PID_KERNEL)
+        return MODULE_KERNEL;
+    return mapping_path_is_file(path) || (is_binary && mapping_path_is_memfd(path)) ? MODULE_FILE : MODULE_OTHER;
 }
 
 static enum module_role role_of(const struct module *module)
@@ -37,12 +39,12 @@ static struct build_id unless_zeros(const struct build_id *id)
     return (struct build_id){0};
 }
 
-struct mapped_module *module_table_put(struct module_table *table, const struct mapping *mapping)
+struct mapped_module *module_table_put(struct module_table *table, const struct mapping *mapping, bool is_binary)
 {
     static const char deleted[] = " (deleted)";
     const char *path = interner_string(&table->paths, mapping->path && *mapping->path ? mapping->path : "//anon");
-    struct module module = {.kind = kind_of(mapping, path), .path = path, .build_id = unless_zeros(&mapping->build_id)};
-
+    struct module module = {.path = path, .build_id = unless_zeros(&mapping->build_id)};
+    module.kind = kind_of(mapping, path, is_binary || module.build_id.size);
     if (module.kind == MODULE_FILE && !module.build_id.size)
         module.inode = (struct inode){mapping->inode, mapping->generation};
 

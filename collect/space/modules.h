@@ -32,8 +32,9 @@ struct module_table {
     struct arena arena;
 };
 
-/* Finds or adds. The result lives as long as the table. */
-struct mapped_module *module_table_put(struct module_table *table, const struct mapping *mapping);
+/* Finds or adds. The result lives as long as the table. A memfd counts as a file if it has a build ID or `is_binary`.
+ */
+struct mapped_module *module_table_put(struct module_table *table, const struct mapping *mapping, bool is_binary);
 /* Gives modules the build IDs that a recording lists after its records. */
 void module_table_settle(struct module_table *table, const struct recording_info *info);
 uint16_t machine_of_recording(const struct recording_info *info);

@@ -97,6 +97,7 @@ static struct region region_of(struct processes *processes, const struct mapping
         .end = add_saturating(mapping->start, mapping->length),
         .bias = offset - mapping->start,
         .module = module,
+        .is_writable = mapping->writable,
         .serial = ++processes->clock,
     };
 }
@@ -104,7 +105,7 @@ static struct region region_of(struct processes *processes, const struct mapping
 /* For what all processes share. */
 static void map_kernel(struct processes *processes, const struct mapping *mapping)
 {
-    const struct module *module = &module_table_put(&processes->modules, mapping)->module;
+    const struct module *module = &module_table_put(&processes->modules, mapping, false)->module;
     struct region region = region_of(processes, mapping, module);
     if (text_starts_with(module->path, "[kernel.kallsyms]")) {
         if (!mapping->length)
@@ -140,7 +141,9 @@ static void infer_program(struct process *process, const struct mapped_module *m
 static void map_user(struct processes *processes, const struct mapping *mapping)
 {
     struct process *process = running_process(processes, mapping->pid, mapping->tid);
-    const struct mapped_module *mapped = mapping->executable ? module_table_put(&processes->modules, mapping) : NULL;
+    bool is_executed = process->saw_exec && !process->space.regions.count;
+    const struct mapped_module *mapped =
+        mapping->executable ? module_table_put(&processes->modules, mapping, is_executed) : NULL;
     struct region region = region_of(processes, mapping, mapped ? &mapped->module : NULL);
     if (mapped) {
         infer_program(process, mapped);
@@ -150,11 +153,11 @@ static void map_user(struct processes *processes, const struct mapping *mapping)
     /* Memory for moved text is often writable data at first. */
     bool is_file_data = !mapped && mapping->path && *mapping->path && mapping_path_is_file(mapping->path);
     bool changed = is_file_data ? address_space_map(&process->space, &region)
-                                : moved_text_map(&process->space, &region, process->program);
+                                : moved_text_map(&process->space, &region, process->program, !process->saw_exec);
     if (changed || mapped)
         process->generation = region.serial;
     if (mapped && processes->has_everyone) {
-        moved_text_map(&processes->everyone.space, &region, process->program);
+        moved_text_map(&processes->everyone.space, &region, process->program, !process->saw_exec);
         processes->everyone.generation = ++processes->clock;
         processes->has_everyone = processes->everyone.space.regions.count < processes->everyone_limit;
     }
@@ -233,11 +236,13 @@ static const struct mapped_module *carry_over(struct module_table *table, const 
 {
     if (!module)
         return NULL;
-    return module_table_put(table, &(struct mapping){.pid = module->kind == MODULE_KERNEL ? PID_KERNEL : 0,
-                                                     .path = mapped_module_of(module)->recorded_path,
-                                                     .build_id = module->build_id,
-                                                     .inode = module->inode.number,
-                                                     .generation = module->inode.generation});
+    return module_table_put(table,
+                            &(struct mapping){.pid = module->kind == MODULE_KERNEL ? PID_KERNEL : 0,
+                                              .path = mapped_module_of(module)->recorded_path,
+                                              .build_id = module->build_id,
+                                              .inode = module->inode.number,
+                                              .generation = module->inode.generation},
+                            module->kind == MODULE_FILE);
 }
 
 /* A mapped module begins with its module. */

@@ -26,7 +26,7 @@ void live_code_apply(struct live_code *code, const struct perf_event_header *raw
     processes_apply(&code->processes, record);
     if (raw->type != PERF_RECORD_MMAP2 || !record->mapping.executable)
         return;
-    const struct mapped_module *mapped = module_table_put(&code->processes.modules, &record->mapping);
+    const struct mapped_module *mapped = module_table_put(&code->processes.modules, &record->mapping, false);
     struct live_file *file = MAP_PUT(&code->files, (uintptr_t)mapped, 0);
     file->mapping = *(const struct mmap2_record *)raw;
     file->was_sought = file->table;

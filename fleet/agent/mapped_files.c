@@ -5,6 +5,7 @@
 #include "binary/identity.h"
 #include "binary/recorded_paths.h"
 #include "collect/live/processes.h"
+#include "collect/sample.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -18,7 +19,7 @@ enum {
 /* These are a process's memory, although they have paths. */
 static bool is_memory(const char *path)
 {
-    return text_starts_with(path, "/memfd:") || text_starts_with(path, "/SYSV");
+    return mapping_path_is_memfd(path) || text_starts_with(path, "/SYSV");
 }
 
 bool upload_rules_take(const struct upload_rules *rules, const char *path)

@@ -124,3 +124,82 @@ def test_anonymous_code_over_a_library_is_moved_text_or_a_jit(code_length, start
     result = convert(data.write(tmp_path / "data"))
     assert heads(result.stdout) == {"stir": 8 if is_moved else 3}
     assert ("62.5% of ranges are in code without a file" in result.stderr) != is_moved
+
+
+@pytest.mark.parametrize(("recorder", "function"), [("hotfeed", "last"), ("perf", "last"), ("perf", "middle")])
+def test_text_in_small_pages_after_attaching(recorder, function, tmp_path):
+    binary, data = build(tmp_path / "app", "small_text.c", BFD), tmp_path / "data"
+    with subprocess.Popen([binary, function], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"ready\n"
+            if recorder == "perf":
+                run("perf", "record", "-N", "-e", "cpu-clock:u", "-o", data, "-p", process.pid, "sleep", 0.15)
+            else:
+                hotfeed("record", "--source=timer", "-o", data, "-p", process.pid, "--duration=0.15")
+        finally:
+            process.kill()
+    result = convert(data)
+    assert set(heads(result.stdout)) - {"main"} == {function}
+    assert "mapped:  100.0%" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    """Its code takes the pages 1 to 3 of the file."""
+    return build(tmp_path_factory.mktemp("pages") / "app", "small_text.c", BFD)
+
+
+@pytest.mark.parametrize(
+    ("function", "listing", "is_moved"),
+    [
+        ("last", "1 r-xp file, 2 r-xp file, 3 r-xp anon", True),
+        ("middle", "1 r-xp anon, 2 r-xp anon, 3 r-xp file", True),
+        ("middle", "1 r-xp file, 2 rwxp anon, 3 r-xp file", True),
+        ("last", "1 r-xp file, 2 r-xp file, 3 rwxp anon", False),
+        ("middle", "2 rwxp anon, 3 r-xp file", False),
+        ("last", "1 r-xp file, 3 r-xp anon", False),
+        ("last", "-9 r-xp view, 2 r-xp file, 3 r-xp anon", False),
+    ],
+)
+def test_listed_small_pages_are_moved_text_or_a_jit(pages, function, listing, is_moved, tmp_path):
+    """Each item of the listing is a page, its mode, and what it holds. A view is the first page of code again."""
+    lines = []
+    for page, mode, kind in map(str.split, listing.split(",")):
+        start, offset = BASE + int(page) * 0x1000, 0x1000 if kind == "view" else int(page) * 0x1000
+        what = f"0 00:00 0 0]: {mode} //anon" if kind == "anon" else f"{offset:#x} 00:00 0 0]: {mode} {pages}"
+        lines.append(f"PERF_RECORD_MMAP2 7/7: [{start:#x}(0x1000) @ {what}")
+    entry = BASE + Image(pages, function).addresses[0]
+    lines += [f" {entry:x} {entry:#x}/0x10/P/-/-/0 0x10/{entry:#x}/P/-/-/0"] * 5
+    (tmp_path / "script").write_text("\n".join(lines) + "\n")
+    result = convert("--binary", pages, tmp_path / "script", status=0 if is_moved else 1)
+    assert heads(result.stdout) == ({function: 5} if is_moved else {})
+    assert is_moved or "hot: //anon (100" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def nameless(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nameless")
+    return build(folder / "nameless", "nameless.c"), build(folder / "app", "spin.c", BFD)
+
+
+@pytest.mark.parametrize("kind", ["memfd", "tmpfile", "deleted"])
+def test_a_program_without_a_name(nameless, kind, tmp_path):
+    launcher, binary = nameless
+    arguments = ["--source=timer", "--format=text", "-o", "out", "--save-recording", "data"]
+    hotfeed("profile", *arguments, "--", launcher, kind, binary, 2_000_000, cwd=tmp_path)
+    assert "churn" in heads((tmp_path / "out").read_text())
+    assert convert("--binary", binary, tmp_path / "data").stdout == (tmp_path / "out").read_text()
+    assert "pass it with --binary" in convert(tmp_path / "data", status=1).stderr
+
+
+@pytest.mark.parametrize("has_id", [True, False])
+def test_a_memfd_is_the_program_or_a_jit(nameless, has_id, tmp_path):
+    image = Image(nameless[1], "churn")
+    data = Replay()
+    data.start(7, image, path="/memfd:app (deleted)", build_id=image.build_id if has_id else None, inode=5)
+    data.call(7, image, 3)
+    data.load(7, image, BASE + HUGE, path="/memfd:jit (deleted)", build_id=None, inode=6)
+    data.call(7, image, 1, BASE + HUGE)
+    result = convert("--binary", image.path, data.write(tmp_path / "data"))
+    assert heads(result.stdout) == {"churn": 3}
+    assert "25.0% of ranges are in code without a file" in result.stderr

@@ -17,8 +17,11 @@ bool binary_goes_by_symbols(const struct binary *binary)
 
 bool binary_describes_its_code(const struct binary *binary)
 {
-    if (!binary->options.by_symbols)
-        return binary_has_debug_info(binary);
+    return binary->options.by_symbols ? binary_has_symbol_table(binary) : binary_has_debug_info(binary);
+}
+
+bool binary_has_symbol_table(const struct binary *binary)
+{
     return binary_has_section(binary, ".symtab") || (binary->debug && binary_has_section(binary->debug, ".symtab"));
 }
 

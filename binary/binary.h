@@ -55,6 +55,7 @@ load_segments binary_read_segments_from(int descriptor);
 bool binary_goes_by_symbols(const struct binary *binary);
 /* Whether it has debug info or, if it goes by symbols, a full symbol table. */
 bool binary_describes_its_code(const struct binary *binary);
+bool binary_has_symbol_table(const struct binary *binary);
 const char *binary_path(const struct binary *binary);
 const struct build_id *binary_build_id(const struct binary *binary);
 /* Gives a binary that has no build ID one that stands in for it. */

@@ -1,5 +1,6 @@
 /* Joins a stripped binary with its separate debug file. */
 #include "base/file.h"
+#include "binary/bolt_map.h"
 #include "binary/debuginfod.h"
 #include "binary/dwarf/debug_search.h"
 #include "binary/elf_file.h"
@@ -34,6 +35,9 @@ static bool read_link(const struct binary *binary, struct debug_link *link)
 static struct error *check_pair(const struct binary *binary, const struct binary *debug)
 {
     struct debug_link link;
+    /* BOLT keeps the debug link, and so its checksum. */
+    if (binary_is_from_bolt(binary) && !binary_is_from_bolt(debug))
+        return error_new("%s describes the code as it was before BOLT moved it", debug->path);
     if (binary->build_id.size && debug->build_id.size) {
         if (build_id_matches(&binary->build_id, &debug->build_id))
             return NULL;

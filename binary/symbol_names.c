@@ -21,13 +21,19 @@ static int compare_texts(const void *left, const void *right)
 
 static void collect(struct symbol_names *names, const struct symbol_table *table)
 {
+    const char *file = NULL;
     for (size_t i = 0; i < table->count; i++) {
-        GElf_Sym entry;
+        GElf_Sym entry = {0};
         const char *text = symbol_table_read(table, i, &entry);
+        if (GELF_ST_TYPE(entry.st_info) == STT_FILE && entry.st_name < table->names.size)
+            file = (const char *)table->names.bytes + entry.st_name;
+        if (GELF_ST_BIND(entry.st_info) != STB_LOCAL || (file && !*file))
+            file = NULL;
         int type = text ? GELF_ST_TYPE(entry.st_info) : STT_NOTYPE;
         if (text && *text && type != STT_SECTION && type != STT_TLS)
             VECTOR_PUSH(&names->by_text, (struct symbol_name){.address = entry.st_value,
                                                               .text = text,
+                                                              .file = file,
                                                               .index = (uint32_t)i,
                                                               .local_number = GELF_ST_BIND(entry.st_info) == STB_LOCAL,
                                                               .is_function = type == STT_FUNC});
@@ -87,6 +93,35 @@ const struct symbol_name *symbol_names_starting_with(const struct symbol_names *
     while (low + *count < names->by_text.count && text_starts_with(names->by_text.items[low + *count].text, prefix))
         ++*count;
     return *count ? &names->by_text.items[low] : NULL;
+}
+
+static const struct symbol_name *namesakes(const struct symbol_names *names, const char *text, size_t *count)
+{
+    size_t longer_too;
+    const struct symbol_name *first = symbol_names_starting_with(names, text, &longer_too);
+    for (*count = 0; *count < longer_too && strcmp(first[*count].text, text) == 0;)
+        ++*count;
+    return first;
+}
+
+size_t symbol_names_rank(const struct symbol_names *names, const struct symbol_name *name, bool within_file)
+{
+    size_t count, rank = 0;
+    const struct symbol_name *others = namesakes(names, name->text, &count);
+    for (size_t i = 0; i < count; i++)
+        rank += others[i].index < name->index && (!within_file || text_compare(others[i].file, name->file) == 0);
+    return rank;
+}
+
+const struct symbol_name *symbol_names_twin(const struct symbol_names *names, const struct symbol_names *others,
+                                            const struct symbol_name *name)
+{
+    size_t count, rank = symbol_names_rank(others, name, false);
+    const struct symbol_name *candidates = namesakes(names, name->text, &count);
+    for (size_t i = 0; i < count; i++)
+        if (symbol_names_rank(names, &candidates[i], false) == rank)
+            return &candidates[i];
+    return NULL;
 }
 
 void symbol_names_deinit(struct symbol_names *names)

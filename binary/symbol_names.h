@@ -6,6 +6,7 @@
 struct symbol_name {
     uint64_t address;
     const char *text;
+    const char *file;      /* of a local symbol, if the table names it; else NULL */
     uint32_t index;        /* in the table */
     uint32_t local_number; /* from 1, by address, among the local symbols of this name; 0 if it is not local */
     bool is_function;
@@ -22,4 +23,9 @@ void symbol_names_init(struct symbol_names *names, const struct binary *binary);
 const struct symbol_name *symbol_names_at(const struct symbol_names *names, uint64_t address, size_t *count);
 const struct symbol_name *symbol_names_starting_with(const struct symbol_names *names, const char *prefix,
                                                      size_t *count);
+/* The symbol that has the same text as `name` has in `others`, and the same place among those in its table. Or NULL. */
+const struct symbol_name *symbol_names_twin(const struct symbol_names *names, const struct symbol_names *others,
+                                            const struct symbol_name *name);
+/* How many symbols of this text, and if asked of this file, come before it in the table. */
+size_t symbol_names_rank(const struct symbol_names *names, const struct symbol_name *name, bool within_file);
 void symbol_names_deinit(struct symbol_names *names);

@@ -9,6 +9,7 @@
 #include "convert/llvm/cold_functions.h"
 #include "convert/llvm/namesakes.h"
 #include "convert/select/binary_kind.h"
+#include "convert/select/bolt_translation.h"
 #include "convert/select/coverage.h"
 #include "convert/select/ranking.h"
 #include "convert/select/selection.h"
@@ -41,12 +42,14 @@ void conversion_deinit(struct conversion *conversion)
     scale_deinit(&conversion->scale);
 }
 
-static void correct_traces(const struct conversion *conversion, struct selection *selection)
+static struct error *settle_counts(const struct conversion *conversion, struct selection *selection)
 {
     VECTOR_EACH(subject, &selection->subjects) {
         traces_correct(&(*subject)->hot, &(*subject)->code, conversion);
         code_counts_deinit(&(*subject)->code);
+        TRY(bolt_translate(*subject, conversion));
     }
+    return NULL;
 }
 
 static struct error *explain_idle(const struct conversion *conversion)
@@ -57,11 +60,12 @@ static struct error *explain_idle(const struct conversion *conversion)
 
 struct error *conversion_select(const struct conversion *conversion, string_list binaries, struct selection *selection)
 {
+    selection->named = binaries;
     VECTOR_EACH(path, &binaries)
         TRY(select_binary(selection, conversion, *path));
     if (!binaries.count)
         TRY(select_hottest_program(selection, conversion));
-    correct_traces(conversion, selection);
+    TRY(settle_counts(conversion, selection));
     return selection->subjects.count ? NULL : explain_idle(conversion);
 }
 
@@ -139,10 +143,11 @@ static struct error *write_one(struct driver *driver)
 static struct error *write_each_binary(struct driver *driver)
 {
     VECTOR_EACH(path, &driver->plan->binaries) {
-        CLEANUP(selection_deinit) struct selection selection = {.is_one_of_many = true};
+        CLEANUP(selection_deinit)
+        struct selection selection = {.named = driver->plan->binaries, .is_one_of_many = true};
         TELL(driver->plan->listener, begin, "decoding", *path);
         TRY(select_binary(&selection, driver->conversion, *path));
-        correct_traces(driver->conversion, &selection);
+        TRY(settle_counts(driver->conversion, &selection));
         TRY(selection.subjects.count ? write_selection(driver, &selection, *path) : NULL);
     }
     return driver->written ? NULL : explain_idle(driver->conversion);
@@ -157,10 +162,10 @@ static struct error *write_each_program(struct driver *driver)
         CLEANUP(selection_deinit) struct selection selection = {.is_one_of_many = true};
         TELL(driver->plan->listener, begin, "decoding", path);
         struct error *error = select_program(&selection, conversion, program->module);
-        if (!error) {
-            correct_traces(conversion, &selection);
+        if (!error)
+            error = settle_counts(conversion, &selection);
+        if (!error)
             error = write_selection(driver, &selection, path);
-        }
         if (error && error->system_code && selection.subjects.count)
             return error;
         if (error && module_is_system_program(program->module))

@@ -2,8 +2,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/bolt_map.h"
 #include "convert/flow/producer.h"
 #include "convert/llvm/source_marking.h"
+#include "convert/select/bolt_original.h"
 #include "emit/post_link/bolt.h"
 #include "emit/post_link/propeller.h"
 
@@ -22,6 +24,7 @@ static char *compile_step(const char *compiler, const char *path)
 static struct error *build_profile(struct output *output, const char *compiler, enum consumer consumer)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
+    TRY(bolt_original_check(output->selection));
     TRY(conversion_run(output->conversion, output->selection, consumer, &profile));
     struct profile_file_options options = output->file;
     options.format = output_format_of(output->kind)->stored;
@@ -95,14 +98,19 @@ static struct error *build_for_bolt(struct output *output)
     struct subject *subject = output->selection->subjects.items[0];
     TRY(bolt_write(&subject->hot, output->conversion, &output->bytes, &output->functions));
     TRY(check_result(output, subject->binary, "a symbol"));
-    AUTO_FREE char *rewritten = string_format("%s.bolt", binary_path(subject->binary));
+    bool lacks_original = binary_is_from_bolt(subject->binary);
+    const char *original = lacks_original ? "ORIGINAL" : binary_path(subject->binary);
+    if (lacks_original)
+        output->note = string_format("the profile is for the file from which BOLT made %s, which was not found",
+                                     binary_path(subject->binary));
+    AUTO_FREE char *rewritten = string_format("%s.bolt", original);
     CLEANUP(buffer_deinit) struct buffer command = {0};
-    append_path(&command, "llvm-bolt ", binary_path(subject->binary));
+    append_path(&command, "llvm-bolt ", original);
     append_path(&command, " -o ", rewritten);
     append_path(&command, " -data ", output->path);
-    buffer_text(&command, " -reorder-blocks=ext-tsp -split-functions");
+    buffer_text(&command, " -enable-bat -reorder-blocks=ext-tsp -split-functions");
     /* BOLT refuses to move functions without the relocations. */
-    if (binary_has_section(subject->binary, ".rela.text"))
+    if (binary_has_section(subject->binary, lacks_original ? ".bolt.org.text" : ".rela.text"))
         buffer_text(&command, " -reorder-functions=cdsort");
     output->next_step = string_copy(buffer_as_string(&command));
     return NULL;
@@ -111,6 +119,7 @@ static struct error *build_for_bolt(struct output *output)
 static struct error *build_for_propeller(struct output *output)
 {
     struct subject *subject = output->selection->subjects.items[0];
+    TRY(bolt_original_check(output->selection));
     TRY(propeller_write(&subject->hot, output->conversion, &output->bytes, &output->symbol_order, &output->functions));
     TRY(check_result(output, subject->binary, "a block address map"));
     CLEANUP(buffer_deinit) struct buffer command = {0};

@@ -145,10 +145,8 @@ void program_marks_make(struct profile *profile, const struct selection *selecti
 {
     VECTOR_EACH(subject, &selection->subjects) {
         AUTO_FREE char *source = main_source_find((*subject)->binary);
-        const struct module *ran = (*subject)->modules.items[0];
-        const char *path = ran->kind == MODULE_FILE ? ran->path : binary_path((*subject)->binary);
         if (source)
-            program_marks_add(profile, path_base_name(path), source);
+            program_marks_add(profile, subject_program_name(*subject), source);
     }
 }
 

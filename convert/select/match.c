@@ -1,7 +1,9 @@
 #include "convert/select/match.h"
 
 #include "base/text.h"
+#include "binary/bolt_map.h"
 #include "convert/select/architecture.h"
+#include "convert/select/bolt_original.h"
 
 #include <string.h>
 
@@ -12,6 +14,8 @@ static const double LEAST_PATCHED_FIT = 0.75;
 
 struct error *match_no_debug_info(const struct binary *binary)
 {
+    if (binary_is_from_bolt(binary))
+        return bolt_original_missing(binary, "debug info");
     if (binary_goes_by_symbols(binary))
         return error_detail(error_new("%s has no symbol table", binary_path(binary)),
                             "This format names code by its symbols. Do not strip the binary.");

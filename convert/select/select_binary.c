@@ -1,7 +1,9 @@
 /* Finds what was recorded of a binary that the user named. */
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/bolt_map.h"
 #include "convert/select/architecture.h"
+#include "convert/select/bolt_original.h"
 #include "convert/select/debug_only.h"
 #include "convert/select/kernel.h"
 #include "convert/select/match.h"
@@ -71,7 +73,7 @@ static struct error *add_copies(struct subject *subject, const struct conversion
             !first->shares_path && !module->shares_path && !is_namesake(module, subject->binary, conversion);
         if (!may_be_copy && !inode_matches(module->inode, first->inode))
             continue;
-        struct subject trial = {.binary = subject->binary};
+        struct subject trial = {.binary = subject->binary, .original = subject->original};
         struct error *error = match_decode_as(&trial, conversion, module);
         if (!error && match_fits(&trial))
             VECTOR_PUSH(&subject->modules, module);
@@ -163,7 +165,9 @@ static struct error *match(struct subject *subject, const struct conversion *con
 struct error *select_open_binary(const char *path, const struct binary_options *options, struct binary **binary)
 {
     TRY(binary_open(path, options, binary));
-    if (binary_describes_its_code(*binary))
+    /* Its original may have the debug info. */
+    if (binary_describes_its_code(*binary) ||
+        (binary_is_from_bolt(*binary) && binary_has_section(*binary, ".note.bolt_bat")))
         return NULL;
     struct error *error = match_no_debug_info(*binary);
     binary_destroy(*binary);
@@ -171,13 +175,19 @@ struct error *select_open_binary(const char *path, const struct binary_options *
     return error;
 }
 
-static struct error *open_named(struct subject *subject, const struct conversion *conversion, const char *path)
+static struct error *open_named(struct subject *subject, const struct conversion *conversion, const char *path,
+                                string_list named)
 {
     TRY(binary_open(path, &conversion->options.binaries, &subject->binary));
     if (conversion->options.debug_file)
         TRY(binary_use_debug_file(subject->binary, conversion->options.debug_file));
-    if (binary_describes_its_code(subject->binary))
-        return debug_only_join_code(&subject->binary, conversion);
+    if (binary_describes_its_code(subject->binary)) {
+        TRY(debug_only_join_code(&subject->binary, conversion));
+        TRY(bolt_original_find_rewrite(subject, conversion, named));
+    }
+    bolt_original_find(subject, conversion, named);
+    if (binary_describes_its_code(subject_described(subject)))
+        return NULL;
     VECTOR_EACH(module, &conversion->counts->modules)
         if (build_id_matches(&(*module)->build_id, binary_build_id(subject->binary)))
             return match_no_debug_info_for(subject, conversion, *module);
@@ -200,7 +210,7 @@ struct error *select_binary(struct selection *selection, const struct conversion
             return NULL;
     struct subject *subject = NEW(struct subject);
     subject->is_named = true;
-    struct error *error = open_named(subject, conversion, path);
+    struct error *error = open_named(subject, conversion, path, selection->named);
     if (!error)
         error = architecture_check(subject->binary, conversion->counts);
     if (!error)

@@ -1,7 +1,9 @@
 /* Chooses a recorded program, and opens the files that it ran. */
 #include "base/text.h"
+#include "binary/bolt_map.h"
 #include "binary/dwarf/source_map.h"
 #include "convert/select/architecture.h"
+#include "convert/select/bolt_original.h"
 #include "convert/select/match.h"
 #include "convert/select/recorded_file.h"
 #include "convert/select/selection.h"
@@ -25,8 +27,11 @@ static struct error *open_recorded(struct subject *subject, const struct convers
         return other_version(subject->binary, recorded);
     if (module->build_id.size && !build_id_matches(&module->build_id, binary_build_id(subject->binary)))
         return match_wrong_binary(subject->binary, recorded, conversion);
-    if (!binary_describes_its_code(subject->binary)) {
+    bolt_original_find(subject, conversion, (string_list){0});
+    if (!binary_describes_its_code(subject_described(subject))) {
         *why = OMIT_NO_DEBUG_INFO;
+        if (binary_is_from_bolt(subject->binary))
+            return match_no_debug_info(subject->binary);
         return error_detail(match_no_debug_info_for(subject, conversion, module), "%s",
                             binary_source_remedy(&conversion->options.source));
     }

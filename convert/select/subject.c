@@ -1,14 +1,24 @@
 #include "convert/select/subject.h"
 
+#include "base/file.h"
+
 struct error *subject_decode(struct subject *subject, const struct conversion *conversion)
 {
     subject_forget_code(subject);
     struct code_counts *code = &subject->code;
     *code = (struct code_counts){.unmapped_are_offsets = subject->unmapped_are_offsets,
+                                 .by_symbols = subject->original,
                                  .with_callers = conversion->options.uses_callers};
     VECTOR_EACH(module, &subject->modules)
         code_counts_add(code, subject->binary, *module, subject->program, conversion->counts, &conversion->scale);
     return hot_code_build(&subject->hot, subject->binary, code, conversion->options.jobs, conversion->warnings);
+}
+
+const char *subject_program_name(const struct subject *subject)
+{
+    const struct module *ran = subject->modules.items[0];
+    bool ran_as_built = ran->kind == MODULE_FILE && !mapping_path_is_memfd(ran->path) && !subject->is_translated;
+    return path_base_name(ran_as_built ? ran->path : binary_path(subject->binary));
 }
 
 void subject_forget_code(struct subject *subject)
@@ -23,6 +33,7 @@ void subject_destroy(struct subject *subject)
     VECTOR_DEINIT(&subject->modules);
     if (subject->binary)
         binary_destroy(subject->binary);
+    binary_destroy(subject->original);
     free(subject);
 }
 

@@ -36,9 +36,11 @@ struct conversion {
 /* A binary, matched with what was recorded of it. */
 struct subject {
     struct binary *binary;
+    struct binary *original; /* what BOLT made `binary` from, until bolt_translate() */
     VECTOR(const struct module *) modules;
     const struct module *program; /* only this program's runs count; NULL for all */
     bool is_named;                /* by the user */
+    bool is_translated;
     bool unmapped_are_offsets;
     struct code_counts code; /* what `hot` was decoded from, until its traces are corrected */
     struct hot_code hot;
@@ -63,11 +65,19 @@ struct omitted_module {
 struct selection {
     VECTOR(struct subject *) subjects;
     MAP(struct omitted_module) omitted;
+    string_list named;   /* every binary that the user named; borrowed */
     bool is_one_of_many; /* shares are then those of the programs that ran these binaries */
 };
 
 /* Decodes the code that the subject's modules touch, in place of any decoded before. */
 MUST_USE struct error *subject_decode(struct subject *subject, const struct conversion *conversion);
+/* The binary whose debug info or symbols the profile will go by. */
+static inline struct binary *subject_described(const struct subject *subject)
+{
+    return subject->original ? subject->original : subject->binary;
+}
+/* The file name under which it is built, as far as that is known. */
+const char *subject_program_name(const struct subject *subject);
 void subject_forget_code(struct subject *subject);
 void subject_destroy(struct subject *subject);
 void selection_deinit(struct selection *selection);

@@ -2,6 +2,7 @@
 #include "emit/post_link/bolt.h"
 
 #include "base/text.h"
+#include "binary/bolt_map.h"
 #include "binary/plt.h"
 #include "binary/symbol_names.h"
 
@@ -10,6 +11,7 @@
 
 struct place {
     const char *name; /* NULL outside all functions */
+    const char *file; /* if its number counts within that */
     uint64_t start, offset;
     uint32_t local_number;
     bool is_stub;
@@ -20,6 +22,8 @@ struct writer {
     struct buffer *bytes;
     struct symbol_names names;
     plt_stubs stubs;
+    bool is_rewritten; /* by BOLT, and its original is not at hand */
+    struct bolt_map map;
     MAP(struct branch_count) lines;
     key_set functions;
     uint64_t branches, misfits;
@@ -30,12 +34,29 @@ static struct place place_of(const struct writer *writer, uint64_t address)
     const struct plt_stub *stub = VECTOR_RANGE_AT(&writer->stubs, address);
     if (stub)
         return (struct place){.name = stub->target, .offset = address - stub->start, .is_stub = true};
-    const struct symbol *symbol = binary_symbol_at(writer->hot->binary, address);
+    const struct bolt_part *part = VECTOR_RANGE_AT(&writer->map.parts, address);
+    const struct symbol *symbol = binary_symbol_at(writer->hot->binary, part ? part->function : address);
     size_t count;
     const struct symbol_name *name = symbol ? symbol_names_at(&writer->names, symbol->start, &count) : NULL;
     if (!name || strchr(name->text, '\n'))
         return (struct place){0};
-    return (struct place){name->text, name->address, address - name->address, name->local_number, false};
+    struct place place = {name->text, NULL, name->address, address - name->address, name->local_number, false};
+    if (part) {
+        const struct bolt_anchor *anchor = bolt_map_anchor_at(&writer->map, address);
+        place.offset = anchor->original_offset + (address - anchor->address);
+    }
+    /* Namesakes are numbered by their original addresses, which are lost. BOLT also knows them by their files. */
+    if (writer->is_rewritten && name->is_ambiguous && name->file) {
+        place.file = name->file;
+        place.local_number = (uint32_t)symbol_names_rank(&writer->names, name, true) + 1;
+    }
+    return place;
+}
+
+/* Only anchors are sure to be instructions of the original. A jump that BOLT added stands for the one before it. */
+static uint64_t anchored(const struct writer *writer, uint64_t address)
+{
+    return VECTOR_RANGE_AT(&writer->map.parts, address) ? bolt_map_anchor_at(&writer->map, address)->address : address;
 }
 
 static void write_escaped(struct buffer *bytes, const char *text)
@@ -55,6 +76,10 @@ static void write_place(struct writer *writer, struct place place)
     }
     buffer_text(writer->bytes, "1 ");
     write_escaped(writer->bytes, place.name);
+    if (place.file) {
+        buffer_u8(writer->bytes, '/');
+        write_escaped(writer->bytes, place.file);
+    }
     if (place.local_number)
         buffer_format(writer->bytes, "/%" PRIu32, place.local_number);
     buffer_format(writer->bytes, "%s %" PRIx64 " ", place.is_stub ? "@PLT" : "", place.offset);
@@ -70,7 +95,7 @@ static uint64_t readable(uint64_t count)
 
 static void add_line(struct writer *writer, struct branch_count branch)
 {
-    uint64_t from = place_of(writer, branch.from).name ? branch.from : PLACE_OUTSIDE;
+    uint64_t from = place_of(writer, branch.from).name ? anchored(writer, branch.from) : PLACE_OUTSIDE;
     uint64_t to = place_of(writer, branch.to).name ? branch.to : PLACE_OUTSIDE;
     if (!branch.count || (from == PLACE_OUTSIDE && to == PLACE_OUTSIDE))
         return;
@@ -147,18 +172,33 @@ static void add_fall_throughs(struct writer *writer, struct flow_graph *graph)
     }
 }
 
+/* The blocks are those of the original. */
+static void add_mapped_fall_throughs(struct writer *writer, const struct flow_graph *graph)
+{
+    VECTOR_EACH(last, &graph->instructions) {
+        uint64_t next = last->decoded.address + last->decoded.size;
+        const struct bolt_anchor *anchor = bolt_map_anchor_at(&writer->map, next);
+        if (holds(graph, next) && anchor->address == next && anchor->starts_block)
+            add_line(writer, (struct branch_count){.from = last->decoded.address, .to = next, .count = last->onward});
+    }
+}
+
 static struct error *write_branches(struct writer *writer)
 {
     struct decoder *decoder;
     TRY(decoder_create(binary_machine(writer->hot->binary), &decoder));
     VECTOR_EACH(graph, &writer->hot->graphs) {
         add_branches(writer, graph);
-        if (graph->name) {
+        if (VECTOR_RANGE_AT(&writer->map.parts, graph->entry)) {
+            add_mapped_fall_throughs(writer, graph);
+        } else if (graph->name) {
             mark_ways_back(writer, graph, decoder);
             add_fall_throughs(writer, graph);
         }
     }
     decoder_destroy(decoder);
+    if (writer->is_rewritten)
+        buffer_text(writer->bytes, "boltedcollection\n");
     MAP_SORT(&writer->lines);
     VECTOR_EACH(line, &writer->lines) {
         write_place(writer, place_of(writer, line->from));
@@ -203,10 +243,11 @@ struct error *bolt_write(struct hot_code *hot, const struct conversion *conversi
 {
     struct writer writer = {.hot = hot, .bytes = bytes, .stubs = plt_find_stubs(hot->binary)};
     symbol_names_init(&writer.names, hot->binary);
-    struct error *error = NULL;
-    if (conversion->scale.from_stacks)
+    writer.is_rewritten = binary_is_from_bolt(hot->binary);
+    struct error *error = writer.is_rewritten ? bolt_map_read(&writer.map, hot->binary) : NULL;
+    if (!error && conversion->scale.from_stacks)
         error = write_branches(&writer);
-    else
+    else if (!error)
         write_samples(&writer, conversion);
     if (writer.misfits)
         warnings_add(conversion->warnings,
@@ -215,6 +256,7 @@ struct error *bolt_write(struct hot_code *hot, const struct conversion *conversi
                                binary_path(hot->binary)));
     *functions = writer.functions.count;
     symbol_names_deinit(&writer.names);
+    bolt_map_deinit(&writer.map);
     VECTOR_DEINIT(&writer.stubs);
     MAP_DEINIT(&writer.lines);
     MAP_DEINIT(&writer.functions);

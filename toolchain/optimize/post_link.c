@@ -35,7 +35,7 @@ static struct error *run_bolt(struct workspace *work, const char *bolt, const ch
         buffer_text(&command, " ");
     }
     buffer_text(&command, "-reorder-blocks=ext-tsp -split-functions -split-all-cold -reorder-functions=cdsort "
-                          "-update-debug-sections");
+                          "-update-debug-sections -enable-bat");
     return workspace_run(work, &(struct work_command){.role = "BOLT", .text = buffer_as_string(&command)}, NULL);
 }
 

@@ -177,7 +177,7 @@ def test_post_link_and_its_release_command():
     assert "work" in Path("app.prof.fdata").read_text()
     Path("app").unlink()
     run("sh", "-c", result["release_command"])
-    assert ".note.bolt_info" in run("readelf", "-SW", "app").stdout
+    assert ".note.bolt_bat" in run("readelf", "-SW", "app").stdout
     assert run("./app", 5000).stdout == run("./plain", 5000).stdout
 
 

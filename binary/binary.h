@@ -78,6 +78,9 @@ const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t addr
 typedef VECTOR(struct symbol) symbol_list;
 /* Every symbol in code, with aliases and labels, by address. Sizes are as stored. The caller frees the vector. */
 symbol_list binary_code_symbols(const struct binary *binary);
+/* Every function symbol, with aliases, in the table's order. */
+typedef void symbol_visitor(void *context, const struct symbol *symbol);
+void binary_visit_functions(const struct binary *binary, symbol_visitor *visit, void *context);
 /* Whether the symbol table defines this name, as code or data. */
 bool binary_defines(const struct binary *binary, const char *name);
 bool binary_symbol_address(const struct binary *binary, const char *name, uint64_t *address);

@@ -1,17 +1,10 @@
 #include "binary/plt.h"
 
 #include "base/cursor.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "binary/elf_file.h"
 
-struct slot {
-    uint64_t address, unused_key;
-    const char *symbol;
-};
-typedef MAP(struct slot) slot_map;
-
-static void add_slots(slot_map *slots, const struct binary *binary, const struct section *relocations)
+static void add_slots(plt_slots *slots, const struct binary *binary, const struct section *relocations)
 {
     if (relocations->header.sh_link >= binary->sections.count)
         return;
@@ -38,8 +31,16 @@ static bool skip(struct cursor *code, const char *bytes)
            cursor_take(code, size);
 }
 
-/* A stub starts with [endbr64] [bnd] jmp *slot(%rip). */
-static void add_stubs(plt_stubs *stubs, const slot_map *slots, const struct binary *binary,
+/* The cursor is at the offset that ends an instruction, and its bytes start at the address. */
+static const char *slot_after(const plt_slots *slots, struct cursor *code, uint64_t address)
+{
+    int64_t distance = (int32_t)cursor_u32(code);
+    const struct plt_slot *slot = MAP_FIND(slots, address + code->position + (uint64_t)distance, 0);
+    return slot && slot->symbol && *slot->symbol ? slot->symbol : NULL;
+}
+
+/* A stub starts with [endbr64] [bnd] jmp *slot(%rip), or for a retpoline with mov slot(%rip), %r11. */
+static void add_stubs(plt_stubs *stubs, const plt_slots *slots, const struct binary *binary,
                       const struct section *section)
 {
     struct byte_span bytes = binary_section_bytes(binary, section);
@@ -48,29 +49,53 @@ static void add_stubs(plt_stubs *stubs, const slot_map *slots, const struct bina
         struct cursor code = cursor_over(bytes.bytes + at, size);
         skip(&code, "\xf3\x0f\x1e\xfa");
         skip(&code, "\xf2");
-        if (!skip(&code, "\xff\x25"))
+        if (!skip(&code, "\xff\x25") && !skip(&code, "\x4c\x8b\x1d"))
             continue;
-        int64_t distance = (int32_t)cursor_u32(&code);
         uint64_t start = section->header.sh_addr + at;
-        const struct slot *slot = MAP_FIND(slots, start + code.position + (uint64_t)distance, 0);
-        if (slot && slot->symbol && *slot->symbol)
-            VECTOR_PUSH(stubs, (struct plt_stub){start, start + size, slot->symbol});
+        const char *symbol = slot_after(slots, &code, start);
+        if (symbol)
+            VECTOR_PUSH(stubs, (struct plt_stub){start, start + size, symbol});
     }
+}
+
+static bool is_plt(const struct section *section)
+{
+    return text_starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0;
+}
+
+plt_slots plt_find_slots(const struct binary *binary)
+{
+    plt_slots slots = {0};
+    if (binary->machine != EM_X86_64 || gelf_getclass(binary->elf) != ELFCLASS64)
+        return slots;
+    VECTOR_EACH(section, &binary->sections)
+        if (section->header.sh_type == SHT_RELA)
+            add_slots(&slots, binary, section);
+    return slots;
 }
 
 plt_stubs plt_find_stubs(const struct binary *binary)
 {
     plt_stubs stubs = {0};
-    if (binary->machine != EM_X86_64 || gelf_getclass(binary->elf) != ELFCLASS64)
-        return stubs;
-    slot_map slots = {0};
+    AUTO_MAP plt_slots slots = plt_find_slots(binary);
     VECTOR_EACH(section, &binary->sections)
-        if (section->header.sh_type == SHT_RELA)
-            add_slots(&slots, binary, section);
-    VECTOR_EACH(section, &binary->sections)
-        if (text_starts_with(section->name, ".plt"))
+        if (is_plt(section))
             add_stubs(&stubs, &slots, binary, section);
-    MAP_DEINIT(&slots);
     VECTOR_SORT_BY_KEY(&stubs);
     return stubs;
+}
+
+bool plt_holds(const struct binary *binary, uint64_t address)
+{
+    VECTOR_EACH(section, &binary->sections)
+        if (address - section->header.sh_addr < section->header.sh_size && is_plt(section))
+            return true;
+    return false;
+}
+
+const char *plt_slot_called_at(const plt_slots *slots, const struct binary *binary, uint64_t address)
+{
+    struct byte_span bytes = binary_code_at(binary, address);
+    struct cursor code = cursor_over(bytes.bytes, bytes.size);
+    return skip(&code, "\xff\x15") || skip(&code, "\xff\x25") ? slot_after(slots, &code, address) : NULL;
 }

@@ -174,6 +174,17 @@ symbol_list binary_code_symbols(const struct binary *binary)
     return symbols;
 }
 
+void binary_visit_functions(const struct binary *binary, symbol_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < binary->symbols->count; i++) {
+        GElf_Sym entry;
+        const char *name = symbol_table_read(binary->symbols, i, &entry);
+        if (name && *name && GELF_ST_TYPE(entry.st_info) == STT_FUNC)
+            visit(context, &(struct symbol){entry.st_value, add_saturating(entry.st_value, entry.st_size), name,
+                                            GELF_ST_BIND(entry.st_info) == STB_LOCAL});
+    }
+}
+
 bool binary_defines(const struct binary *binary, const char *name)
 {
     uint64_t address;

@@ -3,32 +3,51 @@
 #include "convert/context/context_profile.h"
 #include "convert/estimate/estimate.h"
 #include "convert/gcc/gcc_profile.h"
+#include "convert/linker/stub_calls.h"
+#include "convert/linker/unfold.h"
 #include "convert/llvm/hot_probes.h"
 #include "convert/llvm/line_profile.h"
 #include "convert/llvm/probe_profile.h"
 #include "convert/select/binary_kind.h"
 #include "profile/merge.h"
 
+/* One binary of a selection. */
+struct counted_code {
+    struct hot_code *hot;
+    const struct probes *probes;
+    const struct selection *selection;
+    const struct conversion_options *options;
+};
+
 /* Into an empty profile, of the kind that the binary was built for. */
-static void count_executions(struct profile *profile, const struct hot_code *hot, const struct probes *probes,
-                             bool corrects)
+static struct error *count_executions(struct profile *profile, const struct counted_code *counted, bool corrects)
 {
+    CLEANUP(folded_deinit) struct folded folded = {0};
+    CLEANUP(unlinked_deinit) struct unlinked code;
+    unlinked_init(&code, counted->hot, counted->probes);
+    const struct hot_code *hot = &code.hot;
+    if (!counted->options->raw_counts) {
+        stub_calls_resolve(&code, counted->selection);
+        TRY(folded_find(&folded, hot, counted->options->jobs));
+        unfold(&code, &folded);
+    }
     profile_take_kind_of(profile, hot->binary);
     if (profile->kind == PROFILE_PROBES)
-        probe_profile_build(profile, hot, probes);
+        probe_profile_build(profile, hot, &code.probes);
     else if (consumer_is_gcc(profile->consumer))
         gcc_profile_build(profile, hot, corrects);
     else
         line_profile_build(profile, hot, corrects);
+    return NULL;
 }
 
 /*
  * Adds the inputs that have no stacks to a profile of those that have. The scale has made ranges and samples stand for
  * equal time, so each gets an equal part of the profile's total.
  */
-static void add_estimates(struct profile *profile, struct hot_code *hot, const struct probes *probes,
-                          const struct conversion_options *options)
+static struct error *add_estimates(struct profile *profile, const struct counted_code *counted)
 {
+    struct hot_code *hot = counted->hot;
     uint64_t amount = 0, samples = 0;
     VECTOR_EACH(graph, &hot->graphs) {
         graph->branches.count = 0;
@@ -39,16 +58,17 @@ static void add_estimates(struct profile *profile, struct hot_code *hot, const s
         VECTOR_EACH(instruction, &graph->instructions)
             samples = add_saturating(samples, instruction->samples);
     }
-    estimate_executions(hot, options);
+    estimate_executions(hot, counted->options);
     CLEANUP(profile_deinit) struct profile estimated = {.consumer = profile->consumer};
-    count_executions(&estimated, hot, probes, !options->raw_counts);
+    TRY(count_executions(&estimated, counted, !counted->options->raw_counts));
     double per_range = amount > samples ? share_of(profile_total(profile), amount - samples) : 0;
     double per_sample = share_of(profile_total(&estimated), samples);
     if (per_sample > 0)
         profile_add(profile, &estimated, per_range > 0 ? per_range / per_sample : 1);
+    return NULL;
 }
 
-static struct error *build_profile(struct profile *profile, struct subject *subject,
+static struct error *build_profile(struct profile *profile, struct subject *subject, const struct selection *selection,
                                    const struct conversion *conversion)
 {
     if (conversion->options.contexts)
@@ -66,10 +86,9 @@ static struct error *build_profile(struct profile *profile, struct subject *subj
     if (corrects && scale->from_stacks)
         VECTOR_EACH(graph, &hot->graphs)
             flow_graph_find_blocks(graph);
-    count_executions(profile, hot, &probes, corrects);
-    if (scale->from_stacks && scale->samples_by_source[SOURCE_TIMER])
-        add_estimates(profile, hot, &probes, &conversion->options);
-    return NULL;
+    const struct counted_code counted = {hot, &probes, selection, &conversion->options};
+    TRY(count_executions(profile, &counted, corrects));
+    return scale->from_stacks && scale->samples_by_source[SOURCE_TIMER] ? add_estimates(profile, &counted) : NULL;
 }
 
 /* Subjects whose counts add up without a check. */
@@ -112,11 +131,11 @@ static struct error *add_build(const struct conversion *conversion, const struct
     for (size_t i = build->first; i < build->end; i++) {
         struct subject *subject = selection->subjects.items[i];
         if (profile->functions.count == 0) {
-            TRY(build_profile(profile, subject, conversion));
+            TRY(build_profile(profile, subject, selection, conversion));
             continue;
         }
         CLEANUP(profile_deinit) struct profile part = {.consumer = profile->consumer};
-        TRY(build_profile(&part, subject, conversion));
+        TRY(build_profile(&part, subject, selection, conversion));
         profile_add(profile, &part, 1);
     }
     return NULL;

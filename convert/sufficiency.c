@@ -109,7 +109,7 @@ static void add_branches(struct evidence *evidence, const struct tally *tally, d
     count_visits(&loops, tally, depth);
     size_t next = 0;
     VECTOR_EACH(branch, &tally->branches) {
-        if (branch->from == PLACE_OUTSIDE || !branch->count)
+        if (branch->from == PLACE_OUTSIDE || place_is_relayed(branch->from) || !branch->count)
             continue;
         const struct loop *loop = loop_at(&loops, &next, branch->from);
         double count = (double)branch->count, holders = loop && loop->visits < stacks ? loop->visits : stacks;

@@ -51,6 +51,16 @@ bool series_are_akin(const struct series *a, const struct series *b);
 
 /* The other end of a branch that enters or leaves a module. */
 #define PLACE_OUTSIDE UINT64_MAX
+/*
+ * Many calls share one retpoline, and only a stack shows which went where. So the way from the call to its target is
+ * listed among the branches too, with this added to the places of its ends. They then lie in no code.
+ */
+#define PLACE_RELAYED (UINT64_C(1) << 62)
+
+static inline bool place_is_relayed(uint64_t place)
+{
+    return place >> 62 == 1;
+}
 
 /* Straight-line code that ran: the places of its first and last instructions. */
 struct range_count {

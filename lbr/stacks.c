@@ -7,6 +7,7 @@ enum {
     LEAST_SLOT_BITS = 10,
     SLOTS_PER_STEP = 4, /* at least, so that few lookups take a second probe */
     MOST_STEPS = 1 << 17,
+    RETPOLINE_STORE_BYTES = 4,
     /* The filter bits that select branches. Stacks from text or from a decoded trace have none, and are complete. */
     SOME_BRANCHES = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN | PERF_SAMPLE_BRANCH_IND_CALL |
                     PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_IN_TX | PERF_SAMPLE_BRANCH_NO_TX |
@@ -141,6 +142,31 @@ static void reserve_steps(struct stack_counter *counter, struct counts *counts, 
         index_step(counter, i);
 }
 
+/* A retpoline starts with a call past its trap, which has GCC's length or clang's. */
+static bool may_enter_retpoline(uint64_t start, uint64_t from, uint64_t to)
+{
+    return start == from && (to - from == 12 || to - from == 16);
+}
+
+/* There it stores its target over the return address, and returns. Only the binary can tell whether it is one. */
+static void count_relays(struct counts *counts, const struct view *view, const struct series *series,
+                         const struct sample *sample)
+{
+    for (const struct branch *last = sample->branches; last + 2 < sample->branches + sample->branch_count; last++) {
+        if (!may_enter_retpoline(last[2].to, last[1].from, last[1].to) ||
+            last->from - last[1].to != RETPOLINE_STORE_BYTES)
+            continue;
+        struct step_places places =
+            translate(counts, view, series, &(struct step){NO_START, last[2].from, last->to, 0, 0});
+        if (!places.from_tally || places.from >= PLACE_RELAYED)
+            continue;
+        bool stays = places.to_tally == places.from_tally && places.to < PLACE_RELAYED;
+        MAP_PUT(&places.from_tally->branches, places.from + PLACE_RELAYED,
+                stays ? places.to + PLACE_RELAYED : PLACE_OUTSIDE)
+            ->count++;
+    }
+}
+
 /* Returns the step's number. A new step is added. */
 static size_t find_step(struct stack_counter *counter, struct counts *counts, const struct view *view,
                         const struct series *series, const struct step *step)
@@ -149,6 +175,7 @@ static size_t find_step(struct stack_counter *counter, struct counts *counts, co
     for (; counter->slots[slot]; slot = (slot + 1) & (((size_t)1 << counter->slot_bits) - 1))
         if (steps_are_equal(&counter->steps.items[counter->slots[slot] - 1], step))
             return counter->slots[slot] - 1;
+    counter->may_have_retpolines |= may_enter_retpoline(step->start, step->from, step->to);
     VECTOR_PUSH(&counter->steps, *step);
     VECTOR_PUSH(&counter->places, translate(counts, view, series, step));
     counter->slots[slot] = (uint32_t)counter->steps.count;
@@ -238,6 +265,8 @@ void stack_counter_add(struct stack_counter *counter, struct counts *counts, con
             entry = count_known(counter, entry, first_copy && entry > first_copy ? first_copy : newest, setting);
         start = has_ranges && entry != first_copy ? entry->to : NO_START;
     }
+    if (counter->may_have_retpolines && has_ranges)
+        count_relays(counts, view, series, sample);
 }
 
 void stack_counter_deinit(struct stack_counter *counter)

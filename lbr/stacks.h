@@ -26,6 +26,7 @@ struct stack_counter {
     VECTOR(struct step_places) places; /* one for each step */
     MAP(struct step_setting) settings;
     uint64_t entries; /* since the last flush; it bounds the steps' counts */
+    bool may_have_retpolines;
 };
 
 /* `counts` must be the same at every call, and is complete only after stack_counter_flush(). */

@@ -28,6 +28,8 @@ struct machine {
     line_spans spans;
     line_markers *markers;
     VECTOR(struct sequence) sequences;
+    struct line_sequence current; /* its program goes on to the end of all */
+    line_sequences *listed;       /* or NULL */
 };
 
 static const struct row FIRST_ROW = {.file = 1, .line = 1};
@@ -56,6 +58,8 @@ static void add_row(struct machine *machine)
     machine->view = stays ? machine->view + 1 : 0;
     if (!machine->in_sequence) {
         machine->in_sequence = true;
+        machine->current =
+            (struct line_sequence){address, machine->row.file, machine->row.line, machine->current.program};
         machine->discarded = !binary_kept_code_at(machine->binary, address);
     } else if (address > previous->address && !machine->discarded && is_wanted(machine, previous->address, address)) {
         VECTOR_PUSH(&machine->spans, (struct line_span){previous->address, address, previous->file, previous->line,
@@ -71,6 +75,12 @@ static void end_sequence(struct machine *machine)
     size_t count = machine->spans.count - machine->first_span;
     if (count)
         VECTOR_PUSH(&machine->sequences, (struct sequence){machine->row.address, machine->first_span, count});
+    if (machine->listed && !machine->discarded) {
+        struct cursor *rest = &machine->current.program;
+        *rest = cursor_slice(rest, cursor_left(rest) - cursor_left(&machine->program));
+        VECTOR_PUSH(machine->listed, machine->current);
+    }
+    machine->current.program = machine->program;
     machine->first_span = machine->spans.count;
     machine->in_sequence = false;
     machine->row = FIRST_ROW;
@@ -192,5 +202,19 @@ struct error *line_table_spans(const struct line_table *table, const struct bina
     join_sequences(&machine, spans);
     VECTOR_DEINIT(&machine.spans);
     VECTOR_DEINIT(&machine.sequences);
+    return cursor_check(&machine.program, "a program in .debug_line");
+}
+
+struct error *line_table_sequences(const struct line_table *table, const struct binary *binary,
+                                   line_sequences *sequences)
+{
+    struct machine machine = {.table = table,
+                              .binary = binary,
+                              .program = table->program,
+                              .row = FIRST_ROW,
+                              .current.program = table->program,
+                              .listed = sequences};
+    run(&machine);
+    VECTOR_SORT_BY_KEY(sequences);
     return cursor_check(&machine.program, "a program in .debug_line");
 }

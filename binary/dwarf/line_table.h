@@ -57,3 +57,15 @@ const char *line_table_path(struct line_table *table, uint64_t file, struct aren
 MUST_USE struct error *line_table_spans(const struct line_table *table, const struct binary *binary,
                                         const struct address_range *wanted, size_t count, line_spans *spans,
                                         line_markers *markers);
+
+/* A part of the program that can run alone, and its first row. */
+struct line_sequence {
+    uint64_t start;
+    uint32_t file, line;
+    struct cursor program;
+};
+typedef VECTOR(struct line_sequence) line_sequences;
+
+/* Those of code that was kept, sorted by start. */
+MUST_USE struct error *line_table_sequences(const struct line_table *table, const struct binary *binary,
+                                            line_sequences *sequences);

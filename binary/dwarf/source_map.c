@@ -12,10 +12,12 @@ struct function_range {
 
 struct source_map_storage {
     struct debug_file file;
-    bool wants_names; /* of all functions, in place of any description */
+    bool wants_names;                      /* of all functions, in place of any description */
+    const struct twin_search *twin_search; /* likewise */
     VECTOR(struct source_unit) units;
     VECTOR(struct arena) arenas;          /* one for each worker */
     VECTOR(struct function_range) ranges; /* sorted */
+    address_ranges described;             /* the code of all units; sorted */
 };
 
 /* Where units overlap, as when each has a copy of an inline function, the first takes the address, as in LLVM. */
@@ -44,20 +46,25 @@ static void choose_units(struct source_map_storage *storage, const uint64_t *add
     size_t header_size = 0;
     int status = 0;
     for (; (status = dwarf_nextcu(handle, offset, &next, &header_size, NULL, NULL, NULL)) == 0; offset = next) {
-        struct source_unit unit = {.die_offset = offset + header_size, .wants_names = storage->wants_names};
+        struct source_unit unit = {.die_offset = offset + header_size,
+                                   .wants_names = storage->wants_names,
+                                   .twin_search = storage->twin_search};
         Dwarf_Die die;
         unit.damage = dwarf_offdie(handle, unit.die_offset, &die) ? die_ranges(&die, storage->file.binary, &ranges)
                                                                   : error_from_libdw("a unit");
         if (!unit.damage)
             claim_addresses(&unit, &ranges, addresses, count, claimed);
-        if (unit.damage || unit.addresses.count || (unit.wants_names && ranges.count))
+        if (unit.damage || unit.addresses.count || unit.twin_search || (unit.wants_names && ranges.count))
             VECTOR_PUSH(&storage->units, unit);
+        if (!unit.damage)
+            VECTOR_APPEND(&storage->described, &ranges);
         if (next <= offset)
             break;
     }
     if (status < 0)
         VECTOR_PUSH(&storage->units, (struct source_unit){.damage = error_from_libdw("the list of units")});
     VECTOR_DEINIT(&ranges);
+    address_ranges_normalize(&storage->described);
 }
 
 static struct error *read_one_unit(void *context, size_t index, size_t worker)
@@ -203,6 +210,22 @@ struct error *source_map_list_names(struct source_map *map, const struct binary 
     return NULL;
 }
 
+struct error *source_map_find_twins(struct source_map *map, const struct binary *binary,
+                                    const struct twin_search *search, size_t jobs, twin_findings_list *list)
+{
+    *map = (struct source_map){.storage = NEW(struct source_map_storage)};
+    map->storage->twin_search = search;
+    TRY(error_context(build(map, binary, NULL, 0, jobs), "%s", binary_path(binary)));
+    VECTOR_EACH(unit, &map->storage->units)
+        VECTOR_PUSH(list, &unit->twins);
+    return NULL;
+}
+
+bool source_map_has_unit_at(const struct source_map *map, uint64_t address)
+{
+    return map->storage && VECTOR_RANGE_AT(&map->storage->described, address);
+}
+
 const struct source_function *source_map_function_at(const struct source_map *map, uint64_t address)
 {
     const struct function_range *range = map->storage ? VECTOR_RANGE_AT(&map->storage->ranges, address) : NULL;
@@ -220,6 +243,7 @@ void source_map_deinit(struct source_map *map)
         VECTOR_DEINIT(&storage->units);
         VECTOR_DEINIT(&storage->arenas);
         VECTOR_DEINIT(&storage->ranges);
+        VECTOR_DEINIT(&storage->described);
         debug_file_deinit(&storage->file);
         free(storage);
     }

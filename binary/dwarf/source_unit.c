@@ -133,6 +133,8 @@ static struct error *read_unit(struct unit_reader *reader)
     if (!dwarf_offdie(functions->frames.handle, reader->unit->die_offset, &unit))
         return error_from_libdw("a unit");
     TRY(find_tree(reader, &unit, &tree));
+    if (reader->unit->twin_search)
+        return twin_reader_read(reader->unit->twin_search, functions, &unit, &tree, &reader->unit->twins);
     reader->unit->lacks_declarations = lacks_declarations(&tree);
     TRY(find_functions(reader, &tree));
     if (reader->held_count == 0)
@@ -152,6 +154,7 @@ static void drop_functions(struct source_unit *unit)
         VECTOR_DEINIT(&(*function)->intervals);
     }
     VECTOR_DEINIT(&unit->functions);
+    twin_findings_deinit(&unit->twins);
 }
 
 struct error *source_unit_read(struct source_unit *unit, const struct debug_file *file, Dwarf *handle,

@@ -1,7 +1,7 @@
 /* The part of a source map that comes from one compilation unit. */
 #pragma once
 
-#include "binary/dwarf/frame_reader.h"
+#include "binary/dwarf/twin_reader.h"
 
 struct source_unit {
     Dwarf_Off die_offset;
@@ -9,10 +9,12 @@ struct source_unit {
     VECTOR(struct source_function *) functions;
     bool wants_names; /* it then has no addresses, and lists all functions with code in `names` */
     string_list names;
+    const struct twin_search *twin_search; /* if set, it has no addresses either, and fills in `twins` */
+    struct twin_findings twins;
     struct split_unit split; /* holds the names of a split unit's functions */
     bool lacks_declarations; /* clang left out functions' first lines, as -gline-tables-only alone makes it do */
     struct damaged_names damaged_names;
-    struct error *damage;    /* why the unit could not be read; it then has no functions */
+    struct error *damage; /* why the unit could not be read; it then has no functions */
 };
 
 /* Finds and describes the functions that hold the unit's addresses. Fails only where a limit is passed. */

@@ -6,6 +6,7 @@
 
 #include "convert/estimate/estimate.h"
 #include "convert/estimate/trace_flow.h"
+#include "convert/flow/retpolines.h"
 
 #include <math.h>
 
@@ -180,6 +181,7 @@ void traces_correct(struct hot_code *hot, const struct code_counts *code, const 
     share_out_losses(&corrector, gains);
     /* Hardware stacks pass through system calls, and need no solving. */
     double traces = code->has_hardware_stacks ? 0 : ranges / ranges_of_trace;
+    CLEANUP(retpolines_restore) disguised_jumps jumps = retpolines_unmask(hot);
     trace_flow_solve(hot, gains, traces / (double)MAX_OF(conversion->options.window_weight, 1), corrector.tick);
     estimate_untraced(&corrector, &ticked, &conversion->options);
     VECTOR_EACH(graph, &ticked.graphs)

@@ -71,6 +71,13 @@ void code_counts_add_stacks(struct code_counts *code, const struct tally *tally,
             add_to_count(inside ? &MAP_PUT(&code->surplus, first, last)->count : &code->outside_code, surplus);
     }
     VECTOR_EACH(branch, &tally->branches) {
+        if (place_is_relayed(branch->from)) {
+            uint64_t site = locate(context, tally, branch->from - PLACE_RELAYED);
+            uint64_t target =
+                place_is_relayed(branch->to) ? locate(context, tally, branch->to - PLACE_RELAYED) : PLACE_OUTSIDE;
+            add_to_count(&MAP_PUT(&code->relays, site, target)->count, scale_count_of(weight, branch->count, site));
+            continue;
+        }
         uint64_t from = locate(context, tally, branch->from), to = locate(context, tally, branch->to);
         if (from == PLACE_OUTSIDE && to == PLACE_OUTSIDE)
             continue;
@@ -189,6 +196,7 @@ void code_counts_deinit(struct code_counts *code)
     MAP_DEINIT(&code->ranges);
     MAP_DEINIT(&code->surplus);
     MAP_DEINIT(&code->branches);
+    MAP_DEINIT(&code->relays);
     MAP_DEINIT(&code->addresses);
     MAP_DEINIT(&code->untraced);
     MAP_DEINIT(&code->frames);

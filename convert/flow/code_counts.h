@@ -13,6 +13,7 @@ struct code_counts {
     MAP(struct range_count) ranges;
     MAP(struct range_count) surplus;   /* what makes up for the time that traces do not cover, as they ended early */
     MAP(struct branch_count) branches; /* either end may be PLACE_OUTSIDE */
+    MAP(struct branch_count) relays;   /* from a call of a retpoline to where that led: see PLACE_RELAYED */
     MAP(struct address_count) addresses;
     MAP(struct address_count) untraced; /* ticks that gave no trace, counted in the ranges that they stand for */
     MAP(struct address_count) frames;   /* code that call chains name, without counts */

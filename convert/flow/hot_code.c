@@ -24,6 +24,9 @@ static bool identify(const struct hot_code *hot, uint64_t address, struct flow_g
 
 struct flow_graph *hot_code_graph_at(const struct hot_code *hot, uint64_t address)
 {
+    const struct made_up_code *made_up = VECTOR_RANGE_AT(&hot->made_up, address);
+    if (made_up)
+        return &hot->graphs.items[made_up->graph];
     struct flow_graph key;
     if (address == PLACE_OUTSIDE || !identify(hot, address, &key))
         return NULL;
@@ -213,6 +216,8 @@ struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, 
     hot->sample_weight = MAX_OF(share_of(counts->scaled_samples, counts->samples), 1);
     hot->has_software_stacks = counts->has_software_stacks;
     VECTOR_APPEND(&hot->callers, &counts->callers);
+    VECTOR_APPEND(&hot->relays, &counts->relays);
+    VECTOR_SORT_BY_KEY(&hot->relays);
     return NULL;
 }
 
@@ -223,5 +228,6 @@ void hot_code_deinit(struct hot_code *hot)
     VECTOR_DEINIT(&hot->graphs);
     MAP_DEINIT(&hot->numbers);
     VECTOR_DEINIT(&hot->callers);
+    VECTOR_DEINIT(&hot->relays);
     source_map_deinit(&hot->source);
 }

@@ -10,6 +10,12 @@ struct code_fit {
     size_t distinct, distinct_off_boundary; /* the same without their counts */
 };
 
+/* Where a graph lies that has no code in the binary: see convert/linker/unlinked.h. */
+struct made_up_code {
+    uint64_t start, end;
+    size_t graph;
+};
+
 struct hot_code {
     const struct binary *binary;
     bool is_patched, has_software_stacks; /* as in code_counts */
@@ -17,6 +23,8 @@ struct hot_code {
     struct source_map source;
     VECTOR(struct flow_graph) graphs; /* in order of their first counted address */
     VECTOR(struct caller_count) callers;
+    VECTOR(struct branch_count) relays;  /* as in code_counts; sorted */
+    VECTOR(struct made_up_code) made_up; /* sorted */
     struct code_fit fit;
     number_map numbers; /* by source and start of the extent */
 };

@@ -240,6 +240,9 @@ def test_link_time_optimization(tmp_path, compiler, flag):
     binary = build(tmp_path / "whole", compiler, flag, link=link)
     data = oracle.trace(tmp_path / "perf.data", binary)
     profile = convert(data).stdout
+    if compiler == "gcc":  # it folds the twins, whose counts llvm-profgen gives to one
+        assert " twin_one:1 twin_two:1\n" in profile
+        profile = convert(data, "--raw-counts").stdout
     assert profile == oracle.profgen(tmp_path / "llvm", binary, data).read_text()
     if compiler == "clang":  # gcc splits no debug info at link time
         split = build(tmp_path / "split", compiler, f"{flag} -gsplit-dwarf", link=f"{link} -gsplit-dwarf")

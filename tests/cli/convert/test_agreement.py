@@ -58,7 +58,8 @@ def test_shared_library_and_its_caller(tmp_path):
     program = oracle.build(tmp_path / "program", "library.c", library)
     data = oracle.trace(tmp_path / "perf.data", program)
     for binary, function in ((library, "library_mix"), (program, "program_step")):
-        ours = convert(tmp_path / "ours", binary, data)
+        ours = tmp_path / "ours"  # llvm-profgen gives a call through the PLT no target
+        hotfeed("convert", "--raw-counts", "--binary", binary, "--format", "text", "-o", ours, data)
         assert_same(ours, oracle.profgen(tmp_path / "reference", binary, data))
         assert f"{function}:" in ours.read_text()
 

@@ -199,16 +199,10 @@ static int doctor_run(void *untyped_settings, string_list operands)
     const char *software = check_software(&checkup);
     check_sampling(&checkup, "Precise cycles", CHOOSE_AUTO, "cycles:pp");
     bool has_timer = check_sampling(&checkup, "Timer", CHOOSE_TIMER, NULL);
-    bool has_clock =
-        has_timer || (checkup.machine.core_pmu_count && check_sampling(&checkup, "Clock", CHOOSE_AUTO, "cpu-clock"));
     check_locked_memory(&checkup);
     check_reach(&checkup);
 
-    const char *best = has_branches ? "--source hardware"
-                       : software   ? software
-                       : has_timer  ? "--source timer"
-                       : has_clock  ? "-e cpu-clock"
-                                    : NULL;
+    const char *best = has_branches ? "--source hardware" : software ? software : has_timer ? "--source timer" : NULL;
     if (!best)
         return print_failure(error_new("nothing can be recorded here"), STATUS_FAILURE);
     print_result("%s", "");

@@ -1,5 +1,7 @@
 #include "collect/session/plan.h"
 
+#include "collect/user_state.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -113,6 +115,18 @@ struct error *recorder_plan(const struct recorder_settings *settings, const stru
     return NULL;
 }
 
+/* Callers must not cost the precision that -e asks for, nor come from frame pointers, which may be missing. */
+static bool can_take_callers(const struct event_plan *plan, const struct event_plan *with_callers)
+{
+    VECTOR_EACH(event, &plan->events)
+        if (user_state_comes_late(&event->attr))
+            return false;
+    VECTOR_EACH(event, &with_callers->events)
+        if (event->attr.type != PERF_TYPE_SOFTWARE && !event->attr.sample_stack_user)
+            return false;
+    return true;
+}
+
 bool recorder_plan_callers(const struct recorder_settings *settings, const struct target *target,
                            struct event_plan *plan)
 {
@@ -125,7 +139,8 @@ bool recorder_plan_callers(const struct recorder_settings *settings, const struc
     struct event_plan with_callers = {0};
     CLEANUP(warnings_deinit) struct warnings repeated = {0};
     struct error *error = event_plan_find(&request, &with_callers, &repeated);
-    if (error || with_callers.source != SOURCE_TIMER) {
+    if (error || with_callers.source != SOURCE_TIMER ||
+        (request.events.count && !can_take_callers(plan, &with_callers))) {
         error_destroy(error);
         event_plan_deinit(&with_callers);
         return false;

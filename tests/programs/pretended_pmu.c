@@ -42,6 +42,7 @@ static const char *moved(const char *path, char *room)
     return path;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' names are reserved. */
 int open(const char *path, int flags, ...)
 {
     va_list rest;
@@ -74,6 +75,12 @@ static void note(const struct perf_event_attr *attr, int cpu, int leader)
     close(file);
 }
 
+static int setting(const char *name)
+{
+    const char *text = getenv(name);
+    return text ? (int)strtol(text, NULL, 10) : -1;
+}
+
 static long refuse(int code)
 {
     errno = code;
@@ -85,7 +92,7 @@ static long open_hardware(const struct perf_event_attr *asked, int subject, int 
     bool is_silent = getenv("PMU_SILENT");
     if (asked->branch_sample_type && !is_silent)
         return refuse(EOPNOTSUPP);
-    if (leader >= 0 && groups[leader].counters >= atoi(getenv("PMU_COUNTERS")))
+    if (leader >= 0 && groups[leader].counters >= setting("PMU_COUNTERS"))
         return refuse(EINVAL);
 
     struct perf_event_attr attr = *asked;
@@ -94,8 +101,8 @@ static long open_hardware(const struct perf_event_attr *asked, int subject, int 
     attr.config1 = attr.branch_sample_type = 0;
     attr.sample_type &= ~(unsigned long long)PERF_SAMPLE_BRANCH_STACK;
     /* A hybrid's PMUs count on one CPU each: the big core's on $PMU_BIG, and the other on $PMU_SMALL. */
-    if (getenv("PMU_BIG") && cpu < 0 && subject)
-        cpu = atoi(getenv(asked->config >> 32 > PERF_TYPE_RAW ? "PMU_SMALL" : "PMU_BIG"));
+    if (cpu < 0 && subject)
+        cpu = setting(asked->config >> 32 > PERF_TYPE_RAW ? "PMU_SMALL" : "PMU_BIG");
     long descriptor = REAL(syscall)(SYS_perf_event_open, &attr, subject, cpu, leader, flags);
     if (descriptor < 0 || descriptor >= MOST_DESCRIPTORS)
         return descriptor;
@@ -120,3 +127,4 @@ long syscall(long number, ...)
         return open_hardware(attr, (int)words[1], (int)words[2], (int)words[3], words[4]);
     return REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -41,7 +41,8 @@ def plan(tmp_path_factory):
     """The plan for a machine, or with a status the error's text. The options are those of tools/plan_events.c."""
 
     def find(machine, *options, status=0, paranoid=2, rate=100000, pfm=None):
-        root = write_machine(tmp_path_factory.mktemp("root"), machine, perf_event_paranoid=paranoid, perf_event_max_sample_rate=rate)
+        root = tmp_path_factory.mktemp("root")
+        write_machine(root, machine, perf_event_paranoid=paranoid, perf_event_max_sample_rate=rate)
         environment = {**os.environ, **({"LIBPFM_FORCE_PMU": pfm} if pfm else {})}
         result = run(TOOLS / "plan_events", root, *options, status=status, env=environment)
         if status:

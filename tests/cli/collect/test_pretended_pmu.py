@@ -19,7 +19,7 @@ CPUS = sorted(os.sched_getaffinity(0))
 def fixture_built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pretended")
     compile_program(folder / "pmu.so", "cc", "-shared", "-fPIC", PROGRAMS / "pretended_pmu.c")
-    compile_program(folder / "spin", "cc", "-O2", PROGRAMS / "spin.c")
+    compile_program(folder / "spin", "cc", "-O2", "-g", PROGRAMS / "spin.c")
     return folder
 
 
@@ -67,6 +67,14 @@ def test_all_do_without_a_pmu_that_never_fires(pretend, built, tmp_path):
 
 def test_a_pmu_that_fires_is_used(pretend):
     assert "timer (precise cycles (PEBS))" in pretend(SKYLAKE).record("--source", "timer")
+
+
+@pytest.mark.parametrize(("event", "has_callers"), [("cycles", True), ("cycles:P", False), ("cycles:pp", False)])
+def test_profile_keeps_the_precision_that_is_asked_for(pretend, built, tmp_path, event, has_callers):
+    machine = pretend(SKYLAKE)
+    options = ["-e", event, "--save-recording", machine.data, "-o", tmp_path / "profile"]
+    hotfeed("profile", *options, "--", built / "spin", 1000000, env=machine.environment)
+    assert [event["call_chains"] for event in inspect(machine.data)["events"]] == [has_callers]
 
 
 def test_loads_are_opened_in_the_auxiliary_events_group(pretend):

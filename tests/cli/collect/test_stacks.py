@@ -142,7 +142,8 @@ def test_reads_lbr_call_stacks(program, data):
 
 
 @pytest.mark.parametrize(
-    "kind, precise, misc, believed", [(pd.HARDWARE, 0, 0, True), (pd.SOFTWARE, 3, 0, True), (pd.HARDWARE, 2, 0, False), (11, 0, 1 << 14, False)]
+    "kind, precise, misc, believed",
+    [(pd.HARDWARE, 0, 0, True), (pd.SOFTWARE, 3, 0, True), (pd.HARDWARE, 2, 0, False), (11, 0, 1 << 14, False)],
 )
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the registers are those of x86-64")
 def test_a_precise_samples_stack_counts_only_if_it_unwinds_whole(program, data, kind, precise, misc, believed):

@@ -3,6 +3,7 @@
 #include "binary/bolt_map.h"
 
 #include "base/cursor.h"
+#include "base/text.h"
 #include "binary/elf_file.h"
 
 enum {
@@ -64,6 +65,22 @@ string_vector bolt_arguments(const struct binary *rewritten)
     for (char *rest = strstr(text, "command line: "); rest;)
         VECTOR_PUSH(&words, string_copy(strsep(&rest, " ")));
     return words;
+}
+
+bool bolt_ran_with(const struct binary *rewritten, const char *option)
+{
+    static const char *const off[] = {"=0", "=false", "=none"};
+    CLEANUP(string_vector_deinit) string_vector words = bolt_arguments(rewritten);
+    bool is_on = false;
+    VECTOR_EACH(word, &words) {
+        const char *name = *word + strspn(*word, "-"), *value = name + strcspn(name, "=");
+        if (name == *word || (size_t)(value - name) != strlen(option) || !text_starts_with(name, option))
+            continue;
+        is_on = true;
+        for (size_t i = 0; i < COUNT_OF(off); i++)
+            is_on &= strcmp(value, off[i]) != 0;
+    }
+    return is_on;
 }
 
 struct map_reader {

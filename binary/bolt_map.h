@@ -30,6 +30,8 @@ struct build_id bolt_other_build_id(const struct build_id *id);
 bool bolt_is_rewrite_of(const struct binary *rewritten, const struct binary *original);
 /* The arguments that BOLT was run with, among which is the original's path. */
 string_vector bolt_arguments(const struct binary *rewritten);
+/* Whether those turn on an option, which is named without dashes. */
+bool bolt_ran_with(const struct binary *rewritten, const char *option);
 
 /* Fails, with a remedy, if there is no map or it cannot be used. Call bolt_map_deinit() also then. */
 MUST_USE struct error *bolt_map_read(struct bolt_map *map, const struct binary *rewritten);

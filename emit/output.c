@@ -98,6 +98,7 @@ static struct error *build_for_bolt(struct output *output)
     struct subject *subject = output->selection->subjects.items[0];
     TRY(bolt_write(&subject->hot, output->conversion, &output->bytes, &output->functions));
     TRY(check_result(output, subject->binary, "a symbol"));
+    warnings_add(output->conversion->warnings, bolt_original_lost_calls(subject));
     bool lacks_original = binary_is_from_bolt(subject->binary);
     const char *original = lacks_original ? "ORIGINAL" : binary_path(subject->binary);
     if (lacks_original)

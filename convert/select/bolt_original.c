@@ -155,9 +155,25 @@ struct error *bolt_original_missing(const struct binary *rewritten, const char *
     return error_detail(error, "Pass the file that BOLT read with --binary. For --context, record that file.");
 }
 
+struct error *bolt_original_lost_calls(const struct subject *subject)
+{
+    static const char *const options[] = {"inline-all", "inline-small-functions", "force-inline",
+                                          "indirect-call-promotion", "icp"};
+    const struct binary *rewritten = subject->rewritten ? subject->rewritten : subject->binary;
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (bolt_ran_with(rewritten, options[i]))
+            return error_detail(
+                error_detail(
+                    error_new("BOLT has replaced hot calls in %s, with -%s", binary_path(rewritten), options[i]),
+                    "Its address map leaves them out, so they and their targets would look cold."),
+                "Record the original, or a rewrite without that option.");
+    return NULL;
+}
+
 struct error *bolt_original_check(const struct selection *selection)
 {
     VECTOR_EACH(subject, &selection->subjects) {
+        TRY(bolt_original_lost_calls(*subject));
         const struct binary *binary = (*subject)->binary;
         if (!binary_is_from_bolt(binary))
             continue;
@@ -165,6 +181,8 @@ struct error *bolt_original_check(const struct selection *selection)
             return bolt_original_missing(binary, "block address map that fits its code");
         if (binary_has_probes(binary))
             return bolt_original_missing(binary, "pseudo probes that can be trusted");
+        if (bolt_ran_with(binary, "icf"))
+            return bolt_original_missing(binary, "debug info for the functions that -icf folded");
         TRY(check_map(binary));
     }
     return NULL;

@@ -13,5 +13,7 @@ MUST_USE struct error *bolt_original_find_rewrite(struct subject *subject, const
                                                   string_list named);
 /* Why a binary from BOLT gives no profile by itself, as it `lacks` something. */
 struct error *bolt_original_missing(const struct binary *rewritten, const char *lacks);
-/* Fails if a subject is still as BOLT left it, unless its own debug info serves a compiler. */
+/* NULL, or what a profile would lack because BOLT has replaced calls. */
+struct error *bolt_original_lost_calls(const struct subject *subject);
+/* Fails for that, or if a subject is still as BOLT left it, unless its own debug info serves a compiler. */
 MUST_USE struct error *bolt_original_check(const struct selection *selection);

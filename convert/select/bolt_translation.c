@@ -6,15 +6,24 @@
 #include "convert/select/bolt_translation.h"
 
 #include "binary/bolt_map.h"
-#include "binary/symbol_names.h"
+#include "convert/select/bolt_sources.h"
 
 enum {
-    MOST_GLUE = 256 /* instructions in a row, as jumps may form a ring */
+    MOST_GLUE = 256,    /* instructions in a row, as jumps may form a ring */
+    SHARING_ROUNDS = 3, /* each settles one more level of folded functions that call folded ones */
 };
 
 struct original_count {
     uint64_t address, unused_key;
     uint64_t executions, onward;
+    uint64_t amount, entries; /* of the rewritten graphs that start here */
+};
+
+struct rewritten_function {
+    uint64_t start, unused_key;
+    bolt_sources sources;
+    uint64_t original;                        /* the source that its instructions are paired with now */
+    VECTOR(const struct flow_graph *) graphs; /* only if it has several sources */
 };
 
 struct translator {
@@ -23,7 +32,8 @@ struct translator {
     struct decoder *decoder;
     struct bolt_map map;
     struct symbol_names names, original_names;
-    number_map functions, pairs; /* the original addresses of rewritten functions and instructions */
+    MAP(struct rewritten_function) functions;
+    number_map pairs; /* the original address of each rewritten instruction */
     MAP(struct original_count) counts;
     struct code_counts code; /* at the original's addresses */
 };
@@ -62,25 +72,19 @@ static struct instruction past_glue(const struct translator *translator, const s
     return NONE;
 }
 
-/* BOLT keeps the order of the symbol table, which tells static functions of one name apart. */
-static uint64_t find_original_function(const struct translator *translator, uint64_t start)
+static struct rewritten_function *function_at(struct translator *translator, uint64_t start)
 {
-    size_t count;
-    const struct symbol_name *names = symbol_names_at(&translator->names, start, &count);
-    for (size_t i = 0; i < count; i++) {
-        const struct symbol_name *twin = symbol_names_twin(&translator->original_names, &translator->names, &names[i]);
-        if (twin && binary_code_at(translator->original, twin->address).size)
-            return twin->address;
+    struct rewritten_function *function = MAP_PUT(&translator->functions, start, 0);
+    if (!function->original) {
+        function->sources = bolt_sources_find(&translator->names, &translator->original_names, start);
+        function->original = function->sources.count ? function->sources.items[0].address : PLACE_OUTSIDE;
     }
-    return PLACE_OUTSIDE;
+    return function;
 }
 
 static uint64_t original_function(struct translator *translator, uint64_t start)
 {
-    struct map_number *known = MAP_PUT(&translator->functions, start, 0);
-    if (!known->number)
-        known->number = find_original_function(translator, start);
-    return known->number;
+    return function_at(translator, start)->original;
 }
 
 static uint64_t original_of_anchor(struct translator *translator, const struct bolt_anchor *anchor)
@@ -115,8 +119,7 @@ static void pair_instructions(struct translator *translator, const struct flow_g
             continue;
         struct instruction twin = past_glue(translator, translator->original, next);
         next = are_alike(&each->decoded, &twin) ? end_of(&twin) : PLACE_OUTSIDE;
-        if (next != PLACE_OUTSIDE)
-            MAP_PUT(&translator->pairs, address, 0)->number = twin.address;
+        MAP_PUT(&translator->pairs, address, 0)->number = next == PLACE_OUTSIDE ? next : twin.address;
     }
 }
 
@@ -250,40 +253,119 @@ static void translate_branch(struct translator *translator, const struct flow_gr
         add_arrival(translator, original.address, branch);
 }
 
+static void translate_graph(struct translator *translator, const struct flow_graph *graph, double share)
+{
+    VECTOR_EACH(instruction, &graph->instructions) {
+        struct flow_instruction each = {.decoded = instruction->decoded,
+                                        .executions = scale_count(share, instruction->executions),
+                                        .samples = scale_count(share, instruction->samples),
+                                        .onward = scale_count(share, instruction->onward)};
+        translate_instruction(translator, &each);
+    }
+    for (size_t i = 0; i < graph->branches.count + graph->arrivals.count; i++) {
+        bool is_arrival = i >= graph->branches.count;
+        struct branch_count branch =
+            is_arrival ? graph->arrivals.items[i - graph->branches.count] : graph->branches.items[i];
+        branch_count_multiply(&branch, share);
+        if (branch.count && is_arrival)
+            add_arrival(translator, PLACE_OUTSIDE, &branch);
+        else if (branch.count)
+            translate_branch(translator, graph, &branch);
+    }
+    uint64_t entry = original_target(translator, graph->entry), amount = scale_count(share, graph->amount);
+    if (entry == PLACE_OUTSIDE) {
+        add_to_count(&translator->code.outside_code, amount);
+    } else {
+        add_to_count(&count_at(translator, entry)->amount, amount);
+        add_to_count(&count_at(translator, entry)->entries, scale_count(share, graph->entry_count));
+    }
+}
+
+static void translate_function(struct translator *translator, const struct rewritten_function *function)
+{
+    const struct rewritten_function copy = *function; /* the map may grow */
+    VECTOR_EACH(source, &copy.sources) {
+        if (source->share <= 0)
+            continue;
+        function_at(translator, copy.start)->original = source->address;
+        VECTOR_EACH(graph, &copy.graphs)
+            pair_instructions(translator, *graph);
+        VECTOR_EACH(graph, &copy.graphs)
+            translate_graph(translator, *graph, source->share);
+    }
+}
+
+static void translate_graphs(struct translator *translator)
+{
+    MAP_DEINIT(&translator->counts);
+    code_counts_deinit(&translator->code);
+    translator->code = (struct code_counts){.has_software_stacks = translator->hot->has_software_stacks};
+    VECTOR_EACH(graph, &translator->hot->graphs) {
+        const struct bolt_part *part = VECTOR_RANGE_AT(&translator->map.parts, graph->entry);
+        struct rewritten_function *function = part ? function_at(translator, part->function) : NULL;
+        if (!function || function->sources.count < 2)
+            translate_graph(translator, graph, 1);
+        else if (graph == function->graphs.items[0])
+            translate_function(translator, function);
+    }
+}
+
+static void share_out_by_calls(struct translator *translator)
+{
+    AUTO_MAP number_map calls = {0};
+    VECTOR_EACH(branch, &translator->code.branches)
+        if (instruction_is_direct(decode(translator, translator->original, branch->from).kind))
+            MAP_PUT(&calls, branch->to, 0)->number += branch->count;
+    VECTOR_EACH(function, &translator->functions) {
+        const struct flow_graph *graph = hot_code_graph_at(translator->hot, function->start);
+        bolt_sources_share_out(&function->sources, &calls, graph ? graph->entry_count : 0);
+    }
+}
+
 static void translate_counts(struct translator *translator)
 {
-    const struct hot_code *hot = translator->hot;
-    VECTOR_EACH(graph, &hot->graphs)
+    bool has_folded = false;
+    VECTOR_EACH(graph, &translator->hot->graphs) {
         pair_instructions(translator, graph);
-    VECTOR_EACH(graph, &hot->graphs) {
-        VECTOR_EACH(each, &graph->instructions)
-            translate_instruction(translator, each);
-        VECTOR_EACH(branch, &graph->branches)
-            translate_branch(translator, graph, branch);
-        VECTOR_EACH(branch, &graph->arrivals)
-            add_arrival(translator, PLACE_OUTSIDE, branch);
+        const struct bolt_part *part = VECTOR_RANGE_AT(&translator->map.parts, graph->entry);
+        struct rewritten_function *function = part ? function_at(translator, part->function) : NULL;
+        if (function && function->sources.count > 1) {
+            VECTOR_PUSH(&function->graphs, graph);
+            has_folded = true;
+        }
     }
-    VECTOR_EACH(caller, &hot->callers)
-        add_to_count(&MAP_PUT(&translator->code.callers, original_return_address(translator, caller->return_address),
-                              original_reached_from(translator, caller->callee))
-                          ->samples,
-                     caller->samples);
+    translate_graphs(translator);
+    for (size_t i = 0; has_folded && i < SHARING_ROUNDS; i++) {
+        share_out_by_calls(translator);
+        translate_graphs(translator);
+    }
+    VECTOR_EACH(caller, &translator->hot->callers) {
+        uint64_t return_address = original_return_address(translator, caller->return_address);
+        uint64_t callee = original_reached_from(translator, caller->callee);
+        add_to_count(&MAP_PUT(&translator->code.callers, return_address, callee)->samples, caller->samples);
+    }
 }
 
 /* What was recorded stays the measure of how much is covered. */
-static void carry_amounts(struct translator *translator, struct hot_code *translated)
+static void put_counts(const struct translator *translator, struct hot_code *translated)
 {
+    uint64_t lost = MIN_OF(translator->code.outside_code, translator->hot->fit.counted);
     translated->fit = translator->hot->fit;
+    translated->fit.counted -= lost;
+    add_to_count(&translated->fit.outside_code, lost);
     translated->sample_weight = translator->hot->sample_weight;
     VECTOR_EACH(graph, &translated->graphs)
         graph->amount = 0;
-    VECTOR_EACH(graph, &translator->hot->graphs) {
-        uint64_t address = original_target(translator, graph->entry);
-        struct flow_graph *twin = hot_code_graph_at(translated, address);
-        add_to_count(twin ? &twin->amount : &translated->fit.outside_code, graph->amount);
-        translated->fit.counted -= twin ? 0 : MIN_OF(graph->amount, translated->fit.counted);
-        if (twin && twin->entry == address)
-            twin->entry_count = MAX_OF(twin->entry_count, graph->entry_count);
+    VECTOR_EACH(count, &translator->counts) {
+        struct flow_graph *graph = hot_code_graph_at(translated, count->address);
+        struct flow_instruction *instruction = graph ? flow_graph_instruction_at(graph, count->address) : NULL;
+        if (!instruction)
+            continue;
+        instruction->executions = count->executions;
+        instruction->onward = count->onward;
+        add_to_count(&graph->amount, count->amount);
+        if (graph->entry == count->address)
+            graph->entry_count = MAX_OF(graph->entry_count, count->entries);
     }
 }
 
@@ -295,18 +377,9 @@ static struct error *translate(struct translator *translator, const struct conve
     symbol_names_init(&translator->names, translator->hot->binary);
     symbol_names_init(&translator->original_names, translator->original);
     translate_counts(translator);
-    translator->code.has_software_stacks = translator->hot->has_software_stacks;
     TRY(hot_code_build(translated, translator->original, &translator->code, conversion->options.jobs,
                        conversion->warnings));
-    VECTOR_EACH(count, &translator->counts) {
-        const struct flow_graph *graph = hot_code_graph_at(translated, count->address);
-        struct flow_instruction *instruction = graph ? flow_graph_instruction_at(graph, count->address) : NULL;
-        if (instruction) {
-            instruction->executions = count->executions;
-            instruction->onward = count->onward;
-        }
-    }
-    carry_amounts(translator, translated);
+    put_counts(translator, translated);
     return NULL;
 }
 
@@ -317,6 +390,10 @@ static void translator_deinit(struct translator *translator)
     bolt_map_deinit(&translator->map);
     symbol_names_deinit(&translator->names);
     symbol_names_deinit(&translator->original_names);
+    VECTOR_EACH(function, &translator->functions) {
+        VECTOR_DEINIT(&function->sources);
+        VECTOR_DEINIT(&function->graphs);
+    }
     MAP_DEINIT(&translator->functions);
     MAP_DEINIT(&translator->pairs);
     MAP_DEINIT(&translator->counts);
@@ -332,9 +409,8 @@ struct error *bolt_translate(struct subject *subject, const struct conversion *c
     subject->hot = (struct hot_code){0};
     struct error *error = translate(&translator, conversion, &subject->hot);
     hot_code_deinit(&rewritten);
-    binary_destroy(subject->binary);
+    subject->rewritten = subject->binary;
     subject->binary = subject->original;
     subject->original = NULL;
-    subject->is_translated = true;
     return error;
 }

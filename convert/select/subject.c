@@ -17,7 +17,7 @@ struct error *subject_decode(struct subject *subject, const struct conversion *c
 const char *subject_program_name(const struct subject *subject)
 {
     const struct module *ran = subject->modules.items[0];
-    bool ran_as_built = ran->kind == MODULE_FILE && !mapping_path_is_memfd(ran->path) && !subject->is_translated;
+    bool ran_as_built = ran->kind == MODULE_FILE && !mapping_path_is_memfd(ran->path) && !subject->rewritten;
     return path_base_name(ran_as_built ? ran->path : binary_path(subject->binary));
 }
 
@@ -34,6 +34,7 @@ void subject_destroy(struct subject *subject)
     if (subject->binary)
         binary_destroy(subject->binary);
     binary_destroy(subject->original);
+    binary_destroy(subject->rewritten);
     free(subject);
 }
 

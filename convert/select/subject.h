@@ -36,11 +36,11 @@ struct conversion {
 /* A binary, matched with what was recorded of it. */
 struct subject {
     struct binary *binary;
-    struct binary *original; /* what BOLT made `binary` from, until bolt_translate() */
+    struct binary *original;  /* what BOLT made `binary` from, until bolt_translate() */
+    struct binary *rewritten; /* from then on, what BOLT made of `binary` */
     VECTOR(const struct module *) modules;
     const struct module *program; /* only this program's runs count; NULL for all */
     bool is_named;                /* by the user */
-    bool is_translated;
     bool unmapped_are_offsets;
     struct code_counts code; /* what `hot` was decoded from, until its traces are corrected */
     struct hot_code hot;

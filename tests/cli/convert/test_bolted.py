@@ -96,6 +96,29 @@ def test_the_original_supplies_the_debug_info_that_bolt_strips(build, tmp_path):
     assert convert("--binary", moved, "--binary", shipped, app.after).stdout == expected
 
 
+def test_folded_functions_get_their_own_counts(tmp_path):
+    (tmp_path / "twins.c").write_text("""
+        volatile int sink;
+        #define TWIN(n) __attribute__((noinline)) static int inner##n(int x) { if (x & 1) sink = x; return x + 1; } \\
+                        __attribute__((noinline)) int outer##n(int x) { return inner##n(x) * 3; }
+        TWIN(1)
+        TWIN(2)
+        TWIN(3)
+        int main(void) { for (int i = 0; i < 10; i++) sink = outer2(i) + outer3(i) + outer3(i + 1) + outer3(i + 2); }
+        """)
+    app = deploy(tmp_path, [tmp_path / "twins.c", RELOCATIONS], "-icf", "-lite=0", "-update-debug-sections")
+    assert len({address for name, (address, _) in replay.symbols(app.rewritten).items() if "inner" in name}) == 1
+    assert convert(app.after).stdout == convert(app.before).stdout
+    app.original.unlink()
+    assert "that -icf folded" in refuse(tmp_path, app.after)
+
+
+def test_calls_that_bolt_inlined_are_not_called_cold(app, tmp_path):
+    data = trace(rewrite(app.original, tmp_path / "app.bolt", "-enable-bat", "--inline-all", "-icp=none"))
+    assert "with -inline-all" in refuse(tmp_path, data)
+    assert "with -inline-all" in hotfeed("convert", "--format=bolt", "-o", tmp_path / "fdata", data).stderr
+
+
 def test_the_original_is_named_and_the_hint_names_it(app, alone, tmp_path):
     result = hotfeed("convert", "--format=bolt", "--binary", alone, "-o", tmp_path / "out", app.after)
     assert (tmp_path / "out").read_text() == alone.with_name("first.fdata").read_text()

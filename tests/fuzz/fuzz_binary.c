@@ -1,4 +1,5 @@
 /* A program, library or kernel module: its headers, symbols, relocations and debug info. */
+#include "binary/bolt_map.h"
 #include "binary/dwarf/source_map.h"
 #include "tests/fuzz/fuzzing.h"
 
@@ -35,6 +36,10 @@ static void describe(const struct binary *binary, struct warnings *warnings)
     if (fuzz_succeeded(source_map_build(&map, binary, addresses, PLACES, 1, warnings)))
         VECTOR_EACH(function, &map.functions)
             check_function(*function);
+    CLEANUP(bolt_map_deinit) struct bolt_map moves = {0};
+    if (fuzz_succeeded(bolt_map_read(&moves, binary)))
+        VECTOR_EACH(part, &moves.parts)
+            REQUIRE(bolt_map_anchor_at(&moves, part->start)->address == part->start);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

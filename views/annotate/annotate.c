@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/bolt_map.h"
 #include "binary/demangle.h"
 #include "convert/select/match.h"
 #include "counts/filter.h"
@@ -354,8 +355,9 @@ static void note_sources(const struct annotator *annotator)
         uint64_t misfits = add_saturating(add_saturating(fit->off_boundary, fit->impossible), fit->outside_code);
         double share = share_of(misfits, add_saturating(misfits, fit->counted));
         if (!counted->code.by_symbols && !binary_has_debug_info(counted->binary))
-            add_note(annotation, "%s has no debug info, so it has no source lines: build it with -g.",
-                     binary_path(counted->binary));
+            add_note(annotation, "%s has no debug info, so it has no source lines: %s.", binary_path(counted->binary),
+                     binary_is_from_bolt(counted->binary) ? "run llvm-bolt with -update-debug-sections"
+                                                          : "build it with -g");
         if (!counted->code.by_symbols && share >= MATCH_NOTABLE_SHARE)
             add_note(annotation,
                      "%s of the recorded ranges do not fit the code of %s, and are left out: is it the build that ran?",

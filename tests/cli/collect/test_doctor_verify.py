@@ -44,6 +44,14 @@ def test_stripped_and_as_an_ordinary_user(ordinary):
     assert sorted(Path(options["cwd"]).rglob("*")) == [Path(program), scratch]
 
 
+def test_where_the_temporary_folder_runs_no_programs(tmp_path):
+    if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", tmp_path, status=None).returncode:
+        pytest.skip("cannot mount a file system here")
+    script = 'mount -t tmpfs -o noexec none "$1" && TMPDIR="$1" "$0" doctor --verify'
+    result = run("unshare", "-rm", "sh", "-c", script, HOTFEED, tmp_path, status=None)
+    assert (result.returncode, outcomes(result.stdout).get("timer")) == (0, "right"), result.stdout + result.stderr
+
+
 def test_without_any_source():
     deny = TOOLS / "deny_perf_events"
     command = [deny, errno.EPERM, deny, "--ptrace", errno.EPERM, HOTFEED, "doctor", "--verify"]

@@ -3,8 +3,7 @@
 #include "convert/context/context_profile.h"
 #include "convert/estimate/estimate.h"
 #include "convert/gcc/gcc_profile.h"
-#include "convert/linker/stub_calls.h"
-#include "convert/linker/unfold.h"
+#include "convert/linker/unlink.h"
 #include "convert/llvm/hot_probes.h"
 #include "convert/llvm/line_profile.h"
 #include "convert/llvm/probe_profile.h"
@@ -26,11 +25,8 @@ static struct error *count_executions(struct profile *profile, const struct coun
     CLEANUP(unlinked_deinit) struct unlinked code;
     unlinked_init(&code, counted->hot, counted->probes);
     const struct hot_code *hot = &code.hot;
-    if (!counted->options->raw_counts) {
-        stub_calls_resolve(&code, counted->selection);
-        TRY(folded_find(&folded, hot, counted->options->jobs));
-        unfold(&code, &folded);
-    }
+    if (!counted->options->raw_counts)
+        TRY(unlink_code(&code, &folded, counted->selection, counted->options->jobs));
     profile_take_kind_of(profile, hot->binary);
     if (profile->kind == PROFILE_PROBES)
         probe_profile_build(profile, hot, &code.probes);

@@ -6,7 +6,9 @@
 #include "convert/context/context_gains.h"
 #include "convert/context/context_lines.h"
 #include "convert/context/context_probes.h"
+#include "convert/context/context_unfold.h"
 #include "convert/context/unwind.h"
+#include "convert/linker/unlink.h"
 #include "convert/llvm/hot_probes.h"
 #include "convert/select/binary_kind.h"
 #include "lbr/stacks.h"
@@ -83,9 +85,18 @@ struct error *context_profile_build(struct profile *profile, struct subject *sub
     subject->context_losses = unwound.losses;
     if (conversion->scale.weighs_traces)
         context_gains_apply(&unwound, hot);
+    CLEANUP(folded_deinit) struct folded folded = {0};
+    CLEANUP(unlinked_deinit) struct unlinked code;
+    unlinked_init(&code, hot, &probes);
+    if (!conversion->options.raw_counts)
+        TRY(unlink_code(&code, &folded, &(struct selection){0}, conversion->options.jobs));
+    if (code.twins.count) {
+        context_unfold(&unwound, &code);
+        hot = &code.hot;
+    }
 
     if (profile->kind == PROFILE_PROBES)
-        context_probes_build(profile, hot, &probes, &unwound);
+        context_probes_build(profile, hot, &code.probes, &unwound);
     else
         context_lines_build(profile, hot, &unwound);
     struct context_options options = {conversion->options.flat_contexts, conversion->options.merge_cold_contexts,

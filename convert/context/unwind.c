@@ -3,12 +3,15 @@
 #include "collect/user_state.h"
 #include "convert/context/frame_pointers.h"
 #include "convert/flow/patched_code.h"
+#include "convert/flow/stubs.h"
 #include "convert/select/binary_kind.h"
 
 #include <elf.h>
 
 /* A return address inside the binary that follows no call. */
 #define SITE_IMPOSSIBLE UINT32_MAX
+/* An end of a branch that lies in a stub, until the branches into and out of it are joined. */
+#define SITE_STUB (UINT32_MAX - 1)
 /* What comes after the newest branch. */
 #define SITE_NONE UINT32_MAX
 /* After a range that cannot have run, the older entries count without callers. */
@@ -65,6 +68,8 @@ static uint32_t find_site(struct unwinder *unwinder, uint64_t place, bool is_ret
     uint64_t address =
         tally_address(unwinder->tally, subject->binary, subject->unmapped_are_offsets, place - is_return_address);
     const struct flow_graph *graph = hot_code_graph_at(&subject->hot, address);
+    if (graph && !unwinder->is_raw && graph_is_stub(subject->binary, graph))
+        return is_return_address ? SITE_OUTSIDE : SITE_STUB;
     if (!graph || !graph->source)
         return SITE_OUTSIDE;
     if (is_return_address) {
@@ -245,6 +250,7 @@ static enum context_loss count_path(struct unwinder *unwinder, const u64_vector 
     if (!chain->count)
         return CONTEXT_NO_CHAIN;
     uint32_t leaf = site_at(unwinder, chain->items[0], false);
+    leaf = leaf == SITE_STUB ? SITE_OUTSIDE : leaf;
     if (unwinder->is_raw && leaf != SITE_OUTSIDE && is_in_prologue_or_epilogue(unwound_site(out, leaf)))
         return CONTEXT_FRAME_UNFINISHED;
     if (unwound_graph(out, leaf) != unwound_graph(out, unwinder->branches.items[0].to))
@@ -256,19 +262,27 @@ static enum context_loss count_path(struct unwinder *unwinder, const u64_vector 
     return !walk(unwinder, count) ? CONTEXT_BROKEN_STACK : has_callers ? CONTEXT_LOSS_COUNT : CONTEXT_NO_FRAME;
 }
 
+/* Newest first. `beyond` is where the stub that the last branch left has led. */
+static void add_branch(struct unwinder *unwinder, struct site_branch sites, uint32_t *beyond)
+{
+    sites.to = sites.to == SITE_STUB ? *beyond : sites.to;
+    *beyond = sites.from == SITE_STUB ? sites.to : SITE_OUTSIDE;
+    if (sites.from != SITE_STUB && (sites.from != SITE_OUTSIDE || sites.to != SITE_OUTSIDE))
+        VECTOR_PUSH(&unwinder->branches, sites);
+}
+
 static void unwind_path(void *context, const struct path *path, uint64_t samples)
 {
     struct unwinder *unwinder = context;
     uint64_t key = 0;
-    uint32_t number = 0;
+    uint32_t number = 0, beyond = SITE_OUTSIDE;
     unwinder->branches.count = 0;
     VECTOR_EACH(branch, &path->branches) {
         key = key * 31 + branch->from;
         number = branch_after(unwinder, number, *branch);
-        struct site_branch sites = unwinder->known_branches.items[number].sites;
-        if (sites.from != SITE_OUTSIDE || sites.to != SITE_OUTSIDE)
-            VECTOR_PUSH(&unwinder->branches, sites);
+        add_branch(unwinder, unwinder->known_branches.items[number].sites, &beyond);
     }
+    add_branch(unwinder, (struct site_branch){SITE_OUTSIDE, SITE_STUB}, &beyond);
     if (!unwinder->branches.count)
         return;
     /* Each sample is rounded by itself, since equal paths are joined only while they are in memory together. */

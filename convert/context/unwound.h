@@ -30,13 +30,15 @@ struct unwound_count {
     uint64_t stack, sites, count;
 };
 
+typedef MAP(struct unwound_count) unwound_counts;
+
 /* All zeros is empty. */
 struct unwound {
     MAP(struct unwound_site) sites;
     MAP(struct unwound_stack) stacks;
-    MAP(struct unwound_count) ranges;
-    MAP(struct unwound_count) branches; /* calls and tail calls that end inside; from outside, with the empty stack */
-    MAP(struct unwound_count) entries;  /* the same by the callee's stack; only with cuts */
+    unwound_counts ranges;
+    unwound_counts branches; /* calls and tail calls that end inside; from outside, with the empty stack */
+    unwound_counts entries;  /* the same by the callee's stack; only with cuts */
     bool has_cuts;
     bool has_gains; /* each instruction's `gain` still applies to the ranges */
     struct context_losses losses;

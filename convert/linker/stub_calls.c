@@ -1,12 +1,11 @@
 #include "convert/linker/stub_calls.h"
 
-#include "base/text.h"
 #include "binary/plt.h"
 #include "binary/thunks.h"
+#include "convert/flow/stubs.h"
 
 enum {
-    MOST_STUBS = 4,       /* in a row, as a retpoline, a jump table and a PLT */
-    MOST_STUB_LENGTH = 6, /* in instructions; AArch64's guarded PLT has this many */
+    MOST_STUBS = 4, /* in a row, as a retpoline, a jump table and a PLT */
 };
 
 struct named_entry {
@@ -23,12 +22,6 @@ struct resolver {
     MAP(struct named_entry) entries;   /* of all hot functions; filled on first use */
     VECTOR(struct branch_count) calls; /* of the graph at hand */
 };
-
-/* clang 21 and later describe their jump tables. */
-static bool is_function(const struct flow_graph *graph)
-{
-    return graph->source && !text_starts_with(graph->name, "__ubsan_check_cfi_icall_jt");
-}
 
 static void list_entries(struct resolver *resolver, const struct hot_code *hot)
 {
@@ -58,21 +51,6 @@ static uint64_t entry_named(struct resolver *resolver, const char *name)
         named->entry = code->hot.graphs.items[number].entry;
     }
     return named ? named->entry : 0;
-}
-
-/* The jump that ends a stub, or NULL. Outside a PLT, a stub is nothing but a direct jump. */
-static const struct instruction *exit_of(const struct binary *binary, const struct flow_graph *graph, uint64_t address)
-{
-    const struct flow_instruction *first = flow_graph_instruction_at(graph, address);
-    const struct flow_instruction *end = graph->instructions.items + graph->instructions.count;
-    for (const struct flow_instruction *each = first; first && each < end && each < first + MOST_STUB_LENGTH; each++) {
-        enum instruction_kind kind = each->decoded.kind;
-        if (kind == INSTRUCTION_JUMP)
-            return each->decoded.address == stub_skip_landing_pad(binary, address) ? &each->decoded : NULL;
-        if (kind != INSTRUCTION_PLAIN && kind != INSTRUCTION_PADDING)
-            return kind == INSTRUCTION_INDIRECT_JUMP && plt_holds(binary, address) ? &each->decoded : NULL;
-    }
-    return NULL;
 }
 
 /* A stub's first run leads on through the PLT to the dynamic linker. */
@@ -111,12 +89,12 @@ static bool follow(struct resolver *resolver, struct branch_count call, unsigned
     const struct flow_graph *graph = hot_code_graph_at(hot, call.to);
     if (!graph || depth > MOST_STUBS)
         return false;
-    if (is_function(graph)) {
+    if (graph_is_function(graph)) {
         if (graph->entry == call.to)
             VECTOR_PUSH(&resolver->calls, call);
         return graph->entry == call.to;
     }
-    const struct instruction *exit = exit_of(hot->binary, graph, call.to);
+    const struct instruction *exit = stub_exit_of(hot->binary, graph, call.to);
     const struct plt_stub *stub = VECTOR_RANGE_AT(&resolver->stubs, call.to);
     if (exit)
         MAP_PUT(&resolver->code->passed, exit->address, 0);
@@ -154,7 +132,7 @@ static bool resolve_branch(struct resolver *resolver, size_t number, struct bran
     const struct flow_graph *callee = hot_code_graph_at(hot, branch.to);
     bool is_direct = instruction_is_direct(from->decoded.kind);
     const char *imported = is_direct ? NULL : plt_slot_called_at(&resolver->slots, hot->binary, branch.from);
-    if (callee && is_function(callee) && !imported)
+    if (callee && graph_is_function(callee) && !imported)
         return false;
     uint64_t retpoline = is_direct ? retpoline_return_of(hot->binary, branch.to) : 0;
     if (retpoline) {
@@ -197,7 +175,7 @@ void stub_calls_resolve(struct unlinked *code, const struct selection *selection
                                 .stubs = plt_find_stubs(code->real->binary),
                                 .slots = plt_find_slots(code->real->binary)};
     for (size_t i = 0; i < code->real->graphs.count; i++) {
-        if (is_function(&code->real->graphs.items[i]))
+        if (graph_is_function(&code->real->graphs.items[i]))
             resolve_graph(&resolver, i);
         else
             code->hot.graphs.items[i].source = NULL;

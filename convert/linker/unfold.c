@@ -138,6 +138,7 @@ static void add_member(struct unfolder *unfolder, const struct group *group, str
     struct flow_graph *graph = &code->hot.graphs.items[member->graph];
     if (strcmp(graph->name, code->hot.graphs.items[group->graph].name) != 0)
         graph->home = NULL;
+    VECTOR_PUSH(&code->twins, (struct unfolded_twin){group->graph, member->graph, member->share});
     take_share(&graph->amount, member->share);
     take_share(&graph->entry_count, member->share);
     VECTOR_EACH(instruction, &graph->instructions) {
@@ -206,6 +207,7 @@ void unfold(struct unlinked *code, const struct folded *folded)
         VECTOR_EACH(member, &group->members)
             if (member->share > 0)
                 add_member(&unfolder, group, member);
+    VECTOR_SORT_BY_KEY(&code->twins);
     VECTOR_SORT(&code->probes.list, compare_probes);
     for (size_t i = 0; i < count; i++)
         if (!MAP_FIND(&unfolder.groups, code->hot.graphs.items[i].entry, 0))

@@ -90,6 +90,7 @@ void unlinked_deinit(struct unlinked *code)
     VECTOR_DEINIT(&code->hot.made_up);
     VECTOR_DEINIT(&code->probes.list);
     VECTOR_DEINIT(&code->sources);
+    VECTOR_DEINIT(&code->twins);
     MAP_DEINIT(&code->owned);
     MAP_DEINIT(&code->passed);
     arena_deinit(&code->arena);

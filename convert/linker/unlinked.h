@@ -8,13 +8,21 @@
 #include "binary/code/probes.h"
 #include "convert/flow/hot_code.h"
 
+/* By the numbers of graphs. */
+struct unfolded_twin {
+    uint64_t shared;
+    size_t graph;
+    double share;
+};
+
 struct unlinked {
     struct hot_code hot;
     struct probes probes;
     const struct hot_code *real;
     key_set owned; /* the numbers of the graphs that have instructions, edges and branches of their own */
     VECTOR(struct source_function *) sources;
-    key_set passed; /* the branches of stubs that some call has been led past */
+    key_set passed;                     /* the branches of stubs that some call has been led past */
+    VECTOR(struct unfolded_twin) twins; /* sorted */
     struct arena arena;
 };
 

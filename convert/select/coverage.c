@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "convert/flow/stubs.h"
 #include "convert/select/ranking.h"
 
 #include <string.h>
@@ -96,7 +97,7 @@ static uint64_t add_subject(struct gap_sum *gaps, const struct subject *subject)
             add_to_gap(&gaps[GAP_NO_PROBES], graph->name, graph->amount);
         else if (graph->source || (by_symbols && graph->name))
             mapped = add_saturating(mapped, graph->amount);
-        else if (by_symbols)
+        else if (by_symbols || (graph->name && graph_is_stub(subject->binary, graph)))
             add_to_gap(&gaps[GAP_NO_SYMBOL], NULL, graph->amount);
         else
             add_to_gap(&gaps[GAP_NO_DEBUG_INFO], graph->name ? graph->name : "stubs and unnamed code", graph->amount);

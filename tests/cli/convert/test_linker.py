@@ -5,6 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 from oracle import needs_tracer, trace
+from perf_data import SOFTWARE, WEIGHT, Event, PerfData, words
+from replay import build_id, symbols, traced_stacks, user_mapping
 from support import PROGRAMS, convert, hotfeed, run
 from test_gcc import parse as parse_gcc
 
@@ -103,6 +105,47 @@ def test_functions_that_clang_merged_share_their_counts(tmp_path):
     assert ours["often"].lines == ours["never"].lines and ours["seldom"].head == 10
 
 
+def contexts(binary):
+    data = trace(binary.with_suffix(".data"), binary, depth=2048, stride=2047, call_chains=True)
+    text = convert("--context", "--flat-contexts", data).stdout
+    return {name: (int(head), body) for name, head, body in re.findall(r"^\[(.*)\]:\d+:(\d+)\n((?: .*\n)*)", text, re.M)}
+
+
+@pytest.mark.parametrize("kind", ["", PROBES], ids=["lines", "probes"])
+def test_folded_functions_keep_their_contexts(tmp_path, kind):
+    compiler = f"{CLANG} {kind} -fno-omit-frame-pointer"
+    expected = contexts(build(tmp_path / "plain", compiler, *TWINS))
+    ours = contexts(build(tmp_path / "folded", f"{compiler} {LLD_ICF}", *TWINS))
+    named = [name for name in expected if re.search("often|seldom|busy", name)]
+    assert len(named) == 6 and {name: ours[name] for name in named} == {name: expected[name] for name in named}
+    assert not [name for name in ours if re.search("never|idle", name)]
+
+
+def as_software_traces(binary, marker):
+    """Whole rounds of the program, each of which starts with a call of the marker, as evenly spread traces."""
+    branches = traced_stacks(traced(binary))[0][::-1]
+    marks = [i for i, (_, to) in enumerate(branches) if to == symbols(binary)[marker][0]]
+    branches = branches[marks[4] : marks[24]]
+    data = PerfData(Event("task-clock:u", SOFTWARE, 1, 10**6, branches=True, more_fields=WEIGHT),
+                    Event("cpu-clock:u", SOFTWARE, 0, 10**6, more_fields=WEIGHT))  # fmt: skip
+    data.comm(7, "app", exec=True)
+    data.mmap(**user_mapping(binary, build_id=build_id(binary)))
+    for start, (address, _) in [*enumerate(branches)] * 4:
+        stack = (branches * 2)[start : start + 100][::-1]
+        data.sample(7, stack[0][1], stack, period=10**6, tail=words(0))
+        data.sample(7, address, event=1, period=10**6, tail=words(0))
+    return data.write(binary.with_suffix(".software"))
+
+
+def test_no_folded_function_that_ran_is_cold(tmp_path):
+    binary = build(tmp_path / "app", f"{CLANG} {LLD_ICF} -no-pie", *TWINS)
+    hotfeed("convert", "-o", tmp_path / "profile", as_software_traces(binary, "busy"))
+    shown = run("llvm-profdata-19", "show", "--sample", "--show-prof-sym-list", tmp_path / "profile").stdout
+    cold = set(shown.partition("symbol list")[2].split())
+    assert "unused" in cold and not cold & {"often", "seldom", "busy", "leaf_of_busy", "pointed_at"}
+    assert "Function: often" in shown and "Function: never" not in shown
+
+
 STUBS = FOLDER / "stubs.c"
 LIBRARY = "-shared -fPIC -DONLY_LIBRARY -fsemantic-interposition"
 TARGETS = {
@@ -134,6 +177,22 @@ def test_indirect_calls_keep_their_targets(tmp_path, command):
     profile = clang_profile(traced(binary), binary)
     assert_calls(profile)
     assert set(profile) == {*HEADS, "main"}
+
+
+@pytest.mark.parametrize("command", [f"{CLANG} -mretpoline", "gcc -g -mindirect-branch=thunk -mfunction-return=thunk"])
+def test_software_traces_keep_their_counts_across_retpolines(tmp_path, command):
+    data = as_software_traces(build(tmp_path / "app", f"{command} -no-pie", STUBS), "play")
+    rounds = 20 * 99 * 4  # each range is in 99 traces, which are repeated
+    profile = parse_text(convert(data).stdout)
+    for name, targets in TARGETS.items():
+        assert profile[name].targets == pytest.approx({to: count * rounds / 40 for to, count in targets.items()}, rel=0.03)
+    assert {name: profile[name].head * 40 / rounds for name in HEADS} == pytest.approx(HEADS, rel=0.03)
+
+
+def test_contexts_lead_through_stubs(tmp_path):
+    ours = contexts(build(tmp_path / "app", f"{CLANG} {CFI} -mretpoline -fno-omit-frame-pointer", STUBS))
+    heads = {re.sub(r":[\d.]+", "", name): head for name, (head, _) in ours.items() if head}
+    assert (heads["main @ play @ mostly_red @ red"], heads["main @ play @ mostly_red @ blue"]) == (30, 10)
 
 
 def test_gcc_retpolines_survive_a_counts_file(tmp_path):

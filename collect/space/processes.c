@@ -141,7 +141,8 @@ static void infer_program(struct process *process, const struct mapped_module *m
 static void map_user(struct processes *processes, const struct mapping *mapping)
 {
     struct process *process = running_process(processes, mapping->pid, mapping->tid);
-    bool is_executed = process->saw_exec && !process->space.regions.count;
+    /* The program's code is the first to be mapped and, having the lowest address, to be listed. */
+    bool is_executed = !process->space.regions.count;
     const struct mapped_module *mapped =
         mapping->executable ? module_table_put(&processes->modules, mapping, is_executed) : NULL;
     struct region region = region_of(processes, mapping, mapped ? &mapped->module : NULL);

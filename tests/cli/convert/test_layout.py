@@ -192,11 +192,12 @@ def test_a_program_without_a_name(nameless, kind, tmp_path):
     assert "pass it with --binary" in convert(tmp_path / "data", status=1).stderr
 
 
-@pytest.mark.parametrize("has_id", [True, False])
-def test_a_memfd_is_the_program_or_a_jit(nameless, has_id, tmp_path):
+@pytest.mark.parametrize(("has_id", "is_attached"), [(True, False), (False, False), (False, True)])
+def test_a_memfd_is_the_program_or_a_jit(nameless, has_id, is_attached, tmp_path):
     image = Image(nameless[1], "churn")
     data = Replay()
-    data.start(7, image, path="/memfd:app (deleted)", build_id=image.build_id if has_id else None, inode=5)
+    begin = data.load if is_attached else data.start
+    begin(7, image, path="/memfd:app (deleted)", build_id=image.build_id if has_id else None, inode=5)
     data.call(7, image, 3)
     data.load(7, image, BASE + HUGE, path="/memfd:jit (deleted)", build_id=None, inode=6)
     data.call(7, image, 1, BASE + HUGE)

@@ -13,6 +13,7 @@ struct symbol {
     uint64_t start, end;
     const char *name;
     bool local;
+    bool has_aliases; /* set by binary_symbol_at() */
 };
 
 /* Zero is the default. */

@@ -11,7 +11,7 @@ static void collect_objects(const struct symbol_table *table, symbol_list *objec
         const char *name = symbol_table_read(table, i, &entry);
         if (name && entry.st_name && entry.st_size && GELF_ST_TYPE(entry.st_info) == STT_OBJECT)
             VECTOR_PUSH(objects, (struct symbol){entry.st_value, add_saturating(entry.st_value, entry.st_size), name,
-                                                 GELF_ST_BIND(entry.st_info) == STB_LOCAL});
+                                                 GELF_ST_BIND(entry.st_info) == STB_LOCAL, false});
     }
 }
 

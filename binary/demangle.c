@@ -29,3 +29,10 @@ char *demangle(const char *name)
     free(plain);
     return readable;
 }
+
+unsigned demangle_structor_variant(const char *name)
+{
+    enum gnu_v3_dtor_kinds destructor = is_gnu_v3_mangled_dtor(name);
+    /* The destructors are numbered from D0, which is no variant of the others. */
+    return destructor ? (unsigned)destructor - gnu_v3_deleting_dtor : (unsigned)is_gnu_v3_mangled_ctor(name);
+}

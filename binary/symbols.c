@@ -74,7 +74,8 @@ static void collect_functions(struct symbol_table *table, const struct binary *b
         if (!region)
             continue;
         uint64_t size = MIN_OF(entry.st_size, region->end - entry.st_value);
-        struct symbol symbol = {entry.st_value, entry.st_value + size, name, GELF_ST_BIND(entry.st_info) == STB_LOCAL};
+        struct symbol symbol = {entry.st_value, entry.st_value + size, name, GELF_ST_BIND(entry.st_info) == STB_LOCAL,
+                                false};
         VECTOR_PUSH(&table->sorted, (struct symbol_entry){.symbol = symbol, .rank = rank_of(&entry)});
     }
 }
@@ -97,8 +98,10 @@ static void drop_aliases(struct symbol_table *table)
     uint64_t reach = 0;
     VECTOR_EACH(entry, &table->sorted) {
         const struct symbol *symbol = &entry->symbol;
-        if ((kept && table->sorted.items[kept - 1].symbol.start == symbol->start) ||
-            (symbol->end == symbol->start && symbol->start < reach))
+        bool is_alias = kept && table->sorted.items[kept - 1].symbol.start == symbol->start;
+        if (is_alias)
+            table->sorted.items[kept - 1].symbol.has_aliases = true;
+        if (is_alias || (symbol->end == symbol->start && symbol->start < reach))
             continue;
         reach = MAX_OF(reach, symbol->end);
         table->sorted.items[kept++] = *entry;
@@ -168,7 +171,7 @@ symbol_list binary_code_symbols(const struct binary *binary)
         const char *name = symbol_table_read(binary->symbols, i, &entry);
         if (name && *name && GELF_ST_TYPE(entry.st_info) != STT_TLS && VECTOR_RANGE_AT(&binary->code, entry.st_value))
             VECTOR_PUSH(&symbols, (struct symbol){entry.st_value, add_saturating(entry.st_value, entry.st_size), name,
-                                                  GELF_ST_BIND(entry.st_info) == STB_LOCAL});
+                                                  GELF_ST_BIND(entry.st_info) == STB_LOCAL, false});
     }
     VECTOR_SORT(&symbols, compare_symbols);
     return symbols;
@@ -181,7 +184,7 @@ void binary_visit_functions(const struct binary *binary, symbol_visitor *visit, 
         const char *name = symbol_table_read(binary->symbols, i, &entry);
         if (name && *name && GELF_ST_TYPE(entry.st_info) == STT_FUNC)
             visit(context, &(struct symbol){entry.st_value, add_saturating(entry.st_value, entry.st_size), name,
-                                            GELF_ST_BIND(entry.st_info) == STB_LOCAL});
+                                            GELF_ST_BIND(entry.st_info) == STB_LOCAL, false});
     }
 }
 

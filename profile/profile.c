@@ -303,6 +303,20 @@ uint64_t profile_total(const struct profile *profile)
     return total;
 }
 
+void profile_drop_inlined(struct function_profile *function, bool (*is_unwanted)(const char *name))
+{
+    size_t kept = 0;
+    VECTOR_EACH(call, &function->inlined) {
+        if (is_unwanted(call->callee->name)) {
+            function_destroy(call->callee);
+            continue;
+        }
+        profile_drop_inlined(call->callee, is_unwanted);
+        function->inlined.items[kept++] = *call;
+    }
+    function->inlined.count = kept;
+}
+
 void profile_deinit(struct profile *profile)
 {
     VECTOR_EACH(function, &profile->functions)

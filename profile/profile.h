@@ -62,7 +62,6 @@ struct function_profile {
     uint64_t total, head;
     uint64_t checksum; /* of its control flow, in a probe profile */
     uint32_t attributes;
-    bool name_is_symbol;                 /* of an inlined function, while a GCC profile is built */
     const struct context_frame *callers; /* of a flat context, outermost first */
     size_t caller_count;
     VECTOR(struct profile_line) lines;   /* sorted by location */
@@ -134,6 +133,8 @@ struct function_profile *profile_find(const struct profile *profile, const char 
 struct profile_line *profile_find_line(const struct function_profile *function, struct location at);
 /* Of a function without callers. Does nothing if there is none, or if the new name is taken. */
 void profile_rename(struct profile *profile, const char *name, const char *new_name);
+/* Takes out the inlined calls, at every depth, of the functions whose names are unwanted. Totals stay as they were. */
+void profile_drop_inlined(struct function_profile *function, bool (*is_unwanted)(const char *name));
 /* Adds the symbol list and the flags of `other`. A profile without functions also takes its kind. */
 void profile_add_properties(struct profile *profile, const struct profile *other);
 /* A line ran at least as often as it made calls. That matters since a stack's oldest call has no range before it. */

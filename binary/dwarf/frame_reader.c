@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 enum {
     ATTRIBUTE_GNU_DISCRIMINATOR = 0x2136, /* missing from dwarf.h */
@@ -216,6 +217,12 @@ static void mend_name(struct frame_reader *reader, Dwarf_Die *die, struct declar
     ++*(found->linkage_name ? &reader->damaged_names.mended : &reader->damaged_names.lost);
 }
 
+static bool is_asm_label(const struct declaration *declaration)
+{
+    const char *name = declaration->linkage_name;
+    return name && declaration->name && !text_starts_with(name, "_Z") && strcmp(name, declaration->name) != 0;
+}
+
 const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_Die *die,
                                              const struct source_frame *caller)
 {
@@ -227,8 +234,10 @@ const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_
     frame->caller = caller;
     frame->name = name ? name : "";
     frame->name_is_symbol = found.declaration.linkage_name || !found.declaration.is_cxx;
+    frame->has_asm_label = is_asm_label(&found.declaration);
     frame->file = found.declaration.file;
     frame->home_unit = home_unit_of(die, &found.origin);
+    frame->origin = found.origin.addr ? dwarf_dieoffset(&found.origin) : 0;
     frame->declaration_line = found.declaration.line;
     return frame;
 }

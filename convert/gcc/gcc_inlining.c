@@ -26,6 +26,22 @@ void gcc_count_inlined_calls(struct function_profile *function)
     }
 }
 
+static void discount_entries(struct gcc_body *part, const struct gcc_call *call)
+{
+    if (!part->function || !part->is_part || strcmp(part->function->name, call->caller->name) != 0)
+        return;
+    VECTOR_EACH(line, &part->function->lines)
+        if (line->at.offset == call->at.offset && line->at.discriminator == call->at.discriminator)
+            line->count -= MIN_OF(line->count, call->count);
+}
+
+void gcc_discount_part_entries(struct gcc_body *bodies, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        VECTOR_EACH(call, &bodies[i].calls)
+            discount_entries(&bodies[call->callee], call);
+}
+
 static int hottest_first(const void *left, const void *right)
 {
     const struct gcc_call *a = left, *b = right;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "convert/flow/producer.h"
 #include "convert/gcc/gcc_inlining.h"
+#include "convert/gcc/gcc_names.h"
 #include "convert/llvm/frame_nodes.h"
 #include "profile/homes.h"
 
@@ -17,30 +18,16 @@ enum {
 /* GCC's own suffix for static functions whose names clash. */
 static const char STATIC_SUFFIX[] = ".lto_priv.";
 
-/* The caller frees it. */
-static char *without_suffixes(const char *name)
-{
-    return string_format("%.*s", (int)strcspn(name, "."), name);
-}
-
 static const char *file_name_of(const struct source_frame *frame)
 {
     return frame->file ? path_base_name(frame->file) : NULL;
-}
-
-/* GCC gives static C++ functions no linkage name, so the symbol table has to. */
-static char *assembler_name(const struct hot_code *hot, const struct flow_graph *graph)
-{
-    const struct symbol *symbol = binary_symbol_at(hot->binary, graph->entry);
-    const char *name = graph->source->frame->name;
-    bool is_better = symbol && (!*name || (text_starts_with(symbol->name, "_Z") && !text_starts_with(name, "_Z")));
-    return without_suffixes(is_better ? symbol->name : name);
 }
 
 /* Builds the profile of one flow graph. */
 struct builder {
     const struct hot_code *hot;
     const struct flow_graph *graph;
+    struct gcc_namer *namer;
     bool keeps_discriminators, corrects;
     struct gcc_body *body;
     frame_nodes nodes;
@@ -58,13 +45,6 @@ static struct location location_in(const struct builder *builder, const struct s
                              builder->keeps_discriminators ? discriminator & MOST_FIELD : 0};
 }
 
-/* The split-off part of a function, once inlined back, looks like a call of itself from its first line. */
-static bool is_rejoined_part(const struct source_frame *frame)
-{
-    return frame->declaration_line == frame->caller->declaration_line && !strcmp(frame->name, frame->caller->name) &&
-           (frame->call_line == frame->declaration_line || !frame->call_line);
-}
-
 static size_t depth_of(const struct source_frame *frame)
 {
     size_t depth = 0;
@@ -79,14 +59,13 @@ static struct function_profile *function_of(struct builder *builder, const struc
     if (known || !frame->caller)
         return known ? known->function : NULL;
     struct function_profile *caller = function_of(builder, frame->caller), *function = NULL;
-    AUTO_FREE char *name = without_suffixes(frame->name);
-    if (caller && is_rejoined_part(frame)) {
+    AUTO_FREE char *name = gcc_namer_name(builder->namer, builder->graph->source, frame);
+    if (caller && gcc_frame_is_rejoined_part(frame)) {
         function = caller;
     } else if (caller && *name) {
         struct location at = location_in(builder, frame->caller, frame->call_line, frame->call_discriminator);
         function = profile_inlined(&builder->body->counts, caller, at, name);
         function->file = file_name_of(frame);
-        function->name_is_symbol = frame->name_is_symbol;
         builder->body->depth = MAX_OF(builder->body->depth, depth_of(frame));
     }
     MAP_PUT(&builder->nodes, (uintptr_t)frame, 0)->function = function;
@@ -163,7 +142,7 @@ static void add_indirect_call(struct builder *builder, const struct branch_count
     if (!from || instruction_is_direct(from->decoded.kind) || !callee || !callee->source || callee->entry != branch->to)
         return;
     struct profile_line *line = line_at(builder, branch->from);
-    AUTO_FREE char *name = assembler_name(builder->hot, callee);
+    AUTO_FREE char *name = gcc_namer_name(builder->namer, callee->source, callee->source->frame);
     if (!line || !*name)
         return;
     add_to_count(&profile_target(&builder->body->counts, line, name)->count, scaled(builder, branch->count));
@@ -215,39 +194,63 @@ static void count_graph(struct builder *builder, struct function_profile *functi
 }
 
 static void count_body(struct gcc_body *body, const struct hot_code *hot, const struct flow_graph *graph,
-                       enum consumer consumer, bool corrects)
+                       struct gcc_namer *namer, bool corrects)
 {
-    AUTO_FREE char *name = graph->source && graph->amount ? assembler_name(hot, graph) : NULL;
+    AUTO_FREE char *name =
+        graph->source && graph->amount ? gcc_namer_name(namer, graph->source, graph->source->frame) : NULL;
     if (!name || !*name)
         return;
     unsigned release = gcc_release_of_producer(graph->source->producer);
-    struct builder builder = {.hot = hot, .graph = graph, .corrects = corrects, .body = body};
+    enum consumer consumer = namer->consumer;
+    struct builder builder = {.hot = hot, .graph = graph, .namer = namer, .corrects = corrects, .body = body};
     builder.keeps_discriminators = release >= FIRST_WITH_DISCRIMINATORS && consumer_takes_gcc_discriminators(consumer);
     body->function = profile_function(&body->counts, name);
     body->size = graph->instructions.count;
     body->is_part = is_part(hot, graph);
+    const struct symbol *symbol = binary_symbol_at(hot->binary, graph->entry);
+    if (consumer < CONSUMER_GCC_16 && symbol && gcc_symbol_is_derived(symbol->name))
+        body->derived_at = graph->source->frame->declaration_line;
     count_graph(&builder, body->function);
     MAP_DEINIT(&builder.nodes);
 }
 
 /* The copies and clones of a function are summed. */
-static void add_copy(struct profile *profile, const struct function_profile *copy, uint64_t entries)
+static void add_copy(struct profile *profile, const struct function_profile *copy, uint32_t derived_at,
+                     uint64_t entries)
 {
     const char *file = copy->file ? copy->file : "";
-    AUTO_FREE char *key = string_format("%s%s%u", copy->name, STATIC_SUFFIX, (unsigned)hash_bytes(file, strlen(file)));
+    unsigned definition = (unsigned)hash_bytes(file, strlen(file)) + derived_at;
+    AUTO_FREE char *key = string_format("%s%s%u", copy->name, STATIC_SUFFIX, definition);
     struct function_profile *function = profile_function(profile, key);
     uint64_t head = add_saturating(function->head, entries);
     profile_add_function(profile, function, copy, 1);
     function->head = head;
 }
 
-/* A function that the next build inlines late, or not at all, is looked up on its own, by its symbol. */
-static void add_inlined_copies(struct profile *profile, const struct function_profile *function)
+/* A thunk has no debug info, even with its function inlined. No GCC can use these counts, but `check` shows the loss.
+ */
+static void add_filled_thunk(struct profile *profile, const struct flow_graph *graph)
+{
+    if (graph->source || !graph->name || !text_starts_with(graph->name, "_ZT") || graph->blocks.count < 2 ||
+        !graph->amount)
+        return;
+    AUTO_FREE char *name = gcc_name_of_symbol(graph->name, profile->consumer);
+    struct function_profile *function = profile_function(profile, name);
+    struct profile_line *line = profile_line(function, (struct location){0});
+    VECTOR_EACH(block, &graph->blocks)
+        add_to_count(&line->count,
+                     multiply_saturating(graph->instructions.items[block->first].executions, GCC_COUNT_SCALE));
+    function->total = line->count;
+}
+
+/* A function that the next build inlines late, or not at all, is looked up on its own. */
+static void add_inlined_copies(struct profile *profile, const struct gcc_namer *namer,
+                               const struct function_profile *function)
 {
     VECTOR_EACH(call, &function->inlined) {
-        if (call->callee->total && call->callee->name_is_symbol)
-            add_copy(profile, call->callee, MAX_OF(gcc_inlined_entries(call->callee), GCC_COUNT_SCALE));
-        add_inlined_copies(profile, call->callee);
+        if (call->callee->total && gcc_namer_finds_alone(namer, call->callee->name))
+            add_copy(profile, call->callee, 0, MAX_OF(gcc_inlined_entries(call->callee), GCC_COUNT_SCALE));
+        add_inlined_copies(profile, namer, call->callee);
     }
 }
 
@@ -255,24 +258,34 @@ void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool
 {
     size_t count = hot->graphs.count;
     AUTO_FREE struct gcc_body *bodies = memory_zeroed(count, sizeof *bodies);
-    for (size_t i = 0; i < count; i++) {
-        struct gcc_body *body = &bodies[i];
-        count_body(body, hot, &hot->graphs.items[i], profile->consumer, corrects);
+    CLEANUP(gcc_namer_deinit) struct gcc_namer namer;
+    gcc_namer_init(&namer, hot->binary, &hot->source, profile->consumer);
+    for (size_t i = 0; i < count; i++)
+        count_body(&bodies[i], hot, &hot->graphs.items[i], &namer, corrects);
+    for (struct gcc_body *body = bodies; body < bodies + count; body++) {
         if (corrects && body->function) {
             gcc_count_inlined_calls(body->function);
             sum_totals(body->function);
-            add_inlined_copies(profile, body->function);
+            add_inlined_copies(profile, &namer, body->function);
         }
     }
-    if (corrects)
+    if (corrects) {
+        VECTOR_EACH(graph, &hot->graphs)
+            add_filled_thunk(profile, graph);
+        gcc_discount_part_entries(bodies, count);
         gcc_preinline(bodies, count);
+    }
     for (struct gcc_body *body = bodies; body < bodies + count; body++) {
         if (body->function) {
             sum_totals(body->function);
-            add_copy(profile, body->function, body->is_part ? 0 : body->function->head);
+            add_copy(profile, body->function, body->derived_at, body->is_part ? 0 : body->function->head);
         }
         VECTOR_DEINIT(&body->calls);
         profile_deinit(&body->counts);
+    }
+    for (size_t i = 0; corrects && profile->consumer >= CONSUMER_GCC_16 && i < profile->functions.count; i++) {
+        profile_drop_inlined(profile->functions.items[i], gcc_name_is_structor);
+        sum_totals(profile->functions.items[i]);
     }
 }
 
@@ -301,23 +314,37 @@ void gcc_mix_add(struct gcc_mix *mix, const struct profile *profile, const char 
 }
 
 struct name_use {
-    uint64_t name, unused_key;
+    uint64_t name, file;
     size_t functions;
     uint64_t hottest, second; /* their totals */
 };
 
 typedef MAP(struct name_use) name_uses;
 
-static struct name_use *use_of(name_uses *uses, struct interner *names, const char *name)
+/* Of a function of the unfinished profile. The caller frees it. */
+static char *plain_name_of(const struct profile *profile, const struct function_profile *function)
 {
-    return MAP_PUT(uses, interner_add(names, name, strcspn(name, ".")), 0);
+    return gcc_name_of_symbol(function->name, profile->consumer);
 }
 
-static struct error *explain_clash(const char *name, const char *file, double share)
+/* Of all the functions with this one's name, or of those in its file. */
+static struct name_use *use_of(name_uses *uses, struct profile *settled, const struct function_profile *function,
+                               bool within_file)
+{
+    AUTO_FREE char *name = plain_name_of(settled, function);
+    const char *file = text_or_empty(function->file);
+    return MAP_PUT(uses, interner_add(&settled->names, name, strlen(name)),
+                   within_file ? hash_bytes(file, strlen(file)) | 1 : 0);
+}
+
+static struct error *explain_clash(const char *name, const char *file, double share, bool is_within_file)
 {
     struct error *note =
         error_new("%s of the counts are set aside, since functions have the same name, as for %s in %s",
                   text_of_share(share).text, name, file ? file : "an unknown file");
+    if (is_within_file)
+        return error_detail(note, "GCC before 16 has one name for a function and its OpenMP regions or versions. Give "
+                                  "each hot region a function of its own.");
     return error_detail(note, "GCC before 16 goes by the name alone. Build with 'hotfeed optimize', or rename one.");
 }
 
@@ -326,7 +353,8 @@ void gcc_profile_settle_names(struct profile *profile, struct warnings *warnings
     struct profile settled = {.consumer = profile->consumer, .is_partial = profile->is_partial};
     AUTO_MAP name_uses uses = {0};
     VECTOR_EACH(function, &profile->functions) {
-        struct name_use *use = use_of(&uses, &settled.names, (*function)->name);
+        use_of(&uses, &settled, *function, true)->functions++;
+        struct name_use *use = use_of(&uses, &settled, *function, false);
         use->functions++;
         use->second = MAX_OF(use->second, MIN_OF(use->hottest, (*function)->total));
         use->hottest = MAX_OF(use->hottest, (*function)->total);
@@ -334,15 +362,18 @@ void gcc_profile_settle_names(struct profile *profile, struct warnings *warnings
     uint64_t total = profile_total(profile);
     VECTOR_EACH(each, &profile->functions) {
         const struct function_profile *function = *each;
-        const struct name_use *use = use_of(&uses, &settled.names, function->name);
+        bool shares_file = use_of(&uses, &settled, function, true)->functions > 1;
+        const struct name_use *use = use_of(&uses, &settled, function, false);
         bool has_own_name = use->functions > 1 && consumer_takes_files(settled.consumer);
         bool yields = !has_own_name && use->second &&
                       (function->total < use->hottest || !home_can_keep_name(use->hottest, use->second));
-        AUTO_FREE char *plain = without_suffixes(function->name);
-        AUTO_FREE char *home = yields ? without_suffixes(text_or_empty(function->file)) : NULL;
+        AUTO_FREE char *plain = plain_name_of(profile, function);
+        const char *file = shares_file ? "" : text_or_empty(function->file);
+        AUTO_FREE char *home = yields ? string_copy_length(file, strcspn(file, ".")) : NULL;
         AUTO_FREE char *name = home_add(plain, home);
         if (yields && share_of(function->total, total) >= HOME_NOTABLE_SHARE)
-            warnings_note(warnings, explain_clash(plain, function->file, share_of(function->total, total)));
+            warnings_note(warnings,
+                          explain_clash(plain, function->file, share_of(function->total, total), shares_file));
         profile_add_function(&settled, profile_function(&settled, has_own_name ? function->name : name), function, 1);
     }
     profile_deinit(profile);

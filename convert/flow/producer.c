@@ -27,7 +27,7 @@ unsigned gcc_release_of_producer(const char *producer)
 }
 
 /* As in "Debian clang version 19.1.7". rustc writes "clang LLVM (rustc version 1.80.0)". */
-static unsigned clang_release_of_producer(const char *producer)
+unsigned clang_release_of_producer(const char *producer)
 {
     const char *name = strstr(producer, "clang version ");
     return name ? first_release(name) : 0;

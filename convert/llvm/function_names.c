@@ -13,12 +13,34 @@ static void cut_suffix(char *name, const char *suffix)
         *(dot + 1 - length) = 0;
 }
 
+/* The length of a name without the suffix of a coroutine's part. */
+static size_t length_of_coroutine(const char *name)
+{
+    static const char *const parts[] = {".resume", ".destroy", ".cleanup"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (text_ends_with(name, parts[i]))
+            return strlen(name) - strlen(parts[i]);
+    return strlen(name);
+}
+
 char *function_name_canonical(const char *name)
 {
     char *copy = string_copy(name);
     cut_suffix(copy, ".llvm.");
+    /* In other languages than C++, such an ending is part of the name. */
+    if (text_starts_with(copy, "_Z")) {
+        copy[length_of_coroutine(copy)] = 0;
+        cut_suffix(copy, ".llvm.");
+    }
     cut_suffix(copy, ".part.");
     return copy;
+}
+
+bool function_name_is_coroutine_part(const char *symbol)
+{
+    AUTO_FREE char *copy = string_copy(symbol);
+    cut_suffix(copy, ".llvm.");
+    return copy[length_of_coroutine(copy)] != 0;
 }
 
 bool function_name_is_ambiguous(const char *name)
@@ -28,12 +50,11 @@ bool function_name_is_ambiguous(const char *name)
 
 bool function_is_entered_by_calls(const struct hot_code *hot, const struct flow_graph *graph)
 {
-    static const char *const coroutine_parts[] = {".resume", ".destroy", ".cleanup"};
     const struct symbol *symbol = binary_symbol_at(hot->binary, graph->entry);
-    for (size_t i = 0; symbol && i < COUNT_OF(coroutine_parts); i++)
-        if (strstr(symbol->name, coroutine_parts[i]) && !strstr(graph->name, coroutine_parts[i]))
-            return false;
-    return true;
+    if (!symbol || !function_name_is_coroutine_part(symbol->name))
+        return true;
+    AUTO_FREE char *name = function_name_canonical(graph->name);
+    return function_name_is_coroutine_part(name);
 }
 
 char *function_name_called_at(const struct hot_code *hot, uint64_t address)

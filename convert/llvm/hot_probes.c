@@ -1,6 +1,7 @@
 #include "convert/llvm/hot_probes.h"
 
 #include "base/text.h"
+#include "convert/llvm/function_names.h"
 
 struct hot_function {
     uint64_t guid, unused_key;
@@ -51,7 +52,9 @@ static uint64_t root_guid(const struct probe *probe)
 /* The debug info may have another name for a function, as with -gline-tables-only. Then there is none. */
 static const struct probe_descriptor *descriptor_of(const struct probes *probes, const struct flow_graph *graph)
 {
-    return graph->source ? probes_descriptor_named(probes, graph->name) : NULL;
+    const struct probe_descriptor *descriptor = graph->source ? probes_descriptor_named(probes, graph->name) : NULL;
+    AUTO_FREE char *canonical = graph->source && !descriptor ? function_name_canonical(graph->name) : NULL;
+    return canonical ? probes_descriptor_named(probes, canonical) : descriptor;
 }
 
 static void mark_strays(const struct probes *probes, const struct flow_graph *graph, const hot_functions *functions,

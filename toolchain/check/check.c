@@ -1,6 +1,9 @@
 #include "toolchain/check/check.h"
 
+#include "base/text.h"
+#include "convert/gcc/gcc_names.h"
 #include "profile/edits/program_marks.h"
+#include "toolchain/look_up.h"
 
 #include <string.h>
 
@@ -14,6 +17,8 @@ enum {
 struct verdict {
     uint64_t key, unused_key;
     struct check_finding finding;
+    uint64_t ruled_out,
+        unnamed;            /* samples that fit: GCC takes the code for dead, or cannot find it by its short name */
     uint32_t trusted_below; /* from this offset on, samples would land on other code */
     uint32_t prologue;      /* an offset that machine code has and IR lacks, or UINT32_MAX */
     bool is_lost, is_loaded, compares_discriminators;
@@ -202,17 +207,37 @@ static uint64_t count_unreached(struct checker *checker, const struct function_p
     return samples;
 }
 
+static bool is_ruled_out(const struct check_facts *facts, uint64_t function, uint32_t offset)
+{
+    return check_facts_have(facts, function, FACT_RULED_OUT, offset, true) &&
+           !check_facts_have(facts, function, FACT_RULED_OUT, offset, false);
+}
+
+static bool is_out_of_reach(const struct check_facts *facts, uint64_t caller, const struct inlined_call *call)
+{
+    const char *name = call->callee->name;
+    return check_facts_have(facts, caller, FACT_LATE_CALL, call->at.offset, check_key_in_profile(name)) &&
+           !text_starts_with(name, "_Z") && !profile_find(facts->profile, name);
+}
+
+static void add_unnamed(struct checker *checker, const struct function_profile *copy)
+{
+    uint64_t samples = count_unreached(checker, copy);
+    add_to_count(&verdict_of(checker, copy->name)->unnamed, samples);
+}
+
 /* A callee is judged by its own body, since the next build may inline differently, but only if its call is in place. */
 static void count_copy(struct checker *checker, const struct function_profile *copy)
 {
     const struct check_facts *facts = checker->facts;
     const struct verdict verdict = *verdict_of(checker, copy->name);
-    uint64_t lost = 0;
+    uint64_t lost = 0, ruled_out = 0;
     VECTOR_EACH(line, &copy->lines) {
         if (is_line_zero(facts, verdict.key, line->at.offset))
             add_to_count(&checker->report->without_line, line->count);
         else if (fits(facts, &verdict, copy, (struct landmark){.at = check_location(facts, line->at)}))
-            add_to_count(&checker->report->applied, line->count);
+            add_to_count(is_ruled_out(facts, verdict.key, line->at.offset) ? &ruled_out : &checker->report->applied,
+                         line->count);
         else
             add_to_count(&lost, line->count);
     }
@@ -221,23 +246,66 @@ static void count_copy(struct checker *checker, const struct function_profile *c
         /* A renamed callee takes the blame, rather than the caller whose call no longer matches. */
         bool is_callees_fault = fits(facts, &verdict, copy, (struct landmark){.at = call->at}) &&
                                 verdict_of(checker, call->callee->name)->finding.problem == CHECK_MISSING;
-        if (is_callees_fault || fits(facts, &verdict, copy, landmark))
+        if (is_ruled_out(facts, verdict.key, call->at.offset))
+            add_to_count(&ruled_out, count_unreached(checker, call->callee));
+        else if (is_out_of_reach(facts, verdict.key, call))
+            add_unnamed(checker, call->callee);
+        else if (is_callees_fault || fits(facts, &verdict, copy, landmark))
             count_copy(checker, call->callee);
         else
             add_to_count(&lost, count_unreached(checker, call->callee));
     }
     add_to_count(&verdict_of(checker, copy->name)->finding.samples, lost);
+    add_to_count(&verdict_of(checker, copy->name)->ruled_out, ruled_out);
+}
+
+static void add_finding(struct check_report *report, struct check_finding finding)
+{
+    if (finding.samples)
+        VECTOR_PUSH(&report->findings, finding);
+    add_to_count(&report->lost[finding.problem], finding.samples);
+    add_to_count(&report->samples, finding.samples);
 }
 
 static void count_set_aside(struct checker *checker, const struct function_profile *function)
 {
-    struct check_report *report = checker->report;
     uint64_t samples = count_unreached(checker, function);
-    if (samples)
-        VECTOR_PUSH(&report->findings, (struct check_finding){function->name, CHECK_STALE,
-                                                              "it shares its name with another function", samples});
-    add_to_count(&report->lost[CHECK_STALE], samples);
-    add_to_count(&report->set_aside, samples);
+    add_finding(checker->report, (struct check_finding){function->name, CHECK_STALE,
+                                                        "it shares its name with another function", samples});
+    add_to_count(&checker->report->set_aside, samples);
+}
+
+/* NULL if the compiler will read the function's own counts. */
+static const char *explain_obstacle(const struct check_facts *facts, const char *name)
+{
+    uint64_t key = check_key_in_profile(name);
+    if (check_facts_have(facts, key, FACT_OBSTACLE, 0, OBSTACLE_CUT_NAME))
+        return "clang ends its name at the dot, unless it has the flags from 'hotfeed flags'";
+    if (check_facts_have(facts, key, FACT_OBSTACLE, 0, OBSTACLE_SKIPPED))
+        return "clang confuses it with a helper named after it, unless given -mllvm " LOOK_UP_SKIP_NONE;
+    if (check_facts_have(facts, key, FACT_OBSTACLE, 0, OBSTACLE_LATE_CLONE))
+        return "GCC 16 takes no counts for target_clones";
+    bool is_only_inlined =
+        check_facts_have(facts, key, FACT_HAS_LINES, 0, 0) && !check_facts_have(facts, key, FACT_STANDS_ALONE, 0, 0);
+    if (facts->profile->consumer >= CONSUMER_GCC_16 && is_only_inlined && gcc_name_is_structor(name))
+        return "GCC 16 loses the counts of a constructor or destructor if it inlines it early";
+    return NULL;
+}
+
+static void count_function(struct checker *checker, const struct function_profile *function)
+{
+    struct check_report *report = checker->report;
+    const char *obstacle = explain_obstacle(checker->facts, function->name);
+    if (obstacle) {
+        add_finding(report, (struct check_finding){function->name, CHECK_IGNORED, obstacle,
+                                                   count_unreached(checker, function)});
+        return;
+    }
+    uint64_t applied_before = report->applied;
+    count_copy(checker, function);
+    if (check_facts_have(checker->facts, check_key_in_profile(function->name), FACT_OBSTACLE, 0,
+                         OBSTACLE_WITHOUT_FLAGS))
+        add_to_count(&report->needs_flags, report->applied - applied_before);
 }
 
 static int compare_findings(const void *first, const void *second)
@@ -253,14 +321,16 @@ void check_report_build(struct check_report *report, const struct check_facts *f
         report->other_program = program_marks_name(facts->marked);
     struct checker checker = {.facts = facts, .report = report};
     VECTOR_EACH(function, &facts->profile->functions)
-        (check_is_set_aside(facts, (*function)->name) ? count_set_aside : count_copy)(&checker, *function);
-    report->samples = add_saturating(report->applied, report->set_aside);
+        (check_is_set_aside(facts, (*function)->name) ? count_set_aside : count_function)(&checker, *function);
+    add_to_count(&report->samples, report->applied);
     VECTOR_EACH(verdict, &checker.verdicts) {
-        if (!verdict->finding.samples)
-            continue;
-        VECTOR_PUSH(&report->findings, verdict->finding);
-        add_to_count(&report->lost[verdict->finding.problem], verdict->finding.samples);
-        add_to_count(&report->samples, verdict->finding.samples);
+        add_finding(report, verdict->finding);
+        add_finding(report, (struct check_finding){verdict->finding.name, CHECK_IGNORED,
+                                                   "GCC 16 holds that handlers and paths to cold functions never run",
+                                                   verdict->ruled_out});
+        add_finding(report, (struct check_finding){verdict->finding.name, CHECK_IGNORED,
+                                                   "it is inlined and has no symbol, which GCC needs before 16",
+                                                   verdict->unnamed});
         if (verdict->finding.problem != CHECK_NO_DEBUG_INFO &&
             (verdict->is_lost || facts->profile->kind == PROFILE_PROBES))
             add_to_count(&report->unknown_code, verdict->finding.samples);

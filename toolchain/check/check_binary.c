@@ -4,10 +4,16 @@
 #include "base/text.h"
 #include "binary/code/instruction.h"
 #include "binary/code/probes.h"
+#include "binary/plt.h"
+#include "binary/thunks.h"
 #include "convert/flow/producer.h"
+#include "convert/gcc/gcc_names.h"
+#include "convert/llvm/function_names.h"
 #include "convert/select/binary_kind.h"
 #include "convert/select/main_source.h"
 #include "profile/discriminator.h"
+#include "toolchain/check/check_gcc.h"
+#include "toolchain/look_up.h"
 
 #include <string.h>
 
@@ -18,7 +24,8 @@ struct reader {
     struct decoder *decoder;
     number_map frames; /* the key of each frame of the function being read */
     bool is_flow_sensitive;
-    /* Of the function being read. GCC knows a function by its symbol, which its debug info may not give. */
+    /* Of the function being read. */
+    const struct source_function *function;
     bool is_from_gcc;
     uint64_t symbol_key;
 };
@@ -27,8 +34,19 @@ struct reader {
 static uint64_t key_of_symbol(const struct check_facts *facts, const struct symbol *symbol)
 {
     size_t length = strstr(symbol->name, ".__uniq.") ? strlen(symbol->name) : strcspn(symbol->name, ".");
-    AUTO_FREE char *name = string_copy_length(symbol->name, length);
+    AUTO_FREE char *name = consumer_is_gcc(facts->profile->consumer)
+                               ? gcc_name_of_symbol(symbol->name, facts->profile->consumer)
+                               : string_copy_length(symbol->name, length);
     return check_key_in_build(facts, name);
+}
+
+static uint64_t key_of_name(const struct reader *reader, const struct source_function *function,
+                            const struct source_frame *frame)
+{
+    enum consumer consumer = reader->facts->profile->consumer;
+    AUTO_FREE char *name =
+        consumer_is_gcc(consumer) ? gcc_name_of_frame(reader->binary, function, frame, consumer) : NULL;
+    return check_key_in_build(reader->facts, name ? name : frame->name);
 }
 
 static uint32_t add_line(struct reader *reader, uint64_t key, const struct source_frame *frame, uint32_t line,
@@ -52,18 +70,32 @@ static uint64_t key_of_frame(struct reader *reader, const struct source_frame *f
     const struct map_number *known = MAP_FIND(&reader->frames, (uintptr_t)frame, 0);
     if (known)
         return known->number;
-    uint64_t key = check_key_in_build(reader->facts, frame->name);
-    if (frame->caller) {
+    uint64_t key = key_of_name(reader, reader->function, frame);
+    bool is_for_gcc = consumer_is_gcc(reader->facts->profile->consumer);
+    if (frame->caller && is_for_gcc && gcc_frame_is_rejoined_part(frame)) {
+        key = key_of_frame(reader, frame->caller);
+    } else if (frame->caller) {
         uint64_t caller = key_of_frame(reader, frame->caller);
         uint32_t offset = add_line(reader, caller, frame->caller, frame->call_line, frame->call_discriminator);
+        if (is_for_gcc && !frame->name_is_symbol)
+            key = check_gcc_key_of_short_name(reader->facts, caller, offset, frame->name, key);
         check_facts_add(reader->facts, caller, FACT_CALL, offset, key);
-    } else if (MAP_FIND(&reader->facts->functions, reader->symbol_key, 0) &&
+    } else if (!strchr(frame->name, '.') && MAP_FIND(&reader->facts->functions, reader->symbol_key, 0) &&
                !MAP_FIND(&reader->facts->functions, key, 0)) {
         key = reader->symbol_key;
     }
     check_facts_add_source(reader->facts, key, frame->file);
     MAP_PUT(&reader->frames, (uintptr_t)frame, 0)->number = key;
     return key;
+}
+
+/* The profile has the function that a stub led to, such as an ifunc's choice. */
+static bool hides_callee(const struct binary *binary, const struct instruction *call)
+{
+    if (call->kind == INSTRUCTION_INDIRECT_CALL || call->kind == INSTRUCTION_INDIRECT_JUMP)
+        return true;
+    return (call->kind == INSTRUCTION_CALL || call->kind == INSTRUCTION_JUMP) &&
+           (plt_holds(binary, call->target) || retpoline_return_of(binary, call->target));
 }
 
 static void add_calls(struct reader *reader, const struct source_interval *interval, uint64_t key, uint32_t offset)
@@ -73,7 +105,7 @@ static void add_calls(struct reader *reader, const struct source_interval *inter
         struct instruction decoded =
             decoder_decode(reader->decoder, code.bytes + at, code.size - at, interval->start + at);
         at += decoded.size;
-        if (decoded.kind == INSTRUCTION_INDIRECT_CALL || decoded.kind == INSTRUCTION_INDIRECT_JUMP)
+        if (hides_callee(reader->binary, &decoded))
             check_facts_add(reader->facts, key, FACT_CALL, offset, ANY_CALLEE);
         const struct symbol *symbol =
             instruction_is_direct(decoded.kind) ? binary_symbol_at(reader->binary, decoded.target) : NULL;
@@ -82,8 +114,7 @@ static void add_calls(struct reader *reader, const struct source_interval *inter
         check_facts_add(reader->facts, key, FACT_CALL, offset, key_of_symbol(reader->facts, symbol));
         const struct source_function *callee = source_map_function_at(reader->map, decoded.target);
         if (callee)
-            check_facts_add(reader->facts, key, FACT_CALL, offset,
-                            check_key_in_build(reader->facts, callee->frame->name));
+            check_facts_add(reader->facts, key, FACT_CALL, offset, key_of_name(reader, callee, callee->frame));
     }
 }
 
@@ -91,6 +122,7 @@ static void add_function(struct reader *reader, const struct source_function *fu
 {
     const struct symbol *symbol = binary_symbol_at(reader->binary, function->entry);
     reader->symbol_key = symbol ? key_of_symbol(reader->facts, symbol) : 0;
+    reader->function = function;
     reader->is_from_gcc = text_starts_with(function->producer, "GNU ");
     VECTOR_EACH(interval, &function->intervals) {
         uint64_t key = key_of_frame(reader, interval->frame);
@@ -99,7 +131,23 @@ static void add_function(struct reader *reader, const struct source_function *fu
         add_calls(reader, interval, key,
                   add_line(reader, key, interval->frame, interval->line, interval->discriminator));
     }
+    if (consumer_is_gcc(reader->facts->profile->consumer))
+        check_gcc_add_function(reader->facts, reader->binary, reader->decoder, function, &reader->frames);
     MAP_DEINIT(&reader->frames);
+}
+
+/* What a symbol's suffix tells of the function that it is named after. */
+static void add_clang_obstacles(struct check_facts *facts, const struct symbol *symbol, unsigned clang_release)
+{
+    const char *dot = strchr(symbol->name, '.');
+    if (!dot || !clang_release || strstr(symbol->name, ".__uniq."))
+        return;
+    if (text_ends_with(symbol->name, ".resolver") ||
+        (function_name_is_coroutine_part(symbol->name) && look_up_skips_coroutines(clang_release)))
+        check_facts_add_double(facts, key_of_symbol(facts, symbol), clang_release);
+    uint64_t key = check_key_in_build(facts, symbol->name);
+    if (key != key_of_symbol(facts, symbol))
+        check_facts_add(facts, key, FACT_OBSTACLE, 0, OBSTACLE_WITHOUT_FLAGS);
 }
 
 /* The lines may all match, and the compiler still refuse the file. One function that it could serve is enough. */
@@ -132,16 +180,23 @@ static struct error *add_lines(struct check_facts *facts, const struct binary *b
                      error_detail(error_new("%s has no debug info, so no line can be compared", binary_path(binary)),
                                   "Check a build made with -g, before it is stripped."));
     CLEANUP(u64_vector_deinit) u64_vector starts = {0};
-    symbol_list symbols = binary_code_symbols(binary);
+    AUTO_VECTOR symbol_list symbols = binary_code_symbols(binary);
     VECTOR_EACH(symbol, &symbols) {
         VECTOR_PUSH(&starts, symbol->start);
         check_facts_add(facts, key_of_symbol(facts, symbol), FACT_DEFINED, 0, 0);
     }
-    VECTOR_DEINIT(&symbols);
     u64_vector_sort_unique(&starts);
     CLEANUP(source_map_deinit) struct source_map map = {0};
     TRY(source_map_build(&map, binary, starts.items, starts.count, jobs, warnings));
     warnings_add(warnings, check_compiler(facts->profile, binary, &map));
+    /* A resolver has no debug info, and follows the code of its unit. */
+    const char *producer = "";
+    VECTOR_EACH(symbol, &symbols) {
+        const struct source_function *function = source_map_function_at(&map, symbol->start);
+        producer = function ? function->producer : producer;
+        add_clang_obstacles(facts, symbol, clang_release_of_producer(producer));
+    }
+    check_gcc_add_symbols(facts, &symbols);
     struct reader reader = {
         .facts = facts, .binary = binary, .map = &map, .is_flow_sensitive = binary_is_flow_sensitive(binary)};
     TRY(decoder_create(binary_machine(binary), &reader.decoder));

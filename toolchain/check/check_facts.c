@@ -1,8 +1,10 @@
 #include "toolchain/check/check_facts.h"
 
 #include "base/md5.h"
+#include "convert/llvm/function_names.h"
 #include "profile/edits/program_marks.h"
 #include "profile/homes.h"
+#include "toolchain/look_up.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,8 +12,8 @@
 
 uint64_t check_key_in_profile(const char *name)
 {
-    const char *home = home_of(name);
-    return hash_bytes(name, home ? (size_t)(home - 1 - name) : strlen(name)) | 1;
+    const char *home = home_of(name), *end = home ? home - 1 : strstr(name, ".lto_priv.");
+    return hash_bytes(name, end ? (size_t)(end - name) : strlen(name)) | 1;
 }
 
 bool check_is_set_aside(const struct check_facts *facts, const char *name)
@@ -23,21 +25,11 @@ bool check_is_set_aside(const struct check_facts *facts, const char *name)
     return home != NULL;
 }
 
-char *check_canonical_name(const char *name)
-{
-    static const char *const suffixes[] = {".llvm.", ".part."};
-    char *copy = string_copy(name);
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        char *suffix = strstr(copy, suffixes[i]);
-        if (suffix && !strchr(suffix + strlen(suffixes[i]), '.'))
-            *suffix = 0;
-    }
-    return copy;
-}
-
 uint64_t check_key_in_build(const struct check_facts *facts, const char *name)
 {
-    AUTO_FREE char *canonical = check_canonical_name(name);
+    if (consumer_is_gcc(facts->profile->consumer))
+        return check_key_in_profile(name);
+    AUTO_FREE char *canonical = function_name_canonical(name);
     if (!facts->profile->has_md5_names)
         return check_key_in_profile(canonical);
     char *unique = facts->profile->has_uniq_names ? NULL : strstr(canonical, ".__uniq.");
@@ -58,6 +50,7 @@ struct location check_location(const struct check_facts *facts, struct location 
 static void add_landmarks(struct check_facts *facts, const struct function_profile *copy)
 {
     struct profiled_function *function = MAP_PUT(&facts->functions, check_key_in_profile(copy->name), 0);
+    function->name = copy->name;
     VECTOR_EACH(line, &copy->lines) {
         function->lists_cold_lines |= line->count == 0;
         VECTOR_PUSH(&function->landmarks, (struct landmark){.at = check_location(facts, line->at)});
@@ -84,6 +77,7 @@ void check_facts_init(struct check_facts *facts, const struct profile *profile, 
                       string_list own_profiles)
 {
     *facts = (struct check_facts){.profile = profile, .marked = marked, .own_profiles = own_profiles};
+    facts->may_skip_none = look_up_sees_coroutines(profile);
     source_judge_init(&facts->sources, marked);
     VECTOR_EACH(function, &profile->functions)
         if (!check_is_set_aside(facts, (*function)->name))
@@ -129,6 +123,13 @@ uint32_t check_facts_add_line(struct check_facts *facts, uint64_t function, uint
     if (line)
         check_facts_add(facts, function, FACT_LINE, offset, 0);
     return offset;
+}
+
+void check_facts_add_double(struct check_facts *facts, uint64_t function, unsigned clang_release)
+{
+    bool has_remedy = facts->may_skip_none && look_up_skips_coroutines(clang_release);
+    if (!facts->skips_none)
+        check_facts_add(facts, function, FACT_OBSTACLE, 0, has_remedy ? OBSTACLE_WITHOUT_FLAGS : OBSTACLE_SKIPPED);
 }
 
 void check_facts_add_source(struct check_facts *facts, uint64_t function, const char *path)

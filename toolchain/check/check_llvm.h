@@ -46,6 +46,7 @@ enum {
     F(llvm_ref, AliasGetAliasee, llvm_ref) \
     F(llvm_ref, GetCalledValue, llvm_ref) \
     F(unsigned, GetEnumAttributeKindForName, const char *, size_t) \
+    F(llvm_ref, GetStringAttributeAtIndex, llvm_ref, int, const char *, unsigned) \
     F(void, RemoveEnumAttributeAtIndex, llvm_ref, int, unsigned) \
     F(void, AddTargetDependentFunctionAttr, llvm_ref, const char *, const char *) \
     F(llvm_ref, GetSubprogram, llvm_ref) \

@@ -6,7 +6,9 @@
 #include "toolchain/check/check_module.h"
 
 #include "base/file.h"
+#include "convert/llvm/function_names.h"
 #include "toolchain/check/check_llvm.h"
+#include "toolchain/look_up.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -165,7 +167,7 @@ static void number_sites(struct loader *loader, const struct profiled_function *
         VECTOR_PUSH(&discriminators, landmark->at.discriminator);
     u64_vector_sort_unique(&discriminators);
     u64_vector_sort_unique(offsets);
-    AUTO_FREE char *canonical = check_canonical_name(name);
+    AUTO_FREE char *canonical = function_name_canonical(name);
     buffer_format(&loader->numbered_profile, "%s:1:1\n", canonical);
     VECTOR_EACH(offset, offsets) {
         VECTOR_EACH(discriminator, &discriminators) {
@@ -224,6 +226,24 @@ static void add_function(struct loader *loader, llvm_ref function, bool is_optim
     }
     if (profiled && !is_optimized)
         number_sites(loader, profiled, name, &offsets);
+}
+
+static void add_obstacles(struct loader *loader, unsigned clang_release)
+{
+    const struct llvm *llvm = &loader->llvm;
+    for (llvm_ref function = llvm->GetFirstFunction(loader->module); function;
+         function = llvm->GetNextFunction(function)) {
+        const char *name = name_of(loader, function), *dot = strchr(name, '.');
+        if (!dot || llvm->GetStringAttributeAtIndex(function, LLVM_FUNCTION_INDEX, LOOK_UP_ATTRIBUTE,
+                                                    sizeof LOOK_UP_ATTRIBUTE - 1))
+            continue;
+        AUTO_FREE char *cut = string_copy_length(name, (size_t)(dot - name));
+        uint64_t key = check_key_in_build(loader->facts, name), cut_key = check_key_in_build(loader->facts, cut);
+        if (key == cut_key)
+            continue;
+        check_facts_add(loader->facts, key, FACT_OBSTACLE, 0, OBSTACLE_CUT_NAME);
+        check_facts_add_double(loader->facts, cut_key, clang_release);
+    }
 }
 
 static struct module_traits prepare_functions(struct loader *loader)
@@ -309,7 +329,8 @@ struct error *check_module(struct check_facts *facts, const struct buffer *ir, c
     if (!ir->count)
         return error_new("it is empty");
     struct loader loader = {.facts = facts};
-    TRY(llvm_load(&loader.llvm, library, version_of(ir)));
+    unsigned version = version_of(ir);
+    TRY(llvm_load(&loader.llvm, library, version));
     /* Options can be set only once, so both profiles pass through this one descriptor. */
     AUTO_CLOSE int profile_slot = memfd_create("profile", 0);
     if (profile_slot < 0)
@@ -321,6 +342,8 @@ struct error *check_module(struct check_facts *facts, const struct buffer *ir, c
     TRY(parse(&loader, ir));
     *traits = prepare_functions(&loader);
     add_program(&loader);
+    if (!traits->is_optimized)
+        add_obstacles(&loader, version);
     bool has_probes = facts->profile->kind == PROFILE_PROBES;
     TRY(has_probes ? add_checksums(&loader) : add_lines(&loader, traits->is_optimized, profile_slot));
     traits->lacks_debug_info &= !has_probes;

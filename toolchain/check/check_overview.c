@@ -13,6 +13,7 @@ static const struct {
     [CHECK_MISSING] = {"missing", "missing_samples", "Missing"},
     [CHECK_STALE] = {"stale", "stale_samples", "Stale"},
     [CHECK_NO_DEBUG_INFO] = {"no_debug_info", "no_debug_info_samples", "Without debug info"},
+    [CHECK_IGNORED] = {"ignored", "ignored_samples", "Ignored by the compiler"},
 };
 
 static void write_json(const struct check_report *report, struct buffer *text)
@@ -23,6 +24,7 @@ static void write_json(const struct check_report *report, struct buffer *text)
     json_set_count(root, "applied_samples", report->applied);
     for (size_t i = 0; i < CHECK_PROBLEM_COUNT; i++)
         json_set_count(root, problems[i].samples_key, report->lost[i]);
+    json_set_count(root, "needs_flags_samples", report->needs_flags);
     json_set_count(root, "line_zero_samples", report->without_line);
     json_set_text(root, "other_program", report->other_program);
     for (size_t i = 0; i < CHECK_PROBLEM_COUNT; i++)
@@ -46,7 +48,7 @@ static void write_problem(const struct check_report *report, enum check_problem 
         if (finding->problem != problem || count++ >= MOST_LISTED)
             continue;
         struct short_text share = text_of_share(share_of(finding->samples, report->samples));
-        if (problem == CHECK_STALE)
+        if (problem == CHECK_STALE || problem == CHECK_IGNORED)
             text_append_line(text, "  %6s  %s (%s)", share.text, finding->name, finding->reason);
         else
             text_append_line(text, "  %6s  %s", share.text, finding->name);
@@ -66,6 +68,9 @@ void check_overview_write(const struct check_report *report, bool as_json, struc
                   text_of_count(report->samples).text);
     if (report->other_program)
         text_append_line(text, "Made from another program: %s", report->other_program);
+    if (report->needs_flags)
+        buffer_format(text, "Only with 'hotfeed flags --use': %s, in code that the compiler makes itself\n",
+                      text_of_share(share_of(report->needs_flags, report->samples)).text);
     if (report->without_line)
         buffer_format(text, "Not counted: %s sample%s on line 0, which no build can use\n",
                       COUNTED(report->without_line));

@@ -81,14 +81,24 @@ static size_t words_to_drop(const char *word)
     return is_among(word, with_value) ? 2 : is_among(word, alone);
 }
 
+/* With variables in the debug info, clang makes two functions of each OpenMP body, and so numbers them otherwise. */
+static bool needs_full_debug_info(const string_vector *command)
+{
+    static const char *const full[] = {"-g", "-g2", "-g3", "-ggdb*", "-gdwarf*", NULL};
+    bool has_openmp = false, has_lines = false;
+    VECTOR_EACH(word, command) {
+        has_openmp |= text_starts_with(*word, "-fopenmp");
+        has_lines = is_among(*word, full) || (has_lines && strcmp(*word, "-g0") != 0);
+    }
+    return has_openmp && has_lines;
+}
+
 static void rewrite(const string_vector *words, string_vector *command)
 {
     static const char *const launchers[] = {"ccache", "sccache", "distcc", "icecc", "buildcache", NULL};
     static const char *const passes_next_on[] = {"-Xclang", "-Xpreprocessor", "-Xassembler", "-Xlinker", "-I",
                                                  "-D",      "-include",       "-isystem",    NULL};
-    /* Given a profile, clang tracks lines even without -g. */
-    static const char *const added[] = {"-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-gline-tables-only",
-                                        "-w", "-o",         "-"};
+    static const char *const added[] = {"-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-w", "-o", "-"};
     size_t i = 0;
     while (i + 1 < words->count && is_among(path_base_name(words->items[i]), launchers))
         i++;
@@ -98,6 +108,9 @@ static void rewrite(const string_vector *words, string_vector *command)
         for (i += dropped; kept && i < words->count; kept--)
             VECTOR_PUSH(command, string_copy(words->items[i++]));
     }
+    /* Given a profile, clang tracks lines even without -g. */
+    if (!needs_full_debug_info(command))
+        VECTOR_PUSH(command, string_copy("-gline-tables-only"));
     for (size_t j = 0; j < COUNT_OF(added); j++)
         VECTOR_PUSH(command, string_copy(added[j]));
     for (; i < words->count; i++)

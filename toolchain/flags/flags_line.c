@@ -1,5 +1,7 @@
 #include "toolchain/flags/flags_line.h"
 
+#include "toolchain/look_up.h"
+
 /* The first LLVM version that has each. */
 enum {
     LLVM_PROFILE_ONLY_LAYOUT = 15,
@@ -99,6 +101,8 @@ static void add_llvm_options(struct choice *choice)
     add_llvm_option(choice, "-sample-profile-use-profi");
     if (version >= LLVM_PROFILE_ONLY_LAYOUT)
         add_tuning(choice);
+    if (request->traits.has_coroutines && look_up_skips_coroutines(version))
+        add_llvm_option(choice, LOOK_UP_SKIP_NONE);
     if (request->traits.kind == PROFILE_FLOW_SENSITIVE && request->traits.is_text)
         add_llvm_option(choice, "-profile-isfs");
     /* In LLVM 14 the code generator's loaders are off unless asked for. */
@@ -158,6 +162,10 @@ static void choose_for_clang(struct choice *choice)
         add(choice, "-funique-internal-linkage-names");
     else if (request->probes) /* which turn them on */
         add(choice, "-fno-unique-internal-linkage-names");
+    add(choice, "-Xclang");
+    add(choice, "-default-function-attr");
+    add(choice, "-Xclang");
+    add(choice, LOOK_UP_ATTRIBUTE "=" LOOK_UP_WHOLE_NAME);
     /* ccache would move the -Wl, and -Xlinker spellings out of the brackets. */
     add(choice, "--for-linker=--build-id");
     if (request->context)

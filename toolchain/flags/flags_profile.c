@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "emit/profile/profile_file.h"
+#include "toolchain/look_up.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,6 +78,7 @@ static struct error *read_traits(const char *path, struct input *input, const st
     *traits = (struct profile_traits){.kind = profile->kind,
                                       .is_text = format == FORMAT_TEXT,
                                       .is_partial = profile->is_partial,
+                                      .has_coroutines = look_up_sees_coroutines(profile),
                                       .has_unique_names = has_unique_names(profile)};
     for (size_t i = 0; traits->is_text && traits->kind == PROFILE_LINES && i < profile->functions.count; i++)
         if (has_flow_sensitive_bits(profile->functions.items[i]))

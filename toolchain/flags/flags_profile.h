@@ -7,7 +7,7 @@
 struct profile_traits {
     enum profile_kind kind;
     bool is_text; /* which cannot tell the compiler that it is flow-sensitive */
-    bool is_partial;
+    bool is_partial, has_coroutines;
     bool has_unique_names; /* of static functions, which the next build must then give them too */
 };
 

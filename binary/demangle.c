@@ -5,6 +5,10 @@
 #include <libiberty/demangle.h>
 #include <string.h>
 
+enum {
+    LONGEST_STRUCTOR = 8192 /* libiberty takes about 70 bytes of stack for each character, and has no limit here */
+};
+
 static void remove_numbered_suffix(char *name, const char *suffix)
 {
     char *start = strstr(name, suffix);
@@ -32,6 +36,8 @@ char *demangle(const char *name)
 
 unsigned demangle_structor_variant(const char *name)
 {
+    if (strnlen(name, LONGEST_STRUCTOR) == LONGEST_STRUCTOR)
+        return 0;
     enum gnu_v3_dtor_kinds destructor = is_gnu_v3_mangled_dtor(name);
     /* The destructors are numbered from D0, which is no variant of the others. */
     return destructor ? (unsigned)destructor - gnu_v3_deleting_dtor : (unsigned)is_gnu_v3_mangled_ctor(name);

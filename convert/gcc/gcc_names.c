@@ -29,9 +29,7 @@ bool gcc_symbol_is_derived(const char *symbol)
     return strcspn(symbol, ".") < length_before_late_suffixes(symbol);
 }
 
-/* Variant 2 of a constructor or destructor has the code. 1 is mostly its alias, and 4 the debug info's name for both.
- */
-static void name_base_variant(char *name, unsigned variant)
+void gcc_name_base_variant(char *name, unsigned variant)
 {
     if (demangle_structor_variant(name) != variant)
         return;
@@ -64,9 +62,9 @@ char *gcc_name_of_frame(const struct binary *binary, const struct source_functio
     bool uses_symbol = symbol && is_better_name(symbol->name, frame->name);
     char *name = gcc_name_of_symbol(uses_symbol ? symbol->name : frame->name, consumer);
     if (uses_symbol && symbol->has_aliases)
-        name_base_variant(name, 1);
+        gcc_name_base_variant(name, 1);
     if (consumer >= CONSUMER_GCC_16)
-        name_base_variant(name, 4);
+        gcc_name_base_variant(name, 4);
     if (consumer >= CONSUMER_GCC_16 || !frame->has_asm_label || !is_c_family(function->producer))
         return name;
     /* The mark that tells the assembler's writer to take a name as it is. */

@@ -16,6 +16,11 @@ char *gcc_name_of_frame(const struct binary *binary, const struct source_functio
 /* Whether GCC made the symbol out of another function before it read the profile, as it does an OpenMP body. */
 bool gcc_symbol_is_derived(const char *symbol);
 /*
+ * Changes this variant of a constructor or destructor to 2, which has the code. 1 is mostly its alias, and 4 is the
+ * debug info's name for both.
+ */
+void gcc_name_base_variant(char *name, unsigned variant);
+/*
  * Whether it is a constructor or destructor. GCC 16 inlines one under one of its names, and then looks for the counts
  * under another. Left out of its callers' counts, one that is not tiny is inlined later, and has its own by then.
  */

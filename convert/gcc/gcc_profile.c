@@ -211,6 +211,12 @@ static void count_body(struct gcc_body *body, const struct hot_code *hot, const 
     if (consumer < CONSUMER_GCC_16 && symbol && gcc_symbol_is_derived(symbol->name))
         body->derived_at = graph->source->frame->declaration_line;
     count_graph(&builder, body->function);
+    /*
+     * GCC gives the count of entries to a function's last block, which in an OpenMP body need not be the exit. Before
+     * 16 it only raises that block, and since then it leaves it alone for 0.
+     */
+    if (corrects && symbol && strstr(symbol->name, "._omp_fn."))
+        body->function->head = consumer < CONSUMER_GCC_16 ? GCC_COUNT_SCALE : 0;
     MAP_DEINIT(&builder.nodes);
 }
 

@@ -96,7 +96,8 @@ const struct command check_command = {
     .usage = "PROFILE (--binary ELF | --ir FILE... | -p BUILD_DIR) [--min-applied PERCENT] [--json]",
     .description =
         "Reports the share of the profile's samples that fit the build, and lists the hottest functions that are "
-        "missing, stale or built without debug info. With --ir or -p, LLVM's own loader does the matching.",
+        "missing, stale, built without debug info or ignored by the compiler. With --ir or -p, LLVM's own loader does "
+        "the matching.",
     .examples = "hotfeed check app.prof -p build --min-applied 90\n"
                 "hotfeed check app.prof --ir main.bc parser.bc\n"
                 "hotfeed check app.afdo --binary build/app --json",

@@ -7,7 +7,6 @@
 #include "toolchain/check/compile_commands.h"
 #include "toolchain/compiler.h"
 #include "toolchain/edits.h"
-#include "toolchain/look_up.h"
 
 #include <string.h>
 
@@ -50,20 +49,13 @@ static struct error *read_build(const char *build, ir_sources *sources)
     return require_clang(sources);
 }
 
-static bool has_flag(const ir_sources *sources, const char *flag)
-{
-    VECTOR_EACH(source, sources)
-        VECTOR_EACH(word, &source->command)
-            if (strcmp(*word, flag) == 0)
-                return true;
-    return false;
-}
-
 /* The check runs LLVM's probe pass itself, but the compiler would ignore the whole profile. */
 static struct error *check_probe_flag(const ir_sources *sources, const char *build)
 {
-    if (has_flag(sources, "-fpseudo-probe-for-profiling"))
-        return NULL;
+    VECTOR_EACH(source, sources)
+        VECTOR_EACH(word, &source->command)
+            if (strcmp(*word, "-fpseudo-probe-for-profiling") == 0)
+                return NULL;
     return error_detail(error_new("the profile is made of pseudo probes, but %s is built without them", build),
                         "It applies only once the build has the flags from 'hotfeed flags --use'.");
 }
@@ -76,7 +68,6 @@ static struct error *learn_from_ir(struct check_facts *facts, const struct check
         VECTOR_PUSH(&sources, (struct ir_source){.file = string_copy(*file)});
     if (request->build) {
         TRY(read_build(request->build, &sources));
-        facts->skips_none = has_flag(&sources, LOOK_UP_SKIP_NONE);
         facts->may_skip_none = false;
     }
     if (request->build && facts->profile->kind == PROFILE_PROBES)

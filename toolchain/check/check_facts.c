@@ -1,6 +1,7 @@
 #include "toolchain/check/check_facts.h"
 
 #include "base/md5.h"
+#include "convert/gcc/gcc_names.h"
 #include "convert/llvm/function_names.h"
 #include "profile/edits/program_marks.h"
 #include "profile/homes.h"
@@ -13,7 +14,12 @@
 uint64_t check_key_in_profile(const char *name)
 {
     const char *home = home_of(name), *end = home ? home - 1 : strstr(name, ".lto_priv.");
-    return hash_bytes(name, end ? (size_t)(end - name) : strlen(name)) | 1;
+    size_t length = end ? (size_t)(end - name) : strlen(name);
+    /* One build may have inlined a constructor, and the other not. */
+    AUTO_FREE char *base = strstr(name, "C4") || strstr(name, "D4") ? string_copy_length(name, length) : NULL;
+    if (base)
+        gcc_name_base_variant(base, 4);
+    return hash_bytes(base ? base : name, length) | 1;
 }
 
 bool check_is_set_aside(const struct check_facts *facts, const char *name)

@@ -87,6 +87,7 @@ static struct error *examine(struct pool *pool, size_t index, struct module_trai
     CLEANUP(buffer_deinit) struct buffer ir = {0};
     TRY(source->command.count ? compile(source, &ir) : file_read(source->file, &ir));
     MAP_DEINIT(&pool->facts->known);
+    pool->facts->skips_none = source->skips_none;
     return check_module(pool->facts, &ir, pool->options->library, index == 0 ? pool->options->profile_path : NULL,
                         traits);
 }

@@ -8,6 +8,7 @@ struct ir_source {
     char *file;            /* the IR, or the source that the command compiles */
     char *directory;       /* where the command runs */
     string_vector command; /* empty for a file of IR */
+    bool skips_none;       /* the build gives LLVM the option that toolchain/look_up.h describes */
 };
 typedef VECTOR(struct ir_source) ir_sources;
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "toolchain/look_up.h"
 
 #include <json-c/json.h>
 #include <string.h>
@@ -163,6 +164,8 @@ static struct error *add_entry(struct json_object *entry, const char *folder, ir
     struct ir_source source = {.file = string_copy(file),
                                .directory = *directory == '/' ? string_copy(directory)
                                                               : string_format("%s/%s", folder, directory)};
+    VECTOR_EACH(word, &words)
+        source.skips_none |= text_ends_with(*word, LOOK_UP_SKIP_NONE);
     rewrite(&words, &source.command);
     VECTOR_PUSH(sources, source);
     return NULL;

@@ -10,6 +10,8 @@ struct byte_span symbol_stem(const char *name)
 {
     static const char unique[] = ".__uniq.";
     size_t size = strcspn(name, ".<");
+    while (text_starts_with(name + size, "..")) /* Rust's way to write :: */
+        size += 2 + strcspn(name + size + 2, ".<");
     if (text_starts_with(name + size, unique))
         size += strlen(unique) + strcspn(name + size + strlen(unique), ".");
     return (struct byte_span){(const uint8_t *)name, size};

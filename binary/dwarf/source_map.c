@@ -17,7 +17,7 @@ struct source_map_storage {
     VECTOR(struct source_unit) units;
     VECTOR(struct arena) arenas;          /* one for each worker */
     VECTOR(struct function_range) ranges; /* sorted */
-    address_ranges described;             /* the code of all units; sorted */
+    address_ranges described;             /* the units that were not read, and the functions of the others; sorted */
 };
 
 /* Where units overlap, as when each has a copy of an inline function, the first takes the address, as in LLVM. */
@@ -56,7 +56,7 @@ static void choose_units(struct source_map_storage *storage, const uint64_t *add
             claim_addresses(&unit, &ranges, addresses, count, claimed);
         if (unit.damage || unit.addresses.count || unit.twin_search || (unit.wants_names && ranges.count))
             VECTOR_PUSH(&storage->units, unit);
-        if (!unit.damage)
+        if (!unit.damage && !unit.addresses.count)
             VECTOR_APPEND(&storage->described, &ranges);
         if (next <= offset)
             break;
@@ -64,7 +64,6 @@ static void choose_units(struct source_map_storage *storage, const uint64_t *add
     if (status < 0)
         VECTOR_PUSH(&storage->units, (struct source_unit){.damage = error_from_libdw("the list of units")});
     VECTOR_DEINIT(&ranges);
-    address_ranges_normalize(&storage->described);
 }
 
 static struct error *read_one_unit(void *context, size_t index, size_t worker)
@@ -159,12 +158,14 @@ static void index_functions(struct source_map *map)
 {
     struct source_map_storage *storage = map->storage;
     VECTOR_EACH(unit, &storage->units) {
+        VECTOR_APPEND(&storage->described, &unit->code);
         VECTOR_EACH(function, &unit->functions) {
             VECTOR_PUSH(&map->functions, *function);
             VECTOR_EACH(range, &(*function)->ranges)
                 VECTOR_PUSH(&storage->ranges, (struct function_range){range->start, range->end, *function});
         }
     }
+    address_ranges_normalize(&storage->described);
     VECTOR_SORT(&map->functions, compare_functions);
     VECTOR_SORT(&storage->ranges, compare_ranges);
 }
@@ -221,7 +222,7 @@ struct error *source_map_find_twins(struct source_map *map, const struct binary 
     return NULL;
 }
 
-bool source_map_has_unit_at(const struct source_map *map, uint64_t address)
+bool source_map_may_describe(const struct source_map *map, uint64_t address)
 {
     return map->storage && VECTOR_RANGE_AT(&map->storage->described, address);
 }

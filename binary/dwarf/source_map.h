@@ -72,6 +72,6 @@ MUST_USE struct error *source_map_list_names(struct source_map *map, const struc
                                              struct warnings *warnings, string_list *names);
 /* NULL if no described function holds the address. */
 const struct source_function *source_map_function_at(const struct source_map *map, uint64_t address);
-/* Whether there is debug info for the address, even if it was not asked for. */
-bool source_map_has_unit_at(const struct source_map *map, uint64_t address);
+/* Whether a function with debug info may hold the address, even if it was not asked for. */
+bool source_map_may_describe(const struct source_map *map, uint64_t address);
 void source_map_deinit(struct source_map *map);

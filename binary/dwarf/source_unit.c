@@ -35,6 +35,7 @@ static struct error *consider_function(struct unit_reader *reader, Dwarf_Die *di
         if (*name)
             VECTOR_PUSH(&reader->unit->names, name);
     }
+    VECTOR_APPEND(&reader->unit->code, &reader->ranges);
     const u64_vector *addresses = &reader->unit->addresses;
     bool holds_any = false;
     VECTOR_EACH(range, &reader->ranges) {
@@ -176,6 +177,7 @@ void source_unit_deinit(struct source_unit *unit)
 {
     drop_functions(unit);
     VECTOR_DEINIT(&unit->addresses);
+    VECTOR_DEINIT(&unit->code);
     VECTOR_DEINIT(&unit->names);
     split_unit_deinit(&unit->split);
     error_destroy(unit->damage);

@@ -7,7 +7,8 @@ struct source_unit {
     Dwarf_Off die_offset;
     u64_vector addresses; /* sorted: the wanted ones that this unit answers for */
     VECTOR(struct source_function *) functions;
-    bool wants_names; /* it then has no addresses, and lists all functions with code in `names` */
+    address_ranges code; /* of all functions that the search for those came across */
+    bool wants_names;    /* it then has no addresses, and lists all functions with code in `names` */
     string_list names;
     const struct twin_search *twin_search; /* if set, it has no addresses either, and fills in `twins` */
     struct twin_findings twins;

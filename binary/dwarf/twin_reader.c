@@ -196,11 +196,15 @@ static struct error *consider_function(struct twin_reader *reader, Dwarf_Die *di
     for (size_t i = VECTOR_COUNT_UP_TO(&search->names, hash); i-- > 0 && search->names.items[i].key == hash;) {
         size_t number = search->names.items[i].second_key;
         const struct twin *wanted = &search->twins->list.items[number];
-        /* With code elsewhere it is a namesake. */
+        struct twin_match match = {number, {.entry = wanted->entry, .symbol = wanted->symbol, .thunk = wanted->thunk}};
+        if (VECTOR_RANGE_AT(&reader->ranges, wanted->thunk)) {
+            match.twin.detail = TWIN_APART;
+            VECTOR_PUSH(&reader->findings->matches, match);
+        }
+        /* With code elsewhere it is at most a namesake. */
         if (reader->ranges.count && !VECTOR_RANGE_AT(&reader->ranges, wanted->entry))
             continue;
-        VECTOR_PUSH(&reader->findings->matches,
-                    (struct twin_match){number, {wanted->entry, wanted->symbol, .is_thunk = wanted->is_thunk}});
+        VECTOR_PUSH(&reader->findings->matches, match);
         TRY(describe(reader, die, &VECTOR_LAST(&reader->findings->matches)->twin));
     }
     return NULL;

@@ -112,7 +112,7 @@ static void complete_group(struct twins *twins, struct twin *first, const struct
     for (struct twin *twin = first; twin < end; twin++) {
         if (whole == end)
             twin->source.frame = NULL;
-        else if (twin->detail != TWIN_WHOLE && (twin->detail != TWIN_UNDESCRIBED || twin->is_thunk))
+        else if (twin->detail < TWIN_WHOLE && (twin->detail != TWIN_UNDESCRIBED || twin->thunk))
             complete(twin, whole);
     }
     for (struct twin *twin = first; twin < end; twin++) {
@@ -138,6 +138,8 @@ static void take_best(struct twins *twins, struct twin_findings *findings)
 
 struct error *twins_describe(struct twins *twins, const struct binary *binary, size_t jobs)
 {
+    if (!twins->list.count)
+        return NULL;
     struct twin_search search;
     twin_search_init(&search, twins);
     AUTO_VECTOR twin_findings_list list = {0};

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/map.h"
 #include "binary/dwarf/source_map.h"
 
 /* A call, and whom the source calls there. */
@@ -21,6 +22,7 @@ enum twin_detail {
     TWIN_DECLARED,
     TWIN_HAS_LINES,
     TWIN_WHOLE,
+    TWIN_APART, /* it seemed a thunk, but is a function of the source with a tail call */
 };
 
 /* A function, or a call that was inlined into it. */
@@ -32,7 +34,7 @@ struct twin_frame {
 struct twin {
     uint64_t entry; /* of the shared code */
     const char *symbol;
-    bool is_thunk; /* its symbol is a jump to that code, so it is a twin even if undescribed */
+    uint64_t thunk; /* the address of a symbol that only jumps there, and is a twin even if undescribed; else 0 */
 
     /* The rest is found. */
     enum twin_detail detail;
@@ -45,14 +47,16 @@ typedef VECTOR(struct twin) twin_vector;
 
 /* All zeros is empty. */
 struct twins {
-    twin_vector list;  /* set by the caller, sorted by entry */
+    twin_vector list;  /* sorted by entry */
     u64_vector sites;  /* set by the caller, sorted: branches whose callees are wanted */
     named_calls calls; /* of the functions that hold those */
     struct source_map map;
     struct arena arena;
 };
 
-/* Reads every unit, since nothing tells which ones have twins. Sorts all calls by address. */
+/* Lists the symbols that may be twins, among the functions of the map that have these entries. */
+void twins_list(struct twins *twins, const struct binary *binary, const struct source_map *map, const key_set *entries);
+/* Reads every unit if any twin is listed, since nothing tells which ones have twins. Sorts all calls by address. */
 MUST_USE struct error *twins_describe(struct twins *twins, const struct binary *binary, size_t jobs);
 void twins_deinit(struct twins *twins);
 void twin_deinit(struct twin *twin);

@@ -24,8 +24,8 @@ struct group {
     uint64_t entry, unused_key;
     size_t graph;
     VECTOR(struct member) members;
-    bool has_true_names; /* where clang has merged functions, the calls of each name the one that it kept */
-    double unnamed;      /* calls */
+    bool has_thunks; /* the compiler may then have renamed their calls for the function that it kept */
+    double unnamed;  /* calls */
 };
 
 struct unfolder {
@@ -40,12 +40,12 @@ static void find_groups(struct unfolder *unfolder)
     const struct hot_code *hot = &unfolder->code->hot;
     const twin_vector *list = &unfolder->folded->twins.list;
     for (size_t first = 0, end = 0; first < list->count; first = end) {
-        struct group group = {.entry = list->items[first].entry, .has_true_names = true};
+        struct group group = {.entry = list->items[first].entry};
         for (end = first; end < list->count && list->items[end].entry == group.entry; end++) {
             const struct twin *twin = &list->items[end];
             if (twin->source.frame)
                 VECTOR_PUSH(&group.members, (struct member){.twin = twin, .share = 1});
-            group.has_true_names &= !twin->source.frame || twin->detail != TWIN_UNDESCRIBED;
+            group.has_thunks |= twin->source.frame && twin->thunk;
         }
         const struct flow_graph *graph = hot_code_graph_at(hot, group.entry);
         if (group.members.count < 2 || !graph) {
@@ -65,9 +65,9 @@ static bool find_callees(struct unfolder *unfolder, const struct group *group, c
     size_t count = from ? VECTOR_COUNT_UP_TO(calls, address + from->decoded.size - 1) : 0;
     const char *name = count && calls->items[count - 1].address >= address ? calls->items[count - 1].callee : NULL;
     unfolder->callees.count = 0;
-    if (name && group->has_true_names)
+    if (name)
         VECTOR_EACH(member, &group->members)
-            if (symbol_has_name(member->twin->symbol, name))
+            if ((member->twin->thunk || !group->has_thunks) && symbol_has_name(member->twin->symbol, name))
                 VECTOR_PUSH(&unfolder->callees, member);
     return unfolder->callees.count > 0;
 }

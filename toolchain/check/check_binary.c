@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "binary/code/instruction.h"
 #include "binary/code/probes.h"
+#include "binary/dwarf/twins.h"
 #include "binary/plt.h"
 #include "binary/thunks.h"
 #include "convert/flow/producer.h"
@@ -21,6 +22,7 @@ struct reader {
     struct check_facts *facts;
     const struct binary *binary;
     const struct source_map *map;
+    const twin_vector *twins;
     struct decoder *decoder;
     number_map frames; /* the key of each frame of the function being read */
     bool is_flow_sensitive;
@@ -112,6 +114,10 @@ static void add_calls(struct reader *reader, const struct source_interval *inter
         if (!symbol || symbol->start != decoded.target)
             continue;
         check_facts_add(reader->facts, key, FACT_CALL, offset, key_of_symbol(reader->facts, symbol));
+        const struct twin *twins = reader->twins->items;
+        for (size_t i = VECTOR_COUNT_UP_TO(reader->twins, decoded.target); i-- > 0 && twins[i].entry == decoded.target;)
+            check_facts_add(reader->facts, key, FACT_CALL, offset,
+                            key_of_symbol(reader->facts, &(struct symbol){.name = twins[i].symbol}));
         const struct source_function *callee = source_map_function_at(reader->map, decoded.target);
         if (callee)
             check_facts_add(reader->facts, key, FACT_CALL, offset, key_of_name(reader, callee, callee->frame));
@@ -171,6 +177,16 @@ static struct error *check_compiler(const struct profile *profile, const struct 
         "Convert the recording again with --format gcc --gcov-version %u.", consumer_of_gcc(release));
 }
 
+static struct error *find_twins(struct twins *twins, const struct binary *binary, const struct source_map *map,
+                                size_t jobs)
+{
+    AUTO_MAP key_set entries = {0};
+    VECTOR_EACH(function, &map->functions)
+        MAP_PUT(&entries, (*function)->entry, 0);
+    twins_list(twins, binary, map, &entries);
+    return twins_describe(twins, binary, jobs);
+}
+
 /* Every function is read, since a profiled one may now be inlined anywhere. */
 static struct error *add_lines(struct check_facts *facts, const struct binary *binary, size_t jobs,
                                struct warnings *warnings)
@@ -199,9 +215,15 @@ static struct error *add_lines(struct check_facts *facts, const struct binary *b
     check_gcc_add_symbols(facts, &symbols);
     struct reader reader = {
         .facts = facts, .binary = binary, .map = &map, .is_flow_sensitive = binary_is_flow_sensitive(binary)};
+    CLEANUP(twins_deinit) struct twins twins = {0};
+    TRY(find_twins(&twins, binary, &map, jobs));
+    reader.twins = &twins.list;
     TRY(decoder_create(binary_machine(binary), &reader.decoder));
     VECTOR_EACH(function, &map.functions)
         add_function(&reader, *function);
+    VECTOR_EACH(twin, &twins.list)
+        if (twin->source.frame && MAP_FIND(&facts->functions, check_key_in_build(facts, twin->source.frame->name), 0))
+            add_function(&reader, &twin->source);
     decoder_destroy(reader.decoder);
     return NULL;
 }

@@ -7,7 +7,7 @@ import pytest
 from oracle import needs_tracer, trace
 from perf_data import SOFTWARE, WEIGHT, Event, PerfData, words
 from replay import build_id, symbols, traced_stacks, user_mapping
-from support import PROGRAMS, convert, hotfeed, run
+from support import PROGRAMS, convert, hotfeed, hotfeed_json, run
 from test_gcc import parse as parse_gcc
 
 pytestmark = needs_tracer
@@ -98,6 +98,19 @@ def test_gcc_folds_static_functions(tmp_path, language, name):
     assert never not in ours and ours[name].head == 30 * ours["main"].head
 
 
+def test_gcc_leaves_a_jump_for_a_folded_function(tmp_path):
+    body = "(unsigned n) { for (unsigned i = 0; i < n; i++) sink += sink & 1 ? sink / n : sink * i >> 3; sink ^= sink >> 5; }\n"
+    (tmp_path / "app.c").write_text(
+        f"volatile unsigned sink;\nvoid never{body}void often{body}void forwards(unsigned n) {{ never(n); }}\n"
+        "int main(int count, char **words) { for (int i = 0; i < 20; i++) count > 5 ? never(count) : often(count + 2); }"
+    )
+    binary = build(tmp_path / "app", "gcc -g -fno-inline", tmp_path / "app.c")
+    assert symbols(binary)["often"][1] <= 5 and symbols(binary)["forwards"][1] <= 5
+    ours = gcc_profile(traced(binary), binary)
+    # GCC has renamed the call.
+    assert set(ours) == {"main", "often", "never"} and ours["often"].head == ours["never"].head == 10 * ours["main"].head
+
+
 def test_functions_that_clang_merged_share_their_counts(tmp_path):
     binary = build(tmp_path / "app", f"{CLANG} -Xclang -fmerge-functions", *TWINS)
     ours = clang_profile(traced(binary), binary)
@@ -124,7 +137,8 @@ def test_folded_functions_keep_their_contexts(tmp_path, kind):
 def as_software_traces(binary, marker):
     """Whole rounds of the program, each of which starts with a call of the marker, as evenly spread traces."""
     branches = traced_stacks(traced(binary))[0][::-1]
-    marks = [i for i, (_, to) in enumerate(branches) if to == symbols(binary)[marker][0]]
+    entry = symbols(binary)[marker][0]
+    marks = [i for i, (_, to) in enumerate(branches) if to == entry]
     branches = branches[marks[4] : marks[24]]
     data = PerfData(Event("task-clock:u", SOFTWARE, 1, 10**6, branches=True, more_fields=WEIGHT),
                     Event("cpu-clock:u", SOFTWARE, 0, 10**6, more_fields=WEIGHT))  # fmt: skip
@@ -144,6 +158,7 @@ def test_no_folded_function_that_ran_is_cold(tmp_path):
     cold = set(shown.partition("symbol list")[2].split())
     assert "unused" in cold and not cold & {"often", "seldom", "busy", "leaf_of_busy", "pointed_at"}
     assert "Function: often" in shown and "Function: never" not in shown
+    assert hotfeed_json("check", tmp_path / "profile", "--binary", binary)["applied"] == 1
 
 
 STUBS = FOLDER / "stubs.c"

@@ -31,7 +31,7 @@ struct event {
     uint64_t config;
     uint64_t period, frequency; /* at most one is set */
     uint64_t branch_filter;     /* branch_sample_type */
-    uint8_t precision;          /* precise_ip */
+    uint8_t precision;          /* precise_ip; a series has what its samples really had */
     bool has_call_chains;
     uint16_t most_frames; /* at which a call chain is cut off; MOST_UNWOUND_FRAMES if hotfeed unwinds them */
     bool measures_time;   /* cycles or a clock, so its samples show where time went */
@@ -92,6 +92,7 @@ struct sample {
     int32_t pid, tid;
     uint32_t cpu;
     bool in_kernel;
+    bool is_exact; /* the kernel says that `ip` is the very instruction; text does not tell */
     uint64_t ip;
     uint64_t period; /* how much of the event it stands for; at least 1 */
 

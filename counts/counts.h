@@ -19,7 +19,8 @@ struct series {
     struct event event;
     uint64_t samples, branch_entries; /* as stored */
     uint64_t period_sum;
-    uint64_t cpu_time; /* nanoseconds that the samples cover; 0 if the event does not tell */
+    uint64_t cpu_time;     /* nanoseconds that the samples cover; 0 if the event does not tell */
+    uint64_t marked_exact; /* samples; only until settled, which puts the verdict in event.precision */
 
     /* These keep series of one event apart. */
     uint64_t setup;          /* equal for all series of recordings that were made alike */
@@ -46,6 +47,8 @@ static inline uint64_t series_own_samples(const struct series *series)
 
 /* Whether it holds the ticks of a software recording, if it has stacks at all, or of a plain clock. */
 bool series_is_clock_ticks(const struct series *series);
+/* Whether a sample's address is the instruction that took the time, and not one that came after it. */
+bool series_is_exact(const struct series *series);
 /* Whether both hold samples of one event of like recordings, and differ at most in their trace class. */
 bool series_are_akin(const struct series *a, const struct series *b);
 

@@ -10,6 +10,7 @@ enum {
     NANOSECONDS_PER_SECOND = 1000000000,
     LEAST_HARDWARE_DEPTH = 8,
     SAMPLES_TO_TELL_DEPTH = 16,
+    PRECISION_WITHOUT_SKID = 2, /* precise_ip; 1 promises only a constant skid */
 };
 
 static bool is_clock(const struct event *event)
@@ -76,6 +77,29 @@ bool series_is_clock_ticks(const struct series *series)
     return series->event.source == SOURCE_TIMER && !series->event.is_off_cpu && is_clock(&series->event);
 }
 
+/* Text has no precise_ip, but keeps the modifiers in the name. */
+bool series_is_exact(const struct series *series)
+{
+    const struct event *event = &series->event;
+    const char *name = event->name ? event->name : "";
+    const char *modifiers = strrchr(name, text_ends_with(name, "/") || !strchr(name, '/') ? ':' : '/');
+    return event->precision >= PRECISION_WITHOUT_SKID ||
+           (event->type == PERF_TYPE_MAX && modifiers && (strstr(modifiers, "pp") || strchr(modifiers, 'P')));
+}
+
+/*
+ * precise_ip is only a wish. AMD's IBS is exact whatever is asked for, and Arm's counters never are, so most samples'
+ * marks decide. Returns whether they belie it.
+ */
+static bool settle_precision(struct series *series)
+{
+    bool is_exact = series->marked_exact > series->samples / 2;
+    if (series->event.type == PERF_TYPE_MAX || is_exact == series_is_exact(series))
+        return false;
+    series->event.precision = is_exact ? PRECISION_WITHOUT_SKID : 0;
+    return true;
+}
+
 static uint64_t cpu_time_of(const struct series *series)
 {
     const struct event *event = &series->event;
@@ -121,6 +145,8 @@ void counts_settle_series(struct counts *counts, const struct recording_info *in
         has_stacks |= series->event.source != SOURCE_TIMER;
         series->cpu_time = cpu_time_of(series);
         series->depth = depth_of(series);
+        if (settle_precision(series))
+            setup ^= hash_pair(hash_event(&series->event), series->event.precision);
         /* Text tells the period only by its samples. */
         struct series whole = counts_whole_series(counts, series);
         uint64_t period = series->event.type == PERF_TYPE_MAX ? whole.period_sum / MAX_OF(whole.samples, 1) : 0;

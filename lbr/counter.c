@@ -100,6 +100,7 @@ void counter_add_sample(struct counter *counter, const struct view *view, const 
         sample->event->source == SOURCE_SOFTWARE ? trace_worth_of(sample) : (struct trace_worth){0};
     struct series *series = series_of(counter, sample->event, worth.class);
     series->samples++;
+    series->marked_exact += sample->is_exact;
     series->branch_entries += sample->branch_count;
     series->depth = MAX_OF(series->depth, sample->branch_count);
     series->period_sum = add_saturating(series->period_sum, sample->period);

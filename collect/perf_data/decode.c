@@ -133,6 +133,7 @@ static void read_sample(struct raw_record *raw, struct sample *sample)
     const struct perf_event_attr *attr = &raw->event->attr;
     uint64_t fields = attr->sample_type;
     *sample = (struct sample){.event = &raw->event->event, .in_kernel = is_outside_process(&raw->header)};
+    sample->is_exact = raw->header.misc & PERF_RECORD_MISC_EXACT_IP;
 
     read_if(body, fields & PERF_SAMPLE_IDENTIFIER);
     sample->ip = read_if(body, fields & PERF_SAMPLE_IP);

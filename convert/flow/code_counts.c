@@ -118,11 +118,14 @@ static void add_addresses(struct code_counts *code, const struct binary *binary,
 {
     add_to_count(&code->samples, tally->samples);
     add_scaled(&code->scaled_samples, weight, tally->samples);
+    bool is_exact = series_is_exact(tally->series);
     VECTOR_EACH(sampled, &tally->addresses) {
         uint64_t address = address_of(code, binary, holds_offsets(code, tally), sampled->place);
         bool inside = address != PLACE_OUTSIDE;
         add_scaled(inside ? &MAP_PUT(&code->addresses, address, 0)->count : &code->outside_code, weight,
                    sampled->count);
+        if (inside && is_exact)
+            add_scaled(&MAP_PUT(&code->exact, address, 0)->count, weight, sampled->count);
     }
 }
 
@@ -198,6 +201,7 @@ void code_counts_deinit(struct code_counts *code)
     MAP_DEINIT(&code->branches);
     MAP_DEINIT(&code->relays);
     MAP_DEINIT(&code->addresses);
+    MAP_DEINIT(&code->exact);
     MAP_DEINIT(&code->untraced);
     MAP_DEINIT(&code->frames);
     MAP_DEINIT(&code->callers);

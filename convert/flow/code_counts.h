@@ -15,6 +15,7 @@ struct code_counts {
     MAP(struct branch_count) branches; /* either end may be PLACE_OUTSIDE */
     MAP(struct branch_count) relays;   /* from a call of a retpoline to where that led: see PLACE_RELAYED */
     MAP(struct address_count) addresses;
+    MAP(struct address_count) exact;    /* the part of `addresses` that has no skid */
     MAP(struct address_count) untraced; /* ticks that gave no trace, counted in the ranges that they stand for */
     MAP(struct address_count) frames;   /* code that call chains name, without counts */
     MAP(struct caller_count) callers;

@@ -9,9 +9,10 @@ struct flow_instruction {
     struct instruction decoded;
     uint64_t executions; /* from branch stacks, or estimated from samples */
     uint64_t samples;
-    uint64_t surplus; /* executions that make up for traces that ended early, until traces_correct() */
-    uint64_t onward;  /* how often the next instruction followed it: in a range or, after a call, by a return */
-    float gain;       /* by how much a correction has multiplied the traced executions; 0 if there was none */
+    uint64_t exact_samples; /* those of them that have no skid */
+    uint64_t surplus;       /* executions that make up for traces that ended early, until traces_correct() */
+    uint64_t onward;        /* how often the next instruction followed it: in a range or, after a call, by a return */
+    float gain;             /* by how much a correction has multiplied the traced executions; 0 if there was none */
     bool starts_block, is_target;
 };
 

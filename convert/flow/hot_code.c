@@ -177,6 +177,12 @@ static void count_samples(struct hot_code *hot, const struct code_counts *counts
         if (instruction)
             instruction->samples = add_saturating(instruction->samples, sampled->count);
     }
+    VECTOR_EACH(sampled, &counts->exact) {
+        struct flow_graph *graph;
+        struct flow_instruction *instruction = instruction_at(hot, sampled->place, &graph);
+        if (instruction)
+            add_to_count(&instruction->exact_samples, sampled->count);
+    }
     VECTOR_EACH(tick, &counts->untraced)
         count_address(hot, tick);
 }

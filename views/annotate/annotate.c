@@ -15,8 +15,7 @@
 
 enum {
     NAMES_TO_SUGGEST = 5,
-    WEIGHT_OF_SAMPLE = 1000,    /* so that rounding loses none whose period is short */
-    PRECISION_WITHOUT_SKID = 2, /* precise_ip; 1 promises only a constant skid */
+    WEIGHT_OF_SAMPLE = 1000, /* so that rounding loses none whose period is short */
 };
 
 struct series_column {
@@ -66,15 +65,6 @@ PRINTF_LIKE(2) static void add_note(struct annotation *annotation, const char *f
     VECTOR_PUSH(&annotation->notes, interner_string(&annotation->storage, note));
 }
 
-/* Text has no precise_ip, but keeps the modifiers in the name. */
-static bool is_precise(const struct event *event)
-{
-    const char *modifiers =
-        strrchr(event->name, text_ends_with(event->name, "/") || !strchr(event->name, '/') ? ':' : '/');
-    return event->precision >= PRECISION_WITHOUT_SKID ||
-           (event->type == PERF_TYPE_MAX && modifiers && (strstr(modifiers, "pp") || strchr(modifiers, 'P')));
-}
-
 static void add_to_column(struct annotator *annotator, const struct series *series, size_t number, double scale)
 {
     struct annotation *annotation = annotator->annotation;
@@ -87,7 +77,7 @@ static void add_to_column(struct annotator *annotator, const struct series *seri
     column->noun = series_noun_with(column->noun, series);
     column->samples = add_saturating(column->samples, series->samples);
     column->weight = add_saturating(column->weight, scale_count(scale, series->period_sum));
-    column->is_precise &= is_precise(&series->event);
+    column->is_precise &= series_is_exact(series);
     *MAP_PUT(&annotator->columns, (uintptr_t)series, 0) = (struct series_column){(uintptr_t)series, 0, number, scale};
 }
 

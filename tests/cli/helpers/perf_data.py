@@ -49,6 +49,7 @@ class Event:
     branches: bool = False
     chains: bool = False
     precise: int = 0
+    exact: bool = None  # whether the kernel marks its samples' addresses so; by default, as PEBS does
     branch_filter: int = 9  # any branch, in user mode
     more_fields: int = 0
     read_format: int = 0
@@ -123,7 +124,8 @@ class PerfData:
             body += words(len(chain), *chain)
         if kind.branches:
             body += words(len(branches), *(word for branch in branches for word in (*branch, 0)[:3]))
-        self.records.append(record(9, body + tail, KERNEL if kernel else USER))
+        exact = kind.precise >= 2 if kind.exact is None else kind.exact
+        self.records.append(record(9, body + tail, (KERNEL if kernel else USER) | exact << 14))
 
     def lost(self, count):
         self.add(2, words(1, count))

@@ -8,6 +8,9 @@ struct decoder {
     struct instruction (*decode)(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address);
     bool (*print)(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax,
                   struct buffer *text);
+    /* May be NULL. */
+    bool (*effect)(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
+                   struct counting_effect *effect);
     void (*release)(struct decoder *decoder); /* what it holds besides its own memory; may be NULL */
 };
 

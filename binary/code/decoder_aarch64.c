@@ -188,7 +188,7 @@ static void release(struct decoder *interface)
 struct error *aarch64_decoder_create(struct decoder **decoder)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* cs_open() fills global tables */
-    struct aarch64_decoder state = {.interface = {decode, print, release}};
+    struct aarch64_decoder state = {.interface = {.decode = decode, .print = print, .release = release}};
     TRY(load_capstone(&state.capstone));
     pthread_mutex_lock(&lock);
     cs_err status = state.capstone.open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &state.handle);

@@ -118,6 +118,81 @@ static struct instruction decode(struct decoder *interface, const uint8_t *bytes
     return instruction;
 }
 
+/* REGISTER_ZERO unless it is a general register, or part of one. */
+static uint8_t number_of(ZydisRegister name)
+{
+    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? (uint8_t)(whole - ZYDIS_REGISTER_RAX)
+                                                                      : REGISTER_ZERO;
+}
+
+static bool is_wide_register(const ZydisDecodedOperand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size >= 32 &&
+           number_of(operand->reg.value) != REGISTER_ZERO;
+}
+
+/* Of an instruction whose first operand is a wide register. */
+static enum counting_kind read_counting(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *source,
+                                        uint64_t address, struct counting_effect *effect)
+{
+    bool is_constant = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    if (is_constant)
+        effect->offset = decoded->operand_width == 32 ? (int32_t)source->imm.value.u : source->imm.value.s;
+    effect->base = is_wide_register(source) ? number_of(source->reg.value) : REGISTER_ZERO;
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_MOV:
+        return is_constant || is_wide_register(source) ? COUNTING_ASSIGN : COUNTING_NONE;
+    case ZYDIS_MNEMONIC_CMP:
+        return is_constant || is_wide_register(source) ? COUNTING_COMPARE : COUNTING_NONE;
+    case ZYDIS_MNEMONIC_XOR:
+        if (effect->base != effect->subject)
+            return COUNTING_NONE;
+        effect->base = REGISTER_ZERO;
+        return COUNTING_ASSIGN;
+    case ZYDIS_MNEMONIC_INC:
+    case ZYDIS_MNEMONIC_DEC:
+        effect->base = effect->subject;
+        effect->offset = decoded->mnemonic == ZYDIS_MNEMONIC_INC ? 1 : -1;
+        return COUNTING_ASSIGN;
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_SUB:
+        effect->base = effect->subject;
+        effect->offset *= decoded->mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1;
+        return is_constant ? COUNTING_ASSIGN : COUNTING_NONE;
+    case ZYDIS_MNEMONIC_LEA:
+        effect->base = number_of(source->mem.base);
+        effect->offset = (int64_t)((uint64_t)source->mem.disp.value +
+                                   (source->mem.base == ZYDIS_REGISTER_RIP ? address + decoded->length : 0));
+        return source->mem.index == ZYDIS_REGISTER_NONE ? COUNTING_ASSIGN : COUNTING_NONE;
+    default:
+        return COUNTING_NONE;
+    }
+}
+
+static bool effect_of(struct decoder *interface, const uint8_t *bytes, size_t size, uint64_t address,
+                      struct counting_effect *effect)
+{
+    const struct x86_decoder *decoder = (const struct x86_decoder *)interface;
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT] = {0};
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder->with_operands, bytes, size, &decoded, operands)))
+        return false;
+    for (const ZydisDecodedOperand *each = operands; each < operands + decoded.operand_count; each++) {
+        if (each->type != ZYDIS_OPERAND_TYPE_REGISTER || !(each->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            continue;
+        effect->sets_flags |= ZydisRegisterGetClass(each->reg.value) == ZYDIS_REGCLASS_FLAGS;
+        effect->written |= number_of(each->reg.value) == REGISTER_ZERO ? 0 : 1U << number_of(each->reg.value);
+    }
+    if (decoded.mnemonic == ZYDIS_MNEMONIC_JZ || decoded.mnemonic == ZYDIS_MNEMONIC_JNZ) {
+        effect->kind = decoded.mnemonic == ZYDIS_MNEMONIC_JZ ? COUNTING_JUMP_IF_EQUAL : COUNTING_JUMP_IF_UNEQUAL;
+    } else if (is_wide_register(&operands[0])) {
+        effect->subject = number_of(operands[0].reg.value);
+        effect->kind = read_counting(&decoded, &operands[1], address, effect);
+    }
+    return true;
+}
+
 static bool start_formatter(ZydisFormatter *formatter, bool intel_syntax)
 {
     static const struct {
@@ -241,7 +316,7 @@ static bool print(struct decoder *interface, const uint8_t *bytes, size_t size, 
 
 struct error *x86_decoder_create(bool is_64_bit, struct decoder **decoder)
 {
-    struct x86_decoder state = {.interface = {.decode = decode, .print = print},
+    struct x86_decoder state = {.interface = {.decode = decode, .print = print, .effect = effect_of},
                                 .address_mask = is_64_bit ? UINT64_MAX : UINT32_MAX};
     ZydisMachineMode mode = is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32;
     if (!ZYAN_SUCCESS(ZydisDecoderInit(&state.zydis, mode, is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32)))

@@ -25,6 +25,13 @@ struct instruction decoder_decode(struct decoder *decoder, const uint8_t *bytes,
     return decoder->decode(decoder, bytes, size, address);
 }
 
+struct counting_effect decoder_effect(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address)
+{
+    struct counting_effect effect = {0};
+    bool is_known = decoder->effect && decoder->effect(decoder, bytes, size, address, &effect);
+    return is_known ? effect : (struct counting_effect){.written = UINT32_MAX, .sets_flags = true};
+}
+
 void decoder_print(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax,
                    struct buffer *text)
 {

@@ -45,6 +45,29 @@ struct instruction {
     enum instruction_kind kind;
 };
 
+/* General registers are numbered from 0. */
+enum {
+    REGISTER_ZERO = 31, /* stands for a constant's base */
+    REGISTER_COUNT,
+};
+
+enum counting_kind {
+    COUNTING_NONE,
+    COUNTING_ASSIGN,  /* subject = base + offset */
+    COUNTING_COMPARE, /* of subject with base + offset */
+    COUNTING_JUMP_IF_EQUAL,
+    COUNTING_JUMP_IF_UNEQUAL,
+};
+
+/* What an instruction does to registers, as far as it takes to follow a loop's counter. */
+struct counting_effect {
+    enum counting_kind kind;
+    uint8_t subject, base;
+    int64_t offset;
+    uint32_t written; /* a bit for each register */
+    bool sets_flags;
+};
+
 /* One for each thread. */
 struct decoder;
 
@@ -53,6 +76,8 @@ MUST_USE struct error *decoder_create(uint16_t elf_machine, struct decoder **dec
 void decoder_destroy(struct decoder *decoder);
 /* size is at least 1. */
 struct instruction decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address);
+/* An instruction that is not understood, as all but x86's are, writes everything. */
+struct counting_effect decoder_effect(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address);
 /* Appends the instruction as assembly. x86 comes in AT&T's syntax unless Intel's is asked for. */
 void decoder_print(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, bool intel_syntax,
                    struct buffer *text);

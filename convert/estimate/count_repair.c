@@ -6,12 +6,14 @@
 #include <math.h>
 
 enum {
-    ROUNDS = 3
+    ROUNDS = 5
 };
 
 /* How many samples the agreement of a function's entry with its calls is worth, and with how many of its own it is half
  * that. */
 static const double MOST_AGREEMENT = 100, HALF_AGREEMENT_SAMPLES = 10;
+/* A short way into a function often has no samples, so its calls know better, unless a counted loop tells. */
+static const double SAY_OF_QUIET_ENTRY = 0.03;
 /* A block without samples is cold if its flow is below both of these. In a sparse function it may just have been
  * missed. */
 static const double COLD_FLOW = 0.05, COLD_SHARE_OF_HOTTEST = 0.1;
@@ -23,7 +25,7 @@ struct call_site {
 struct function_model {
     struct circulation network; /* empty without samples */
     VECTOR(struct call_site) calls;
-    double samples;
+    struct timer_model timer;
     double called;            /* the flow of its direct call sites */
     double agreed, agreement; /* the entry flow that it and they are drawn to, and by how many samples */
 };
@@ -31,7 +33,6 @@ struct function_model {
 struct repair {
     const struct hot_code *hot;
     struct function_model *models; /* for each graph */
-    double sample_weight;
     int round;
 };
 
@@ -44,12 +45,11 @@ static struct error *fit_function(void *context, size_t index, size_t worker)
 {
     (void)worker;
     const struct repair *repair = context;
-    const struct flow_graph *graph = &repair->hot->graphs.items[index];
     struct function_model *model = &repair->models[index];
     if (!model->network.arcs.count)
         return NULL;
     struct arc *arcs = model->network.arcs.items, *entry = entry_arc(repair, index);
-    timer_model_weigh(&model->network, graph, repair->sample_weight, repair->round > 0);
+    timer_model_weigh(&model->timer, &model->network, repair->round > 0);
     if (repair->round > 0) {
         entry->samples += model->agreement;
         entry->cost += model->agreement > 0 ? model->agreement / model->agreed : 0;
@@ -59,7 +59,7 @@ static struct error *fit_function(void *context, size_t index, size_t worker)
             arcs[call->block].cost += callee->agreement / callee->agreed;
         }
     }
-    circulation_improve(&model->network);
+    timer_model_fit(&model->timer, &model->network);
     return NULL;
 }
 
@@ -79,9 +79,10 @@ static void compare_calls_with_entries(const struct repair *repair)
         double entered = entry_arc(repair, i)->flow;
         /* Many more entries than direct calls mean calls that cannot be seen: indirect ones, or from other files. */
         double excess = MAX_OF(log(entered / model->called), 0);
-        model->agreed = sqrt(entered * model->called);
-        model->agreement =
-            MOST_AGREEMENT * model->samples / (model->samples + HALF_AGREEMENT_SAMPLES) / (1 + pow(excess, 4));
+        bool may_be_unseen = entered < model->called && !model->timer.counted.count;
+        model->agreed = model->called * pow(entered / model->called, may_be_unseen ? SAY_OF_QUIET_ENTRY : 0.5);
+        model->agreement = MOST_AGREEMENT * model->timer.samples / (model->timer.samples + HALF_AGREEMENT_SAMPLES) /
+                           (1 + pow(excess, 4));
     }
 }
 
@@ -96,8 +97,10 @@ static void find_calls(const struct repair *repair, size_t index)
             if (!callee || (callee == graph && decoded->kind == INSTRUCTION_JUMP))
                 continue;
             size_t number = (size_t)(callee - hot->graphs.items);
-            if (repair->models[number].samples > 0)
-                VECTOR_PUSH(&repair->models[index].calls, (struct call_site){block, number});
+            if (repair->models[number].timer.samples <= 0)
+                continue;
+            VECTOR_PUSH(&repair->models[index].calls, (struct call_site){block, number});
+            timer_model_add_call(&repair->models[index].timer, block, &repair->models[number].timer);
         }
 }
 
@@ -133,12 +136,14 @@ void count_repair(struct hot_code *hot, double sample_weight, size_t jobs)
 {
     size_t count = hot->graphs.count;
     AUTO_FREE struct function_model *models = memory_zeroed(count, sizeof *models);
-    struct repair repair = {.hot = hot, .models = models, .sample_weight = sample_weight};
+    struct repair repair = {.hot = hot, .models = models};
+    struct decoder *decoder;
+    error_destroy(decoder_create(binary_machine(hot->binary), &decoder)); /* the graphs were decoded with one */
     for (size_t i = 0; i < count; i++)
-        VECTOR_EACH(instruction, &hot->graphs.items[i].instructions)
-            models[i].samples += (double)instruction->samples / sample_weight;
+        timer_model_init(&models[i].timer, &hot->graphs.items[i], sample_weight, hot->binary, decoder);
+    decoder_destroy(decoder);
     for (size_t i = 0; i < count; i++)
-        if (models[i].samples > 0) {
+        if (models[i].timer.samples > 0) {
             block_network_build(&models[i].network, &hot->graphs.items[i]);
             find_calls(&repair, i);
         }
@@ -151,6 +156,7 @@ void count_repair(struct hot_code *hot, double sample_weight, size_t jobs)
         set_executions(&hot->graphs.items[i], &models[i], per_flow);
         set_edge_counts(&hot->graphs.items[i], &models[i], per_flow);
         circulation_deinit(&models[i].network);
+        timer_model_deinit(&models[i].timer);
         VECTOR_DEINIT(&models[i].calls);
     }
 }

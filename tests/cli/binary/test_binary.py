@@ -87,6 +87,15 @@ def without_declared_files(frames):
     return {at: [re.sub(r"\|[^|]*", "", frame, count=1) for frame in stack] for at, stack in frames.items()}
 
 
+def without_found_line(frame, llvms):
+    """gcc declares its artificial functions on no line. hotfeed finds one, which test_compiler_matrix.py gives to gcc."""
+    function, declared, rest = frame.split("|", 2)
+    if llvms.split("|")[1] != "0":
+        return frame
+    assert int(declared) > 0, frame
+    return f"{function}|0|{rest}"
+
+
 @pytest.mark.parametrize("name", [name for name in BUILDS if "discarded" not in name])
 def test_every_instruction_has_llvms_frames(build, name):
     addresses = list(instructions(build(name)))
@@ -94,6 +103,8 @@ def test_every_instruction_has_llvms_frames(build, name):
     llvms = llvm_frames(build(name), addresses)
     if name.startswith("g"):  # LLVM misses a declaration's file when gcc stores it in the abbreviation
         ours, llvms = without_declared_files(ours), without_declared_files(llvms)
+        ours = {address: list(map(without_found_line, stack, llvms[address])) if len(stack) == len(llvms[address]) else stack
+                for address, stack in ours.items()}
     assert ours == llvms
     assert max(map(len, ours.values())) >= 3
 

@@ -110,7 +110,8 @@ static const struct line_sequence *choose_sequence(struct twin_reader *reader, s
     const struct line_sequence *best = NULL, *all = reader->sequences.items;
     const struct source_frame *frame = twin->source.frame;
     twin->distance = UINT32_MAX;
-    for (size_t i = VECTOR_COUNT_UP_TO(&reader->sequences, twin->entry); i-- > 0 && all[i].start == twin->entry;) {
+    for (size_t i = VECTOR_COUNT_UP_TO(&reader->sequences, twin->entry) - 1;
+         i != SIZE_MAX && all[i].start == twin->entry; i--) {
         const char *file = line_table_path(reader->functions->table, all[i].file, reader->functions->frames.arena);
         bool fits = all[i].line >= frame->declaration_line && (!file || !frame->file || !strcmp(file, frame->file));
         if (fits && all[i].line - frame->declaration_line < twin->distance) {
@@ -193,7 +194,8 @@ static struct error *consider_function(struct twin_reader *reader, Dwarf_Die *di
         return NULL;
     const struct twin_search *search = reader->search;
     uint64_t hash = hash_of(symbol_stem(name));
-    for (size_t i = VECTOR_COUNT_UP_TO(&search->names, hash); i-- > 0 && search->names.items[i].key == hash;) {
+    for (size_t i = VECTOR_COUNT_UP_TO(&search->names, hash) - 1; i != SIZE_MAX && search->names.items[i].key == hash;
+         i--) {
         size_t number = search->names.items[i].second_key;
         const struct twin *wanted = &search->twins->list.items[number];
         struct twin_match match = {number, {.entry = wanted->entry, .symbol = wanted->symbol, .thunk = wanted->thunk}};

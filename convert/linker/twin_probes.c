@@ -40,7 +40,8 @@ static const struct twin *model_of(const struct folded *folded, const struct twi
     const struct twin *all = folded->twins.list.items;
     if (has_probes(&folded->probes, twin))
         return twin;
-    for (size_t i = VECTOR_COUNT_UP_TO(&folded->twins.list, twin->entry); i-- > 0 && all[i].entry == twin->entry;)
+    for (size_t i = VECTOR_COUNT_UP_TO(&folded->twins.list, twin->entry) - 1;
+         i != SIZE_MAX && all[i].entry == twin->entry; i--)
         if (has_probes(&folded->probes, &all[i]))
             return &all[i];
     return NULL;

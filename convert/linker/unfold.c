@@ -57,6 +57,13 @@ static void find_groups(struct unfolder *unfolder)
     }
 }
 
+static uint64_t real_target_at(const struct hot_code *real, uint64_t address)
+{
+    const struct flow_graph *graph = hot_code_graph_at(real, address);
+    const struct flow_instruction *call = graph ? flow_graph_instruction_at(graph, address) : NULL;
+    return call && instruction_is_direct(call->decoded.kind) ? call->decoded.target : 0;
+}
+
 /* Lists the members that the source calls at this instruction. False if it names none. */
 static bool find_callees(struct unfolder *unfolder, const struct group *group, const named_calls *calls,
                          const struct flow_graph *caller, uint64_t address)
@@ -65,7 +72,11 @@ static bool find_callees(struct unfolder *unfolder, const struct group *group, c
     size_t count = from ? VECTOR_COUNT_UP_TO(calls, address + from->decoded.size - 1) : 0;
     const char *name = count && calls->items[count - 1].address >= address ? calls->items[count - 1].callee : NULL;
     unfolder->callees.count = 0;
-    if (name)
+    uint64_t target = group->has_thunks ? real_target_at(unfolder->code->real, address) : 0;
+    VECTOR_EACH(member, &group->members)
+        if (target && member->twin->thunk == target)
+            VECTOR_PUSH(&unfolder->callees, member);
+    if (name && !unfolder->callees.count)
         VECTOR_EACH(member, &group->members)
             if ((member->twin->thunk || !group->has_thunks) && symbol_has_name(member->twin->symbol, name))
                 VECTOR_PUSH(&unfolder->callees, member);

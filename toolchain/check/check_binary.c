@@ -115,7 +115,8 @@ static void add_calls(struct reader *reader, const struct source_interval *inter
             continue;
         check_facts_add(reader->facts, key, FACT_CALL, offset, key_of_symbol(reader->facts, symbol));
         const struct twin *twins = reader->twins->items;
-        for (size_t i = VECTOR_COUNT_UP_TO(reader->twins, decoded.target); i-- > 0 && twins[i].entry == decoded.target;)
+        for (size_t i = VECTOR_COUNT_UP_TO(reader->twins, decoded.target) - 1;
+             i != SIZE_MAX && twins[i].entry == decoded.target; i--)
             check_facts_add(reader->facts, key, FACT_CALL, offset,
                             key_of_symbol(reader->facts, &(struct symbol){.name = twins[i].symbol}));
         const struct source_function *callee = source_map_function_at(reader->map, decoded.target);

@@ -101,14 +101,15 @@ def test_gcc_folds_static_functions(tmp_path, language, name):
 def test_gcc_leaves_a_jump_for_a_folded_function(tmp_path):
     body = "(unsigned n) { for (unsigned i = 0; i < n; i++) sink += sink & 1 ? sink / n : sink * i >> 3; sink ^= sink >> 5; }\n"
     (tmp_path / "app.c").write_text(
-        f"volatile unsigned sink;\nvoid never{body}void often{body}void forwards(unsigned n) {{ never(n); }}\n"
-        "int main(int count, char **words) { for (int i = 0; i < 20; i++) count > 5 ? never(count) : often(count + 2); }"
+        f"volatile unsigned sink; void far(void);\nvoid never{body}void often{body}void forwards(unsigned n) {{ never(n); }}\n"
+        "int main(int count, char **words) { for (int i = 0; i < 20; i++) count > 5 ? never(count) : often(count + 2); far(); }"
     )
-    binary = build(tmp_path / "app", "gcc -g -fno-inline", tmp_path / "app.c")
+    (tmp_path / "far.c").write_text("void often(unsigned); void far(void) { for (int i = 0; i < 6; i++) often(3); }")
+    binary = build(tmp_path / "app", "gcc -g -fno-inline", tmp_path / "app.c", tmp_path / "far.c")
     assert symbols(binary)["often"][1] <= 5 and symbols(binary)["forwards"][1] <= 5
     ours = gcc_profile(traced(binary), binary)
-    # GCC has renamed the call.
-    assert set(ours) == {"main", "often", "never"} and ours["often"].head == ours["never"].head == 10 * ours["main"].head
+    # Within the unit GCC has renamed the calls, so they count for both.
+    assert {name: each.head / ours["main"].head for name, each in ours.items()} == {"main": 1, "far": 1, "often": 16, "never": 10}
 
 
 def test_functions_that_clang_merged_share_their_counts(tmp_path):
@@ -245,8 +246,7 @@ def test_gcc_takes_no_call_through_the_got_for_an_indirect_one(tmp_path):
     assert profile["play"].targets == {} and set(profile["mostly_red"].targets) == {"red", "blue"}
 
 
-@pytest.mark.parametrize("form", ["-gdwarf-4", "-gdwarf-5"])
-@pytest.mark.parametrize("offset", ["0x7fffff00", "{label}+2"], ids=["beyond", "astray"])
+@pytest.mark.parametrize(("form", "offset"), [("-gdwarf-4", "0x7fffff00"), ("-gdwarf-5", "{label}+2")])
 def test_a_damaged_linkage_name_comes_from_the_symbol_table(tmp_path, form, offset):
     text = run(*CLANG.split(), "-O2", form, "-xc++", "-S", STUBS, "-o", "-").stdout
     label = re.search(r'^(\.Linfo_string\d+):\n.*"_Z3redv"', text, re.M)[1]

@@ -84,13 +84,15 @@ def test_gold_folds_what_gcc_compiled(tmp_path):
     assert set(ours) == set(expected) | {"like_pointed_at"}
     for name in "often", "seldom", "busy", "leaf_of_busy":
         assert ours[name] == expected[name]
-    assert ours["main"].targets == {name: expected["main"].targets["pointed_at"] // 2 for name in ("pointed_at", "like_pointed_at")}
+    half = expected["main"].targets["pointed_at"] // 2
+    assert ours["main"].targets == {"pointed_at": half, "like_pointed_at": half}
 
 
 @pytest.mark.parametrize(("language", "name"), [("c", "often"), ("c++", "_ZL5oftenj")])
 def test_gcc_folds_static_functions(tmp_path, language, name):
     source = tmp_path / "twins.c"
-    source.write_text(TWINS[0].read_text().replace("step_of_never(i)", "step_of_often(i)") + "void seldom(unsigned n) { sink = n; }")
+    text = TWINS[0].read_text().replace("step_of_never(i)", "step_of_often(i)")
+    source.write_text(text + "void seldom(unsigned n) { sink = n; }")
     binary = build(tmp_path / "app", f"gcc -g -DLOCAL=static -I{FOLDER} -x {language}", source)
     never = name.replace("often", "never")
     assert addresses(binary)[name] == addresses(binary)[never]

@@ -303,15 +303,16 @@ uint64_t profile_total(const struct profile *profile)
     return total;
 }
 
-void profile_drop_inlined(struct function_profile *function, bool (*is_unwanted)(const char *name))
+void profile_drop_inlined(struct function_profile *function, bool (*is_unwanted)(const char *name, const void *context),
+                          const void *context)
 {
     size_t kept = 0;
     VECTOR_EACH(call, &function->inlined) {
-        if (is_unwanted(call->callee->name)) {
+        if (is_unwanted(call->callee->name, context)) {
             function_destroy(call->callee);
             continue;
         }
-        profile_drop_inlined(call->callee, is_unwanted);
+        profile_drop_inlined(call->callee, is_unwanted, context);
         function->inlined.items[kept++] = *call;
     }
     function->inlined.count = kept;

@@ -10,9 +10,18 @@ struct error *die_ranges(Dwarf_Die *die, const struct binary *binary, address_ra
     Dwarf_Addr end = 0;
     ptrdiff_t position = 0;
     while ((position = dwarf_ranges(die, position, &base, &start, &end)) > 0)
-        if (start < end && binary_kept_code_at(binary, start))
+        if (start <= end && binary_kept_code_at(binary, start))
             VECTOR_PUSH(ranges, (struct address_range){start, end});
     return position < 0 ? error_from_libdw("a list of address ranges") : NULL;
+}
+
+void address_ranges_drop_empty(address_ranges *ranges)
+{
+    size_t kept = 0;
+    VECTOR_EACH(range, ranges)
+        if (range->start < range->end)
+            ranges->items[kept++] = *range;
+    ranges->count = kept;
 }
 
 void address_ranges_normalize(address_ranges *ranges)

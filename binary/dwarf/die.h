@@ -5,9 +5,9 @@
 
 typedef VECTOR(struct address_range) address_ranges;
 
-/* Replaces `ranges` with the DIE's, in the order stored, but for those that are empty or were discarded at link time.
- */
+/* Replaces `ranges` with the DIE's, in the order stored, empty ones too, but none that the linker discarded. */
 MUST_USE struct error *die_ranges(Dwarf_Die *die, const struct binary *binary, address_ranges *ranges);
+void address_ranges_drop_empty(address_ranges *ranges);
 /* Sorts, and joins ranges that overlap. */
 void address_ranges_normalize(address_ranges *ranges);
 /* NULL if the DIE itself has no such string. */

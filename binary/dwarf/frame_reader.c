@@ -242,10 +242,17 @@ const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_
     return frame;
 }
 
-struct error *frame_reader_ranges(const struct frame_reader *reader, Dwarf_Die *die, address_ranges *ranges)
+struct error *frame_reader_extents(const struct frame_reader *reader, Dwarf_Die *die, address_ranges *ranges)
 {
     const struct binary *binary = reader->file->binary;
     return reader->split ? split_unit_ranges(reader->split, die, binary, ranges) : die_ranges(die, binary, ranges);
+}
+
+struct error *frame_reader_ranges(const struct frame_reader *reader, Dwarf_Die *die, address_ranges *ranges)
+{
+    TRY(frame_reader_extents(reader, die, ranges));
+    address_ranges_drop_empty(ranges);
+    return NULL;
 }
 
 void frame_reader_deinit(struct frame_reader *reader)

@@ -48,5 +48,7 @@ MUST_USE struct error *frame_reader_open_table(struct frame_reader *reader, Dwar
 const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_Die *die,
                                              const struct source_frame *caller);
 /* As die_ranges(), for whole and split units alike. */
+MUST_USE struct error *frame_reader_extents(const struct frame_reader *reader, Dwarf_Die *die, address_ranges *ranges);
+/* The same without the empty ones. */
 MUST_USE struct error *frame_reader_ranges(const struct frame_reader *reader, Dwarf_Die *die, address_ranges *ranges);
 void frame_reader_deinit(struct frame_reader *reader);

@@ -1,6 +1,7 @@
 #include "binary/dwarf/function_reader.h"
 
 #include "base/text.h"
+#include "binary/dwarf/statements.h"
 
 #include <dwarf.h>
 
@@ -20,10 +21,10 @@ struct open_frame {
 };
 
 struct inline_tree {
-    bool is_from_gcc;
     VECTOR(struct piece) pieces; /* sorted */
     VECTOR(struct open_frame) stack;
     address_ranges ranges; /* of the DIE at hand */
+    frame_starts starts;
 };
 
 static void inline_tree_deinit(struct inline_tree *tree)
@@ -31,6 +32,7 @@ static void inline_tree_deinit(struct inline_tree *tree)
     VECTOR_DEINIT(&tree->pieces);
     VECTOR_DEINIT(&tree->stack);
     VECTOR_DEINIT(&tree->ranges);
+    VECTOR_DEINIT(&tree->starts);
 }
 
 static void put_piece(struct inline_tree *tree, struct piece piece)
@@ -69,7 +71,8 @@ static struct line_marker row_at(const struct function_reader *reader, uint64_t 
         if (markers[i - 1].view == view)
             return markers[i - 1];
     const struct line_span *span = VECTOR_RANGE_AT(&reader->lines, address);
-    return span ? (struct line_marker){address, view, span->file, span->line} : (struct line_marker){0};
+    return span ? (struct line_marker){.address = address, .file = span->file, .line = span->line}
+                : (struct line_marker){0};
 }
 
 /* Without GCC's entry markers, as under -g1, an inlined call shows only its first instruction. */
@@ -119,10 +122,14 @@ static struct error *read_inlined_calls(struct function_reader *reader, Dwarf_Di
         }
         const struct source_frame *caller = VECTOR_LAST(&tree->stack)->frame;
         const struct source_frame *frame = frame_reader_read(&reader->frames, &walk.die, caller);
-        TRY(frame_reader_ranges(&reader->frames, &walk.die, &tree->ranges));
-        if (tree->is_from_gcc && !frame->declaration_line && tree->ranges.count)
+        TRY(frame_reader_extents(&reader->frames, &walk.die, &tree->ranges));
+        if (reader->is_from_gcc && !frame->declaration_line && tree->ranges.count)
             frame = declared_at(reader, frame, entry_row_of_call(reader, &walk.die, tree->ranges.items[0].start));
         VECTOR_PUSH(&tree->stack, (struct open_frame){walk.depth, frame});
+        if (reader->is_from_gcc)
+            VECTOR_EACH(range, &tree->ranges)
+                VECTOR_PUSH(&tree->starts, (struct frame_start){range->start, frame});
+        address_ranges_drop_empty(&tree->ranges);
         cover(tree, frame);
     }
     return walk.failed ? error_from_libdw("the tree of a function") : NULL;
@@ -187,13 +194,12 @@ struct error *function_reader_read(struct function_reader *reader, Dwarf_Die *di
 {
     const struct binary *binary = reader->frames.file->binary;
     CLEANUP(inline_tree_deinit) struct inline_tree tree = {0};
-    tree.is_from_gcc = text_starts_with(function->producer, "GNU ") && !text_starts_with(function->producer, "GNU AS");
     TRY(frame_reader_ranges(&reader->frames, die, &tree.ranges));
     if (tree.ranges.count == 0)
         return error_new("a function has no code");
     function->frame = frame_reader_read(&reader->frames, die, NULL);
     function->entry = choose_entry(binary, &tree.ranges);
-    if (tree.is_from_gcc && !function->frame->declaration_line)
+    if (reader->is_from_gcc && !function->frame->declaration_line)
         function->frame = declared_at(reader, function->frame, row_at(reader, function->entry, 0));
     address_ranges_normalize(&tree.ranges);
     VECTOR_EACH(range, &tree.ranges)
@@ -202,5 +208,6 @@ struct error *function_reader_read(struct function_reader *reader, Dwarf_Die *di
     TRY(read_inlined_calls(reader, die, function->frame, &tree));
     VECTOR_EACH(range, &function->ranges)
         join_range(reader, &tree, *range, function);
+    statements_place(reader, &tree.starts, function);
     return NULL;
 }

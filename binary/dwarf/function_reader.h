@@ -7,7 +7,8 @@ struct function_reader {
     struct frame_reader frames;
     struct line_table *table; /* NULL if the unit has none */
     line_spans lines;
-    line_markers markers;
+    line_markers markers; /* only if is_from_gcc */
+    bool is_from_gcc;
     bool too_deep; /* whether the failure was that of passing SOURCE_MOST_INLINE_DEPTH */
 };
 

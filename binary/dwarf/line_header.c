@@ -102,7 +102,7 @@ static struct error *read_header(struct line_table *table, const struct line_sec
     table->instruction_length = cursor_u8(header);
     if (table->version >= 4)
         cursor_u8(header); /* operations in an instruction, for VLIW machines */
-    cursor_u8(header);     /* is_stmt */
+    table->rows_begin_statements = cursor_u8(header);
     table->line_base = (int8_t)cursor_u8(header);
     table->line_range = cursor_u8(header);
     table->opcode_base = cursor_u8(header);

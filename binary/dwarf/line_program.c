@@ -6,7 +6,8 @@
 
 struct row {
     uint64_t address;
-    uint32_t file, line, discriminator;
+    uint32_t file, line, column, discriminator;
+    bool begins_statement;
 };
 
 struct sequence {
@@ -27,12 +28,16 @@ struct machine {
     uint32_t view;     /* of the previous row */
     line_spans spans;
     line_markers *markers;
+    bool has_other_rows; /* than those that begin statements */
     VECTOR(struct sequence) sequences;
     struct line_sequence current; /* its program goes on to the end of all */
     line_sequences *listed;       /* or NULL */
 };
 
-static const struct row FIRST_ROW = {.file = 1, .line = 1};
+static struct row first_row(const struct line_table *table)
+{
+    return (struct row){.file = 1, .line = 1, .begins_statement = table->rows_begin_statements};
+}
 
 static bool is_wanted(struct machine *machine, uint64_t start, uint64_t end)
 {
@@ -47,14 +52,23 @@ static bool is_wanted(struct machine *machine, uint64_t start, uint64_t end)
     return false;
 }
 
+static void mark_previous_row(struct machine *machine)
+{
+    const struct row *row = &machine->previous;
+    if (!machine->discarded && is_wanted(machine, row->address, row->address + 1))
+        VECTOR_PUSH(machine->markers, (struct line_marker){row->address, machine->view, row->file, row->line,
+                                                           row->column, row->begins_statement});
+}
+
 /* A new row ends the span of the one before it. */
 static void add_row(struct machine *machine)
 {
     const struct row *previous = &machine->previous;
     uint64_t address = machine->row.address;
     bool stays = machine->in_sequence && address == previous->address;
-    if (stays && !machine->discarded && is_wanted(machine, address, address + 1))
-        VECTOR_PUSH(machine->markers, (struct line_marker){address, machine->view, previous->file, previous->line});
+    if (machine->markers && machine->in_sequence && (stays || previous->begins_statement))
+        mark_previous_row(machine);
+    machine->has_other_rows |= !machine->row.begins_statement;
     machine->view = stays ? machine->view + 1 : 0;
     if (!machine->in_sequence) {
         machine->in_sequence = true;
@@ -83,7 +97,7 @@ static void end_sequence(struct machine *machine)
     machine->current.program = machine->program;
     machine->first_span = machine->spans.count;
     machine->in_sequence = false;
-    machine->row = FIRST_ROW;
+    machine->row = first_row(machine->table);
 }
 
 static void advance(struct machine *machine, uint64_t instructions)
@@ -120,6 +134,12 @@ static void run_standard(struct machine *machine, uint8_t opcode)
     switch (opcode) {
     case DW_LNS_copy:
         add_row(machine);
+        break;
+    case DW_LNS_set_column:
+        machine->row.column = (uint32_t)cursor_uleb(program);
+        break;
+    case DW_LNS_negate_stmt:
+        machine->row.begins_statement = !machine->row.begins_statement;
         break;
     case DW_LNS_advance_pc:
         advance(machine, cursor_uleb(program));
@@ -184,20 +204,36 @@ static void join_sequences(struct machine *machine, line_spans *spans)
     }
 }
 
+static int compare_markers(const void *first, const void *second)
+{
+    const struct line_marker *a = first;
+    const struct line_marker *b = second;
+    return a->address != b->address ? compare_u64(a->address, b->address) : compare_u64(a->view, b->view);
+}
+
+static void finish_markers(struct machine *machine)
+{
+    VECTOR_SORT(machine->markers, compare_markers);
+    VECTOR_EACH(marker, machine->markers)
+        marker->begins_statement &= machine->has_other_rows;
+}
+
 struct error *line_table_spans(const struct line_table *table, const struct binary *binary,
                                const struct address_range *wanted, size_t count, line_spans *spans,
                                line_markers *markers)
 {
-    markers->count = 0;
+    if (markers)
+        markers->count = 0;
     struct machine machine = {.table = table,
                               .markers = markers,
                               .binary = binary,
                               .wanted = wanted,
                               .wanted_count = count,
                               .program = table->program,
-                              .row = FIRST_ROW};
+                              .row = first_row(table)};
     run(&machine);
-    VECTOR_SORT_BY_KEY(markers);
+    if (markers)
+        finish_markers(&machine);
     spans->count = 0;
     join_sequences(&machine, spans);
     VECTOR_DEINIT(&machine.spans);
@@ -211,7 +247,7 @@ struct error *line_table_sequences(const struct line_table *table, const struct 
     struct machine machine = {.table = table,
                               .binary = binary,
                               .program = table->program,
-                              .row = FIRST_ROW,
+                              .row = first_row(table),
                               .current.program = table->program,
                               .listed = sequences};
     run(&machine);

@@ -20,6 +20,7 @@ struct line_table {
     uint16_t version;
     uint8_t offset_size, instruction_length, line_range, opcode_base;
     int8_t line_base;
+    bool rows_begin_statements;    /* unless the program says otherwise */
     const uint8_t *operand_counts; /* of opcodes from 1 */
     const char *unit_directory;
     string_list directories;
@@ -34,11 +35,12 @@ struct line_span {
 };
 typedef VECTOR(struct line_span) line_spans;
 
-/* A row that holds for no code, since another follows it at the same address. */
+/* A row that begins a statement, or that holds for no code since another follows it at the same address. */
 struct line_marker {
     uint64_t address;
     uint32_t view; /* its place among the rows at that address, from 0 */
-    uint32_t file, line;
+    uint32_t file, line, column;
+    bool begins_statement; /* false throughout a table whose rows all claim to */
 };
 typedef VECTOR(struct line_marker) line_markers;
 
@@ -52,7 +54,7 @@ const char *line_table_path(struct line_table *table, uint64_t file, struct aren
 /*
  * Gives the sorted, disjoint spans that touch the sorted, disjoint `wanted`. As in LLVM, the last row at an address
  * holds, and of overlapping sequences the one that ends first. Sequences of discarded code are left out. The
- * markers within `wanted` are sorted by address.
+ * markers within `wanted` are sorted by address and view; pass NULL to do without.
  */
 MUST_USE struct error *line_table_spans(const struct line_table *table, const struct binary *binary,
                                         const struct address_range *wanted, size_t count, line_spans *spans,

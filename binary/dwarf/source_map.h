@@ -32,14 +32,25 @@ struct source_interval {
     uint32_t line, discriminator;     /* the discriminator as stored; line 0 is kept */
 };
 
+/*
+ * Where one copy of a statement begins. GCC keeps this place in the statement's own block, wherever its instructions
+ * have been moved or merged, and even if none are left.
+ */
+struct source_statement {
+    uint64_t address;
+    const struct source_frame *frame;
+    uint32_t line, column;
+};
+
 /* A function with code, as the debug info describes it. */
 struct source_function {
     const struct source_frame *frame;
-    uint64_t entry;                           /* where calls land, as against the start of a cold part */
-    const char *producer;                     /* its unit's compiler; "" if unknown */
-    const char *unit_name, *unit_directory;   /* the file that was compiled, and where; NULL if unknown */
-    VECTOR(struct address_range) ranges;      /* sorted and disjoint */
-    VECTOR(struct source_interval) intervals; /* sorted and disjoint; they cover the ranges */
+    uint64_t entry;                             /* where calls land, as against the start of a cold part */
+    const char *producer;                       /* its unit's compiler; "" if unknown */
+    const char *unit_name, *unit_directory;     /* the file that was compiled, and where; NULL if unknown */
+    VECTOR(struct address_range) ranges;        /* sorted and disjoint */
+    VECTOR(struct source_interval) intervals;   /* sorted and disjoint; they cover the ranges */
+    VECTOR(struct source_statement) statements; /* sorted; only in code that GCC has optimized */
 };
 
 /* Code without a row in the line table stands on line 0. */

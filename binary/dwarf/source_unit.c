@@ -1,5 +1,6 @@
 #include "binary/dwarf/source_unit.h"
 
+#include "base/text.h"
 #include "binary/dwarf/function_reader.h"
 
 #include <dwarf.h>
@@ -143,8 +144,10 @@ static struct error *read_unit(struct unit_reader *reader)
     TRY(frame_reader_open_table(&functions->frames, &unit, tree.cu, &functions->table));
     if (!functions->table)
         return error_new("a unit has no line table");
+    const char *producer = text_or_empty(die_string(&tree, DW_AT_producer));
+    functions->is_from_gcc = text_starts_with(producer, "GNU ") && !text_starts_with(producer, "GNU AS");
     TRY(line_table_spans(functions->table, functions->frames.file->binary, reader->wanted.items, reader->wanted.count,
-                         &functions->lines, &functions->markers));
+                         &functions->lines, functions->is_from_gcc ? &functions->markers : NULL));
     return describe_functions(reader, &tree);
 }
 
@@ -153,6 +156,7 @@ static void drop_functions(struct source_unit *unit)
     VECTOR_EACH(function, &unit->functions) {
         VECTOR_DEINIT(&(*function)->ranges);
         VECTOR_DEINIT(&(*function)->intervals);
+        VECTOR_DEINIT(&(*function)->statements);
     }
     VECTOR_DEINIT(&unit->functions);
     twin_findings_deinit(&unit->twins);

@@ -156,7 +156,7 @@ struct error *split_unit_ranges(const struct split_unit *split, Dwarf_Die *die, 
     TRY(range_lists_read(&split->ranges, place, is_number, ranges));
     size_t kept = 0;
     VECTOR_EACH(range, ranges)
-        if (range->start < range->end && binary_kept_code_at(binary, range->start))
+        if (range->start <= range->end && binary_kept_code_at(binary, range->start))
             ranges->items[kept++] = *range;
     ranges->count = kept;
     return NULL;

@@ -1,6 +1,7 @@
 /* hotfeed inspect: what a recording or a profile holds. */
 #include "cli/frame/command.h"
 #include "cli/frame/progress.h"
+#include "convert/gcc/gcc_repeats.h"
 #include "emit/overview/profile_overview.h"
 #include "load/load.h"
 
@@ -17,6 +18,7 @@ static struct error *describe(string_list path, bool as_json, struct warnings *w
     CLEANUP(input_outline_deinit) struct input_outline outline = {0};
     struct load_result result = {.counts = &counts, .profile = &profile, .outline = &outline};
     TRY(load_inputs(path, &(struct load_request){.listener = &terminal_listener}, &result, warnings));
+    gcc_drop_repeats(&profile);
     if (result.is_profile)
         profile_overview_write(&profile, result.profile_format, as_json, text);
     else

@@ -5,6 +5,7 @@
 #include "convert/flow/producer.h"
 #include "convert/gcc/gcc_inlining.h"
 #include "convert/gcc/gcc_names.h"
+#include "convert/gcc/gcc_statements.h"
 #include "convert/llvm/frame_nodes.h"
 #include "profile/homes.h"
 
@@ -162,14 +163,30 @@ static void add_direct_call(struct builder *builder, const struct flow_instructi
                                   .count = scaled(builder, instruction->executions)});
 }
 
-static uint64_t sum_totals(struct function_profile *function)
+uint64_t gcc_sum_totals(struct function_profile *function)
 {
     function->total = 0;
     VECTOR_EACH(line, &function->lines)
         function->total = add_saturating(function->total, line->count);
     VECTOR_EACH(call, &function->inlined)
-        function->total = add_saturating(function->total, sum_totals(call->callee));
+        function->total = add_saturating(function->total, gcc_sum_totals(call->callee));
     return function->total;
+}
+
+/* Frames may share a place in the profile, so all are cleared before any is counted. */
+static void recount_by_statements(struct builder *builder)
+{
+    AUTO_VECTOR gcc_lines lines = {0};
+    gcc_count_statements(builder->graph, &lines);
+    for (int is_cleared = 0; is_cleared < 2; is_cleared++) {
+        VECTOR_EACH(each, &lines) {
+            struct function_profile *function = function_of(builder, each->frame);
+            struct profile_line *line =
+                function ? profile_line(function, location_in(builder, each->frame, each->line, 0)) : NULL;
+            if (line)
+                line->count = is_cleared ? MAX_OF(line->count, scaled(builder, each->count)) : 0;
+        }
+    }
 }
 
 /* Within one copy of a function a line gets its largest count. */
@@ -186,6 +203,8 @@ static void count_graph(struct builder *builder, struct function_profile *functi
             line->count = MAX_OF(line->count, scaled(builder, instruction->executions));
         add_direct_call(builder, instruction);
     }
+    if (builder->corrects && !builder->keeps_discriminators)
+        recount_by_statements(builder);
     VECTOR_EACH(branch, &graph->branches)
         add_indirect_call(builder, branch);
     /* It ran, so it was entered, even if no sample saw that. */
@@ -260,6 +279,12 @@ static void add_inlined_copies(struct profile *profile, const struct gcc_namer *
     }
 }
 
+static bool is_structor(const char *name, const void *context)
+{
+    (void)context;
+    return gcc_name_is_structor(name);
+}
+
 void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool corrects)
 {
     size_t count = hot->graphs.count;
@@ -271,7 +296,7 @@ void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool
     for (struct gcc_body *body = bodies; body < bodies + count; body++) {
         if (corrects && body->function) {
             gcc_count_inlined_calls(body->function);
-            sum_totals(body->function);
+            gcc_sum_totals(body->function);
             add_inlined_copies(profile, &namer, body->function);
         }
     }
@@ -283,15 +308,15 @@ void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool
     }
     for (struct gcc_body *body = bodies; body < bodies + count; body++) {
         if (body->function) {
-            sum_totals(body->function);
+            gcc_sum_totals(body->function);
             add_copy(profile, body->function, body->derived_at, body->is_part ? 0 : body->function->head);
         }
         VECTOR_DEINIT(&body->calls);
         profile_deinit(&body->counts);
     }
     for (size_t i = 0; corrects && profile->consumer >= CONSUMER_GCC_16 && i < profile->functions.count; i++) {
-        profile_drop_inlined(profile->functions.items[i], gcc_name_is_structor);
-        sum_totals(profile->functions.items[i]);
+        profile_drop_inlined(profile->functions.items[i], is_structor, NULL);
+        gcc_sum_totals(profile->functions.items[i]);
     }
 }
 

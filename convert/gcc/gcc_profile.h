@@ -12,9 +12,12 @@ enum {
 
 /*
  * Adds to a profile whose consumer is set. Static functions that share a name stay apart, each with its file.
- * Without `corrects` the profile says only what ran where; with it, also what gcc_inlining.h describes.
+ * Without `corrects` the profile says only what ran where; with it, also what gcc_inlining.h and gcc_statements.h
+ * describe.
  */
 void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool corrects);
+/* Sets the totals of a function and its inlined calls as GCC does: to the sum of their lines. */
+uint64_t gcc_sum_totals(struct function_profile *function);
 /* Whether it is a GCC profile that was built with `corrects`. */
 bool gcc_profile_is_corrected(const struct profile *profile);
 

@@ -94,9 +94,8 @@ static struct error *print_our_rows(const struct debug_file *file, Dwarf_Die *un
     CLEANUP(arena_deinit) struct arena arena = {0};
     TRY(line_table_init(&table, &file->lines, offset, die_string(unit, DW_AT_comp_dir)));
     line_spans spans = {0};
-    AUTO_VECTOR line_markers markers = {0};
     struct error *error =
-        line_table_spans(&table, file->binary, &(struct address_range){0, UINT64_MAX}, 1, &spans, &markers);
+        line_table_spans(&table, file->binary, &(struct address_range){0, UINT64_MAX}, 1, &spans, NULL);
     VECTOR_EACH(span, &spans)
         printf("ours %" PRIx64 " %" PRIx64 " %u %u %s\n", span->start, span->end, span->line, span->discriminator,
                or_empty(line_table_path(&table, span->file, &arena)));

@@ -138,8 +138,11 @@ static void add_function(struct reader *reader, const struct source_function *fu
         add_calls(reader, interval, key,
                   add_line(reader, key, interval->frame, interval->line, interval->discriminator));
     }
-    if (consumer_is_gcc(reader->facts->profile->consumer))
+    if (consumer_is_gcc(reader->facts->profile->consumer)) {
+        VECTOR_EACH(statement, &function->statements)
+            add_line(reader, key_of_frame(reader, statement->frame), statement->frame, statement->line, 0);
         check_gcc_add_function(reader->facts, reader->binary, reader->decoder, function, &reader->frames);
+    }
     MAP_DEINIT(&reader->frames);
 }
 

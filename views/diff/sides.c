@@ -2,6 +2,7 @@
 
 #include "convert/conversion.h"
 #include "convert/gcc/gcc_profile.h"
+#include "convert/gcc/gcc_repeats.h"
 #include "counts/series_noun.h"
 
 #include <math.h>
@@ -9,8 +10,6 @@
 
 /* For a profile that does not say how many samples made it. These suit deep branch stacks, the kind with the fewest. */
 static const double COUNTS_PER_STACK = 2000, LINES_PER_STACK = 10;
-/* A corrected GCC profile repeats inlined code: 2 to 15 times in the benchmark's programs. */
-static const double GCC_COPIES_OF_A_COUNT = 4;
 
 /* No sampler sees each of many stacks this often, or counts in such steps: the numbers are then periods. */
 enum {
@@ -137,8 +136,7 @@ static void add_stacks(struct comparison *comparison, enum side side, const stru
 static void count_profile_samples(struct comparison_side *sums, const struct diff_input *input)
 {
     struct profile_facts facts = input->view->profile.facts;
-    double scale =
-        gcc_profile_is_corrected(&input->view->profile) ? (double)GCC_COUNT_SCALE * GCC_COPIES_OF_A_COUNT : 1;
+    double scale = gcc_profile_is_corrected(&input->view->profile) ? GCC_COUNT_SCALE : 1;
     sums->samples = facts.samples ? (double)facts.samples : fmax(sums->total / scale / COUNTS_PER_STACK, 1);
     sums->lines_per_sample = facts.samples && !facts.from_stacks ? 1 : LINES_PER_STACK;
     input->run->samples_are_guessed = !facts.samples;
@@ -148,6 +146,7 @@ static struct error *add_side(struct comparison *comparison, enum side side, str
                               const struct diff_input *other)
 {
     struct comparison_side *sums = &comparison->sides[side];
+    gcc_drop_repeats(&input->view->profile);
     if (input->has_profile)
         comparison_add_profile(comparison, side, &input->view->profile,
                                other->view->profile.has_md5_names && !input->view->profile.has_md5_names);

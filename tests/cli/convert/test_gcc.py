@@ -168,6 +168,19 @@ def test_diff_is_not_misled_by_the_corrections(trained, tmp_path, options):
     assert 0.05 < report["a"]["samples"] / report["b"]["samples"] < 5
 
 
+def test_inspect_and_diff_count_repeated_code_once(trained, tmp_path):
+    _, functions = parse(trained.profile)
+    assert (4, "mix") in functions["step"].calls and any(name in functions for _, name in functions["main"].calls)
+    own = {name: sum(each.lines.values()) for name, each in functions.items()}
+    report = json.loads(hotfeed("inspect", "--json", trained.profile).stdout)
+    assert {each["name"]: each["samples"] for each in report["top_functions"]} == own
+    assert report["samples"] == sum(own.values())
+    (tmp_path / "other.txt").write_text("elsewhere:1000:1\n 1: 1000\n")
+    moved = json.loads(hotfeed("diff", "--json", "--samples", "100000,100000", trained.profile, tmp_path / "other.txt").stdout)
+    shares = {each["function"]: each["a"] for each in moved["functions"]}
+    assert [shares["mix"], shares["main"]] == pytest.approx([own["mix"] / report["samples"], own["main"] / report["samples"]])
+
+
 def test_gcc_inlines_the_hot_calls_of_a_function_past_its_own_limit(tmp_path):
     source, app, profile = PROGRAMS / "gcc_calls.c", tmp_path / "app", tmp_path / "app.afdo"
 

@@ -208,6 +208,9 @@ struct error *function_reader_read(struct function_reader *reader, Dwarf_Die *di
     TRY(read_inlined_calls(reader, die, function->frame, &tree));
     VECTOR_EACH(range, &function->ranges)
         join_range(reader, &tree, *range, function);
-    statements_place(reader, &tree.starts, function);
+    AUTO_VECTOR marked_lines marked = {0};
+    VECTOR_EACH(range, &function->ranges)
+        statements_list(&reader->markers, reader->table, reader->frames.arena, *range, &marked);
+    statements_place(&marked, &tree.starts, function);
     return NULL;
 }

@@ -135,6 +135,8 @@ static struct error *read_unit(struct unit_reader *reader)
     if (!dwarf_offdie(functions->frames.handle, reader->unit->die_offset, &unit))
         return error_from_libdw("a unit");
     TRY(find_tree(reader, &unit, &tree));
+    const char *producer = text_or_empty(die_string(&tree, DW_AT_producer));
+    functions->is_from_gcc = text_starts_with(producer, "GNU ") && !text_starts_with(producer, "GNU AS");
     if (reader->unit->twin_search)
         return twin_reader_read(reader->unit->twin_search, functions, &unit, &tree, &reader->unit->twins);
     reader->unit->lacks_declarations = lacks_declarations(&tree);
@@ -144,8 +146,6 @@ static struct error *read_unit(struct unit_reader *reader)
     TRY(frame_reader_open_table(&functions->frames, &unit, tree.cu, &functions->table));
     if (!functions->table)
         return error_new("a unit has no line table");
-    const char *producer = text_or_empty(die_string(&tree, DW_AT_producer));
-    functions->is_from_gcc = text_starts_with(producer, "GNU ") && !text_starts_with(producer, "GNU AS");
     TRY(line_table_spans(functions->table, functions->frames.file->binary, reader->wanted.items, reader->wanted.count,
                          &functions->lines, functions->is_from_gcc ? &functions->markers : NULL));
     return describe_functions(reader, &tree);

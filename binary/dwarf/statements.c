@@ -61,8 +61,9 @@ static uint32_t nearest_declaration(const frame_list *frames, const char *file, 
  * this address.
  */
 static void place(struct source_function *function, const struct candidates *candidates,
-                  const struct line_marker *marker, const char *file)
+                  const struct marked_line *marker)
 {
+    const char *file = marker->file;
     uint32_t open = nearest_declaration(&candidates->open, file, marker->line);
     uint32_t ended = nearest_declaration(&candidates->ended, file, marker->line), nearest = MAX_OF(open, ended);
     VECTOR_EACH(frame, ended > open ? &candidates->ended : &candidates->open)
@@ -71,22 +72,27 @@ static void place(struct source_function *function, const struct candidates *can
                         (struct source_statement){marker->address, *frame, marker->line, marker->column});
 }
 
-void statements_place(struct function_reader *reader, frame_starts *starts, struct source_function *function)
+void statements_list(const line_markers *markers, struct line_table *table, struct arena *arena,
+                     struct address_range range, marked_lines *lines)
+{
+    size_t i = range.start ? VECTOR_COUNT_UP_TO(markers, range.start - 1) : 0;
+    for (; i < markers->count && markers->items[i].address < range.end; i++) {
+        const struct line_marker *marker = &markers->items[i];
+        const char *path = marker->begins_statement ? line_table_path(table, marker->file, arena) : NULL;
+        if (path)
+            VECTOR_PUSH(lines,
+                        (struct marked_line){marker->address, path_base_name(path), marker->line, marker->column});
+    }
+}
+
+void statements_place(const marked_lines *lines, frame_starts *starts, struct source_function *function)
 {
     VECTOR_SORT_BY_KEY(starts);
     struct candidates candidates = {0};
-    uint64_t found_at = 0;
-    VECTOR_EACH(range, &function->ranges) {
-        size_t i = VECTOR_COUNT_UP_TO(&reader->markers, range->start - 1);
-        for (; i < reader->markers.count && reader->markers.items[i].address < range->end; i++) {
-            const struct line_marker *marker = &reader->markers.items[i];
-            const char *path = line_table_path(reader->table, marker->file, reader->frames.arena);
-            if (!marker->begins_statement || !path)
-                continue;
-            if (marker->address != found_at)
-                find_candidates(&candidates, function, starts, found_at = marker->address);
-            place(function, &candidates, marker, path_base_name(path));
-        }
+    VECTOR_EACH(line, lines) {
+        if (line == lines->items || line->address != line[-1].address)
+            find_candidates(&candidates, function, starts, line->address);
+        place(function, &candidates, line);
     }
     VECTOR_DEINIT(&candidates.open);
     VECTOR_DEINIT(&candidates.ended);

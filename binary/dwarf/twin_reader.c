@@ -97,7 +97,7 @@ static struct error *read_frames(struct frame_reader *frames, Dwarf_Die *root, s
         VECTOR_PUSH(&stack, (struct open_frame){walk.depth, frame});
         VECTOR_PUSH(&twin->frames, (struct twin_frame){.frame = frame});
         if (twin->detail == TWIN_WHOLE)
-            TRY(frame_reader_ranges(frames, &walk.die, &ranges));
+            TRY(frame_reader_extents(frames, &walk.die, &ranges));
         struct twin_frame *added = VECTOR_LAST(&twin->frames);
         VECTOR_APPEND(&added->ranges, &ranges);
     }
@@ -132,7 +132,8 @@ static struct error *read_lines(struct twin_reader *reader, const struct line_se
     const struct address_range everything = {0, UINT64_MAX};
     bool has_ranges = reader->ranges.count > 0;
     return line_table_spans(&table, functions->frames.file->binary, has_ranges ? reader->ranges.items : &everything,
-                            has_ranges ? reader->ranges.count : 1, &functions->lines, &functions->markers);
+                            has_ranges ? reader->ranges.count : 1, &functions->lines,
+                            functions->is_from_gcc ? &functions->markers : NULL);
 }
 
 static struct error *open_table(struct twin_reader *reader)
@@ -168,6 +169,9 @@ static struct error *describe(struct twin_reader *reader, Dwarf_Die *die, struct
                         (struct source_interval){span->start, span->end, twin->source.frame,
                                                  line_table_path(functions->table, span->file, arena), span->line,
                                                  span->discriminator});
+    if (twin->detail == TWIN_HAS_LINES)
+        statements_list(&functions->markers, functions->table, arena, (struct address_range){0, UINT64_MAX},
+                        &twin->marked);
     read_calls(die, &twin->calls);
     return read_frames(&functions->frames, die, twin);
 }

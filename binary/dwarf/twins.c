@@ -36,6 +36,8 @@ static void name_frames(struct twins *twins, struct twin *twin)
     twin->source.frame = copy_frame(twins, &copies, twin->source.frame, name);
     VECTOR_EACH(interval, &twin->source.intervals)
         interval->frame = copy_frame(twins, &copies, interval->frame, name);
+    VECTOR_EACH(statement, &twin->source.statements)
+        statement->frame = copy_frame(twins, &copies, statement->frame, name);
 }
 
 static size_t depth_of(const struct source_frame *frame)
@@ -87,6 +89,13 @@ static void place_frames(struct twin *twin, const struct twin *whole)
         }
     }
     VECTOR_DEINIT(&lines.intervals);
+    if (!is_alike)
+        return;
+    AUTO_VECTOR frame_starts starts = {0};
+    for (size_t i = 0; i < whole->frames.count; i++)
+        VECTOR_EACH(range, &whole->frames.items[i].ranges)
+            VECTOR_PUSH(&starts, (struct frame_start){range->start, twin->frames.items[i].frame});
+    statements_place(&twin->marked, &starts, &twin->source);
 }
 
 static void complete(struct twin *twin, const struct twin *whole)
@@ -101,6 +110,7 @@ static void complete(struct twin *twin, const struct twin *whole)
     } else {
         twin->source.frame = whole->source.frame;
         VECTOR_APPEND(&twin->source.intervals, &whole->source.intervals);
+        VECTOR_APPEND(&twin->source.statements, &whole->source.statements);
     }
 }
 
@@ -160,6 +170,8 @@ void twin_deinit(struct twin *twin)
 {
     VECTOR_DEINIT(&twin->source.ranges);
     VECTOR_DEINIT(&twin->source.intervals);
+    VECTOR_DEINIT(&twin->source.statements);
+    VECTOR_DEINIT(&twin->marked);
     VECTOR_EACH(frame, &twin->frames)
         VECTOR_DEINIT(&frame->ranges);
     VECTOR_DEINIT(&twin->frames);

@@ -7,7 +7,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "binary/dwarf/source_map.h"
+#include "binary/dwarf/statements.h"
 
 /* A call, and whom the source calls there. */
 struct named_call {
@@ -41,6 +41,7 @@ struct twin {
     uint32_t distance;                /* from its declaration to its first line; the least is the best match */
     struct source_function source;    /* with what is missing taken from a whole twin; no frame if it is no twin */
     VECTOR(struct twin_frame) frames; /* in the order of the tree */
+    marked_lines marked;              /* of one that has only lines */
     named_calls calls;
 };
 typedef VECTOR(struct twin) twin_vector;

@@ -173,18 +173,37 @@ uint64_t gcc_sum_totals(struct function_profile *function)
     return function->total;
 }
 
-/* Frames may share a place in the profile, so all are cleared before any is counted. */
+struct recounted_line {
+    uint64_t function_key, offset;
+    struct function_profile *function;
+    uint64_t count;
+};
+
+/* With discriminators the parts of a line have their own counts, which its statements only limit. */
 static void recount_by_statements(struct builder *builder)
 {
     AUTO_VECTOR gcc_lines lines = {0};
     gcc_count_statements(builder->graph, &lines);
-    for (int is_cleared = 0; is_cleared < 2; is_cleared++) {
-        VECTOR_EACH(each, &lines) {
-            struct function_profile *function = function_of(builder, each->frame);
-            struct profile_line *line =
-                function ? profile_line(function, location_in(builder, each->frame, each->line, 0)) : NULL;
-            if (line)
-                line->count = is_cleared ? MAX_OF(line->count, scaled(builder, each->count)) : 0;
+    AUTO_MAP MAP(struct recounted_line) places = {0};
+    VECTOR_EACH(line, &lines) {
+        struct function_profile *function = function_of(builder, line->frame);
+        if (!function)
+            continue;
+        struct recounted_line *place =
+            MAP_PUT(&places, (uintptr_t)function, location_in(builder, line->frame, line->line, 0).offset);
+        place->function = function;
+        place->count = MAX_OF(place->count, scaled(builder, builder->keeps_discriminators ? line->whole : line->count));
+    }
+    if (!builder->keeps_discriminators) {
+        VECTOR_EACH(place, &places)
+            profile_line(place->function, (struct location){(uint32_t)place->offset, 0})->count = place->count;
+        return;
+    }
+    VECTOR_EACH(node, &builder->nodes) {
+        for (size_t i = 0; node->function && i < node->function->lines.count; i++) {
+            struct profile_line *line = &node->function->lines.items[i];
+            const struct recounted_line *place = MAP_FIND(&places, (uintptr_t)node->function, line->at.offset);
+            line->count = place ? MIN_OF(line->count, place->count) : line->count;
         }
     }
 }
@@ -203,7 +222,7 @@ static void count_graph(struct builder *builder, struct function_profile *functi
             line->count = MAX_OF(line->count, scaled(builder, instruction->executions));
         add_direct_call(builder, instruction);
     }
-    if (builder->corrects && !builder->keeps_discriminators)
+    if (builder->corrects)
         recount_by_statements(builder);
     VECTOR_EACH(branch, &graph->branches)
         add_indirect_call(builder, branch);

@@ -180,8 +180,8 @@ static void list_lines(const struct counter *counter, gcc_lines *lines)
     u64_vector_sort_unique(&shown);
     VECTOR_EACH(line, &counter->lines) {
         bool takes_lesser = line->has_lesser && !is_declaration(line) && has_equal(&shown, usual_count(line));
-        VECTOR_PUSH(lines,
-                    (struct gcc_line){line->frame, (uint32_t)line->number, takes_lesser ? line->lesser : line->whole});
+        VECTOR_PUSH(lines, (struct gcc_line){line->frame, (uint32_t)line->number,
+                                             takes_lesser ? line->lesser : line->whole, line->whole});
     }
 }
 

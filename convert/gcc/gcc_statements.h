@@ -14,7 +14,7 @@
 struct gcc_line {
     const struct source_frame *frame;
     uint32_t line;
-    uint64_t count;
+    uint64_t count, whole; /* they differ if the former is of a lesser part */
 };
 typedef VECTOR(struct gcc_line) gcc_lines;
 

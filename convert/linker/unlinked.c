@@ -44,6 +44,9 @@ static const struct source_function *move_source(struct unlinked *code, const st
         interval->start += shift;
         interval->end += shift;
     }
+    MAKE_OWN(&moved->statements);
+    VECTOR_EACH(statement, &moved->statements)
+        statement->address += shift;
     return moved;
 }
 
@@ -85,6 +88,7 @@ void unlinked_deinit(struct unlinked *code)
     VECTOR_EACH(source, &code->sources) {
         VECTOR_DEINIT(&(*source)->ranges);
         VECTOR_DEINIT(&(*source)->intervals);
+        VECTOR_DEINIT(&(*source)->statements);
     }
     VECTOR_DEINIT(&code->hot.graphs);
     VECTOR_DEINIT(&code->hot.made_up);

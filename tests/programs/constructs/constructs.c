@@ -167,7 +167,6 @@ APART void parallel_loop(void)
             yes("parallel_loop");
         else
             no("not parallel_loop");
-        no("");
     }
 }
 
@@ -179,7 +178,6 @@ APART void two_regions(unsigned x)
         yes("two_regions");
     else
         no("not two_regions");
-    no("");
 #pragma omp parallel firstprivate(x)
     {
         no("");

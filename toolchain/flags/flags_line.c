@@ -6,6 +6,7 @@
 enum {
     LLVM_PROFILE_ONLY_LAYOUT = 15,
     LLVM_REPEATED_OPTIONS = 15,
+    LLVM_JOINED_XCLANG = 16,
     LLVM_IMPROVED_DISCRIMINATORS = 17,
     LLVM_STALE_PROBE_MATCHING = 17,
     LLVM_STALE_LINE_MATCHING = 19,
@@ -40,6 +41,15 @@ static void add_llvm_option(struct choice *choice, const char *option)
         add(choice, "-mllvm");
         add(choice, option);
     }
+}
+
+/* As one word where clang allows it, since CMake drops a word that is repeated in a list of options. */
+static void add_front_end_option(struct choice *choice, const char *option)
+{
+    bool joins = choice->compiler->version >= LLVM_JOINED_XCLANG;
+    if (!joins)
+        add(choice, "-Xclang");
+    add_joined(choice, joins ? "-Xclang=" : "", option);
 }
 
 /* Each measured better in the benchmark, and none changes code that has no profile. */
@@ -162,10 +172,8 @@ static void choose_for_clang(struct choice *choice)
         add(choice, "-funique-internal-linkage-names");
     else if (request->probes) /* which turn them on */
         add(choice, "-fno-unique-internal-linkage-names");
-    add(choice, "-Xclang");
-    add(choice, "-default-function-attr");
-    add(choice, "-Xclang");
-    add(choice, LOOK_UP_ATTRIBUTE "=" LOOK_UP_WHOLE_NAME);
+    add_front_end_option(choice, "-default-function-attr");
+    add_front_end_option(choice, LOOK_UP_ATTRIBUTE "=" LOOK_UP_WHOLE_NAME);
     /* ccache would move the -Wl, and -Xlinker spellings out of the brackets. */
     add(choice, "--for-linker=--build-id");
     if (request->context)

@@ -73,6 +73,13 @@ def test_only_a_training_build_has_other_code(tmp_path, compiler):
     assert flags("gcc-12", "--training") == flags("gcc-12")
 
 
+@pytest.mark.parametrize("compiler", ["clang-19", "clang-22", "ccache clang-19"])
+def test_the_plain_line_holds_without_repeated_words_as_in_a_cmake_list(compiler):
+    words = dict.fromkeys(["-Xclang", "-disable-llvm-passes", *flags(compiler)])
+    code = run(*compiler.split(), "-Werror", *words, "-S", "-emit-llvm", "-o", "-", "app.c").stdout
+    assert '"sample-profile-suffix-elision-policy"="selected"' in code
+
+
 def test_debug_info_keeps_variables():
     run("clang-19", "-g", *flags("clang-19"), "-c", "app.c")
     dwarf = run("llvm-dwarfdump-19", "app.o").stdout

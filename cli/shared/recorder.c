@@ -84,6 +84,9 @@ static void print_summary(const struct event_plan *plan, const struct session_su
     print_detail("The target did too little work to be sampled. Record for longer, or sample more often with %s.",
                  is_software ? "--overhead" : "-F");
     print_detail("Or it is setuid: the kernel stops sampling a process that starts such a program.");
+    /* Only events of hotfeed's own choice have had a trial. */
+    if (settings->events.events.count && plan->events.items[0].attr.type != PERF_TYPE_SOFTWARE)
+        print_detail("Or this machine takes the event and never fires it. Without -e, one that fires is chosen.");
 }
 
 int recorder_failure_status(const struct session *session)

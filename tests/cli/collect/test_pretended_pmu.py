@@ -65,6 +65,13 @@ def test_all_do_without_a_pmu_that_never_fires(pretend, built, tmp_path):
         assert "timer (cpu-clock)" in agent.log
 
 
+def test_an_empty_recording_of_a_chosen_event_suspects_the_pmu(pretend):
+    machine = pretend(SKYLAKE, silent=1)
+    assert "never fires" in machine.record("-e", "cycles")
+    summary = machine.record("-e", "cpu-clock", "-c", 10**11)
+    assert "too little work" in summary and "never fires" not in summary
+
+
 def test_a_pmu_that_fires_is_used(pretend):
     assert "timer (precise cycles (PEBS))" in pretend(SKYLAKE).record("--source", "timer")
 

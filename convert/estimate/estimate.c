@@ -4,6 +4,9 @@
 #include "convert/estimate/count_repair.h"
 #include "convert/estimate/indirect_calls.h"
 
+/* The fit draws a function's entries and its calls together only so far. Less than this is no sign of other calls. */
+static const double LEAST_ENTRIES_PER_CALL = 1.05;
+
 /* Samples land on a block in proportion to how often it runs and how long it is. */
 static void estimate_block(struct flow_graph *graph, const struct flow_block *block)
 {
@@ -57,8 +60,8 @@ void estimate_executions(struct hot_code *hot, const struct conversion_options *
     /* Indirect calls are not counted, so the entry block may know better. */
     VECTOR_EACH(graph, &hot->graphs) {
         const struct flow_instruction *entry = flow_graph_instruction_at(graph, graph->entry);
-        if (entry)
-            graph->entry_count = MAX_OF(graph->entry_count, entry->executions);
+        if (entry && (double)entry->executions > LEAST_ENTRIES_PER_CALL * (double)graph->entry_count)
+            graph->entry_count = entry->executions;
         if (has_probes)
             raise_entry_block(graph);
     }

@@ -1,6 +1,7 @@
 #include "convert/estimate/count_repair.h"
 
 #include "base/parallel.h"
+#include "binary/references.h"
 #include "convert/estimate/timer_model.h"
 
 #include <math.h>
@@ -14,6 +15,8 @@ enum {
 static const double MOST_AGREEMENT = 100, HALF_AGREEMENT_SAMPLES = 10;
 /* A short way into a function often has no samples, so its calls know better, unless a counted loop tells. */
 static const double SAY_OF_QUIET_ENTRY = 0.03;
+/* What a sample in a calling block says of the calls, if one in the callee's first block says 1. */
+static const double CALL_SAMPLE_WORTH = 0.3;
 /* A block without samples is cold if its flow is below both of these. In a sparse function it may just have been
  * missed. */
 static const double COLD_FLOW = 0.05, COLD_SHARE_OF_HOTTEST = 0.1;
@@ -27,6 +30,8 @@ struct function_model {
     VECTOR(struct call_site) calls;
     struct timer_model timer;
     double called;            /* the flow of its direct call sites */
+    double samples_at_calls;  /* in their blocks */
+    bool has_only_seen_calls; /* its address is not taken, and no code without samples jumps to it */
     double agreed, agreement; /* the entry flow that it and they are drawn to, and by how many samples */
 };
 
@@ -63,7 +68,7 @@ static struct error *fit_function(void *context, size_t index, size_t worker)
     return NULL;
 }
 
-static void compare_calls_with_entries(const struct repair *repair)
+static void sum_calls(const struct repair *repair)
 {
     struct function_model *models = repair->models;
     size_t count = repair->hot->graphs.count;
@@ -72,7 +77,43 @@ static void compare_calls_with_entries(const struct repair *repair)
     for (size_t i = 0; i < count; i++)
         VECTOR_EACH(call, &models[i].calls)
             models[call->callee].called += models[i].network.arcs.items[call->block].flow;
-    for (size_t i = 0; i < count; i++) {
+}
+
+/* A jump from a function without samples may be hot, as that is all that some wrappers are. */
+static void find_unseen_ways_in(const struct repair *repair)
+{
+    const struct hot_code *hot = repair->hot;
+    AUTO_MAP key_set entries = {0};
+    for (size_t i = 0; i < hot->graphs.count; i++)
+        if (repair->models[i].called > 0)
+            MAP_PUT(&entries, hot->graphs.items[i].entry, 0);
+    AUTO_VECTOR references found = {0};
+    if (!entries.count || !references_find(&found, hot->binary, &entries))
+        return;
+    VECTOR_EACH(reference, &found) {
+        const struct flow_graph *from = reference->is_jump ? hot_code_graph_at(hot, reference->from) : NULL;
+        if (!from || repair->models[from - hot->graphs.items].timer.samples <= 0)
+            MAP_REMOVE(&entries, reference->to, 0);
+    }
+    for (size_t i = 0; i < hot->graphs.count; i++)
+        repair->models[i].has_only_seen_calls = MAP_FIND(&entries, hot->graphs.items[i].entry, 0) != NULL;
+}
+
+/* Of a function's entries against its fewer calls, when these are all: by the samples that speak for each. */
+static double say_of_entry(const struct repair *repair, size_t index)
+{
+    const struct function_model *model = &repair->models[index];
+    const struct loop_map *map = &model->timer.map;
+    size_t first = block_of_node(entry_arc(repair, index)->to);
+    uint64_t samples = map->blocks[first].starts_loop ? 0 : loop_map_samples_in(map, first);
+    double for_entry = 1 + (double)samples / model->timer.sample_weight;
+    return for_entry / (for_entry + 1 + CALL_SAMPLE_WORTH * model->samples_at_calls);
+}
+
+static void compare_calls_with_entries(const struct repair *repair)
+{
+    struct function_model *models = repair->models;
+    for (size_t i = 0; i < repair->hot->graphs.count; i++) {
         struct function_model *model = &models[i];
         if (model->called <= 0)
             continue;
@@ -80,7 +121,12 @@ static void compare_calls_with_entries(const struct repair *repair)
         /* Many more entries than direct calls mean calls that cannot be seen: indirect ones, or from other files. */
         double excess = MAX_OF(log(entered / model->called), 0);
         bool may_be_unseen = entered < model->called && !model->timer.counted.count;
-        model->agreed = model->called * pow(entered / model->called, may_be_unseen ? SAY_OF_QUIET_ENTRY : 0.5);
+        double say = may_be_unseen ? SAY_OF_QUIET_ENTRY : 0.5;
+        if (model->has_only_seen_calls && excess > 0) {
+            say = say_of_entry(repair, i);
+            excess = 0;
+        }
+        model->agreed = model->called * pow(entered / model->called, say);
         model->agreement = MOST_AGREEMENT * model->timer.samples / (model->timer.samples + HALF_AGREEMENT_SAMPLES) /
                            (1 + pow(excess, 4));
     }
@@ -100,6 +146,9 @@ static void find_calls(const struct repair *repair, size_t index)
             if (repair->models[number].timer.samples <= 0)
                 continue;
             VECTOR_PUSH(&repair->models[index].calls, (struct call_site){block, number});
+            repair->models[number].samples_at_calls +=
+                (double)flow_graph_samples_in(graph, &graph->blocks.items[block]) /
+                repair->models[index].timer.sample_weight;
             timer_model_add_call(&repair->models[index].timer, block, &repair->models[number].timer);
         }
 }
@@ -149,6 +198,9 @@ void count_repair(struct hot_code *hot, double sample_weight, size_t jobs)
         }
     for (; repair.round < ROUNDS; repair.round++) {
         error_destroy(parallel_for(count, jobs, fit_function, &repair)); /* it cannot fail */
+        sum_calls(&repair);
+        if (repair.round == 0)
+            find_unseen_ways_in(&repair);
         compare_calls_with_entries(&repair);
     }
     double per_flow = sample_weight * (double)EXECUTIONS_PER_SAMPLE;

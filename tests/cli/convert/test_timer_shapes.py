@@ -51,7 +51,19 @@ COUNTED = {
     "passes_its_end": ("xor %eax, %eax", "add $2, %eax; cmp $9, %eax; jne head", None),
     "after_a_call": ("xor %eax, %eax; call main", "inc %eax; cmp $4, %eax; jne head", None),
 }
+# A busy function whose only call is in a block without samples, and what else leads to it.
+CALLEE = "first: shl $5, %rdx = 20; sub %rcx, %rdx = 20; add %r8, %rdx = 20; xor %rdx, %rax = 20; ret = 20"
+OTHER_WAYS = {
+    "pointed_to": "lea {}(%rip), %rax; ret",
+    "loaded": "mov ${}, %eax; ret",
+    "wrapped": "nop; .byte 0xe9; .long {} - . - 4",
+    "listed": "ret",  # in data
+}
+CALLEES = ["called_only", *OTHER_WAYS]
 SHAPES = {
+    **dict.fromkeys(CALLEES, CALLEE),
+    **{f"calls_{name}": f"{BUSY}; arm: call {name}; mov %rax, %rdi; jmp join" for name in CALLEES},
+    **{f"reaches_{name}": text.format(name) for name, text in OTHER_WAYS.items()},
     **ARMS,
     **{name: f"before: {before}; head: {BODY}; {after}; ret" for name, (before, after, _) in COUNTED.items()},
     "short_arm": f"{BUSY}; {CHEAP_ARM}",
@@ -85,7 +97,7 @@ def function_of(name):
 @pytest.fixture(scope="module", name="app")
 def app_fixture(tmp_path_factory):
     source = tmp_path_factory.mktemp("shapes") / "app.c"
-    source.write_text("int main(void) {}\n" + "".join(map(function_of, SHAPES)))
+    source.write_text("int main(void) {}\n" + "".join(map(function_of, SHAPES)) + "void (*list)(void) = listed;\n")
     return build(source.with_name("app"), source, "-no-pie", "-fno-pic")
 
 
@@ -131,6 +143,38 @@ def test_a_short_arm_without_samples_is_rare_but_not_dead(profile):
 def test_an_arm_that_would_have_been_seen_is_cold(profile, name):
     counts = counts_in(profile, name)
     assert counts["arm"] == 0 < counts["head"]
+
+
+def test_a_block_without_samples_runs_as_often_as_the_function_that_only_it_calls(profile):
+    entries = counts_in(profile, "called_only")["first"]
+    assert counts_in(profile, "calls_called_only")["arm"] == pytest.approx(entries, rel=0.1)
+    assert entries > 0.7 * counts_in(profile, "listed")["first"]
+
+
+@pytest.mark.parametrize("name", OTHER_WAYS)
+def test_a_block_without_samples_is_not_given_calls_that_may_come_from_elsewhere(profile, name):
+    assert counts_in(profile, f"calls_{name}")["arm"] < 0.05 * counts_in(profile, name)["first"]
+
+
+def test_a_folded_twin_that_is_never_called_gets_nothing_from_a_call_without_samples(tmp_path):
+    source = tmp_path / "app.c"
+    twin = function_of("called_only").replace("called_only", "twin")
+    caller = "void caller(volatile int *p) { for (;;) { *p += 3; *p *= 5; if (*p & 1) called_only(); } }\n"
+    source.write_text(twin + function_of("called_only") + "__attribute__((noinline)) " + caller + "int main(void) {}\n")
+    flags = ["-no-pie", "-fno-pic", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"]
+    app = build(tmp_path / "app", source, *flags)
+    places = {name: int(address, 16) for address, name in re.findall(r"^(\w+) T (\w+)", run("nm", app).stdout, re.M)}
+    assert places["twin"] == places["called_only"]
+    listing = run("objdump", "--no-show-raw-insn", "-d", app).stdout
+    data = PerfData(Event("cpu-clock", type=SOFTWARE, period=250000))
+    data.mmap(**user_mapping(app, build_id=build_id(app)))
+    body = re.findall(r"(\w+):\t(\w+)", listing.split("<caller>:")[1].split("\n\n")[0])
+    test = next(number for number, (_, text) in enumerate(body) if text.startswith("test"))
+    for address in [int(address, 16) for address, _ in body[test - 3 : test + 1]] + [places["twin"] + offset for offset in (4, 7, 10, 13)]:
+        for _ in range(40):
+            data.sample(7, address)
+    entries = dict(re.findall(r"^(\w+):\d+:(\d+)", converted(data.write(tmp_path / "data")), re.M))
+    assert int(entries.get("twin", 0)) == 0 < int(entries["called_only"])
 
 
 def trips_of(profile, name):

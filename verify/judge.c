@@ -16,7 +16,7 @@
  * Hardware: stacks drawn from the exact path are off by 1%. The worst sound CPU, which counts only conditional branches
  * and keeps 8, would be off by 13%, 2.3 times and 17%. An interrupt can break a range.
  * Software: traces are long and exact, so they are off by less than 1%, and none may be impossible.
- * Timer: a loaded AMD EPYC is off by up to 4%, 3 times and 8%, but counts are inferred from time, which differs from
+ * Timer: a loaded AMD EPYC is off by up to 7%, 3 times and 8%, but counts are inferred from time, which differs from
  * CPU to CPU. Samples that ignore time are off by 50%.
  */
 static const double limits[][MEASURE_COUNT] = {

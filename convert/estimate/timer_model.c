@@ -21,6 +21,8 @@ static const double SHARED_TARGET_PENALTY = 0.5;
 static const double MOST_EVIDENCE = 0.6;
 /* One instruction can collect the samples of many that retire with it. Those beyond this cost are mostly a stall. */
 static const double STALL_COST = 36;
+/* The cost of a cycle in a tight loop, and the samples that it takes to count them. */
+static const double PILE_COST = 2, LEAST_PACE_SAMPLES = 20;
 /* What every arc is granted unseen, and the most that all grants may add to a function's samples. */
 static const double PRIOR_SAMPLES = 0.003, MOST_PRIOR_SHARE = 0.3;
 /* The same for each way of a branch, and for the ways into a loop, as most loops are short. */
@@ -77,14 +79,41 @@ static struct evidence evidence_of(const struct weigher *weigher, size_t block, 
     return (struct evidence){weight, weight * without_stalls((double)samples / weigher->model->sample_weight, flow)};
 }
 
+/*
+ * A loop of one block retires the same groups of instructions on every trip, and leaves a pile of samples for each
+ * cycle. So the number of piles is a second guess at a trip's cost. Returns the factor that takes the costs halfway
+ * there.
+ */
+static double pace_of(const struct weigher *weigher, size_t block)
+{
+    const struct loop_map *map = &weigher->model->map;
+    size_t loop = map->blocks[block].small_loop;
+    if (!loop || map->small_loops.items[loop - 1].blocks.count > 1)
+        return 1;
+    const struct flow_block *range = &weigher->graph->blocks.items[block];
+    double sum = 0, pairs_in_one_pile = 0, cost = 0;
+    for (size_t i = range->first; i < range->end; i++) {
+        const struct flow_instruction *each = &weigher->graph->instructions.items[i];
+        double samples = (double)each->samples / weigher->model->sample_weight;
+        sum += samples;
+        pairs_in_one_pile += samples * (samples - 1);
+        cost += cost_of(&each->decoded);
+    }
+    if (sum < LEAST_PACE_SAMPLES || pairs_in_one_pile <= 0)
+        return 1;
+    double piles = sum * (sum - 1) / pairs_in_one_pile;
+    return sqrt(PILE_COST * piles / cost);
+}
+
 /* The last instruction's samples that skid are in the next block: see weigh_arrivals(). */
 static void weigh_block(const struct weigher *weigher, size_t block)
 {
     const struct flow_block *range = &weigher->graph->blocks.items[block];
+    double pace = pace_of(weigher, block);
     for (size_t i = range->first; i < range->end; i++) {
         const struct flow_instruction *each = &weigher->graph->instructions.items[i];
         bool is_last = i + 1 == range->end;
-        double cost = cost_of(&each->decoded) * (is_last ? weigher->model->exact_share : 1);
+        double cost = pace * cost_of(&each->decoded) * (is_last ? weigher->model->exact_share : 1);
         struct evidence evidence =
             evidence_of(weigher, block, is_last ? each->exact_samples : samples_caused_by(each), cost);
         weigher->arcs[block].samples += evidence.samples;

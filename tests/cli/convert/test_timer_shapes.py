@@ -69,6 +69,9 @@ SHAPES = {
     "short_arm": f"{BUSY}; {CHEAP_ARM}",
     "error_arm": f"{BUSY}; arm: mov $1, %edi; xor %esi, %esi; mov %rcx, %rdx; mov %rax, %rcx; call main; ud2",
     "long_arm": f"{BUSY}; arm: {'add (%rsi), %rax; ' * 30} jmp join",
+    # Loops that take equally long, at eight cycles a trip and at two.
+    "chained": f"nop; head: nop; {'add %rax, %rax = 50; ' * 8} jne head; ret",
+    "parallel": f"nop; head: nop; {'add %rax, %rcx; add %rax, %rdx; add %rax, %rsi; add %rax, %rdi = 200; ' * 2} jne head; ret",
     "nest_4": nest(4),
     "nest_20": nest(20),
     "nest_50": nest(50),
@@ -195,6 +198,10 @@ def test_a_loop_with_no_samples_around_it_is_long(profile, name):
 @pytest.mark.parametrize("name", [name for name, shape in COUNTED.items() if shape[2]])
 def test_a_loop_makes_the_trips_that_its_code_tells(profile, name):
     assert trips_of(profile, name) == pytest.approx(COUNTED[name][2], rel=0.02)
+
+
+def test_a_loop_whose_samples_lie_in_fewer_piles_makes_more_trips_in_the_same_time(profile):
+    assert 1.4 < counts_in(profile, "parallel")["head"] / counts_in(profile, "chained")["head"] <= 4
 
 
 EVENTS = {

@@ -303,12 +303,13 @@ uint64_t profile_total(const struct profile *profile)
     return total;
 }
 
-void profile_drop_inlined(struct function_profile *function, bool (*is_unwanted)(const char *name, const void *context),
+void profile_drop_inlined(struct function_profile *function,
+                          bool (*is_unwanted)(const struct function_profile *callee, const void *context),
                           const void *context)
 {
     size_t kept = 0;
     VECTOR_EACH(call, &function->inlined) {
-        if (is_unwanted(call->callee->name, context)) {
+        if (is_unwanted(call->callee, context)) {
             function_destroy(call->callee);
             continue;
         }

@@ -134,7 +134,8 @@ struct profile_line *profile_find_line(const struct function_profile *function, 
 /* Of a function without callers. Does nothing if there is none, or if the new name is taken. */
 void profile_rename(struct profile *profile, const char *name, const char *new_name);
 /* Takes out the inlined calls, at every depth, of the functions whose names are unwanted. Totals stay as they were. */
-void profile_drop_inlined(struct function_profile *function, bool (*is_unwanted)(const char *name, const void *context),
+void profile_drop_inlined(struct function_profile *function,
+                          bool (*is_unwanted)(const struct function_profile *callee, const void *context),
                           const void *context);
 /* Adds the symbol list and the flags of `other`. A profile without functions also takes its kind. */
 void profile_add_properties(struct profile *profile, const struct profile *other);

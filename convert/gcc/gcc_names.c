@@ -130,6 +130,11 @@ char *gcc_namer_name(struct gcc_namer *namer, const struct source_function *func
     return name;
 }
 
+bool gcc_namer_is_short(const struct gcc_namer *namer, const char *name)
+{
+    return MAP_FIND(&namer->short_names, hash_bytes(name, strlen(name)), 0) != NULL;
+}
+
 bool gcc_namer_finds_alone(const struct gcc_namer *namer, const char *name)
 {
     const struct gcc_short_name *known = MAP_FIND(&namer->short_names, hash_bytes(name, strlen(name)), 0);

@@ -62,3 +62,5 @@ char *gcc_namer_name(struct gcc_namer *namer, const struct source_function *func
  * before 16 tries the short name after the symbol. Later ones move such counts themselves.
  */
 bool gcc_namer_finds_alone(const struct gcc_namer *namer, const char *name);
+/* Whether it is such a short name. */
+bool gcc_namer_is_short(const struct gcc_namer *namer, const char *name);

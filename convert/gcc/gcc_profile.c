@@ -13,7 +13,8 @@
 
 enum {
     FIRST_WITH_DISCRIMINATORS = 13,
-    MOST_FIELD = 0xffff, /* of a line offset or a discriminator */
+    MOST_SMALL_LINES = 8, /* of a callee that GCC may inline early by its size alone */
+    MOST_FIELD = 0xffff,  /* of a line offset or a discriminator */
 };
 
 /* GCC's own suffix for static functions whose names clash. */
@@ -259,8 +260,8 @@ static void count_body(struct gcc_body *body, const struct hot_code *hot, const 
 }
 
 /* The copies and clones of a function are summed. */
-static void add_copy(struct profile *profile, const struct function_profile *copy, uint32_t derived_at,
-                     uint64_t entries)
+static struct function_profile *add_copy(struct profile *profile, const struct function_profile *copy,
+                                         uint32_t derived_at, uint64_t entries)
 {
     const char *file = copy->file ? copy->file : "";
     unsigned definition = (unsigned)hash_bytes(file, strlen(file)) + derived_at;
@@ -269,6 +270,7 @@ static void add_copy(struct profile *profile, const struct function_profile *cop
     uint64_t head = add_saturating(function->head, entries);
     profile_add_function(profile, function, copy, 1);
     function->head = head;
+    return function;
 }
 
 /* A thunk has no debug info, even with its function inlined. No GCC can use these counts, but `check` shows the loss.
@@ -287,21 +289,43 @@ static void add_filled_thunk(struct profile *profile, const struct flow_graph *g
     function->total = line->count;
 }
 
-/* A function that the next build inlines late, or not at all, is looked up on its own. */
+static size_t lines_in(const struct function_profile *function)
+{
+    size_t lines = function->lines.count;
+    VECTOR_EACH(call, &function->inlined)
+        lines += lines_in(call->callee) - MIN_OF(call->callee->lines.count, 1);
+    return lines;
+}
+
+static bool is_large_and_alone(const struct function_profile *callee, const void *namer)
+{
+    return lines_in(callee) > MOST_SMALL_LINES && gcc_namer_finds_alone(namer, callee->name);
+}
+
+/*
+ * A function that the next build inlines late, or not at all, is looked up on its own. GCC inlines one with a short
+ * name early only while it is small, so its counts must not make GCC fill it with large callees first.
+ */
 static void add_inlined_copies(struct profile *profile, const struct gcc_namer *namer,
                                const struct function_profile *function)
 {
     VECTOR_EACH(call, &function->inlined) {
-        if (call->callee->total && gcc_namer_finds_alone(namer, call->callee->name))
-            add_copy(profile, call->callee, 0, MAX_OF(gcc_inlined_entries(call->callee), GCC_COUNT_SCALE));
+        if (call->callee->total && gcc_namer_finds_alone(namer, call->callee->name)) {
+            struct function_profile *copy =
+                add_copy(profile, call->callee, 0, MAX_OF(gcc_inlined_entries(call->callee), GCC_COUNT_SCALE));
+            if (gcc_namer_is_short(namer, call->callee->name)) {
+                profile_drop_inlined(copy, is_large_and_alone, namer);
+                gcc_sum_totals(copy);
+            }
+        }
         add_inlined_copies(profile, namer, call->callee);
     }
 }
 
-static bool is_structor(const char *name, const void *context)
+static bool is_structor(const struct function_profile *callee, const void *context)
 {
     (void)context;
-    return gcc_name_is_structor(name);
+    return gcc_name_is_structor(callee->name);
 }
 
 void gcc_profile_build(struct profile *profile, const struct hot_code *hot, bool corrects)

@@ -10,9 +10,9 @@ static size_t plain_length(const char *name)
     return strcspn(name, ".@");
 }
 
-static bool stands_alone(const char *name, const void *names)
+static bool stands_alone(const struct function_profile *callee, const void *names)
 {
-    return interner_find(names, name, plain_length(name)) != SIZE_MAX;
+    return interner_find(names, callee->name, plain_length(callee->name)) != SIZE_MAX;
 }
 
 void gcc_drop_repeats(struct profile *profile)

@@ -1,7 +1,6 @@
 #include "convert/gcc/gcc_statements.h"
 
 #include "convert/flow/line_copies.h"
-
 /* Counts are sampled, so those that differ by a small fraction stand for the same block. */
 enum {
     LESSER_BY = 32,
@@ -159,10 +158,30 @@ static void find_lesser_parts(struct counter *counter)
             note_part(line, line->whole / 2);
 }
 
-static bool has_equal(const u64_vector *counts, uint64_t count)
+struct shown_count {
+    uint64_t frame, count;
+};
+typedef VECTOR(struct shown_count) shown_counts;
+
+static int compare_shown(const void *left, const void *right)
 {
-    size_t below = VECTOR_COUNT_UP_TO(counts, add_saturating(count, count / EQUAL_WITHIN));
-    return below && counts->items[below - 1] >= count - count / EQUAL_WITHIN;
+    const struct shown_count *a = left, *b = right;
+    return a->frame != b->frame ? compare_u64(a->frame, b->frame) : compare_u64(a->count, b->count);
+}
+
+static bool is_shown(const shown_counts *shown, uint64_t frame, uint64_t count)
+{
+    const struct shown_count least = {frame, count - count / EQUAL_WITHIN};
+    size_t low = 0, high = shown->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_shown(&shown->items[middle], &least) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < shown->count && shown->items[low].frame == frame &&
+           shown->items[low].count <= add_saturating(count, count / EQUAL_WITHIN);
 }
 
 /* Its count stands for the function's calls, and it may have no statement that GCC counts. */
@@ -171,15 +190,17 @@ static bool is_declaration(const struct known_line *line)
     return line->number == line->frame->declaration_line;
 }
 
+/* Only a line of the same function can show the whole count, since GCC may read the profile before it inlines. */
 static void list_lines(const struct counter *counter, gcc_lines *lines)
 {
-    AUTO_VECTOR u64_vector shown = {0};
+    AUTO_VECTOR shown_counts shown = {0};
     VECTOR_EACH(line, &counter->lines)
         if (!line->has_lesser && !is_declaration(line))
-            VECTOR_PUSH(&shown, line->whole);
-    u64_vector_sort_unique(&shown);
+            VECTOR_PUSH(&shown, (struct shown_count){line->frame_key, line->whole});
+    VECTOR_SORT(&shown, compare_shown);
     VECTOR_EACH(line, &counter->lines) {
-        bool takes_lesser = line->has_lesser && !is_declaration(line) && has_equal(&shown, usual_count(line));
+        bool takes_lesser =
+            line->has_lesser && !is_declaration(line) && is_shown(&shown, line->frame_key, usual_count(line));
         VECTOR_PUSH(lines, (struct gcc_line){line->frame, (uint32_t)line->number,
                                              takes_lesser ? line->lesser : line->whole, line->whole});
     }

@@ -27,3 +27,17 @@ def test_gcc_gets_the_probability_of_each_branch(tmp_path, release, version):
         first_tests.setdefault(int(line), float(percent) / 100)
     assert len(expected) == 3
     assert {line: first_tests[line] for line in expected} == pytest.approx(expected, abs=0.01)
+
+
+def test_a_static_wrapper_stays_small_enough_to_be_inlined(tmp_path):
+    """GCC knows a static C++ function by no symbol, so the profile cannot make it inline one."""
+    source, app, data, profile = (tmp_path / name for name in ("a.cpp", "app", "app.data", "app.afdo"))
+    steps = "\n".join(f"    sink = value + {number};" for number in range(12))
+    source.write_text(f"volatile unsigned sink;\ninline void large(unsigned value)\n{{\n{steps}\n}}\n"
+                      "static void wrapper(unsigned value)\n{\n    large(value);\n}\n"
+                      "int main()\n{\n    for (unsigned i = 0; i < 200; i++)\n        wrapper(i);\n    wrapper(sink);\n}\n")
+    run("g++-12", "-O2", "-g", "-Wl,--build-id", source, "-o", app)
+    hotfeed("convert", "--format", "gcc", "--binary", app, "-o", profile, trace(data, app))
+    early = run("g++-12", "-O2", f"-fauto-profile={profile}", "-fdump-tree-einline-optimized=/dev/stdout", "-c", source,
+                "-o", tmp_path / "a.o").stdout
+    assert re.search(r"Inlining void wrapper\(unsigned int\)/\d+ into int main", early)

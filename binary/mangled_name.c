@@ -68,13 +68,13 @@ static const char *find_identifier(const char *name, const char *identifier, siz
 {
     *length = strlen(identifier);
     if (!text_starts_with(name, "_Z"))
-        return strcspn(name, ".") == *length && text_starts_with(name, identifier) ? name : NULL;
+        return strcspn(name, ".@") == *length && text_starts_with(name, identifier) ? name : NULL;
     AUTO_FREE char *spelling = string_format("%zu%s", *length, identifier);
     *length = strlen(spelling);
     const char *first = strstr(name, spelling);
     if (!first)
         return NULL;
-    AUTO_FREE char *bare = string_format("%.*s", (int)strcspn(name, "."), name);
+    AUTO_FREE char *bare = string_format("%.*s", (int)strcspn(name, ".@"), name);
     AUTO_FREE char *plain = cplus_demangle_v3(bare, DMGL_NO_OPTS);
     /* The demangler refuses very long names, and those of newer compilers. */
     if (!plain)

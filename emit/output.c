@@ -29,9 +29,8 @@ static struct error *build_profile(struct output *output, const char *compiler, 
     struct profile_file_options options = output->file;
     options.format = output_format_of(output->kind)->stored;
     bool has_marks = !binary_source_is_store(&output->conversion->options.source) && !options.md5;
-    if (has_marks && options.format != FORMAT_TEXT)
+    if (has_marks && options.format != FORMAT_TEXT) {
         program_marks_make(&profile, output->selection);
-    if (has_marks && options.format == FORMAT_EXTBINARY) {
         AUTO_FREE char *directory = realpath(".", NULL);
         source_marks_make(&profile, output->selection, directory ? directory : "");
     }

@@ -16,7 +16,7 @@ ORDER = """
     counts counts/file counts/scale
     lbr lbr/phases
     profile profile/edits
-    convert/flow convert/select convert/estimate convert/linker convert/llvm convert/gcc convert/context convert/layout convert
+    convert/flow convert/select convert/estimate convert/linker convert/gcc convert/llvm convert/context convert/layout convert
     views/stacks views/report views/annotate views/diff
     emit/text emit/profile emit/post_link emit/stacks emit/annotate emit/overview emit
     toolchain toolchain/check toolchain/flags

@@ -47,7 +47,8 @@ struct source_edits edits_follow(const char *path, const struct profile *profile
 static struct error *write_if_different(const struct profile *profile, const char *path)
 {
     CLEANUP(buffer_deinit) struct buffer bytes = {0}, present = {0};
-    TRY(profile_file_write(profile, &(struct profile_file_options){0}, &bytes));
+    struct profile_file_options options = profile_file_own_options(profile);
+    TRY(profile_file_write(profile, &options, &bytes));
     struct stat status;
     if (stat(path, &status) == 0 && (size_t)status.st_size == bytes.count)
         file_try_read(path, &present);

@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "convert/flow/frame_nodes.h"
 #include "convert/flow/producer.h"
 #include "convert/gcc/gcc_inlining.h"
 #include "convert/gcc/gcc_names.h"
 #include "convert/gcc/gcc_statements.h"
-#include "convert/llvm/frame_nodes.h"
 #include "profile/homes.h"
 
 #include <string.h>

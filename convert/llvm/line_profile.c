@@ -1,8 +1,8 @@
 #include "convert/llvm/line_profile.h"
 
+#include "convert/flow/frame_nodes.h"
 #include "convert/flow/line_copies.h"
 #include "convert/flow/rotated_loops.h"
-#include "convert/llvm/frame_nodes.h"
 #include "convert/llvm/function_names.h"
 #include "profile/discriminator.h"
 #include "profile/homes.h"

@@ -1,6 +1,6 @@
 #include "convert/llvm/probe_profile.h"
 
-#include "convert/llvm/frame_nodes.h"
+#include "convert/flow/frame_nodes.h"
 #include "convert/llvm/function_names.h"
 
 struct builder {

@@ -1,6 +1,7 @@
 #include "convert/llvm/source_marking.h"
 
 #include "base/file.h"
+#include "convert/gcc/gcc_names.h"
 #include "convert/llvm/function_names.h"
 #include "convert/select/main_source.h"
 #include "profile/edits/program_marks.h"
@@ -22,12 +23,21 @@ struct found_file {
     uint32_t hash;
 };
 
+/* A function of a GCC profile whose name has a home or a suffix, by the hashes of its plain name and its file. */
+struct gcc_namesake {
+    uint64_t plain, file;
+    const char *name;
+};
+
 struct marker {
     struct profile *profile;
     struct source_texts texts;
     struct interner containers;
     const char *unit; /* the file that was compiled into the function at hand */
     const char *home; /* of that function */
+    const struct source_function *function;
+    struct gcc_namer namer;
+    MAP(struct gcc_namesake) namesakes;
     MAP(struct named_function) functions;
     MAP(struct found_file) files;
 };
@@ -50,14 +60,9 @@ static uint32_t note_file(struct marker *marker, size_t number, const char *path
     return file->hash;
 }
 
-static void note_line(struct marker *marker, const struct source_frame *frame, const char *file, uint32_t line,
-                      int64_t built)
+static void note_named_line(struct marker *marker, const char *name, const struct source_frame *frame, const char *file,
+                            uint32_t line, int64_t built)
 {
-    if (!frame->file || !frame->declaration_line)
-        return;
-    AUTO_FREE char *plain = function_name_canonical(frame->name),
-                   *own = home_add(plain, frame->caller ? NULL : marker->home);
-    const char *name = profile_find(marker->profile, own) ? own : plain;
     struct named_function *function =
         MAP_FIND(&marker->functions, (uintptr_t)interner_string(&marker->profile->names, name), 0);
     if (!function)
@@ -83,6 +88,44 @@ static void note_line(struct marker *marker, const struct source_frame *frame, c
         function->last_offset = MAX_OF(function->last_offset, line - function->line);
 }
 
+static void list_gcc_namesake(struct marker *marker, const struct function_profile *function)
+{
+    AUTO_FREE char *homeless = home_remove(function->name),
+                   *plain = gcc_name_of_symbol(homeless, marker->profile->consumer);
+    const char *file = function->file;
+    if (file && strcmp(plain, function->name) != 0)
+        MAP_PUT(&marker->namesakes, hash_bytes(plain, strlen(plain)), hash_bytes(file, strlen(file)))->name =
+            function->name;
+}
+
+/* A GCC profile repeats the counts of an inlined function under its own name, so such a frame may have two. */
+static void note_gcc_line(struct marker *marker, const struct source_frame *frame, const char *file, uint32_t line,
+                          int64_t built)
+{
+    AUTO_FREE char *plain = gcc_namer_name(&marker->namer, marker->function, frame);
+    const char *base = path_base_name(frame->file);
+    const struct gcc_namesake *own =
+        MAP_FIND(&marker->namesakes, hash_bytes(plain, strlen(plain)), hash_bytes(base, strlen(base)));
+    if (own)
+        note_named_line(marker, own->name, frame, file, line, built);
+    if (!own || frame->caller)
+        note_named_line(marker, plain, frame, file, line, built);
+}
+
+static void note_line(struct marker *marker, const struct source_frame *frame, const char *file, uint32_t line,
+                      int64_t built)
+{
+    if (!frame->file || !frame->declaration_line)
+        return;
+    if (consumer_is_gcc(marker->profile->consumer)) {
+        note_gcc_line(marker, frame, file, line, built);
+        return;
+    }
+    AUTO_FREE char *plain = function_name_canonical(frame->name),
+                   *own = home_add(plain, frame->caller ? NULL : marker->home);
+    note_named_line(marker, profile_find(marker->profile, own) ? own : plain, frame, file, line, built);
+}
+
 static const char *unit_of(struct marker *marker, const struct source_function *function)
 {
     const char *name = function->unit_name ? function->unit_name : "", *directory = function->unit_directory;
@@ -98,7 +141,10 @@ static void note_subject(struct marker *marker, const struct subject *subject)
     if (stat(binary_path(subject->binary), &status) != 0)
         return;
     AUTO_MAP key_set seen = {0}; /* frames and lines */
+    if (consumer_is_gcc(marker->profile->consumer))
+        gcc_namer_init(&marker->namer, subject->binary, &subject->hot.source, marker->profile->consumer);
     VECTOR_EACH(function, &subject->hot.source.functions) {
+        marker->function = *function;
         marker->unit = unit_of(marker, *function);
         const struct flow_graph *graph = hot_code_graph_at(&subject->hot, (*function)->entry);
         marker->home = graph ? graph->home : NULL;
@@ -114,6 +160,7 @@ static void note_subject(struct marker *marker, const struct subject *subject)
             }
         }
     }
+    gcc_namer_deinit(&marker->namer);
 }
 
 static void put_marks(struct marker *marker, const char *directory)
@@ -155,11 +202,15 @@ void source_marks_make(struct profile *profile, const struct selection *selectio
     if (!source_marks_suit(profile))
         return;
     struct marker marker = {.profile = profile};
-    VECTOR_EACH(function, &profile->functions)
+    VECTOR_EACH(function, &profile->functions) {
         list_functions(&marker, *function);
+        if (consumer_is_gcc(profile->consumer))
+            list_gcc_namesake(&marker, *function);
+    }
     VECTOR_EACH(subject, &selection->subjects)
         note_subject(&marker, *subject);
     put_marks(&marker, directory);
+    MAP_DEINIT(&marker.namesakes);
     MAP_DEINIT(&marker.functions);
     MAP_DEINIT(&marker.files);
     source_texts_deinit(&marker.texts);

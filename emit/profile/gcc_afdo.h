@@ -17,6 +17,8 @@ enum {
 #define GCOV_TAG_NAMES 0xaa000000u
 #define GCOV_TAG_FUNCTIONS 0xac000000u
 #define GCOV_TAG_MODULES 0xae000000u
+/* Our own, "HF": a length in bytes, and the source marks. GCC stops reading after the modules, which come before. */
+#define GCOV_TAG_SOURCE_MARKS 0x48460000u
 #define GCOV_NO_FILE 0xffffffffu
 
 /* Version 0 stands for the profile's own, or else 2. */

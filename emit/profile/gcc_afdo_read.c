@@ -155,6 +155,17 @@ static void read_functions(struct reader *reader)
     }
 }
 
+/* Other tools end the file here, or with a working set that no GCC reads any more. */
+static void read_source_marks(struct cursor *cursor, struct profile *profile)
+{
+    if (cursor_left(cursor) < WORD || cursor_u32(cursor) != GCOV_TAG_SOURCE_MARKS)
+        return;
+    uint64_t size = cursor_u64(cursor);
+    const void *marks = cursor_take(cursor, size);
+    if (!cursor->failed)
+        buffer_append(&profile->source_marks, marks, size);
+}
+
 struct error *gcc_afdo_read(struct byte_span file, struct profile *profile)
 {
     struct reader reader = {.cursor = cursor_over(file.bytes, file.size), .profile = profile};
@@ -182,6 +193,7 @@ struct error *gcc_afdo_read(struct byte_span file, struct profile *profile)
     /* Google's GCC 4 listed modules to be compiled together, which hold no counts. */
     if (open_section(cursor, GCOV_TAG_MODULES) && !is_lettered)
         cursor_fail(cursor);
+    read_source_marks(cursor, profile);
     VECTOR_DEINIT(&reader.files);
     VECTOR_DEINIT(&reader.names);
     return error_detail(cursor_check(cursor, "GCC profile"), "Convert the recording again, with --format gcc.");

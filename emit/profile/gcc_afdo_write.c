@@ -192,6 +192,15 @@ static void add_program_marks(struct writer *writer, const struct buffer *marks)
     number_name(writer, buffer_as_string(&name), NULL);
 }
 
+static void write_source_marks(const struct buffer *marks, struct buffer *bytes)
+{
+    if (!marks->count)
+        return;
+    buffer_u32(bytes, GCOV_TAG_SOURCE_MARKS);
+    buffer_u64(bytes, marks->count);
+    buffer_append(bytes, marks->items, marks->count);
+}
+
 struct error *gcc_afdo_write(const struct profile *profile, uint32_t version, struct buffer *bytes)
 {
     if (profile->kind != PROFILE_LINES || profile->contexts != CONTEXTS_NONE || profile->has_md5_names)
@@ -218,6 +227,7 @@ struct error *gcc_afdo_write(const struct profile *profile, uint32_t version, st
     write_section(GCOV_TAG_NAMES, &names, bytes);
     write_section(GCOV_TAG_FUNCTIONS, &functions, bytes);
     buffer_append(bytes, no_modules, sizeof no_modules);
+    write_source_marks(&profile->source_marks, bytes);
     interner_deinit(&writer.names);
     interner_deinit(&writer.files);
     MAP_DEINIT(&writer.name_files);

@@ -21,6 +21,12 @@ struct profile_file_options {
     uint64_t gcov_version;       /* for GCC's format; 0 is the profile's own */
 };
 
+/* The format that its compiler reads, and that loses nothing of it. */
+static inline struct profile_file_options profile_file_own_options(const struct profile *profile)
+{
+    return (struct profile_file_options){.format = consumer_is_gcc(profile->consumer) ? FORMAT_GCC : FORMAT_EXTBINARY};
+}
+
 /* Finds options that the format has no room for. */
 MUST_USE struct error *profile_file_check_options(const struct profile_file_options *options);
 /* Appends the file's bytes. Equal profiles give equal bytes, in whatever order they were built. */

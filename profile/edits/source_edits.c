@@ -222,6 +222,8 @@ static void move_function(struct follower *follower, struct function_profile *ta
     target->total = add_saturating(target->total, function->total);
     target->head = add_saturating(target->head, function->head);
     target->attributes |= function->attributes;
+    if (function->file)
+        target->file = interner_string(&follower->moved->names, function->file);
     VECTOR_EACH(old, &function->lines) {
         struct location at = old->at;
         if (!move_location(follower, move, &at))
@@ -245,6 +247,7 @@ static void move_function(struct follower *follower, struct function_profile *ta
 static void move_profile(struct follower *follower)
 {
     profile_add_properties(follower->moved, follower->profile);
+    follower->moved->facts = follower->profile->facts;
     VECTOR_EACH(function, &follower->profile->functions)
         move_function(follower, profile_function(follower->moved, new_name_of(follower, (*function)->name)), *function);
 }

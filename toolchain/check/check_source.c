@@ -18,7 +18,7 @@ void source_judge_init(struct source_judge *judge, const struct profile *profile
     while (!error && marked_file_read(&file, &cursor)) {
         for (size_t i = 0; i < file.marks.count; i++) {
             VECTOR_EACH(name, &file.marks.items[i].names) {
-                if (home_of(*name))
+                if (home_of(*name) || strstr(*name, ".lto_priv."))
                     continue;
                 struct marked_function *function = MAP_PUT(&judge->functions, check_key_in_profile(*name), 0);
                 function->file = judge->files.count;

@@ -48,7 +48,7 @@ static struct error *write_copy(const char *original, const char *source, const 
     TRY(load_profile(original, &profile));
     home_move_in(&profile, source);
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
-    struct profile_file_options options = {.format = consumer_is_gcc(profile.consumer) ? FORMAT_GCC : FORMAT_EXTBINARY};
+    struct profile_file_options options = profile_file_own_options(&profile);
     TRY(profile_file_write(&profile, &options, &bytes));
     return file_write_atomically(path, bytes.items, bytes.count);
 }

@@ -49,7 +49,8 @@ def parse(path):
     tag, _, count = take("III")
     assert tag == 0xac000000 and names[0][0] == ""
     functions = [function(take("QQ")[0] if version == 3 else take("Q")) for _ in range(count)]
-    assert take("III") == (0xae000000, 0, 0) and position == len(data)
+    assert take("III") == (0xae000000, 0, 0)
+    assert position == len(data) or take("IQ") == (0x48460000, len(data) - position)
     assert len({each.name for each in functions}) == count
     return version, {each.name: each for each in functions}
 

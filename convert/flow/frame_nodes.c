@@ -1,4 +1,4 @@
-#include "convert/llvm/frame_nodes.h"
+#include "convert/flow/frame_nodes.h"
 
 struct frame_node *frame_nodes_add(frame_nodes *nodes, const void *frame, const void *caller)
 {

@@ -28,5 +28,4 @@ install(FILES deploy/systemd/hotfeed-agent@.service deploy/systemd/hotfeed-compa
 install(SCRIPT cmake/install-units.cmake)
 install(FILES deploy/systemd/hotfeed.sysusers DESTINATION lib/sysusers.d RENAME hotfeed.conf)
 install(FILES deploy/systemd/hotfeed.tmpfiles DESTINATION lib/tmpfiles.d RENAME hotfeed.conf)
-install(FILES deploy/systemd/hotfeed.env deploy/systemd/pausing.conf deploy/systemd/reading.conf
-        DESTINATION share/hotfeed)
+install(FILES deploy/systemd/hotfeed.env deploy/systemd/pausing.conf DESTINATION share/hotfeed)

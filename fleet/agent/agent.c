@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "fleet/agent/confinement.h"
 #include "fleet/agent/follower.h"
 #include "fleet/agent/gatherer.h"
 #include "fleet/agent/rates.h"
@@ -154,6 +155,8 @@ struct error *agent_start(struct agent *agent)
 {
     const struct agent_options *options = &agent->options;
     bool has_changed;
+    if (options->session.plan->source != SOURCE_SOFTWARE && !options->session.command)
+        TRY(confinement_give_up_tracing());
     TRY(spool_prepare(&options->spool));
     if (options->health_path)
         TRY(file_check_writable(options->health_path));

@@ -13,6 +13,9 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: hotfeed-agent
+      annotations:
+        # Only the agent gets the account's role.
+        eks.amazonaws.com/skip-containers: pods,state
     spec:
       serviceAccountName: hotfeed-agent
       # Samples from outside the agent's PID namespace would name no process.
@@ -23,6 +26,7 @@ spec:
         - operator: Exists
           effect: NoSchedule
       securityContext:
+        fsGroup: 64708
         seccompProfile:
           type: RuntimeDefault
       initContainers:
@@ -58,9 +62,29 @@ spec:
             - {name: pods, mountPath: /run/pods}
             - {name: script, mountPath: /etc/hotfeed, readOnly: true}
             - {name: token, mountPath: /run/account, readOnly: true}
+        # The node's folder is root's, and fsGroup leaves a host path alone. An owner needs no capability to share it.
+        - name: state
+          image: hotfeed
+          command: [find, /var/lib/hotfeed, "!", -user, root, -prune, -o, "!", -type, l,
+                    -exec, chgrp, "64708", "{}", +, -exec, chmod, g+rwX, "{}", +]
+          securityContext:
+            runAsUser: 0
+            runAsGroup: 64708
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          resources:
+            requests: {cpu: 5m, memory: 16Mi}
+            limits: {memory: 64Mi}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/hotfeed}
       containers:
         - name: agent
           image: hotfeed
+          # Kubernetes gives added capabilities to root alone, and root with SYS_PTRACE could write any file of the
+          # node. So they are handed to a user that owns nothing else, all but SETUID.
+          command: [setpriv, --reuid=64708, --inh-caps=$(RIGHTS), --ambient-caps=$(RIGHTS), hotfeed]
           args:
             - agent
             - --store=$(HOTFEED_STORE)
@@ -80,15 +104,17 @@ spec:
                   fieldPath: spec.nodeName
             - name: AWS_SHARED_CREDENTIALS_FILE
               value: /etc/hotfeed/credentials
+            - name: RIGHTS
+              value: -all,+perfmon,+sys_ptrace
           securityContext:
-            # Kubernetes gives added capabilities to root alone.
             runAsUser: 0
-            runAsGroup: 0
+            runAsGroup: 64708
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [PERFMON]
+              # SYS_PTRACE opens other containers' binaries, and before Linux 6.15 their lists of mappings.
+              add: [PERFMON, SYS_PTRACE, SETUID]
           # No CPU limit: a throttled agent would lose samples, or hold a paused thread.
           resources:
             requests: {cpu: 50m, memory: 64Mi}
@@ -110,10 +136,12 @@ spec:
         # On the node, so that the spool outlives the pod.
         - name: state
           hostPath: {path: /var/lib/hotfeed, type: DirectoryOrCreate}
+        # Keys, for a cluster whose accounts have no roles.
         - name: credentials
           secret:
             secretName: hotfeed-agent
-            defaultMode: 0400
+            optional: true
+            defaultMode: 0440
         # What would be mounted in every container, for the sidecar only.
         - name: token
           projected:

@@ -18,6 +18,7 @@ spec:
       template:
         spec:
           restartPolicy: Never
+          serviceAccountName: hotfeed-compact
           automountServiceAccountToken: false
           nodeSelector:
             kubernetes.io/os: linux
@@ -59,7 +60,9 @@ spec:
               volumeMounts:
                 - {name: credentials, mountPath: /etc/hotfeed, readOnly: true}
           volumes:
+            # Keys, for a cluster whose accounts have no roles.
             - name: credentials
               secret:
                 secretName: hotfeed-compact
+                optional: true
                 defaultMode: 0440

@@ -1,3 +1,10 @@
+# Give each account its own role in the bucket: an agent only writes. See docs/fleet.md.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: hotfeed-compact
+automountServiceAccountToken: false
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -11,9 +11,9 @@ patches:
       - op: add
         path: /spec/template/spec/containers/0/args/-
         value: --source=software
-      - op: add
-        path: /spec/template/spec/containers/0/securityContext/capabilities/add/-
-        value: SYS_PTRACE
+      - op: replace
+        path: /spec/template/spec/containers/0/env/2
+        value: {name: RIGHTS, value: "-all,+perfmon,+sys_ptrace,+dac_read_search,+sys_nice"}
       - op: add
         path: /spec/template/spec/containers/0/securityContext/capabilities/add/-
         value: DAC_READ_SEARCH

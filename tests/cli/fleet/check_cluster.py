@@ -64,6 +64,8 @@ def cluster_fixture(tmp_path_factory):
     etcd, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
     run("openssl", "genrsa", "-out", key, 2048)
     (folder / "tokens").write_text(f"{cluster.token},admin,admin,system:masters\n")
+    (folder / "audit.json").write_text(json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [
+        {"level": "Metadata", "users": ["system:serviceaccount:hotfeed:hotfeed-agent"], "omitStages": ["ResponseComplete"]}]}))
     with contextlib.ExitStack() as stack:
         def start(package, program, *arguments):
             log = stack.enter_context(open(folder / f"{program}.log", "w"))
@@ -76,6 +78,7 @@ def cluster_fixture(tmp_path_factory):
         start(f"kubernetes-server={VERSION}", "kube-apiserver", f"--etcd-servers={etcd}", f"--cert-dir={folder}",
               "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={cluster.port}",
               "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24", "--authorization-mode=RBAC",
+              f"--audit-policy-file={folder}/audit.json", f"--audit-log-path={folder}/audit.log",
               f"--token-auth-file={folder}/tokens", "--service-account-issuer=https://127.0.0.1",
               f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}")
         wait_until(lambda: cluster("get", "--raw", "/readyz", status=None).returncode == 0, pause=0.3)
@@ -98,9 +101,10 @@ def test_each_node_gets_an_agent_and_only_x86_a_pausing_one(cluster):
                 pod["spec"]["containers"][0]["securityContext"]["capabilities"]["add"]
                 for pod in cluster.pods("app.kubernetes.io/name=hotfeed-agent")}
 
-    wait_until(lambda: agents() == {"intel": ["PERFMON"], "arm": ["PERFMON"]}, pause=0.3)
+    rights = ["PERFMON", "SYS_PTRACE", "SETUID"]
+    wait_until(lambda: agents() == {"intel": rights, "arm": rights}, pause=0.3)
     cluster.apply(rendered("pausing"))
-    wait_until(lambda: agents() == {"intel": ["PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH", "SYS_NICE"]}, pause=0.3)
+    wait_until(lambda: agents() == {"intel": [*rights, "DAC_READ_SEARCH", "SYS_NICE"]}, pause=0.3)
 
 
 def test_the_job_has_a_pod_for_each_shard(cluster):
@@ -113,9 +117,9 @@ def test_the_job_has_a_pod_for_each_shard(cluster):
 
 def test_compaction_meets_the_restricted_level_and_the_agent_does_not(cluster):
     cluster.namespace("strict", {"pod-security.kubernetes.io/enforce": "restricted"})
-    metadata, items = {"name": "trial", "namespace": "strict"}, objects("base")
-    cluster.create("Pod", metadata, "--dry-run=server", spec=pod_of(items, "CronJob"))
-    agent = pod_of(items, "DaemonSet") | {"serviceAccountName": "default"}
+    metadata, items, account = {"name": "trial", "namespace": "strict"}, objects("base"), {"serviceAccountName": "default"}
+    cluster.create("Pod", metadata, "--dry-run=server", spec=pod_of(items, "CronJob") | account)
+    agent = pod_of(items, "DaemonSet") | account
     assert "violates PodSecurity" in cluster.create("Pod", metadata, "--dry-run=server", spec=agent, status=1).stderr
 
 
@@ -140,11 +144,15 @@ def test_the_sidecar_lists_the_opted_in_pods_of_its_node(cluster, tmp_path):
     pod("elsewhere", "arm", {"hotfeed/service": "search"})
     pod("unlabelled", "intel", {"app": "search"})
     pod("empty", "intel", {"hotfeed/service": ""})
-    run(*script, env=sidecar)
-    assert listed.read_text() == f"{uid} service=search namespace=shop\n"
+    expected = f"{uid} service=search namespace=shop\n"
+    expected += f"{pod('in-too', 'intel', {'hotfeed/service': 'cart'})} service=cart namespace=shop\n"
+    # The server's cache can be a moment behind.
+    wait_until(lambda: run(*script, env=sidecar) and listed.read_text() == expected, pause=0.3)
+    requests = [json.loads(line)["requestURI"] for line in (cluster.folder / "audit.log").read_text().splitlines()]
+    assert requests and all(uri.startswith("/api/v1/pods?") and "&resourceVersion=0" in uri for uri in requests), requests
 
     (tmp_path / "token").write_text("expired")
     run(*script, env=sidecar, status=1)
-    assert listed.read_text() == f"{uid} service=search namespace=shop\n"
+    assert listed.read_text() == expected
     for right in ("get secrets", "delete pods", "create pods"):
         assert cluster("auth", "can-i", *right.split(), "-n", "hotfeed", env=sidecar, status=1).stdout == "no\n"

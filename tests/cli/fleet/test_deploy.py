@@ -10,13 +10,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from agents import needs_software
 from cgroups import make_cgroup
 from manifests import KUBERNETES, SYSTEMD, container_command, objects, pod_of, settings, unit_command
 from support import HOTFEED, PROGRAMS, ROOT, WITHOUT_LEAK_CHECK, build_id, hotfeed, run, wait_until
 
 AGENT, COMPACT = "hotfeed-agent@.service", "hotfeed-compact.service"
 SERVICE_USER, AGENT_USER = 60001, 60002
-KERNEL = tuple(int(number) for number in re.findall(r"\d+", os.uname().release)[:2])
+CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYS_NICE, CAP_PERFMON = 2, 19, 23, 38
 
 
 @pytest.fixture(scope="module", name="base")
@@ -38,7 +39,7 @@ def analyze(folder, *arguments):
     return result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("drop_in", [None, "reading.conf", "pausing.conf"])
+@pytest.mark.parametrize("drop_in", [None, "pausing.conf"])
 def test_systemd_accepts_the_units(tmp_path, drop_in):
     install_units(tmp_path, drop_in)
     verify = ("verify", "--man=no", "hotfeed-agent@search.service", COMPACT, "hotfeed-compact.timer")
@@ -48,17 +49,15 @@ def test_systemd_accepts_the_units(tmp_path, drop_in):
     assert "Misspelt" in analyze(tmp_path, *verify)
 
 
-@pytest.mark.parametrize("drop_in, has_capability, may_pause", [(None, False, False), ("reading.conf", True, False),
-                                                                ("pausing.conf", True, True)])
-def test_only_the_drop_in_lets_a_unit_pause(tmp_path, drop_in, has_capability, may_pause):
+@pytest.mark.parametrize("drop_in, may_pause", [(None, False), ("pausing.conf", True)])
+def test_only_the_drop_in_lets_a_unit_pause(tmp_path, drop_in, may_pause):
     install_units(tmp_path, drop_in)
     # verify prints each unit as systemd would run it, at this log level.
     dump = run("systemd-analyze", "verify", "--man=no", "hotfeed-agent@search.service", status=None,
                env={"SYSTEMD_UNIT_PATH": f"{tmp_path}:", "SYSTEMD_LOG_LEVEL": "debug"}).stdout
     calls, capabilities = (set(re.search(rf"^\s*{key}: (.*)", dump, re.M)[1].split())
                            for key in ("SystemCallFilter", "CapabilityBoundingSet"))
-    assert capabilities == {"cap_perfmon"} | ({"cap_sys_ptrace"} if has_capability else set()) | (
-        {"cap_dac_read_search"} if may_pause else set())
+    assert capabilities == {"cap_perfmon", "cap_sys_ptrace"} | ({"cap_dac_read_search"} if may_pause else set())
     assert "perf_event_open" in calls and not calls & {"process_vm_writev", "pidfd_getfd"}
     assert ("ptrace" in calls) == ("process_vm_readv" in calls) == may_pause
 
@@ -68,17 +67,20 @@ def test_the_user_and_its_store_are_made(tmp_path):
     run("fakeroot", "sh", "-ec", 'systemd-sysusers --root "$0" - <"$1"; systemd-tmpfiles --root "$0" --create - <"$2"',
         tmp_path, SYSTEMD / "hotfeed.sysusers", SYSTEMD / "hotfeed.tmpfiles")
     (user,) = settings("User", AGENT)
-    (store,) = settings("HOTFEED_STORE", "hotfeed.env")
     assert re.search(rf"^{user}:", (tmp_path / "etc/passwd").read_text(), re.M)
-    assert (tmp_path / store.lstrip("/")).is_dir()
+    for unit in (AGENT, COMPACT):
+        assert all(path.startswith("-") for path in settings("EnvironmentFile", unit))
+        words = unit_command([unit], {"i": "search", "S": tmp_path / "var/lib", "t": "/run"})
+        assert Path(words[words.index("--store") + 1]).is_dir()
 
 
 def test_the_overlay_adds_what_pausing_needs_and_nothing_else(base):
     pausing = objects("pausing")
     (agent,) = pod_of(pausing, "DaemonSet")["containers"]
     assert agent["args"].pop() == "--source=software"
-    assert agent["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": ["PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH", "SYS_NICE"]}
-    agent["securityContext"]["capabilities"]["add"] = ["PERFMON"]
+    granted = agent["securityContext"]["capabilities"]["add"]
+    assert [granted.pop(), granted.pop()] == ["SYS_NICE", "DAC_READ_SEARCH"]
+    agent["env"][-1]["value"] = agent["env"][-1]["value"].removesuffix(",+dac_read_search,+sys_nice")
     del pod_of(pausing, "DaemonSet")["nodeSelector"]["kubernetes.io/arch"]
     assert pausing == base
 
@@ -90,7 +92,22 @@ def test_mounts_have_volumes_and_only_the_sidecar_has_a_token(base):
         mounts = [(mount["name"], container["name"]) for container in containers for mount in container["volumeMounts"]]
         assert {name for name, _ in mounts} == {volume["name"] for volume in pod["volumes"]}
         assert {user for name, user in mounts if name == "token"} <= {"pods"}
-    assert [item["automountServiceAccountToken"] for item in base if item["kind"] == "ServiceAccount"] == [False]
+    assert [item["automountServiceAccountToken"] for item in base if item["kind"] == "ServiceAccount"] == [False, False]
+
+
+def test_each_pod_has_an_account_for_its_role_and_takes_keys_only_if_there_are_any(base):
+    accounts = {item["metadata"]["name"] for item in base if item["kind"] == "ServiceAccount"}
+    for kind, name in (("DaemonSet", "hotfeed-agent"), ("CronJob", "hotfeed-compact")):
+        pod = pod_of(base, kind)
+        assert pod["serviceAccountName"] == name and name in accounts
+        (volume,) = (volume for volume in pod["volumes"] if "secret" in volume)
+        assert volume["secret"] == {"secretName": name, "optional": True, "defaultMode": 0o440}
+        (container,) = pod["containers"]
+        assert (pod["securityContext"] | container["securityContext"])["runAsGroup"] == pod["securityContext"]["fsGroup"]
+        (folder,) = (mount["mountPath"] for mount in container["volumeMounts"] if mount["name"] == volume["name"])
+        assert {"name": "AWS_SHARED_CREDENTIALS_FILE", "value": f"{folder}/credentials"} in container["env"]
+    (binding,) = (item for item in base if item["kind"] == "ClusterRoleBinding")
+    assert [subject["name"] for subject in binding["subjects"]] == ["hotfeed-agent"]
 
 
 def test_there_are_as_many_shards_as_completions(base):
@@ -99,8 +116,8 @@ def test_there_are_as_many_shards_as_completions(base):
     assert f"--shard=0/{job['completions']}" in container_command(base, "CronJob", SHARD=0)
 
 
-def test_the_sidecar_script_is_sound_shell():
-    run("shellcheck", KUBERNETES / "base" / "list-pods.sh")
+def test_the_scripts_are_sound_shell():
+    run("shellcheck", KUBERNETES / "base" / "list-pods.sh", SYSTEMD / "postinst")
 
 
 def test_every_flag_exists(base):
@@ -113,6 +130,10 @@ def test_every_flag_exists(base):
     for name, *words in commands:
         known = re.findall(r"^ {2,6}(?:-\w, )?(--[\w-]+)", hotfeed(name, "--help").stdout, re.M)
         assert {word.split("=")[0] for word in words if word.startswith("--")} <= set(known)
+
+
+def status_of(pid):
+    return {line.split(":")[0]: line.split()[1:] for line in Path(f"/proc/{pid}/status").read_text().splitlines()}
 
 
 class Node:
@@ -128,9 +149,9 @@ class Node:
         self.cgroup.chmod(0o755)
         stack.callback(self.cgroup.rmdir)
 
-    def start(self, user, capabilities, *command):
+    def start(self, user, capabilities, *command, group=None):
         sets = [f"--{name}=" + ",+".join(["-all", *capabilities]).lower() for name in ("bounding-set", "inh-caps", "ambient-caps")]
-        words = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", "--no-new-privs", *sets, *command]
+        words = ["setpriv", f"--reuid={user}", f"--regid={group or user}", "--clear-groups", "--no-new-privs", *sets, *command]
         process = self.stack.enter_context(subprocess.Popen([str(word) for word in words], env=WITHOUT_LEAK_CHECK))
         self.stack.callback(process.kill)
         return process
@@ -151,20 +172,21 @@ class Node:
         wait_until(lambda: os.readlink(f"/proc/{process.pid}/exe") == str(home / name))
         return build_id(home / name)
 
-    def record(self, user, capabilities, arguments, sources, binary):
-        """Runs the agent until the store shows one of the sources, and that state of the binary. Gives the services."""
-        agent = self.start(user, capabilities, self.hotfeed, *arguments, "--window=0.3")
+    def record(self, agent, is_pausing):
+        """Lets the agent run until the store has its source's samples and the binary. Gives its status and the services."""
+        sources = {"software"} if is_pausing else {"hardware", "timer"}
 
         def is_stored():
             assert agent.poll() is None
             return any(self.store.glob("windows/**/*.counts")) and any(
-                sources & {source["name"] for source in service["sources"]} and binary in [build["binary"] for build in service["builds"]]
+                sources & {source["name"] for source in service["sources"]} and "complete" in [build["binary"] for build in service["builds"]]
                 for service in self.services())
 
         wait_until(is_stored, pause=0.1)
+        status = status_of(agent.pid)
         agent.terminate()
         assert agent.wait(60) == 0
-        return {service["name"]: {build["build_id"] for build in service["builds"]} for service in self.services()}
+        return status, {service["name"]: {build["build_id"] for build in service["builds"]} for service in self.services()}
 
     def services(self):
         return json.loads(hotfeed("store", "ls", "--store", self.store, "--json").stdout)["services"]
@@ -176,20 +198,10 @@ def node_fixture():
         yield Node(stack)
 
 
-def expected_with(capabilities, is_pausing):
-    """The possible sources, and the state of the binary in the store."""
-    if is_pausing and os.uname().machine != "x86_64":
-        pytest.skip("the software source needs x86-64")
-    if "SYS_PTRACE" not in capabilities and KERNEL < (6, 15):
-        pytest.skip("CAP_PERFMON reads the mappings of running processes only since Linux 6.15")
-    return {"software"} if is_pausing else {"hardware", "timer"}, "complete" if "SYS_PTRACE" in capabilities else "missing"
-
-
-@pytest.mark.parametrize("drop_ins", [[], ["reading.conf"], ["pausing.conf"]], ids=str)
+@pytest.mark.parametrize("drop_ins", [[], pytest.param(["pausing.conf"], marks=needs_software)], ids=str)
 def test_the_units_record_and_compact_with_their_own_rights(node, drop_ins):
     files = [AGENT, *drop_ins]
-    capabilities = [name.removeprefix("CAP_") for name in settings("AmbientCapabilities", *files)]
-    expected = expected_with(capabilities, "pausing.conf" in files)
+    capabilities = " ".join(settings("AmbientCapabilities", *files)).replace("CAP_", "").split()
     user = AGENT_USER
     assert "root" not in settings("User", *files)
     build = node.serve("search", "search.service")
@@ -198,7 +210,8 @@ def test_the_units_record_and_compact_with_their_own_rights(node, drop_ins):
         os.chown(node.folder / folder, user, user)
     arguments = unit_command(files, {"i": "search", "S": node.folder, "t": node.folder}, HOTFEED_STORE=node.store,
                              HOTFEED_CGROUP=f"/{node.cgroup.name}/search.service")
-    assert node.record(user, capabilities, arguments, *expected) == {"search": {build}}
+    agent = node.start(user, capabilities, node.hotfeed, *arguments, "--window=0.3")
+    assert node.record(agent, bool(drop_ins))[1] == {"search": {build}}
     assert "hotfeed_" in (node.folder / "hotfeed/search/hotfeed.prom").read_text()
 
     compact = unit_command([COMPACT], {}, HOTFEED_STORE=node.store, HOTFEED_COMPACT_OPTIONS="--older-than 0")
@@ -206,20 +219,37 @@ def test_the_units_record_and_compact_with_their_own_rights(node, drop_ins):
     assert any(node.store.glob("packs/**/*.counts")) and not any(node.store.glob("windows/**/*.counts"))
 
 
-@pytest.mark.parametrize("variant", ["base", "pausing"])
+@pytest.mark.parametrize("variant", ["base", pytest.param("pausing", marks=needs_software)])
 def test_the_daemon_set_records_only_listed_pods_and_the_job_packs_them(node, variant):
     items = objects(variant)
-    context = pod_of(items, "DaemonSet")["containers"][0]["securityContext"]
-    expected = expected_with(context["capabilities"]["add"], variant == "pausing")
+    pod, state = pod_of(items, "DaemonSet"), node.folder / "state"
+
+    def start(container, *command):
+        context = container["securityContext"]
+        return node.start(context["runAsUser"], context["capabilities"].get("add", []), *command, group=context["runAsGroup"])
+
+    # As the kubelet and an agent that was root leave them.
+    (state / "spool").mkdir(0o700, parents=True)
+    (state / "hotfeed.prom").touch()
+    sharing = pod["initContainers"][1]
+    share = [state if word == "/var/lib/hotfeed" else word for word in sharing["command"]]
+    assert start(sharing, *share).wait(60) == 0
     uids = {name: f"{digit * 8}-1111-4222-8333-{digit * 12}" for name, digit in (("search", "a"), ("private", "b"))}
     builds = {name: node.serve(name, f"kubepods-pod{uid.replace('-', '_')}.slice", f"cri-containerd-{uid[0] * 64}.scope")
               for name, uid in uids.items()}
     (node.folder / "list").write_text(f"{uids['search']} service=search namespace=shop\n")
     arguments = container_command(items, "DaemonSet", HOTFEED_STORE=node.store, HOTFEED_PODS_CGROUP=node.cgroup.name, NODE="n1")
-    for mount, place in (("/host/cgroup", node.cgroup.parent), ("/run/pods", node.folder), ("/var/lib/hotfeed", node.folder)):
-        assert mount in [each["mountPath"] for each in pod_of(items, "DaemonSet")["containers"][0]["volumeMounts"]]
+    for mount, place in (("/host/cgroup", node.cgroup.parent), ("/run/pods", node.folder), ("/var/lib/hotfeed", state)):
+        assert mount in [each["mountPath"] for each in pod["containers"][0]["volumeMounts"]]
         arguments = [word.replace(f"={mount}/", f"={place}/") for word in arguments]
-    assert node.record(context["runAsUser"], context["capabilities"]["add"], arguments, *expected) == {"search": {builds["search"]}}
+    *starter, _ = container_command(items, "DaemonSet", "command")
+    agent = start(pod["containers"][0], *starter, node.hotfeed, *arguments, "--window=0.3")
+    status, services = node.record(agent, variant == "pausing")
+    assert services == {"search": {builds["search"]}}
+    kept = sum(1 << number for number in [CAP_PERFMON, CAP_SYS_PTRACE] + [CAP_DAC_READ_SEARCH, CAP_SYS_NICE] * (variant == "pausing"))
+    assert "0" not in status["Uid"] + status["Gid"] and int(status["CapPrm"][0], 16) == kept
+    assert int(status["Seccomp_filters"][0]) - int(status_of("self")["Seccomp_filters"][0]) == (variant == "base")
+    assert start(sharing, *share).wait(60) == 0
     assert not any(node.store.glob(f"binaries/{builds['private']}/*"))
 
     for shard in range(4):

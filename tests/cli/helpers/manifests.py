@@ -22,14 +22,14 @@ def pod_of(items, kind):
     return (spec["jobTemplate"]["spec"] if kind == "CronJob" else spec)["template"]["spec"]
 
 
-def container_command(items, kind, **variables):
-    """hotfeed's arguments. As in Kubernetes, only the variables that the container defines are replaced."""
+def container_command(items, kind, part="args", **variables):
+    """hotfeed's arguments, or with "command" what starts it. As in Kubernetes, only the variables that the container defines are replaced."""
     (container,) = pod_of(items, kind)["containers"]
     maps = {item["metadata"]["name"]: item["data"] for item in items if item["kind"] == "ConfigMap"}
     defined = {name: value for source in container["envFrom"] for name, value in maps[source["configMapRef"]["name"]].items()}
     defined |= {entry["name"]: entry.get("value") for entry in container["env"]}
     values = {name: variables.get(name, value) for name, value in defined.items()}
-    return [re.sub(r"\$\((\w+)\)", lambda match: str(values[match[1]]), word) for word in container["args"]]
+    return [re.sub(r"\$\((\w+)\)", lambda match: str(values[match[1]]), word) for word in container[part]]
 
 
 def settings(key, *names):
@@ -41,7 +41,7 @@ def settings(key, *names):
 def unit_command(names, specifiers, **variables):
     """hotfeed's arguments in a unit with its drop-ins."""
     values = dict(word.split("=", 1) for line in settings("Environment", *names) for word in line.split())
-    values |= dict(re.findall(r"^(\w+)=(.*)", (SYSTEMD / "hotfeed.env").read_text(), re.M)) | variables
+    values |= variables
     (line,) = settings("ExecStart", *names)
     line = re.sub(r"\$\{?(\w+)\}?", lambda match: str(values[match[1]]), line)
     return re.sub(r"%(\w)", lambda match: str(specifiers[match[1]]), line).split()[1:]

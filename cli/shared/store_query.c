@@ -14,6 +14,8 @@ enum {
     LEAST_ID_DIGITS = 4,
 };
 
+/* An --until this far ahead is no mere rounding up to the end of the day or the year. */
+#define FAR_FUTURE_NS (SECOND_NS * 3600 * 24 * 3653)
 #define FIELD(name) offsetof(struct query_settings, name)
 
 const struct command_option query_options[] = {
@@ -56,6 +58,7 @@ struct error *store_query_parse(struct store_query *stored, const struct query_s
             return error_new("--build-id takes %d or more hex digits, not '%s'", LEAST_ID_DIGITS, *id);
     stored->query = (struct query){.text = selectors.items[0], .build_ids = settings->build_ids};
     TRY(parse_range(settings, &stored->query.range));
+    stored->query.takes_future = stored->query.range.until > clock_nanoseconds(CLOCK_REALTIME) + FAR_FUTURE_NS;
     return selector_parse(stored->query.text, &stored->query.selector);
 }
 
@@ -96,10 +99,9 @@ static void print_builds(const struct counts *counts)
 void store_query_print(const struct store_query *stored, const struct counts *counts)
 {
     static const char *const reasons[WINDOW_FATE_COUNT] = {
-        [WINDOW_OTHER_LABELS] = "with other labels",
-        [WINDOW_OTHER_TIME] = "just outside the time range",
-        [WINDOW_OTHER_BUILD] = "of other builds",
-        [WINDOW_TOO_OLD] = "so old that the half-life leaves no weight",
+        [WINDOW_OTHER_LABELS] = "with other labels",    [WINDOW_OTHER_TIME] = "just outside the time range",
+        [WINDOW_OTHER_BUILD] = "of other builds",       [WINDOW_TOO_OLD] = "so old that the half-life leaves no weight",
+        [WINDOW_AHEAD] = "from a clock that was ahead",
     };
     const struct intake *intake = &stored->gathering.intake;
     uint64_t taken = intake->windows[WINDOW_TAKEN];

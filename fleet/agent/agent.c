@@ -37,7 +37,7 @@ struct agent {
     uint64_t window_start; /* nanoseconds since 1970 */
     bool has_started, cannot_read_pods, cannot_write_health, cannot_attach, cannot_place;
     /* By seconds_now(). The last two are 0 if nothing is due. */
-    double attach_time, window_end, next_look, next_health, dense_end, next_attach;
+    double attach_time, window_opening, window_end, next_look, next_health, dense_end, next_attach;
 };
 
 #define NOTE(agent, ...) VECTOR_PUSH((agent)->options.notes, string_format(__VA_ARGS__))
@@ -101,7 +101,8 @@ struct agent *agent_create(const struct agent_options *options)
 static void open_window(struct agent *agent)
 {
     agent->window_start = clock_nanoseconds(CLOCK_REALTIME);
-    agent->window_end = seconds_now() + agent->options.window;
+    agent->window_opening = seconds_now();
+    agent->window_end = agent->window_opening + agent->options.window;
 }
 
 static struct error *check_placement(const window_objects *objects)
@@ -120,8 +121,12 @@ static void close_window(struct agent *agent)
 {
     window_objects objects = {0};
     uint64_t start = agent->window_start;
+    double opening = agent->window_opening;
     open_window(agent);
-    /* The clock may have been set back. */
+    /* If the clock was set meanwhile, its later reading is the better one. */
+    uint64_t length = MIN_OF((uint64_t)((agent->window_opening - opening) * 1e9), agent->window_start);
+    if (start + length > agent->window_start + SECOND_NS || start + length + SECOND_NS < agent->window_start)
+        start = agent->window_start - length;
     gatherer_close_window(&agent->gatherer, MIN_OF(start, agent->window_start - 1), agent->window_start, &objects);
     warn_once(agent, &agent->cannot_place, check_placement(&objects));
     agent->health.windows += objects.count;

@@ -22,14 +22,22 @@ enum {
 
 #define PARTIAL_SUFFIX ".hotfeed-partial"
 
+/* Files leave in the order of their names, which must be that of their arrival even after the clock was set back. */
+static uint64_t next_time(const struct spool *spool)
+{
+    AUTO_VECTOR spooled_files files = {0};
+    spool_list(spool, &files);
+    uint64_t last = files.count ? strtoull(VECTOR_LAST(&files)->name, NULL, 10) : 0;
+    return MAX_OF(clock_nanoseconds(CLOCK_REALTIME), add_saturating(last, 1));
+}
+
 /* The name is TIME-RANDOM-SIZE-SAMPLES.window or .binary. A window's file holds its key, a NUL and its object. */
-static struct spooled_file name_file(bool is_binary, uint64_t bytes, uint64_t samples)
+static struct spooled_file name_file(const struct spool *spool, bool is_binary, uint64_t bytes, uint64_t samples)
 {
     struct spooled_file file = {
         .is_binary = is_binary, .size = (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES, .samples = samples};
-    snprintf(file.name, sizeof file.name, "%020" PRIu64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".%s",
-             clock_nanoseconds(CLOCK_REALTIME), (uint32_t)store_random(), file.size, samples,
-             is_binary ? "binary" : "window");
+    snprintf(file.name, sizeof file.name, "%020" PRIu64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".%s", next_time(spool),
+             (uint32_t)store_random(), file.size, samples, is_binary ? "binary" : "window");
     return file;
 }
 
@@ -162,7 +170,7 @@ struct error *spool_add_window(const struct spool *spool, const struct window_ob
     CLEANUP(buffer_deinit) struct buffer content = {0};
     buffer_string(&content, object->key);
     buffer_append(&content, object->bytes.items, object->bytes.count);
-    struct spooled_file file = name_file(false, content.count, object->samples);
+    struct spooled_file file = name_file(spool, false, content.count, object->samples);
     TRY(spool_prepare(spool));
     make_room(spool, file.size, dropped);
     AUTO_FREE char *path = path_of(spool, &file);
@@ -175,7 +183,7 @@ bool spool_add_binary(const struct spool *spool, int descriptor)
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return false;
-    struct spooled_file added = name_file(true, (uint64_t)status.st_size, 0);
+    struct spooled_file added = name_file(spool, true, (uint64_t)status.st_size, 0);
     AUTO_VECTOR spooled_files files = {0};
     spool_list(spool, &files);
     uint64_t all = added.size, binaries = added.size;

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "fleet/pull/no_match.h"
+#include "fleet/store/clocks.h"
 #include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
 
@@ -12,6 +13,7 @@
 
 enum {
     MOST_DAMAGE_SHOWN = 10,
+    MOST_HOSTS_NAMED = 20,
     /* The weight of the newest windows under a half-life. Whole numbers keep the sum exact. */
     FULL_WEIGHT = 256,
     WEIGHT_STEP = 16, /* by which that is divided if the sum overflows */
@@ -35,6 +37,7 @@ struct gatherer {
 /* Neighbouring partitions, which one thread adds up by itself. */
 struct share {
     const struct gatherer *gatherer;
+    const struct partition *partition; /* that is being read */
     struct counts_sum *sum;
     struct intake intake;
     bool was_restarted;
@@ -44,6 +47,8 @@ static void intake_deinit(struct intake *intake)
 {
     MAP_DEINIT(&intake->weights);
     MAP_DEINIT(&intake->hosts);
+    interner_deinit(&intake->hosts_ahead);
+    sightings_deinit(&intake->sightings);
     MAP_DEINIT(&intake->debuts);
     string_vector_deinit(&intake->damaged);
     warnings_deinit(&intake->damage);
@@ -69,11 +74,9 @@ static void intake_absorb(struct intake *intake, struct intake *other)
         add_class(intake, *class);
     VECTOR_EACH(host, &other->hosts)
         MAP_PUT(&intake->hosts, host->key, 0);
-    VECTOR_EACH(debut, &other->debuts) {
-        struct build_debut *known = MAP_PUT(&intake->debuts, debut->hash, 0);
-        if (!*known->id.text || debut->hour < known->hour)
-            *known = *debut;
-    }
+    VECTOR_EACH(host, &other->hosts_ahead.entries)
+        interner_string(&intake->hosts_ahead, host->bytes);
+    sightings_absorb(&intake->sightings, &other->sightings);
     VECTOR_APPEND(&intake->damaged, &other->damaged);
     VECTOR_APPEND(&intake->damage.list, &other->damage.list);
     other->damaged.count = other->damage.list.count = 0;
@@ -94,11 +97,11 @@ static struct error *note_damage(void *context, const char *key, struct error *e
     return NULL;
 }
 
-static uint64_t weight_of(const struct gatherer *gatherer, const struct counts_entry *entry)
+static uint64_t weight_of(const struct gatherer *gatherer, uint64_t middle)
 {
     if (!gatherer->full_weight)
         return 1;
-    uint64_t age = gatherer->newest_middle - MIN_OF(entry_middle(entry), gatherer->newest_middle);
+    uint64_t age = gatherer->newest_middle - MIN_OF(middle, gatherer->newest_middle);
     return (uint64_t)round((double)gatherer->full_weight * exp2(-(double)age / 1e9 / gatherer->query->half_life));
 }
 
@@ -115,18 +118,12 @@ static struct error *judge_builds(const struct query *query, const struct counts
     return NULL;
 }
 
-static void note_debuts(struct share *share, uint64_t hour)
+static void note_sightings(struct share *share, struct sighting sighting, bool is_confirmed)
 {
     const struct module *module;
-    for (size_t i = 0; (module = counts_sum_sampled_module(share->sum, i)); i++) {
-        const struct build_id *id = &module->build_id;
-        if (module->kind != MODULE_FILE || !id->size)
-            continue;
-        struct build_debut *debut = MAP_PUT(&share->intake.debuts, hash_bytes(id->bytes, id->size), 0);
-        debut->hour = *debut->id.text ? MIN_OF(debut->hour, hour) : hour;
-        if (!*debut->id.text)
-            debut->id = build_id_format(id);
-    }
+    for (size_t i = 0; (module = counts_sum_sampled_module(share->sum, i)); i++)
+        if (module->kind == MODULE_FILE && module->build_id.size)
+            sightings_add(&share->intake.sightings, &module->build_id, sighting, is_confirmed);
 }
 
 static struct error *add_entry(struct share *share, const struct counts_file *file, const struct counts_entry *entry)
@@ -138,7 +135,14 @@ static struct error *add_entry(struct share *share, const struct counts_file *fi
     TRY(query_judge_entry(query, entry, &fate));
     if (fate == WINDOW_TAKEN && query_chooses_builds(query))
         TRY(judge_builds(query, file, entry, &fate, &damage));
-    uint64_t weight = weight_of(share->gatherer, entry);
+    const char *host = key_label(&entry->labels, "host");
+    uint64_t stored = query->takes_future ? UINT64_MAX : partition_stored_time(share->partition, file->name);
+    if (fate == WINDOW_TAKEN && clock_was_ahead(entry->start, stored)) {
+        fate = WINDOW_AHEAD;
+        interner_string(&intake->hosts_ahead, host);
+    }
+    /* A clock that is only a little ahead gains no weight by it either. */
+    uint64_t middle = MIN_OF(entry_middle(entry), stored), weight = weight_of(share->gatherer, middle);
     if (fate == WINDOW_TAKEN && !weight)
         fate = WINDOW_TOO_OLD;
     if (fate == WINDOW_TAKEN)
@@ -148,11 +152,11 @@ static struct error *add_entry(struct share *share, const struct counts_file *fi
     add_to_count(&intake->windows[fate], entry->windows);
     if (fate != WINDOW_TAKEN)
         return NULL;
-    note_debuts(share, entry->start / HOUR_NS * HOUR_NS);
-    const char *host = key_label(&entry->labels, "host");
+    note_sightings(share, (struct sighting){entry->start / HOUR_NS * HOUR_NS, host},
+                   clock_is_confirmed(entry->end, stored));
     MAP_PUT(&intake->hosts, hash_bytes(host, strlen(host)), 0);
     add_class(intake, (struct weight_class){weight, 0, entry->windows, entry->start, entry->end});
-    intake->newest_middle = MAX_OF(intake->newest_middle, entry_middle(entry));
+    intake->newest_middle = MAX_OF(intake->newest_middle, middle);
     return NULL;
 }
 
@@ -181,6 +185,7 @@ static struct error *read_share(struct share *share, struct partition *first, si
         if (turn / count > PARTITION_MOST_ATTEMPTS)
             return partition_keeps_changing(partition);
         share->was_restarted = false;
+        share->partition = partition;
         TRY(partition_read(share->gatherer->store, partition, &reader));
         done = share->was_restarted ? 1 : done + 1;
     }
@@ -313,7 +318,7 @@ static struct error *gather_windows(struct store *store, const struct query *que
     struct intake *intake = &gathering->intake;
     intake_absorb(intake, &gatherer.intake);
     MAP_SORT(&intake->weights);
-    MAP_SORT(&intake->debuts);
+    sightings_settle(&intake->sightings, &intake->debuts, warnings);
     VECTOR_SORT(&intake->damaged, text_compare_at);
     if (!error && intake->windows[WINDOW_TAKEN]) {
         CLEANUP(counts_file_deinit) struct counts_file file = {0};
@@ -361,11 +366,28 @@ static void warn_of_damage(struct warnings *damage, struct warnings *warnings)
     damage->list.count = 0;
 }
 
+static void warn_of_clocks(const struct interner *hosts_ahead, struct warnings *warnings)
+{
+    AUTO_VECTOR string_list hosts = {0};
+    VECTOR_EACH(host, &hosts_ahead->entries)
+        VECTOR_PUSH(&hosts, (const char *)host->bytes);
+    VECTOR_SORT(&hosts, text_compare_at);
+    for (size_t i = 0; i < MIN_OF(hosts.count, MOST_HOSTS_NAMED); i++)
+        warnings_add(warnings, error_detail(clock_explain_ahead(hosts.items[i]),
+                                            "They are left out. If the store's clock is the wrong one, take them with "
+                                            "--until 2200-01-01."));
+    if (hosts.count > MOST_HOSTS_NAMED)
+        warnings_add(warnings, error_detail(error_new("so were the clocks of %s more hosts",
+                                                      text_of_count(hosts.count - MOST_HOSTS_NAMED).text),
+                                            "'hotfeed store ls' names them."));
+}
+
 struct error *gather(struct store *store, const struct query *query, const struct counts_sum_options *keeps,
                      struct gathering *gathering, struct warnings *warnings)
 {
     struct error *error = gather_windows(store, query, keeps, gathering, warnings);
     warn_of_damage(&gathering->intake.damage, warnings);
+    warn_of_clocks(&gathering->intake.hosts_ahead, warnings);
     TRY(error);
     return gathering->bytes.count ? NULL : no_match_explain(store, query);
 }

@@ -3,6 +3,7 @@
 
 #include "convert/conversion.h"
 #include "fleet/pull/query.h"
+#include "fleet/pull/sightings.h"
 
 struct weight_class {
     uint64_t weight, unused_key;
@@ -15,7 +16,9 @@ struct intake {
     uint64_t start, end, newest_middle; /* of those taken */
     MAP(struct weight_class) weights;
     key_set hosts;
-    build_debuts debuts;
+    struct interner hosts_ahead;
+    struct sightings sightings;
+    build_debuts debuts;   /* settled from those at the end */
     string_vector damaged; /* keys */
     struct warnings damage;
 };

@@ -10,6 +10,7 @@ struct query {
     struct time_range range;
     string_list build_ids; /* beginnings, in hex; none takes all */
     double half_life;      /* seconds, or 0 */
+    bool takes_future;     /* windows that are dated later than they were stored */
     bool strict;           /* damage is an error */
     uint64_t jobs;
 };
@@ -20,6 +21,7 @@ enum window_fate {
     WINDOW_OTHER_TIME,
     WINDOW_OTHER_BUILD,
     WINDOW_TOO_OLD, /* for the half-life */
+    WINDOW_AHEAD,   /* by its host's clock */
     WINDOW_FATE_COUNT,
 };
 

@@ -21,6 +21,7 @@ struct store_options {
 struct stored_object {
     char *key;
     uint64_t size;
+    uint64_t stored; /* when, by the store's clock, in nanoseconds since 1970; 0 if unknown */
 };
 
 typedef VECTOR(struct stored_object) stored_objects;

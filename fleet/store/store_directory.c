@@ -1,6 +1,7 @@
 /* A store whose keys are paths below a directory. Any process may remove an empty folder at any time. */
 #include "fleet/store/store_backend.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -207,6 +208,12 @@ static void scan_deinit(struct scan *scan)
     scan->changed = false;
 }
 
+/* A copy may keep the date that a wrong clock gave to the file. */
+static uint64_t stored_time(const struct stat *status)
+{
+    return (uint64_t)MAX_OF(MIN_OF(status->st_mtime, time(NULL)), 0) * SECOND_NS;
+}
+
 static int scan_entry(const struct store *store, const char *prefix, int folder, const struct dirent *entry,
                       struct scan *scan)
 {
@@ -225,12 +232,12 @@ static int scan_entry(const struct store *store, const char *prefix, int folder,
         if (entry->d_type == DT_LNK)
             return 0;
         scan->changed = true;
-        VECTOR_PUSH(&scan->objects, (struct stored_object){string_format("%s%s", prefix, name), 0});
+        VECTOR_PUSH(&scan->objects, (struct stored_object){.key = string_format("%s%s", prefix, name)});
     } else if (S_ISDIR(status.st_mode)) {
         VECTOR_PUSH(&scan->folders, string_copy(name));
     } else if (S_ISREG(status.st_mode)) {
-        VECTOR_PUSH(&scan->objects,
-                    (struct stored_object){string_format("%s%s", prefix, name), (uint64_t)status.st_size});
+        VECTOR_PUSH(&scan->objects, (struct stored_object){string_format("%s%s", prefix, name),
+                                                           (uint64_t)status.st_size, stored_time(&status)});
     }
     return 0;
 }

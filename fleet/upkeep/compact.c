@@ -2,6 +2,7 @@
 
 #include "base/md5.h"
 #include "base/parallel.h"
+#include "fleet/store/clocks.h"
 #include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
 #include "fleet/upkeep/compact_pack.h"
@@ -47,9 +48,11 @@ static struct key_parts parts_of(const char *key)
     return parts;
 }
 
+/* A pack is stored later than its windows, and so would hide that one was dated ahead. */
 static bool is_due(const struct task *task, const char *key)
 {
-    return parts_of(key).start < task->options->merge_before;
+    uint64_t start = parts_of(key).start;
+    return start < task->options->merge_before && !clock_was_ahead(start, partition_stored_time(task->partition, key));
 }
 
 static bool has_work(const struct task *task)
@@ -278,6 +281,8 @@ struct error *compact_store(struct store *store, const struct compact_options *o
     for (size_t i = 0; !error && compaction.failures < MOST_FAILURES && i < services.count; i++) {
         CLEANUP(partitions_deinit) partitions found = {0};
         error = catalog_partitions(store, services.items[i], (struct time_range){0}, &found, warnings);
+        if (!error && found.count && add_saturating(found.items[0].hour, HOUR_NS) <= options->expire_before)
+            error = clock_check_own(store, &found, options->now);
         VECTOR_EACH(partition, &found)
             if (is_in_shard(partition, options))
                 VECTOR_PUSH(&compaction.tasks,

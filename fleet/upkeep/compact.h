@@ -8,6 +8,7 @@ struct compact_options {
     const char *service;    /* NULL for all */
     uint64_t merge_before;  /* windows that began before this time are merged */
     uint64_t expire_before; /* hours that ended before this time are deleted */
+    uint64_t now;           /* by the clock that gave those */
     uint64_t shard, shards; /* `shards` is at least 1 */
     size_t jobs;
 };

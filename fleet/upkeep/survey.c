@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "convert/select/ranking.h"
+#include "fleet/store/clocks.h"
 #include "fleet/store/keys.h"
 
 #include <string.h>
@@ -152,6 +153,9 @@ static struct error *add_object(void *context, const struct counts_file *file)
         const struct counts_entry *entry = &file->entries.items[i];
         if (entry->end < part->range.since)
             continue;
+        if (clock_was_ahead(entry->start, partition_stored_time(part->partition, file->name)))
+            warnings_add(&part->warnings, error_detail(clock_explain_ahead(key_label(&entry->labels, "host")),
+                                                       "They are listed, but 'hotfeed pull' leaves them out."));
         CLEANUP(counts_deinit) struct counts counts = {0};
         damage = counts_sum_add(sum, file, entry, 1);
         counts_sum_finish(sum, &counts);

@@ -1,6 +1,7 @@
 #include "fleet/store/s3/s3_document.h"
 
 #include "base/text.h"
+#include "fleet/store/moment.h"
 
 #include <expat.h>
 #include <limits.h>
@@ -11,7 +12,7 @@ struct reader {
     struct s3_document *document;
     struct buffer path; /* of the open elements, as in "/Error/Code" */
     struct buffer text;
-    char *key, *size, *truncated, *encoding;
+    char *key, *size, *modified, *truncated, *encoding;
 };
 
 static void XMLCALL start_element(void *context, const char *name, const char **attributes)
@@ -33,11 +34,13 @@ static void XMLCALL add_text(void *context, const char *text, int length)
 
 static bool add_object(struct reader *reader)
 {
-    AUTO_FREE char *size = reader->size;
-    reader->size = NULL;
+    AUTO_FREE char *size = reader->size, *modified = reader->modified;
+    reader->size = reader->modified = NULL;
     if (!reader->key || !size || !*size || size[strspn(size, "0123456789")])
         return false;
-    VECTOR_PUSH(&reader->document->objects, (struct stored_object){reader->key, strtoull(size, NULL, 10)});
+    uint64_t stored = 0;
+    error_destroy(modified ? moment_parse(modified, 0, &stored) : NULL);
+    VECTOR_PUSH(&reader->document->objects, (struct stored_object){reader->key, strtoull(size, NULL, 10), stored});
     reader->key = NULL;
     return true;
 }
@@ -60,6 +63,7 @@ static void XMLCALL end_element(void *context, const char *name)
         {"/ListBucketResult/EncodingType", &reader->encoding},
         {"/ListBucketResult/Contents/Key", &reader->key},
         {"/ListBucketResult/Contents/Size", &reader->size},
+        {"/ListBucketResult/Contents/LastModified", &reader->modified},
     };
     const char *path = buffer_as_string(&reader->path), *text = buffer_as_string(&reader->text);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
@@ -135,6 +139,7 @@ bool s3_document_parse(const void *bytes, size_t size, struct s3_document *docum
     buffer_deinit(&reader.text);
     free(reader.key);
     free(reader.size);
+    free(reader.modified);
     free(reader.truncated);
     free(reader.encoding);
     if (!is_whole)

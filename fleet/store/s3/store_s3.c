@@ -163,7 +163,7 @@ static struct error *take_page(const struct listing *listing, const struct s3_do
         TRY(check_listed(listing, object->key));
         const char *key = object->key + listing->store_prefix_length;
         if (!listing->folders && store_key_is_valid(key))
-            VECTOR_PUSH(listing->objects, (struct stored_object){string_copy(key), object->size});
+            VECTOR_PUSH(listing->objects, (struct stored_object){string_copy(key), object->size, object->stored});
     }
     VECTOR_EACH(prefix, &page->prefixes) {
         TRY(check_listed(listing, *prefix));

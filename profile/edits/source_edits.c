@@ -6,6 +6,7 @@
 #include "binary/mangled_name.h"
 #include "profile/edits/line_alignment.h"
 #include "profile/edits/signature.h"
+#include "profile/edits/unit_names.h"
 
 enum {
     OFFSET_MASK = 0xffff,
@@ -32,6 +33,8 @@ struct follower {
     VECTOR(size_t) places; /* of all marks' lines */
     VECTOR(struct outcome) outcomes;
     MAP(struct move) moves;
+    struct unit_names units;
+    const char *unit; /* the file in which names are meant, or NULL */
 };
 
 /* Sets *is_lost if the result is unlikely to be the function's name. */
@@ -188,6 +191,7 @@ static void refuse_collisions(struct follower *follower)
 
 static const struct move *move_of(const struct follower *follower, const char *name)
 {
+    name = unit_names_resolve(&follower->units, follower->unit, name);
     const struct move *move = MAP_FIND(&follower->moves, (uintptr_t)interner_string(&follower->moved->names, name), 0);
     return move && !follower->outcomes.items[move->outcome].is_refused ? move : NULL;
 }
@@ -195,7 +199,10 @@ static const struct move *move_of(const struct follower *follower, const char *n
 static const char *new_name_of(const struct follower *follower, const char *name)
 {
     const struct move *move = move_of(follower, name);
-    return move ? move->new_name : name;
+    if (!move || strcmp((const char *)move->name, name) == 0)
+        return move ? move->new_name : name;
+    AUTO_FREE char *plain = unit_name_plain(move->new_name);
+    return interner_string(&follower->moved->names, plain);
 }
 
 /* False if the line has gone. */
@@ -219,6 +226,8 @@ static void move_function(struct follower *follower, struct function_profile *ta
                           const struct function_profile *function)
 {
     const struct move *move = move_of(follower, function->name);
+    const char *outer_unit = follower->unit;
+    follower->unit = unit_names_enter(&follower->units, outer_unit, function->name);
     target->total = add_saturating(target->total, function->total);
     target->head = add_saturating(target->head, function->head);
     target->attributes |= function->attributes;
@@ -242,14 +251,17 @@ static void move_function(struct follower *follower, struct function_profile *ta
                           profile_inlined(follower->moved, target, at, new_name_of(follower, call->callee->name)),
                           call->callee);
     }
+    follower->unit = outer_unit;
 }
 
 static void move_profile(struct follower *follower)
 {
     profile_add_properties(follower->moved, follower->profile);
     follower->moved->facts = follower->profile->facts;
+    unit_names_init(&follower->units, follower->profile);
     VECTOR_EACH(function, &follower->profile->functions)
         move_function(follower, profile_function(follower->moved, new_name_of(follower, (*function)->name)), *function);
+    unit_names_deinit(&follower->units);
 }
 
 static void follow_files(struct follower *follower, struct cursor *cursor, const char *directory,

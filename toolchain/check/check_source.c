@@ -18,8 +18,10 @@ void source_judge_init(struct source_judge *judge, const struct profile *profile
     while (!error && marked_file_read(&file, &cursor)) {
         for (size_t i = 0; i < file.marks.count; i++) {
             VECTOR_EACH(name, &file.marks.items[i].names) {
-                if (home_of(*name) || strstr(*name, ".lto_priv."))
+                if (home_of(*name) || strstr(*name, ".lto_priv.")) {
+                    MAP_PUT(&judge->shared_names, check_key_in_profile(*name), 0);
                     continue;
+                }
                 struct marked_function *function = MAP_PUT(&judge->functions, check_key_in_profile(*name), 0);
                 function->file = judge->files.count;
                 function->mark = i;
@@ -90,7 +92,9 @@ enum source_likeness source_judge_compare(struct source_judge *judge, uint64_t f
         return SOURCE_UNKNOWN;
     if (hashes->whole == file->whole && !has_conditional(today, mark))
         return SOURCE_SAME;
-    return has_most_lines(mark, hashes) || marked_file_resembles(file, hashes) ? SOURCE_ALIKE : SOURCE_UNRELATED;
+    if (has_most_lines(mark, hashes) || marked_file_resembles(file, hashes))
+        return SOURCE_ALIKE;
+    return MAP_FIND(&judge->shared_names, function, 0) ? SOURCE_UNKNOWN : SOURCE_UNRELATED;
 }
 
 void source_judge_deinit(struct source_judge *judge)
@@ -104,5 +108,6 @@ void source_judge_deinit(struct source_judge *judge)
     VECTOR_DEINIT(&judge->files);
     VECTOR_DEINIT(&judge->judged);
     MAP_DEINIT(&judge->functions);
+    MAP_DEINIT(&judge->shared_names);
     interner_deinit(&judge->paths);
 }

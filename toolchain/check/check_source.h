@@ -27,6 +27,7 @@ struct judged_file {
 struct source_judge {
     VECTOR(struct marked_file) files;
     MAP(struct marked_function) functions;
+    key_set shared_names; /* whose mark is that of only one of their functions */
     struct interner paths;
     VECTOR(struct judged_file) judged; /* numbered as the paths */
 };

@@ -48,11 +48,13 @@ static struct key_parts parts_of(const char *key)
     return parts;
 }
 
-/* A pack is stored later than its windows, and so would hide that one was dated ahead. */
+/* A pack is stored later than its windows, and so would hide that one was dated ahead, once that date has come. */
 static bool is_due(const struct task *task, const char *key)
 {
     uint64_t start = parts_of(key).start;
-    return start < task->options->merge_before && !clock_was_ahead(start, partition_stored_time(task->partition, key));
+    bool still_shows = clock_was_ahead(start, task->options->now);
+    return start < task->options->merge_before &&
+           (still_shows || !clock_was_ahead(start, partition_stored_time(task->partition, key)));
 }
 
 static bool has_work(const struct task *task)

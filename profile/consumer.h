@@ -11,6 +11,10 @@ enum consumer {
     CONSUMER_GCC_16,
 };
 
+enum {
+    FIRST_GCC_WITH_DISCRIMINATORS = 13
+};
+
 /* Release 0 gets the most widely read version. */
 static inline enum consumer consumer_of_gcc(unsigned release)
 {

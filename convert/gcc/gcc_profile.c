@@ -12,7 +12,6 @@
 #include <string.h>
 
 enum {
-    FIRST_WITH_DISCRIMINATORS = 13,
     MOST_SMALL_LINES = 8, /* of a callee that GCC may inline early by its size alone */
     MOST_FIELD = 0xffff,  /* of a line offset or a discriminator */
 };
@@ -242,7 +241,8 @@ static void count_body(struct gcc_body *body, const struct hot_code *hot, const 
     unsigned release = gcc_release_of_producer(graph->source->producer);
     enum consumer consumer = namer->consumer;
     struct builder builder = {.hot = hot, .graph = graph, .namer = namer, .corrects = corrects, .body = body};
-    builder.keeps_discriminators = release >= FIRST_WITH_DISCRIMINATORS && consumer_takes_gcc_discriminators(consumer);
+    builder.keeps_discriminators =
+        release >= FIRST_GCC_WITH_DISCRIMINATORS && consumer_takes_gcc_discriminators(consumer);
     body->function = profile_function(&body->counts, name);
     body->size = graph->instructions.count;
     body->is_part = is_part(hot, graph);

@@ -207,6 +207,9 @@ static void choose_for_gcc(struct choice *choice)
         return;
     /* Only a profile turns tail duplication on, and counts by line are too coarse for it: it measured slower. */
     add(choice, "-fno-tracer");
+    /* With one count for each line, a loop's test equals its body, and so short loops look endless. */
+    if (choice->compiler->version < FIRST_GCC_WITH_DISCRIMINATORS)
+        add(choice, "-fno-unroll-loops");
     add_joined(choice, "-fauto-profile=", request->profile);
 }
 

@@ -166,7 +166,7 @@ def test_each_gcc_reads_one_version(tmp_path, major, version):
     compiler.chmod(0o755)
     assert flags(compiler, "--use", f"gcc{version}")[-1].startswith("-fauto-profile=/")
     added = set(flags(compiler, "--use", f"gcc{version}")) - set(flags(compiler))
-    assert {flag.partition("=")[0] for flag in added} == {"-fauto-profile", "-fno-tracer"}
+    assert {flag.partition("=")[0] for flag in added} == {"-fauto-profile", "-fno-tracer", *["-fno-unroll-loops"] * (major < 13)}
     assert f"--gcov-version {version}" in refusal(compiler, "--use", f"gcc{version % 3 + 1}")
 
 

@@ -100,7 +100,7 @@ static uint64_t add_subject(struct gap_sum *gaps, const struct subject *subject)
         else if (by_symbols || (graph->name && graph_is_stub(subject->binary, graph)))
             add_to_gap(&gaps[GAP_NO_SYMBOL], NULL, graph->amount);
         else
-            add_to_gap(&gaps[GAP_NO_DEBUG_INFO], graph->name ? graph->name : "stubs and unnamed code", graph->amount);
+            add_to_gap(&gaps[GAP_NO_DEBUG_INFO], graph->name ? graph->name : "unnamed code", graph->amount);
     }
     return mapped;
 }

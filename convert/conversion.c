@@ -15,15 +15,11 @@
 #include "convert/select/selection.h"
 #include "convert/sufficiency.h"
 
-/*
- * A store keeps call stacks only for some queries, and the profile must not depend on which. Contexts leave out the
- * timer samples that have a use for them.
- */
+/* Contexts leave out the timer samples that have a use for callers. */
 struct counts_request conversion_request(const struct conversion_options *options)
 {
     return (struct counts_request){.keeps_paths = options->contexts,
-                                   .keeps_callers = !options->raw_counts && !options->contexts &&
-                                                    !binary_source_is_store(&options->source)};
+                                   .keeps_callers = !options->raw_counts && !options->contexts};
 }
 
 struct error *conversion_init(struct conversion *conversion, const struct counts *counts,
@@ -31,6 +27,7 @@ struct error *conversion_init(struct conversion *conversion, const struct counts
 {
     *conversion = (struct conversion){.counts = counts, .options = *options, .warnings = warnings};
     conversion->options.binaries.warnings = warnings;
+    conversion->options.window_weight = options->window_weight ? options->window_weight : counts_window_weight(counts);
     conversion->options.uses_callers = conversion_request(options).keeps_callers;
     TRY(scale_choose(&conversion->scale, counts, options->raw_counts ? USE_RAW_STACKS : USE_WEIGHED_STACKS,
                      options->events, warnings));

@@ -169,6 +169,7 @@ static void absorb_totals(struct counts *counts, const struct counts *other)
     add_to_count(&counts->ranges, other->ranges);
     add_to_count(&counts->filtered_out, other->filtered_out);
     add_to_count(&counts->duration, other->duration);
+    counts->weight_excess += other->weight_excess;
     for (size_t i = 0; i < DROP_REASON_COUNT; i++)
         add_to_count(&counts->dropped[i], other->dropped[i]);
     add_to_count(&counts->losses.lost_samples, other->losses.lost_samples);

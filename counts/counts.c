@@ -16,6 +16,11 @@ struct tally *counts_tally(struct counts *counts, const struct module *module, c
     return entry->tally;
 }
 
+uint64_t counts_window_weight(const struct counts *counts)
+{
+    return counts->samples ? 1 + (uint64_t)MIN_OF(counts->weight_excess / (double)counts->samples + 0.5, 1e18) : 1;
+}
+
 void counts_remove_tallies(struct counts *counts)
 {
     VECTOR_EACH(tally, &counts->tallies) {

@@ -158,7 +158,8 @@ struct counts {
     uint64_t samples, branch_entries, ranges; /* all that were read, dropped or not */
     uint64_t dropped[DROP_REASON_COUNT];
     struct recording_losses losses;
-    uint64_t duration;                       /* nanoseconds, summed over recordings */
+    double weight_excess; /* the sum, over weighted samples, of by how much a half-life's weight exceeded 1 */
+    uint64_t duration;    /* nanoseconds, summed over recordings */
     VECTOR(struct fingerprint) fingerprints; /* one for each recording; usage_add() totals their counters */
     struct arena arena;
     MAP(struct tally_group) tally_groups;
@@ -184,6 +185,8 @@ struct tally *counts_tally(struct counts *counts, const struct module *module, c
 /* The orders of a counts file, which do not depend on what was seen first. These take pointers to pointers. */
 int counts_compare_modules(const void *left, const void *right);
 int counts_compare_series(const void *left, const void *right);
+/* By how much a half-life has multiplied the counts, on average; 1 if none has. */
+uint64_t counts_window_weight(const struct counts *counts);
 void counts_remove_tallies(struct counts *counts);
 void counts_deinit(struct counts *counts);
 

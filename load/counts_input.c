@@ -22,10 +22,11 @@ static struct error *add_next_file(const char *name, struct byte_span *bytes, st
 struct error *counts_input_add(const char *name, struct byte_span bytes, const struct counts_request *request,
                                struct load_result *result)
 {
-    struct counts_sum *sum = counts_sum_create(
-        &(struct counts_sum_options){.keeps_paths = request->keeps_paths,
-                                     .keeps_call_stacks = request->keeps_call_stacks || request->keeps_callers,
-                                     .skips_off_cpu = !request->keeps_off_cpu});
+    struct counts_sum *sum =
+        counts_sum_create(&(struct counts_sum_options){.keeps_paths = request->keeps_paths,
+                                                       .keeps_call_stacks = request->keeps_call_stacks,
+                                                       .keeps_callers = request->keeps_callers,
+                                                       .skips_off_cpu = !request->keeps_off_cpu});
     struct error *error;
     while (!(error = add_next_file(name, &bytes, sum, result->outline)) && bytes.size)
         continue;

@@ -101,7 +101,8 @@ static struct error *convert(struct pull *pull)
         bool keeps_all = converter->format == OUTPUT_COUNTS;
         struct counts_sum_options keeps = {.keeps_paths = keeps_all || converter->conversion.contexts,
                                            .keeps_call_stacks =
-                                               keeps_all || converter->format == OUTPUT_PPROF || settings->manifest};
+                                               keeps_all || converter->format == OUTPUT_PPROF || settings->manifest,
+                                           .keeps_callers = conversion_request(&converter->conversion).keeps_callers};
         TRY(store_settings_open(&settings->query.store, false, &pull->stored.store));
         TRY(store_query_gather(&pull->stored, &keeps));
     }

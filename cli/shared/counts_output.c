@@ -7,6 +7,7 @@
 #include "counts/file/counts_file.h"
 #include "load/load.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static void print_summary(const struct counts *counts, size_t size, const char *path)
@@ -31,7 +32,11 @@ struct error *counts_output_run(const struct converter_settings *settings, strin
     TRY(load_check_not_empty(&counts));
     CLEANUP(counts_file_deinit) struct counts_file file = {0};
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
-    counts_file_add(&file, &(struct counts_entry){.windows = 1}, &counts);
+    uint64_t weight = settings->conversion.window_weight;
+    weight = weight ? weight : counts_window_weight(&counts);
+    AUTO_FREE char *value = string_format("%" PRIu64, weight);
+    struct label label = {WINDOW_WEIGHT_LABEL, value};
+    counts_file_add(&file, &(struct counts_entry){.labels = {&label, weight > 1 ? 1 : 0, 1}, .windows = 1}, &counts);
     counts_file_write(&file, &bytes);
     TRY(file_write_atomically(settings->output, bytes.items, bytes.count));
     print_summary(&counts, bytes.count, settings->output);

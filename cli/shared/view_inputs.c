@@ -50,7 +50,8 @@ static struct error *read_store(struct view_inputs *view, const struct query_set
 {
     CLEANUP(store_query_deinit) struct store_query stored = {0};
     struct counts_sum_options keeps = {.keeps_paths = request->keeps_paths,
-                                       .keeps_call_stacks = request->keeps_call_stacks};
+                                       .keeps_call_stacks = request->keeps_call_stacks,
+                                       .keeps_callers = request->keeps_callers};
     TRY(store_query_parse(&stored, query, selectors));
     TRY(store_settings_open(&query->store, false, &stored.store));
     TRY(store_query_gather(&stored, &keeps));

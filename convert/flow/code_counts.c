@@ -135,22 +135,28 @@ static uint64_t address_of_frame(const struct code_counts *code, const struct bi
     return frame->module == module ? address_of(code, binary, true, frame->place) : PLACE_OUTSIDE;
 }
 
+/* Scaled only once they are summed, so that it does not matter how the stacks were grouped. */
 static void add_callers(struct code_counts *code, const struct binary *binary, const struct module *module,
-                        const struct module *program, const struct call_stacks *stacks, const struct scale *scale)
+                        const struct module *program, const struct call_stacks *stacks, const struct series *series,
+                        double weight)
 {
+    AUTO_MAP __typeof__(code->callers) pairs = {0};
     for (size_t i = 0; i < stacks->sums.count; i++) {
         const struct call_stack *stack = call_stacks_at(stacks, i);
-        if ((program && stack->program != program) || scale_uses_stacks(scale, stack->series))
+        if ((program && stack->program != program) || stack->series != series)
             continue;
-        uint64_t samples = scale_count(scale_weight(scale, stack->series), stacks->sums.items[i].samples);
-        for (size_t level = 1; samples && level < stack->depth; level++) {
+        for (size_t level = 1; level < stack->depth; level++) {
             uint64_t callee = address_of_frame(code, binary, module, call_stacks_frame(stacks, stack, level - 1));
             uint64_t caller = address_of_frame(code, binary, module, call_stacks_frame(stacks, stack, level));
             callee -= level > 1 && callee != PLACE_OUTSIDE;
             if (callee != PLACE_OUTSIDE || caller != PLACE_OUTSIDE)
-                add_scaled(&MAP_PUT(&code->callers, caller, callee)->samples, 1, samples);
+                add_to_count(&MAP_PUT(&pairs, caller, callee)->samples, stacks->sums.items[i].samples);
         }
     }
+    MAP_SORT(&pairs);
+    VECTOR_EACH(pair, &pairs)
+        if (scale_count(weight, pair->samples))
+            add_scaled(&MAP_PUT(&code->callers, pair->return_address, pair->callee)->samples, weight, pair->samples);
 }
 
 void code_counts_add(struct code_counts *code, const struct binary *binary, const struct module *module,
@@ -169,8 +175,9 @@ void code_counts_add(struct code_counts *code, const struct binary *binary, cons
             add_addresses(code, binary, *tally, weight.weight);
         }
     }
-    if (code->with_callers && module->kind == MODULE_FILE)
-        add_callers(code, binary, module, program, &counts->call_stacks, scale);
+    VECTOR_EACH(series, &counts->series)
+        if (code->with_callers && module->kind == MODULE_FILE && !scale_uses_stacks(scale, *series))
+            add_callers(code, binary, module, program, &counts->call_stacks, *series, scale_weight(scale, *series));
 }
 
 void code_counts_list_addresses(const struct code_counts *code, u64_vector *addresses)

@@ -288,7 +288,8 @@ struct error *counts_decode(struct byte_span bytes, const struct counts_sum_opti
     read_tallies(&cursor, stored);
     read_section(&cursor, !options->totals_only, read_places, stored);
     read_section(&cursor, !options->totals_only && options->keeps_paths, read_paths, stored);
-    read_section(&cursor, !options->totals_only && options->keeps_call_stacks, read_call_stacks, stored);
+    read_section(&cursor, !options->totals_only && (options->keeps_call_stacks || options->keeps_callers),
+                 read_call_stacks, stored);
     if (cursor_left(&cursor))
         cursor_fail(&cursor);
     return cursor.failed ? error_new("an entry's counts are wrong at their byte %zu", cursor.failed_at) : NULL;

@@ -18,6 +18,9 @@ struct label {
 /* Sorted by name, each name once. It borrows its strings. */
 typedef VECTOR(struct label) label_list;
 
+/* By how much a half-life has multiplied an entry's counts, on average. No agent's label can have this name. */
+#define WINDOW_WEIGHT_LABEL "typical weight"
+
 /* The start of the SHA-256 of a window's object. */
 struct window_id {
     uint8_t bytes[16];
@@ -67,6 +70,7 @@ struct counts_sum;
 /* Zero is the default. */
 struct counts_sum_options {
     bool keeps_paths, keeps_call_stacks;
+    bool keeps_callers; /* without keeps_call_stacks: of timer samples, each pair of neighbouring frames as a stack */
     bool skips_off_cpu; /* but for its series, as without counts_request.keeps_off_cpu */
     bool forgets_pids;  /* of call stacks, which would else grow with every process of a fleet */
     bool totals_only;   /* modules, series and the tallies' totals, without places: for listings */

@@ -122,6 +122,16 @@ static void take_off_skipped(struct counts_sum *sum)
     take_off(&stored->totals[TOTAL_DROPPED + DROP_UNMAPPED_SAMPLE], excess);
 }
 
+static void add_window_weight(struct counts_sum *sum, const label_list *labels, uint64_t times)
+{
+    VECTOR_EACH(label, labels) {
+        uint64_t weight = strcmp(label->name, WINDOW_WEIGHT_LABEL) == 0 ? strtoull(label->value, NULL, 10) : 0;
+        if (weight)
+            sum->counts.weight_excess +=
+                (double)(weight - 1) * (double)multiply_saturating(sum->stored.totals[TOTAL_SAMPLES], times);
+    }
+}
+
 static void add_totals(struct counts_sum *sum, uint64_t times)
 {
     take_off_skipped(sum);
@@ -199,6 +209,22 @@ static void add_tally(struct counts_sum *sum, const struct stored_tally *stored,
     }
 }
 
+/* A fleet's stacks grow without bound, but its pairs of caller and callee follow the code. */
+static void add_calls(struct call_stacks *all, const struct call_stack *stack, struct stack_sum amount)
+{
+    if (stack->series->event.source != SOURCE_TIMER && !stack->series->event.is_member)
+        return;
+    AUTO_FREE struct call_stack *pair = memory_zeroed(1, call_stack_size(2));
+    *pair = (struct call_stack){stack->series, stack->program, .pid = PID_UNKNOWN, .tid = PID_UNKNOWN, .depth = 2};
+    for (size_t level = 1; level < stack->depth; level++) {
+        struct stack_frame callee = *call_stacks_frame(all, stack, level - 1);
+        callee.place -= level > 1; /* from a return address into its call */
+        pair->frames[0] = call_stacks_number(all, callee);
+        pair->frames[1] = stack->frames[level];
+        call_stacks_add(all, pair, amount);
+    }
+}
+
 static void add_call_stacks(struct counts_sum *sum, uint64_t times)
 {
     struct call_stacks *all = &sum->counts.call_stacks;
@@ -228,9 +254,10 @@ static void add_call_stacks(struct counts_sum *sum, uint64_t times)
         for (size_t level = stored->depth; level--;)
             stack->frames[level] = sum->frames.items[sum->stored.stack_frames.items[next_frame++]];
         if (!is_skipped(sum, stored->series))
-            call_stacks_add(all, stack,
-                            (struct stack_sum){multiply_saturating(stored->sum.samples, times),
-                                               multiply_saturating(stored->sum.period_sum, times)});
+            (sum->options.keeps_call_stacks ? call_stacks_add : add_calls)(
+                all, stack,
+                (struct stack_sum){multiply_saturating(stored->sum.samples, times),
+                                   multiply_saturating(stored->sum.period_sum, times)});
     }
 }
 
@@ -246,6 +273,7 @@ struct error *counts_sum_add(struct counts_sum *sum, const struct counts_file *f
     if (times) {
         add_modules_and_series(sum, times);
         add_totals(sum, times);
+        add_window_weight(sum, &entry->labels, times);
         VECTOR_EACH(tally, &sum->stored.tallies)
             if (!is_skipped(sum, tally->series))
                 add_tally(sum, tally, times);

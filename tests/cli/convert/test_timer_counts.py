@@ -81,6 +81,10 @@ def test_the_timer_tells_the_targets_of_indirect_calls(tmp_path):
     assert " often:" not in hotfeed("convert", "--raw-counts", "--format=text", "-o-", data).stdout
     hotfeed("convert", "--format=counts", "-o", tmp_path / "counts", data)
     assert hotfeed("convert", "--format=text", "-o-", tmp_path / "counts").stdout == output.read_text()
+    store = DirectoryStore(tmp_path / "store")
+    add_windows(store, data, "--binary", app)
+    for options in [], ["--manifest", tmp_path / "manifest"]:
+        assert hotfeed("pull", "--format=text", "-o-", "--store", store.url, *options, "{}").stdout == output.read_text()
 
 
 def test_the_function_behind_a_forwarder_is_no_target(tmp_path):
@@ -119,3 +123,9 @@ def test_weights_do_not_make_few_samples_look_like_many(tmp_path):
     weighted = counts("--store", store.url, "--half-life=2d", "--manifest", tmp_path / "manifest", "{}")
     assert max(plain) > 10 and [count / 256 for count in weighted] == pytest.approx(plain, abs=2, rel=0.02)
     assert counts("--replay", tmp_path / "manifest") == weighted
+    pulled = hotfeed("pull", "--format=text", "-o-", "--replay", tmp_path / "manifest").stdout
+    first, second, third = (tmp_path / name for name in "123")
+    hotfeed("pull", "--format=counts", "-o", first, "--store", store.url, "--half-life=2d", "{}")
+    hotfeed("pull", "--format=counts", "-o", second, "--replay", tmp_path / "manifest")
+    hotfeed("convert", "--format=counts", "-o", third, first)
+    assert [hotfeed("convert", "--format=text", "-o-", path).stdout for path in (first, second, third)] == [pulled] * 3

@@ -129,6 +129,29 @@ void text_append_shell_word(struct buffer *buffer, const char *text)
     buffer_u8(buffer, '\'');
 }
 
+bool text_split_words(const char *text, string_vector *words)
+{
+    static const char blanks[] = " \t\r\n";
+    CLEANUP(buffer_deinit) struct buffer word = {0};
+    while (*(text += strspn(text, blanks))) {
+        char quote = 0;
+        for (word.count = 0; *text && (quote || !strchr(blanks, *text)); text++) {
+            if (*text == '\\' && text[1] && (!quote || (quote == '"' && strchr("\"\\$`", text[1]))))
+                buffer_u8(&word, (uint8_t)*++text);
+            else if (*text == quote)
+                quote = 0;
+            else if (!quote && (*text == '"' || *text == '\''))
+                quote = *text;
+            else
+                buffer_u8(&word, (uint8_t)*text);
+        }
+        if (quote)
+            return false;
+        VECTOR_PUSH(words, string_copy(buffer_as_string(&word)));
+    }
+    return true;
+}
+
 bool text_is_plain_word(const char *text)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+,:@%=~";

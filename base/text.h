@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/vector.h"
 
 struct short_text {
     char text[32];
@@ -36,5 +37,8 @@ void text_append_printable(struct buffer *buffer, const char *text);
 void text_append_line(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 /* Appends text as one word of a shell command, quoted if it has to be. */
 void text_append_shell_word(struct buffer *buffer, const char *text);
+/* Splits a command at blanks. Quotes and backslashes work as in a shell; nothing is expanded. False if a quote is open.
+ */
+bool text_split_words(const char *text, string_vector *words);
 /* Whether a path comes through an unquoted $(...), or a makefile's recipe, as it is. */
 bool text_is_plain_word(const char *text);

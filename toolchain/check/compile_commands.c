@@ -7,30 +7,6 @@
 #include <json-c/json.h>
 #include <string.h>
 
-/* Only quotes and backslashes are special, as the format says: nothing is expanded. */
-static struct error *split_words(const char *text, string_vector *words)
-{
-    static const char blanks[] = " \t\r\n";
-    CLEANUP(buffer_deinit) struct buffer word = {0};
-    while (*(text += strspn(text, blanks))) {
-        char quote = 0;
-        for (word.count = 0; *text && (quote || !strchr(blanks, *text)); text++) {
-            if (*text == '\\' && text[1] && (!quote || (quote == '"' && strchr("\"\\$`", text[1]))))
-                buffer_u8(&word, (uint8_t)*++text);
-            else if (*text == quote)
-                quote = 0;
-            else if (!quote && (*text == '"' || *text == '\''))
-                quote = *text;
-            else
-                buffer_u8(&word, (uint8_t)*text);
-        }
-        if (quote)
-            return error_new("its command has an unclosed quote");
-        VECTOR_PUSH(words, string_copy(buffer_as_string(&word)));
-    }
-    return NULL;
-}
-
 /* A pattern that ends in * is a prefix. The list ends with NULL. */
 static bool is_among(const char *word, const char *const *patterns)
 {
@@ -135,8 +111,8 @@ static struct error *read_words(struct json_object *entry, string_vector *words)
                 return error_new("one of its arguments is not a string");
             VECTOR_PUSH(words, string_copy(json_object_get_string(word)));
         }
-    } else if (command) {
-        TRY(split_words(command, words));
+    } else if (command && !text_split_words(command, words)) {
+        return error_new("its command has an unclosed quote");
     }
     return words->count && strcmp(words->items[0], "--") != 0
                ? NULL

@@ -53,6 +53,27 @@ static struct error *read_most_attempts(uint64_t *attempts)
     return NULL;
 }
 
+static struct error *read_role_options(struct role_options *role)
+{
+    const char *asked = variable_or("HOTFEED_INSTANCE_ROLE", "0");
+    if (strcmp(asked, "0") != 0 && strcmp(asked, "1") != 0)
+        return error_new("HOTFEED_INSTANCE_ROLE must be 1 or 0");
+    *role = (struct role_options){
+        .token_file = variable_or("AWS_WEB_IDENTITY_TOKEN_FILE", NULL),
+        .arn = variable_or("AWS_ROLE_ARN", NULL),
+        .session_name = variable_or("AWS_ROLE_SESSION_NAME", NULL),
+        .sts_endpoint = variable_or("AWS_ENDPOINT_URL_STS", variable_or("AWS_ENDPOINT_URL", NULL)),
+        .container_path = variable_or("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", NULL),
+        .container_url = variable_or("AWS_CONTAINER_CREDENTIALS_FULL_URI", NULL),
+        .container_token_file = variable_or("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", NULL),
+        .container_token = variable_or("AWS_CONTAINER_AUTHORIZATION_TOKEN", NULL),
+        .instance_endpoint = variable_or("AWS_EC2_METADATA_SERVICE_ENDPOINT", NULL),
+        .instance_endpoint_mode = variable_or("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE", NULL),
+        .asks_instance = *asked == '1' && strcasecmp(variable_or("AWS_EC2_METADATA_DISABLED", ""), "true") != 0,
+    };
+    return NULL;
+}
+
 struct error *store_settings_open(const struct store_settings *settings, bool creates, struct store **store)
 {
     *store = NULL;
@@ -72,7 +93,9 @@ struct error *store_settings_open(const struct store_settings *settings, bool cr
         .ca_bundle = variable_or("AWS_CA_BUNDLE", NULL),
         .creates = creates,
     };
-    if (strncasecmp(settings->url, "s3://", strlen("s3://")) == 0)
+    if (strncasecmp(settings->url, "s3://", strlen("s3://")) == 0) {
         TRY(read_most_attempts(&options.most_attempts));
+        TRY(read_role_options(&options.role));
+    }
     return store_open(settings->url, &options, store);
 }

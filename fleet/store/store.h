@@ -8,12 +8,21 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+/* Where a role's credentials may come from. */
+struct role_options {
+    const char *token_file, *arn, *session_name, *sts_endpoint; /* of a web identity */
+    const char *container_path, *container_url, *container_token_file, *container_token;
+    const char *instance_endpoint, *instance_endpoint_mode;
+    bool asks_instance;
+};
+
 /* What the environment says, which cli/ reads. Strings are NULL if unset, and store_open() copies them. */
 struct store_options {
     const char *endpoint, *region;
     const char *access_key, *secret_key, *session_token;
     const char *credentials_file, *config_file, *profile; /* reread when they change */
     const char *ca_bundle;
+    struct role_options role;
     uint64_t most_attempts; /* of a request; 0 for the default */
     bool creates;           /* a directory store that does not exist yet */
 };

@@ -1,5 +1,7 @@
 #!/usr/bin/python3
-"""Counts the samples that are lost or doubled in seeded faults of the agent and of compaction. Fails unless none are."""
+"""Counts the samples that are lost or doubled in seeded faults of the agent and of compaction. Fails unless none are.
+
+Each store in S3 takes only a role's credentials, which expire all the time."""
 
 import argparse
 import contextlib
@@ -19,6 +21,13 @@ from stores import Seaweed, new_store
 from windows import Windows
 
 PARTS = {"agent": agent_faults.run_fault, "compaction": compaction_faults.run_fault}
+ROLE_FIGURES = ("issued", "expired", "unissued")
+
+
+def role_figures(store):
+    """How many credentials were issued, how many requests found theirs expired, and how many for new ones failed."""
+    issuer = getattr(store, "issuer", None)
+    return dict(zip(ROLE_FIGURES, (len(issuer.grants), issuer.expired_answers, issuer.failures) if issuer else (0, 0, 0)))
 
 
 def run_all(seeds, jobs):
@@ -35,11 +44,13 @@ def run_all(seeds, jobs):
             folder.mkdir()
             try:
                 with new_store(kind, seaweed, folder / "store") as store:
+                    if kind == "s3":
+                        store.use_expiring_role(seed, folder)
                     outcome = PARTS[part](store, fault, seed, subjects[part], folder)
             except Exception as error:
                 error.add_note(f"with seed {seed}")
                 raise
-            return {"seed": seed, "part": part, "store": kind, "fault": fault, **asdict(outcome)}
+            return {"seed": seed, "part": part, "store": kind, "fault": fault, **asdict(outcome), **role_figures(store)}
 
         with ThreadPoolExecutor(jobs) as pool:
             return list(pool.map(run_one, seeds))
@@ -58,10 +69,10 @@ def main():
         options.json.write_text(json.dumps(results, indent=1))
 
     names = [" ".join(result[key] for key in ("part", "store", "fault")) for result in results]
-    print(f"{'':32}{'faults':>10}{'samples':>10}{'lost':>10}{'doubled':>10}")
+    print(f"{'':32}" + "".join(f"{name:>10}" for name in ("faults", "samples", "lost", "doubled", *ROLE_FIGURES)))
     for name in [*sorted(set(names)), "all"]:
         chosen = [result for result, own in zip(results, names) if name in (own, "all")]
-        sums = [sum(result[key] for result in chosen) for key in ("struck", "samples", "lost", "doubled")]
+        sums = [sum(result[key] for result in chosen) for key in ("struck", "samples", "lost", "doubled", *ROLE_FIGURES)]
         print(f"{name:32}" + "".join(f"{number:10,}" for number in sums))
     wrong = [result["seed"] for result in results if result["lost"] or result["doubled"] or not result["struck"]]
     return f"These seeds lost or doubled samples, or their fault never came: {wrong}" if wrong else 0

@@ -11,6 +11,8 @@
 #define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZ" LOWER_AND_DIGITS
 
+#define ECS_HOST "169.254.170.2"
+
 enum {
     LONGEST_REGION = 63
 };
@@ -40,7 +42,7 @@ static bool is_metadata_ipv4(const uint8_t *bytes)
     return memcmp(bytes, link_local, sizeof link_local) == 0 || memcmp(bytes, alibaba, sizeof alibaba) == 0;
 }
 
-bool s3_is_metadata_address(const struct sockaddr *address)
+static bool is_metadata(const struct sockaddr *address)
 {
     static const uint8_t amazon[] = {0xfd, 0x00, 0x0e, 0xc2}, google[] = {0xfd, 0x20, 0x00, 0xce, 0, 0, 0, 0};
     if (address->sa_family == AF_INET)
@@ -52,6 +54,64 @@ bool s3_is_metadata_address(const struct sockaddr *address)
         return is_metadata_ipv4(ipv6->s6_addr + 12);
     return IN6_IS_ADDR_LINKLOCAL(ipv6) || memcmp(ipv6, amazon, sizeof amazon) == 0 ||
            memcmp(ipv6, google, sizeof google) == 0;
+}
+
+static bool is_container_host(const char *host)
+{
+    struct in_addr ipv4;
+    struct in6_addr ipv6, eks;
+    if (inet_pton(AF_INET, host, &ipv4) == 1)
+        return ntohl(ipv4.s_addr) >> 24 == IN_LOOPBACKNET || strcmp(host, ECS_HOST) == 0 ||
+               strcmp(host, "169.254.170.23") == 0;
+    return inet_pton(AF_INET6, host, &ipv6) == 1 && inet_pton(AF_INET6, "fd00:ec2::23", &eks) == 1 &&
+           (IN6_IS_ADDR_LOOPBACK(&ipv6) || IN6_ARE_ADDR_EQUAL(&ipv6, &eks));
+}
+
+bool s3_reach_includes(enum reach reach, const struct sockaddr *address)
+{
+    if (reach != REACH_CONTAINER)
+        return reach == REACH_ALL || !is_metadata(address);
+    char host[INET6_ADDRSTRLEN];
+    const void *bytes = address->sa_family == AF_INET
+                            ? (const void *)&((const struct sockaddr_in *)address)->sin_addr
+                            : (const void *)&((const struct sockaddr_in6 *)address)->sin6_addr;
+    return inet_ntop(address->sa_family, bytes, host, sizeof host) && is_container_host(host);
+}
+
+bool s3_url_is_encrypted(const char *url)
+{
+    return strncasecmp(url, "https://", strlen("https://")) == 0;
+}
+
+static const char *after_scheme(const char *url)
+{
+    return strchr(url, ':') + strlen("://");
+}
+
+const char *s3_url_target(const char *url)
+{
+    return after_scheme(url) + strcspn(after_scheme(url), "/?");
+}
+
+char *s3_url_authority(const char *url)
+{
+    return string_copy_length(after_scheme(url), (size_t)(s3_url_target(url) - after_scheme(url)));
+}
+
+/* The host's characters leave no room for a password, nor for two readings of where it ends. */
+static bool is_url(const char *url, const char *target_characters)
+{
+    if (!s3_url_is_encrypted(url) && strncasecmp(url, "http://", strlen("http://")) != 0)
+        return false;
+    AUTO_FREE char *authority = s3_url_authority(url);
+    const char *target = s3_url_target(url);
+    return consists_of(authority, ALPHANUMERIC "-._~:[]") && *authority != ':' &&
+           !target[strspn(target, target_characters)];
+}
+
+static bool is_endpoint(const char *url)
+{
+    return is_url(url, ALPHANUMERIC "-._~:/[]");
 }
 
 static size_t length_without_end_slashes(const char *text)
@@ -79,19 +139,26 @@ static struct error *split_location(struct s3_address *address, const char *loca
 
 static struct error *check_endpoint(const char *endpoint)
 {
-    bool is_http = strncasecmp(endpoint, "http://", strlen("http://")) == 0 ||
-                   strncasecmp(endpoint, "https://", strlen("https://")) == 0;
-    const char *host = is_http ? strchr(endpoint, ':') + strlen("://") : "";
-    if (consists_of(host, ALPHANUMERIC "-._~:/[]") && *host != '/' && *host != ':')
+    if (is_endpoint(endpoint))
         return NULL;
     return error_detail(
         error_new("the S3 endpoint must look like https://HOST or http://HOST:PORT"),
         "It comes from --endpoint, AWS_ENDPOINT_URL or the config file, and takes no password or query.");
 }
 
+static const char *amazon_domain(const char *region)
+{
+    return text_starts_with(region, "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
+}
+
+static char *below(const char *endpoint, const char *path)
+{
+    return string_format("%.*s/%s", (int)length_without_end_slashes(endpoint), endpoint, path);
+}
+
 static char *amazon_url(const char *bucket, const char *region)
 {
-    const char *domain = text_starts_with(region, "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
+    const char *domain = amazon_domain(region);
     /* Amazon's certificate covers no name with a further dot. */
     if (consists_of(bucket, LOWER_AND_DIGITS "-"))
         return string_format("https://%s.s3.%s.%s", bucket, region, domain);
@@ -111,8 +178,7 @@ struct error *s3_address_init(struct s3_address *address, const char *location, 
     if (error)
         s3_address_deinit(address);
     else if (endpoint)
-        address->bucket_url =
-            string_format("%.*s/%s", (int)length_without_end_slashes(endpoint), endpoint, address->bucket);
+        address->bucket_url = below(endpoint, address->bucket);
     else
         address->bucket_url = amazon_url(address->bucket, address->region);
     return error;
@@ -125,4 +191,51 @@ void s3_address_deinit(struct s3_address *address)
     free(address->prefix);
     free(address->bucket_url);
     *address = (struct s3_address){0};
+}
+
+struct error *s3_sts_url(const char *endpoint, const char *region, char **url)
+{
+    if (endpoint && !is_endpoint(endpoint))
+        return error_detail(error_new("the STS endpoint must look like https://HOST or http://HOST:PORT"),
+                            "It comes from AWS_ENDPOINT_URL_STS, AWS_ENDPOINT_URL or the config file.");
+    *url = endpoint ? string_copy(endpoint) : string_format("https://sts.%s.%s/", region, amazon_domain(region));
+    return NULL;
+}
+
+static bool names_container_host(const char *url)
+{
+    AUTO_FREE char *authority = s3_url_authority(url);
+    bool has_brackets = *authority == '[';
+    char *rest = authority + has_brackets;
+    const char *host = strsep(&rest, has_brackets ? "]" : ":");
+    if (has_brackets && (!rest || (*rest && *rest++ != ':')))
+        return false;
+    return (!rest || !rest[strspn(rest, "0123456789")]) &&
+           (strcasecmp(host, "localhost") == 0 || is_container_host(host));
+}
+
+struct error *s3_container_url(const char *path, const char *full_url, char **url)
+{
+    AUTO_FREE char *whole = path ? string_format("http://" ECS_HOST "%s", path) : string_copy(full_url);
+    bool is_whole = is_url(whole, ALPHANUMERIC "-._~:/?@!$&'()*+,;=%");
+    if (path && (*path != '/' || !is_whole))
+        return error_new("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI must be a path that starts with a slash");
+    if (!is_whole || (!s3_url_is_encrypted(whole) && !names_container_host(whole)))
+        return error_detail(
+            error_new("AWS_CONTAINER_CREDENTIALS_FULL_URI is not an address that may serve credentials"),
+            "It takes https://, or http:// with loopback, " ECS_HOST ", 169.254.170.23 or [fd00:ec2::23].");
+    *url = string_copy(whole);
+    return NULL;
+}
+
+struct error *s3_instance_url(const char *endpoint, const char *mode, const char *path, char **url)
+{
+    bool is_ipv6 = mode && strcasecmp(mode, "IPv6") == 0;
+    if (mode && !is_ipv6 && strcasecmp(mode, "IPv4") != 0)
+        return error_new("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE must be IPv4 or IPv6");
+    if (endpoint && !is_endpoint(endpoint))
+        return error_new("AWS_EC2_METADATA_SERVICE_ENDPOINT must look like http://HOST");
+    const char *usual = is_ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254";
+    *url = below(endpoint ? endpoint : usual, path);
+    return NULL;
 }

@@ -1,7 +1,11 @@
 #include "fleet/store/s3/s3_client.h"
 
 #include "base/arena.h"
+#include "base/text.h"
 #include "fleet/store/s3/s3_http.h"
+#include "fleet/store/s3/s3_keyring.h"
+#include "fleet/store/s3/s3_profile.h"
+#include "fleet/store/s3/s3_signature.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -16,15 +20,14 @@ enum {
     FIRST_THROTTLED_PAUSE_MS = 400,
     LONGEST_PAUSE_MS = 20000,
     HASH_STEP = 64 << 10,
-    LONGEST_QUOTE = 300,
 };
 
 struct s3_client {
     struct s3_address address;
     struct store_options options;
     struct arena strings;
+    struct s3_keyring *keyring;
     pthread_mutex_t lock; /* over the rest */
-    struct s3_credentials credentials;
     VECTOR(struct http_connection *) idle;
 };
 
@@ -33,6 +36,7 @@ enum outlook {
     PASSING,
     THROTTLED,
     NEEDS_OTHER_CREDENTIALS,
+    EXPIRED,
 };
 
 struct meaning {
@@ -44,6 +48,7 @@ struct meaning {
 };
 
 #define CHECK_KEYS "Check the access key, the secret key and the session token."
+#define RENEW_KEYS "Renew the credentials. A credentials file is reread, and a role is asked again."
 #define CHECK_REGION "Check AWS_REGION and the endpoint. hotfeed follows no redirect."
 
 /* The first that matches holds. */
@@ -63,7 +68,8 @@ static const struct meaning meanings[] = {
     {"XAmzContentSHA256Mismatch", 0, PASSING, EIO, "The bytes changed on their way, or their file is being written."},
     {"RequestTimeTooSkewed", 0, FINAL, EIO, "Set this machine's clock."},
     {"AuthorizationHeaderMalformed", 0, FINAL, EIO, CHECK_REGION},
-    {"ExpiredToken", 0, NEEDS_OTHER_CREDENTIALS, EACCES, "Renew the credentials. A credentials file is reread."},
+    {"ExpiredToken", 0, EXPIRED, EACCES, RENEW_KEYS},
+    {"TokenRefreshRequired", 0, EXPIRED, EACCES, RENEW_KEYS},
     {"InvalidToken", 0, NEEDS_OTHER_CREDENTIALS, EACCES, CHECK_KEYS},
     {"InvalidAccessKeyId", 0, NEEDS_OTHER_CREDENTIALS, EACCES, CHECK_KEYS},
     {"SignatureDoesNotMatch", 0, NEEDS_OTHER_CREDENTIALS, EACCES, CHECK_KEYS},
@@ -103,14 +109,32 @@ struct error *s3_client_create(const char *location, const struct store_options 
     struct s3_client *made = *client = NEW(struct s3_client);
     *made = (struct s3_client){.address = address, .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
     struct store_options *kept = &made->options;
-    const char **strings[] = {&kept->endpoint,    &kept->region,        &kept->access_key,
-                              &kept->secret_key,  &kept->session_token, &kept->credentials_file,
-                              &kept->config_file, &kept->profile,       &kept->ca_bundle};
+    struct role_options *role = &kept->role;
+    const char **strings[] = {&kept->endpoint,
+                              &kept->region,
+                              &kept->access_key,
+                              &kept->secret_key,
+                              &kept->session_token,
+                              &kept->credentials_file,
+                              &kept->config_file,
+                              &kept->profile,
+                              &kept->ca_bundle,
+                              &role->token_file,
+                              &role->arn,
+                              &role->session_name,
+                              &role->sts_endpoint,
+                              &role->container_path,
+                              &role->container_url,
+                              &role->container_token_file,
+                              &role->container_token,
+                              &role->instance_endpoint,
+                              &role->instance_endpoint_mode};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         if (*strings[i])
             *strings[i] = arena_string(&made->strings, *strings[i]);
     if (!kept->most_attempts)
         kept->most_attempts = USUAL_ATTEMPTS;
+    made->keyring = s3_keyring_create(kept, made->address.region);
     return NULL;
 }
 
@@ -119,23 +143,11 @@ const struct s3_address *s3_client_address(const struct s3_client *client)
     return &client->address;
 }
 
-/* While a file that is being replaced holds no credentials, the last ones serve. */
-static struct error *current_credentials(struct s3_client *client, struct s3_credentials *credentials)
-{
-    pthread_mutex_lock(&client->lock);
-    struct error *error = s3_credentials_load(&client->options, &client->credentials);
-    *credentials = s3_credentials_copy(&client->credentials);
-    pthread_mutex_unlock(&client->lock);
-    if (!credentials->access_key)
-        return error;
-    error_destroy(error);
-    return NULL;
-}
-
 static bool credentials_differ_from(struct s3_client *client, const struct s3_credentials *used)
 {
     CLEANUP(s3_credentials_deinit) struct s3_credentials current = {0};
-    error_destroy(current_credentials(client, &current));
+    bool may_pass;
+    error_destroy(s3_keyring_get(client->keyring, &current, &may_pass));
     return !s3_credentials_equal(&current, used);
 }
 
@@ -174,12 +186,13 @@ static struct meaning meaning_of(const struct s3_request *request, long status, 
     return (struct meaning){.outlook = status >= 500 ? PASSING : FINAL, .system_code = EIO};
 }
 
-/* Services repeat parts of a request in their errors. */
-static char *quote(const struct attempt *attempt, const char *before, const char *text)
+/* A plain refusal is no reason to ask a role again: credentials that may only write meet one for each binary. */
+static void pass_on_doubts(const struct s3_client *client, const struct attempt *attempt)
 {
-    AUTO_FREE char *copy = string_copy_length(text ? text : "", text ? strnlen(text, 2 * (size_t)LONGEST_QUOTE) : 0);
-    s3_credentials_hide(&attempt->credentials, copy);
-    return string_format("%s%.*s", *copy ? before : "", LONGEST_QUOTE, copy);
+    const char *code = text_or_empty(attempt->document.code);
+    bool have_expired = attempt->outlook == EXPIRED;
+    if (have_expired || strcmp(code, "InvalidToken") == 0 || strcmp(code, "InvalidAccessKeyId") == 0)
+        s3_keyring_doubt(client->keyring, &attempt->credentials, have_expired);
 }
 
 static struct error *explain_refusal(const struct s3_client *client, const struct s3_request *request,
@@ -189,9 +202,10 @@ static struct error *explain_refusal(const struct s3_client *client, const struc
     long status = attempt->reply.status;
     struct meaning meaning = meaning_of(request, status, document->code);
     attempt->outlook = meaning.outlook;
-    AUTO_FREE char *code = quote(attempt, " ", document->code);
-    AUTO_FREE char *message = quote(attempt, ": ", document->message);
-    AUTO_FREE char *region = quote(attempt, "", document->region ? document->region : attempt->reply.bucket_region);
+    AUTO_FREE char *code = s3_credentials_quote(&attempt->credentials, " ", document->code);
+    AUTO_FREE char *message = s3_credentials_quote(&attempt->credentials, ": ", document->message);
+    AUTO_FREE char *region = s3_credentials_quote(&attempt->credentials, "",
+                                                  document->region ? document->region : attempt->reply.bucket_region);
     struct error *error = error_new("the service answered %ld%s%s%s", status, code, message,
                                     status == 200 && !*code ? ", but not as S3 does" : "");
     error->system_code = meaning.system_code;
@@ -200,21 +214,44 @@ static struct error *explain_refusal(const struct s3_client *client, const struc
     return meaning.remedy ? error_detail(error, "%s", meaning.remedy) : error;
 }
 
-static struct error *try_once(struct s3_client *client, const struct s3_request *request, struct http_request http,
+static struct error *try_once(struct s3_client *client, const struct s3_request *request, struct signed_request signing,
                               struct attempt *attempt)
 {
-    TRY(current_credentials(client, &attempt->credentials));
-    http.credentials = &attempt->credentials;
+    bool may_pass;
+    struct error *error = s3_keyring_get(client->keyring, &attempt->credentials, &may_pass);
+    if (error) {
+        attempt->outlook = may_pass ? PASSING : FINAL;
+        return error;
+    }
     int code = request->destination ? destination_clear(request->destination) : 0;
     if (code)
         return error_from_errno(code, "its copy cannot be written");
-    struct error *error = exchange(client, &http, &attempt->reply);
+    CLEANUP(string_vector_deinit) string_vector headers = {0};
+    signing.time = time(NULL);
+    s3_sign(&signing, &attempt->credentials, &headers);
+    if (request->payload)
+        VECTOR_PUSH(&headers, string_copy("content-type: application/octet-stream"));
+    struct http_request http = {.method = request->method,
+                                .url = signing.url,
+                                .ca_bundle = client->options.ca_bundle,
+                                .headers = &headers,
+                                .payload = request->payload,
+                                .destination = request->destination,
+                                .remedy = "Check the network, and --endpoint or AWS_ENDPOINT_URL.",
+                                .may_take_long = request->may_take_long,
+                                /* A proxy could read the role's token. */
+                                .avoids_proxy = attempt->credentials.is_of_role && !s3_url_is_encrypted(signing.url)};
+    error = exchange(client, &http, &attempt->reply);
     if (error) {
         attempt->outlook = attempt->reply.may_pass ? PASSING : FINAL;
         return error;
     }
     s3_document_parse(attempt->reply.body.items, attempt->reply.body.count, &attempt->document);
-    return has_succeeded(request, attempt) ? NULL : explain_refusal(client, request, attempt);
+    if (has_succeeded(request, attempt))
+        return NULL;
+    error = explain_refusal(client, request, attempt);
+    pass_on_doubts(client, attempt);
+    return error;
 }
 
 /* Doubles each time, and is random so that a fleet that failed together does not come back together. */
@@ -263,30 +300,37 @@ struct error *s3_client_send(struct s3_client *client, const struct s3_request *
     char hash[SHA256_DIGEST_STRING_LENGTH];
     TRY(hash_payload(request->payload, hash));
     CLEANUP(buffer_deinit) struct buffer url = {0};
-    struct http_request http = {.method = request->method,
-                                .url = build_url(&client->address, request, &url),
-                                .region = client->address.region,
-                                .ca_bundle = client->options.ca_bundle,
-                                .payload = request->payload,
-                                .payload_hash = hash,
-                                .destination = request->destination,
-                                .may_take_long = request->may_take_long};
-    for (uint64_t number = 1;; number++) {
+    struct signed_request signing = {.method = request->method,
+                                     .url = build_url(&client->address, request, &url),
+                                     .region = client->address.region,
+                                     .payload_hash = hash};
+    bool was_refused = false;
+    for (uint64_t number = 1;;) {
         CLEANUP(attempt_deinit) struct attempt attempt = {.outlook = FINAL};
-        struct error *error = try_once(client, request, http, &attempt);
+        struct error *error = try_once(client, request, signing, &attempt);
         if (!error && result) {
             *result = (struct s3_result){attempt.reply.etag, attempt.document};
             attempt.reply.etag = NULL;
             attempt.document = (struct s3_document){0};
         }
-        if (!error || attempt.outlook == FINAL || request->tries_once ||
-            (attempt.outlook == NEEDS_OTHER_CREDENTIALS && !credentials_differ_from(client, &attempt.credentials)))
+        if (!error || attempt.outlook == FINAL || request->tries_once)
             return error;
+        bool needs_others = attempt.outlook == NEEDS_OTHER_CREDENTIALS || attempt.outlook == EXPIRED;
+        /* STS has new credentials each time, which would make a lasting refusal look like a passing one. */
+        if ((was_refused && attempt.outlook == NEEDS_OTHER_CREDENTIALS) ||
+            (needs_others && !credentials_differ_from(client, &attempt.credentials)))
+            return error;
+        /* Taking new credentials once is routine: it needs no pause, and counts as no attempt. */
+        if (needs_others && !was_refused) {
+            was_refused = true;
+            error_destroy(error);
+            continue;
+        }
         if (number >= client->options.most_attempts)
             return number == 1 ? error
                                : error_detail(error, "It was tried %" PRIu64 " times (AWS_MAX_ATTEMPTS).", number);
         error_destroy(error);
-        pause_after(&attempt, number);
+        pause_after(&attempt, number++);
     }
 }
 
@@ -295,7 +339,7 @@ void s3_client_destroy(struct s3_client *client)
     VECTOR_EACH(connection, &client->idle)
         http_connection_destroy(*connection);
     VECTOR_DEINIT(&client->idle);
-    s3_credentials_deinit(&client->credentials);
+    s3_keyring_destroy(client->keyring);
     s3_address_deinit(&client->address);
     arena_deinit(&client->strings);
     pthread_mutex_destroy(&client->lock);

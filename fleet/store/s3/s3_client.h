@@ -8,7 +8,7 @@
 struct s3_request {
     const char *method;
     const char *key;   /* below the store's prefix; NULL for the bucket */
-    const char *query; /* escaped, sorted by name, with an = after every name: libcurl 7.88 signs it as it stands */
+    const char *query; /* escaped, sorted by name, with an = after every name: it is signed as it stands */
     const struct payload *payload;
     struct destination *destination;
     const char *expected_root; /* of the document that success brings, if any */

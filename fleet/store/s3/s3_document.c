@@ -7,6 +7,8 @@
 #include <limits.h>
 #include <string.h>
 
+#define ISSUED "/AssumeRoleWithWebIdentityResponse/AssumeRoleWithWebIdentityResult/Credentials/"
+
 struct reader {
     XML_Parser parser;
     struct s3_document *document;
@@ -57,6 +59,12 @@ static void XMLCALL end_element(void *context, const char *name)
         {"/Error/Code", &document->code},
         {"/Error/Message", &document->message},
         {"/Error/Region", &document->region},
+        {"/ErrorResponse/Error/Code", &document->code},
+        {"/ErrorResponse/Error/Message", &document->message},
+        {ISSUED "AccessKeyId", &document->issued.access_key},
+        {ISSUED "SecretAccessKey", &document->issued.secret_key},
+        {ISSUED "SessionToken", &document->issued.session_token},
+        {ISSUED "Expiration", &document->issued.expiration},
         {"/InitiateMultipartUploadResult/UploadId", &document->upload_id},
         {"/ListBucketResult/NextContinuationToken", &document->next_token},
         {"/ListBucketResult/IsTruncated", &reader->truncated},
@@ -162,5 +170,15 @@ void s3_document_deinit(struct s3_document *document)
     free(document->next_token);
     stored_objects_deinit(&document->objects);
     string_vector_deinit(&document->prefixes);
+    s3_issued_deinit(&document->issued);
     *document = (struct s3_document){0};
+}
+
+void s3_issued_deinit(struct s3_issued *issued)
+{
+    free(issued->access_key);
+    free(issued->secret_key);
+    free(issued->session_token);
+    free(issued->expiration);
+    *issued = (struct s3_issued){0};
 }

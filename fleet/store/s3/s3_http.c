@@ -1,7 +1,6 @@
 #include "fleet/store/s3/s3_http.h"
 
 #include "binary/library.h"
-#include "fleet/store/s3/s3_address.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>
@@ -14,7 +13,7 @@ enum {
     STALL_SECONDS = 30,
     LONG_STALL_SECONDS = 600,
     LARGEST_DOCUMENT = 16 << 20,
-    OLDEST_LIBRARY = 0x075800, /* 7.88: earlier ones do not sign with the payload hash that they are given */
+    OLDEST_LIBRARY = 0x075800, /* 7.88: earlier ones are untried */
 };
 
 static struct {
@@ -42,7 +41,7 @@ struct transfer {
     CURL *handle;
     uint64_t sent;
     struct error *error; /* why a callback gave up */
-    bool met_metadata_address, headers_ended, has_body;
+    bool met_refused_address, headers_ended, has_body;
 };
 
 static void load_library(void)
@@ -90,9 +89,10 @@ void http_connection_destroy(struct http_connection *connection)
 static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
 {
     (void)purpose;
-    if (!s3_is_metadata_address(&address->addr))
+    struct transfer *transfer = context;
+    if (s3_reach_includes(transfer->request->reach, &address->addr))
         return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-    ((struct transfer *)context)->met_metadata_address = true;
+    transfer->met_refused_address = true;
     return CURL_SOCKET_BAD;
 }
 
@@ -154,30 +154,20 @@ static size_t receive_body(char *bytes, size_t item_size, size_t count, void *co
     return transfer->error ? 0 : size;
 }
 
-static void add_header(struct curl_slist **headers, const char *name, const char *value)
-{
-    AUTO_FREE char *line = string_format("%s: %s", name, value);
-    *headers = curl.slist_append(*headers, line);
-    if (!*headers)
-        memory_exhausted();
-}
-
-/* libcurl 7.88 signs every header in this list, even an empty one that it does not send. It adds no payload hash. */
 static struct curl_slist *headers_of(const struct http_request *request)
 {
     struct curl_slist *headers = NULL;
-    add_header(&headers, "x-amz-content-sha256", request->payload_hash);
-    if (request->credentials->session_token)
-        add_header(&headers, "x-amz-security-token", request->credentials->session_token);
-    if (request->payload)
-        add_header(&headers, "content-type", "application/octet-stream");
+    VECTOR_EACH(line, request->headers) {
+        headers = curl.slist_append(headers, *line);
+        if (!headers)
+            memory_exhausted();
+    }
     return headers;
 }
 
 static CURLcode configure(struct transfer *transfer, struct curl_slist *headers)
 {
     const struct http_request *request = transfer->request;
-    AUTO_FREE char *signing = string_format("aws:amz:%s:s3", request->region);
     CURLcode code = CURLE_OK;
 #define SET(option, value) (code = code ? code : curl.easy_setopt(transfer->handle, CURLOPT_##option, value))
     SET(URL, request->url);
@@ -186,11 +176,10 @@ static CURLcode configure(struct transfer *transfer, struct curl_slist *headers)
     SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     SET(USERAGENT, "hotfeed");
     SET(HTTPHEADER, headers);
-    SET(AWS_SIGV4, signing);
-    SET(USERNAME, request->credentials->access_key);
-    SET(PASSWORD, request->credentials->secret_key);
+    SET(PATH_AS_IS, 1L);
     SET(NOSIGNAL, 1L);
     SET(CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    SET(TIMEOUT, request->most_seconds);
     SET(LOW_SPEED_LIMIT, 1L);
     SET(LOW_SPEED_TIME, (long)(request->may_take_long ? LONG_STALL_SECONDS : STALL_SECONDS));
     SET(OPENSOCKETFUNCTION, open_socket);
@@ -199,6 +188,8 @@ static CURLcode configure(struct transfer *transfer, struct curl_slist *headers)
     SET(HEADERDATA, transfer);
     SET(WRITEFUNCTION, receive_body);
     SET(WRITEDATA, transfer);
+    if (request->avoids_proxy)
+        SET(PROXY, "");
     if (request->ca_bundle) {
         SET(CAINFO, request->ca_bundle);
         SET(CAPATH, (const char *)NULL);
@@ -219,18 +210,20 @@ static CURLcode configure(struct transfer *transfer, struct curl_slist *headers)
 /* Uses libcurl's fixed texts only: its detailed ones can quote a proxy's password. */
 static struct error *explain(const struct transfer *transfer, CURLcode code)
 {
-    if (code == CURLE_COULDNT_CONNECT && transfer->met_metadata_address)
-        return error_detail(
-            error_new("the endpoint has a link-local or metadata address, which hotfeed never contacts"),
-            "Give the S3 service's own address with --endpoint.");
-    const char *url = transfer->request->url, *host = strchr(url, ':') + strlen("://");
-    struct error *error = error_new("no reply from %.*s: %s", (int)((size_t)(host - url) + strcspn(host, "/?")), url,
-                                    curl.easy_strerror(code));
+    const struct http_request *request = transfer->request;
+    int origin_length = (int)(s3_url_target(request->url) - request->url);
+    if (code == CURLE_COULDNT_CONNECT && transfer->met_refused_address)
+        return error_detail(error_new("%.*s has %s, which hotfeed does not contact for this", origin_length,
+                                      request->url,
+                                      request->reach == REACH_CONTAINER ? "an address outside this machine"
+                                                                        : "a link-local or metadata address"),
+                            "%s", request->remedy);
+    struct error *error = error_new("no reply from %.*s: %s", origin_length, request->url, curl.easy_strerror(code));
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
         return error_detail(error, "AWS_CA_BUNDLE names the file of certificates to trust, in place of the system's.");
     transfer->reply->may_pass = code != CURLE_URL_MALFORMAT && code != CURLE_UNSUPPORTED_PROTOCOL &&
                                 code != CURLE_UNKNOWN_OPTION && code != CURLE_NOT_BUILT_IN;
-    return error_detail(error, "Check the network, and --endpoint or AWS_ENDPOINT_URL.");
+    return error_detail(error, "%s", request->remedy);
 }
 
 struct error *http_exchange(struct http_connection *connection, const struct http_request *request,

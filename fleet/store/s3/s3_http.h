@@ -1,17 +1,20 @@
-/* One signed HTTP exchange, through libcurl. */
+/* One HTTP exchange, through libcurl. */
 #pragma once
 
-#include "fleet/store/s3/s3_profile.h"
+#include "fleet/store/s3/s3_address.h"
 #include "fleet/store/store_backend.h"
 
 struct http_request {
     const char *method, *url;
-    const char *region, *ca_bundle;
-    const struct s3_credentials *credentials;
-    const struct payload *payload; /* NULL if there is no body */
-    const char *payload_hash;
+    const char *ca_bundle;
+    const string_vector *headers;    /* whole lines */
+    const struct payload *payload;   /* NULL if there is no body */
     struct destination *destination; /* for the body of a reply that is an object; may be NULL */
-    bool may_take_long;              /* before the reply */
+    const char *remedy;              /* for when no reply comes */
+    enum reach reach;
+    long most_seconds;  /* for the whole exchange; 0 for no limit */
+    bool may_take_long; /* before the reply */
+    bool avoids_proxy;
 };
 
 struct http_reply {

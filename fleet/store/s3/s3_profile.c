@@ -3,14 +3,12 @@
 
 #include "base/input.h"
 
-#include <errno.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 
 enum {
-    LARGEST_FILE = 4 << 20,
-    SHORTEST_HIDDEN_PART = 8,
+    LARGEST_FILE = 4 << 20
 };
 
 #define BLANKS " \t\r\n"
@@ -104,11 +102,11 @@ static char *config_section(const struct store_options *options)
     return string_format("%s%s", strcmp(profile, "default") == 0 ? "" : "profile ", profile);
 }
 
-static char *find_endpoint(const char *text, const char *section)
+static char *find_endpoint(const char *text, const char *section, const char *setting)
 {
     AUTO_FREE char *services = s3_profile_find(text, section, "services");
     AUTO_FREE char *services_section = string_format("services %s", services ? services : "");
-    char *endpoint = s3_profile_find(text, services_section, "s3.endpoint_url");
+    char *endpoint = s3_profile_find(text, services_section, setting);
     return endpoint ? endpoint : s3_profile_find(text, section, "endpoint_url");
 }
 
@@ -120,112 +118,143 @@ struct error *s3_profile_locate(const struct store_options *options, char **endp
         TRY(error_detail(read_text(options->config_file, &content), "AWS_CONFIG_FILE can name another file."));
     AUTO_FREE char *section = config_section(options);
     const char *text = buffer_as_string(&content);
-    *endpoint = options->endpoint ? string_copy(options->endpoint) : find_endpoint(text, section);
+    *endpoint = options->endpoint ? string_copy(options->endpoint) : find_endpoint(text, section, "s3.endpoint_url");
     *region = options->region ? string_copy(options->region) : s3_profile_find(text, section, "region");
     return NULL;
 }
 
-static struct error *read_credentials(const char *path, const char *section, struct s3_credentials *credentials)
+struct error *s3_profile_read_token(const char *path, const char *variable, char **token)
 {
     CLEANUP(buffer_deinit) struct buffer content = {0};
     TRY(read_text(path, &content));
-    const char *text = buffer_as_string(&content);
-    *credentials = (struct s3_credentials){s3_profile_find(text, section, "aws_access_key_id"),
-                                           s3_profile_find(text, section, "aws_secret_access_key"),
-                                           s3_profile_find(text, section, "aws_session_token")};
-    return NULL;
+    *token = s3_trimmed_copy(buffer_as_string(&content));
+    return *token ? NULL : error_new("the token's file (%s) is missing or empty", variable);
 }
 
-/* A variable that was filled from a file often ends in a line feed. */
-static char *trimmed_copy(const char *text)
+/* The profile as one of the two files has it. */
+struct profile_part {
+    const char *path;
+    char *section;
+    struct buffer text;
+};
+
+struct profile_parts {
+    struct profile_part credentials, config;
+};
+
+static void profile_parts_deinit(struct profile_parts *parts)
 {
-    AUTO_FREE char *copy = string_copy(text ? text : "");
-    const char *trimmed = trim(copy);
-    return *trimmed ? string_copy(trimmed) : NULL;
+    free(parts->credentials.section);
+    free(parts->config.section);
+    buffer_deinit(&parts->credentials.text);
+    buffer_deinit(&parts->config.text);
 }
 
-static bool fits_in_header(const char *text)
+static char *find_in(struct profile_part *part, const char *name)
 {
-    for (; text && *text; text++)
-        if ((uint8_t)*text <= ' ' || (uint8_t)*text > '~')
-            return false;
-    return true;
+    return s3_profile_find(buffer_as_string(&part->text), part->section, name);
 }
 
-static struct error *find_credentials(const struct store_options *options, struct s3_credentials *found)
+/* Amazon's tools take any setting from either file. */
+static char *given_or_set(const char *given, struct profile_parts *parts, const char *name)
 {
-    const char *source = "the environment";
-    *found = (struct s3_credentials){trimmed_copy(options->access_key), trimmed_copy(options->secret_key),
-                                     trimmed_copy(options->session_token)};
-    AUTO_FREE char *section = config_section(options);
-    const char *places[][2] = {{options->credentials_file, profile_of(options)}, {options->config_file, section}};
-    for (size_t i = 0; i < COUNT_OF(places) && !found->access_key && !found->secret_key; i++) {
-        s3_credentials_deinit(found);
-        source = places[i][0];
-        TRY(read_credentials(source, places[i][1], found));
+    char *value = given ? string_copy(given) : find_in(&parts->credentials, name);
+    return value ? value : find_in(&parts->config, name);
+}
+
+static bool is_set(struct profile_parts *parts, const char *name)
+{
+    AUTO_FREE char *value = given_or_set(NULL, parts, name);
+    return value;
+}
+
+static bool has_a_key(const struct s3_credentials *keys)
+{
+    return keys->access_key || keys->secret_key;
+}
+
+static bool find_keys(struct profile_part *part, struct s3_credentials *keys)
+{
+    s3_credentials_deinit(keys);
+    keys->access_key = find_in(part, "aws_access_key_id");
+    keys->secret_key = find_in(part, "aws_secret_access_key");
+    keys->session_token = find_in(part, "aws_session_token");
+    return has_a_key(keys);
+}
+
+static struct error *choose_web_identity(const struct role_options *role, struct profile_parts *parts,
+                                         struct s3_source *source)
+{
+    source->kind = SOURCE_WEB_IDENTITY;
+    source->role = given_or_set(role->arn, parts, "role_arn");
+    source->session_name = given_or_set(role->session_name, parts, "role_session_name");
+    source->sts_endpoint = role->sts_endpoint ? string_copy(role->sts_endpoint)
+                                              : find_endpoint(buffer_as_string(&parts->config.text),
+                                                              parts->config.section, "sts.endpoint_url");
+    return source->role ? NULL : error_new("a web identity needs a role: set AWS_ROLE_ARN, or role_arn in the profile");
+}
+
+/* What is left when the profile gives nothing. */
+static struct error *choose_machine(const struct store_options *options, struct profile_parts *parts,
+                                    struct s3_source *source)
+{
+    /* The machine's role would be another identity than the one that the profile asks for. */
+    if (is_set(parts, "role_arn") || is_set(parts, "sso_session") || is_set(parts, "sso_start_url"))
+        return error_detail(error_new("the profile '%s' assumes a role or uses single sign-on, which hotfeed does not",
+                                      profile_of(options)),
+                            "Use a profile with: credential_process = aws configure export-credentials --profile %s",
+                            profile_of(options));
+    bool is_container = options->role.container_path || options->role.container_url;
+    source->kind = is_container ? SOURCE_CONTAINER : SOURCE_INSTANCE;
+    if (is_container || options->role.asks_instance)
+        return NULL;
+    struct error *error = error_new("there are no credentials for S3");
+    error_detail(error, "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put the keys under [%s] in %s.",
+                 profile_of(options),
+                 options->credentials_file ? options->credentials_file : "AWS_SHARED_CREDENTIALS_FILE");
+    return error_detail(error, "Or give the pod or task a role. An EC2 instance's role needs HOTFEED_INSTANCE_ROLE=1.");
+}
+
+struct error *s3_profile_choose_source(const struct store_options *options, struct s3_source *source)
+{
+    *source =
+        (struct s3_source){.keys = s3_credentials_of(options->access_key, options->secret_key, options->session_token)};
+    if (has_a_key(&source->keys))
+        return s3_credentials_check(&source->keys, "the environment");
+    CLEANUP(profile_parts_deinit)
+    struct profile_parts parts = {
+        .credentials = {.path = options->credentials_file, .section = string_copy(profile_of(options))},
+        .config = {.path = options->config_file, .section = config_section(options)}};
+    TRY(read_text(parts.credentials.path, &parts.credentials.text));
+    /* A config file that cannot be read matters only if nothing else gives credentials. */
+    struct error *unreadable = read_text(parts.config.path, &parts.config.text);
+    if (unreadable && !options->role.token_file && !find_keys(&parts.credentials, &source->keys))
+        return unreadable;
+    error_destroy(unreadable);
+
+    s3_credentials_deinit(&source->keys);
+    source->token_file = given_or_set(options->role.token_file, &parts, "web_identity_token_file");
+    if (source->token_file && !is_set(&parts, "source_profile") && !is_set(&parts, "credential_source"))
+        return choose_web_identity(&options->role, &parts, source);
+    if (find_keys(&parts.credentials, &source->keys))
+        return s3_credentials_check(&source->keys, parts.credentials.path);
+    source->command = given_or_set(NULL, &parts, "credential_process");
+    if (source->command) {
+        source->kind = SOURCE_PROCESS;
+        return NULL;
     }
-    if (!found->access_key && !found->secret_key) {
-        struct error *error = error_new("there are no credentials for S3");
-        error_detail(error, "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put the keys under [%s] in %s.",
-                     profile_of(options), places[0][0] ? places[0][0] : "AWS_SHARED_CREDENTIALS_FILE");
-        return error_detail(error, "hotfeed asks no metadata service, assumes no role and runs no credential_process.");
-    }
-    if (!found->access_key || !found->secret_key)
-        return error_new("%s lacks %s", source, found->access_key ? "AWS_SECRET_ACCESS_KEY" : "AWS_ACCESS_KEY_ID");
-    if (!fits_in_header(found->access_key) || !fits_in_header(found->session_token))
-        return error_new("the access key or session token in %s holds a blank or another stray character", source);
-    return NULL;
+    if (find_keys(&parts.config, &source->keys))
+        return s3_credentials_check(&source->keys, parts.config.path);
+    return choose_machine(options, &parts, source);
 }
 
-struct error *s3_credentials_load(const struct store_options *options, struct s3_credentials *credentials)
+void s3_source_deinit(struct s3_source *source)
 {
-    CLEANUP(s3_credentials_deinit) struct s3_credentials found = {0};
-    struct error *error = find_credentials(options, &found);
-    if (error) {
-        /* It must not pass for a missing or forbidden object. */
-        error->system_code = ENOKEY;
-        return error;
-    }
-    s3_credentials_deinit(credentials);
-    *credentials = s3_credentials_copy(&found);
-    return NULL;
-}
-
-struct s3_credentials s3_credentials_copy(const struct s3_credentials *credentials)
-{
-    return (struct s3_credentials){trimmed_copy(credentials->access_key), trimmed_copy(credentials->secret_key),
-                                   trimmed_copy(credentials->session_token)};
-}
-
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-bool s3_credentials_equal(const struct s3_credentials *a, const struct s3_credentials *b)
-{
-    return same_text(a->access_key, b->access_key) && same_text(a->secret_key, b->secret_key) &&
-           same_text(a->session_token, b->session_token);
-}
-
-void s3_credentials_hide(const struct s3_credentials *credentials, char *text)
-{
-    AUTO_FREE char *original = string_copy(text);
-    size_t length = strlen(text);
-    const char *secrets[] = {credentials->secret_key, credentials->session_token};
-    for (size_t i = 0; i < COUNT_OF(secrets); i++) {
-        size_t secret_length = secrets[i] ? strlen(secrets[i]) : 0;
-        size_t part = MIN_OF(secret_length, SHORTEST_HIDDEN_PART);
-        for (size_t at = 0; part && at + part <= length; at++)
-            if (memmem(secrets[i], secret_length, original + at, part))
-                memset(text + at, '*', part);
-    }
-}
-
-void s3_credentials_deinit(struct s3_credentials *credentials)
-{
-    free(credentials->access_key);
-    free(credentials->secret_key);
-    free(credentials->session_token);
-    *credentials = (struct s3_credentials){0};
+    s3_credentials_deinit(&source->keys);
+    free(source->token_file);
+    free(source->role);
+    free(source->session_name);
+    free(source->sts_endpoint);
+    free(source->command);
+    *source = (struct s3_source){0};
 }

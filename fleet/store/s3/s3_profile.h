@@ -1,11 +1,22 @@
-/* Settings and credentials, from the options or else from Amazon's credentials and config files. */
+/* Settings and the source of credentials, from the options or else from Amazon's credentials and config files. */
 #pragma once
 
+#include "fleet/store/s3/s3_credentials.h"
 #include "fleet/store/store.h"
 
-struct s3_credentials {
-    char *access_key, *secret_key;
-    char *session_token; /* NULL if there is none */
+enum source_kind {
+    SOURCE_KEYS,
+    SOURCE_WEB_IDENTITY,
+    SOURCE_PROCESS,
+    SOURCE_CONTAINER,
+    SOURCE_INSTANCE,
+};
+
+struct s3_source {
+    enum source_kind kind;
+    struct s3_credentials keys;
+    char *token_file, *role, *session_name, *sts_endpoint; /* of a web identity; the last two may be NULL */
+    char *command;                                         /* of a process */
 };
 
 /*
@@ -15,10 +26,9 @@ struct s3_credentials {
 char *s3_profile_find(const char *text, const char *section, const char *name);
 /* Either is NULL if nothing sets it. The caller frees them, also after an error. */
 MUST_USE struct error *s3_profile_locate(const struct store_options *options, char **endpoint, char **region);
-/* Reads the files anew. After an error, *credentials is as it was. */
-MUST_USE struct error *s3_credentials_load(const struct store_options *options, struct s3_credentials *credentials);
-struct s3_credentials s3_credentials_copy(const struct s3_credentials *credentials);
-bool s3_credentials_equal(const struct s3_credentials *a, const struct s3_credentials *b);
-/* Overwrites with stars whatever in the text repeats a secret, or a good part of one. */
-void s3_credentials_hide(const struct s3_credentials *credentials, char *text);
-void s3_credentials_deinit(struct s3_credentials *credentials);
+/* Reads the files anew, and chooses in the order of Amazon's tools. The caller releases the source, also after an
+ * error. */
+MUST_USE struct error *s3_profile_choose_source(const struct store_options *options, struct s3_source *source);
+void s3_source_deinit(struct s3_source *source);
+/* `variable` names the file in messages. The caller frees the token. */
+MUST_USE struct error *s3_profile_read_token(const char *path, const char *variable, char **token);

@@ -1,78 +1,28 @@
 """The store's interface: first what both back ends must do alike, then what only S3 has."""
 
 import errno
-import json
 import os
 import random
 import re
 import shutil
 import ssl
-import subprocess
 import time
+from pathlib import Path
 
 import pytest
 import s3_client
+from conda import conda_program
 from s3_client import SECRETS
 from s3_proxy import FAULTS, Reply
+from store_driver import drive, failure, keys_of  # noqa: F401
 from stores import BUCKET, directory_store, s3_store, seaweed, store  # noqa: F401
 
-from support import TOOLS, run
+from support import run
 
 PART = 8 << 20
 LARGE = random.Random(1).randbytes(PART + 1001)
 # No backslash: SeaweedFS turns it into a slash.
 ODD_NAMES = ["a b", "a+b", "a%20b", "a%", "x=1&y=2", "q?#", "größe\U0001f525", "<&>\"'", "~*(),;:@!$", "\x01", "..."]
-
-
-class Failure(Exception):
-    def __init__(self, answer):
-        super().__init__(answer["error"])
-        self.code, self.text = answer["code"], answer["error"]
-
-
-class Driver:
-    """One open store, in tests/tools/drive_store."""
-
-    def __init__(self, url, environment, scratch):
-        self.file = scratch / "content"
-        self.process = subprocess.Popen(
-            [TOOLS / "drive_store", url], env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
-        )
-
-    def answer(self):
-        answer = json.loads(self.process.stdout.readline())
-        if "error" in answer:
-            raise Failure(answer)
-        return answer["value"]
-
-    def __call__(self, *words):
-        print(*words, sep="\t", file=self.process.stdin, flush=True)
-        return self.answer()
-
-    def put(self, key, content=b"x", verb="put"):
-        self.file.write_bytes(content)
-        self(verb, key, self.file)
-
-    def get(self, key, verb="get"):
-        self.file.write_bytes(b"what was there before")
-        self(verb, key, self.file)
-        return self.file.read_bytes()
-
-
-@pytest.fixture
-def drive(tmp_path):
-    drivers = []
-
-    def start(store, identity="full", url=None, **variables):
-        variables = {name: str(value) for name, value in variables.items()}
-        drivers.append(Driver(url or store.url, {**store.environment(identity), **variables}, tmp_path))
-        drivers[-1].answer()
-        return drivers[-1]
-
-    yield start
-    for driver in drivers:
-        driver.process.communicate()
-    assert all(driver.process.returncode == 0 for driver in drivers)
 
 
 @pytest.fixture
@@ -81,13 +31,6 @@ def proxy(s3_store):
     yield made
     # SeaweedFS has checked those that reached it. This checks the rest too, and each payload's hash.
     assert all(request.is_signed_right for request in made.requests)
-
-
-def failure(call, *arguments, **options):
-    with pytest.raises(Failure) as caught:
-        call(*arguments, **options)
-    assert not any(secret in caught.value.text for secret in SECRETS.values())
-    return caught.value
 
 
 @pytest.mark.parametrize("suffix", ["", "-file"])
@@ -180,6 +123,23 @@ def test_listings_go_through_all_pages(s3_store, proxy, drive):
     driver = drive(s3_store)
     assert driver("list", "") == [[key, 0] for key in keys]
     assert len(proxy.requests) >= len(keys) // 2 + 2
+
+
+def test_signatures_do_not_depend_on_libcurl(s3_store, proxy, drive):
+    """Its releases 8.14 to 8.18 would sign a plus in a query as a blank."""
+    library = (conda_program("curl=8.14.1", "curl").parents[1] / "lib" / "libcurl.so.4").resolve()
+    driver = drive(s3_store, LD_LIBRARY_PATH=library.parent)
+    assert str(library) in Path(f"/proc/{driver.process.pid}/maps").read_text()
+    keys = sorted(f"{name}/k" for name in ODD_NAMES if name.isprintable())
+    for key in keys:
+        driver.put(key)
+    proxy.page_size = 1
+    assert driver("list", "") == [[key, 1] for key in keys]
+    assert any(re.search("continuation-token=[^&]*%2B", request.target) for request in proxy.requests)
+    for key in keys:
+        assert driver("list", key[:-1]) == [[key, 1]] and driver.get(key) == b"x"
+    driver.put("a+b/large", LARGE)
+    assert s3_store.read("a+b/large") == LARGE
 
 
 def page(content, truncated="false"):
@@ -309,10 +269,6 @@ def test_lesser_credentials(s3_store, drive):
     refused = [(writer.get, "a"), (writer, "list", ""), (reader.put, "b"), (reader, "delete", "a")]
     refused.append((drive(s3_store, AWS_SECRET_ACCESS_KEY="wrong").get, "a"))
     assert [failure(*step).code for step in refused] == [errno.EACCES] * len(refused)
-
-
-def keys_of(identity, section="default"):
-    return f"[{section}]\naws_access_key_id = {identity}\naws_secret_access_key = {SECRETS[identity]}\n"
 
 
 def test_credentials_rotate(s3_store, proxy, drive, tmp_path):

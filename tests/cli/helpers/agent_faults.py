@@ -9,6 +9,7 @@ from collections import Counter
 
 from compaction_faults import PROXY_FAULTS, Outcome
 from oracle import build
+from s3_proxy import Reply
 from support import HOTFEED, WITHOUT_LEAK_CHECK, wait_until
 from windows import answer, command
 
@@ -130,13 +131,25 @@ def live_with_fault(store, fault, chance, service_pid, folder):
         return agent, agent.end(is_killed=fault == "kill")
 
 
+@contextlib.contextmanager
+def failing_role(store, seed):
+    """If the store takes a role, a share of the requests for credentials fails meanwhile."""
+    issuer, chance = getattr(store, "issuer", None), random.Random(f"issuer {seed}")
+    if issuer:
+        issuer.rule = lambda: Reply(500) if chance.random() < 0.15 else None
+    yield
+    if issuer:
+        issuer.rule = None
+
+
 def samples_in(store):
     return Counter(all=answer(store, "ls")["services"][0]["samples"])
 
 
 def run_fault(store, fault, seed, service_pid, folder):
     """After the fault a compaction runs, and then a second agent, which finds the spool of the first."""
-    first, first_taken = live_with_fault(store, fault, random.Random(seed), service_pid, folder)
+    with failing_role(store, seed):
+        first, first_taken = live_with_fault(store, fault, random.Random(seed), service_pid, folder)
     stored = set(store.keys("windows/"))
     command(store, "compact", "--older-than=0")
     with Agent(store, service_pid, folder, "second") as second:

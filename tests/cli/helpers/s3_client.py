@@ -12,7 +12,7 @@ REGION = "us-east-1"
 SECRETS = {"full": "FullSecret/0123+456789", "writer": "WriterSecret/0123+456", "reader": "ReaderSecret/0123+456"}
 
 
-def authorization(identity, method, target, headers, region=REGION):
+def authorization(identity, method, target, headers, region=REGION, secret=None):
     """The Authorization header of a request. All `headers` are signed, and have lower-case names."""
     path, _, query = target.partition("?")
     pairs = [[quote(unquote(part), safe="") for part in pair.partition("=")[::2]] for pair in query.split("&") if pair]
@@ -21,7 +21,7 @@ def authorization(identity, method, target, headers, region=REGION):
     lines += [f"{name}:{headers[name]}" for name in sorted(headers)] + ["", names, headers["x-amz-content-sha256"]]
     scope = f"{headers['x-amz-date'][:8]}/{region}/s3/aws4_request"
     digest = hashlib.sha256("\n".join(lines).encode()).hexdigest()
-    key = f"AWS4{SECRETS[identity]}".encode()
+    key = f"AWS4{secret or SECRETS[identity]}".encode()
     for text in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{headers['x-amz-date']}\n{scope}\n{digest}"]:
         key = hmac.digest(key, text.encode(), "sha256")
     return f"AWS4-HMAC-SHA256 Credential={identity}/{scope}, SignedHeaders={names}, Signature={key.hex()}"

@@ -35,6 +35,10 @@ class Request:
     body_size: int = 0  # of what arrived
     is_signed_right: bool = False
 
+    @property
+    def access_key(self):
+        return self.headers.get("authorization", "").partition("Credential=")[2].partition("/")[0]
+
 
 REPLIES = {
     "500": Reply(500, "InternalError"),
@@ -59,16 +63,21 @@ class Handler(BaseHTTPRequestHandler):
 
     def signature(self, request, target):
         found = re.search(r"Credential=(\w+)/\d+/([^/]+)/.*SignedHeaders=([^,]+)", request.headers.get("authorization", ""))
-        if not found or found[1] not in SECRETS:
+        secret = found and (self.server.issuer.secret_of if self.server.issuer else SECRETS.get)(found[1])
+        if not secret:
             return None
         signed = {name: request.headers.get(name) for name in found[3].split(";")}
-        return authorization(found[1], request.method, target, signed, found[2])
+        return authorization(found[1], request.method, target, signed, found[2], secret)
 
     def forward(self, request, body):
         target, headers = request.target, {**request.headers}
         if self.server.page_size and "list-type=2" in target and request.is_signed_right:
             target += f"&max-keys={self.server.page_size}"
             headers["authorization"] = self.signature(request, target)
+        if self.server.issuer:
+            del headers["x-amz-security-token"]
+            signed = {name: headers[name] for name in ("host", "x-amz-content-sha256", "x-amz-date")}
+            headers["authorization"] = authorization("full", request.method, target, signed)
         connection = http.client.HTTPConnection("127.0.0.1", self.server.service_port, timeout=120)
         try:
             connection.request(request.method, target, body, headers)
@@ -86,6 +95,11 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(whole[: len(whole) - len(body) // 2 - 1] if is_cut else whole)
         self.close_connection |= is_cut or headers.get("connection") == "close"
 
+    def judge(self, request):
+        if not request.is_signed_right or "x-amz-security-token" not in request.headers["authorization"]:
+            return Reply(403, "SignatureDoesNotMatch")
+        return self.server.issuer.judge(request.access_key, request.headers["x-amz-security-token"])
+
     def serve(self):
         headers = {name.lower(): ",".join(self.headers.get_all(name)) for name in self.headers}
         request = Request(self.command, self.path, headers, self.client_address[1])
@@ -100,6 +114,8 @@ class Handler(BaseHTTPRequestHandler):
         request.is_signed_right = headers.get("authorization", "") == self.signature(request, self.path) and (
             is_early or headers["x-amz-content-sha256"] == hashlib.sha256(body).hexdigest()
         )
+        if self.server.issuer and not fault:
+            fault = self.judge(request)
         if fault == "stall":
             self.server.stopping.wait()
         is_cut = len(body) < size or fault in ("stall", "cut-before")
@@ -117,22 +133,42 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 
 
-class Proxy(ThreadingHTTPServer):
-    """A request's fault is the next of `script`, or else what `rule(request)` gives: a name in FAULTS, a Reply or None.
-
-    `page_size` shortens the pages of listings. `requests` holds all that came."""
-
+class LoopbackServer(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, service_port, tls=None):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, handler, tls=None):
+        super().__init__(("127.0.0.1", 0), handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.service_port = service_port
         self.endpoint = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_address[1]}"
-        self.script, self.rule, self.page_size, self.requests = [], None, None, []
         self.lock, self.stopping = threading.Lock(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def server_bind(self):
+        # The base class would look its own name up.
+        self.socket.bind(self.server_address)
+        self.server_address = self.socket.getsockname()
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), (ConnectionError, socket.timeout)):
+            super().handle_error(request, client_address)
+
+    def stop(self):
+        self.stopping.set()
+        self.shutdown()
+        self.server_close()
+
+
+class Proxy(LoopbackServer):
+    """A request's fault is the next of `script`, or else what `rule(request)` gives: a name in FAULTS, a Reply or None.
+
+    `page_size` shortens the pages of listings. `requests` holds all that came. With an `issuer` (see s3_roles.py) it
+    checks a role's credentials, which the service does not know, and passes requests on under others."""
+
+    def __init__(self, service_port, tls=None):
+        self.service_port, self.issuer = service_port, None
+        self.script, self.rule, self.page_size, self.requests = [], None, None, []
+        super().__init__(Handler, tls)
 
     def seed(self, seed, share, faults=tuple(FAULTS)):
         """From now on this share of the requests fails."""
@@ -148,17 +184,3 @@ class Proxy(ThreadingHTTPServer):
             request.fault = self.script.pop(0) if self.script else self.rule and self.rule(request)
             self.requests.append(request)
         return REPLIES.get(request.fault, request.fault) if isinstance(request.fault, str) else request.fault
-
-    def server_bind(self):
-        # The base class would look its own name up.
-        self.socket.bind(self.server_address)
-        self.server_address = self.socket.getsockname()
-
-    def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), (ConnectionError, socket.timeout)):
-            super().handle_error(request, client_address)
-
-    def stop(self):
-        self.stopping.set()
-        self.shutdown()
-        self.server_close()

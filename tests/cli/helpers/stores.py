@@ -13,6 +13,7 @@ import contextlib
 import itertools
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -25,6 +26,7 @@ import pytest
 import s3_client
 from conda import conda_program
 from s3_proxy import Proxy
+from s3_roles import SOURCES, Issuer
 
 import support  # noqa: F401 (it sets the sanitizers' variables)
 
@@ -35,7 +37,7 @@ serial = itertools.count()
 
 def clean_environment():
     """Without anything that could lead to another host, or to the user's own credentials."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "WEED_", "S3_"))}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "HOTFEED_INSTANCE_ROLE", "WEED_", "S3_"))}
     kept = {name: value for name, value in kept.items() if not name.lower().endswith("_proxy")}
     return {**kept, "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "AWS_CONFIG_FILE": os.devnull}
 
@@ -173,16 +175,33 @@ class S3Store:
         self.port, self.prefix, self.proxies = seaweed.port, f"test-{next(serial)}/", []
         self.url = f"s3://{BUCKET}/{self.prefix[:-1]}"
         self.endpoint = f"http://127.0.0.1:{self.port}"
+        self.service_port, self.issuer, self.role = self.port, None, None
 
     def add_proxy(self, tls=None):
-        self.proxies.append(Proxy(self.port, tls))
+        self.proxies.append(Proxy(self.service_port, tls))
         self.endpoint = self.proxies[-1].endpoint
         return self.proxies[-1]
+
+    def add_issuer(self, folder):
+        """From now on only a role's credentials are taken, also through proxies that are added later."""
+        gate = self.add_proxy()
+        self.service_port = gate.server_address[1]
+        self.issuer = gate.issuer = Issuer(folder)
+        self.proxies.append(self.issuer)
+        return self.issuer
+
+    def use_expiring_role(self, seed, folder):
+        """From now on, environments name a source of credentials that last a moment, and at most a few requests."""
+        issuer, chance = self.add_issuer(folder), random.Random(f"role {seed}")
+        issuer.lifetime, issuer.most_uses = chance.uniform(0.2, 1), lambda: chance.randint(1, 8)
+        # However slow the machine, new credentials must be good for something.
+        issuer.honours_first_use = True
+        self.role = issuer.variables(chance.choice(SOURCES))
 
     def environment(self, identity="full"):
         """An identity of None gives no credentials."""
         keys = {"AWS_ACCESS_KEY_ID": identity, "AWS_SECRET_ACCESS_KEY": s3_client.SECRETS[identity]} if identity else {}
-        return {**clean_environment(), "AWS_ENDPOINT_URL": self.endpoint, **keys}
+        return {**clean_environment(), "AWS_ENDPOINT_URL": self.endpoint, **(self.role or keys)}
 
     @property
     def env(self):

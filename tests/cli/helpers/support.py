@@ -23,7 +23,8 @@ RECORDINGS = Path(os.environ.get("HOTFEED_SHARED", ROOT.parent / "shared")) / "r
 os.environ.setdefault("ASAN_OPTIONS", "exitcode=99")
 os.environ.setdefault("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
 # No test may ask a public server.
-os.environ.pop("DEBUGINFOD_URLS", None)
+for inherited in [name for name in os.environ if name.startswith(("DEBUGINFOD_URLS", "AWS_", "HOTFEED_INSTANCE_ROLE"))]:
+    del os.environ[inherited]
 # The leak check needs ptrace.
 WITHOUT_LEAK_CHECK = {**os.environ, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0"}
 

@@ -118,8 +118,10 @@ static struct error *parse_shard(const char *text, struct compact_options *optio
 static struct error *parse_settings(struct settings *settings)
 {
     struct compact_options *options = &settings->compaction;
-    *options = (struct compact_options){
-        .service = settings->service, .now = (uint64_t)time(NULL) * SECOND_NS, .jobs = settings->jobs};
+    *options = (struct compact_options){.service = settings->service,
+                                        .now = (uint64_t)time(NULL) * SECOND_NS,
+                                        .jobs = settings->jobs,
+                                        .scratch = temporary_folder()};
     TRY(parse_shard(settings->shard ? settings->shard : "0/1", options));
     double seconds;
     if (settings->since)

@@ -73,7 +73,7 @@ static struct error *read_index(struct counts_file *file, struct cursor *index)
 }
 
 static struct error *find_frames(struct counts_file *file, struct byte_span rest, bool is_unpacked,
-                                 struct byte_span *after)
+                                 struct byte_span *after, struct frame_watcher watcher)
 {
     VECTOR_EACH(entry, &file->entries) {
         size_t content_size = entry->frame.size;
@@ -86,6 +86,8 @@ static struct error *find_frames(struct counts_file *file, struct byte_span rest
         } else if (content_size > rest.size) {
             return error_new("it is cut short");
         }
+        if (watcher.found)
+            watcher.found(watcher.context, entry->frame);
         rest = (struct byte_span){rest.bytes + entry->frame.size, rest.size - entry->frame.size};
     }
     if (after && (!rest.size || counts_file_starts(rest)))
@@ -104,7 +106,8 @@ static struct error *refuse_version(const char *name, uint64_t version)
     return error_detail(error, "A newer hotfeed wrote it. Upgrade this one.");
 }
 
-static struct error *read_file(struct counts_file *file, struct byte_span bytes, struct byte_span *after)
+static struct error *read_file(struct counts_file *file, struct byte_span bytes, struct byte_span *after,
+                               struct frame_watcher watcher)
 {
     bool is_unpacked = counts_file_starts(bytes);
     struct byte_span first = bytes, content = bytes;
@@ -128,17 +131,29 @@ static struct error *read_file(struct counts_file *file, struct byte_span bytes,
         return counts_file_damaged(file, error_new("its first frame holds more than the index"));
     size_t used = is_unpacked ? index.position : first.size;
     struct byte_span rest = {bytes.bytes + used, bytes.size - used};
-    return counts_file_damaged(file, find_frames(file, rest, is_unpacked, after));
+    return counts_file_damaged(file, find_frames(file, rest, is_unpacked, after, watcher));
+}
+
+static struct error *open_file(struct counts_file *file, const char *name, struct byte_span bytes,
+                               struct byte_span *after, struct frame_watcher watcher)
+{
+    *file = (struct counts_file){.name = name};
+    struct error *error = read_file(file, bytes, after, watcher);
+    if (error)
+        counts_file_deinit(file);
+    return error;
 }
 
 struct error *counts_file_open_first(struct counts_file *file, const char *name, struct byte_span bytes,
                                      struct byte_span *after)
 {
-    *file = (struct counts_file){.name = name};
-    struct error *error = read_file(file, bytes, after);
-    if (error)
-        counts_file_deinit(file);
-    return error;
+    return open_file(file, name, bytes, after, (struct frame_watcher){0});
+}
+
+struct error *counts_file_open_watched(struct counts_file *file, const char *name, struct byte_span bytes,
+                                       struct frame_watcher watcher)
+{
+    return open_file(file, name, bytes, NULL, watcher);
 }
 
 struct error *counts_file_open(struct counts_file *file, const char *name, struct byte_span bytes)
@@ -215,11 +230,16 @@ static void write_index(const struct counts_file *file, struct buffer *index)
     }
 }
 
-void counts_file_write(const struct counts_file *file, struct buffer *bytes)
+void counts_file_write_index(const struct counts_file *file, struct buffer *bytes)
 {
     CLEANUP(buffer_deinit) struct buffer index = {0};
     write_index(file, &index);
     counts_frame_pack(span_of(&index), bytes);
+}
+
+void counts_file_write(const struct counts_file *file, struct buffer *bytes)
+{
+    counts_file_write_index(file, bytes);
     VECTOR_EACH(entry, &file->entries) {
         if (entry->is_unpacked)
             counts_frame_pack(entry->frame, bytes);

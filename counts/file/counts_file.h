@@ -53,6 +53,13 @@ struct counts_file {
 bool counts_file_starts(struct byte_span unpacked);
 /* Reads only the index. Borrows the name and the bytes. A newer version is an error with system_code ENOTSUP. */
 MUST_USE struct error *counts_file_open(struct counts_file *file, const char *name, struct byte_span bytes);
+/* Likewise, and tells of each frame once it has been found, so that a mapped file need not stay in memory. */
+struct frame_watcher {
+    void *context;
+    void (*found)(void *context, struct byte_span frame);
+};
+MUST_USE struct error *counts_file_open_watched(struct counts_file *file, const char *name, struct byte_span bytes,
+                                                struct frame_watcher watcher);
 /* Likewise for the first of unpacked files in a row. */
 MUST_USE struct error *counts_file_open_first(struct counts_file *file, const char *name, struct byte_span bytes,
                                               struct byte_span *after);
@@ -62,6 +69,8 @@ void counts_file_add(struct counts_file *file, const struct counts_entry *entry,
 void counts_file_copy(struct counts_file *file, const struct counts_entry *entry);
 /* Appends the file. Equal counts give equal bytes, in whatever order they were added up. */
 void counts_file_write(const struct counts_file *file, struct buffer *bytes);
+/* Appends only its first frame, for a caller that writes the entries' compressed frames itself. */
+void counts_file_write_index(const struct counts_file *file, struct buffer *bytes);
 void counts_file_deinit(struct counts_file *file);
 
 /* Adds up many entries, much faster than counts_absorb() would. One thread uses it at a time. */

@@ -1,30 +1,84 @@
 #include "fleet/store/cover.h"
 
 #include "base/text.h"
+#include "binary/identity.h"
 #include "fleet/store/keys.h"
+#include "fleet/store/scratch_file.h"
 
 #include <string.h>
 
-static struct error *check_object(const char *key, bool checks_key, struct loaded_object *object)
+static void release_frame(void *object, struct byte_span frame)
 {
-    struct byte_span bytes = {object->bytes.items, object->bytes.count};
-    TRY(counts_file_open(&object->file, key, bytes));
+    scratch_file_release(((const struct loaded_object *)object)->mapping, frame);
+}
+
+static struct error *open_object(const char *key, struct byte_span bytes, struct loaded_object *object)
+{
+    TRY(counts_file_open_watched(&object->file, key, bytes, (struct frame_watcher){object, release_frame}));
     struct key_parts parts;
     if (!key_parse(key, &parts) || parts.windows != object->file.merged.count)
         return error_new("%s is damaged: it does not hold as many windows as its name says", key);
-    struct window_id id = checks_key ? window_id_of(bytes) : parts.id;
-    if (window_id_order(&id, &parts.id) != 0)
-        return error_new("%s is damaged: its checksum is not the one in its name", key);
     return NULL;
 }
 
-struct error *object_load(struct store *store, const char *key, bool checks_key, struct loaded_object *object,
-                          struct error **damage)
+static struct window_id id_in_key(const char *key)
+{
+    struct key_parts parts;
+    key_parse(key, &parts);
+    return parts.id;
+}
+
+static struct error *check_key(const char *key, struct window_id id)
+{
+    struct window_id named = id_in_key(key);
+    return window_id_order(&id, &named) ? error_new("%s is damaged: its checksum is not the one in its name", key)
+                                        : NULL;
+}
+
+struct error *object_id_of_file(int descriptor, struct window_id *id)
+{
+    struct build_id hash;
+    TRY(binary_hash_file(descriptor, "a temporary file", sizeof id->bytes, &hash));
+    memcpy(id->bytes, hash.bytes, sizeof id->bytes);
+    return NULL;
+}
+
+struct error *object_map(int descriptor, const char *key, struct loaded_object *object, struct error **damage)
+{
+    TRY(scratch_file_map(descriptor, &object->mapping));
+    *damage = open_object(key, object->mapping, object);
+    return NULL;
+}
+
+static struct error *load_into_file(struct store *store, const char *key, struct load_options options,
+                                    struct loaded_object *object, struct error **damage)
+{
+    AUTO_CLOSE int descriptor = -1;
+    TRY(scratch_file_create(options.scratch, &descriptor));
+    TRY(store_get_file(store, key, descriptor));
+    struct window_id id = id_in_key(key);
+    if (options.checks_key)
+        TRY(object_id_of_file(descriptor, &id));
+    TRY(object_map(descriptor, key, object, damage));
+    if (!*damage)
+        *damage = check_key(key, id);
+    return NULL;
+}
+
+struct error *object_load(struct store *store, const char *key, struct load_options options,
+                          struct loaded_object *object, struct error **damage)
 {
     *damage = NULL;
     counts_file_deinit(&object->file);
+    scratch_file_unmap(&object->mapping);
+    object->bytes.count = 0;
+    if (options.scratch && text_starts_with(key, PACKS_PREFIX))
+        return load_into_file(store, key, options, object, damage);
     TRY(store_get(store, key, &object->bytes));
-    *damage = check_object(key, checks_key, object);
+    struct byte_span bytes = {object->bytes.items, object->bytes.count};
+    *damage = open_object(key, bytes, object);
+    if (!*damage && options.checks_key)
+        *damage = check_key(key, window_id_of(bytes));
     return NULL;
 }
 
@@ -32,11 +86,13 @@ void loaded_object_deinit(struct loaded_object *object)
 {
     counts_file_deinit(&object->file);
     buffer_deinit(&object->bytes);
+    scratch_file_unmap(&object->mapping);
     *object = (struct loaded_object){0};
 }
 
-struct error *object_check_entries(const struct counts_file *file, const struct entry_visitor *visitor)
+struct error *object_check_entries(const struct loaded_object *object, const struct entry_visitor *visitor)
 {
+    const struct counts_file *file = &object->file;
     struct error *error = NULL;
     for (size_t i = 0; !error && i < file->entries.count; i++) {
         struct counts_sum *sum =
@@ -48,6 +104,7 @@ struct error *object_check_entries(const struct counts_file *file, const struct 
             visitor->visit(visitor->context, &file->entries.items[i], &counts);
         }
         counts_sum_destroy(sum);
+        scratch_file_release(object->mapping, file->entries.items[i].frame);
     }
     return error;
 }
@@ -89,20 +146,13 @@ static void sort_unique(window_ids *ids)
     ids->count = kept;
 }
 
-static struct window_id id_in_key(const char *key)
-{
-    struct key_parts parts;
-    key_parse(key, &parts);
-    return parts.id;
-}
-
 /* Only one pack is in memory at a time. The last is the largest, which is nearly always the choice. */
-static struct error *read_packs(struct store *store, const struct partition *partition, bool checks_keys,
+static struct error *read_packs(struct store *store, const struct partition *partition, struct load_options options,
                                 struct choice *choice, struct cover *cover)
 {
     VECTOR_EACH(pack, &partition->packs) {
         struct error *damage;
-        TRY(object_load(store, pack->key, checks_keys, &cover->pack, &damage));
+        TRY(object_load(store, pack->key, options, &cover->pack, &damage));
         cover->pack_key = damage ? NULL : pack->key;
         if (damage) {
             VECTOR_PUSH(&cover->damaged, (struct cover_damage){pack->key, damage});
@@ -147,11 +197,11 @@ static void add_windows(const struct partition *partition, const struct choice *
     }
 }
 
-static struct error *choose(struct store *store, const struct partition *partition, bool checks_keys,
+static struct error *choose(struct store *store, const struct partition *partition, struct load_options options,
                             struct cover *cover)
 {
     CLEANUP(choice_deinit) struct choice choice = {0};
-    TRY(read_packs(store, partition, checks_keys, &choice, cover));
+    TRY(read_packs(store, partition, options, &choice, cover));
     VECTOR_EACH(window, &partition->windows)
         VECTOR_PUSH(&choice.loose, id_in_key(window->key));
     sort_unique(&choice.loose);
@@ -160,7 +210,7 @@ static struct error *choose(struct store *store, const struct partition *partiti
         loaded_object_deinit(&cover->pack);
     } else if (best->key != cover->pack_key) {
         struct error *damage;
-        TRY(object_load(store, best->key, checks_keys, &cover->pack, &damage));
+        TRY(object_load(store, best->key, options, &cover->pack, &damage));
         TRY(damage);
         cover->pack_key = best->key;
     }
@@ -178,7 +228,8 @@ static char *all_keys(const struct partition *partition)
     return string_copy(buffer_as_string(&text));
 }
 
-struct error *cover_find(struct store *store, struct partition *partition, bool checks_keys, struct cover *cover)
+struct error *cover_find(struct store *store, struct partition *partition, struct load_options options,
+                         struct cover *cover)
 {
     /* A pack may hold windows that came after the windows were listed. Only a loss that stays is a loss. */
     AUTO_FREE char *last_keys = NULL;
@@ -186,7 +237,7 @@ struct error *cover_find(struct store *store, struct partition *partition, bool 
         cover_deinit(cover);
         if (attempt)
             TRY(partition_list(store, partition));
-        struct error *error = choose(store, partition, checks_keys, cover);
+        struct error *error = choose(store, partition, options, cover);
         if (error_take_if_gone(error))
             continue;
         if (error || !cover->unreachable)
@@ -233,7 +284,7 @@ static struct error *give_objects(struct store *store, struct cover *cover, cons
     CLEANUP(loaded_object_deinit) struct loaded_object object = {0};
     VECTOR_EACH(window, &cover->windows) {
         struct error *damage;
-        struct error *error = object_load(store, window->key, false, &object, &damage);
+        struct error *error = object_load(store, window->key, (struct load_options){0}, &object, &damage);
         *has_changed = error_take_if_gone(error);
         if (*has_changed)
             return NULL;
@@ -249,7 +300,7 @@ struct error *partition_read(struct store *store, struct partition *partition, c
     for (int attempt = 0; attempt < PARTITION_MOST_ATTEMPTS; attempt++) {
         CLEANUP(cover_deinit) struct cover cover = {0};
         bool has_changed = false;
-        TRY(cover_find(store, partition, false, &cover));
+        TRY(cover_find(store, partition, (struct load_options){0}, &cover));
         TRY(give_objects(store, &cover, reader, &has_changed));
         if (!has_changed)
             return NULL;

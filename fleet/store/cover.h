@@ -3,18 +3,28 @@
 
 #include "fleet/store/catalog.h"
 
-/* A window or a pack in memory. All zeros is empty, and loading again reuses the buffer. */
+/* A window or a pack that has been fetched. All zeros is empty, and loading again reuses the buffer. */
 struct loaded_object {
     struct buffer bytes;
+    struct byte_span mapping; /* of a temporary file, in place of `bytes` */
     struct counts_file file;
+};
+
+struct load_options {
+    bool checks_key; /* each frame has a checksum of its own; this also holds all bytes against the one in the key */
+    const char *scratch; /* a folder in which packs are kept, or NULL for memory */
 };
 
 /*
  * Fails if the store does, with ENOENT for an object that has gone. What is wrong with the object itself is put in
- * `damage`. Each frame has a checksum of its own; `checks_key` also holds all the bytes against the one in the key.
+ * `damage`.
  */
-MUST_USE struct error *object_load(struct store *store, const char *key, bool checks_key, struct loaded_object *object,
-                                   struct error **damage);
+MUST_USE struct error *object_load(struct store *store, const char *key, struct load_options options,
+                                   struct loaded_object *object, struct error **damage);
+/* Opens a temporary file that holds the object of that key. */
+MUST_USE struct error *object_map(int descriptor, const char *key, struct loaded_object *object, struct error **damage);
+/* The ID that a key would give the file's content. */
+MUST_USE struct error *object_id_of_file(int descriptor, struct window_id *id);
 void loaded_object_deinit(struct loaded_object *object);
 
 struct entry_visitor {
@@ -23,7 +33,7 @@ struct entry_visitor {
 };
 
 /* Decodes all of every entry. The visitor may be NULL. */
-MUST_USE struct error *object_check_entries(const struct counts_file *file, const struct entry_visitor *visitor);
+MUST_USE struct error *object_check_entries(const struct loaded_object *object, const struct entry_visitor *visitor);
 
 struct cover_window {
     const char *key;
@@ -45,7 +55,7 @@ struct cover {
 };
 
 /* Lists the partition again for as long as it changes under the choice. */
-MUST_USE struct error *cover_find(struct store *store, struct partition *partition, bool checks_keys,
+MUST_USE struct error *cover_find(struct store *store, struct partition *partition, struct load_options options,
                                   struct cover *cover);
 /* Says that `unreachable` is not 0. */
 RETURNS_ERROR struct error *cover_explain_unreachable(const struct cover *cover);

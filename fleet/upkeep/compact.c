@@ -5,6 +5,7 @@
 #include "fleet/store/clocks.h"
 #include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
+#include "fleet/store/scratch_file.h"
 #include "fleet/upkeep/compact_pack.h"
 
 #include <stdatomic.h>
@@ -48,6 +49,11 @@ static struct key_parts parts_of(const char *key)
     return parts;
 }
 
+static struct load_options loading(const struct task *task)
+{
+    return (struct load_options){.checks_key = true, .scratch = task->options->scratch};
+}
+
 /* A pack is stored later than its windows, and so would hide that one was dated ahead, once that date has come. */
 static bool is_due(const struct task *task, const char *key)
 {
@@ -83,9 +89,9 @@ static struct error *add_windows(struct task *task, struct attempt *attempt, boo
         if (!window->is_in_other_pack && !is_due(task, window->key))
             continue;
         struct error *damage;
-        TRY(object_load(task->store, window->key, true, &object, &damage));
+        TRY(object_load(task->store, window->key, loading(task), &object, &damage));
         if (!damage)
-            damage = object_check_entries(&object.file, NULL);
+            damage = object_check_entries(&object, NULL);
         if (damage) {
             *may_go_on &= !window->is_in_other_pack;
             leave_damaged(task, damage, window->is_in_other_pack ? LEFT_ALONE : "It was neither merged nor deleted.");
@@ -94,7 +100,7 @@ static struct error *add_windows(struct task *task, struct attempt *attempt, boo
         /* Keys sort by writer, and two writers differ in their labels. */
         struct key_parts parts = parts_of(window->key);
         if (parts.writer != writer)
-            pack_builder_flush(&attempt->builder);
+            TRY(pack_builder_flush(&attempt->builder));
         writer = parts.writer;
         TRY(pack_builder_add(&attempt->builder, &object.file, parts.id));
     }
@@ -103,20 +109,23 @@ static struct error *add_windows(struct task *task, struct attempt *attempt, boo
 
 static struct error *write_pack(struct task *task, struct attempt *attempt)
 {
-    CLEANUP(buffer_deinit) struct buffer bytes = {0};
-    pack_builder_finish(&attempt->builder, &bytes);
-    attempt->held = &attempt->builder.pack.merged;
+    AUTO_CLOSE int descriptor = -1;
+    TRY(scratch_file_create(task->options->scratch, &descriptor));
+    TRY(pack_builder_finish(&attempt->builder, descriptor));
+    attempt->held = &attempt->builder.index.merged;
     struct key_parts parts = parts_of(attempt->cover.windows.items[0].key);
     parts.is_pack = true;
     parts.windows = attempt->held->count;
-    parts.id = window_id_of((struct byte_span){bytes.items, bytes.count});
+    TRY(object_id_of_file(descriptor, &parts.id));
     attempt->pack_key = key_format(&parts);
 
     /* Its sources are about to go, so a pack that cannot be read back must not be written. */
-    CLEANUP(counts_file_deinit) struct counts_file again = {0};
-    TRY(counts_file_open(&again, attempt->pack_key, (struct byte_span){bytes.items, bytes.count}));
+    CLEANUP(loaded_object_deinit) struct loaded_object again = {0};
+    struct error *damage;
+    TRY(object_map(descriptor, attempt->pack_key, &again, &damage));
+    TRY(damage);
     TRY(object_check_entries(&again, NULL));
-    TRY(store_put(task->store, attempt->pack_key, bytes.items, bytes.count));
+    TRY(store_put_file(task->store, attempt->pack_key, descriptor));
     task->totals.packs_written++;
     task->totals.windows_merged += attempt->held->count - attempt->cover.pack.file.merged.count;
     return NULL;
@@ -126,7 +135,7 @@ static struct error *write_pack(struct task *task, struct attempt *attempt)
 static struct error *make_pack(struct task *task, struct attempt *attempt)
 {
     struct cover *cover = &attempt->cover;
-    TRY(cover_find(task->store, task->partition, true, cover));
+    TRY(cover_find(task->store, task->partition, loading(task), cover));
     VECTOR_EACH(damage, &cover->damaged) {
         leave_damaged(task, damage->error, LEFT_ALONE);
         damage->error = NULL;
@@ -136,10 +145,11 @@ static struct error *make_pack(struct task *task, struct attempt *attempt)
     /* What an unreadable pack holds is unknown, so a new one might overlap with it. */
     bool may_go_on = !cover->damaged.count && !cover->unreachable;
     attempt->earlier_key = string_copy(cover->pack_key ? cover->pack_key : "");
-    attempt->builder.earlier = &cover->pack.file;
+    attempt->builder.earlier = &cover->pack;
+    attempt->builder.scratch = task->options->scratch;
     if (may_go_on)
         TRY(add_windows(task, attempt, &may_go_on));
-    if (may_go_on && attempt->builder.pack.merged.count)
+    if (may_go_on && attempt->builder.index.merged.count)
         return write_pack(task, attempt);
     if (may_go_on && cover->pack_key) {
         attempt->pack_key = string_copy(cover->pack_key);
@@ -163,7 +173,7 @@ static struct error *check_replaces_all(struct task *task, const struct attempt 
         if (strcmp(packs->items[i].key, attempt->earlier_key) == 0)
             continue;
         struct error *damage;
-        TRY(object_load(task->store, packs->items[i].key, true, &other, &damage));
+        TRY(object_load(task->store, packs->items[i].key, loading(task), &other, &damage));
         *replaces_all = !damage;
         error_destroy(damage);
         VECTOR_EACH(id, &other.file.merged)

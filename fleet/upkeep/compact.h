@@ -11,6 +11,7 @@ struct compact_options {
     uint64_t now;           /* by the clock that gave those */
     uint64_t shard, shards; /* `shards` is at least 1 */
     size_t jobs;
+    const char *scratch; /* a folder with room for three packs for each job */
 };
 
 struct compact_totals {

@@ -1,5 +1,14 @@
 #include "fleet/upkeep/compact_pack.h"
 
+#include "counts/file/counts_frame.h"
+#include "fleet/store/scratch_file.h"
+
+#include <unistd.h>
+
+enum {
+    COPY_STEP = 1 << 20
+};
+
 static size_t group_of(struct pack_builder *builder, const label_list *labels)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
@@ -12,91 +21,178 @@ static size_t group_of(struct pack_builder *builder, const label_list *labels)
     if (number == builder->groups.count) {
         struct pack_group group = {0};
         VECTOR_EACH(label, labels)
-            VECTOR_PUSH(&group.entry.labels, (struct label){interner_string(&builder->texts, label->name),
-                                                            interner_string(&builder->texts, label->value)});
+            VECTOR_PUSH(&group.labels, (struct label){interner_string(&builder->texts, label->name),
+                                                      interner_string(&builder->texts, label->value)});
         VECTOR_PUSH(&builder->groups, group);
     }
     return number;
 }
 
-static void start(struct pack_builder *builder)
+static struct error *row_append(struct frame_row *row, const char *scratch, struct byte_span frame)
 {
-    VECTOR_APPEND(&builder->pack.merged, &builder->earlier->merged);
-    VECTOR_EACH(entry, &builder->earlier->entries) {
+    if (!row->is_open)
+        TRY(scratch_file_create(scratch, &row->descriptor));
+    row->is_open = true;
+    row->size += frame.size;
+    return scratch_file_write(row->descriptor, row->size - frame.size, frame.bytes, frame.size);
+}
+
+static struct error *write_entry(struct pack_builder *builder, struct counts_entry entry)
+{
+    CLEANUP(buffer_deinit) struct buffer packed = {0};
+    if (entry.is_unpacked) {
+        counts_frame_pack(entry.frame, &packed);
+        entry.frame = (struct byte_span){packed.items, packed.count};
+    }
+    TRY(row_append(&builder->finished, builder->scratch, entry.frame));
+    entry.frame = (struct byte_span){.size = counts_frame_content_size(entry.frame)};
+    entry.is_unpacked = true;
+    VECTOR_PUSH(&builder->index.entries, entry);
+    return NULL;
+}
+
+static struct error *copy_earlier(struct pack_builder *builder, const struct counts_entry *entry)
+{
+    TRY(write_entry(builder, *entry));
+    scratch_file_release(builder->earlier->mapping, entry->frame);
+    return NULL;
+}
+
+static struct error *start(struct pack_builder *builder)
+{
+    VECTOR_APPEND(&builder->index.merged, &builder->earlier->file.merged);
+    VECTOR_EACH(entry, &builder->earlier->file.entries) {
         size_t number = group_of(builder, &entry->labels);
         if (builder->groups.items[number].earlier)
-            counts_file_copy(&builder->pack, entry);
+            TRY(copy_earlier(builder, entry));
         else
             builder->groups.items[number].earlier = entry;
-    }
-}
-
-static struct error *add_entry(struct pack_group *group, const struct counts_file *file,
-                               const struct counts_entry *entry)
-{
-    group->entry.start = MIN_OF(group->entry.start, entry->start);
-    group->entry.end = MAX_OF(group->entry.end, entry->end);
-    add_to_count(&group->entry.windows, entry->windows);
-    return counts_sum_add(group->sum, file, entry, 1);
-}
-
-static struct error *open_group(struct pack_builder *builder, size_t number)
-{
-    struct pack_group *group = &builder->groups.items[number];
-    group->sum = counts_sum_create(&(struct counts_sum_options){.keeps_paths = true, .keeps_call_stacks = true});
-    group->entry = (struct counts_entry){.labels = group->entry.labels, .start = UINT64_MAX};
-    VECTOR_PUSH(&builder->open_groups, number);
-    const struct counts_entry *earlier = group->earlier;
-    group->earlier = NULL;
-    return earlier ? add_entry(group, builder->earlier, earlier) : NULL;
-}
-
-struct error *pack_builder_add(struct pack_builder *builder, const struct counts_file *window, struct window_id id)
-{
-    if (!builder->pack.merged.count)
-        start(builder);
-    VECTOR_PUSH(&builder->pack.merged, id);
-    VECTOR_EACH(entry, &window->entries) {
-        size_t number = group_of(builder, &entry->labels);
-        if (!builder->groups.items[number].sum)
-            TRY(open_group(builder, number));
-        TRY(add_entry(&builder->groups.items[number], window, entry));
     }
     return NULL;
 }
 
-void pack_builder_flush(struct pack_builder *builder)
+struct error *pack_builder_add(struct pack_builder *builder, const struct counts_file *window, struct window_id id)
 {
-    VECTOR_EACH(number, &builder->open_groups) {
-        struct pack_group *group = &builder->groups.items[*number];
-        CLEANUP(counts_deinit) struct counts counts = {0};
-        counts_sum_finish(group->sum, &counts);
-        counts_sum_destroy(group->sum);
-        group->sum = NULL;
-        counts_file_add(&builder->pack, &group->entry, &counts);
+    if (!builder->index.merged.count)
+        TRY(start(builder));
+    VECTOR_PUSH(&builder->index.merged, id);
+    VECTOR_EACH(entry, &window->entries) {
+        VECTOR_PUSH(&builder->pieces,
+                    (struct pack_piece){group_of(builder, &entry->labels), builder->waiting.size, entry->frame.size,
+                                        entry->start, entry->end, entry->windows, entry->is_unpacked});
+        TRY(row_append(&builder->waiting, builder->scratch, entry->frame));
     }
-    builder->open_groups.count = 0;
+    return NULL;
 }
 
-void pack_builder_finish(struct pack_builder *builder, struct buffer *bytes)
+/* Gives the entry all but its labels. Its frame is in `bytes`. */
+static struct error *read_piece(const struct pack_builder *builder, const struct pack_piece *piece,
+                                struct buffer *bytes, struct counts_entry *entry)
 {
-    pack_builder_flush(builder);
+    bytes->count = 0;
+    VECTOR_RESERVE(bytes, piece->size);
+    *entry = (struct counts_entry){.start = piece->start,
+                                   .end = piece->end,
+                                   .windows = piece->windows,
+                                   .frame = {bytes->items, piece->size},
+                                   .is_unpacked = piece->is_unpacked};
+    return scratch_file_read(builder->waiting.descriptor, piece->offset, bytes->items, piece->size);
+}
+
+static void destroy_sum_at(struct counts_sum **sum)
+{
+    counts_sum_destroy(*sum);
+}
+
+static struct error *add_entry(struct counts_sum *sum, struct counts_entry *total, const struct counts_file *file,
+                               const struct counts_entry *entry)
+{
+    total->start = MIN_OF(total->start, entry->start);
+    total->end = MAX_OF(total->end, entry->end);
+    add_to_count(&total->windows, entry->windows);
+    return counts_sum_add(sum, file, entry, 1);
+}
+
+static struct error *write_group(struct pack_builder *builder, const struct pack_piece *pieces, size_t count)
+{
+    struct pack_group *group = &builder->groups.items[pieces->group];
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    struct counts_entry entry, total = {.labels = group->labels, .start = UINT64_MAX};
+    if (count == 1 && !group->earlier) {
+        TRY(read_piece(builder, pieces, &bytes, &entry));
+        entry.labels = group->labels;
+        return write_entry(builder, entry);
+    }
+    CLEANUP(destroy_sum_at)
+    struct counts_sum *sum =
+        counts_sum_create(&(struct counts_sum_options){.keeps_paths = true, .keeps_call_stacks = true});
+    if (group->earlier) {
+        TRY(add_entry(sum, &total, &builder->earlier->file, group->earlier));
+        scratch_file_release(builder->earlier->mapping, group->earlier->frame);
+        group->earlier = NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        TRY(read_piece(builder, &pieces[i], &bytes, &entry));
+        TRY(add_entry(sum, &total, &builder->index, &entry));
+    }
+    CLEANUP(counts_deinit) struct counts counts = {0};
+    counts_sum_finish(sum, &counts);
+    CLEANUP(counts_file_deinit) struct counts_file encoded = {0};
+    counts_file_add(&encoded, &total, &counts);
+    total.frame = encoded.entries.items->frame;
+    return write_entry(builder, total);
+}
+
+static int compare_pieces(const void *a, const void *b)
+{
+    const struct pack_piece *first = a, *second = b;
+    return first->group != second->group ? compare_u64(first->group, second->group)
+                                         : compare_u64(first->offset, second->offset);
+}
+
+struct error *pack_builder_flush(struct pack_builder *builder)
+{
+    VECTOR_SORT(&builder->pieces, compare_pieces);
+    const struct pack_piece *pieces = builder->pieces.items;
+    for (size_t first = 0, end = 0; first < builder->pieces.count; first = end) {
+        while (end < builder->pieces.count && pieces[end].group == pieces[first].group)
+            end++;
+        TRY(write_group(builder, pieces + first, end - first));
+    }
+    builder->pieces.count = builder->waiting.size = 0;
+    return NULL;
+}
+
+struct error *pack_builder_finish(struct pack_builder *builder, int descriptor)
+{
+    TRY(pack_builder_flush(builder));
     VECTOR_EACH(group, &builder->groups)
         if (group->earlier)
-            counts_file_copy(&builder->pack, group->earlier);
-    VECTOR_SORT(&builder->pack.merged, window_id_order);
-    counts_file_write(&builder->pack, bytes);
+            TRY(copy_earlier(builder, group->earlier));
+    VECTOR_SORT(&builder->index.merged, window_id_order);
+    CLEANUP(buffer_deinit) struct buffer index = {0};
+    counts_file_write_index(&builder->index, &index);
+    TRY(scratch_file_write(descriptor, 0, index.items, index.count));
+    AUTO_FREE void *block = memory_resize(NULL, COPY_STEP, 1);
+    for (uint64_t done = 0; done < builder->finished.size; done += COPY_STEP) {
+        size_t size = MIN_OF(builder->finished.size - done, COPY_STEP);
+        TRY(scratch_file_read(builder->finished.descriptor, done, block, size));
+        TRY(scratch_file_write(descriptor, index.count + done, block, size));
+    }
+    return NULL;
 }
 
 void pack_builder_deinit(struct pack_builder *builder)
 {
-    VECTOR_EACH(group, &builder->groups) {
-        counts_sum_destroy(group->sum);
-        VECTOR_DEINIT(&group->entry.labels);
-    }
+    if (builder->waiting.is_open)
+        close(builder->waiting.descriptor);
+    if (builder->finished.is_open)
+        close(builder->finished.descriptor);
+    VECTOR_EACH(group, &builder->groups)
+        VECTOR_DEINIT(&group->labels);
     VECTOR_DEINIT(&builder->groups);
-    VECTOR_DEINIT(&builder->open_groups);
+    VECTOR_DEINIT(&builder->pieces);
     interner_deinit(&builder->label_sets);
     interner_deinit(&builder->texts);
-    counts_file_deinit(&builder->pack);
+    counts_file_deinit(&builder->index);
 }

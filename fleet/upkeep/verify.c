@@ -13,6 +13,7 @@
 struct part {
     struct store *store;
     struct partition *partition;
+    struct load_options loading;
     struct survey_service found;
     verify_damages damaged;
 };
@@ -36,10 +37,10 @@ static struct error *check_objects(struct part *part, const stored_objects *obje
     CLEANUP(loaded_object_deinit) struct loaded_object object = {0};
     VECTOR_EACH(listed, objects) {
         struct error *damage;
-        TRY(object_load(part->store, listed->key, true, &object, &damage));
-        struct survey_service found = {.objects = 1, .bytes = object.bytes.count};
+        TRY(object_load(part->store, listed->key, part->loading, &object, &damage));
+        struct survey_service found = {.objects = 1, .bytes = object.bytes.count + object.mapping.size};
         if (!damage)
-            damage = object_check_entries(&object.file, &(struct entry_visitor){&found, note_entry});
+            damage = object_check_entries(&object, &(struct entry_visitor){&found, note_entry});
         survey_absorb(&part->found, &found);
         if (damage)
             VECTOR_PUSH(&part->damaged, (struct verify_damage){string_copy(listed->key), damage});
@@ -51,7 +52,7 @@ static struct error *check_partition(struct part *part)
 {
     CLEANUP(cover_deinit) struct cover cover = {0};
     if (part->partition->packs.count > 1)
-        TRY(cover_find(part->store, part->partition, true, &cover));
+        TRY(cover_find(part->store, part->partition, part->loading, &cover));
     if (cover.unreachable)
         VECTOR_PUSH(&part->damaged,
                     (struct verify_damage){string_copy(cover.pack_key), cover_explain_unreachable(&cover)});
@@ -74,14 +75,14 @@ static struct error *check_numbered_partition(void *context, size_t index, size_
     return partition_keeps_changing(part->partition);
 }
 
-static struct error *check_service(struct store *store, const char *name, size_t jobs, struct survey_service *service,
-                                   struct verification *result)
+static struct error *check_service(struct store *store, const char *name, size_t jobs, const char *scratch,
+                                   struct survey_service *service, struct verification *result)
 {
     CLEANUP(partitions_deinit) partitions found = {0};
     TRY(catalog_partitions(store, name, (struct time_range){0}, &found, NULL));
     AUTO_FREE struct part *parts = memory_zeroed(found.count + 1, sizeof *parts);
     for (size_t i = 0; i < found.count; i++)
-        parts[i] = (struct part){.store = store, .partition = &found.items[i]};
+        parts[i] = (struct part){.store = store, .partition = &found.items[i], .loading = {true, scratch}};
     struct error *error = parallel_for(found.count, jobs, check_numbered_partition, parts);
     for (size_t i = 0; i < found.count; i++) {
         survey_absorb(service, &parts[i].found);
@@ -152,7 +153,7 @@ struct error *verify_store(struct store *store, const char *service, size_t jobs
     AUTO_FREE struct survey_service *found = memory_zeroed(names.count + 1, sizeof *found);
     struct error *error = NULL;
     for (size_t i = 0; !error && i < names.count; i++)
-        error = check_service(store, names.items[i], jobs, &found[i], result);
+        error = check_service(store, names.items[i], jobs, scratch, &found[i], result);
     /* Binaries come last, since an agent may have added both a build and its windows meanwhile. */
     found->name = service;
     if (!error)

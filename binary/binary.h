@@ -24,6 +24,7 @@ struct binary_options {
     const char *home;              /* the user's folder, which holds perf's build-ID cache */
     bool debuginfod;               /* whether to ask the servers in DEBUGINFOD_URLS for what is not found here */
     bool by_symbols;               /* functions are what the symbol table says, and debug info is not needed */
+    bool stays_in_file;            /* no other file of this machine is sought; those that are offered are used */
 };
 
 /* Fails, naming what the file is instead, unless it is an ELF executable or shared library. */
@@ -36,6 +37,13 @@ struct build_id binary_read_build_id(const char *path);
 bool binary_is_debug_file(const struct binary *binary);
 /* Takes debug info, and symbols if the binary has none, from that file. Fails if it is from another build. */
 MUST_USE struct error *binary_use_debug_file(struct binary *binary, const char *path);
+/* The same for a file that may be something else, which is then passed over. */
+void binary_try_debug_file(struct binary *binary, const char *path);
+/* The debug file that is in use, or NULL. */
+const char *binary_debug_path(const struct binary *binary);
+/* Name files to look in first: a .dwp file, and one that may be a .dwo file or dwz's supplement. */
+void binary_offer_package(struct binary *binary, const char *path);
+void binary_offer_part(struct binary *binary, const char *path);
 /* The name of the debug file that was split off, or NULL. */
 const char *binary_debug_link(const struct binary *binary);
 /* The path, to be freed, of a binary from a .build-id tree or from debuginfod. NULL if there is none. */

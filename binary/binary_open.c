@@ -196,6 +196,8 @@ void binary_destroy(struct binary *binary)
         return;
     symbol_table_destroy(binary->symbols);
     binary_destroy(binary->debug);
+    string_vector_deinit(&binary->offered_packages);
+    string_vector_deinit(&binary->offered_parts);
     VECTOR_DEINIT(&binary->sections);
     VECTOR_DEINIT(&binary->segments);
     VECTOR_DEINIT(&binary->code);

@@ -50,6 +50,7 @@ struct binary {
     struct symbol_table *symbols;
     struct binary_options options;
     struct binary *debug; /* the separate debug file, if one is in use */
+    string_vector offered_packages, offered_parts;
 };
 
 /* Opens the path unless there is a descriptor. Looks for no debug file. */

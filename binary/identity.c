@@ -28,7 +28,9 @@ struct error *binary_identify(int descriptor, const char *name, struct binary_id
     CLEANUP(end_elf_at) Elf *elf = NULL;
     GElf_Ehdr header;
     TRY(begin(descriptor, name, &elf, &header));
-    *identity = (struct binary_identity){.build_id = binary_read_build_id_from(descriptor), .has_code = true};
+    *identity = (struct binary_identity){.build_id = binary_read_build_id_from(descriptor),
+                                         .is_linked = header.e_type == ET_EXEC || header.e_type == ET_DYN};
+    identity->has_code = identity->is_linked;
     size_t names = 0;
     if (elf_getshdrstrndx(elf, &names) != 0)
         return NULL;
@@ -40,6 +42,8 @@ struct error *binary_identify(int descriptor, const char *name, struct binary_id
             identity->has_code = is_held;
         if (title && is_held && section.sh_size && (!strcmp(title, ".debug_info") || !strcmp(title, ".zdebug_info")))
             identity->has_debug_info = true;
+        identity->has_split_units |= title && strstr(title, "debug_info.dwo");
+        identity->is_package |= title && strstr(title, "debug_cu_index");
         identity->has_symbols |= section.sh_type == SHT_SYMTAB;
     }
     return NULL;

@@ -6,7 +6,9 @@
 
 struct binary_identity {
     struct build_id build_id;
+    bool is_linked; /* a program, a library, or the debug file of one */
     bool has_code, has_symbols, has_debug_info;
+    bool has_split_units, is_package; /* of a .dwo or object file, and of a .dwp file */
 };
 
 MUST_USE struct error *binary_identify(int descriptor, const char *name, struct binary_identity *identity);

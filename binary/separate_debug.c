@@ -68,6 +68,30 @@ struct error *binary_use_debug_file(struct binary *binary, const char *path)
     return NULL;
 }
 
+void binary_try_debug_file(struct binary *binary, const char *path)
+{
+    struct binary *debug = NULL;
+    error_destroy(binary_open_alone(-1, path, &debug));
+    if (debug && holds_debug_info(debug))
+        error_destroy(binary_use_debug_file(binary, path));
+    binary_destroy(debug);
+}
+
+const char *binary_debug_path(const struct binary *binary)
+{
+    return binary->debug ? binary->debug->path : NULL;
+}
+
+void binary_offer_package(struct binary *binary, const char *path)
+{
+    VECTOR_PUSH(&binary->offered_packages, string_copy(path));
+}
+
+void binary_offer_part(struct binary *binary, const char *path)
+{
+    VECTOR_PUSH(&binary->offered_parts, string_copy(path));
+}
+
 static void try_paths(struct binary *binary, string_vector paths, struct warnings *problems)
 {
     VECTOR_EACH(path, &paths) {

@@ -18,8 +18,10 @@ static bool open_if_supplement(struct debug_file *file, const char *path, const 
         own.id = binary_read_build_id(path);
     error_destroy(error);
     /* Other binaries that share the supplement carry the same checksum, but also its name. */
-    if (!*own.name && build_id_matches(&own.id, wanted))
+    if (!*own.name && build_id_matches(&own.id, wanted)) {
+        file->supplement_path = string_copy(path);
         return true;
+    }
     section_file_deinit(&file->supplement);
     return false;
 }
@@ -115,6 +117,7 @@ void debug_file_deinit(struct debug_file *file)
     }
     VECTOR_DEINIT(&file->packages);
     section_file_deinit(&file->supplement);
+    free(file->supplement_path);
     section_file_deinit(&file->main);
     *file = (struct debug_file){0};
 }

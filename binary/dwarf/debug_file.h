@@ -10,7 +10,8 @@ struct debug_file {
     struct section_file main;
     VECTOR(Dwarf *) handles; /* one for each worker, since a handle is not safe across threads */
     struct line_sections lines;
-    struct section_file supplement;               /* what dwz moved out of several binaries; may be closed */
+    struct section_file supplement; /* what dwz moved out of several binaries; may be closed */
+    char *supplement_path;
     VECTOR(struct section_view) supplement_views; /* one for each handle */
     VECTOR(struct debug_package) packages;
 };

@@ -21,6 +21,8 @@ static void offer(string_vector *paths, char *path)
 /* For a path of the machine that built or ran the binary. */
 static void offer_foreign(string_vector *paths, const struct binary_options *options, const char *path)
 {
+    if (options->stays_in_file)
+        return;
     if (options->symfs)
         offer(paths, string_format("%s/%s", options->symfs, path));
     offer(paths, string_copy(path));
@@ -31,7 +33,7 @@ static string_vector debug_directories(const struct binary_options *options)
     string_vector directories = {0};
     VECTOR_EACH(directory, &options->debug_directories)
         VECTOR_PUSH(&directories, string_copy(*directory));
-    if (directories.count)
+    if (directories.count || options->stays_in_file)
         return directories;
     if (options->symfs)
         VECTOR_PUSH(&directories, string_format("%s%s", options->symfs, DEFAULT_DIRECTORY));
@@ -53,6 +55,8 @@ static void add_names(string_vector *names, const struct binary *binary)
 static string_vector names_of(const struct binary *binary)
 {
     string_vector names = {0};
+    if (binary->options.stays_in_file)
+        return names;
     add_names(&names, binary);
     add_names(&names, binary->debug);
     return names;
@@ -112,6 +116,9 @@ string_vector debug_search_supplement(const struct binary *binary, const struct 
     string_vector paths = debug_search_build_id(&binary->options, &link->id, ".debug");
     CLEANUP(string_vector_deinit) string_vector homes = homes_of(binary);
     CLEANUP(string_vector_deinit) string_vector directories = debug_directories(&binary->options);
+    VECTOR_EACH(part, &binary->offered_parts)
+        if (!text_ends_with(*part, ".dwo"))
+            offer(&paths, string_copy(*part));
     if (*link->name == '/')
         offer_foreign(&paths, &binary->options, link->name);
     else
@@ -130,6 +137,8 @@ string_vector debug_search_packages(const struct binary *binary)
     CLEANUP(string_vector_deinit) string_vector names = names_of(binary);
     CLEANUP(string_vector_deinit) string_vector homes = homes_of(binary);
     CLEANUP(string_vector_deinit) string_vector directories = debug_directories(&binary->options);
+    VECTOR_EACH(package, &binary->offered_packages)
+        offer(&paths, string_copy(*package));
     VECTOR_EACH(name, &names) {
         AUTO_FREE char *package = string_format("%s.dwp", path_base_name(*name));
         offer_in_each(&paths, &homes, package);
@@ -144,6 +153,9 @@ string_vector debug_search_split(const struct binary *binary, const char *direct
     CLEANUP(string_vector_deinit) string_vector homes = homes_of(binary);
     CLEANUP(string_vector_deinit) string_vector directories = debug_directories(&binary->options);
     AUTO_FREE char *built = *name == '/' || !directory ? string_copy(name) : string_format("%s/%s", directory, name);
+    VECTOR_EACH(part, &binary->offered_parts)
+        if (strcmp(path_base_name(*part), path_base_name(name)) == 0)
+            offer(&paths, string_copy(*part));
     offer_foreign(&paths, &binary->options, built);
     /* A build tree that was moved keeps some tail of the path. */
     for (const char *tail = built; tail; tail = strchr(tail, '/')) {

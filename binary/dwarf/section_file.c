@@ -93,6 +93,11 @@ static struct error *add_section(struct section_file *file, Elf_Scn *section, GE
 
 struct error *section_file_open(struct section_file *file, int descriptor)
 {
+    return section_file_open_only(file, descriptor, NULL);
+}
+
+struct error *section_file_open_only(struct section_file *file, int descriptor, const char *kind)
+{
     /* A private mapping, because decompressing changes it. */
     *file = (struct section_file){.elf = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, NULL)};
     size_t names = 0;
@@ -101,7 +106,7 @@ struct error *section_file_open(struct section_file *file, int descriptor)
     for (Elf_Scn *section = elf_nextscn(file->elf, NULL); section; section = elf_nextscn(file->elf, section)) {
         GElf_Shdr header;
         const char *name = gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
-        if (name)
+        if (name && (!kind || (debug_kind(name) && strcmp(debug_kind(name), kind) == 0)))
             TRY(error_context(add_section(file, section, header, name), "cannot decompress %s", name));
     }
     /* Also keeps libdw from looking for other files by itself. */

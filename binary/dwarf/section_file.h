@@ -26,6 +26,8 @@ struct debug_section {
 
 /* Call section_file_deinit() even after a failure. */
 MUST_USE struct error *section_file_open(struct section_file *file, int descriptor);
+/* With sections of one kind, so that no other is decompressed. */
+MUST_USE struct error *section_file_open_only(struct section_file *file, int descriptor, const char *kind);
 MUST_USE struct error *section_file_open_path(struct section_file *file, const char *path);
 /* The first of its kind. Size 0 if there is none. */
 struct byte_span section_file_find(const struct section_file *file, const char *kind);

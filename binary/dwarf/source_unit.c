@@ -110,7 +110,7 @@ static struct error *find_tree(struct unit_reader *reader, Dwarf_Die *unit, Dwar
 }
 
 /* Functions that are only called have their lines even then, so only those with code tell. */
-static bool lacks_declarations(Dwarf_Die *root)
+bool source_unit_lacks_declarations(Dwarf_Die *root)
 {
     const char *producer = die_string(root, DW_AT_producer);
     if (!producer || !strstr(producer, "clang") || dwarf_srclang(root) == DW_LANG_Mips_Assembler)
@@ -139,7 +139,7 @@ static struct error *read_unit(struct unit_reader *reader)
     functions->is_from_gcc = text_starts_with(producer, "GNU ") && !text_starts_with(producer, "GNU AS");
     if (reader->unit->twin_search)
         return twin_reader_read(reader->unit->twin_search, functions, &unit, &tree, &reader->unit->twins);
-    reader->unit->lacks_declarations = lacks_declarations(&tree);
+    reader->unit->lacks_declarations = source_unit_lacks_declarations(&tree);
     TRY(find_functions(reader, &tree));
     if (reader->held_count == 0)
         return NULL;

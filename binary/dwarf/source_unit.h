@@ -21,4 +21,6 @@ struct source_unit {
 /* Finds and describes the functions that hold the unit's addresses. Fails only where a limit is passed. */
 MUST_USE struct error *source_unit_read(struct source_unit *unit, const struct debug_file *file, Dwarf *handle,
                                         struct arena *arena);
+/* What `lacks_declarations` would say of the unit with this root. */
+bool source_unit_lacks_declarations(Dwarf_Die *root);
 void source_unit_deinit(struct source_unit *unit);

@@ -51,6 +51,7 @@ static void find_parts(const struct section_file *file, struct byte_span parts[S
 static struct error *look_in_parts(struct split_unit *split, const struct section_file *file,
                                    const struct byte_span parts[SPLIT_PART_COUNT], uint64_t wanted)
 {
+    memcpy(split->parts, parts, sizeof split->parts);
     if (split->ranges.version >= 5)
         split->ranges.lists = parts[SPLIT_RNGLISTS];
     const struct debug_section sections[] = {{"info", parts[SPLIT_INFO]},
@@ -81,6 +82,7 @@ static struct error *look_in_package(struct split_unit *split, const struct debu
     struct error *error = package_index_find(section_file_find(&package->file, "cu_index"), id, parts, &found);
     if (found)
         error = look_in_parts(split, &package->file, parts, id);
+    split->package = split->view.handle ? package : NULL;
     if (error || split->view.handle)
         return error_context(error, "cannot read %s", package->path);
     return error_new("%s lacks it: it is incomplete or from another build", package->path);
@@ -119,6 +121,7 @@ struct error *split_unit_open(struct split_unit *split, const struct debug_file 
     *split = (struct split_unit){0};
     uint64_t id = 0;
     TRY(read_skeleton(&split->ranges, file, skeleton, &id));
+    split->id = id;
     CLEANUP(string_vector_deinit) string_vector reasons = {0};
     VECTOR_EACH(package, &file->packages)
         if (succeeded(look_in_package(split, package, id), &reasons))

@@ -9,6 +9,9 @@
 /* All zeros is closed. */
 struct split_unit {
     struct section_file file; /* closed if the unit is in a package */
+    const struct debug_package *package;
+    uint64_t id;
+    struct byte_span parts[SPLIT_PART_COUNT];
     struct section_view view;
     struct range_lists ranges;
     Dwarf_Die root;

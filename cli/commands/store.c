@@ -39,7 +39,7 @@ static struct error *list(const struct settings *settings, struct store *store, 
                           struct warnings *warnings)
 {
     CLEANUP(survey_deinit) struct survey survey = {0};
-    TRY(survey_store(store, settings->service, settings->range, settings->jobs, &survey, warnings));
+    TRY(survey_store(store, settings->service, settings->range, settings->jobs, temporary_folder(), &survey, warnings));
     store_write_survey(&survey, settings->json, text);
     return NULL;
 }
@@ -177,7 +177,7 @@ static int run_store(void *given, string_list operands)
     struct error *error = action == ADD_BINARY ? open_or_create(settings, files, &store)
                                                : store_settings_open(&settings->store, false, &store);
     if (!error && action == ADD_BINARY)
-        error = add_binaries(store, files, settings->json, &text, &warnings);
+        error = add_binaries(store, files, temporary_folder(), settings->json, &text, &warnings);
     else if (!error)
         error = (action == LIST ? list : action == COMPACT ? compact : verify)(settings, store, &text, &warnings);
     store_close(store);

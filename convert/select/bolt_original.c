@@ -34,6 +34,25 @@ static void try_original(struct subject *subject, const struct conversion *conve
         binary_destroy(binary);
 }
 
+/* An original without a build ID is held under the ID that it would have, if its rewrite's were a real one. */
+static void try_held(struct subject *subject, const struct conversion *conversion)
+{
+    const struct held_files *files = conversion->options.source.held;
+    const struct held_file *rewritten =
+        held_files_find(files, binary_build_id(subject->binary), binary_inode(subject->binary));
+    struct build_id id = rewritten ? bolt_other_build_id(&rewritten->build_id) : (struct build_id){0};
+    const struct held_file *held =
+        id.size && !subject->original ? held_files_find(files, &id, (struct inode){0}) : NULL;
+    struct binary *binary = NULL;
+    if (held)
+        error_destroy(held_file_open(held, binary_path(subject->binary), &conversion->options.binaries, &binary));
+    if (binary && bolt_is_rewrite_of(subject->binary, binary) && binary_describes_its_code(binary) &&
+        binary_has_symbol_table(binary))
+        subject->original = binary;
+    else
+        binary_destroy(binary);
+}
+
 static void try_where_bolt_ran(struct subject *subject, const struct conversion *conversion)
 {
     const char *path = binary_path(subject->binary);
@@ -58,7 +77,8 @@ void bolt_original_find(struct subject *subject, const struct conversion *conver
     }
     VECTOR_EACH(path, &named)
         try_original(subject, conversion, *path);
-    if (binary_source_is_store(&conversion->options.source))
+    try_held(subject, conversion);
+    if (binary_source_is_store(&conversion->options.source) || conversion->options.binaries.stays_in_file)
         return;
     try_where_bolt_ran(subject, conversion);
     struct build_id id = bolt_other_build_id(binary_build_id(subject->binary));

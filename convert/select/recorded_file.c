@@ -55,12 +55,7 @@ static void try_held(struct search *search, const struct held_file *held)
     if (!held)
         return;
     struct binary *binary;
-    struct error *error = binary_open_from(held->descriptor, search->module->path, search->options, &binary);
-    if (!error && held->debug_descriptor >= 0) {
-        AUTO_FREE char *path = string_format("/proc/self/fd/%d", held->debug_descriptor);
-        warnings_add(search->options->warnings, error_context(binary_use_debug_file(binary, path),
-                                                              "ignored a debug file of %s", search->module->path));
-    }
+    struct error *error = held_file_open(held, search->module->path, search->options, &binary);
     if (!error && search->module->is_code_hash)
         binary_assume_build_id(binary, &held->build_id);
     consider(search, error, binary);

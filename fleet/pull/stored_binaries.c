@@ -5,9 +5,7 @@
 #include "fleet/store/binaries.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 static const struct stored_binary *find_pinned(const stored_binary_list *pinned, const char *id)
 {
@@ -17,36 +15,6 @@ static const struct stored_binary *find_pinned(const stored_binary_list *pinned,
     return NULL;
 }
 
-/* Opens the file and removes its name. Frees the path, which may be NULL. */
-static int take_file(char *path, struct error **error)
-{
-    if (!path)
-        return -1;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0 && !*error)
-        *error = error_from_errno(errno, "cannot open %s", path);
-    unlink(path);
-    free(path);
-    return descriptor;
-}
-
-static struct error *fetch_files(struct store *store, const struct build_id *id, const char *parent, int *code,
-                                 int *debug)
-{
-    AUTO_FREE char *folder = string_format("%s/hotfeed-XXXXXX", parent);
-    if (!mkdtemp(folder))
-        return error_detail(error_from_errno(errno, "cannot create a folder in %s", parent),
-                            "Set TMPDIR to a folder with room for the binaries.");
-    struct fetched_binary fetched;
-    struct error *error = binaries_fetch(store, id, "binary", folder, &fetched);
-    *code = take_file(fetched.path, &error);
-    *debug = take_file(fetched.debug_path, &error);
-    AUTO_FREE char *inner = string_format("%s/%s", folder, build_id_format(id).text);
-    rmdir(inner);
-    rmdir(folder);
-    return error;
-}
-
 static struct error *fetch_one(struct stored_binaries *binaries, struct store *store, const struct module *module,
                                const struct binary_request *request, struct warnings *warnings)
 {
@@ -54,27 +22,29 @@ static struct error *fetch_one(struct stored_binaries *binaries, struct store *s
     const struct stored_binary *pinned = request->pinned ? find_pinned(request->pinned, id.text) : NULL;
     if (request->pinned && !pinned)
         return NULL;
-    AUTO_CLOSE int code = -1, debug = -1;
-    struct error *error = fetch_files(store, &module->build_id, request->temporary_folder, &code, &debug);
+    CLEANUP(held_files_deinit) struct held_files fetched = {0};
+    struct error *error = binaries_fetch(store, &module->build_id, request->temporary_folder, &fetched);
     if (error && error->system_code == EBADMSG && !request->strict) {
         warnings_add(warnings, error);
         return NULL;
     }
     TRY(error);
-    if (code < 0 && pinned)
+    if (!fetched.list.count && pinned)
         return error_detail(error_new("the store no longer has %s, build %s", module->path, id.text),
                             "Add it again with 'hotfeed store add-binary'.");
-    if (code < 0)
+    if (!fetched.list.count)
         return NULL;
     struct binary_identity identity;
-    TRY(binary_identify(code, module->path, &identity));
-    bool has_debug_info = identity.has_debug_info || debug >= 0;
+    TRY(binary_identify(fetched.list.items->descriptor, module->path, &identity));
+    /* A second file is the original of a binary from BOLT. */
+    bool has_debug_info =
+        identity.has_debug_info || fetched.list.items->debug_descriptor >= 0 || fetched.list.count > 1;
     if (pinned && !pinned->has_debug_info && has_debug_info && request->needs_debug_info)
         return NULL;
     VECTOR_PUSH(&binaries->list, (struct stored_binary){arena_string(&binaries->arena, id.text),
                                                         arena_string(&binaries->arena, module->path), has_debug_info});
-    held_files_add_as(&binaries->held, code, debug, &module->build_id);
-    code = debug = -1;
+    VECTOR_APPEND(&binaries->held.list, &fetched.list);
+    fetched.list.count = 0;
     return NULL;
 }
 

@@ -1,20 +1,25 @@
 #include "fleet/store/binaries.h"
 
-#include "base/file.h"
 #include "base/text.h"
+#include "binary/bolt_map.h"
+#include "binary/dwarf/debug_parts.h"
 #include "binary/identity.h"
+#include "fleet/store/scratch_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     CHECKSUM_BYTES = 16
 };
 
-static const char *const KIND_NAMES[COPY_KIND_COUNT] = {"stripped-", "symbols-", "full-", "debug-"};
+static const char *const KIND_NAMES[COPY_KIND_COUNT] = {"stripped", "symbols", "full", "debug", "split"};
+
+const char *copy_kind_name(enum copy_kind kind)
+{
+    return KIND_NAMES[kind];
+}
 
 bool binary_key_parse(const char *key, struct binary_key *parts)
 {
@@ -28,6 +33,8 @@ bool binary_key_parse(const char *key, struct binary_key *parts)
         if (!text_starts_with(rest, KIND_NAMES[parts->kind]))
             continue;
         rest += strlen(KIND_NAMES[parts->kind]);
+        if (*rest++ != '-')
+            return false;
         parts->checksum = build_id_take(&rest);
         return !*rest && parts->checksum.size == CHECKSUM_BYTES;
     }
@@ -41,6 +48,14 @@ static struct error *list_copies(struct store *store, struct build_id id, stored
     return store_list(store, prefix, copies);
 }
 
+static bool is_as_good(const struct binary_key *copy, const struct binary_key *wanted)
+{
+    if (wanted->kind == COPY_OF_SPLIT_UNITS)
+        return copy->kind == wanted->kind && build_id_matches(&copy->checksum, &wanted->checksum);
+    return copy->kind == wanted->kind || copy->kind == COPY_WITH_DEBUG_INFO ||
+           (copy->kind == COPY_WITH_SYMBOLS && wanted->kind == COPY_STRIPPED);
+}
+
 /* Credentials that may only write cannot tell. The same bytes are then written to the same key again. */
 static struct error *find_as_good(struct store *store, const struct binary_key *wanted, bool *is_there)
 {
@@ -52,8 +67,45 @@ static struct error *find_as_good(struct store *store, const struct binary_key *
     struct binary_key copy;
     VECTOR_EACH(object, &copies)
         if (binary_key_parse(object->key, &copy))
-            *is_there |= copy.kind == wanted->kind || copy.kind == COPY_WITH_DEBUG_INFO ||
-                         (copy.kind == COPY_WITH_SYMBOLS && wanted->kind == COPY_STRIPPED);
+            *is_there |= is_as_good(&copy, wanted);
+    return NULL;
+}
+
+static enum copy_kind kind_of(const struct binary_identity *identity)
+{
+    return identity->is_package       ? COPY_OF_SPLIT_UNITS
+           : !identity->has_code      ? COPY_OF_DEBUG_INFO
+           : identity->has_debug_info ? COPY_WITH_DEBUG_INFO
+           : identity->has_symbols    ? COPY_WITH_SYMBOLS
+                                      : COPY_STRIPPED;
+}
+
+static struct build_id shortened(const struct build_id *id)
+{
+    return build_id_from(id->bytes, MIN_OF(id->size, BUILD_ID_PERF_BYTES));
+}
+
+struct error *binary_key_of(int descriptor, const char *name, struct binary_key *parts)
+{
+    struct binary_identity identity;
+    TRY(binary_identify(descriptor, name, &identity));
+    parts->kind = kind_of(&identity);
+    parts->is_code_hash = !identity.build_id.size;
+    if (identity.build_id.size)
+        parts->id = shortened(&identity.build_id);
+    else if (identity.has_code)
+        TRY(binary_hash_segments(descriptor, name, &parts->id));
+    if (!parts->id.size)
+        return error_detail(error_new("%s holds neither code nor a build ID, so it belongs to no binary", name),
+                            "Name it right after its binary.");
+    return NULL;
+}
+
+struct error *binary_key_of_part(int descriptor, const char *name, const struct build_id *id, struct binary_key *parts)
+{
+    struct binary_identity identity;
+    TRY(binary_identify(descriptor, name, &identity));
+    *parts = (struct binary_key){.id = shortened(id), .kind = kind_of(&identity)};
     return NULL;
 }
 
@@ -61,32 +113,25 @@ struct error *binaries_put_as(struct store *store, int descriptor, const char *n
                               bool *was_there)
 {
     *was_there = false;
-    struct binary_identity identity;
-    TRY(binary_identify(descriptor, name, &identity));
-    parts->kind = !identity.has_code        ? COPY_OF_DEBUG_INFO
-                  : identity.has_debug_info ? COPY_WITH_DEBUG_INFO
-                  : identity.has_symbols    ? COPY_WITH_SYMBOLS
-                                            : COPY_STRIPPED;
-    parts->is_code_hash = !identity.build_id.size;
-    if (identity.build_id.size)
-        parts->id = build_id_from(identity.build_id.bytes, MIN_OF(identity.build_id.size, BUILD_ID_PERF_BYTES));
-    else if (identity.has_code)
-        TRY(binary_hash_segments(descriptor, name, &parts->id));
-    if (!parts->id.size)
-        return error_detail(error_new("%s holds neither code nor a build ID, so it belongs to no binary", name),
-                            "Name it right after its binary.");
+    /* Of the other kinds, a copy that is there already need not be read. */
+    bool goes_by_content = parts->kind == COPY_OF_SPLIT_UNITS;
+    if (goes_by_content)
+        TRY(binary_hash_file(descriptor, name, CHECKSUM_BYTES, &parts->checksum));
     TRY(find_as_good(store, parts, was_there));
     if (*was_there)
         return NULL;
-    TRY(binary_hash_file(descriptor, name, CHECKSUM_BYTES, &parts->checksum));
-    AUTO_FREE char *key = string_format(BINARIES_PREFIX "%s/%s%s", build_id_format(&parts->id).text,
+    if (!goes_by_content)
+        TRY(binary_hash_file(descriptor, name, CHECKSUM_BYTES, &parts->checksum));
+    AUTO_FREE char *key = string_format(BINARIES_PREFIX "%s/%s-%s", build_id_format(&parts->id).text,
                                         KIND_NAMES[parts->kind], build_id_format(&parts->checksum).text);
     return store_put_file(store, key, descriptor);
 }
 
 struct error *binaries_put(struct store *store, int descriptor, const char *name)
 {
-    return binaries_put_as(store, descriptor, name, &(struct binary_key){0}, &(bool){false});
+    struct binary_key parts = {0};
+    TRY(binary_key_of(descriptor, name, &parts));
+    return binaries_put_as(store, descriptor, name, &parts, &(bool){false});
 }
 
 struct error *binaries_get_checked(struct store *store, const char *key, int descriptor, struct error **damage)
@@ -104,50 +149,68 @@ struct error *binaries_get_checked(struct store *store, const char *key, int des
     return NULL;
 }
 
-/* Leaves the path NULL if there is no sound copy of that kind. The first damage is kept. */
-static struct error *fetch_kind(struct store *store, const stored_objects *copies, enum copy_kind kind,
-                                const char *wanted_path, char **path, struct error **first_damage)
+/* The fetching of the objects under one ID. */
+struct fetch {
+    struct store *store;
+    const char *scratch;
+    stored_objects copies;
+    struct error *damage; /* the first */
+};
+
+static void fetch_deinit(struct fetch *fetch)
+{
+    stored_objects_deinit(&fetch->copies);
+    error_destroy(fetch->damage);
+}
+
+/* Leaves `found` as it is if it is open already, or if the object is damaged or of another kind. */
+static struct error *fetch_copy(struct fetch *fetch, const char *key, enum copy_kind kind, int *found)
 {
     struct binary_key parts;
-    VECTOR_EACH(copy, copies) {
-        if (*path || !binary_key_parse(copy->key, &parts) || parts.kind != kind)
-            continue;
-        AUTO_CLOSE int descriptor = open(wanted_path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
-        if (descriptor < 0)
-            return error_from_errno(errno, "cannot create %s", wanted_path);
-        struct error *damage;
-        struct error *error = binaries_get_checked(store, copy->key, descriptor, &damage);
-        if (error || damage)
-            unlink(wanted_path);
-        else
-            *path = string_copy(wanted_path);
-        if (*first_damage)
-            error_destroy(damage);
-        else
-            *first_damage = damage;
-        TRY(error);
+    if (*found >= 0 || !binary_key_parse(key, &parts) || parts.kind != kind)
+        return NULL;
+    AUTO_CLOSE int descriptor = -1;
+    TRY(scratch_file_create(fetch->scratch, &descriptor));
+    struct error *damage;
+    TRY(binaries_get_checked(fetch->store, key, descriptor, &damage));
+    if (!damage) {
+        *found = descriptor;
+        descriptor = -1;
+    } else if (fetch->damage) {
+        error_destroy(damage);
+    } else {
+        fetch->damage = damage;
     }
     return NULL;
 }
 
-static struct error *fetch_best(struct store *store, const stored_objects *copies, const char *path,
-                                struct fetched_binary *fetched, struct error **damage)
+static struct error *fetch_kind(struct fetch *fetch, enum copy_kind kind, int *found)
 {
-    TRY(fetch_kind(store, copies, COPY_WITH_DEBUG_INFO, path, &fetched->path, damage));
-    bool has_debug_info = fetched->path;
-    if (!has_debug_info) {
-        AUTO_FREE char *debug_path = string_format("%s.debug", path);
-        TRY(fetch_kind(store, copies, COPY_OF_DEBUG_INFO, debug_path, &fetched->debug_path, damage));
-        TRY(fetch_kind(store, copies, COPY_WITH_SYMBOLS, path, &fetched->path, damage));
-        TRY(fetch_kind(store, copies, COPY_STRIPPED, path, &fetched->path, damage));
-        has_debug_info = fetched->path && fetched->debug_path;
-    }
-    /* Damage matters only if the sound copies do not make up for it. */
-    if (has_debug_info) {
-        error_destroy(*damage);
-        *damage = NULL;
-    }
+    VECTOR_EACH(copy, &fetch->copies)
+        TRY(fetch_copy(fetch, copy->key, kind, found));
     return NULL;
+}
+
+/* Damage matters only if the sound copies do not make up for it. */
+static struct error *take_damage(struct fetch *fetch, bool is_made_up_for)
+{
+    struct error *damage = fetch->damage;
+    fetch->damage = NULL;
+    if (!is_made_up_for)
+        return damage;
+    error_destroy(damage);
+    return NULL;
+}
+
+static struct error *fetch_best(struct fetch *fetch, int *code, int *debug)
+{
+    TRY(fetch_kind(fetch, COPY_WITH_DEBUG_INFO, code));
+    if (*code >= 0)
+        return take_damage(fetch, true);
+    TRY(fetch_kind(fetch, COPY_OF_DEBUG_INFO, debug));
+    TRY(fetch_kind(fetch, COPY_WITH_SYMBOLS, code));
+    TRY(fetch_kind(fetch, COPY_STRIPPED, code));
+    return take_damage(fetch, *code >= 0 && *debug >= 0);
 }
 
 /* perf once padded short IDs with zeros. Linkers write 20, 16 or 8 bytes. */
@@ -162,29 +225,59 @@ static struct error *list_padded_copies(struct store *store, const struct build_
     return NULL;
 }
 
-struct error *binaries_fetch(struct store *store, const struct build_id *id, const char *name, const char *directory,
-                             struct fetched_binary *fetched)
+/* Earlier releases took a supplement for a binary with code. */
+static struct error *fetch_supplement(struct store *store, const struct build_id *id, const char *scratch, int *found)
 {
-    *fetched = (struct fetched_binary){0};
-    CLEANUP(stored_objects_deinit) stored_objects copies = {0};
+    CLEANUP(fetch_deinit) struct fetch fetch = {.store = store, .scratch = scratch};
+    TRY(list_copies(store, *id, &fetch.copies));
+    TRY(fetch_kind(&fetch, COPY_OF_DEBUG_INFO, found));
+    TRY(fetch_kind(&fetch, COPY_WITH_DEBUG_INFO, found));
+    return take_damage(&fetch, *found >= 0);
+}
+
+static struct error *fetch_parts(struct fetch *fetch, struct held_file *file, bool *is_from_bolt)
+{
+    VECTOR_EACH(copy, &fetch->copies) {
+        int package = -1;
+        TRY(fetch_copy(fetch, copy->key, COPY_OF_SPLIT_UNITS, &package));
+        if (package >= 0)
+            VECTOR_PUSH(&file->packages, package);
+    }
+    TRY(take_damage(fetch, false));
+    /* Whoever uses the file tells what is wrong with it. */
+    struct binary *binary = NULL;
+    error_destroy(held_file_open(file, "binary", &(struct binary_options){.stays_in_file = true}, &binary));
+    struct build_id supplement = binary ? debug_parts_supplement_id(binary) : (struct build_id){0};
+    *is_from_bolt = binary && binary_is_from_bolt(binary);
+    binary_destroy(binary);
+    return supplement.size ? fetch_supplement(fetch->store, &supplement, fetch->scratch, &file->supplement) : NULL;
+}
+
+static struct error *fetch_build(struct store *store, const struct build_id *id, const char *scratch,
+                                 struct held_files *held, bool *is_from_bolt)
+{
+    CLEANUP(fetch_deinit) struct fetch fetch = {.store = store, .scratch = scratch};
+    TRY(list_padded_copies(store, id, &fetch.copies));
+    AUTO_CLOSE int code = -1, debug = -1;
+    TRY(fetch_best(&fetch, &code, &debug));
+    if (code < 0)
+        return NULL;
+    held_files_add_as(held, code, debug, id);
+    code = debug = -1;
+    return fetch_parts(&fetch, VECTOR_LAST(&held->list), is_from_bolt);
+}
+
+struct error *binaries_fetch(struct store *store, const struct build_id *id, const char *scratch,
+                             struct held_files *held)
+{
+    CLEANUP(held_files_deinit) struct held_files fetched = {0};
+    bool is_from_bolt = false;
     if (id->size)
-        TRY(list_padded_copies(store, id, &copies));
-    if (!copies.count)
-        return NULL;
-    AUTO_FREE char *folder = string_format("%s/%s", directory, build_id_format(id).text);
-    if (mkdir(folder, 0700) != 0 && errno != EEXIST)
-        return error_from_errno(errno, "cannot create %s", folder);
-    /* The name comes from the store, and must not lead out of the folder. */
-    name = path_base_name(name);
-    AUTO_FREE char *path = string_format("%s/%.240s", folder, name[strspn(name, ".")] ? name : "binary");
-    struct error *damage = NULL;
-    struct error *error = fetch_best(store, &copies, path, fetched, &damage);
-    if (!error && !damage)
-        return NULL;
-    free(fetched->path);
-    free(fetched->debug_path);
-    *fetched = (struct fetched_binary){0};
-    if (error)
-        error_destroy(damage);
-    return error ? error : damage;
+        TRY(fetch_build(store, id, scratch, &fetched, &is_from_bolt));
+    struct build_id original = bolt_other_build_id(id);
+    if (is_from_bolt)
+        TRY(fetch_build(store, &original, scratch, &fetched, &is_from_bolt));
+    VECTOR_APPEND(&held->list, &fetched.list);
+    fetched.list.count = 0;
+    return NULL;
 }

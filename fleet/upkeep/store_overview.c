@@ -30,9 +30,8 @@ static struct short_text text_of_size(uint64_t bytes)
 
 void store_describe_binary(struct json_object *object, const struct binary_key *key)
 {
-    static const char *const kinds[COPY_KIND_COUNT] = {"stripped", "symbols", "full", "debug"};
     json_set_text(object, "build_id", build_id_format(&key->id).text);
-    json_set_text(object, "kind", kinds[key->kind]);
+    json_set_text(object, "kind", copy_kind_name(key->kind));
 }
 
 static void describe_times(struct json_object *object, struct time_range range)
@@ -46,6 +45,8 @@ static void describe_build(struct json_object *object, const struct survey_build
     json_set_text(object, "path", build->path);
     json_set_text(object, "build_id", build->id.size ? build_id_format(&build->id).text : NULL);
     json_set_flag(object, "is_program", build->is_program);
+    if (build->reason)
+        json_set_text(object, "reason", build->reason);
     describe_times(object, build->seen);
 }
 
@@ -97,6 +98,8 @@ static void write_service(const struct survey_service *service, struct buffer *t
         text_append_line(text, "  build   %s  %s", text_of_build(build).text, build->path);
         text_append_line(text, "          %s to %s, %s sample%s, binary: %s", moment_format(build->seen.since).text,
                          moment_format(build->seen.until).text, COUNTED(build->samples), STATES[build->binary].words);
+        if (build->reason)
+            text_append_line(text, "          %s", build->reason);
     }
 }
 
@@ -180,6 +183,15 @@ static void describe_verification(const struct verification *result, struct buff
     json_finish(root, text);
 }
 
+static void write_lack(const struct survey_service *service, const struct survey_build *build, struct buffer *text)
+{
+    if (build->binary != BINARY_WITH_DEBUG_INFO)
+        text_append_line(text, "missing %s: %s (%s) of %s", build->binary == BINARY_MISSING ? "binary" : "debug info",
+                         build->path, text_of_build(build).text, service->name);
+    if (build->reason)
+        text_append_line(text, "  %s", build->reason);
+}
+
 void store_write_verification(const struct verification *result, bool as_json, struct buffer *text)
 {
     if (as_json) {
@@ -193,10 +205,7 @@ void store_write_verification(const struct verification *result, bool as_json, s
     }
     VECTOR_EACH(service, &result->survey.services)
         VECTOR_EACH(build, &service->builds)
-            if (build->binary != BINARY_WITH_DEBUG_INFO)
-                text_append_line(text, "missing %s: %s (%s) of %s",
-                                 build->binary == BINARY_MISSING ? "binary" : "debug info", build->path,
-                                 text_of_build(build).text, service->name);
+            write_lack(service, build, text);
     VECTOR_EACH(key, &result->foreign)
         text_append_line(text, "not hotfeed's, and ignored: %s", *key);
     text_append_line(text, "checked %s object%s, %s", COUNTED(result->objects), text_of_size(result->bytes).text);

@@ -3,8 +3,10 @@
 #include "base/parallel.h"
 #include "convert/select/ranking.h"
 #include "fleet/store/clocks.h"
+#include "fleet/store/companions.h"
 #include "fleet/store/keys.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* Windows do not meet exactly, and an agent takes a moment to restart. */
@@ -96,16 +98,49 @@ void survey_service_deinit(struct survey_service *service)
     *service = (struct survey_service){0};
 }
 
-static enum binary_state state_of(const struct survey *survey, const struct build_id *id)
+struct verdict {
+    struct survey_service *service;
+    struct survey_build *build;
+    struct error *lack;
+};
+
+struct judging {
+    struct store *store;
+    const char *scratch;
+    VECTOR(struct verdict) verdicts;
+};
+
+/* A key does not tell whether the debug info continues in other files, or fits the code. */
+static struct error *judge_build(void *context, size_t index, size_t worker)
 {
-    bool has_code = false, has_debug_info = false;
-    VECTOR_EACH(binary, &survey->binaries) {
-        if (!build_id_matches(&binary->key.id, id))
-            continue;
-        has_code |= binary->key.kind != COPY_OF_DEBUG_INFO;
-        has_debug_info |= binary->key.kind >= COPY_WITH_DEBUG_INFO;
+    (void)worker;
+    struct judging *judging = context;
+    struct verdict *verdict = &judging->verdicts.items[index];
+    struct survey_build *build = verdict->build;
+    CLEANUP(held_files_deinit) struct held_files held = {0};
+    struct error *error = binaries_fetch(judging->store, &build->id, judging->scratch, &held);
+    if (error && error->system_code != EBADMSG && error->system_code != ENOENT)
+        return error;
+    verdict->lack = held.list.count ? companions_lack(&held, &build->id, build->path) : error;
+    if (held.list.count)
+        build->binary = verdict->lack ? BINARY_WITHOUT_DEBUG_INFO : BINARY_WITH_DEBUG_INFO;
+    return NULL;
+}
+
+struct error *survey_judge_builds(struct store *store, size_t jobs, const char *scratch, struct survey *survey)
+{
+    struct judging judging = {.store = store, .scratch = scratch};
+    VECTOR_EACH(service, &survey->services)
+        VECTOR_EACH(build, &service->builds)
+            VECTOR_PUSH(&judging.verdicts, (struct verdict){.service = service, .build = build});
+    struct error *error = parallel_for(judging.verdicts.count, jobs, judge_build, &judging);
+    VECTOR_EACH(verdict, &judging.verdicts) {
+        if (verdict->lack && verdict->lack->system_code != ENODATA)
+            verdict->build->reason = interner_string(&verdict->service->texts, verdict->lack->message);
+        error_destroy(verdict->lack);
     }
-    return !has_code ? BINARY_MISSING : has_debug_info ? BINARY_WITH_DEBUG_INFO : BINARY_WITHOUT_DEBUG_INFO;
+    VECTOR_DEINIT(&judging.verdicts);
+    return error;
 }
 
 static int compare_builds(const void *a, const void *b)
@@ -121,8 +156,6 @@ void survey_add_service(struct survey *survey, const char *name, struct survey_s
 {
     service->name = interner_string(&service->texts, name);
     VECTOR_SORT(&service->builds, compare_builds);
-    VECTOR_EACH(build, &service->builds)
-        build->binary = state_of(survey, &build->id);
     VECTOR_PUSH(&survey->services, *service);
     *service = (struct survey_service){0};
 }
@@ -216,7 +249,7 @@ static struct error *survey_one(struct store *store, const char *name, struct ti
 }
 
 struct error *survey_store(struct store *store, const char *service, struct time_range range, size_t jobs,
-                           struct survey *survey, struct warnings *warnings)
+                           const char *scratch, struct survey *survey, struct warnings *warnings)
 {
     CLEANUP(stored_objects_deinit) stored_objects objects = {0};
     TRY(store_list(store, BINARIES_PREFIX, &objects));
@@ -228,7 +261,7 @@ struct error *survey_store(struct store *store, const char *service, struct time
     TRY(catalog_chosen_services(store, service, &names));
     VECTOR_EACH(name, &names)
         TRY(survey_one(store, *name, range, jobs, survey, warnings));
-    return NULL;
+    return survey_judge_builds(store, jobs, scratch, survey);
 }
 
 void survey_deinit(struct survey *survey)

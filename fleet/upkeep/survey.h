@@ -8,7 +8,7 @@
 /* What the store has of one build. Each is better than the one before it. */
 enum binary_state {
     BINARY_MISSING,
-    BINARY_WITHOUT_DEBUG_INFO,
+    BINARY_WITHOUT_DEBUG_INFO, /* or without some of it */
     BINARY_WITH_DEBUG_INFO,
 };
 
@@ -20,6 +20,7 @@ struct survey_build {
     uint64_t samples;
     struct time_range seen;
     enum binary_state binary;
+    const char *reason; /* why the store's copy is of no use, where the state does not say it all; or NULL */
 };
 
 /* All zeros is empty. */
@@ -44,7 +45,7 @@ struct survey {
 
 /* Reads each window once. `service` may be NULL for all. Damaged objects are left out, with a warning. */
 MUST_USE struct error *survey_store(struct store *store, const char *service, struct time_range range, size_t jobs,
-                                    struct survey *survey, struct warnings *warnings);
+                                    const char *scratch, struct survey *survey, struct warnings *warnings);
 void survey_deinit(struct survey *survey);
 
 /* The parts of that, for a caller that reads the objects itself. */
@@ -52,5 +53,8 @@ void survey_add_entry(struct survey_service *service, const struct counts_entry 
 /* Adds `part` and leaves it empty. */
 void survey_absorb(struct survey_service *service, struct survey_service *part);
 void survey_service_deinit(struct survey_service *service);
-/* Takes the service over, sorts its lists and looks its builds up in `survey->binaries`. */
+/* Takes the service over, and sorts its lists. */
 void survey_add_service(struct survey *survey, const char *name, struct survey_service *service);
+/* Gives each build its state. It fetches the build into the folder `scratch`, and opens it as `pull` does. */
+MUST_USE struct error *survey_judge_builds(struct store *store, size_t jobs, const char *scratch,
+                                           struct survey *survey);

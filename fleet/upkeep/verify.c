@@ -4,10 +4,7 @@
 #include "base/text.h"
 #include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
+#include "fleet/store/scratch_file.h"
 
 /* The check of one partition. */
 struct part {
@@ -94,15 +91,11 @@ static struct error *check_service(struct store *store, const char *name, size_t
     return error;
 }
 
-static struct error *check_binary(struct store *store, const struct stored_object *object, struct binary_key key,
-                                  const char *scratch, struct verification *result)
+static struct error *check_binary(struct store *store, const struct stored_object *object, const char *scratch,
+                                  struct verification *result)
 {
-    AUTO_FREE char *path = string_format("%s/hotfeed-XXXXXX", scratch);
-    AUTO_CLOSE int descriptor = mkostemp(path, O_CLOEXEC);
-    if (descriptor < 0)
-        return error_detail(error_from_errno(errno, "cannot create a file in %s", scratch),
-                            "Set TMPDIR to a directory with room for the largest binary.");
-    unlink(path);
+    AUTO_CLOSE int descriptor = -1;
+    TRY(scratch_file_create(scratch, &descriptor));
     struct error *damage;
     struct error *error = binaries_get_checked(store, object->key, descriptor, &damage);
     if (error)
@@ -111,8 +104,6 @@ static struct error *check_binary(struct store *store, const struct stored_objec
     result->bytes += object->size;
     if (damage)
         VECTOR_PUSH(&result->damaged, (struct verify_damage){string_copy(object->key), damage});
-    else
-        VECTOR_PUSH(&result->survey.binaries, (struct survey_binary){key, object->size});
     return NULL;
 }
 
@@ -138,7 +129,7 @@ static struct error *check_rest(struct store *store, const struct survey_service
     VECTOR_EACH(object, &objects) {
         bool is_binary = binary_key_parse(object->key, &key);
         if (is_binary && (!only || is_of_service(&key, only)))
-            TRY(check_binary(store, object, key, scratch, result));
+            TRY(check_binary(store, object, scratch, result));
         if (!is_binary && !key_parse(object->key, &(struct key_parts){0}))
             VECTOR_PUSH(&result->foreign, string_copy(object->key));
     }
@@ -160,7 +151,7 @@ struct error *verify_store(struct store *store, const char *service, size_t jobs
         error = check_rest(store, service ? found : NULL, scratch, result);
     for (size_t i = 0; i < names.count; i++)
         survey_add_service(&result->survey, names.items[i], &found[i]);
-    return error;
+    return error ? error : survey_judge_builds(store, jobs, scratch, &result->survey);
 }
 
 static uint64_t count_builds(const struct verification *result, enum binary_state state)

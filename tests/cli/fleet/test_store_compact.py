@@ -1,5 +1,6 @@
 """store compact, on both kinds of store: alone, killed, and beside writers, readers and itself."""
 
+import json
 import hashlib
 import itertools
 import time
@@ -51,7 +52,8 @@ def test_only_old_windows_are_merged_unless_the_age_is_zero(store, data):
     for options, left in ([], recent + ahead), (["--older-than=10m"], ahead), (["--older-than=0"], []):
         command(store, "compact", *options)
         assert store.keys("windows/") == sorted(left)
-    assert old and samples_by_build(store).total() == 15
+    listing = command(store, "ls", "--json")
+    assert old and json.loads(listing.stdout)["services"][0]["samples"] == 15 and "was ahead" in listing.stderr
 
 
 def test_retention_deletes_whole_hours_and_only_when_asked(store, data):

@@ -76,9 +76,9 @@ endif()
 add_library(hotfeed_code STATIC ${sources})
 target_compile_options(hotfeed_code PRIVATE ${HOTFEED_WARNINGS})
 target_link_libraries(hotfeed_code PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} dep::z dep::zstd dep::md dep::dw dep::elf
-                      dep::Zydis dep::iberty dep::pfm dep::json-c dep::expat dep::pcre2-8)
+                      dep::Zydis dep::iberty dep::json-c dep::expat dep::pcre2-8)
 # These are loaded on demand, since they would slow every start, so only their headers are needed.
-target_include_directories(hotfeed_code SYSTEM PRIVATE ${capstone_INCLUDE_DIR} ${curl_INCLUDE_DIR})
+target_include_directories(hotfeed_code SYSTEM PRIVATE ${capstone_INCLUDE_DIR} ${curl_INCLUDE_DIR} ${pfm_INCLUDE_DIR})
 include(cmake/embed.cmake)
 file(GLOB_RECURSE page_parts CONFIGURE_DEPENDS emit/*.js emit/*.css)
 hotfeed_embed(hotfeed_code ${page_parts})

@@ -1,7 +1,9 @@
 #include "collect/events/names.h"
 
+#include "binary/library.h"
 #include "collect/perf_data/events.h"
 
+#include <dlfcn.h>
 #include <perfmon/pfmlib.h>
 /* Keeps out libpfm4's copy of the kernel's header, which clashes with the original. */
 #define __PERFMON_PERF_EVENT_H__
@@ -53,6 +55,17 @@ bool event_name_find_generic(const char *name, struct perf_event_attr *attr)
 
 struct error *event_name_find_native(const char *name, struct perf_event_attr *attr)
 {
+    /* Not linked, since relocating its tables would cost every process 2 MB. */
+    void *library = dlopen("libpfm.so.4", RTLD_LAZY | RTLD_LOCAL);
+    __typeof__(pfm_initialize) *initialize;
+    __typeof__(pfm_get_os_event_encoding) *encode;
+    __typeof__(pfm_strerror) *describe;
+    if (!library || !library_function(library, "pfm_initialize", (void *)&initialize) ||
+        !library_function(library, "pfm_get_os_event_encoding", (void *)&encode) ||
+        !library_function(library, "pfm_strerror", (void *)&describe))
+        return error_detail(
+            error_new("it is no generic event, and libpfm.so.4, which knows the CPU's own, cannot be loaded"),
+            "Install it (on Debian: libpfm4), or give the code as rNNN or pmu/term=value/.");
     /* libpfm4's idea of the attr can be longer than ours. */
     union {
         struct perf_event_attr attr;
@@ -60,11 +73,11 @@ struct error *event_name_find_native(const char *name, struct perf_event_attr *a
     } found;
     memset(&found, 0, sizeof found);
     pfm_perf_encode_arg_t argument = {.attr = &found.attr, .size = sizeof argument};
-    int status = pfm_initialize();
+    int status = initialize();
     if (status == PFM_SUCCESS)
-        status = pfm_get_os_event_encoding(name, PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &argument);
+        status = encode(name, PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &argument);
     if (status != PFM_SUCCESS)
-        return error_detail(error_new("no such event on this CPU (libpfm4: %s)", pfm_strerror(status)),
+        return error_detail(error_new("no such event on this CPU (libpfm4: %s)", describe(status)),
                             "Use a generic name such as cycles or cpu-clock, or give the code as rNNN or "
                             "pmu/term=value/.");
     *attr = found.attr;

@@ -141,6 +141,7 @@ struct counts_request {
     bool keeps_paths;                   /* for contexts */
     bool keeps_call_stacks;             /* for views */
     bool keeps_callers;                 /* only the call chains of timer samples, for the targets of indirect calls */
+    bool spares_memory;                 /* for samples that come slowly; the counts are the same */
     const struct sample_filter *filter; /* or NULL */
     struct file_search search;
     struct spill *spill; /* for the paths of long recordings, or NULL; it must outlive the counts */

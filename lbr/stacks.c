@@ -7,6 +7,7 @@ enum {
     LEAST_SLOT_BITS = 10,
     SLOTS_PER_STEP = 4, /* at least, so that few lookups take a second probe */
     MOST_STEPS = 1 << 17,
+    MOST_STEPS_IF_SMALL = 1 << 12,
     RETPOLINE_STORE_BYTES = 4,
     /* The filter bits that select branches. Stacks from text or from a decoded trace have none, and are complete. */
     SOME_BRANCHES = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN | PERF_SAMPLE_BRANCH_IND_CALL |
@@ -125,7 +126,8 @@ static void index_step(struct stack_counter *counter, size_t number)
 /* Makes room for a whole stack of new steps, so that nothing moves during the hot loop. */
 static void reserve_steps(struct stack_counter *counter, struct counts *counts, size_t depth)
 {
-    if (counter->steps.count + depth > MOST_STEPS || counter->entries + depth > UINT32_MAX)
+    size_t most = counter->stays_small ? MOST_STEPS_IF_SMALL : MOST_STEPS;
+    if (counter->steps.count + depth > most || counter->entries + depth > UINT32_MAX)
         stack_counter_flush(counter, counts);
     counter->entries += depth;
     VECTOR_RESERVE(&counter->steps, depth);

@@ -27,6 +27,7 @@ struct stack_counter {
     MAP(struct step_setting) settings;
     uint64_t entries; /* since the last flush; it bounds the steps' counts */
     bool may_have_retpolines;
+    bool stays_small; /* it is poured much sooner, which costs more translations */
 };
 
 /* `counts` must be the same at every call, and is complete only after stack_counter_flush(). */

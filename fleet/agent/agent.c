@@ -11,6 +11,7 @@
 
 #include <malloc.h>
 #include <math.h>
+#include <sys/sysinfo.h>
 #include <time.h>
 
 static const double look_seconds = 1, health_seconds = 10, retry_seconds = 5;
@@ -19,7 +20,12 @@ static const double most_upload_delay = 60, last_upload_seconds = 10, most_overh
 static const double most_unwinding_seconds = 3600;
 
 enum {
-    MOST_HOLDS = 3 /* their caches can grow to 12 MB each */
+    MOST_HOLDS = 3, /* their caches can grow to 9 MB each */
+    /* A tick that finds no cache free is put off, so one does for all CPUs whose budgets add up to this. */
+    PERCENT_FOR_EACH_HOLD = 16,
+    /* glibc's default, which it would raise after the first window. Growing tables would then leave holes in the heap.
+     */
+    LEAST_MAPPED_BLOCK = 128 << 10,
 };
 
 struct agent {
@@ -63,10 +69,16 @@ static bool admits_process(void *context, pid_t pid)
     return members_group_of(context, pid) != NO_GROUP;
 }
 
+static size_t holds_for(double overhead)
+{
+    return (size_t)fmin(ceil((double)get_nprocs() * overhead / (double)PERCENT_FOR_EACH_HOLD), MOST_HOLDS);
+}
+
 struct agent *agent_create(const struct agent_options *options)
 {
     struct agent *agent = NEW(struct agent);
     agent->options = *options;
+    mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BLOCK);
     struct session_options session = options->session;
     agent->uploader =
         uploader_create(options->store, options->spool, fmin(fmax(options->window, 1), most_upload_delay));
@@ -82,7 +94,7 @@ struct agent *agent_create(const struct agent_options *options)
         .window = {.keeps_call_stacks = session.call_chains, .keeps_paths = options->keeps_paths},
     };
     session.is_continuous = true;
-    session.tracing.most_holds = MOST_HOLDS;
+    session.tracing.most_holds = holds_for(session.tracing.overhead);
     session.tracing.admits = options->pods_path ? admits_process : NULL;
     session.tracing.context = &agent->gatherer.members;
     session.sink = gatherer_sink(&agent->gatherer);
@@ -90,6 +102,7 @@ struct agent *agent_create(const struct agent_options *options)
 
     agent->tracing = agent->dense_tracing = session.tracing;
     agent->dense_tracing.overhead = fmin(session.tracing.overhead * (double)AGENT_DENSE_FACTOR, most_overhead);
+    agent->dense_tracing.most_holds = holds_for(agent->dense_tracing.overhead);
     agent->later_target = *session.target;
     agent->later_target.pids = (u64_vector){0};
     if (session.target->kind == TARGET_COMMAND)

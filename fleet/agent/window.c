@@ -20,8 +20,10 @@ void window_add(struct window *window, size_t group, const struct view *view, co
         return;
     }
     if (!counts->counter) {
-        counts->counter = counter_create(&(struct counts_request){
-            .keeps_call_stacks = window->keeps_call_stacks, .keeps_paths = window->keeps_paths, .keeps_off_cpu = true});
+        counts->counter = counter_create(&(struct counts_request){.keeps_call_stacks = window->keeps_call_stacks,
+                                                                  .keeps_paths = window->keeps_paths,
+                                                                  .keeps_off_cpu = true,
+                                                                  .spares_memory = true});
     }
     /* Only what is named here can leave the host. A thread's own name can hold anything, so it has its program's. */
     struct sample kept = {

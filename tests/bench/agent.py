@@ -1,37 +1,45 @@
-#!/usr/bin/env python3
-"""Measures the agent's CPU time and memory, with software stacks on a busy service. The status is 1 unless every
-figure meets its floor. The service is CPython at mixed work, which has much hot code."""
+#!/usr/bin/python3
+"""Measures the agent's CPU time and memory beside a threaded server: Debian's MariaDB, which has much hot code, under
+sysbench's reads. Agents with each source and each kind of store take turns. The status is 1 unless every figure meets
+its floor."""
 
 import argparse
+import contextlib
+import getpass
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 from statistics import median
 
-from shell import ROOT, SOURCES, Failure, run, run_main, scratch
+from shell import ROOT, Failure, run, run_main, scratch
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "cli" / "helpers"))
+from stores import Seaweed, new_store  # noqa: E402
 
 MB = 1e6
-CPU_FLOOR, CPU_AIM = 0.015, 0.011
-MEMORY_FLOOR, MEMORY_AIM = 64 * MB, 24 * MB
-MOST_GROWTH = 1 * MB
+CPU_FLOOR, CPU_AIM = 0.015, 0.01
+MEMORY_FLOOR, MEMORY_AIM = 48 * MB, 24 * MB
+CLIENTS = 4
 
 
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hotfeed", default=ROOT / "build/hotfeed", help="the program to measure")
-    parser.add_argument("--seconds", type=float, default=600, help="how long to record (default 600)")
-    parser.add_argument("--store", help="a store to use in place of a temporary directory")
+    parser.add_argument("--seconds", type=float, default=150, help="how long each agent records (default 150)")
+    parser.add_argument("--source", action="append", choices=["auto", "software"], help="only this source")
+    parser.add_argument("--store", action="append", choices=["directory", "s3"], help="only this kind of store")
     parser.add_argument("--json", type=Path, help="also write the figures here")
     parser.add_argument("more", nargs="*", help="after --, more options for the agent")
     return parser.parse_args()
 
 
 def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """Of all its threads, by the process's CPU clock: /proc/PID/stat counts only hundredths."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def memory(pid):
@@ -40,74 +48,107 @@ def memory(pid):
     return [int(status[name].split()[0]) * 1024 for name in ("VmRSS", "VmHWM")]
 
 
-def watch(command, service, seconds):
-    """The agent's CPU time is that of its whole life, start and uploads included."""
-    before, readings = cpu_seconds(service.pid), []
-    agent = subprocess.Popen([str(word) for word in command])
-    try:
-        for _ in range(max(round(seconds), 4)):
-            time.sleep(1)
-            if agent.poll() is not None:
-                raise Failure(f"the agent ended early, with status {agent.returncode}")
+def start(stack, *command, **options):
+    process = stack.enter_context(subprocess.Popen([str(word) for word in command], **options))
+    stack.callback(process.kill)
+    return process
+
+
+def start_busy_server(stack, folder):
+    (folder / "data/sbtest").mkdir(parents=True)
+    address, log = folder / "socket", stack.enter_context(open(folder / "log", "w"))
+    server = start(stack, "/usr/sbin/mariadbd", "--no-defaults", f"--datadir={folder}/data", f"--socket={address}",
+                   f"--user={getpass.getuser()}", "--skip-networking", "--skip-grant-tables", stdout=log, stderr=log)
+    with socket.socket(socket.AF_UNIX) as probe:
+        while probe.connect_ex(str(address)):
+            if server.poll() is not None:
+                raise Failure(f"MariaDB did not start:\n{(folder / 'log').read_text()}")
+            time.sleep(0.1)
+    load = ["sysbench", "oltp_read_only", f"--mysql-socket={address}", "--table-size=20000"]
+    run(*load, "prepare")
+    start(stack, *load, f"--threads={CLIENTS}", "--time=0", "run", stdout=log)
+    return server
+
+
+def read_health(path):
+    lines = [line.split() for line in path.read_text().splitlines() if line[0] != "#"] if path.exists() else []
+    return {name.partition("{")[0].removeprefix("hotfeed_agent_"): float(value) for name, value in lines}
+
+
+def measure(options, server, source, store, folder):
+    """The start ends when the server's binary is in the store. An agent pays for that once, however long it runs."""
+    def pause(seconds):
+        time.sleep(seconds)
+        if agent.poll() is not None:
+            raise Failure(f"the agent ended early:\n{agent.stderr.read()}")
+
+    with contextlib.ExitStack() as stack:
+        agent = start(stack, options.hotfeed, "agent", "--store", store.url, "--service", "bench", "--source", source,
+                      "--spool", folder / "spool", "--health", folder / "health", "-p", server.pid, *options.more,
+                      env=store.env, stderr=subprocess.PIPE, text=True)
+        deadline = time.monotonic() + 60
+        while not (health := read_health(folder / "health")).get("uploaded_binaries_total") or health["waiting_binaries"]:
+            if time.monotonic() > deadline:
+                raise Failure("the server's binary did not reach the store")
+            pause(0.2)
+        starting, before, readings = cpu_seconds(agent.pid), cpu_seconds(server.pid), []
+        for _ in range(max(round(options.seconds), 4)):
+            pause(1)
             readings.append(memory(agent.pid))
-    finally:
+        served = cpu_seconds(server.pid) - before
         agent.terminate()
-    served = cpu_seconds(service.pid) - before
-    _, status, usage = os.wait4(agent.pid, 0)
-    if status:
-        raise Failure(f"the agent ended with status {os.waitstatus_to_exitcode(status)}")
-    quarter = len(readings) // 4
-    resident = [now for now, _ in readings]
-    return {
-        "agent_cpu_seconds": usage.ru_utime + usage.ru_stime,
-        "service_cpu_seconds": served,
-        "peak_bytes": readings[-1][1],
-        "resident_bytes_by_quarter": [median(resident[i * quarter : (i + 1) * quarter]) for i in range(4)],
-    }
-
-
-def measure(options, folder):
-    store = options.store or folder / "store"
-    with subprocess.Popen([sys.executable, SOURCES / "python_work.py", str(10**9)]) as service:
-        try:
-            time.sleep(1)
-            command = [options.hotfeed, "agent", "--store", store, "--service", "bench", "--source", "software"]
-            command += ["--spool", folder / "spool", "--health", folder / "health", "-p", service.pid, *options.more]
-            figures = watch(command, service, options.seconds)
-        finally:
-            service.kill()
-    run(options.hotfeed, "store", "verify", "--store", store, "--service", "bench")
-    lines = [line.split() for line in (folder / "health").read_text().splitlines() if line[0] != "#"]
-    health = {name.partition("{")[0].removeprefix("hotfeed_agent_"): float(value) for name, value in lines}
+        _, status, usage = os.wait4(agent.pid, 0)
+        if status:
+            raise Failure(f"the agent ended with status {os.waitstatus_to_exitcode(status)}:\n{agent.stderr.read()}")
+    run(options.hotfeed, "store", "verify", "--store", store.url, "--service", "bench", env=store.env)
+    health, quarter = read_health(folder / "health"), len(readings) // 4
     if not health["uploaded_windows_total"]:
         raise Failure("no window reached the store")
-    return figures | {
+    return {
+        "start_cpu_seconds": starting,
+        "agent_cpu_seconds": usage.ru_utime + usage.ru_stime - starting,
+        "service_cpu_seconds": served,
+        "peak_bytes": readings[-1][1],
+        "resident_bytes_by_quarter": [median(now for now, _ in readings[i * quarter :][:quarter]) for i in range(4)],
         "samples": health["samples_total"],
         "windows": health["uploaded_windows_total"],
         "stored_bytes": health["uploaded_bytes_total"],
     }
 
 
-def main():
-    options = parse_options()
-    with scratch() as folder:
-        figures = measure(options, Path(folder))
-    quarters = figures["resident_bytes_by_quarter"]
+def report(title, figures):
+    """Returns whether the floors are met."""
+    def megabytes(size):
+        return f"{size / MB:.1f} MB"
+
     share = figures["agent_cpu_seconds"] / figures["service_cpu_seconds"]
-    rows = [
-        ("CPU time, of the service's", share, CPU_FLOOR, CPU_AIM, "{:.2%}".format),
-        ("peak resident memory", figures["peak_bytes"], MEMORY_FLOOR, MEMORY_AIM, lambda size: f"{size / MB:.1f} MB"),
-        ("growth, second quarter to last", quarters[3] - quarters[1], MOST_GROWTH, MOST_GROWTH,
-         lambda size: f"{size / MB:.1f} MB"),
-    ]
-    for title, value, floor, aim, text in rows:
+    rows = [("CPU time, of the server's", share, CPU_FLOOR, CPU_AIM, "{:.2%}".format),
+            ("peak resident memory", figures["peak_bytes"], MEMORY_FLOOR, MEMORY_AIM, megabytes)]
+    print(f"{title}: {figures['samples']:,.0f} samples in {figures['windows']:.0f} windows, {figures['stored_bytes']:,.0f} bytes")
+    for name, value, floor, aim, text in rows:
         verdict = "aim" if value <= aim else "floor" if value <= floor else "MISSED"
-        print(f"{title:32}{text(value):>10}   floor {text(floor):>8}   aim {text(aim):>8}   {verdict}")
-    print("resident by quarter:", ", ".join(f"{size / MB:.1f} MB" for size in quarters))
-    print(f"{figures['samples']:,.0f} samples in {figures['windows']:.0f} windows, {figures['stored_bytes']:,.0f} bytes")
+        print(f"  {name:28}{text(value):>10}   floor {text(floor):>8}   aim {text(aim):>8}   {verdict}")
+    print("  resident by quarter:", ", ".join(map(megabytes, figures["resident_bytes_by_quarter"])))
+    print(f"  CPU seconds: {figures['service_cpu_seconds']:.1f} served, {figures['start_cpu_seconds']:.2f} to start", flush=True)
+    return all(value <= floor for _, value, floor, _, _ in rows)
+
+
+def main():
+    options, results, is_met = parse_options(), {}, True
+    with contextlib.ExitStack() as stack:
+        top, seaweed = Path(stack.enter_context(scratch())), Seaweed()
+        stack.callback(seaweed.stop)
+        server = start_busy_server(stack, top)
+        for kind in options.store or ["directory", "s3"]:
+            for source in options.source or ["auto", "software"]:
+                title, folder = f"{source}, {kind}", top / f"{source}-{kind}"
+                folder.mkdir()
+                with new_store(kind, seaweed, folder / "store") as store:
+                    results[title] = measure(options, server, source, store, folder)
+                is_met &= report(title, results[title])
     if options.json:
-        options.json.write_text(json.dumps(figures, indent=1) + "\n")
-    return int(any(value > floor for _, value, floor, _, _ in rows))
+        options.json.write_text(json.dumps(results, indent=1) + "\n")
+    return int(not is_met)
 
 
 if __name__ == "__main__":

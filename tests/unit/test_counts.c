@@ -400,6 +400,24 @@ static void splitting_a_recording_keeps_the_sum(void **state)
     }
 }
 
+static void sparing_memory_keeps_every_count(void **state)
+{
+    (void)state;
+    const uint64_t places = 10000, rounds = 3;
+    counter_destroy(counter);
+    counter = counter_create(&(struct counts_request){.spares_memory = true});
+    map_app();
+    for (uint64_t i = 0; i < places * rounds; i++) {
+        uint64_t start = 0x10001000 + i % places * 32;
+        STACK(1, {start + 8, start + 16, 0}, {0x10001004, start, 0});
+    }
+    finish();
+    for (uint64_t start = 0x1000; start < 0x1000 + places * 32; start += 32) {
+        assert_int_equal(ranges("/app", start, start + 8), rounds);
+        assert_int_equal(branches("/app", start + 8, start + 16).count, rounds);
+    }
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -417,6 +435,7 @@ int main(void)
         TEST(samples_without_a_pid_see_the_latest_mapping),
         TEST(addresses_are_places_only_if_nothing_is_ever_mapped),
         TEST(identity_is_settled_at_the_end),
+        TEST(sparing_memory_keeps_every_count),
         TEST(splitting_a_recording_keeps_the_sum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

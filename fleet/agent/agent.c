@@ -41,7 +41,7 @@ struct agent {
     struct tracer_options tracing, dense_tracing;
     struct agent_health health, written_health;
     uint64_t window_start; /* nanoseconds since 1970 */
-    bool has_started, cannot_read_pods, cannot_write_health, cannot_attach, cannot_place;
+    bool has_started, cannot_read_pods, cannot_write_health, cannot_attach, cannot_place, cannot_trace;
     /* By seconds_now(). The last two are 0 if nothing is due. */
     double attach_time, window_opening, window_end, next_look, next_health, dense_end, next_attach;
 };
@@ -130,6 +130,14 @@ static struct error *check_placement(const window_objects *objects)
     return NULL;
 }
 
+static struct error *check_tracing(const struct tracer_summary *summary)
+{
+    if (!summary->sampled_time[UNTRACED_REFUSED])
+        return NULL;
+    return error_detail(error_new("the agent may not read some processes' memory, so they give only timer samples"),
+                        "Software stacks of another user's process take CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.");
+}
+
 static void close_window(struct agent *agent)
 {
     window_objects objects = {0};
@@ -142,6 +150,7 @@ static void close_window(struct agent *agent)
         start = agent->window_start - length;
     gatherer_close_window(&agent->gatherer, MIN_OF(start, agent->window_start - 1), agent->window_start, &objects);
     warn_once(agent, &agent->cannot_place, check_placement(&objects));
+    warn_once(agent, &agent->cannot_trace, check_tracing(&session_summary(agent->session)->tracing));
     agent->health.windows += objects.count;
     VECTOR_EACH(object, &objects)
         uploader_add_window(agent->uploader, object);

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from agents import needs_software
+from agents import SOFTWARE, needs_software
 from cgroups import make_cgroup
 from manifests import KUBERNETES, SYSTEMD, container_command, objects, pod_of, settings, unit_command
 from support import HOTFEED, PROGRAMS, ROOT, WITHOUT_LEAK_CHECK, build_id, hotfeed, run, wait_until
@@ -149,10 +149,10 @@ class Node:
         self.cgroup.chmod(0o755)
         stack.callback(self.cgroup.rmdir)
 
-    def start(self, user, capabilities, *command, group=None):
+    def start(self, user, capabilities, *command, group=None, **options):
         sets = [f"--{name}=" + ",+".join(["-all", *capabilities]).lower() for name in ("bounding-set", "inh-caps", "ambient-caps")]
         words = ["setpriv", f"--reuid={user}", f"--regid={group or user}", "--clear-groups", "--no-new-privs", *sets, *command]
-        process = self.stack.enter_context(subprocess.Popen([str(word) for word in words], env=WITHOUT_LEAK_CHECK))
+        process = self.stack.enter_context(subprocess.Popen([str(word) for word in words], env=WITHOUT_LEAK_CHECK, **options))
         self.stack.callback(process.kill)
         return process
 
@@ -217,6 +217,20 @@ def test_the_units_record_and_compact_with_their_own_rights(node, drop_ins):
     compact = unit_command([COMPACT], {}, HOTFEED_STORE=node.store, HOTFEED_COMPACT_OPTIONS="--older-than 0")
     assert node.start(user, [], node.hotfeed, *compact).wait(60) == 0
     assert any(node.store.glob("packs/**/*.counts")) and not any(node.store.glob("windows/**/*.counts"))
+
+
+@needs_software
+@pytest.mark.parametrize("lacking", [None, "SYS_PTRACE", "DAC_READ_SEARCH"])
+def test_software_stacks_need_both_rights_and_the_agent_says_so(node, lacking):
+    node.serve("search", "search.service")
+    capabilities = {"PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH"} - {lacking}
+    agent = node.start(AGENT_USER, capabilities, node.hotfeed, "agent", "--store", node.store, "--spool", node.folder / "spool",
+                       "--service=search", "--cgroup", node.cgroup / "search.service", *SOFTWARE, "--window=0.1",
+                       stderr=subprocess.PIPE, text=True)
+    wait_until(lambda: any(node.store.glob("windows/**/*.counts")))
+    agent.terminate()
+    assert agent.communicate(timeout=60)[1].count("may not read some processes' memory") == bool(lacking)
+    assert not lacking or [source["name"] for source in node.services()[0]["sources"]] == ["timer"]
 
 
 @pytest.mark.parametrize("variant", ["base", pytest.param("pausing", marks=needs_software)])

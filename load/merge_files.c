@@ -4,10 +4,12 @@
 #include "convert/gcc/gcc_profile.h"
 #include "load/input_kind.h"
 #include "load/load.h"
+#include "profile/edits/keepers.h"
 
 #include <string.h>
 
-static struct error *add_input(struct merge *merge, const struct weighted_input *weighted, struct gcc_mix *mix)
+static struct error *add_input(struct merge *merge, const struct weighted_input *weighted, struct gcc_mix *mix,
+                               struct keepers *keepers)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
     TRY(load_profile(weighted->path, &profile));
@@ -17,6 +19,7 @@ static struct error *add_input(struct merge *merge, const struct weighted_input 
                      error_detail(error_new("the vtable counts of %s are left out", path),
                                   "To keep them, use llvm-profdata merge --extbinary-write-vtable-type-prof."));
     gcc_mix_add(mix, &profile, path, merge->warnings);
+    keepers_adapt(keepers, &profile, &merge->sum);
     return merge_add(merge, &profile, path, weighted->weight);
 }
 
@@ -45,10 +48,12 @@ struct error *merge_files(struct merge_request request, const weighted_inputs *i
     TRY(inputs_check_output(request.output, (string_list){0}));
     merge->can_hash = request.file.format == FORMAT_EXTBINARY;
     struct gcc_mix mix = {0};
+    CLEANUP(keepers_deinit) struct keepers keepers = {0};
     VECTOR_EACH(input, inputs)
-        TRY(add_input(merge, input, &mix));
+        TRY(add_input(merge, input, &mix, &keepers));
     if (!merge->first_path)
         return error_new("the profile would be empty: no input holds a function");
+    keepers_settle(&keepers, &merge->sum);
     TRY(settle_format(&request, merge));
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     TRY(profile_file_write(&merge->sum, &request.file, &bytes));

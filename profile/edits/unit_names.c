@@ -17,6 +17,12 @@ char *unit_name_plain(const char *name)
     return suffix ? string_copy_length(name, (size_t)(suffix - name)) : home_remove(name);
 }
 
+bool unit_path_is_header(const char *path)
+{
+    const char *extension = strrchr(path_base_name(path), '.');
+    return !extension || extension[1] == 'h';
+}
+
 static void add_name(struct unit_names *names, const char *name, const char *path)
 {
     MAP_PUT(&names->paths, hash_of(name), 0)->text = path;
@@ -54,8 +60,7 @@ const char *unit_names_resolve(const struct unit_names *names, const char *unit,
 const char *unit_names_enter(const struct unit_names *names, const char *unit, const char *name)
 {
     const char *path = names->namesakes.count ? unit_names_path(names, unit_names_resolve(names, unit, name)) : NULL;
-    const char *extension = path ? strrchr(path_base_name(path), '.') : NULL;
-    return extension && extension[1] != 'h' ? path : unit;
+    return path && !unit_path_is_header(path) ? path : unit;
 }
 
 void unit_names_deinit(struct unit_names *names)

@@ -25,5 +25,6 @@ const char *unit_names_resolve(const struct unit_names *names, const char *unit,
 /* The file in which a function's calls are meant, given its caller's: its own, unless that is a header. */
 const char *unit_names_enter(const struct unit_names *names, const char *unit, const char *name);
 void unit_names_deinit(struct unit_names *names);
+bool unit_path_is_header(const char *path);
 /* As calls spell it. To be freed. */
 char *unit_name_plain(const char *name);

@@ -1,8 +1,8 @@
 """store compact, on both kinds of store: alone, killed, and beside writers, readers and itself."""
 
-import json
 import hashlib
 import itertools
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 

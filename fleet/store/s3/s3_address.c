@@ -205,13 +205,16 @@ struct error *s3_sts_url(const char *endpoint, const char *region, char **url)
 static bool names_container_host(const char *url)
 {
     AUTO_FREE char *authority = s3_url_authority(url);
-    bool has_brackets = *authority == '[';
-    char *rest = authority + has_brackets;
-    const char *host = strsep(&rest, has_brackets ? "]" : ":");
-    if (has_brackets && (!rest || (*rest && *rest++ != ':')))
+    char *colon = strrchr(authority, ':'), *host = authority;
+    if (colon && !colon[1 + strspn(colon + 1, "0123456789")])
+        *colon = 0;
+    if (*host == '[' && text_ends_with(host, "]")) {
+        host[strlen(host) - 1] = 0;
+        host++;
+    } else if (strchr(host, ':')) {
         return false;
-    return (!rest || !rest[strspn(rest, "0123456789")]) &&
-           (strcasecmp(host, "localhost") == 0 || is_container_host(host));
+    }
+    return strcasecmp(host, "localhost") == 0 || is_container_host(host);
 }
 
 struct error *s3_container_url(const char *path, const char *full_url, char **url)

@@ -69,7 +69,7 @@ static struct error *explain_status(const char *program, int status)
 static struct error *collect(const char *program, pid_t child, int descriptor, struct buffer *output)
 {
     struct pollfd pipe_end = {.fd = descriptor, .events = POLLIN};
-    for (double deadline = seconds_now() + LONGEST_SECONDS; seconds_now() < deadline;) {
+    for (double deadline = seconds_now() + (double)LONGEST_SECONDS; seconds_now() < deadline;) {
         /* Where SIGCHLD is ignored there is no status, and the output alone decides. */
         int status = 0;
         bool has_ended = waitpid(child, &status, WNOHANG) != 0;

@@ -212,22 +212,24 @@ static struct error *fetch_from_instance(struct fetch *fetch)
     return take_json(fetch, &fetch->reply.body);
 }
 
+static struct error *fetch_from_source(struct fetch *fetch)
+{
+    if (fetch->source->kind == SOURCE_WEB_IDENTITY)
+        return error_context(fetch_by_web_identity(fetch), "no credentials from the web identity");
+    if (fetch->source->kind == SOURCE_PROCESS)
+        return error_context(fetch_from_process(fetch), "no credentials from credential_process");
+    if (fetch->source->kind == SOURCE_INSTANCE)
+        return error_context(fetch_from_instance(fetch), "no credentials from the instance's metadata service");
+    return error_context(fetch_from_container(fetch), "no credentials from the container's endpoint");
+}
+
 struct error *s3_role_fetch(const struct s3_source *source, const struct store_options *options, const char *region,
                             struct s3_credentials *credentials, bool *may_pass)
 {
-    static const struct {
-        const char *name;
-        struct error *(*run)(struct fetch *fetch);
-    } kinds[] = {
-        [SOURCE_WEB_IDENTITY] = {"the web identity", fetch_by_web_identity},
-        [SOURCE_PROCESS] = {"credential_process", fetch_from_process},
-        [SOURCE_CONTAINER] = {"the container's endpoint", fetch_from_container},
-        [SOURCE_INSTANCE] = {"the instance's metadata service", fetch_from_instance},
-    };
     struct fetch fetch = {.source = source, .options = options, .region = region, .credentials = credentials};
-    struct error *error = kinds[source->kind].run(&fetch);
+    struct error *error = fetch_from_source(&fetch);
     *may_pass = fetch.reply.may_pass;
     string_vector_deinit(&fetch.headers);
     http_reply_deinit(&fetch.reply);
-    return error_context(error, "no credentials from %s", kinds[source->kind].name);
+    return error;
 }

@@ -30,13 +30,14 @@ def busy_service(folder):
 class Agent:
     """One life of an agent. With -D it is this process's child, and strace is not."""
 
-    def __init__(self, store, service_pid, folder, name, *injection):
+    def __init__(self, store, service_pid, folder, name, *injection, window=0.1):
         self.log, self.health, self.spool = folder / f"{name}.log", folder / f"{name}.prom", folder / "spool"
         self.log.touch()
         self.has_ended = False
-        tracer = ["strace", "-D", "-f", "-qq", "-y", "-s200", "-o", self.log, "-etrace=write,fsync,/^rename,/^unlink"]
-        agent = [HOTFEED, "agent", "--store", store.url, "--service=search", "--host=one", "--source=timer", "--window=0.1"]
-        agent += ["--spool", self.spool, "--health", self.health, "-p", str(service_pid)]
+        # It leaves a credential_process alone.
+        tracer = ["strace", "-D", "-f", "-bexecve", "-qq", "-y", "-s200", "-o", self.log, "-etrace=write,fsync,/^rename,/^unlink"]
+        agent = [HOTFEED, "agent", "--store", store.url, "--service=search", "--host=one", "--source=timer"]
+        agent += [f"--window={window}", "--spool", self.spool, "--health", self.health, "-p", str(service_pid)]
         environment = {**store.env, "AWS_MAX_ATTEMPTS": "1", "ASAN_OPTIONS": WITHOUT_LEAK_CHECK["ASAN_OPTIONS"]}
         self.process = subprocess.Popen([*tracer, *injection, *agent], env=environment, stderr=subprocess.PIPE, text=True)
 
@@ -152,7 +153,8 @@ def run_fault(store, fault, seed, service_pid, folder):
         first, first_taken = live_with_fault(store, fault, random.Random(seed), service_pid, folder)
     stored = set(store.keys("windows/"))
     command(store, "compact", "--older-than=0")
-    with Agent(store, service_pid, folder, "second") as second:
+    # On a loaded machine, an agent that keeps renewing its credentials cannot catch up with ten windows a second.
+    with Agent(store, service_pid, folder, "second", window=0.5 if store.kind == "s3" else 0.1) as second:
         second.wait_for_windows(1)
         second.wait_for(lambda: not list(second.spool.glob("*.window")))
         second_taken = second.end()

@@ -14,7 +14,10 @@ ROLE = "arn:aws:iam::123456789012:role/a+b"
 SESSION = "InstanceSession/0123456789=="
 ROLES_PATH = "/latest/meta-data/iam/security-credentials/"
 # The program of credential_process. It prints the body of the mock's answer.
-PROCESS = r"""exec 3<>"/dev/tcp/127.0.0.1/$1" && printf 'GET /process HTTP/1.0\r\n\r\n' >&3 && exec sed '1,/^\r$/d' <&3"""
+PROCESS = r"""exec 3<>"/dev/tcp/127.0.0.1/$1" && printf 'GET /process HTTP/1.0\r\n\r\n' >&3 || exit
+read -r -d '' answer <&3
+printf %s "${answer#*$'\r\n\r\n'}"
+"""
 
 
 @dataclass

@@ -130,7 +130,7 @@ static double share_in_common(const u64_vector *a, const u64_vector *b)
     size_t common = 0;
     VECTOR_EACH(item, a) {
         size_t count = VECTOR_COUNT_UP_TO(b, *item);
-        common += count && b->items[count - 1] == *item;
+        common += count && b->items && b->items[count - 1] == *item;
     }
     return share_of(2 * common, a->count + b->count);
 }

@@ -2,13 +2,14 @@
 
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import s3_client
 from agents import TIMER, Agent, entries, service, serving, stored_binaries  # noqa: F401
 from s3_proxy import FAULTS
 from stores import directory_store, s3_store, seaweed  # noqa: F401
-from support import build_id, hotfeed
+from support import build_id, hotfeed, run
 
 
 def stored_samples(store):
@@ -74,6 +75,33 @@ def test_a_full_spool_drops_the_oldest_and_says_so(directory_store, service, tmp
     unblock(store)
     send_spool(store, tmp_path)
     assert stored_samples(store) + health["dropped_samples_total"] == health["samples_total"]
+
+
+def test_a_clock_that_is_set_right_leaves_no_wrong_window_in_the_way(directory_store, service, tmp_path):
+    """The clock is a year ahead for as long as the file `wrong` exists."""
+    store, wrong, source, library = directory_store, tmp_path / "wrong", tmp_path / "clock.c", tmp_path / "clock.so"
+    source.write_text(f"""#include <sys/syscall.h>
+        #include <time.h>
+        #include <unistd.h>
+        int clock_gettime(clockid_t clock, struct timespec *now)
+        {{
+            int result = syscall(SYS_clock_gettime, clock, now);
+            now->tv_sec += clock == CLOCK_REALTIME && access("{wrong}", F_OK) == 0 ? 365 * 86400 : 0;
+            return result;
+        }}""")
+    run("cc", "-shared", "-fPIC", source, "-o", library)
+    wrong.touch()
+    block(store)
+    env = {**store.env, "LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    with serving(service) as process, Agent(store, tmp_path, *TIMER, "--spool-size=8K", "--no-upload", "-p", process.pid, env=env) as agent:
+        first = agent.wait_until(lambda: sorted(agent.spool.glob("*.window")))[0]
+        wrong.unlink()
+        agent.wait_for("dropped_windows_total", 3)
+        agent.stop()
+    assert not first.exists()
+    unblock(store)
+    send_spool(store, tmp_path)
+    assert [entry["start"] < time.time_ns() for entry in entries(store)] == [True, True]
 
 
 def test_a_damaged_spool_file_is_dropped_and_the_rest_is_sent(directory_store, service, tmp_path):

@@ -1,7 +1,9 @@
 """A GCC profile follows edits to the source. GCC is the judge: it must give the edited code the same counts."""
 
 import json
+import os
 import re
+from pathlib import Path
 
 import pytest
 from conda import conda_program
@@ -65,9 +67,13 @@ def flags(folder, gcc, *arguments):
     return run(HOTFEED, "flags", "--compiler", gcc, *arguments, cwd=folder).stdout.split()
 
 
+def counts_in(dump):
+    return re.findall(r"<bb \d+> \[count: (\d+)\]", dump.read_text())
+
+
 def counts(folder, gcc, source, *arguments):
     run(gcc, "-O2", "-Werror", *flags(folder, gcc, "--use", "app.afdo", *arguments), "-fdump-ipa-afdo=dump", "-c", source, cwd=folder)
-    return re.findall(r"<bb \d+> \[count: (\d+)\]", (folder / "dump").read_text())
+    return counts_in(folder / "dump")
 
 
 def train(folder, gcc, *sources):
@@ -109,3 +115,21 @@ def test_check_follows(tmp_path):
     edit(tmp_path / "main.c")
     run("gcc-12", "-O2", *flags(tmp_path, "gcc-12"), "main.c", "other.c", "-o", "app", cwd=tmp_path)
     assert applied("--follow-edits") == before > 0.9 and applied() < 0.5
+
+
+def test_cmake_follows_edits_before_each_build(tmp_path):
+    train(tmp_path, "gcc-12", "main.c", "other.c")
+    (tmp_path / "CMakeLists.txt").write_text("cmake_minimum_required(VERSION 3.20)\nproject(p C)\nfind_package(hotfeed REQUIRED)\n"
+                                             "add_executable(app main.c other.c)\nhotfeed_optimize(app)\n")
+    tree = tmp_path / "tree"
+    run("cmake", "-S", tmp_path, "-B", tree, "-GNinja", f"-Dhotfeed_DIR={Path(HOTFEED).parent}", "-DCMAKE_C_COMPILER=gcc-12",
+        "-DCMAKE_C_COMPILER_WORKS=ON", "-DCMAKE_C_FLAGS=-O2 -fdump-ipa-afdo", "-DHOTFEED_PROFILE_app=app.afdo")
+
+    def built_counts():
+        run("cmake", "--build", tree, env={**os.environ, "CCACHE_DISABLE": "1"})
+        (dump,) = tree.glob("**/main.c*.afdo")
+        return counts_in(dump), "advance" in dump.read_text()
+
+    before, _ = built_counts()
+    edit(tmp_path / "main.c")
+    assert len(set(before)) > 3 and built_counts() == (before, True)

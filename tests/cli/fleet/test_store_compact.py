@@ -3,11 +3,14 @@
 import hashlib
 import itertools
 import json
+import random
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import compaction_faults as faults
 import pytest
+from perf_data import PerfData
 from stores import directory_store, new_store, s3_store, seaweed, store  # noqa: F401
 from support import hotfeed, run
 from windows import HOUR, NOON, Windows, add_windows, answer, command, recording_of, samples_by_build
@@ -225,3 +228,21 @@ def test_a_reader_cannot_compact_and_harms_nothing(s3_store, windows):
 )
 def test_wrong_options(option, tmp_path):
     assert option.split("=")[0] in hotfeed("store", "compact", "--store", tmp_path, option, status=2).stderr
+
+
+def test_a_pack_of_megabytes_takes_late_windows_with_or_without_a_temporary_folder(directory_store, tmp_path):
+    """Its pages are let go and read again. Without the folder, the temporary files are in memory."""
+    data, chance = PerfData(), random.Random(1)
+    data.mmap(7, 1 << 40, 1 << 40, "/opt/search", build_id=b"a" * 20)
+    for _ in range(20_000):
+        data.sample(7, (1 << 40) + chance.getrandbits(39))
+    recording = data.write(tmp_path / "perf.data")
+    for number, folder in enumerate([tmp_path, tmp_path / "absent"]):
+        for key in add_windows(directory_store, recording, "--start", NOON + 60 * number, "--hosts", 40 - 20 * number):
+            in_one_lane = re.sub(r"/./(?=[^/]*$)", "/0/", key)
+            content = directory_store.read(key)
+            directory_store.delete(key)
+            directory_store.write(in_one_lane, content)
+        command(directory_store, "compact", env={**directory_store.env, "TMPDIR": str(folder)})
+    (pack,) = directory_store.keys()
+    assert len(directory_store.read(pack)) > 2 << 20 and samples_by_build(directory_store).total() == 60 * 20_000

@@ -1,0 +1,159 @@
+"""Debug info in several files gets through a store whole, and a build is complete only if `pull` can use it."""
+
+import shutil
+from types import SimpleNamespace
+
+import oracle
+import pytest
+from agents import TIMER
+from stores import DirectoryStore, clean_environment
+from support import ROOT, hotfeed, run
+from windows import add_windows, answer, command
+
+pytestmark = oracle.needs_tracer
+
+SOURCES = {
+    "main.c": "int other(int);\nint main(void) {\n int sum = 0;\n for (int i = 0; i < 40; i++)\n  sum += other(i);\n return !sum;\n}\n",
+    "other.c": "volatile int sink;\nstatic void inlined(int n) {\n if (n % 3)\n  sink++;\n}\nint other(int n) {\n inlined(n);\n return n;\n}\n",
+}
+
+
+def build(folder, *flags, compiler="clang-19"):
+    folder.mkdir()
+    for name, text in SOURCES.items():
+        (folder / name).write_text(text)
+    run(compiler, "-O2", "-g", *flags, "-c", *SOURCES, cwd=folder)
+    run(compiler, "-Wl,--build-id", "-no-pie", "-Wl,--emit-relocs", "main.o", "other.o", "-o", "app", cwd=folder)
+    return folder / "app"
+
+
+def strip(binary):
+    run("objcopy", "--only-keep-debug", binary, f"{binary}.debug")
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={binary}.debug", binary)
+
+
+def loose(folder):
+    return build(folder, "-gsplit-dwarf")
+
+
+def loose_of_gcc_in_dwarf_4(folder):
+    return build(folder, "-gsplit-dwarf", "-gdwarf-4", "-gz", compiler="gcc")
+
+
+def in_object_files(folder):
+    return build(folder, "-gsplit-dwarf=single")
+
+
+def stripped_with_a_package(folder):
+    app = loose(folder)
+    run("llvm-dwp-19", "-e", app, "-o", f"{app}.dwp")
+    for unit in folder.glob("*.dwo"):
+        unit.unlink()
+    strip(app)
+    return app
+
+
+def shared_by_dwz(folder, *options):
+    app = build(folder, compiler="gcc")
+    shutil.copy(app, folder / "twin")
+    run("dwz", *options, "-m", "shared.dwz", "app", "twin", cwd=folder)
+    strip(app)
+    return app
+
+
+def shared_in_dwarf_5(folder):
+    return shared_by_dwz(folder, "--dwarf-5")
+
+
+def bolted(folder):
+    app = build(folder, "-gsplit-dwarf")
+    run("llvm-bolt-19", app, "-o", f"{app}.bolt", "-enable-bat", "-reorder-blocks=reverse")
+    return folder / "app.bolt"
+
+
+def state(store):
+    (found,) = [each for each in answer(store, "ls")["services"][0]["builds"] if each["is_program"]]
+    verified = answer(store, "verify")
+    assert bool(verified["missing_debug_info"]) == (found["binary"] != "complete") and not verified["foreign"]
+    return found["binary"]
+
+
+def pull(store, **options):
+    arguments = "--store", store.url, "--since=2023-01-01", "--format=text", "-o-", '{service="search"}'
+    return hotfeed("pull", *arguments, **options).stdout
+
+
+def recorded(app, store):
+    """Returns the profile that the build's own folder gives."""
+    data = oracle.trace(app.parent.parent / "perf.data", app, depth=2000)
+    add_windows(store, data)
+    return hotfeed("convert", "--format=text", "-o-", data).stdout
+
+
+@pytest.mark.parametrize(
+    "make",
+    [loose, loose_of_gcc_in_dwarf_4, in_object_files, stripped_with_a_package, shared_by_dwz, shared_in_dwarf_5, bolted],
+)
+def test_the_binary_alone_is_named_and_pull_needs_every_object(make, tmp_path):
+    app, store = make(tmp_path / "build"), DirectoryStore(tmp_path / "store")
+    wanted = recorded(app, store)
+    own, *companions = answer(store, "add-binary", app)["binaries"]
+    shutil.rmtree(app.parent)
+    assert companions and state(store) == "complete" and pull(store) == wanted and " other:40" in wanted
+    for key in store.keys("binaries/"):
+        if not key.startswith(f"binaries/{own['build_id']}/{own['kind']}-"):
+            content = store.read(key)
+            store.delete(key)
+            assert state(store) == "no_debug_info"
+            pull(store, status=1)
+            store.write(key, content)
+
+
+@pytest.mark.parametrize("make", [loose, stripped_with_a_package, shared_by_dwz, bolted])
+def test_the_agent_finds_them_too(make, tmp_path):
+    app, store = make(tmp_path / "build"), DirectoryStore(tmp_path / "store")
+    hotfeed("agent", "--store", store.url, "--spool", tmp_path / "spool", "--service=own", *TIMER, "--", app)
+    shutil.rmtree(store.path / "windows", ignore_errors=True)
+    wanted = recorded(app, store)
+    shutil.rmtree(app.parent)
+    assert state(store) == "complete" and pull(store) == wanted
+
+
+def test_parts_are_named_from_elsewhere_and_those_of_another_build_do_not_count(tmp_path):
+    app, store = loose(tmp_path / "build"), DirectoryStore(tmp_path / "store")
+    wanted = recorded(app, store)
+    moved = app.parent.rename(tmp_path / "moved")
+    app = shutil.move(moved / "app", tmp_path / "app")
+    other = build(tmp_path / "other", "-gsplit-dwarf", "-O0").parent
+    assert "does not say which binary" in command(store, "add-binary", moved / "main.dwo", status=1).stderr
+    assert "belongs to none" in command(store, "add-binary", app, *other.glob("*.dwo"), status=1).stderr
+    assert "other.dwo is missing" in command(store, "add-binary", app, moved / "main.dwo").stderr
+    assert state(store) == "no_debug_info" and "other.dwo is missing" in command(store, "ls").stdout
+    command(store, "add-binary", app, moved / "other.dwo")
+    shutil.rmtree(moved)
+    assert state(store) == "complete" and pull(store) == wanted
+
+
+def test_llvm_reads_the_package_that_is_made(tmp_path):
+    app, store = loose(tmp_path / "build"), DirectoryStore(tmp_path / "store")
+    command(store, "add-binary", app)
+    (key,) = [key for key in store.keys() if "/split-" in key]
+
+    def names(*files):
+        lines = run("llvm-dwarfdump-19", "--debug-info", *files, status=None).stdout.splitlines()  # it misses the locations
+        return [line.split()[-1] for line in lines if "DW_AT_name" in line]
+
+    assert names(store.path / key) == names(app.parent / "main.dwo", app.parent / "other.dwo") != []
+
+
+def test_line_tables_alone_are_not_complete(tmp_path):
+    app, store = build(tmp_path / "build", "-gline-tables-only"), DirectoryStore(tmp_path / "store")
+    add_windows(store, oracle.trace(tmp_path / "perf.data", app))
+    assert "first lines" in command(store, "add-binary", app).stderr and state(store) == "no_debug_info"
+
+
+def test_the_frozen_store_of_split_units_opens_whole():
+    """Never make it again. It holds one run of programs/frozen/search.c, stripped, with its debug file and package."""
+    store = SimpleNamespace(url=ROOT / "tests" / "frozen" / "split-units", env=clean_environment())
+    assert [each["kind"] for each in answer(store, "ls")["binaries"]] == ["debug", "split", "stripped"]
+    assert state(store) == "complete" and "\n 4: 300\n" in pull(store).partition("rank:")[2]  # it returns 300 times

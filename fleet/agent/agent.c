@@ -59,9 +59,9 @@ static void warn_once(struct agent *agent, bool *is_lasting, struct error *error
         error_destroy(error);
 }
 
-static bool offer_binary(void *context, int descriptor, const char *path)
+static bool offer_binary(void *context, struct offered_binary binary)
 {
-    return uploader_add_binary(context, descriptor, path);
+    return uploader_add_binary(context, binary);
 }
 
 static bool admits_process(void *context, pid_t pid)

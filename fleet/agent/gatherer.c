@@ -55,7 +55,8 @@ static void look_at_once(struct gatherer *gatherer, struct perf_event_header *co
         members_group_of(&gatherer->members, record->sample.pid);
     const struct mapping *mapping = &record->mapping;
     if (copy->type == PERF_RECORD_MMAP2 && mapping->executable && mapping->pid != PID_KERNEL &&
-        mapping_path_is_file(mapping->path) && members_group_of(&gatherer->members, mapping->pid) != NO_GROUP)
+        (mapping_path_is_file(mapping->path) || mapping_path_is_memfd(mapping->path)) &&
+        members_group_of(&gatherer->members, mapping->pid) != NO_GROUP)
         mapped_files_note(&gatherer->files, (struct mmap2_record *)copy, mapping->path);
 }
 

@@ -7,6 +7,7 @@
 #include "collect/live/processes.h"
 #include "collect/sample.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -16,19 +17,15 @@ enum {
     MOST_REMEMBERED_FILES = 8192
 };
 
-/* These are a process's memory, although they have paths. */
-static bool is_memory(const char *path)
+static char *without_deleted(const char *path)
 {
-    return mapping_path_is_memfd(path) || text_starts_with(path, "/SYSV");
+    static const char deleted[] = " (deleted)";
+    return string_copy_length(path, strlen(path) - (text_ends_with(path, deleted) ? strlen(deleted) : 0));
 }
 
 bool upload_rules_take(const struct upload_rules *rules, const char *path)
 {
-    static const char deleted[] = " (deleted)";
-    AUTO_FREE char *name =
-        string_copy_length(path, strlen(path) - (text_ends_with(path, deleted) ? strlen(deleted) : 0));
-    if (is_memory(name))
-        return false;
+    AUTO_FREE char *name = without_deleted(path);
     VECTOR_EACH(glob, &rules->globs)
         if (fnmatch(*glob, strchr(*glob, '/') ? name : path_base_name(name), 0) == 0)
             return true;
@@ -49,7 +46,7 @@ static void remember(struct interner *set, const void *bytes, size_t size)
     interner_add(set, bytes, size);
 }
 
-/* Of size 0 for a file that is not ELF. */
+/* Of size 0 for a file that is not ELF, such as the memfd of a JIT, which therefore never leaves the host. */
 static struct build_id read_identity(struct mapped_files *files, int descriptor, const char *path)
 {
     struct build_id id = binary_read_build_id_from(descriptor);
@@ -95,7 +92,7 @@ static void warn_of_unreadable(struct mapped_files *files, const char *path)
 void mapped_files_note(struct mapped_files *files, struct mmap2_record *mapping, const char *path)
 {
     const struct mmap2_record original = *mapping;
-    if (!mmap2_build_id(mapping).size && !is_memory(path)) {
+    if (!mmap2_build_id(mapping).size) {
         struct build_id found = identify(files, mapping, path);
         mmap2_set_build_id(mapping, &found);
     }
@@ -103,9 +100,13 @@ void mapped_files_note(struct mapped_files *files, struct mmap2_record *mapping,
     if (!id.size || holds(&files->offered, &id) || !upload_rules_take(&files->rules, path))
         return;
     int descriptor = process_open_mapped(&original, path);
-    if (descriptor < 0)
+    if (descriptor < 0) {
         warn_of_unreadable(files, path);
-    else if (files->offer(files->context, descriptor, path))
+        return;
+    }
+    AUTO_FREE char *root = string_format("/proc/%u/root", mapping->pid), *name = without_deleted(path);
+    if (files->offer(files->context,
+                     (struct offered_binary){descriptor, open(root, O_PATH | O_DIRECTORY | O_CLOEXEC), name, id}))
         remember(&files->offered, id.bytes, id.size);
 }
 

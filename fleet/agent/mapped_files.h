@@ -15,10 +15,17 @@ struct identified_file {
     struct build_id id;
 };
 
+struct offered_binary {
+    int descriptor;
+    int root; /* the root folder of the process, in which debug files are sought; or -1 */
+    const char *path;
+    struct build_id id;
+};
+
 /* Set the first four; the rest starts as zeros. */
 struct mapped_files {
     struct upload_rules rules;
-    bool (*offer)(void *context, int descriptor, const char *path); /* takes the descriptor; false if it has no room */
+    bool (*offer)(void *context, struct offered_binary binary); /* takes the descriptors; false if it has no room */
     void *context;
     struct warnings *warnings;
     MAP(struct identified_file) identified; /* those whose records have no build ID */

@@ -31,14 +31,27 @@ static uint64_t next_time(const struct spool *spool)
     return MAX_OF(clock_nanoseconds(CLOCK_REALTIME), add_saturating(last, 1));
 }
 
-/* The name is TIME-RANDOM-SIZE-SAMPLES.window or .binary. A window's file holds its key, a NUL and its object. */
-static struct spooled_file name_file(const struct spool *spool, bool is_binary, uint64_t bytes, uint64_t samples)
+static uint64_t in_blocks(uint64_t bytes)
 {
-    struct spooled_file file = {
-        .is_binary = is_binary, .size = (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES, .samples = samples};
-    snprintf(file.name, sizeof file.name, "%020" PRIu64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".%s", next_time(spool),
-             (uint32_t)store_random(), file.size, samples, is_binary ? "binary" : "window");
-    return file;
+    return add_saturating(bytes, BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+}
+
+static bool parse_ending(const char *ending, struct spooled_file *file)
+{
+    file->key.id = build_id_take(&ending);
+    if (!file->key.id.size) {
+        file->is_binary = strcmp(ending, "binary") == 0;
+        return file->is_binary || strcmp(ending, "window") == 0;
+    }
+    file->is_binary = true;
+    file->is_note = strcmp(ending, ".note") == 0;
+    for (enum copy_kind kind = 0; !file->is_note && kind < COPY_KIND_COUNT; kind++) {
+        AUTO_FREE char *wanted = string_format("-%s.binary", copy_kind_name(kind));
+        file->key.kind = kind;
+        if (strcmp(ending, wanted) == 0)
+            return true;
+    }
+    return file->is_note;
 }
 
 static bool parse_name(const char *name, struct spooled_file *file)
@@ -52,11 +65,24 @@ static bool parse_name(const char *name, struct spooled_file *file)
         numbers[i] = strtoull(rest, NULL, 10);
         rest += digits + 1;
     }
-    *file = (struct spooled_file){.is_binary = strcmp(rest, "binary") == 0, .size = numbers[2], .samples = numbers[3]};
-    if (!file->is_binary && strcmp(rest, "window") != 0)
+    *file = (struct spooled_file){.bytes = numbers[2], .size = in_blocks(numbers[2]), .samples = numbers[3]};
+    if (strlen(name) >= sizeof file->name || !parse_ending(rest, file))
         return false;
     memcpy(file->name, name, strlen(name) + 1);
     return true;
+}
+
+/*
+ * The name is TIME-RANDOM-BYTES-SAMPLES, a dot, and one of window, ID-KIND.binary and ID.note. A window's file holds
+ * its key, a NUL and its object.
+ */
+static struct spooled_file name_file(const struct spool *spool, const char *ending, uint64_t bytes, uint64_t samples)
+{
+    AUTO_FREE char *name = string_format("%020" PRIu64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".%s", next_time(spool),
+                                         (uint32_t)store_random(), bytes, samples, ending);
+    struct spooled_file file = {0};
+    parse_name(name, &file);
+    return file;
 }
 
 static char *path_of(const struct spool *spool, const struct spooled_file *file)
@@ -170,7 +196,7 @@ struct error *spool_add_window(const struct spool *spool, const struct window_ob
     CLEANUP(buffer_deinit) struct buffer content = {0};
     buffer_string(&content, object->key);
     buffer_append(&content, object->bytes.items, object->bytes.count);
-    struct spooled_file file = name_file(spool, false, content.count, object->samples);
+    struct spooled_file file = name_file(spool, "window", content.count, object->samples);
     TRY(spool_prepare(spool));
     make_room(spool, file.size, dropped);
     AUTO_FREE char *path = path_of(spool, &file);
@@ -178,22 +204,60 @@ struct error *spool_add_window(const struct spool *spool, const struct window_ob
     return code ? error_from_errno(code, "cannot write to the spool %s", spool->directory) : NULL;
 }
 
-bool spool_add_binary(const struct spool *spool, int descriptor)
+/* Each start of an agent would else add the same again, for as long as the store fails. */
+static const struct spooled_file *find_twin(const spooled_files *files, const struct spooled_file *wanted)
+{
+    VECTOR_EACH(file, files)
+        if (build_id_matches(&file->key.id, &wanted->key.id) && file->key.kind == wanted->key.kind &&
+            file->is_note == wanted->is_note && file->bytes == wanted->bytes)
+            return file;
+    return NULL;
+}
+
+bool spool_add_binary(const struct spool *spool, int descriptor, const struct binary_key *key,
+                      struct spool_losses *dropped)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return false;
-    struct spooled_file added = name_file(spool, true, (uint64_t)status.st_size, 0);
+    AUTO_FREE char *ending = string_format("%s-%s.binary", build_id_format(&key->id).text, copy_kind_name(key->kind));
+    struct spooled_file added = name_file(spool, ending, (uint64_t)status.st_size, 0);
     AUTO_VECTOR spooled_files files = {0};
     spool_list(spool, &files);
+    if (find_twin(&files, &added))
+        return true;
     uint64_t all = added.size, binaries = added.size;
     VECTOR_EACH(file, &files) {
         add_to_count(&all, file->size);
         add_to_count(&binaries, file->is_binary ? file->size : 0);
     }
+    if (binaries > spool->most_bytes / 2 || (all > spool->most_bytes && !dropped))
+        return false;
+    if (dropped)
+        make_room(spool, added.size, dropped);
     AUTO_FREE char *path = path_of(spool, &added);
-    return all <= spool->most_bytes && binaries <= spool->most_bytes / 2 &&
-           replace_file(path, &(struct payload){.descriptor = descriptor, .size = (uint64_t)status.st_size}) == 0;
+    return replace_file(path, &(struct payload){.descriptor = descriptor, .size = added.bytes}) == 0;
+}
+
+struct spooled_file spool_add_note(const struct spool *spool, const struct build_id *id, const char *path)
+{
+    AUTO_FREE char *ending = string_format("%s.note", build_id_format(id).text);
+    struct spooled_file note = name_file(spool, ending, 0, 0);
+    AUTO_VECTOR spooled_files files = {0};
+    spool_list(spool, &files);
+    const struct spooled_file *twin = find_twin(&files, &note);
+    if (twin)
+        note = *twin;
+    AUTO_FREE char *place = path_of(spool, &note);
+    int code = replace_file(place, &(struct payload){.bytes = (const uint8_t *)path, .size = strlen(path)});
+    return code && !twin ? (struct spooled_file){0} : note;
+}
+
+char *spool_read_note(const struct spool *spool, const struct spooled_file *note)
+{
+    AUTO_FREE char *path = path_of(spool, note);
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    return file_try_read(path, &content) ? string_copy(buffer_as_string(&content)) : NULL;
 }
 
 struct error *spool_read_window(const struct spool *spool, const struct spooled_file *file,

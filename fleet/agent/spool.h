@@ -5,6 +5,7 @@
 #pragma once
 
 #include "fleet/agent/window.h"
+#include "fleet/store/binaries.h"
 
 struct spool {
     const char *directory;
@@ -13,9 +14,11 @@ struct spool {
 
 /* Its name says all of this. */
 struct spooled_file {
-    char name[96];
+    char name[160];
     bool is_binary;
-    uint64_t size; /* in whole disk blocks */
+    bool is_note;          /* it holds only the path of a binary, and counts as one of no size */
+    struct binary_key key; /* of those two; an earlier release left no ID */
+    uint64_t bytes, size;  /* the latter in whole disk blocks */
     uint64_t samples;
 };
 
@@ -32,8 +35,16 @@ void spool_list(const struct spool *spool, spooled_files *files);
 /* Drops the oldest windows to make room, and adds them to `dropped`. It does not wait for the disk. */
 MUST_USE struct error *spool_add_window(const struct spool *spool, const struct window_object *object,
                                         struct spool_losses *dropped);
-/* Copies the file, unless binaries would then take more than half of the spool. It drops nothing. */
-bool spool_add_binary(const struct spool *spool, int descriptor);
+/*
+ * Copies the file, unless binaries would then take more than half of the spool. With `dropped`, the oldest windows make
+ * room for it. True if it is in the spool.
+ */
+bool spool_add_binary(const struct spool *spool, int descriptor, const struct binary_key *key,
+                      struct spool_losses *dropped);
+/* Returns the note, whose name is empty if it could not be written. It does not wait for the disk. */
+struct spooled_file spool_add_note(const struct spool *spool, const struct build_id *id, const char *path);
+/* The path, which the caller frees. NULL if the note has gone. */
+char *spool_read_note(const struct spool *spool, const struct spooled_file *note);
 /* The error's system_code is ENOENT if the file has gone, and EBADMSG if it is damaged. */
 MUST_USE struct error *spool_read_window(const struct spool *spool, const struct spooled_file *file,
                                          struct window_object *object);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "binary/identity.h"
-#include "fleet/store/binaries.h"
+#include "fleet/agent/binary_queue.h"
 #include "fleet/store/store_backend.h"
 
 #include <errno.h>
@@ -15,20 +15,15 @@
 #include <unistd.h>
 
 enum {
-    MOST_OPEN_BINARIES = 512,
     MOST_UNSPOOLED_BYTES = 8 << 20,
 };
 
 static const double first_delay = 0.5, reminder_seconds = 600;
 
-struct open_binary {
-    int descriptor;
-    char *path;
-};
-
 struct uploader {
     struct store *store;
     struct spool spool;
+    struct binary_queue *binaries;
     double most_delay;
     struct thread thread;
     bool is_running;
@@ -39,8 +34,7 @@ struct uploader {
     pthread_cond_t changed;
     bool has_news, is_finishing, has_finished;
     window_objects unspooled;
-    size_t rescued_binaries;             /* of `binaries`, copied into the spool at the end */
-    VECTOR(struct open_binary) binaries; /* only the thread removes any */
+    size_t rescued_binaries; /* of those that stay open, copied into the spool at the end */
     struct upload_totals totals;
     struct warnings warnings;
     double next_store_warning, next_disk_warning, next_drop_warning;
@@ -89,7 +83,7 @@ static void measure_spool(struct uploader *uploader, spooled_files *files)
     totals->spooled_windows = totals->spooled_bytes = totals->waiting_binaries = 0;
     VECTOR_EACH(file, files) {
         totals->spooled_windows += !file->is_binary;
-        totals->waiting_binaries += file->is_binary;
+        totals->waiting_binaries += file->is_binary && !file->is_note;
         totals->spooled_bytes += file->size;
     }
 }
@@ -157,15 +151,17 @@ static void warn(struct uploader *uploader, struct error *warning)
 }
 
 /* True if the file needs no other attempt, as is so for one that is no binary. */
-static bool send_binary(struct uploader *uploader, int descriptor, const char *path)
+static bool send_binary(struct uploader *uploader, int descriptor, const char *path, struct binary_key key)
 {
     struct binary_identity identity;
     struct error *flaw = binary_identify(descriptor, path, &identity);
+    if (!flaw && !key.id.size)
+        flaw = binary_key_of(descriptor, path, &key);
     if (flaw) {
         warn(uploader, error_context(flaw, "a binary is not uploaded"));
         return true;
     }
-    return note_outcome(uploader, binaries_put(uploader->store, descriptor, path), NULL);
+    return note_outcome(uploader, binaries_put_as(uploader->store, descriptor, path, &key, &(bool){false}), NULL);
 }
 
 static bool send_spooled_window(struct uploader *uploader, const struct spooled_file *file)
@@ -190,7 +186,7 @@ static bool send_spooled_binary(struct uploader *uploader, const struct spooled_
     AUTO_CLOSE int descriptor = spool_open(&uploader->spool, file);
     if (descriptor < 0)
         return errno == ENOENT || note_outcome(uploader, error_from_errno(errno, "cannot open %s", file->name), NULL);
-    return send_binary(uploader, descriptor, file->name);
+    return send_binary(uploader, descriptor, file->name, file->key);
 }
 
 /* What has to wait should outlast a power cut too. */
@@ -216,6 +212,8 @@ static bool send_spool(struct uploader *uploader)
     uploader->last_failed = (struct spooled_file){0};
     for (size_t i = 0; i < files.count; i++) {
         const struct spooled_file *file = &files.items[(first + i) % files.count];
+        if (file->is_note)
+            continue;
         if (!(file->is_binary ? send_spooled_binary(uploader, file) : send_spooled_window(uploader, file))) {
             uploader->last_failed = *file;
             sync_new_files(uploader, &files);
@@ -253,30 +251,23 @@ static bool send_unspooled_windows(struct uploader *uploader)
     }
 }
 
-static bool peek_binary(struct uploader *uploader, size_t index, struct open_binary *binary)
+/* Without its binary no window is of use, so once the store fails, one is worth some of those. */
+static bool spool_instead(struct uploader *uploader, const struct companion *file)
 {
+    struct spool_losses dropped = {0};
+    bool fits = spool_add_binary(&uploader->spool, file->descriptor, &file->key, &dropped);
     LOCK_UNTIL_RETURN(uploader);
-    if (index < uploader->binaries.count)
-        *binary = uploader->binaries.items[index];
-    return index < uploader->binaries.count;
+    count_dropped(uploader, dropped, "the spool is full");
+    return fits;
 }
 
-static void remove_binary(struct uploader *uploader, size_t index)
-{
-    LOCK_UNTIL_RETURN(uploader);
-    close(uploader->binaries.items[index].descriptor);
-    free(uploader->binaries.items[index].path);
-    uploader->binaries.items[index] = uploader->binaries.items[--uploader->binaries.count];
-}
-
-/* Once the store fails, the rest go into the spool as far as they fit. */
 static bool send_open_binaries(struct uploader *uploader, bool store_works)
 {
-    struct open_binary binary;
-    for (size_t index = 0; peek_binary(uploader, index, &binary);) {
-        store_works = store_works && send_binary(uploader, binary.descriptor, binary.path);
-        if (store_works || spool_add_binary(&uploader->spool, binary.descriptor))
-            remove_binary(uploader, index);
+    struct companion file;
+    for (size_t index = 0; binary_queue_peek(uploader->binaries, index, &file);) {
+        store_works = store_works && send_binary(uploader, file.descriptor, file.name, file.key);
+        if (store_works || spool_instead(uploader, &file))
+            binary_queue_remove(uploader->binaries, index);
         else
             index++;
     }
@@ -327,10 +318,19 @@ static void *run_thread(void *context)
     return NULL;
 }
 
+static void announce(void *context)
+{
+    struct uploader *uploader = context;
+    LOCK_UNTIL_RETURN(uploader);
+    uploader->has_news = true;
+    pthread_cond_broadcast(&uploader->changed);
+}
+
 struct uploader *uploader_create(struct store *store, struct spool spool, double most_delay)
 {
     struct uploader *uploader = NEW(struct uploader);
     *uploader = (struct uploader){.store = store, .spool = spool, .most_delay = most_delay, .has_news = true};
+    uploader->binaries = binary_queue_create(spool, announce, uploader);
     pthread_mutex_init(&uploader->lock, NULL);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -344,14 +344,8 @@ struct error *uploader_start(struct uploader *uploader)
 {
     int code = thread_start_without_signals(&uploader->thread, run_thread, uploader);
     uploader->is_running = code == 0;
-    return code ? error_from_errno(code, "cannot start the thread that uploads") : NULL;
-}
-
-static void announce(struct uploader *uploader)
-{
-    LOCK_UNTIL_RETURN(uploader);
-    uploader->has_news = true;
-    pthread_cond_broadcast(&uploader->changed);
+    return code ? error_from_errno(code, "cannot start the thread that uploads")
+                : binary_queue_start(uploader->binaries);
 }
 
 void uploader_add_window(struct uploader *uploader, struct window_object *object)
@@ -366,20 +360,9 @@ void uploader_add_window(struct uploader *uploader, struct window_object *object
     announce(uploader);
 }
 
-bool uploader_add_binary(struct uploader *uploader, int descriptor, const char *path)
+bool uploader_add_binary(struct uploader *uploader, struct offered_binary binary)
 {
-    LOCK_UNTIL_RETURN(uploader);
-    if (uploader->binaries.count >= MOST_OPEN_BINARIES) {
-        close(descriptor);
-        warn_sparingly(uploader, &uploader->next_disk_warning,
-                       error_detail(error_new("%s is not uploaded: too many binaries are waiting", path),
-                                    "It is tried again when it next starts."));
-        return false;
-    }
-    VECTOR_PUSH(&uploader->binaries, (struct open_binary){descriptor, string_copy(path)});
-    uploader->has_news = true;
-    pthread_cond_broadcast(&uploader->changed);
-    return true;
+    return binary_queue_add(uploader->binaries, binary);
 }
 
 struct upload_totals uploader_report(struct uploader *uploader, struct warnings *warnings)
@@ -388,7 +371,8 @@ struct upload_totals uploader_report(struct uploader *uploader, struct warnings 
     warnings_absorb(warnings, &uploader->warnings);
     struct upload_totals totals = uploader->totals;
     totals.unspooled_windows = uploader->unspooled.count;
-    totals.unspooled_binaries = uploader->binaries.count - MIN_OF(uploader->rescued_binaries, uploader->binaries.count);
+    size_t unspooled = binary_queue_report(uploader->binaries, warnings);
+    totals.unspooled_binaries = unspooled - MIN_OF(uploader->rescued_binaries, unspooled);
     totals.waiting_binaries += totals.unspooled_binaries;
     return totals;
 }
@@ -404,8 +388,9 @@ static bool await_end(struct uploader *uploader, double seconds)
     if (uploader->has_finished)
         return true;
     /* The thread may still be reading these, so they stay open. */
-    for (size_t i = uploader->binaries.count; i--;)
-        uploader->rescued_binaries += spool_add_binary(&uploader->spool, uploader->binaries.items[i].descriptor);
+    struct spool_losses dropped = {0};
+    uploader->rescued_binaries = binary_queue_rescue(uploader->binaries, &dropped);
+    count_dropped(uploader, dropped, "the spool is full");
     return false;
 }
 
@@ -413,22 +398,22 @@ bool uploader_finish(struct uploader *uploader, double seconds)
 {
     if (!uploader->is_running)
         return true;
-    uploader->is_running = !await_end(uploader, seconds);
+    double end = seconds_now() + seconds;
+    bool has_spooled = binary_queue_finish(uploader->binaries, seconds);
+    uploader->is_running = !await_end(uploader, fmax(end - seconds_now(), 0));
     if (!uploader->is_running)
         thread_join(&uploader->thread);
     spool_windows(uploader);
     AUTO_VECTOR spooled_files files = {0};
     measure_spool(uploader, &files);
-    return !uploader->is_running;
+    return has_spooled && !uploader->is_running;
 }
 
 void uploader_destroy(struct uploader *uploader)
 {
     if (!uploader)
         return;
-    while (uploader->binaries.count)
-        remove_binary(uploader, 0);
-    VECTOR_DEINIT(&uploader->binaries);
+    binary_queue_destroy(uploader->binaries);
     VECTOR_EACH(object, &uploader->unspooled)
         window_object_deinit(object);
     VECTOR_DEINIT(&uploader->unspooled);

@@ -20,8 +20,8 @@ struct uploader *uploader_create(struct store *store, struct spool spool, double
 MUST_USE struct error *uploader_start(struct uploader *uploader);
 /* Takes the object over. It is in the spool on return, if the disk allows. */
 void uploader_add_window(struct uploader *uploader, struct window_object *object);
-/* Takes the descriptor over. False if too many wait. */
-bool uploader_add_binary(struct uploader *uploader, int descriptor, const char *path);
+/* Takes the descriptors over. False if too many wait. */
+bool uploader_add_binary(struct uploader *uploader, struct offered_binary binary);
 /* Also hands over the warnings since the last call. */
 struct upload_totals uploader_report(struct uploader *uploader, struct warnings *warnings);
 /* Sends what is left, until a failure or for this long. If false, the thread is stuck: end the process, and free

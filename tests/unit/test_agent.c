@@ -69,7 +69,7 @@ static void test_upload_rules(void **state)
         {"/usr/lib64/glibc-hwcaps/x86-64-v3/libm.so.6", false, false},
         {"/usr/lib64/libstdc++.so.6", false, false},
         {"/lib/ld-musl-x86_64.so.1", false, false},
-        {"/memfd:libz.so (deleted)", false, false},
+        {"/memfd:search (deleted)", true, false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_int_equal(upload_rules_take(&targets, cases[i].path), cases[i].of_targets);
@@ -144,10 +144,11 @@ static void send_fork(struct record_sink sink, uint32_t pid, uint32_t parent, ui
     send(sink, PERF_RECORD_FORK, 0, &body);
 }
 
-static bool note_offer(void *context, int descriptor, const char *path)
+static bool note_offer(void *context, struct offered_binary binary)
 {
-    VECTOR_PUSH((string_vector *)context, string_copy(path));
-    close(descriptor);
+    VECTOR_PUSH((string_vector *)context, string_copy(binary.path));
+    close(binary.descriptor);
+    close_descriptor_at(&binary.root);
     return true;
 }
 

@@ -1,10 +1,12 @@
 """hotfeed agent when the store, the disk or the agent itself fails."""
 
+import os
 import shutil
 import signal
 import time
 from pathlib import Path
 
+import pytest
 import s3_client
 from agents import TIMER, Agent, entries, service, serving, stored_binaries  # noqa: F401
 from s3_proxy import FAULTS
@@ -166,3 +168,53 @@ def test_a_store_that_hangs_stalls_neither_sampling_nor_the_end(s3_store, servic
     proxy.rule = None
     send_spool(s3_store, tmp_path)
     assert stored_samples(s3_store) == health["samples_total"] and stored_binaries(s3_store) == {build_id(service)}
+
+
+def test_a_kill_while_the_store_hangs_keeps_the_binary_of_a_program_that_is_gone(s3_store, service, tmp_path):
+    proxy, program = s3_store.add_proxy(), shutil.copy(service, tmp_path / "copy")
+    proxy.rule = lambda _: "stall"
+    for _ in range(2):
+        with serving(program) as process, Agent(s3_store, tmp_path, *TIMER, "-p", process.pid) as agent:
+            agent.wait_until(lambda: list(agent.spool.glob("*.binary")) and not list(agent.spool.glob("*.note")))
+    assert len(list(agent.spool.glob("*.binary"))) == 1
+    program.unlink()
+    proxy.rule = None
+    send_spool(s3_store, tmp_path)
+    assert stored_binaries(s3_store) == {build_id(service)}
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_binary_too_large_for_the_spool_is_sent_from_its_place(is_replaced, directory_store, service, tmp_path):
+    store, program = directory_store, shutil.copy(service, tmp_path / "copy")
+    block(store)
+    with serving(program) as process, Agent(store, tmp_path, *TIMER, "--spool-size", "8K", "-p", process.pid) as agent:
+        agent.wait_for("upload_failures_total")
+    assert not list(agent.spool.glob("*.binary"))
+    if is_replaced:
+        shutil.copy(shutil.which("true"), program)
+    unblock(store)
+    assert (f"build {build_id(service)}, did not get into the spool" in send_spool(store, tmp_path)) == is_replaced
+    assert stored_binaries(store) == (set() if is_replaced else {build_id(service)}) and not list(agent.spool.iterdir())
+
+
+def test_a_binary_takes_the_room_of_old_windows(directory_store, service, tmp_path):
+    store, size = directory_store, 4 * service.stat().st_size
+    block(store)
+    (tmp_path / "spool").mkdir()
+    (old := tmp_path / "spool" / f"{1:020}-0-{size}-7.window").symlink_to(tmp_path)  # it cannot be read, so it stays
+    with serving(service) as process:
+        with Agent(store, tmp_path, *TIMER, "--spool-size", size, "-p", process.pid, window=3600) as agent:
+            agent.wait_until(lambda: list(agent.spool.glob("*.binary")))
+            assert not old.is_symlink() and agent.stop()["dropped_samples_total"] == 7
+
+
+def test_a_program_in_a_memfd_is_uploaded(directory_store, service, tmp_path):
+    copy = os.memfd_create("search")
+    os.write(copy, service.read_bytes())
+    with serving(f"/proc/self/fd/{copy}", pass_fds=[copy]) as process:
+        with Agent(directory_store, tmp_path, *TIMER, "-p", process.pid) as agent:
+            agent.wait_for("samples_total", 50)
+            agent.stop()
+    os.close(copy)
+    assert stored_binaries(directory_store) == {build_id(service)}
+    assert "serve" in hotfeed("report", "--store", directory_store.url, '{service="search"}').stdout

@@ -222,9 +222,10 @@ def test_a_prefix_is_renamed_throughout(tmp_path):
     assert len(re.findall(r"^old", old, re.MULTILINE)) > count / 2 and new == old.replace("old", "new")
 
 
-def test_a_name_with_two_definitions_is_not_marked(tmp_path):
-    """Both stand on one line number, and the build lacks the flag that tells them apart."""
-    start = "extern volatile int sink;\n__attribute__((noinline)) static int work(void)\n"
+@pytest.mark.parametrize("attribute", ["always_inline", "noinline"])
+def test_a_name_with_two_definitions_is_marked_only_with_homes(tmp_path, attribute):
+    """Both stand on one line number, and the build lacks the flag that tells them apart. Inlined copies have no homes."""
+    start = f"extern volatile int sink;\n__attribute__(({attribute})) static int work(void)\n"
     loop = "for (int i = 0; i < 12000000; i++) work();"
     own_work = "for (int i = 0; i < 60000000; i++) sink ^= i;"  # a caller alone may get no sample, and so no mark
     (tmp_path / "a.c").write_text(f"{start}{BODY}void other(void) {{ {loop} }}\n")
@@ -233,7 +234,12 @@ def test_a_name_with_two_definitions_is_not_marked(tmp_path):
     hotfeed("profile", "--source", "timer", "-o", "app.prof", "--", "./app", cwd=tmp_path)
     for name in "a.c", "b.c":
         edit(tmp_path, [("work(void)", "labour(void)")], name)
-    assert inspect(tmp_path / "app.prof")["source_mark_count"] and flags(tmp_path, "--use", "app.prof").stderr == ""
+    told = flags(tmp_path, "--use", "app.prof").stderr
+    if attribute == "always_inline":
+        assert inspect(tmp_path / "app.prof")["source_mark_count"] and told == ""
+        return
+    old, new = (hotfeed("merge", "--format=text", "-o-", tmp_path / name).stdout for name in ("app.prof", "app.prof.edited"))
+    assert "work@" in old and sorted(new.splitlines()) == sorted(old.replace("work", "labour").splitlines())
 
 
 def test_another_projects_file_is_passed_over(trained, tmp_path):

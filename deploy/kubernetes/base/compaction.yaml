@@ -37,7 +37,7 @@ spec:
                 - compact
                 - --store=$(HOTFEED_STORE)
                 - --shard=$(SHARD)/4
-                # The default is one for each CPU of the node, and each holds a pack in memory.
+                # The default is one for each CPU of the node, and each keeps up to three packs in /tmp.
                 - --jobs=2
               envFrom:
                 - configMapRef:
@@ -59,7 +59,10 @@ spec:
                 limits: {memory: 2Gi}
               volumeMounts:
                 - {name: credentials, mountPath: /etc/hotfeed, readOnly: true}
+                - {name: scratch, mountPath: /tmp}
           volumes:
+            - name: scratch
+              emptyDir: {}
             # Keys, for a cluster whose accounts have no roles.
             - name: credentials
               secret:

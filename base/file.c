@@ -189,3 +189,8 @@ string_vector folder_list(const char *path)
     closedir(folder);
     return names;
 }
+
+int64_t file_modified_ns(const struct stat *status)
+{
+    return (int64_t)((uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec);
+}

@@ -27,3 +27,6 @@ bool file_is_same(const char *a, const char *b);
 bool paths_name_one_file(const char *a, const char *b);
 /* The part after the last slash. */
 const char *path_base_name(const char *path);
+struct stat;
+/* Since 1970. A source can be edited in the very second in which its binary was built. */
+int64_t file_modified_ns(const struct stat *status);

@@ -2,14 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "convert/builds.h"
 #include "convert/context/context_profile.h"
 #include "convert/counting.h"
-#include "convert/estimate/trace_correction.h"
-#include "convert/gcc/gcc_profile.h"
 #include "convert/llvm/cold_functions.h"
-#include "convert/llvm/namesakes.h"
 #include "convert/select/binary_kind.h"
-#include "convert/select/bolt_translation.h"
 #include "convert/select/coverage.h"
 #include "convert/select/ranking.h"
 #include "convert/select/selection.h"
@@ -39,16 +36,6 @@ void conversion_deinit(struct conversion *conversion)
     scale_deinit(&conversion->scale);
 }
 
-static struct error *settle_counts(const struct conversion *conversion, struct selection *selection)
-{
-    VECTOR_EACH(subject, &selection->subjects) {
-        traces_correct(&(*subject)->hot, &(*subject)->code, conversion);
-        code_counts_deinit(&(*subject)->code);
-        TRY(bolt_translate(*subject, conversion));
-    }
-    return NULL;
-}
-
 static struct error *explain_idle(const struct conversion *conversion)
 {
     return error_detail(ranking_detail(error_new("each binary that was named was idle, or not recorded"), conversion),
@@ -62,7 +49,7 @@ struct error *conversion_select(const struct conversion *conversion, string_list
         TRY(select_binary(selection, conversion, *path));
     if (!binaries.count)
         TRY(select_hottest_program(selection, conversion));
-    TRY(settle_counts(conversion, selection));
+    TRY(count_settle(conversion, selection));
     return selection->subjects.count ? NULL : explain_idle(conversion);
 }
 
@@ -101,16 +88,11 @@ struct error *conversion_run(const struct conversion *conversion, struct selecti
                              struct profile *profile)
 {
     profile->consumer = consumer;
-    TRY(selection_keep_one_kind(selection, conversion));
-    CLEANUP(string_vector_deinit) string_vector shared_names = {0};
-    if (!consumer_is_gcc(consumer) && !conversion->options.raw_counts)
-        namesakes_separate(conversion, selection, &shared_names);
-    TRY(count_selection(conversion, selection, profile));
+    TRY(selection_keep_kind_of(selection, selection->subjects.items[0]->binary, conversion));
+    TRY(builds_need_aligning(conversion, selection) ? builds_add_up(conversion, selection, profile)
+                                                    : count_selection(conversion, selection, profile));
     if (!profile_total(profile))
         return explain_empty(conversion, selection);
-    if (consumer_is_gcc(consumer))
-        gcc_profile_settle_names(profile, conversion->warnings);
-    namesakes_drop_mixtures(profile, &shared_names);
     struct sufficiency sufficiency = sufficiency_of_selection(conversion, selection);
     note_facts(profile, conversion, sufficiency.samples);
     return consumer_is_gcc(consumer) ? NULL : list_cold_functions(profile, conversion, selection, &sufficiency);
@@ -144,7 +126,7 @@ static struct error *write_each_binary(struct driver *driver)
         struct selection selection = {.named = driver->plan->binaries, .is_one_of_many = true};
         TELL(driver->plan->listener, begin, "decoding", *path);
         TRY(select_binary(&selection, driver->conversion, *path));
-        TRY(settle_counts(driver->conversion, &selection));
+        TRY(count_settle(driver->conversion, &selection));
         TRY(selection.subjects.count ? write_selection(driver, &selection, *path) : NULL);
     }
     return driver->written ? NULL : explain_idle(driver->conversion);
@@ -160,7 +142,7 @@ static struct error *write_each_program(struct driver *driver)
         TELL(driver->plan->listener, begin, "decoding", path);
         struct error *error = select_program(&selection, conversion, program->module);
         if (!error)
-            error = settle_counts(conversion, &selection);
+            error = count_settle(conversion, &selection);
         if (!error)
             error = write_selection(driver, &selection, path);
         if (error && error->system_code && selection.subjects.count)

@@ -2,13 +2,15 @@
 
 #include "convert/context/context_profile.h"
 #include "convert/estimate/estimate.h"
+#include "convert/estimate/trace_correction.h"
 #include "convert/gcc/gcc_profile.h"
 #include "convert/linker/unlink.h"
 #include "convert/llvm/hot_probes.h"
 #include "convert/llvm/line_profile.h"
+#include "convert/llvm/namesakes.h"
 #include "convert/llvm/probe_profile.h"
 #include "convert/select/binary_kind.h"
-#include "profile/merge.h"
+#include "convert/select/bolt_translation.h"
 
 /* One binary of a selection. */
 struct counted_code {
@@ -87,83 +89,40 @@ static struct error *build_profile(struct profile *profile, struct subject *subj
     return scale->from_stacks && scale->samples_by_source[SOURCE_TIMER] ? add_estimates(profile, &counted) : NULL;
 }
 
-/* Subjects whose counts add up without a check. */
-struct build_part {
-    size_t first, end;
-    const struct module *build;
-    uint64_t debut; /* 0 where the order does not matter */
-};
-
-typedef VECTOR(struct build_part) build_parts;
-
-static int newest_first(const void *left, const void *right)
+struct error *count_settle(const struct conversion *conversion, struct selection *selection)
 {
-    const struct build_part *a = left, *b = right;
-    return a->debut != b->debut ? compare_u64(b->debut, a->debut) : compare_u64(a->first, b->first);
-}
-
-/* One for each build of the program. With probes it is one for each binary, since libraries have builds too. */
-static build_parts split_into_builds(const struct conversion *conversion, const struct selection *selection)
-{
-    const struct binary_source *source = &conversion->options.source;
-    build_parts parts = {0};
-    for (size_t i = 0; i < selection->subjects.count; i++) {
-        const struct subject *subject = selection->subjects.items[i];
-        const struct module *own = subject->modules.count ? subject->modules.items[0] : NULL;
-        if (binary_source_is_store(source) && own && binary_has_probes(subject->binary))
-            VECTOR_PUSH(&parts, (struct build_part){i, i + 1, own, binary_source_debut(source, own)});
-        else if (i && selection->subjects.items[i - 1]->program == subject->program)
-            VECTOR_LAST(&parts)->end++;
-        else
-            VECTOR_PUSH(&parts, (struct build_part){i, i + 1, subject->program, 0});
-    }
-    VECTOR_SORT(&parts, newest_first);
-    return parts;
-}
-
-static struct error *add_build(const struct conversion *conversion, const struct selection *selection,
-                               const struct build_part *build, struct profile *profile)
-{
-    for (size_t i = build->first; i < build->end; i++) {
-        struct subject *subject = selection->subjects.items[i];
-        if (profile->functions.count == 0) {
-            TRY(build_profile(profile, subject, selection, conversion));
-            continue;
-        }
-        CLEANUP(profile_deinit) struct profile part = {.consumer = profile->consumer};
-        TRY(build_profile(&part, subject, selection, conversion));
-        profile_add(profile, &part, 1);
+    VECTOR_EACH(subject, &selection->subjects) {
+        traces_correct(&(*subject)->hot, &(*subject)->code, conversion);
+        code_counts_deinit(&(*subject)->code);
+        TRY(bolt_translate(*subject, conversion));
     }
     return NULL;
 }
 
-static struct error *merge_builds(const struct conversion *conversion, const struct selection *selection,
-                                  const build_parts *parts, struct profile *profile)
+static struct error *add_subjects(const struct conversion *conversion, const struct selection *selection,
+                                  struct profile *profile)
 {
-    CLEANUP(string_vector_deinit) string_vector names = {0};
-    CLEANUP(merge_deinit)
-    struct merge merge = {
-        .warnings = conversion->warnings,
-        .conflict_advice =
-            "The build that appeared in the latest hour wins, or else the hotter one. Choose another with --build-id."};
-    VECTOR_EACH(build, parts) {
-        VECTOR_PUSH(&names, string_format("build %.12s",
-                                          build->build ? build_id_format(&build->build->build_id).text : "unknown"));
+    VECTOR_EACH(subject, &selection->subjects) {
+        if (profile->functions.count == 0) {
+            TRY(build_profile(profile, *subject, selection, conversion));
+            continue;
+        }
         CLEANUP(profile_deinit) struct profile part = {.consumer = profile->consumer};
-        TRY(add_build(conversion, selection, build, &part));
-        TRY(part.functions.count ? merge_add(&merge, &part, *VECTOR_LAST(&names), 1) : NULL);
+        TRY(build_profile(&part, *subject, selection, conversion));
+        profile_add(profile, &part, 1);
     }
-    profile_deinit(profile);
-    *profile = merge.sum;
-    merge.sum = (struct profile){0};
     return NULL;
 }
 
 struct error *count_selection(const struct conversion *conversion, const struct selection *selection,
                               struct profile *profile)
 {
-    AUTO_VECTOR build_parts parts = split_into_builds(conversion, selection);
-    return parts.count > 1 ? merge_builds(conversion, selection, &parts, profile)
-           : parts.count   ? add_build(conversion, selection, parts.items, profile)
-                           : NULL;
+    CLEANUP(string_vector_deinit) string_vector shared_names = {0};
+    if (!consumer_is_gcc(profile->consumer) && !conversion->options.raw_counts)
+        namesakes_separate(conversion, selection, &shared_names);
+    TRY(add_subjects(conversion, selection, profile));
+    if (consumer_is_gcc(profile->consumer))
+        gcc_profile_settle_names(profile, conversion->warnings);
+    namesakes_drop_mixtures(profile, &shared_names);
+    return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/bolt_map.h"
+#include "convert/builds.h"
 #include "convert/flow/producer.h"
 #include "convert/llvm/source_marking.h"
 #include "convert/select/bolt_original.h"
@@ -28,8 +29,8 @@ static struct error *build_profile(struct output *output, const char *compiler, 
     TRY(conversion_run(output->conversion, output->selection, consumer, &profile));
     struct profile_file_options options = output->file;
     options.format = output_format_of(output->kind)->stored;
-    bool has_marks = !binary_source_is_store(&output->conversion->options.source) && !options.md5;
-    if (has_marks && options.format != FORMAT_TEXT) {
+    bool needs_marks = !builds_need_aligning(output->conversion, output->selection) && !options.md5;
+    if (needs_marks && options.format != FORMAT_TEXT) {
         program_marks_make(&profile, output->selection);
         AUTO_FREE char *directory = realpath(".", NULL);
         source_marks_make(&profile, output->selection, directory ? directory : "");

@@ -20,7 +20,7 @@ static struct error *add_input(struct merge *merge, const struct weighted_input 
                                   "To keep them, use llvm-profdata merge --extbinary-write-vtable-type-prof."));
     gcc_mix_add(mix, &profile, path, merge->warnings);
     keepers_adapt(keepers, &profile, &merge->sum);
-    return merge_add(merge, &profile, path, weighted->weight);
+    return merge_add(merge, &profile, NULL, path, weighted->weight);
 }
 
 /* The two compilers number discriminators differently, so neither can use the other's counts. */
@@ -53,7 +53,10 @@ struct error *merge_files(struct merge_request request, const weighted_inputs *i
         TRY(add_input(merge, input, &mix, &keepers));
     if (!merge->first_path)
         return error_new("the profile would be empty: no input holds a function");
+    merge_finish(merge);
     keepers_settle(&keepers, &merge->sum);
+    if (request.drops_marks)
+        merge->sum.source_marks.count = merge->sum.program_marks.count = 0;
     TRY(settle_format(&request, merge));
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     TRY(profile_file_write(&merge->sum, &request.file, &bytes));

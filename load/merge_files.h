@@ -13,6 +13,7 @@ typedef VECTOR(struct weighted_input) weighted_inputs;
 struct merge_request {
     const char *output;
     const char *format; /* the name of file.format, or NULL to follow the inputs */
+    bool drops_marks;
     struct profile_file_options file;
 };
 

@@ -100,8 +100,8 @@ struct profile {
     bool had_vtable_counts; /* in its file; they are not kept */
     VECTOR(struct function_profile *) functions;
     string_list symbols;         /* the symbol list: functions with code, sampled or not */
-    struct buffer source_marks;  /* see source_marks.h; they describe one build, so sums have none */
-    struct buffer program_marks; /* see program_marks.h; sums have none either */
+    struct buffer source_marks;  /* see source_marks.h */
+    struct buffer program_marks; /* see program_marks.h */
     struct interner names, caller_chains;
     MAP(struct function_by_name) by_name;
 };

@@ -155,10 +155,12 @@ static void add_interval(struct source_function *function, struct source_interva
 {
     struct source_interval *last = function->intervals.count ? VECTOR_LAST(&function->intervals) : NULL;
     if (last && last->end == interval.start && last->frame == interval.frame && last->file == interval.file &&
-        last->line == interval.line && last->discriminator == interval.discriminator)
+        last->line == interval.line && last->discriminator == interval.discriminator) {
         last->end = interval.end;
-    else
+        last->columns |= interval.columns;
+    } else {
         VECTOR_PUSH(&function->intervals, interval);
+    }
 }
 
 static void join_range(struct function_reader *reader, const struct inline_tree *tree, struct address_range range,
@@ -181,6 +183,7 @@ static void join_range(struct function_reader *reader, const struct inline_tree 
             interval.file = line_table_path(reader->table, line->file, reader->frames.arena);
             interval.line = line->line;
             interval.discriminator = line->discriminator;
+            interval.columns = source_column_bit(line->column);
             interval.end = MIN_OF(interval.end, line->end);
         }
         add_interval(function, interval);

@@ -77,7 +77,7 @@ static void add_row(struct machine *machine)
         machine->discarded = !binary_kept_code_at(machine->binary, address);
     } else if (address > previous->address && !machine->discarded && is_wanted(machine, previous->address, address)) {
         VECTOR_PUSH(&machine->spans, (struct line_span){previous->address, address, previous->file, previous->line,
-                                                        previous->discriminator});
+                                                        previous->discriminator, previous->column});
     }
     machine->previous = machine->row;
     machine->row.discriminator = 0;

@@ -31,7 +31,7 @@ struct line_table {
 /* The row that holds for a stretch of code. */
 struct line_span {
     uint64_t start, end;
-    uint32_t file, line, discriminator;
+    uint32_t file, line, discriminator, column;
 };
 typedef VECTOR(struct line_span) line_spans;
 

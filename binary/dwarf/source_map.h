@@ -30,7 +30,14 @@ struct source_interval {
     const struct source_frame *frame; /* the innermost */
     const char *file;                 /* NULL if unknown: as in LLVM, code without a line-table row is on line 0 */
     uint32_t line, discriminator;     /* the discriminator as stored; line 0 is kept */
+    uint64_t columns;                 /* of its rows, as source_column_bit() gives them */
 };
+
+/* Column 0 is none. */
+static inline uint64_t source_column_bit(uint32_t column)
+{
+    return column ? UINT64_C(1) << column % 64 : 0;
+}
 
 /*
  * Where one copy of a statement begins. GCC keeps this place in the statement's own block, wherever its instructions

@@ -168,7 +168,7 @@ static struct error *describe(struct twin_reader *reader, Dwarf_Die *die, struct
             VECTOR_PUSH(&twin->source.intervals,
                         (struct source_interval){span->start, span->end, twin->source.frame,
                                                  line_table_path(functions->table, span->file, arena), span->line,
-                                                 span->discriminator});
+                                                 span->discriminator, source_column_bit(span->column)});
     if (twin->detail == TWIN_HAS_LINES)
         statements_list(&functions->markers, functions->table, arena, (struct address_range){0, UINT64_MAX},
                         &twin->marked);

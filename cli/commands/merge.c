@@ -75,6 +75,8 @@ static const struct command_option merge_options[] = {
            "A profile whose counts are multiplied by WEIGHT, such as 3 or 0.5; may be repeated."),
     OPTION("format", "FORMAT", OPTION_TEXT, request.format,
            "For LLVM's profiles extbinary (default) or text; for GCC's, gcc."),
+    FLAG("no-marks", request.drops_marks,
+         "Leave the source marks out of the result, and with them all paths and hashes of lines."),
     {0},
 };
 
@@ -84,7 +86,8 @@ const struct command merge_command = {
     .usage = "[OPTION]... [--weighted-input WEIGHT,PROFILE]... -o OUT PROFILE...",
     .description =
         "Adds up profiles of one kind. Lines, probes, flow-sensitive profiles, profiles with contexts and GCC's "
-        "profiles do not mix. If a function's probe checksum differs between inputs, the first one wins and the "
+        "profiles do not mix. Counts of several builds are aligned by their source marks. If a function cannot be "
+        "aligned, or its probe checksum differs between inputs, the first one wins and the "
         "others are reported; weighted inputs come after the plain ones.",
     .examples = "hotfeed merge -o app.prof monday.prof tuesday.prof\n"
                 "hotfeed merge --weighted-input 3,server.prof -o app.prof batch.prof\n"

@@ -4,6 +4,7 @@
 #include "cli/shared/converter.h"
 #include "cli/shared/store_query.h"
 #include "fleet/pull/manifest.h"
+#include "fleet/pull/stored_marks.h"
 #include "load/input_kind.h"
 
 #include <string.h>
@@ -22,6 +23,7 @@ struct pull {
     struct pull_settings *settings;
     struct store_query stored;
     struct manifest replayed;
+    struct stored_marks marks;
     bool repeats_output; /* a replay, with the manifest's own format and options */
 };
 
@@ -41,15 +43,22 @@ static struct error *read_counts(void *context, const struct counts_request *req
         print_note("%s: the counts in %s", pull->replayed.selector, settings->replay);
     else
         store_query_print(&pull->stored, counts);
-    if (!fetches_binaries(converter))
-        return NULL;
-    if (settings->replay)
-        TRY(store_settings_open(&settings->query.store, false, &pull->stored.store));
+    struct error *error = settings->replay && converter->format != OUTPUT_COUNTS
+                              ? store_settings_open(&settings->query.store, false, &pull->stored.store)
+                              : NULL;
     bool is_pinned = pull->repeats_output && pull->replayed.lists_binaries;
+    pull->marks = (struct stored_marks){error ? NULL : pull->stored.store, converter->strict,
+                                        is_pinned ? &pull->replayed.binaries : NULL, &pull->stored.binaries.list};
+    /* Named binaries can be replayed without the store, though not with its marks. */
+    if (!fetches_binaries(converter)) {
+        error_destroy(error);
+        return NULL;
+    }
+    TRY(error);
     return store_query_fetch(&pull->stored, counts,
                              (struct binary_request){.needs_debug_info = output_is_for_compiler(converter->format),
                                                      .with_system_libraries = converter->format == OUTPUT_PPROF,
-                                                     .pinned = is_pinned ? &pull->replayed.binaries : NULL});
+                                                     .pinned = pull->marks.pinned});
 }
 
 static struct error *write_manifest(const struct pull *pull)
@@ -112,6 +121,8 @@ static struct error *convert(struct pull *pull)
     converter->conversion.window_weight =
         settings->replay ? pull->replayed.typical_weight : intake_typical_weight(&pull->stored.gathering.intake);
     converter->conversion.source.held = &pull->stored.binaries.held;
+    converter->conversion.source.read_marks = stored_marks_read;
+    converter->conversion.source.context = &pull->marks;
     TRY(converter_run(converter, (string_list){0}));
     return settings->manifest ? write_manifest(pull) : check_replay(pull);
 }
@@ -185,7 +196,8 @@ const struct command pull_command = {
              "[OPTION]... --replay FILE -o OUT",
     .description =
         "Adds up the windows whose labels match a selector, in Prometheus's syntax with =, !=, =~ and !~, and converts "
-        "them with the binaries in the store. Builds of one program are merged by source line, and sources are weighed "
+        "them with the binaries in the store. Builds of one program are moved onto the lines of the newest, and "
+        "sources are weighed "
         "by the CPU time that they cover.",
     .examples = "hotfeed pull --store s3://profiles/prod --since 7d -o search.prof '{service=\"search\"}'\n"
                 "hotfeed pull --store profiles --half-life 2d --manifest app.json -o app.prof 'app{host=~\"web-.*\"}'\n"

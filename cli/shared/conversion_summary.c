@@ -10,6 +10,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_SPENT_NAMED = 4
+};
+
 static const double HOT_PROGRAM_SHARE = 0.01;
 
 /* Names all samples as stored too, which is the number that `record` and `inspect` give. */
@@ -92,17 +96,13 @@ void summary_print_recording(const struct conversion *conversion, bool follows_r
                      text_of_share(omitted).text);
 }
 
-static void print_context_losses(const struct selection *selection)
+static void print_context_losses(const struct context_losses *losses, const char *path)
 {
-    VECTOR_EACH(subject, &selection->subjects) {
-        const struct context_losses *losses = &(*subject)->context_losses;
-        for (enum context_loss loss = 0; loss < CONTEXT_LOSS_COUNT; loss++)
-            if (losses->lost[loss])
-                print_detail("%s %s of samples (%s) in %s %s", loss >= CONTEXT_BROKEN_STACK ? "cut:    " : "dropped:",
-                             text_of_share(share_of(losses->lost[loss], losses->samples)).text,
-                             text_of_count(losses->lost[loss]).text, path_base_name(binary_path((*subject)->binary)),
-                             context_loss_reason(loss));
-    }
+    for (enum context_loss loss = 0; loss < CONTEXT_LOSS_COUNT; loss++)
+        if (losses->lost[loss])
+            print_detail("%s %s of samples (%s) in %s %s", loss >= CONTEXT_BROKEN_STACK ? "cut:    " : "dropped:",
+                         text_of_share(share_of(losses->lost[loss], losses->samples)).text,
+                         text_of_count(losses->lost[loss]).text, path_base_name(path), context_loss_reason(loss));
 }
 
 void summary_print_profile(const struct conversion *conversion, const struct selection *selection, size_t functions,
@@ -113,6 +113,10 @@ void summary_print_profile(const struct conversion *conversion, const struct sel
         buffer_text(&binaries, binaries.count ? ", " : "");
         binary_source_describe(&conversion->options.source, (*subject)->binary, &binaries);
     }
+    for (size_t i = 0; i < MIN_OF(selection->spent.count, (size_t)MOST_SPENT_NAMED); i++)
+        buffer_format(&binaries, ", %s", selection->spent.items[i].description);
+    if (selection->spent.count > MOST_SPENT_NAMED)
+        buffer_format(&binaries, " and %zu more", selection->spent.count - MOST_SPENT_NAMED);
     print_note("wrote %s: %s function%s of %s", strcmp(path, "-") ? path : "standard output", COUNTED(functions),
                buffer_as_string(&binaries));
     CLEANUP(coverage_deinit) struct coverage coverage = {0};
@@ -120,7 +124,10 @@ void summary_print_profile(const struct conversion *conversion, const struct sel
     print_detail("mapped:  %s of %s", text_of_share(coverage.mapped).text, coverage.unit);
     VECTOR_EACH(gap, &coverage.gaps)
         print_detail("dropped: %s of %s %s", text_of_share(gap->share).text, gap->unit, gap->reason);
-    print_context_losses(selection);
+    VECTOR_EACH(subject, &selection->subjects)
+        print_context_losses(&(*subject)->context_losses, binary_path((*subject)->binary));
+    VECTOR_EACH(spent, &selection->spent)
+        print_context_losses(&spent->context_losses, spent->path);
 }
 
 void summary_print_other_programs(const struct conversion *conversion, const struct selection *selection)

@@ -83,6 +83,6 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     if (!settings->query.store.url)
         return load_view(paths, &request, view);
     TRY(read_store(view, &settings->query, paths, counts));
-    request.conversion.source = (struct binary_source){&view->fetched, &view->debuts};
+    request.conversion.source = (struct binary_source){.held = &view->fetched, .debuts = &view->debuts};
     return load_view((string_list){0}, &request, view);
 }

@@ -11,7 +11,6 @@ static const double least_mixed_share = 0.05;
 
 struct copy {
     struct flow_graph *graph;
-    const struct subject *subject;
     char *name, *unit;
     struct copy *first; /* of those with its definition */
     uint64_t amount;    /* of them all, in the first */
@@ -56,15 +55,7 @@ static char *unit_path(const struct source_function *source)
     return string_copy(real ? real : path);
 }
 
-/* Two builds of one program have the same file at other paths, and its functions on other lines. */
-static bool may_be_builds_of_one(const struct conversion *conversion, const struct subject *a, const struct subject *b)
-{
-    return a != b && (binary_source_is_store(&conversion->options.source) ||
-                      strcmp(path_base_name(binary_path(a->binary)), path_base_name(binary_path(b->binary))) == 0 ||
-                      (binary_defines(a->binary, "main") && binary_defines(b->binary, "main")));
-}
-
-static bool share_definition(const struct conversion *conversion, const struct copy *a, const struct copy *b)
+static bool share_definition(const struct copy *a, const struct copy *b)
 {
     const struct source_frame *first = a->graph->source->frame, *second = b->graph->source->frame;
     const char *file_name = path_base_name(first->file);
@@ -73,8 +64,7 @@ static bool share_definition(const struct conversion *conversion, const struct c
     /* Units may reach one header by different paths, but lexer/util.c is not parser/util.c. */
     bool is_header = strcmp(file_name, path_base_name(text_or_empty(a->graph->source->unit_name))) != 0 ||
                      strcmp(file_name, path_base_name(text_or_empty(b->graph->source->unit_name))) != 0;
-    return (first->declaration_line == second->declaration_line && (is_header || strcmp(a->unit, b->unit) == 0)) ||
-           may_be_builds_of_one(conversion, a->subject, b->subject);
+    return first->declaration_line == second->declaration_line && (is_header || strcmp(a->unit, b->unit) == 0);
 }
 
 /* The shortest end of the unit's path that no rival has, so that it holds in any checkout. */
@@ -94,13 +84,12 @@ static const char *choose_home(struct group group, const struct copy *copy)
     return text_is_plain_word(home) && !strchr(home, ':') ? home : "";
 }
 
-static void find_definitions(const struct conversion *conversion, struct group group)
+static void find_definitions(struct group group)
 {
     VECTOR_EACH(copy, &group) {
         copy->unit = unit_path(copy->graph->source);
         copy->first = group.items;
-        while (copy->first != copy &&
-               (copy->first->first != copy->first || !share_definition(conversion, copy->first, copy)))
+        while (copy->first != copy && (copy->first->first != copy->first || !share_definition(copy->first, copy)))
             copy->first++;
         add_to_count(&copy->first->amount, copy->graph->amount);
     }
@@ -108,7 +97,7 @@ static void find_definitions(const struct conversion *conversion, struct group g
 
 static void separate_group(struct separator *separator, struct group group)
 {
-    find_definitions(separator->conversion, group);
+    find_definitions(group);
     const struct copy *keeper = group.items;
     uint64_t total = 0, second = 0;
     VECTOR_EACH(copy, &group) {
@@ -161,9 +150,7 @@ void namesakes_separate(const struct conversion *conversion, const struct select
         VECTOR_EACH(graph, &(*subject)->hot.graphs) {
             add_to_count(&separator.total, graph->amount);
             if (has_own_profile(graph))
-                VECTOR_PUSH(
-                    &all,
-                    (struct copy){.graph = graph, .subject = *subject, .name = function_name_canonical(graph->name)});
+                VECTOR_PUSH(&all, (struct copy){.graph = graph, .name = function_name_canonical(graph->name)});
         }
     }
     VECTOR_SORT(&all, compare_copies);

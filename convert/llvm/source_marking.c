@@ -8,11 +8,16 @@
 #include "profile/edits/source_marks.h"
 #include "profile/homes.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
+enum {
+    FUNCTIONS_AT_ONCE = 20000 /* that are described, when a whole binary is marked */
+};
+
 struct named_function {
-    uint64_t name, unused_key;
-    size_t file; /* its number in the texts, with `line` */
+    uint64_t name, place; /* the latter is 0 unless the whole binary is marked */
+    size_t file;          /* its number in the texts, with `line` */
     uint32_t line, last_offset;
     bool is_doubtful; /* the name has two definitions, or one that cannot be read */
 };
@@ -31,8 +36,9 @@ struct gcc_namesake {
 
 struct marker {
     struct profile *profile;
+    bool is_whole; /* it marks every definition, and not the functions of the profile */
     struct source_texts texts;
-    struct interner containers;
+    struct interner paths;
     const char *unit; /* the file that was compiled into the function at hand */
     const char *home; /* of that function */
     const struct source_function *function;
@@ -55,7 +61,10 @@ static uint32_t note_file(struct marker *marker, size_t number, const char *path
     if (!file->path) {
         CLEANUP(file_hashes_deinit) struct file_hashes hashes = {0};
         file_hashes_read_lines(&hashes, &marker->texts.files.items[number]);
-        *file = (struct found_file){.number = number, .path = path, .container = container, .hash = hashes.whole};
+        *file = (struct found_file){.number = number,
+                                    .path = interner_string(&marker->paths, path),
+                                    .container = interner_string(&marker->paths, container),
+                                    .hash = hashes.whole};
     }
     return file->hash;
 }
@@ -63,8 +72,10 @@ static uint32_t note_file(struct marker *marker, size_t number, const char *path
 static void note_named_line(struct marker *marker, const char *name, const struct source_frame *frame, const char *file,
                             uint32_t line, int64_t built)
 {
+    uintptr_t key = (uintptr_t)interner_string(&marker->profile->names, name);
+    uint64_t place = marker->is_whole ? hash_bytes(frame->file, strlen(frame->file)) + frame->declaration_line : 0;
     struct named_function *function =
-        MAP_FIND(&marker->functions, (uintptr_t)interner_string(&marker->profile->names, name), 0);
+        marker->is_whole ? MAP_PUT(&marker->functions, key, place) : MAP_FIND(&marker->functions, key, 0);
     if (!function)
         return;
     const struct source_text *text = source_texts_find(&marker->texts, frame->file);
@@ -132,7 +143,25 @@ static const char *unit_of(struct marker *marker, const struct source_function *
     if (!*name || *name == '/' || !directory)
         return name;
     AUTO_FREE char *path = string_format("%s/%s", directory, name);
-    return interner_string(&marker->containers, path);
+    return interner_string(&marker->paths, path);
+}
+
+static void note_function(struct marker *marker, const struct source_function *function, int64_t built)
+{
+    AUTO_MAP key_set seen = {0}; /* frames and lines */
+    marker->function = function;
+    marker->unit = unit_of(marker, function);
+    VECTOR_EACH(interval, &function->intervals) {
+        const char *file = interval->file;
+        uint32_t line = interval->line;
+        for (const struct source_frame *frame = interval->frame; frame && !MAP_FIND(&seen, (uintptr_t)frame, line);
+             frame = frame->caller) {
+            MAP_PUT(&seen, (uintptr_t)frame, line);
+            note_line(marker, frame, file, line, built);
+            file = frame->call_file;
+            line = frame->call_line;
+        }
+    }
 }
 
 static void note_subject(struct marker *marker, const struct subject *subject)
@@ -140,25 +169,12 @@ static void note_subject(struct marker *marker, const struct subject *subject)
     struct stat status;
     if (stat(binary_path(subject->binary), &status) != 0)
         return;
-    AUTO_MAP key_set seen = {0}; /* frames and lines */
     if (consumer_is_gcc(marker->profile->consumer))
         gcc_namer_init(&marker->namer, subject->binary, &subject->hot.source, marker->profile->consumer);
     VECTOR_EACH(function, &subject->hot.source.functions) {
-        marker->function = *function;
-        marker->unit = unit_of(marker, *function);
         const struct flow_graph *graph = hot_code_graph_at(&subject->hot, (*function)->entry);
         marker->home = graph ? graph->home : NULL;
-        VECTOR_EACH(interval, &(*function)->intervals) {
-            const char *file = interval->file;
-            uint32_t line = interval->line;
-            for (const struct source_frame *frame = interval->frame; frame && !MAP_FIND(&seen, (uintptr_t)frame, line);
-                 frame = frame->caller) {
-                MAP_PUT(&seen, (uintptr_t)frame, line);
-                note_line(marker, frame, file, line, status.st_mtime);
-                file = frame->call_file;
-                line = frame->call_line;
-            }
-        }
+        note_function(marker, *function, file_modified_ns(&status));
     }
     gcc_namer_deinit(&marker->namer);
 }
@@ -197,11 +213,20 @@ void program_marks_make(struct profile *profile, const struct selection *selecti
     }
 }
 
+static void marker_deinit(struct marker *marker)
+{
+    MAP_DEINIT(&marker->namesakes);
+    MAP_DEINIT(&marker->functions);
+    MAP_DEINIT(&marker->files);
+    source_texts_deinit(&marker->texts);
+    interner_deinit(&marker->paths);
+}
+
 void source_marks_make(struct profile *profile, const struct selection *selection, const char *directory)
 {
     if (!source_marks_suit(profile))
         return;
-    struct marker marker = {.profile = profile};
+    CLEANUP(marker_deinit) struct marker marker = {.profile = profile};
     VECTOR_EACH(function, &profile->functions) {
         list_functions(&marker, *function);
         if (consumer_is_gcc(profile->consumer))
@@ -210,9 +235,32 @@ void source_marks_make(struct profile *profile, const struct selection *selectio
     VECTOR_EACH(subject, &selection->subjects)
         note_subject(&marker, *subject);
     put_marks(&marker, directory);
-    MAP_DEINIT(&marker.namesakes);
-    MAP_DEINIT(&marker.functions);
-    MAP_DEINIT(&marker.files);
-    source_texts_deinit(&marker.texts);
-    interner_deinit(&marker.containers);
+}
+
+static void note_start(void *starts, const struct symbol *symbol)
+{
+    VECTOR_PUSH((u64_vector *)starts, symbol->start);
+}
+
+struct error *marks_make_of_binary(struct profile *marked, const struct binary *binary, const char *directory)
+{
+    struct stat status;
+    if (stat(binary_path(binary), &status) != 0)
+        return error_from_errno(errno, "cannot read %s", binary_path(binary));
+    CLEANUP(u64_vector_deinit) u64_vector starts = {0};
+    binary_visit_functions(binary, note_start, &starts);
+    u64_vector_sort_unique(&starts);
+    CLEANUP(marker_deinit) struct marker marker = {.profile = marked, .is_whole = true};
+    for (size_t first = 0; first < starts.count; first += FUNCTIONS_AT_ONCE) {
+        CLEANUP(source_map_deinit) struct source_map map = {0};
+        size_t count = MIN_OF(starts.count - first, (size_t)FUNCTIONS_AT_ONCE);
+        TRY(source_map_build(&map, binary, starts.items + first, count, 0, NULL));
+        VECTOR_EACH(function, &map.functions)
+            note_function(&marker, *function, file_modified_ns(&status));
+    }
+    put_marks(&marker, directory);
+    AUTO_FREE char *source = main_source_find(binary);
+    if (source)
+        program_marks_add(marked, path_base_name(binary_path(binary)), source);
+    return NULL;
 }

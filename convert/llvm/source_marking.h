@@ -7,3 +7,5 @@
 void source_marks_make(struct profile *profile, const struct selection *selection, const char *directory);
 /* Notes which of the binaries are programs, for either compiler. */
 void program_marks_make(struct profile *profile, const struct selection *selection);
+/* Gives an empty profile both kinds of marks, for all of a binary's functions. These are found by file and line. */
+MUST_USE struct error *marks_make_of_binary(struct profile *marked, const struct binary *binary, const char *directory);

@@ -31,11 +31,9 @@ static struct error *explain_mix(struct error *error, const struct binary *kept,
     return error_detail(error, "Build both with the same flags, or give each its own profile with --binary.");
 }
 
-struct error *selection_keep_one_kind(struct selection *selection, const struct conversion *conversion)
+struct error *selection_keep_kind_of(struct selection *selection, const struct binary *first,
+                                     const struct conversion *conversion)
 {
-    if (selection->subjects.count < 2)
-        return NULL;
-    const struct binary *first = selection->subjects.items[0]->binary;
     const char *kind = describe_kind(first);
     VECTOR_EACH(subject, &selection->subjects)
         if ((*subject)->is_named && describe_kind((*subject)->binary) != kind)

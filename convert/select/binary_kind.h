@@ -8,5 +8,6 @@ bool binary_is_flow_sensitive(const struct binary *binary);
 /* Gives an empty profile the binary's kind. */
 void profile_take_kind_of(struct profile *profile, const struct binary *binary);
 
-/* Leaves out, with a warning, the binaries whose kind is not that of the hottest. Fails if the user named them. */
-MUST_USE struct error *selection_keep_one_kind(struct selection *selection, const struct conversion *conversion);
+/* Leaves out, with a warning, the binaries whose kind is not that of `first`. Fails if the user named them. */
+MUST_USE struct error *selection_keep_kind_of(struct selection *selection, const struct binary *first,
+                                              const struct conversion *conversion);

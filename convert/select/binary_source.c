@@ -11,13 +11,13 @@ bool binary_source_joins(const struct binary_source *source, const struct module
                       strcmp(path_base_name(module_name(a)), path_base_name(module_name(b))) == 0);
 }
 
-uint64_t binary_source_debut(const struct binary_source *source, const struct module *build)
+struct build_debut binary_source_debut(const struct binary_source *source, const struct module *build)
 {
     struct build_id_text id = build_id_format(&build->build_id);
     VECTOR_EACH(debut, source->debuts)
         if (strcmp(debut->id.text, id.text) == 0)
-            return debut->hour;
-    return 0;
+            return *debut;
+    return (struct build_debut){0};
 }
 
 void binary_source_describe(const struct binary_source *source, const struct binary *binary, struct buffer *text)

@@ -4,11 +4,13 @@
 #include "binary/binary.h"
 #include "binary/held_files.h"
 #include "counts/counts.h"
+#include "profile/profile.h"
 
-/* The first hour in which a binary was sampled. Compaction keeps no finer time. */
+/* When a binary was sampled, in nanoseconds since 1970. */
 struct build_debut {
     uint64_t hash, unused_key; /* of the build ID */
-    uint64_t hour;             /* its start, in nanoseconds since 1970 */
+    uint64_t hour;             /* the start of the first */
+    uint64_t first, last;      /* these settle ties; compaction widens them to all that a host did in the hour */
     struct build_id_text id;
 };
 
@@ -18,6 +20,10 @@ typedef MAP(struct build_debut) build_debuts;
 struct binary_source {
     const struct held_files *held; /* the binaries that ran, if they were kept open or fetched */
     const build_debuts *debuts;    /* only a store has them, and its binaries are then all in `held` */
+    /* Or NULL. Puts the marks that a store has of a build into an empty profile. */
+    struct error *(*read_marks)(void *context, const struct build_id *id, struct profile *marked,
+                                struct warnings *warnings);
+    void *context;
 };
 
 /* A store holds many builds of one program, and what is made of it must not depend on the files of this machine. */
@@ -28,8 +34,8 @@ static inline bool binary_source_is_store(const struct binary_source *source)
 
 /* Whether they are one file or, in a store, builds of one: there, the file name tells. Either may be NULL. */
 bool binary_source_joins(const struct binary_source *source, const struct module *a, const struct module *b);
-/* The hour in which a store first saw a build, or 0. */
-uint64_t binary_source_debut(const struct binary_source *source, const struct module *build);
+/* All zeros if a store has not seen the build. */
+struct build_debut binary_source_debut(const struct binary_source *source, const struct module *build);
 /* Appends the path, and the build where paths do not tell builds apart. */
 void binary_source_describe(const struct binary_source *source, const struct binary *binary, struct buffer *text);
 /* How to supply a binary whose recorded copy is stripped. */

@@ -43,7 +43,8 @@ static const char *const reasons[GAP_KIND_COUNT] = {
 };
 
 struct culprit {
-    uint64_t name, unused_key, amount;
+    uint64_t hash, unused_key, amount;
+    const char *name;
 };
 
 struct gap_sum {
@@ -51,11 +52,19 @@ struct gap_sum {
     MAP(struct culprit) culprits;
 };
 
+/* Each build has its own copy of a name. */
+static struct culprit *culprit_named(struct gap_sum *gap, const char *name)
+{
+    struct culprit *culprit = MAP_PUT(&gap->culprits, hash_bytes(name, strlen(name)), 0);
+    culprit->name = name;
+    return culprit;
+}
+
 static void add_to_gap(struct gap_sum *gap, const char *name, uint64_t amount)
 {
     gap->amount = add_saturating(gap->amount, amount);
     if (name && amount)
-        MAP_PUT(&gap->culprits, (uintptr_t)name, 0)->amount += amount;
+        culprit_named(gap, name)->amount += amount;
 }
 
 struct covered_program {
@@ -105,11 +114,47 @@ static uint64_t add_subject(struct gap_sum *gaps, const struct subject *subject)
     return mapped;
 }
 
+static void spend_subject(struct selection *selection, const struct subject *subject,
+                          const struct conversion *conversion)
+{
+    struct interner *names = &selection->spent_names;
+    struct gap_sum gaps[GAP_KIND_COUNT] = {0};
+    add_to_count(&selection->spent_amount, add_subject(gaps, subject));
+    for (enum gap_kind kind = 0; kind < GAP_KIND_COUNT; kind++) {
+        VECTOR_EACH(culprit, &gaps[kind].culprits) {
+            const char *name = interner_string(names, culprit->name);
+            add_to_count(&MAP_PUT(&selection->spent_gaps, kind, (uintptr_t)name)->amount, culprit->amount);
+            gaps[kind].amount -= MIN_OF(gaps[kind].amount, culprit->amount);
+        }
+        add_to_count(&MAP_PUT(&selection->spent_gaps, kind, 0)->amount, gaps[kind].amount);
+        MAP_DEINIT(&gaps[kind].culprits);
+    }
+    CLEANUP(buffer_deinit) struct buffer description = {0};
+    binary_source_describe(&conversion->options.source, subject->binary, &description);
+    struct spent_subject spent = {.program = subject->program,
+                                  .path = interner_string(names, binary_path(subject->binary)),
+                                  .description = interner_string(names, buffer_as_string(&description)),
+                                  .context_losses = subject->context_losses};
+    VECTOR_APPEND(&spent.modules, &subject->modules);
+    VECTOR_PUSH(&selection->spent, spent);
+}
+
+void coverage_spend(struct selection *selection, struct selection *other, const struct conversion *conversion)
+{
+    VECTOR_EACH(subject, &other->subjects)
+        spend_subject(selection, *subject, conversion);
+    VECTOR_EACH(omitted, &other->omitted) {
+        if (MAP_FIND(&selection->omitted, omitted->module, 0))
+            continue;
+        *MAP_PUT(&selection->omitted, omitted->module, 0) = *omitted;
+        omitted->symbols = (hot_symbols){0};
+    }
+}
+
 static int larger_culprit_first(const void *left, const void *right)
 {
     const struct culprit *a = left, *b = right;
-    return a->amount != b->amount ? compare_u64(b->amount, a->amount)
-                                  : strcmp((const char *)a->name, (const char *)b->name);
+    return a->amount != b->amount ? compare_u64(b->amount, a->amount) : strcmp(a->name, b->name);
 }
 
 static char *describe_gap(enum gap_kind kind, struct gap_sum *gap, double share_of_one)
@@ -119,7 +164,7 @@ static char *describe_gap(enum gap_kind kind, struct gap_sum *gap, double share_
     VECTOR_SORT(&gap->culprits, larger_culprit_first);
     for (size_t i = 0; i < MIN_OF(gap->culprits.count, MOST_NAMED); i++) {
         const struct culprit *culprit = &gap->culprits.items[i];
-        buffer_format(&text, "%s %s", i ? "," : ":", (const char *)culprit->name);
+        buffer_format(&text, "%s %s", i ? "," : ":", culprit->name);
         if (gap->culprits.count > 1)
             buffer_format(&text, " (%s)", text_of_share((double)culprit->amount * share_of_one).text);
     }
@@ -170,9 +215,12 @@ void coverage_measure(struct coverage *coverage, const struct conversion *conver
     }
     VECTOR_EACH(omitted, &selection->omitted)
         VECTOR_EACH(symbol, &omitted->symbols)
-            MAP_PUT(&gaps[GAP_NO_DEBUG_INFO].culprits, (uintptr_t)symbol->name, 0)->amount = symbol->amount;
+            culprit_named(&gaps[GAP_NO_DEBUG_INFO], symbol->name)->amount += symbol->amount;
     VECTOR_EACH(subject, &selection->subjects)
         mapped = add_saturating(mapped, add_subject(gaps, *subject));
+    add_to_count(&mapped, selection->spent_amount);
+    VECTOR_EACH(gap, &selection->spent_gaps)
+        add_to_gap(&gaps[gap->kind], (const char *)gap->culprit, gap->amount);
 
     double kept = 1 - add_early_drops(coverage, conversion);
     coverage->mapped = kept * share_of(mapped, total);

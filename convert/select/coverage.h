@@ -18,4 +18,6 @@ struct coverage {
 
 void coverage_measure(struct coverage *coverage, const struct conversion *conversion,
                       const struct selection *selection);
+/* Has the selection answer for the binaries of another too, which can then be closed. */
+void coverage_spend(struct selection *selection, struct selection *other, const struct conversion *conversion);
 void coverage_deinit(struct coverage *coverage);

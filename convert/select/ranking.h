@@ -3,14 +3,6 @@
 
 #include "convert/select/subject.h"
 
-struct ranked_module {
-    const struct module *module;
-    uint64_t amount; /* as scale_amount() */
-    double share;
-};
-
-typedef VECTOR(struct ranked_module) ranking;
-
 /* The modules that have counts under `program`, or under any if that is NULL. */
 ranking rank_modules(const struct conversion *conversion, const struct module *program);
 /* The programs, each with the counts of its libraries. The hottest of several builds stands for them all. */

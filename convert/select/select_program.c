@@ -104,6 +104,12 @@ static struct error *leave_out_build(struct error *cause, const struct ranked_mo
                          text_of_share(build->share).text);
 }
 
+void select_waiting_build(struct selection *selection, const struct conversion *conversion,
+                          const struct ranked_module *build)
+{
+    warnings_add(conversion->warnings, leave_out_build(select_build(selection, conversion, build->module), build));
+}
+
 struct error *select_program(struct selection *selection, const struct conversion *conversion,
                              const struct module *program)
 {
@@ -113,11 +119,15 @@ struct error *select_program(struct selection *selection, const struct conversio
     if (builds.count < 2)
         return select_build(selection, conversion, program);
     VECTOR_EACH(build, &builds) {
-        struct error *error =
-            conversion->options.binaries.by_symbols && selection->subjects.count
-                ? error_detail(error_new("this format describes one linked binary"), "Choose it with --build-id.")
-                : select_build(selection, conversion, build->module);
-        warnings_add(conversion->warnings, leave_out_build(error, build));
+        if (!selection->subjects.count)
+            select_waiting_build(selection, conversion, build);
+        else if (!conversion->options.binaries.by_symbols)
+            VECTOR_PUSH(&selection->waiting, *build);
+        else
+            warnings_add(conversion->warnings,
+                         leave_out_build(error_detail(error_new("this format describes one linked binary"),
+                                                      "Choose it with --build-id."),
+                                         build));
     }
     if (selection->subjects.count)
         return NULL;

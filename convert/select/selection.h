@@ -10,8 +10,11 @@ MUST_USE struct error *select_open_binary(const char *path, const struct binary_
 MUST_USE struct error *select_binary(struct selection *selection, const struct conversion *conversion,
                                      const char *path);
 /* Adds a recorded program and its own libraries, from their recorded paths. Fails if none has debug info.
- * From a store, it adds each build that can be used, hottest first. */
+ * From a store, it adds the hottest build that can be used, and leaves the rest waiting. */
 MUST_USE struct error *select_program(struct selection *selection, const struct conversion *conversion,
                                       const struct module *program);
-/* The same for the hottest program, passing over the system's own that have no debug info. */
+/* Adds one of those, or else warns that it is left out. */
+void select_waiting_build(struct selection *selection, const struct conversion *conversion,
+                          const struct ranked_module *build);
+/* As select_program(), for the hottest program, passing over the system's own that have no debug info. */
 MUST_USE struct error *select_hottest_program(struct selection *selection, const struct conversion *conversion);

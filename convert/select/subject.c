@@ -46,6 +46,12 @@ void selection_deinit(struct selection *selection)
     VECTOR_EACH(omitted, &selection->omitted)
         hot_symbols_deinit(&omitted->symbols);
     MAP_DEINIT(&selection->omitted);
+    VECTOR_DEINIT(&selection->waiting);
+    VECTOR_EACH(spent, &selection->spent)
+        VECTOR_DEINIT(&spent->modules);
+    VECTOR_DEINIT(&selection->spent);
+    MAP_DEINIT(&selection->spent_gaps);
+    interner_deinit(&selection->spent_names);
 }
 
 bool selection_covers(const struct selection *selection, const struct tally *tally)
@@ -53,6 +59,10 @@ bool selection_covers(const struct selection *selection, const struct tally *tal
     VECTOR_EACH(subject, &selection->subjects)
         VECTOR_EACH(module, &(*subject)->modules)
             if (tally_belongs(tally, *module, (*subject)->program))
+                return true;
+    VECTOR_EACH(spent, &selection->spent)
+        VECTOR_EACH(module, &spent->modules)
+            if (tally_belongs(tally, *module, spent->program))
                 return true;
     return false;
 }

@@ -61,12 +61,40 @@ struct omitted_module {
     hot_symbols symbols; /* of one that has no debug info */
 };
 
+struct ranked_module {
+    const struct module *module;
+    uint64_t amount; /* as scale_amount() */
+    double share;
+};
+
+typedef VECTOR(struct ranked_module) ranking;
+
+/* What is kept of a subject that has gone into the profile, and has been closed. */
+struct spent_subject {
+    VECTOR(const struct module *) modules;
+    const struct module *program;
+    const char *path, *description;
+    struct context_losses context_losses;
+};
+
+/* Counts of spent subjects that were not mapped: see coverage.c. */
+struct spent_gap {
+    uint64_t kind, culprit, amount;
+};
+
 /* The binaries that go into one profile. All zeros is empty. */
 struct selection {
     VECTOR(struct subject *) subjects;
     MAP(struct omitted_module) omitted;
     string_list named;   /* every binary that the user named; borrowed */
     bool is_one_of_many; /* shares are then those of the programs that ran these binaries */
+
+    /* A store's other builds of the program are selected one at a time, so that memory does not follow their number. */
+    ranking waiting;
+    VECTOR(struct spent_subject) spent;
+    MAP(struct spent_gap) spent_gaps;
+    uint64_t spent_amount; /* that was mapped */
+    struct interner spent_names;
 };
 
 /* Decodes the code that the subject's modules touch, in place of any decoded before. */

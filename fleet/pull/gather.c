@@ -152,7 +152,7 @@ static struct error *add_entry(struct share *share, const struct counts_file *fi
     add_to_count(&intake->windows[fate], entry->windows);
     if (fate != WINDOW_TAKEN)
         return NULL;
-    note_sightings(share, (struct sighting){entry->start / HOUR_NS * HOUR_NS, host},
+    note_sightings(share, (struct sighting){entry->start / HOUR_NS * HOUR_NS, host, entry->start, entry->end},
                    clock_is_confirmed(entry->end, stored));
     MAP_PUT(&intake->hosts, hash_bytes(host, strlen(host)), 0);
     add_class(intake, (struct weight_class){weight, 0, entry->windows, entry->start, entry->end});

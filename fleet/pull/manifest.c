@@ -113,6 +113,8 @@ static void put_intake(struct json_object *root, const struct intake *intake)
         struct json_object *item = json_append_object(builds);
         json_set_text(item, "build_id", debut->id.text);
         json_set_text(item, "first_hour", moment_format(debut->hour).text);
+        json_set_count(item, "first_ns", debut->first);
+        json_set_count(item, "last_ns", debut->last);
     }
     struct json_object *left_out = json_set_object(root, "left_out");
     json_set_count(left_out, "other_labels", intake->windows[WINDOW_OTHER_LABELS]);
@@ -133,6 +135,7 @@ static void put_binaries(struct json_object *root, const stored_binary_list *bin
         json_set_text(item, "build_id", binary->build_id);
         json_set_text(item, "path", binary->path);
         json_set_flag(item, "debug_info", binary->has_debug_info);
+        json_set_flag(item, "marks", binary->has_marks);
     }
 }
 
@@ -215,7 +218,8 @@ static struct error *parse_binaries(struct manifest *manifest, struct json_objec
     manifest->lists_binaries = list;
     for (size_t i = 0; list && i < json_object_array_length(list); i++) {
         struct json_object *item = json_object_array_get_idx(list, i);
-        struct stored_binary binary = {text_of(item, "build_id"), text_of(item, "path"), is_true(item, "debug_info")};
+        struct stored_binary binary = {text_of(item, "build_id"), text_of(item, "path"), is_true(item, "debug_info"),
+                                       is_true(item, "marks")};
         if (!binary.build_id || !binary.path)
             return unusable("binaries");
         VECTOR_PUSH(&manifest->binaries, binary);
@@ -233,6 +237,8 @@ static struct error *parse_builds(struct manifest *manifest, struct json_object 
         struct build_debut *debut = MAP_PUT(&manifest->debuts, hash_bytes(id, strlen(id)), 0);
         snprintf(debut->id.text, sizeof debut->id.text, "%s", id);
         TRY(moment_parse(hour, 0, &debut->hour));
+        debut->first = json_object_get_uint64(member(item, "first_ns", json_type_int));
+        debut->last = json_object_get_uint64(member(item, "last_ns", json_type_int));
     }
     return NULL;
 }

@@ -8,7 +8,7 @@
 /* Ties go by name, so that the order of reading does not matter. */
 static bool is_before(struct sighting a, struct sighting b)
 {
-    return !b.host || (a.hour != b.hour ? a.hour < b.hour : strcmp(a.host, b.host) < 0);
+    return !b.host || (a.start != b.start ? a.start < b.start : strcmp(a.host, b.host) < 0);
 }
 
 static void add_to_build(struct sightings *all, struct build_sightings *build, struct sighting sighting,
@@ -17,6 +17,7 @@ static void add_to_build(struct sightings *all, struct build_sightings *build, s
     if (!sighting.host)
         return;
     sighting.host = interner_string(&all->hosts, sighting.host);
+    build->last = MAX_OF(build->last, sighting.end);
     if (is_confirmed && is_before(sighting, build->confirmed))
         build->confirmed = sighting;
     bool is_other_host = sighting.host != build->first.host;
@@ -45,6 +46,7 @@ void sightings_absorb(struct sightings *all, const struct sightings *other)
         add_to_build(all, build, more->first, false);
         add_to_build(all, build, more->second, false);
         add_to_build(all, build, more->confirmed, true);
+        build->last = MAX_OF(build->last, more->last);
     }
 }
 
@@ -55,8 +57,8 @@ void sightings_settle(struct sightings *all, build_debuts *debuts, struct warnin
         struct sighting believed = build->second.host ? build->second : build->first;
         if (build->confirmed.host && (!build->second.host || build->confirmed.hour <= believed.hour))
             believed = build->confirmed;
-        *MAP_PUT(debuts, build->hash, 0) =
-            (struct build_debut){.hash = build->hash, .hour = believed.hour, .id = build->id};
+        *MAP_PUT(debuts, build->hash, 0) = (struct build_debut){
+            .hash = build->hash, .hour = believed.hour, .first = believed.start, .last = build->last, .id = build->id};
         if (!build->confirmed.host || !build->second.host || believed.host == build->first.host ||
             clock_is_confirmed(build->first.hour, believed.hour))
             continue;

@@ -8,7 +8,8 @@
 
 struct sighting {
     uint64_t hour;
-    const char *host; /* NULL if there is no sighting */
+    const char *host;    /* NULL if there is no sighting */
+    uint64_t start, end; /* of the window or pack */
 };
 
 struct build_sightings {
@@ -16,6 +17,7 @@ struct build_sightings {
     struct build_id_text id;
     struct sighting first, second; /* by different hosts */
     struct sighting confirmed;     /* the first that the store bears out */
+    uint64_t last;
 };
 
 /* All zeros is empty. */

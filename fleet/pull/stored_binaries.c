@@ -7,9 +7,9 @@
 #include <errno.h>
 #include <string.h>
 
-static const struct stored_binary *find_pinned(const stored_binary_list *pinned, const char *id)
+struct stored_binary *stored_binary_find(const stored_binary_list *list, const char *id)
 {
-    VECTOR_EACH(binary, pinned)
+    VECTOR_EACH(binary, list)
         if (strcmp(binary->build_id, id) == 0)
             return binary;
     return NULL;
@@ -19,7 +19,7 @@ static struct error *fetch_one(struct stored_binaries *binaries, struct store *s
                                const struct binary_request *request, struct warnings *warnings)
 {
     struct build_id_text id = build_id_format(&module->build_id);
-    const struct stored_binary *pinned = request->pinned ? find_pinned(request->pinned, id.text) : NULL;
+    const struct stored_binary *pinned = request->pinned ? stored_binary_find(request->pinned, id.text) : NULL;
     if (request->pinned && !pinned)
         return NULL;
     CLEANUP(held_files_deinit) struct held_files fetched = {0};
@@ -41,8 +41,9 @@ static struct error *fetch_one(struct stored_binaries *binaries, struct store *s
         identity.has_debug_info || fetched.list.items->debug_descriptor >= 0 || fetched.list.count > 1;
     if (pinned && !pinned->has_debug_info && has_debug_info && request->needs_debug_info)
         return NULL;
-    VECTOR_PUSH(&binaries->list, (struct stored_binary){arena_string(&binaries->arena, id.text),
-                                                        arena_string(&binaries->arena, module->path), has_debug_info});
+    VECTOR_PUSH(&binaries->list,
+                (struct stored_binary){arena_string(&binaries->arena, id.text),
+                                       arena_string(&binaries->arena, module->path), has_debug_info, false});
     VECTOR_APPEND(&binaries->held.list, &fetched.list);
     fetched.list.count = 0;
     return NULL;

@@ -8,9 +8,13 @@
 struct stored_binary {
     const char *build_id, *path;
     bool has_debug_info;
+    bool has_marks; /* that the conversion used */
 };
 
 typedef VECTOR(struct stored_binary) stored_binary_list;
+
+/* NULL if it has none. */
+struct stored_binary *stored_binary_find(const stored_binary_list *list, const char *id);
 
 struct binary_request {
     const char *temporary_folder;

@@ -6,6 +6,7 @@
 #include "emit/text/json.h"
 #include "fleet/store/companions.h"
 #include "fleet/upkeep/store_overview.h"
+#include "fleet/upkeep/take_marks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -149,6 +150,11 @@ static struct error *add_all(struct addition *addition)
     for (size_t i = 0; i < addition->binaries.count; i++)
         if (speaks_for_build(addition, i))
             TRY(add_companions(addition, i));
+    for (size_t i = 0; i < addition->binaries.count; i++) {
+        const struct added_file *file = &addition->added.items[i];
+        if (file->key.kind == COPY_WITH_DEBUG_INFO || file->key.kind == COPY_OF_DEBUG_INFO)
+            TRY(take_marks(addition->store, file->path, &file->key.id, addition->warnings));
+    }
     if (addition->parts.count && addition->added.count == addition->binaries.count)
         return error_detail(error_new("%s belongs to none of the binaries that are named", addition->parts.items[0]),
                             "Name it together with its unstripped binary, or with the debug file of that.");

@@ -4,7 +4,10 @@
 #include "base/text.h"
 #include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
+#include "fleet/store/marks.h"
 #include "fleet/store/scratch_file.h"
+
+#include <errno.h>
 
 /* The check of one partition. */
 struct part {
@@ -107,12 +110,34 @@ static struct error *check_binary(struct store *store, const struct stored_objec
     return NULL;
 }
 
-static bool is_of_service(const struct binary_key *key, const struct survey_service *service)
+static bool is_of_service(const struct build_id *id, const struct survey_service *service)
 {
     VECTOR_EACH(build, &service->builds)
-        if (build_id_matches(&key->id, &build->id))
+        if (build_id_matches(id, &build->id))
             return true;
     return false;
+}
+
+static struct error *check_marks(struct store *store, const struct survey_service *only, struct verification *result)
+{
+    CLEANUP(stored_objects_deinit) stored_objects objects = {0};
+    TRY(store_list(store, MARKS_PREFIX, &objects));
+    struct build_id id;
+    VECTOR_EACH(object, &objects) {
+        if (!marks_key_parse(object->key, &id)) {
+            VECTOR_PUSH(&result->foreign, string_copy(object->key));
+        } else if (!only || is_of_service(&id, only)) {
+            CLEANUP(profile_deinit) struct profile marked = {0};
+            struct error *error = marks_get_object(store, object->key, &marked);
+            if (error && error->system_code == EBADMSG)
+                VECTOR_PUSH(&result->damaged, (struct verify_damage){string_copy(object->key), error});
+            else if (error && !error_take_if_gone(error))
+                return error;
+            result->objects++;
+            result->bytes += object->size;
+        }
+    }
+    return NULL;
 }
 
 /* Checks the binaries of one service, or else all of them, and notes the keys that are not hotfeed's. */
@@ -128,12 +153,12 @@ static struct error *check_rest(struct store *store, const struct survey_service
     struct binary_key key;
     VECTOR_EACH(object, &objects) {
         bool is_binary = binary_key_parse(object->key, &key);
-        if (is_binary && (!only || is_of_service(&key, only)))
+        if (is_binary && (!only || is_of_service(&key.id, only)))
             TRY(check_binary(store, object, scratch, result));
         if (!is_binary && !key_parse(object->key, &(struct key_parts){0}))
             VECTOR_PUSH(&result->foreign, string_copy(object->key));
     }
-    return NULL;
+    return check_marks(store, only, result);
 }
 
 struct error *verify_store(struct store *store, const char *service, size_t jobs, const char *scratch,

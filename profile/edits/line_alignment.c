@@ -13,6 +13,7 @@ enum {
     LEAST_GROWTH = 100,   /* a function may have doubled, and gained so many lines more */
     MOST_CELLS = 1 << 28, /* for all the places that are tried for one function */
     MOST_COPIES = 32,     /* of one line, near which a function with a new head is sought */
+    OFFSET_MASK = 0xffff,
 };
 
 enum step {
@@ -267,4 +268,36 @@ bool lines_align(const struct old_function *old, const struct file_hashes *file,
     VECTOR_DEINIT(&search.sorted_lines);
     MAP_DEINIT(&search.tried);
     return places[0] != LINE_GONE;
+}
+
+bool lines_align_bodies(const line_hashes *old, const line_hashes *new, size_t *places)
+{
+    /* Each ends with the last line that has code in its build. */
+    bool is_same = memcmp(old->items, new->items, MIN_OF(old->count, new->count) * sizeof *old->items) == 0;
+    for (size_t i = 0; i < old->count; i++)
+        places[i] = is_same ? i : LINE_GONE;
+    if (is_same)
+        return true;
+    AUTO_FREE size_t *trial = memory_zeroed(old->count, sizeof *trial);
+    struct search search = {.old = &(struct old_function){.lines = old},
+                            .file = &(struct file_hashes){.lines = *new},
+                            .cells_left = MOST_CELLS,
+                            .best_score = INT32_MIN,
+                            .best = places,
+                            .trial = trial};
+    try_place(&search, 0, new->count);
+    return places[0] != LINE_GONE;
+}
+
+bool line_move_apply(const struct line_move *move, struct location *at)
+{
+    /* Code without a line stands on line 0, wherever the function is. */
+    if (at->offset == (-move->old_line & OFFSET_MASK)) {
+        at->offset = -move->new_line & OFFSET_MASK;
+    } else if (at->offset < move->count) {
+        size_t place = move->places[at->offset];
+        at->offset = (uint32_t)(place - move->places[0]) & OFFSET_MASK;
+        return place != LINE_GONE;
+    }
+    return true;
 }

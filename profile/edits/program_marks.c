@@ -25,6 +25,33 @@ static line_hashes hash_own_lines(const char *path)
     return hashes;
 }
 
+/* Moves the cursor past one program, and returns what tells it from others. */
+static struct map_key skip_program(struct cursor *cursor)
+{
+    const char *name = cursor_string(cursor);
+    struct map_key key = {hash_bytes(name, strlen(name)), cursor_u32(cursor)};
+    for (uint64_t left = cursor_uleb(cursor); left && !cursor->failed; left--)
+        cursor_u32(cursor);
+    return key;
+}
+
+void program_marks_join(struct profile *profile, const struct profile *other)
+{
+    AUTO_MAP key_set known = {0};
+    struct cursor own = cursor_over(profile->program_marks.items, profile->program_marks.count);
+    while (cursor_left(&own) && !own.failed) {
+        struct map_key key = skip_program(&own);
+        MAP_PUT(&known, key.key, key.second_key);
+    }
+    struct cursor cursor = cursor_over(other->program_marks.items, other->program_marks.count);
+    while (cursor_left(&cursor) && !cursor.failed) {
+        size_t start = cursor.position;
+        struct map_key key = skip_program(&cursor);
+        if (!cursor.failed && !MAP_FIND(&known, key.key, key.second_key))
+            buffer_append(&profile->program_marks, cursor.bytes + start, cursor.position - start);
+    }
+}
+
 void program_marks_add(struct profile *profile, const char *program_name, const char *main_source)
 {
     AUTO_VECTOR line_hashes hashes = hash_own_lines(main_source);

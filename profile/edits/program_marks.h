@@ -6,7 +6,10 @@
 
 #include "profile/profile.h"
 
+/* The source is read only if its path is absolute. */
 void program_marks_add(struct profile *profile, const char *program_name, const char *main_source);
+/* Adds the programs that the profile does not know yet. */
+void program_marks_join(struct profile *profile, const struct profile *other);
 /*
  * Whether the profile has marks, and this is no later build of any of their programs. Each of the three signs may
  * change alone. `program_name` is NULL if it is unknown.

@@ -8,10 +8,6 @@
 #include "profile/edits/signature.h"
 #include "profile/edits/unit_names.h"
 
-enum {
-    OFFSET_MASK = 0xffff,
-};
-
 /* What became of one mark. */
 struct outcome {
     uint32_t old_line, new_line; /* of the declaration */
@@ -211,15 +207,8 @@ static bool move_location(const struct follower *follower, const struct move *mo
     if (!move)
         return true;
     const struct outcome *outcome = &follower->outcomes.items[move->outcome];
-    /* Code without a line stands on line 0, wherever the function is. */
-    if (at->offset == (-outcome->old_line & OFFSET_MASK)) {
-        at->offset = -outcome->new_line & OFFSET_MASK;
-    } else if (at->offset < outcome->place_count) {
-        size_t place = follower->places.items[outcome->first_place + at->offset];
-        at->offset = (uint32_t)(place + 1 - outcome->new_line) & OFFSET_MASK;
-        return place != LINE_GONE;
-    }
-    return true;
+    const size_t *places = outcome->place_count ? follower->places.items + outcome->first_place : NULL;
+    return line_move_apply(&(struct line_move){outcome->old_line, outcome->new_line, places, outcome->place_count}, at);
 }
 
 static void move_function(struct follower *follower, struct function_profile *target,

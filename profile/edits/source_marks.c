@@ -7,32 +7,45 @@ enum {
     MARKS_VERSION = 2
 };
 
-static void put_hashes(struct buffer *bytes, const uint32_t *hashes, size_t count)
+static void put_hashes(struct buffer *bytes, const line_hashes *hashes)
 {
-    buffer_uleb(bytes, count);
-    for (size_t i = 0; i < count; i++)
-        buffer_u32(bytes, hashes[i]);
+    buffer_uleb(bytes, hashes->count);
+    VECTOR_EACH(hash, hashes)
+        buffer_u32(bytes, *hash);
 }
 
-static void put_mark(struct buffer *bytes, const struct source_definition *definition, const struct source_text *text,
-                     const struct file_hashes *hashes)
+static void put_mark(struct buffer *bytes, const struct source_mark *mark)
+{
+    buffer_uleb(bytes, mark->line);
+    buffer_u32(bytes, mark->head);
+    buffer_string(bytes, mark->identifier);
+    buffer_uleb(bytes, mark->ordinal);
+    put_hashes(bytes, &mark->parameter_types);
+    put_hashes(bytes, &mark->lines);
+    buffer_uleb(bytes, mark->names.count);
+    VECTOR_EACH(name, &mark->names)
+        buffer_string(bytes, *name);
+}
+
+static void put_definition(struct buffer *bytes, const struct source_definition *definition,
+                           const struct source_text *text, const struct file_hashes *hashes)
 {
     CLEANUP(signature_deinit) struct signature signature = {0};
     size_t index = definition->line - 1, ordinal = 0;
     while (signature_read(&signature, text, index, ordinal) &&
            !mangled_name_has(definition->names.items[0], signature.identifier))
         ordinal++;
-    buffer_uleb(bytes, definition->line);
-    buffer_u32(bytes, hashes->heads.items[index]);
-    buffer_string(bytes, signature.identifier ? signature.identifier : "");
-    buffer_uleb(bytes, ordinal);
-    buffer_uleb(bytes, signature.parameters.count);
+    AUTO_VECTOR line_hashes types = {0};
     VECTOR_EACH(parameter, &signature.parameters)
-        buffer_u32(bytes, parameter_type_hash(*parameter));
-    put_hashes(bytes, hashes->lines.items + index, MIN_OF(definition->last_offset + 1, text->lines.count - index));
-    buffer_uleb(bytes, definition->names.count);
-    VECTOR_EACH(name, &definition->names)
-        buffer_string(bytes, *name);
+        VECTOR_PUSH(&types, parameter_type_hash(*parameter));
+    size_t length = MIN_OF(definition->last_offset + 1, text->lines.count - index);
+    put_mark(bytes, &(struct source_mark){.line = definition->line,
+                                          .head = hashes->heads.items[index],
+                                          .identifier = signature.identifier ? signature.identifier : "",
+                                          .ordinal = ordinal,
+                                          .parameter_types = types,
+                                          .lines = {.items = hashes->lines.items + index, .count = length},
+                                          .names = definition->names});
 }
 
 void source_marks_put_header(struct buffer *bytes, const char *directory)
@@ -41,19 +54,34 @@ void source_marks_put_header(struct buffer *bytes, const char *directory)
     buffer_string(bytes, directory);
 }
 
+static void put_file_head(struct buffer *bytes, const struct marked_file *file, size_t marks)
+{
+    buffer_string(bytes, file->path);
+    buffer_string(bytes, file->container);
+    buffer_u32(bytes, file->whole);
+    put_hashes(bytes, &file->heads);
+    buffer_uleb(bytes, marks);
+}
+
 void source_marks_put_file(struct buffer *bytes, const char *path, const char *container,
                            const struct source_text *text, const struct source_definition *definitions, size_t count)
 {
     CLEANUP(file_hashes_deinit) struct file_hashes hashes = {0};
     file_hashes_read_lines(&hashes, text);
     file_hashes_read_heads(&hashes, text);
-    buffer_string(bytes, path);
-    buffer_string(bytes, container);
-    buffer_u32(bytes, hashes.whole);
-    put_hashes(bytes, hashes.sorted_heads.items, hashes.sorted_heads.count);
-    buffer_uleb(bytes, count);
+    put_file_head(bytes,
+                  &(struct marked_file){
+                      .path = path, .container = container, .whole = hashes.whole, .heads = hashes.sorted_heads},
+                  count);
     for (size_t i = 0; i < count; i++)
-        put_mark(bytes, &definitions[i], text, &hashes);
+        put_definition(bytes, &definitions[i], text, &hashes);
+}
+
+void marked_file_write(const struct marked_file *file, struct buffer *bytes)
+{
+    put_file_head(bytes, file, file->marks.count);
+    VECTOR_EACH(mark, &file->marks)
+        put_mark(bytes, mark);
 }
 
 struct error *source_marks_open(const struct profile *profile, struct cursor *cursor, const char **directory)
@@ -66,6 +94,16 @@ struct error *source_marks_open(const struct profile *profile, struct cursor *cu
         return error_new("its source marks are from another version of hotfeed");
     *directory = cursor_string(cursor);
     return NULL;
+}
+
+void source_marks_join(struct profile *profile, const struct profile *other)
+{
+    struct cursor cursor = cursor_over(other->source_marks.items, other->source_marks.count);
+    if (profile->source_marks.count && cursor_uleb(&cursor) != MARKS_VERSION)
+        return;
+    if (profile->source_marks.count)
+        cursor_string(&cursor);
+    buffer_append(&profile->source_marks, cursor.bytes + cursor.position, cursor_left(&cursor));
 }
 
 static void take_hashes(struct cursor *cursor, line_hashes *hashes)

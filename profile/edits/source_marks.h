@@ -48,10 +48,14 @@ void source_marks_put_header(struct buffer *bytes, const char *directory);
 void source_marks_put_file(struct buffer *bytes, const char *path, const char *container,
                            const struct source_text *text, const struct source_definition *definitions, size_t count);
 
+/* Appends the files of another binary of the same build. */
+void source_marks_join(struct profile *profile, const struct profile *other);
+
 /* Leaves the cursor at the first file, or at its end if the profile has no marks. */
 MUST_USE struct error *source_marks_open(const struct profile *profile, struct cursor *cursor, const char **directory);
 /* Replaces the file with the next one. False at the end, or if the cursor fails. */
 bool marked_file_read(struct marked_file *file, struct cursor *cursor);
+void marked_file_write(const struct marked_file *file, struct buffer *bytes);
 void marked_file_deinit(struct marked_file *file);
 /* The number of definitions; 0 if the marks cannot be read. */
 size_t source_marks_count(const struct profile *profile);

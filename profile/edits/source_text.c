@@ -18,7 +18,7 @@ static bool read_file(struct source_text *text, const char *path)
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size || status.st_size > MOST_SOURCE_BYTES)
         return false;
     text->content.count = 0;
-    text->modified = status.st_mtime;
+    text->modified = file_modified_ns(&status);
     if (!file_try_read(path, &text->content))
         return false;
     text->found_at = string_copy(path);

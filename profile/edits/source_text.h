@@ -8,7 +8,7 @@ struct source_text {
     const char *path; /* as it was asked for */
     char *found_at;   /* NULL unless it was read from a file of its own */
     bool is_found;
-    int64_t modified; /* in seconds */
+    int64_t modified; /* in nanoseconds */
     struct buffer content;
     string_list lines;
 };

@@ -88,7 +88,7 @@ def measure_program(program, binaries, options, cpu):
         commands = {way: [binaries[way], *arguments] for way in shuffler.sample(list(binaries), len(binaries))}
         outcomes = cpu_in_turns(commands, rounds[-1], cpu)
         for way, outcome in outcomes.items():
-            if outcome.answer != (right := outcomes[WAYS[way].baseline].answer):
+            if outcome.answer != (right := outcomes[WAYS[way].baseline if way in WAYS else BASELINE].answer):
                 raise Failure(f"{binaries[way]} ({way}) answered {outcome.answer!r}, not {right!r}")
         rounds.append({way: outcomes[way].cpu for way in binaries})
     return rounds[2:]

@@ -34,7 +34,7 @@ struct describer {
     const struct flow_graph *graph;
     struct source_texts *sources;
     struct annotated_function *function;
-    int64_t built; /* when the binary was, in seconds */
+    int64_t built; /* when the binary was, in nanoseconds */
     MAP(struct known_frame) frames;
 };
 
@@ -336,7 +336,7 @@ struct error *annotate_function(struct annotation *annotation, const struct coun
                                   .sources = sources,
                                   .function = VECTOR_LAST(&annotation->functions)};
     struct stat status;
-    describer.built = stat(binary_path(counted->binary), &status) == 0 ? status.st_mtime : INT64_MAX;
+    describer.built = stat(binary_path(counted->binary), &status) == 0 ? file_modified_ns(&status) : INT64_MAX;
     name_function(&describer);
     add_instructions(&describer);
     MAP_DEINIT(&describer.frames);

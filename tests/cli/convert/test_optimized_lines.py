@@ -147,7 +147,7 @@ def test_lines_that_only_the_training_build_keeps_are_not_stale(tmp_path, monkey
     (tmp_path / "app.c").write_text(ARMS)
     run("clang-19", "-O2", *flags("--training"), "app.c", "-o", "app")
     hotfeed("convert", "-o", "app.prof", trace(tmp_path / "data", tmp_path / "app"))
-    hotfeed("merge", "-o", "unmarked.prof", "app.prof")
+    hotfeed("merge", "--no-marks", "-o", "unmarked.prof", "app.prof")
     run("clang-19", "-O2", "-DSHORT", *flags("--use", "app.prof"), "app.c", "-o", "app")
 
     def stale(profile):

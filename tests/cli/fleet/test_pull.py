@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 import shutil
 from collections import Counter
 from types import SimpleNamespace
@@ -193,7 +194,11 @@ def test_probes_of_a_changed_function_are_not_added(directory_store, tmp_path):
     fill(store, second, "--service", "rollout", start=NOON + 2 * HOUR)
     report = on(store, "pull", "--manifest", manifest, "-o", output, "rollout").stderr
     assert f"search has another checksum in build {first.id[:12]}" in report
-    assert profdata_text(output) == weighted_sum((1, first), (3, second)) != profdata_text(tmp_path / "out")
+    # It is made as hot as the counts that it displaces.
+    search = re.compile(r"^search:(\d+).*\n(?: .*\n)* !CFGChecksum: (\d+)\n", re.M)
+    pulled, newer, older = profdata_text(output), weighted_sum((1, first), (3, second)), profdata_text(tmp_path / "out")
+    assert search.sub("", pulled) == search.sub("", newer)
+    assert search.search(pulled).groups() == (search.search(older)[1], search.search(newer)[2]) != search.search(older).groups()
     compact(store)
     for arguments in (["rollout"], ["--replay", manifest], ["--binary", second.binary, "--binary", first.binary, "rollout"]):
         on(store, "pull", "-o", tmp_path / "again", *arguments)
@@ -222,7 +227,10 @@ def test_probes_of_a_changed_library_are_not_added(directory_store, tmp_path):
         libraries.append(build_id(library).hex())
     both = pull(directory_store, "search")
     assert f"work has another checksum in build {libraries[1][:12]}" in both.stderr
-    assert both.stdout == pull(directory_store, "--build-id", libraries[1], "search").stdout
+    # The newer build's probes, as hot as the older one was.
+    older, newer = (pull(directory_store, "--build-id", library, "search").stdout for library in libraries)
+    assert re.sub(r": ?\d+", "", both.stdout) == re.sub(r": ?\d+", "", newer) and both.stdout.split()[-1] == newer.split()[-1]
+    assert int(both.stdout.split(":")[1]) == int(older.split(":")[1]) > int(newer.split(":")[1])
 
 
 def test_choosing_a_build_even_where_a_pack_mixes_two(directory_store, old, new, tmp_path):
@@ -256,8 +264,9 @@ def test_each_format_is_what_convert_writes(fleet, old, kind, tmp_path):
     # pprof would show the addresses of code without a file, which counts do not keep.
     source = tmp_path / "counts" if kind == "pprof" else old.data
     hotfeed("convert", "--format", kind, "--binary", old.binary, "-o", tmp_path / "direct", source)
-    if kind in ("extbinary", "gcc"):  # merge drops the marks of this machine's source, which pull does not read
-        hotfeed("merge", "-o", tmp_path / "direct", (tmp_path / "direct").rename(tmp_path / "marked"))
+    if kind in ("extbinary", "gcc"):  # pull does not read this machine's source
+        for name in "pulled", "direct":
+            hotfeed("merge", "--no-marks", "-o", tmp_path / name, tmp_path / name)
     assert (tmp_path / "pulled").read_bytes() == (tmp_path / "direct").read_bytes()
 
 

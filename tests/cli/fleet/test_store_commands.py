@@ -65,7 +65,7 @@ def test_add_binary_stores_each_once_and_supplies_debug_info(store, app):
 
 def test_a_stripped_copy_adds_nothing_to_the_whole_build(store, app):
     assert command(store, "add-binary", app, env=store.environment("writer")).stdout.startswith("added")
-    assert command(store, "add-binary", f"{app}.stripped").stdout.startswith("already had") and len(store.keys()) == 1
+    assert command(store, "add-binary", f"{app}.stripped").stdout.startswith("already had") and len(store.keys("binaries/")) == 1
 
 
 def test_a_binary_without_a_build_id_goes_by_its_code(store, app, tmp_path):

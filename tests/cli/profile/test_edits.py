@@ -315,7 +315,7 @@ def test_source_that_is_newer_than_the_binary_is_not_marked(tmp_path):
 def test_llvm_skips_the_marks(trained, checkout, version):
     assert b"app.c" in (checkout / "app.prof").read_bytes() and inspect(checkout / "app.prof")["source_mark_count"] == 3
     marked = weights(checkout, compiler=f"clang-{version}")
-    run(HOTFEED, "merge", "-o", checkout / "app.prof", trained / "app.prof")
+    run(HOTFEED, "merge", "--no-marks", "-o", checkout / "app.prof", trained / "app.prof")
     assert b"app.c" not in (checkout / "app.prof").read_bytes()
     assert "cannot follow edits" in hotfeed("inspect", checkout / "app.prof").stdout
     assert marked and weights(checkout, compiler=f"clang-{version}") == marked

@@ -15,7 +15,7 @@ from shell import ROOT, Failure, run, run_main, scratch, timed
 
 FLOOR, AIM = 512, 128
 START = 1772366400
-PLACES = 7000  # a window is then as large as a minute of software stacks of a small interpreter
+PLACES = 7000  # which make a window of 53 kB
 
 
 def recording(path: Path) -> Path:

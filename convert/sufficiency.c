@@ -2,6 +2,7 @@
 
 #include "convert/conversion.h"
 #include "counts/series_noun.h"
+#include "counts/shelf.h"
 
 #include <math.h>
 
@@ -23,6 +24,8 @@ static const double GROWTH_EXPONENT = 2.4;
 static const double MARGIN = 1.15;
 /* Of branches. Whole functions without samples hold far less, and only those are called cold. */
 static const double MOST_UNSEEN_FOR_COLD = 0.02;
+/* A place with less of the counts is judged alike, whatever their total comes to. */
+static const double SMALL_SHARE = 1e-4;
 
 /* A branch, or a few bytes of code. */
 struct place {
@@ -33,6 +36,8 @@ struct place {
 struct evidence {
     MAP(struct place) places;
     double total, samples;
+    double unit;             /* what one sample counts */
+    double once, difference; /* of the places that have been judged */
 };
 
 /* Code that short backward branches span, and how many stacks can have seen it at most. */
@@ -124,24 +129,26 @@ static bool is_seen_once(const struct place *place, double unit)
     return place->count * place->count < 1.5 * unit * place->variance;
 }
 
-/* Good and Turing: the places that were never seen weigh about as much as those that were seen once. */
-static double unseen_share(const struct evidence *evidence, double unit)
+/*
+ * Good and Turing: the places that were never seen weigh about as much as those that were seen once. And if n samples
+ * are dealt to two halves, these differ by about the root of n. Places above the share wait for the final total.
+ */
+static void judge_places(struct evidence *evidence, double most_share)
 {
-    double once = 0;
-    VECTOR_EACH(place, &evidence->places)
-        once += is_seen_once(place, unit) ? place->count : 0;
-    return evidence->total > 0 ? once / evidence->total : 1;
-}
-
-/* If n samples are dealt to two halves, these differ by about the root of n. `unit` is what one sample counts. */
-static double expected_agreement(const struct evidence *evidence, double unit)
-{
-    double difference = 0;
+    __typeof__(evidence->places) waiting = {0};
     VECTOR_EACH(place, &evidence->places) {
-        double variance = unit * place->variance, rest = 1 - place->count / evidence->total;
-        difference += is_seen_once(place, unit) ? place->count : MEAN_OF_HALF_NORMAL * sqrt(variance * rest);
+        double variance = evidence->unit * place->variance, share = place->count / evidence->total;
+        if (share > most_share) {
+            *MAP_PUT(&waiting, place->module_and_target, place->position) = *place;
+        } else if (is_seen_once(place, evidence->unit)) {
+            evidence->once += place->count;
+            evidence->difference += place->count;
+        } else {
+            evidence->difference += MEAN_OF_HALF_NORMAL * sqrt(variance * (1 - share));
+        }
     }
-    return evidence->total > 0 ? fmax(1 - difference / evidence->total, 0) : 0;
+    MAP_DEINIT(&evidence->places);
+    evidence->places = waiting;
 }
 
 static void advise(struct sufficiency *verdict, double seconds)
@@ -163,18 +170,25 @@ static bool is_judged(const struct scale *scale, const struct series *series)
 struct sufficiency sufficiency_of_selection(const struct conversion *conversion, const struct selection *selection)
 {
     const struct scale *scale = &conversion->scale;
-    struct evidence evidence = {0};
+    struct evidence evidence = {.unit = (double)MAX_OF(conversion->options.window_weight, 1)};
+    const struct module *previous = NULL;
     VECTOR_EACH(item, &conversion->counts->tallies) {
         const struct tally *tally = *item;
         if (!is_judged(scale, tally->series) || (selection && !selection_covers(selection, tally)))
             continue;
+        /* Tallies of many builds come in the order of their modules. */
+        if (tally_is_shelved(tally) && tally->module != previous)
+            judge_places(&evidence, SMALL_SHARE);
+        previous = tally->module;
+        CLEANUP(tally_view_deinit) struct tally_view view = {0};
+        tally = tally_open(tally, &view);
         if (scale_uses_stacks(scale, tally->series))
             add_branches(&evidence, tally, scale_weight(scale, tally->series));
         else
             add_addresses(&evidence, tally, scale_weight(scale, tally->series));
     }
     struct sufficiency verdict = {.factor = (double)NAN, .more_seconds = (double)NAN};
-    double all_samples = 0, unit = (double)MAX_OF(conversion->options.window_weight, 1);
+    double all_samples = 0, unit = evidence.unit;
     VECTOR_EACH(series, &conversion->counts->series) {
         if (is_judged(scale, *series)) {
             all_samples += (double)(*series)->samples;
@@ -183,9 +197,10 @@ struct sufficiency sufficiency_of_selection(const struct conversion *conversion,
     }
     if (all_samples > 0) {
         verdict.samples = (uint64_t)fmin(fmax(round((selection ? evidence.samples : all_samples) / unit), 1), 1e18);
-        verdict.agreement = expected_agreement(&evidence, unit);
-        verdict.tells_cold_code =
-            verdict.samples >= LEAST_SAMPLES_FOR_COLD && unseen_share(&evidence, unit) <= MOST_UNSEEN_FOR_COLD;
+        judge_places(&evidence, INFINITY);
+        verdict.agreement = evidence.total > 0 ? fmax(1 - evidence.difference / evidence.total, 0) : 0;
+        verdict.tells_cold_code = verdict.samples >= LEAST_SAMPLES_FOR_COLD && evidence.total > 0 &&
+                                  evidence.once / evidence.total <= MOST_UNSEEN_FOR_COLD;
         advise(&verdict, (double)conversion->counts->duration / 1e9 / unit);
     }
     MAP_DEINIT(&evidence.places);

@@ -3,6 +3,7 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "counts/counts.h"
+#include "counts/shelf.h"
 
 /* From a module or series of the absorbed counts to its equal. */
 struct counterpart {
@@ -159,6 +160,7 @@ static void absorb_tally(struct tally *tally, struct tally *other)
     absorb_map(&tally->branches.untyped, &other->branches.untyped, sizeof(struct branch_count));
     absorb_map(&tally->addresses.untyped, &other->addresses.untyped, sizeof(struct address_count));
     absorb_map(&tally->loads.untyped, &other->loads.untyped, sizeof(struct load_count));
+    tally_absorb_shelf(tally, other);
     path_set_absorb(&tally->paths, &other->paths);
 }
 

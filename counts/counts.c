@@ -29,6 +29,8 @@ void counts_remove_tallies(struct counts *counts)
         MAP_DEINIT(&(*tally)->addresses);
         MAP_DEINIT(&(*tally)->loads);
         path_set_deinit(&(*tally)->paths);
+        for (size_t i = 0; i < TALLY_SHELVES; i++)
+            buffer_deinit(&(*tally)->shelves[i]);
     }
     VECTOR_DEINIT(&counts->tallies);
     MAP_DEINIT(&counts->tally_groups);

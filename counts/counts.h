@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/build_id.h"
 #include "base/error.h"
 #include "base/map.h"
@@ -85,6 +86,10 @@ struct load_count {
     uint64_t latency_sum, with_latency;
 };
 
+enum {
+    TALLY_SHELVES = 3
+};
+
 /* One series' counts in one module, as one program ran it. */
 struct tally {
     const struct module *module;
@@ -96,7 +101,8 @@ struct tally {
     MAP(struct branch_count) branches;   /* listed in the modules of both ends */
     MAP(struct address_count) addresses; /* sample IPs */
     MAP(struct load_count) loads;
-    struct path_set paths; /* only if the counts keep them */
+    struct path_set paths;                /* only if the counts keep them */
+    struct buffer shelves[TALLY_SHELVES]; /* see shelf.h */
 };
 
 enum drop_reason {
@@ -141,6 +147,7 @@ struct counts_request {
     bool keeps_paths;                   /* for contexts */
     bool keeps_call_stacks;             /* for views */
     bool keeps_callers;                 /* only the call chains of timer samples, for the targets of indirect calls */
+    bool shelves_places;                /* of counts files, for readers that know shelf.h */
     bool spares_memory;                 /* for samples that come slowly; the counts are the same */
     const struct sample_filter *filter; /* or NULL */
     struct file_search search;

@@ -38,7 +38,9 @@ static struct error *read_counts(void *context, const struct counts_request *req
     struct pull *pull = context;
     struct pull_settings *settings = pull->settings;
     const struct converter_settings *converter = &settings->converter;
-    TRY(store_query_add_to(&pull->stored, request, counts));
+    struct counts_request own = *request;
+    own.shelves_places = output_is_for_compiler(converter->format);
+    TRY(store_query_add_to(&pull->stored, &own, counts));
     if (settings->replay)
         print_note("%s: the counts in %s", pull->replayed.selector, settings->replay);
     else

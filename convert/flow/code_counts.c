@@ -1,6 +1,7 @@
 #include "convert/flow/code_counts.h"
 
 #include "convert/flow/kernel_origin.h"
+#include "counts/shelf.h"
 
 static uint64_t address_of(const struct code_counts *code, const struct binary *binary, bool is_offset, uint64_t place)
 {
@@ -59,6 +60,8 @@ void code_counts_add_stacks(struct code_counts *code, const struct tally *tally,
 {
     code->has_software_stacks |= tally->range_total && tally->series->event.source == SOURCE_SOFTWARE;
     code->has_hardware_stacks |= tally->range_total && tally->series->event.source == SOURCE_HARDWARE;
+    CLEANUP(tally_view_deinit) struct tally_view view = {0};
+    tally = tally_open(tally, &view);
     /* A range is rounded like the branch that ends it. */
     VECTOR_EACH(range, &tally->ranges) {
         uint64_t first = locate(context, tally, range->first), last = locate(context, tally, range->last);
@@ -119,6 +122,8 @@ static void add_addresses(struct code_counts *code, const struct binary *binary,
     add_to_count(&code->samples, tally->samples);
     add_scaled(&code->scaled_samples, weight, tally->samples);
     bool is_exact = series_is_exact(tally->series);
+    CLEANUP(tally_view_deinit) struct tally_view view = {0};
+    tally = tally_open_addresses(tally, &view);
     VECTOR_EACH(sampled, &tally->addresses) {
         uint64_t address = address_of(code, binary, holds_offsets(code, tally), sampled->place);
         bool inside = address != PLACE_OUTSIDE;

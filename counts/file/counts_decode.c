@@ -1,6 +1,10 @@
 /* Reads and checks an entry's counts. Nothing is allocated for a count before the bytes for it have been seen. */
 #include "counts/file/counts_layout.h"
 
+enum {
+    MOST_KEPT_NUMBERS = 1 << 18 /* of an entry, which may be the sum of many builds */
+};
+
 static inline uint64_t read_number(struct cursor *cursor)
 {
     if (cursor_left(cursor) && cursor->bytes[cursor->position] < 0x80)
@@ -202,13 +206,33 @@ static void read_table(struct cursor *cursor, enum place_table table, struct sto
         settle_branches(columns, rows);
 }
 
+static void read_tables(struct cursor *cursor, struct stored_tally *tally, u64_vector *columns)
+{
+    for (enum place_table table = 0; table < TABLE_COUNT; table++)
+        read_table(cursor, table, tally, columns);
+}
+
 static void read_places(struct cursor *cursor, struct stored_counts *stored)
 {
     VECTOR_EACH(tally, &stored->tallies) {
+        if (stored->columns.count > MOST_KEPT_NUMBERS) {
+            stored->has_dropped_columns = true;
+            stored->columns.count = 0;
+        }
         tally->first_number = stored->columns.count;
-        for (enum place_table table = 0; table < TABLE_COUNT; table++)
-            read_table(cursor, table, tally, &stored->columns);
+        tally->places = *cursor;
+        read_tables(cursor, tally, &stored->columns);
     }
+}
+
+const uint64_t *stored_counts_columns(struct stored_counts *stored, const struct stored_tally *tally)
+{
+    if (!stored->has_dropped_columns)
+        return stored->columns.items ? stored->columns.items + tally->first_number : NULL;
+    struct stored_tally again = *tally;
+    stored->columns.count = 0;
+    read_tables(&again.places, &again, &stored->columns);
+    return stored->columns.items;
 }
 
 static void read_paths(struct cursor *cursor, struct stored_counts *stored)
@@ -280,6 +304,7 @@ struct error *counts_decode(struct byte_span bytes, const struct counts_sum_opti
     stored->modules.count = stored->series.count = stored->series_keys.count = stored->fingerprints.count = 0;
     stored->tallies.count = stored->columns.count = stored->paths.count = 0;
     stored->names.count = stored->frames.count = stored->stacks.count = stored->stack_frames.count = 0;
+    stored->has_dropped_columns = false;
     struct cursor cursor = cursor_over(bytes.bytes, bytes.size);
     read_modules(&cursor, stored);
     read_series(&cursor, stored);

@@ -1,6 +1,7 @@
 /* Writes an entry's counts. Everything is sorted, so that the bytes do not tell in which order it was counted. */
 #include "base/text.h"
 #include "counts/file/counts_layout.h"
+#include "counts/shelf.h"
 
 /* Maps a pointer to its position in the file + 1. */
 static void give_number(number_map *numbers, const void *pointer, size_t position)
@@ -229,7 +230,8 @@ static void write_tallies(const struct counts *counts, const number_map *numbers
     struct buffer places = {0}, paths = {0};
     buffer_uleb(bytes, sorted.count);
     VECTOR_EACH(each, &sorted) {
-        const struct tally *tally = each->tally;
+        CLEANUP(tally_view_deinit) struct tally_view view = {0};
+        const struct tally *tally = tally_open(each->tally, &view);
         uint64_t range_total = 0;
         VECTOR_EACH(range, &tally->ranges)
             add_to_count(&range_total, range->count);

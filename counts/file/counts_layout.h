@@ -107,6 +107,7 @@ struct stored_tally {
     uint64_t samples, period_sum, range_total;
     size_t rows[TABLE_COUNT], path_count;
     size_t first_number, first_path; /* in `columns` and `paths` */
+    struct cursor places;
 };
 
 struct stored_path {
@@ -134,7 +135,8 @@ struct stored_counts {
     bool cut_short;
     VECTOR(struct fingerprint) fingerprints;
     VECTOR(struct stored_tally) tallies;
-    u64_vector columns; /* of each table of each tally in turn, with whole keys */
+    u64_vector columns;       /* of each table of each tally in turn, with whole keys */
+    bool has_dropped_columns; /* they were too many, so each tally's must be read again */
     VECTOR(struct stored_path) paths;
     string_list names;
     VECTOR(struct stored_frame) frames;
@@ -145,4 +147,6 @@ struct stored_counts {
 /* Replaces the content, and reuses its memory. Sections that the options do not ask for stay empty. */
 MUST_USE struct error *counts_decode(struct byte_span bytes, const struct counts_sum_options *options,
                                      struct stored_counts *stored);
+/* The columns of one tally's tables, valid until the next call. */
+const uint64_t *stored_counts_columns(struct stored_counts *stored, const struct stored_tally *tally);
 void stored_counts_deinit(struct stored_counts *stored);

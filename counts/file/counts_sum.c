@@ -4,9 +4,11 @@
  */
 #include "counts/file/counts_frame.h"
 #include "counts/file/counts_layout.h"
+#include "counts/shelf.h"
 
 enum {
-    BATCH_ROWS = 64
+    BATCH_ROWS = 64,
+    PLACES_BETWEEN_SWEEPS = 1 << 15,
 };
 
 struct counts_sum {
@@ -14,6 +16,11 @@ struct counts_sum {
     struct counts counts;
     struct interner module_keys, series_keys; /* numbered as in `counts` */
     struct fingerprint_set fingerprints;
+
+    /* Since the last sweep for tallies to shelve. */
+    key_set used;
+    size_t new_places;
+    size_t returned_places; /* of tallies that were shelved too early, ever; they put sweeps off */
 
     /* For the entry at hand. The vectors give what its numbers stand for in `counts`. */
     struct buffer content, scratch;
@@ -187,6 +194,26 @@ static void add_rows(struct map *map, enum place_table table, const uint64_t *co
         add_rows_of_width(map, table_width(TABLE_BRANCHES), columns, rows, times);
 }
 
+/* Only a file's places: the kernel's are looked at in more ways. */
+static void sweep(struct counts_sum *sum)
+{
+    VECTOR_EACH(tally, &sum->counts.tallies)
+        if ((*tally)->module->kind == MODULE_FILE && !MAP_FIND(&sum->used, (uintptr_t)*tally, 0))
+            tally_shelve(*tally);
+    MAP_DEINIT(&sum->used);
+    sum->new_places = 0;
+}
+
+static void note_use(struct counts_sum *sum, const struct tally *tally, size_t places_before)
+{
+    MAP_PUT(&sum->used, (uintptr_t)tally, 0);
+    sum->new_places += tally_open_places(tally) - places_before;
+    if (!places_before && tally_is_shelved(tally))
+        sum->returned_places += tally_open_places(tally);
+    if (sum->new_places > PLACES_BETWEEN_SWEEPS + sum->returned_places)
+        sweep(sum);
+}
+
 static void add_tally(struct counts_sum *sum, const struct stored_tally *stored, uint64_t times)
 {
     struct tally *tally = counts_tally(&sum->counts, sum->modules.items[stored->module + 1],
@@ -195,13 +222,16 @@ static void add_tally(struct counts_sum *sum, const struct stored_tally *stored,
     add_times(&tally->period_sum, stored->period_sum, times);
     add_times(&tally->range_total, stored->range_total, times);
     struct map *tables[TABLE_COUNT] = TABLES_OF(tally);
-    size_t next = stored->first_number;
+    const uint64_t *columns = stored_counts_columns(&sum->stored, stored);
+    size_t next = 0, places_before = tally_open_places(tally);
     for (enum place_table table = 0; table < TABLE_COUNT; table++) {
         size_t rows = stored->rows[table];
         if (rows)
-            add_rows(tables[table], table, sum->stored.columns.items + next, rows, times);
+            add_rows(tables[table], table, columns + next, rows, times);
         next += rows * table_width(table);
     }
+    if (sum->options.shelves_places)
+        note_use(sum, tally, places_before);
     for (size_t i = 0; i < stored->path_count; i++) {
         const struct stored_path *path = &sum->stored.paths.items[stored->first_path + i];
         path_set_add_packed(&tally->paths, path->packed.bytes, path->packed.size,
@@ -303,6 +333,7 @@ static void clear(struct counts_sum *sum)
     interner_deinit(&sum->module_keys);
     interner_deinit(&sum->series_keys);
     fingerprint_set_deinit(&sum->fingerprints);
+    MAP_DEINIT(&sum->used);
     buffer_deinit(&sum->content);
     buffer_deinit(&sum->scratch);
     stored_counts_deinit(&sum->stored);
@@ -315,6 +346,12 @@ static void clear(struct counts_sum *sum)
 
 void counts_sum_finish(struct counts_sum *sum, struct counts *counts)
 {
+    bool has_shelves = false;
+    VECTOR_EACH(tally, &sum->counts.tallies)
+        has_shelves |= tally_is_shelved(*tally);
+    MAP_DEINIT(&sum->used);
+    if (has_shelves)
+        sweep(sum);
     VECTOR_SORT(&sum->counts.modules, counts_compare_modules);
     VECTOR_SORT(&sum->counts.series, counts_compare_series);
     VECTOR_SORT(&sum->counts.tallies, compare_tallies);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "counts/series_noun.h"
+#include "counts/shelf.h"
 
 #include <linux/perf_event.h>
 #include <math.h>
@@ -115,6 +116,8 @@ static void sum_surpluses(struct batch *batch, const struct tally *tally)
 {
     struct series_surplus *surplus = MAP_PUT(&batch->surpluses, (uintptr_t)tally->series, 0);
     add_to_count(&surplus->samples, tally->samples);
+    CLEANUP(tally_view_deinit) struct tally_view view = {0};
+    tally = tally_open_addresses(tally, &view);
     VECTOR_EACH(address, &tally->addresses)
         add_to_count(&surplus->weight_sum, address->weight_sum);
 }

@@ -3,6 +3,7 @@
 #include "counts/filter.h"
 #include "counts/scale/batch.h"
 #include "counts/scale/event_choice.h"
+#include "counts/shelf.h"
 #include "counts/trace_class.h"
 
 #include <math.h>
@@ -230,9 +231,12 @@ uint64_t scale_amount(const struct scale *scale, const struct tally *tally)
     struct series_weight weight = scale_of_series(scale, tally->series);
     uint64_t amount =
         scale_count(weight.weight + weight.surplus, weight.from_stacks ? tally->range_total : tally->samples);
-    if (weight.per_untraced > 0)
-        VECTOR_EACH(tick, &tally->addresses)
-            add_to_count(&amount, scale_untraced(&weight, tick));
+    if (weight.per_untraced <= 0)
+        return amount;
+    CLEANUP(tally_view_deinit) struct tally_view view = {0};
+    tally = tally_open_addresses(tally, &view);
+    VECTOR_EACH(tick, &tally->addresses)
+        add_to_count(&amount, scale_untraced(&weight, tick));
     return amount;
 }
 

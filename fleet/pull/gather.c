@@ -297,6 +297,7 @@ static struct error *add_all(struct gatherer *gatherer, const struct counts_sum_
     }
     gatherer->keeps = *keeps;
     gatherer->keeps.forgets_pids = true;
+    gatherer->keeps.shelves_places = true;
     TRY(add_partitions(gatherer, all.items, all.count));
     if (gatherer->full_weight && has_overflowed(&gatherer->counts)) {
         gatherer->full_weight /= WEIGHT_STEP;

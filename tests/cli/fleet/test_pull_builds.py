@@ -7,8 +7,10 @@ import json
 import re
 from types import SimpleNamespace
 
+import counts_reader
 import pytest
 from oracle import build, needs_tracer, profdata_text, trace
+from replay import recorded, traced_stacks, user_mapping
 from stores import DirectoryStore, directory_store  # noqa: F401
 from support import ROOT, build_id, hotfeed, run
 from windows import HOUR, NOON, add_windows, answer, command
@@ -137,8 +139,7 @@ def test_a_pulled_profile_follows_later_edits(commented, tmp_path):
 
 @pytest.mark.parametrize("store", ["marked", "bare"])
 def test_a_pulled_profile_knows_its_program(commented, store, tmp_path):
-    (tmp_path / "tool.c").write_text(SOURCE.replace("sink", "tap").replace("(i", "(k").replace(" i", " k").replace(
-        " kf", " if").replace(" knline", " inline").replace(" knt", " int"))
+    (tmp_path / "tool.c").write_text(re.sub(r"\b(sink|i|x|rounds)\b", r"other_\1", SOURCE))
     other = build(tmp_path / "tool", tmp_path / "tool.c", "-nostdlib", "-static")
     output, _ = commented.pull(store)
     foreign, own = (hotfeed("check", output, "--binary", binary, status=None) for binary in (other, commented.new.binary))
@@ -252,3 +253,28 @@ def test_damaged_marks_are_named_and_done_without(directory_store, tmp_path):
     pull = ["pull", "--store", directory_store.url, "-o", tmp_path / "pulled", "search"]
     assert key in hotfeed(*pull).stderr and counts_of(tmp_path / "pulled", "step")["5"] == 128
     assert key in hotfeed(*pull, "--strict", status=1).stderr
+
+
+def test_places_that_are_shelved_come_back_whole(commented, directory_store, tmp_path):
+    """Other programs have so many places that pull packs those of each build away, and later adds to them."""
+    builds, inputs = [commented.old, commented.new], []
+    for hour in range(6):
+        built = builds[hour == 3]
+        if hour % 2:
+            stacks, mapping = traced_stacks(built.data), user_mapping(built.binary, build_id=bytes.fromhex(build_id(built.binary)))
+        else:
+            stacks = [[(0x401001 + 16 * stack + 2 * k, 0x401002 + 16 * stack + 2 * k) for k in reversed(range(8))]
+                      for stack in range(4500)]
+            mapping = {"pid": 7, "start": 0x400000, "length": 1 << 20, "path": "/opt/other", "build_id": bytes([hour + 1]) * 20}
+        inputs.append(recorded(stacks, mapping).write(tmp_path / f"{hour}.data"))
+        add_windows(directory_store, inputs[-1], "--start", NOON - hour * HOUR)
+    named = [word for built in builds for word in ("--binary", built.binary)]
+    pull = ["pull", "--store", directory_store.url, "--jobs", 1, "search"]
+    hotfeed(*pull, "--format", "counts", "-o", tmp_path / "counts")
+    hotfeed(*pull, *named, "-o", tmp_path / "pulled")
+    hotfeed("convert", *named, "-o", tmp_path / "converted", *inputs)
+    assert profdata_text(tmp_path / "pulled") == profdata_text(tmp_path / "converted")
+    hotfeed("convert", "--format", "counts", "-o", tmp_path / "direct", *inputs)
+    pulled, direct = (counts_reader.read((tmp_path / name).read_bytes()).entries[0].counts for name in ("counts", "direct"))
+    places = [[(each.module, each.ranges, each.branches, each.addresses) for each in found.tallies] for found in (pulled, direct)]
+    assert places[0] == places[1] and len(places[0]) == 5

@@ -8,6 +8,8 @@ enum {
 
 #define AARCH64_REGISTERS ((UINT64_C(1) << 33) - 1)
 #define AARCH64_VECTOR_LENGTH (UINT64_C(1) << 46)
+/* A record has no way to leave a register out. This is no address, so a thread that holds it loses nothing. */
+#define UNKNOWN_VALUE UINT64_C(0x9d5c4e7b31a8f602)
 
 void user_state_request_registers(struct perf_event_attr *attr)
 {
@@ -56,6 +58,28 @@ static unsigned dwarf_number(const struct unwind_machine *machine, unsigned perf
     return machine == &unwind_aarch64 ? perf_number : perf_number < COUNT_OF(x86) ? x86[perf_number] : NO_NUMBER;
 }
 
+void user_state_append_bare(struct buffer *record, const struct perf_event_attr *attr, uint64_t address,
+                            uint64_t stack_pointer, const uint8_t *stack, size_t size)
+{
+    if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
+        return;
+    const struct unwind_machine *machine =
+        attr->sample_regs_user == AARCH64_REGISTERS ? &unwind_aarch64 : &unwind_x86_64;
+    buffer_u64(record, address ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_NONE);
+    for (uint64_t mask = address ? attr->sample_regs_user : 0; mask; mask &= mask - 1) {
+        unsigned number = dwarf_number(machine, (unsigned)__builtin_ctzll(mask));
+        buffer_u64(record, number == machine->program_counter ? address
+                           : number == machine->stack_pointer ? stack_pointer
+                                                              : UNKNOWN_VALUE);
+    }
+    size -= size % sizeof(uint64_t);
+    buffer_u64(record, size);
+    if (size) {
+        buffer_append(record, stack, size);
+        buffer_u64(record, size);
+    }
+}
+
 bool user_state_prepare(const struct user_state *user, struct unwind_state *state)
 {
     uint64_t mask = user->register_mask;
@@ -68,7 +92,7 @@ bool user_state_prepare(const struct user_state *user, struct unwind_state *stat
     for (; mask; mask &= mask - 1) {
         unsigned number = dwarf_number(machine, (unsigned)__builtin_ctzll(mask));
         uint64_t value = cursor_u64(&values);
-        if (number < UNWIND_REGISTERS)
+        if (number < UNWIND_REGISTERS && value != UNKNOWN_VALUE)
             unwind_state_set(state, number, value);
     }
     state->stack_start = state->registers[machine->stack_pointer];

@@ -1,6 +1,7 @@
 /* The registers and the top of the stack that a sample can hold, and the call chains that are made of them. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "binary/unwind/unwind_stack.h"
 #include "collect/sample.h"
@@ -25,6 +26,9 @@ static inline bool user_state_comes_late(const struct perf_event_attr *attr)
 }
 /* Reads the two fields, if the event has them. */
 struct user_state user_state_read(struct cursor *body, const struct perf_event_attr *attr);
+/* Writes them for a thread of this machine whose other registers are unknown. An address of 0 is unknown too. */
+void user_state_append_bare(struct buffer *record, const struct perf_event_attr *attr, uint64_t address,
+                            uint64_t stack_pointer, const uint8_t *stack, size_t size);
 /* False unless it is that of a 64-bit thread on x86-64 or AArch64. The result borrows the stack. */
 bool user_state_prepare(const struct user_state *user, struct unwind_state *state);
 

@@ -11,11 +11,13 @@ enum change_kind {
     CHANGE_BLOCKED,
     CHANGE_RUNNABLE,
     CHANGE_PAUSED,
+    CHANGE_FOUND,
 };
 
 struct thread_change {
     uint32_t tid;
     enum change_kind kind;
+    struct found_wait wait; /* for CHANGE_FOUND */
 };
 
 struct sample_start {
@@ -27,7 +29,7 @@ struct sample_start {
 
 static void add_change(struct blocked_time *blocked, uint64_t time, uint32_t tid, enum change_kind kind, void *sample)
 {
-    struct thread_change change = {tid, kind};
+    struct thread_change change = {.tid = tid, .kind = kind};
     time_order_add(&blocked->changes, time, memory_copy(&change, sizeof change), sample);
 }
 
@@ -77,6 +79,14 @@ void blocked_time_add(struct blocked_time *blocked, const struct perf_event_head
         add_switch(blocked, record);
 }
 
+void blocked_time_add_found(struct blocked_time *blocked, const struct perf_event_header *sample,
+                            struct found_wait wait, uint64_t time)
+{
+    struct thread_change change = {((const struct sample_start *)sample)->tid, CHANGE_FOUND, wait};
+    time_order_add(&blocked->changes, time, memory_copy(&change, sizeof change), memory_copy(sample, sample->size));
+    blocked->found_count++;
+}
+
 void blocked_time_add_pause(struct blocked_time *blocked, uint32_t tid, uint64_t time)
 {
     add_change(blocked, time, tid, CHANGE_PAUSED, NULL);
@@ -100,13 +110,33 @@ static void forget_thread(struct blocked_time *blocked, struct blocked_thread *t
     MAP_REMOVE(&blocked->threads, thread->tid, 0);
 }
 
+/* The kernel's own records of the thread come first: they have all its registers, and cannot be torn. */
+static void apply_found(struct blocked_time *blocked, struct blocked_thread *thread, struct found_wait wait,
+                        struct perf_event_header *sample)
+{
+    uint64_t changed_at = MAP_PUT(&blocked->last_changes, thread->tid, 0)->time;
+    if (thread->sample || changed_at >= wait.looked_at) {
+        free(sample);
+    } else {
+        thread->sample = sample;
+        thread->since = MAX_OF(wait.since, changed_at);
+    }
+    if (!--blocked->found_count)
+        MAP_DEINIT(&blocked->last_changes);
+}
+
 /* A wait whose end was lost is dropped, since the thread may have run for any part of it. */
 static struct error *apply_change(struct blocked_time *blocked, const struct waiting_record *due,
                                   const struct record_sink *sink)
 {
     AUTO_FREE struct thread_change *change = (void *)due->bytes;
     struct blocked_thread *thread = MAP_PUT(&blocked->threads, change->tid, 0);
+    if (blocked->found_count && change->kind != CHANGE_FOUND)
+        MAP_PUT(&blocked->last_changes, change->tid, 0)->time = due->time;
     switch (change->kind) {
+    case CHANGE_FOUND:
+        apply_found(blocked, thread, change->wait, due->companion);
+        break;
     case CHANGE_SAMPLED:
         free(thread->sample);
         thread->sample = due->companion;
@@ -151,4 +181,5 @@ void blocked_time_deinit(struct blocked_time *blocked)
         free(thread->sample);
     time_order_discard(&blocked->changes);
     MAP_DEINIT(&blocked->threads);
+    MAP_DEINIT(&blocked->last_changes);
 }

@@ -4,7 +4,7 @@
 #include "base/cursor.h"
 #include "base/thread.h"
 #include "collect/events/open.h"
-#include "collect/live/blocked_time.h"
+#include "collect/live/blocked_threads.h"
 #include "collect/live/samplers.h"
 #include "collect/user_state.h"
 
@@ -145,9 +145,12 @@ struct error *off_cpu_create(const struct event_plan *plan, const struct target 
     TRY(samplers_init(&off_cpu->samplers, &(struct event_plan){.events = {&event, 1, 1}}, target, command, SIZE_MAX,
                       warnings));
     off_cpu->blocked.attr = &off_cpu->samplers.events.items[0].attr;
-    if (target->kind != TARGET_COMMAND)
+    TRY(start_reader(off_cpu));
+    if (target->kind != TARGET_COMMAND) {
         TRY(samplers_switch(&off_cpu->samplers, true));
-    return start_reader(off_cpu);
+        blocked_threads_find(&off_cpu->samplers, target, &off_cpu->blocked, warnings);
+    }
+    return NULL;
 }
 
 const struct live_event *off_cpu_add_event(struct off_cpu *off_cpu, const struct live_event *events, size_t *count)

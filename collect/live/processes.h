@@ -21,6 +21,7 @@ pid_t process_status_id(pid_t pid, const char *label);
 enum stat_field {
     STAT_STATE = 3, /* its letter */
     STAT_PARENT = 4,
+    STAT_FLAGS = 9,
     STAT_FIRST_FAULTS = 10, /* four: minor and major, its own and its children's */
     STAT_FIRST_TICKS = 14,  /* four: user and system, likewise */
     STAT_BIRTH = 22,

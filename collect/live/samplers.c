@@ -89,6 +89,7 @@ static void close_all(struct samplers *samplers)
     VECTOR_EACH(cpu, &samplers->cpus)
         descriptor_vector_deinit(&cpu->descriptors);
     VECTOR_DEINIT(&samplers->cpus);
+    VECTOR_DEINIT(&samplers->threads);
     VECTOR_EACH(event, &samplers->events)
         VECTOR_DEINIT(&event->ids);
 }
@@ -112,8 +113,10 @@ static struct error *open_thread(struct samplers *samplers, const struct target 
                                  struct warnings *warnings)
 {
     struct error *error = open_on(samplers, tid, SCOPE_OTHER_PROCESS, 0);
-    if (!error)
+    if (!error) {
+        VECTOR_PUSH(&samplers->threads, (uint64_t)tid);
         return NULL;
+    }
     pid_t pid = process_status_id(tid, "\nTgid:");
     int code = error->system_code;
     if (code == ESRCH || (!pid && code != EMFILE)) {
@@ -237,6 +240,11 @@ struct error *samplers_switch(const struct samplers *samplers, bool on)
             if (ioctl(*descriptor, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0)
                 return error_from_errno(errno, "cannot %s sampling", on ? "start" : "stop");
     return NULL;
+}
+
+bool samplers_were_opened_on(const struct samplers *samplers, uint64_t tid)
+{
+    return holds(&samplers->threads, tid);
 }
 
 struct pollfd samplers_watch(const struct cpu_samplers *cpu)

@@ -18,6 +18,7 @@ struct samplers {
     struct layout layout;
     VECTOR(struct live_event) events; /* one for each of layout.events */
     VECTOR(struct cpu_samplers) cpus;
+    u64_vector threads; /* of running processes, those that have the events; sorted */
 };
 
 struct wake_up {
@@ -30,6 +31,8 @@ MUST_USE struct error *samplers_init(struct samplers *samplers, const struct eve
                                      const struct target *target, pid_t command, size_t largest_ring,
                                      struct warnings *warnings);
 MUST_USE struct error *samplers_switch(const struct samplers *samplers, bool on);
+/* For a target of running processes: whether the thread was there at the attach, and has the events. */
+bool samplers_were_opened_on(const struct samplers *samplers, uint64_t tid);
 /* What to poll for one ring's wake-ups, which only one thread may do. It is -1 once every thread has ended. */
 struct pollfd samplers_watch(const struct cpu_samplers *cpu);
 void samplers_note_watch(struct cpu_samplers *cpu, struct pollfd watch);

@@ -36,6 +36,8 @@ static void count_sample(struct recording_info *info, const struct record *recor
 {
     info->samples++;
     info->branch_entries += record->sample.branch_count;
+    if (!info->origin)
+        info->origin = record->time;
     if (record->time && (!info->first_sample_time || record->time < info->first_sample_time))
         info->first_sample_time = record->time;
     info->last_sample_time = MAX_OF(info->last_sample_time, record->time);

@@ -25,7 +25,8 @@ struct recording_info {
     VECTOR(struct event *) events;
     VECTOR(struct path_build_id) build_ids;
     const char *architecture, *cpu, *kernel, *host, *command_line;
-    uint64_t first_sample_time, last_sample_time;
+    uint64_t first_sample_time, last_sample_time; /* the least and the greatest */
+    uint64_t origin; /* the first sample's to be read. Every time that users see or give counts from here. */
     uint64_t samples, branch_entries; /* as stored */
     struct recording_losses losses;
     struct usage_series usage; /* empty unless hotfeed made the recording */

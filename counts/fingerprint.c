@@ -10,8 +10,8 @@ static uint64_t time_after(uint64_t start, double seconds)
 
 struct fingerprint fingerprint_of(const struct recording_info *info, const struct sample_filter *filter)
 {
-    uint64_t from = filter && filter->from > 0 ? time_after(info->first_sample_time, filter->from) : 0;
-    uint64_t to = filter && filter->to > 0 ? time_after(info->first_sample_time, filter->to) : UINT64_MAX;
+    uint64_t from = filter && filter->from > 0 ? time_after(info->origin, filter->from) : 0;
+    uint64_t to = filter && filter->to > 0 ? time_after(info->origin, filter->to) : UINT64_MAX;
     return (struct fingerprint){
         .architecture = info->architecture,
         .cpu = info->cpu,

@@ -32,8 +32,9 @@ static void put_usage(const struct usage *usage, struct json_object *object)
     }
 }
 
-static void put_counters(const struct usage_series *series, struct json_object *root)
+static void put_counters(const struct trust *trust, struct json_object *root)
 {
+    const struct usage_series *series = &trust->usage;
     if (!series->intervals.count) {
         json_set_text(root, "counters", NULL);
         return;
@@ -42,9 +43,10 @@ static void put_counters(const struct usage_series *series, struct json_object *
     struct usage total = {0};
     VECTOR_EACH(interval, &series->intervals) {
         struct json_object *object = json_append_object(array);
-        json_set_number(object, "start_seconds", seconds_of(total.duration));
-        put_usage(interval, object);
+        json_set_number(object, "start_seconds", trust_counter_seconds(trust, total.duration));
         usage_add(&total, interval);
+        json_set_number(object, "end_seconds", trust_counter_seconds(trust, total.duration));
+        put_usage(interval, object);
     }
     put_usage(&total, json_set_object(counters, "total"));
 }
@@ -77,7 +79,7 @@ static void put_phases(const struct phases *phases, struct json_object *root)
 
 void trust_overview_put(const struct trust *trust, struct json_object *root)
 {
-    put_counters(&trust->usage, root);
+    put_counters(trust, root);
     put_phases(&trust->phases, root);
 }
 
@@ -119,8 +121,15 @@ static void write_row(const struct usage *usage, uint64_t columns, struct buffer
     buffer_u8(text, '\n');
 }
 
-static void write_counters(const struct usage_series *series, struct buffer *text)
+static void write_times(double start, double end, struct buffer *text)
 {
+    /* Adding zero takes the sign off a time that rounds to nothing. */
+    buffer_format(text, "%10.2f s %10.2f s", round(100 * start) / 100 + 0.0, round(100 * end) / 100 + 0.0);
+}
+
+static void write_counters(const struct trust *trust, struct buffer *text)
+{
+    const struct usage_series *series = &trust->usage;
     static const char *const titles[USAGE_COUNTER_COUNT] = {"CPU time",     "Switches", "Page faults", "Resident",
                                                             "Instructions", "Cycles",   "Cache misses"};
     size_t count = series->intervals.count, per_row = (count + MOST_ROWS - 1) / MOST_ROWS;
@@ -129,7 +138,7 @@ static void write_counters(const struct usage_series *series, struct buffer *tex
     uint64_t columns = 0;
     VECTOR_EACH(interval, &series->intervals)
         columns |= interval->measured;
-    buffer_format(text, "\n%12s", "Until");
+    buffer_format(text, "\n%12s %12s", "From", "Until");
     for (enum usage_counter counter = 0; counter < USAGE_COUNTER_COUNT; counter++)
         if (columns >> counter & 1)
             buffer_format(text, " %12s", titles[counter]);
@@ -139,14 +148,17 @@ static void write_counters(const struct usage_series *series, struct buffer *tex
         struct usage row = {0};
         for (size_t i = first; i < MIN_OF(first + per_row, count); i++)
             usage_add(&row, &series->intervals.items[i]);
+        double start = trust_counter_seconds(trust, total.duration);
         usage_add(&total, &row);
-        buffer_format(text, "%10.2f s", seconds_of(total.duration));
+        write_times(start, trust_counter_seconds(trust, total.duration), text);
         write_row(&row, columns, text);
     }
     if (count > 1) {
-        buffer_format(text, "%12s", "in all");
+        buffer_format(text, "%25s", "in all");
         write_row(&total, columns, text);
     }
+    if (trust_counter_seconds(trust, 0) <= -0.005)
+        buffer_format(text, "%4sTimes count from the first sample, as --from and --to do.\n", "");
 }
 
 static void write_phases(const struct phases *phases, struct buffer *text)
@@ -156,8 +168,8 @@ static void write_phases(const struct phases *phases, struct buffer *text)
     buffer_format(text, "\n%12s %12s %12s  Phase\n", "From", "Until", "Samples");
     for (size_t i = 0; i < phases->list.count; i++) {
         const struct phase *phase = &phases->list.items[i];
-        buffer_format(text, "%10.2f s %10.2f s %12s  %s", phase->start, phase->end, text_of_count(phase->samples).text,
-                      role_of(phases, i));
+        write_times(phase->start, phase->end, text);
+        buffer_format(text, " %12s  %s", text_of_count(phase->samples).text, role_of(phases, i));
         if (phase->evidence == EVIDENCE_CODE)
             buffer_format(text, ": %.0f%% of samples move to other code", 100 * phase->change);
         else if (phase->evidence != EVIDENCE_NONE)
@@ -220,7 +232,7 @@ void sufficiency_write(const struct sufficiency *sufficiency, struct buffer *tex
 
 void trust_overview_write(const struct trust *trust, struct buffer *text)
 {
-    write_counters(&trust->usage, text);
+    write_counters(trust, text);
     write_phases(&trust->phases, text);
     write_steadiness(&trust->phases, text);
 }

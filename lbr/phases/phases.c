@@ -113,7 +113,7 @@ static struct unsettled find_unsettled(const struct symptom *symptom, const stru
 static enum phase_evidence heed_counters(const struct track *track, const struct recording_info *info, size_t *steady)
 {
     enum phase_evidence evidence = EVIDENCE_CODE;
-    uint64_t origin = info->first_sample_time;
+    uint64_t origin = info->origin;
     for (size_t i = 0; i < COUNT_OF(symptoms); i++) {
         struct unsettled last = find_unsettled(&symptoms[i], &info->usage);
         if (last.end <= origin || (*steady && add_saturating(origin, *steady * track->bin_width) > last.start))
@@ -166,7 +166,7 @@ void phases_init(struct phases *phases, const struct track *track, const struct 
     size_t phase = find_steady_phase(track, &bounds), steady = phase == SIZE_MAX ? 0 : bounds.items[phase];
     enum phase_evidence evidence = phase == SIZE_MAX ? EVIDENCE_NONE : heed_counters(track, info, &steady);
     add_boundary(&bounds, steady);
-    list_phases(phases, track, &bounds, (double)(info->last_sample_time - info->first_sample_time) / 1e9);
+    list_phases(phases, track, &bounds, (double)(info->last_sample_time - info->origin) / 1e9);
     phases->steadiness = phase == SIZE_MAX ? STEADY_NEVER : steady ? STEADY_AFTER_WARMUP : STEADY_THROUGHOUT;
     for (size_t i = 1; i < phases->list.count; i++) {
         if (bounds.items[i] == steady) {

@@ -19,6 +19,7 @@ struct error *trust_assess(struct trust *trust, struct recording *recording, con
         const struct track *track = timeline_best_track(timeline, info);
         phases_init(&trust->phases, track, info);
         trust->samples = track ? track->samples : 0;
+        trust->origin = info->origin ? info->origin : info->usage.start;
         trust->usage.start = info->usage.start;
         VECTOR_APPEND(&trust->usage.intervals, &info->usage.intervals);
         if (counter)
@@ -27,6 +28,12 @@ struct error *trust_assess(struct trust *trust, struct recording *recording, con
     counter_destroy(counter);
     timeline_destroy(timeline);
     return error;
+}
+
+double trust_counter_seconds(const struct trust *trust, uint64_t elapsed)
+{
+    uint64_t time = add_saturating(trust->usage.start, elapsed);
+    return (time < trust->origin ? -(double)(trust->origin - time) : (double)(time - trust->origin)) / 1e9;
 }
 
 void trust_deinit(struct trust *trust)

@@ -120,6 +120,44 @@ def test_counters_show_a_warm_up_in_unchanged_code(judge, seconds, start, eviden
     assert found["counters"]["total"]["cache_misses"] is None
 
 
+def late_start(idle):
+    """Idles, faults for two seconds in one body of code, and then serves in another for six."""
+    data = synthetic((2, A), (6, B))
+    data.counters(START - idle * SECOND, [(0, 0, 0)] * idle + [FAULTING] * 2 + [CALM] * 6)
+    return data
+
+
+def test_counters_phases_and_filters_count_from_the_first_sample(tmp_path):
+    paths = [late_start(idle).write(tmp_path / f"{idle}.data") for idle in (3, 1)]
+    (joined := tmp_path / "joined").write_bytes(b"".join(path.read_bytes() for path in paths))
+    for found, idle in zip([inspect(paths[0]), *inspect(joined)["recordings"]], (3, 3, 1), strict=True):
+        series = found["counters"]["series"]
+        assert [(each["start_seconds"], each["end_seconds"]) for each in series] == [(t, t + 1) for t in range(-idle, 8)]
+        assert [each["start_seconds"] for each in series if each["page_faults"] == FAULTING[2]] == [0, 1]
+        assert found["steady_state"]["start_seconds"] == pytest.approx(2, abs=0.05)
+    text = hotfeed("inspect", paths[0]).stdout
+    assert re.search(r"-3.00 s +-2.00 s +0.00 s", text) and re.search(r" 1.00 s +2.00 s +1.00 s +5 +200,000", text)
+    for start, faults in (1, FAULTING[2]), (2, CALM[2]):
+        result = json.loads(hotfeed("diff", "--json", "--from", start, "--to", start + 1, paths[0], joined).stdout)
+        assert (result["a"]["samples"], result["b"]["samples"]) == (40, 80)
+        assert [(each["a"], each["b"]) for each in result["counters"] if each["name"] == "page_faults"] == [(faults, faults)]
+    said = re.findall(r"drops the first ([\d.]+) s", hotfeed("report", "--skip-warmup", joined).stderr)
+    assert said and all(float(seconds) == pytest.approx(2, abs=0.05) for seconds in said)
+
+
+def test_counters_without_samples_count_from_their_start(judge):
+    data = synthetic()
+    data.counters(START, [CALM] * 2)
+    assert [each["start_seconds"] for each in judge(data)["counters"]["series"]] == [0, 1]
+
+
+def test_phases_end_where_to_would_in_text_out_of_order(tmp_path):
+    times = [100 + number / 20 for number in range(41)] + [50]
+    (text := tmp_path / "text").write_text("".join(f"app 7 {time:.6f}: 1000 cpu-clock: 401000 f (/bin/app)\n" for time in times))
+    assert [(phase["end_seconds"], phase["samples"]) for phase in inspect(text)["phases"]] == [(2, 42)]
+    assert json.loads(hotfeed("report", "--json", "--to", 2.01, text).stdout)["samples"] == 42
+
+
 def test_a_damaged_series_is_counted_and_left_out(judge):
     data = synthetic((2, A))
     data.counters(START, [CALM] * 2)
@@ -262,7 +300,7 @@ def test_a_live_warm_up_is_cut_at_the_right_place(live):
     assert serve > 0 and warm_up < serve / 10 and "drops the first" in result.stderr
     found = inspect(data)
     # Times count from the first sample, which comes late on a loaded machine.
-    late = found["counters"]["total"]["seconds"] - found["duration_seconds"]
+    late = -found["counters"]["series"][0]["start_seconds"]
     known, slack = float(result.stdout), found["duration_seconds"] / 10
     assert known - late - slack < found["steady_state"]["start_seconds"] < known + slack
 
@@ -293,7 +331,7 @@ def test_training_is_denser(tmp_path, arguments, budget):
 def test_the_live_series_adds_up_and_disturbs_no_other_reader(app, live):
     counters = inspect(live[0])["counters"]
     series, total = counters["series"], counters["total"]
-    assert len(series) >= 2 and series[1]["start_seconds"] >= 1
+    assert len(series) >= 2 and series[0]["start_seconds"] <= 0 and series[1]["start_seconds"] - series[0]["start_seconds"] >= 1
     assert total["cpu_nanoseconds"] == sum(second["cpu_nanoseconds"] for second in series) > 1.9 * SECOND
     assert total["page_faults"] > 0 and total["context_switches"] > 0 and series[0]["resident_bytes"] > 0
     assert run("perf", "script", "-F", "ip", "-i", live[0]).stderr == ""

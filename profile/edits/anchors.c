@@ -181,7 +181,7 @@ static bool align_code(const code_lines *old, const code_lines *new, bool is_ren
     size_t fewer = MIN_OF(old_count, new_count), more = MAX_OF(old_count, new_count);
     bool is_telling = found >= LEAST_TELLING_LINES;
     if (is_renamed)
-        return is_telling && (double)found >= NEARLY_ALL * (double)more;
+        return is_telling ? (double)found >= NEARLY_ALL * (double)more : found && code_lines_are_equal(old, new);
     return 2 * found >= more || ((double)found >= NEARLY_ALL * (double)fewer &&
                                  (is_telling || !has_moved(places, VECTOR_LAST(old)->offset + 1)));
 }

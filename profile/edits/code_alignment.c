@@ -7,8 +7,8 @@
 #include <math.h>
 
 enum {
-    LIKENESS_SCORE = 10, /* for equal lines */
-    PAIR_SCORE = -3,
+    LIKENESS_SCORE = 9, /* for equal lines */
+    PAIR_SCORE = -2,
     NO_CODE_SCORE = -2,
     NEW_RUN_SCORE = -6,
     NO_SCORE = INT32_MIN / 2,
@@ -52,9 +52,11 @@ static double likeness(const struct code_line *a, const struct code_line *b)
     if (a->columns & (a->columns - 1) && b->columns & (b->columns - 1))
         result = fmax(result, INDENTED_LIKENESS * set_likeness(a->columns >> __builtin_ctzll(a->columns),
                                                                b->columns >> __builtin_ctzll(b->columns)));
-    if (a->callees && b->callees)
-        return (0.9 * result + 1.1 * set_likeness(a->callees, b->callees)) / 2;
-    return a->callees || b->callees ? CALL_ON_ONE_SIDE * result : result;
+    if (!a->callees || !b->callees)
+        return a->callees || b->callees ? CALL_ON_ONE_SIDE * result : result;
+    /* Either sign is enough: a new argument moves columns, and a callee may be renamed. */
+    double calls = set_likeness(a->callees, b->callees);
+    return LEAST_LIKENESS * fmax(result, calls) + (1 - LEAST_LIKENESS) * fmin(result, calls);
 }
 
 /* Not above 0 if the cell lies outside the function. */
@@ -145,7 +147,7 @@ size_t code_lines_telling(const code_lines *code)
     return count;
 }
 
-static bool are_equal(const code_lines *old, const code_lines *new)
+bool code_lines_are_equal(const code_lines *old, const code_lines *new)
 {
     return old->count == new->count &&memcmp(old->items, new->items, old->count * sizeof *old->items) == 0;
 }
@@ -153,7 +155,7 @@ static bool are_equal(const code_lines *old, const code_lines *new)
 size_t code_lines_align(const code_lines *old, const code_lines *new, size_t *places)
 {
     int64_t old_last = (int64_t)VECTOR_LAST(old)->offset, new_last = (int64_t)VECTOR_LAST(new)->offset;
-    bool stays = !old_last || !new_last || are_equal(old, new);
+    bool stays = !old_last || !new_last || code_lines_are_equal(old, new);
     for (size_t offset = 0; offset <= (size_t)old_last; offset++)
         places[offset] = stays || !offset ? offset : LINE_GONE;
     if (stays)

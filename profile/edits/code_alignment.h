@@ -11,3 +11,4 @@
 size_t code_lines_align(const code_lines *old, const code_lines *new, size_t *places);
 /* How many are neither the declaration nor a brace. */
 size_t code_lines_telling(const code_lines *code);
+bool code_lines_are_equal(const code_lines *old, const code_lines *new);

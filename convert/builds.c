@@ -158,9 +158,10 @@ static struct error *aim_at_newest(struct adder *adder, const struct outlines *o
     return NULL;
 }
 
-static char *name_of(const struct conversion *conversion, const struct selection *selection)
+/* After its program or else its newest binary, which is given. */
+static char *name_of(const struct conversion *conversion, const struct selection *selection,
+                     const struct subject *subject)
 {
-    const struct subject *subject = selection->subjects.items[0];
     VECTOR_EACH(other, &selection->subjects)
         subject = (*other)->modules.items[0] == (*other)->program ? *other : subject;
     if (!binary_source_is_store(&conversion->options.source))
@@ -199,6 +200,7 @@ static struct error *add_selection(struct adder *adder, const struct selection *
     while (left.count) {
         CLEANUP(build_deinit) struct build older = {0};
         struct build *build = adder->names.count ? &older : &adder->newest;
+        const struct subject *newest = left.items[0].subject;
         size_t kept = 0;
         VECTOR_EACH(dated, &left) {
             if (has_other_build(&build->selection, dated->subject))
@@ -207,7 +209,7 @@ static struct error *add_selection(struct adder *adder, const struct selection *
                 VECTOR_PUSH(&build->selection.subjects, dated->subject);
         }
         left.count = kept;
-        VECTOR_PUSH(&adder->names, name_of(conversion, &build->selection));
+        VECTOR_PUSH(&adder->names, name_of(conversion, &build->selection, newest));
         TRY(add_build(adder, build, conversion));
     }
     return NULL;

@@ -35,8 +35,10 @@ bool marks_key_parse(const char *key, struct build_id *id)
         return false;
     const char *rest = key + strlen(MARKS_PREFIX);
     *id = build_id_take(&rest);
-    return id->size == BUILD_ID_PERF_BYTES && *rest++ == '/' && build_id_take(&rest).size == sizeof(struct window_id) &&
-           !*rest;
+    if (id->size != BUILD_ID_PERF_BYTES || *rest != '/')
+        return false;
+    rest++;
+    return build_id_take(&rest).size == sizeof(struct window_id) && !*rest;
 }
 
 struct error *marks_put(struct store *store, const struct build_id *id, const struct profile *marked)

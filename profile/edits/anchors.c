@@ -121,9 +121,9 @@ void anchors_put_marks(const struct anchors *anchors, struct buffer *bytes)
     for (size_t i = 0; i < anchors->files.count; i++)
         MAP_PUT(&file_numbers, (uintptr_t)anchors->files.items[i], 0)->number = i;
     AUTO_MAP MAP(struct shared_mark) marks = {0};
-    for (size_t i = 0; i < anchors->states.count; i++) {
-        const struct outline *anchor = &anchors->outlines.list.items[i];
-        VECTOR_EACH(name, &anchors->states.items[i].names) {
+    VECTOR_EACH(state, &anchors->states) {
+        const struct outline *anchor = &anchors->outlines.list.items[state - anchors->states.items];
+        VECTOR_EACH(name, &state->names) {
             if (!anchor->mark || MAP_PUT(&uses, outline_hash(*name), 0)->anchors > 1)
                 continue;
             uint64_t file = MAP_PUT(&file_numbers, (uintptr_t)anchor->file, 0)->number;

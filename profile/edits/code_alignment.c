@@ -83,8 +83,9 @@ static void fill_row(struct table *table, size_t row)
         uint32_t above = (uint32_t)(cell - table->width), other = table->best_up_to[place - 1];
         bool goes_on = cells[above].score >= cells[other].score + NEW_RUN_SCORE;
         const struct code_line *line = new_line_at(table, (size_t)place);
-        int32_t own =
-            line ? (int32_t)lround(LIKENESS_SCORE * likeness(&table->rows[row - 1], line)) + PAIR_SCORE : NO_CODE_SCORE;
+        int32_t own = line
+                          ? (int32_t)lround((double)LIKENESS_SCORE * likeness(&table->rows[row - 1], line)) + PAIR_SCORE
+                          : NO_CODE_SCORE;
         cells[cell] = (struct cell){own + (goes_on ? cells[above].score : cells[other].score + NEW_RUN_SCORE),
                                     goes_on ? above : other};
     }

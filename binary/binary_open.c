@@ -175,6 +175,29 @@ struct error *binary_open_alone(int descriptor, const char *path, struct binary 
     return error;
 }
 
+static struct error *load_symbols(struct binary *binary)
+{
+    if (!binary->elf || elf_kind(binary->elf) != ELF_K_ELF)
+        return error_new("%s is not an ELF file", binary->path);
+    TRY(read_header(binary));
+    TRY(read_sections(binary));
+    binary->symbols = symbol_table_create(binary);
+    return NULL;
+}
+
+struct error *binary_open_symbols(void *image, size_t size, const char *name, struct binary **binary)
+{
+    elf_version(EV_CURRENT);
+    *binary = NEW(struct binary);
+    **binary = (struct binary){.path = string_copy(name), .descriptor = -1, .elf = elf_memory(image, size)};
+    struct error *error = load_symbols(*binary);
+    if (error) {
+        binary_destroy(*binary);
+        *binary = NULL;
+    }
+    return error;
+}
+
 struct error *binary_open(const char *path, const struct binary_options *options, struct binary **binary)
 {
     return binary_open_from(-1, path, options, binary);

@@ -55,6 +55,8 @@ struct binary {
 
 /* Opens the path unless there is a descriptor. Looks for no debug file. */
 MUST_USE struct error *binary_open_alone(int descriptor, const char *path, struct binary **binary);
+/* For an ELF file in memory, which must outlive it, and of which only the sections and symbols are read. */
+MUST_USE struct error *binary_open_symbols(void *image, size_t size, const char *name, struct binary **binary);
 /* Warns of the files that it had to pass over, unless it found the right one. */
 void binary_find_debug_file(struct binary *binary);
 
@@ -76,4 +78,10 @@ static inline bool binary_kept_code_at(const struct binary *binary, uint64_t add
 struct symbol_table *symbol_table_create(const struct binary *binary);
 /* The name, or NULL unless the entry defines something. */
 const char *symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym *entry);
+/*
+ * The function at an address in the code of `binary`, which must always be the same; or NULL. Narrows a range around
+ * the address to that function, or else to the gap between two.
+ */
+const struct symbol *symbol_table_narrow(struct symbol_table *table, const struct binary *binary, uint64_t address,
+                                         uint64_t *start, uint64_t *end);
 void symbol_table_destroy(struct symbol_table *table);

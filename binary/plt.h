@@ -1,4 +1,4 @@
-/* The stubs through which an x86-64 binary calls other binaries. */
+/* The stubs through which a binary calls other binaries. */
 #pragma once
 
 #include "base/map.h"
@@ -11,8 +11,10 @@ struct plt_stub {
 
 typedef VECTOR(struct plt_stub) plt_stubs;
 
-/* Sorted. Empty for other architectures. */
+/* Sorted. Empty except on x86-64. */
 plt_stubs plt_find_stubs(const struct binary *binary);
+/* Also AArch64's, and those that lead to the binary's own indirect functions, as libc's do. Sorted. */
+plt_stubs plt_find_all_stubs(const struct binary *binary);
 /* On any architecture. */
 bool plt_holds(const struct binary *binary, uint64_t address);
 

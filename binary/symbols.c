@@ -132,9 +132,8 @@ static void settle_ends(struct symbol_table *table, const struct binary *binary)
     }
 }
 
-static const struct symbol_table *sorted_table(const struct binary *binary)
+static const struct symbol_table *sorted_table(struct symbol_table *table, const struct binary *binary)
 {
-    struct symbol_table *table = binary->symbols;
     if (atomic_load(&table->ready))
         return table;
     pthread_mutex_lock(&table->lock);
@@ -151,9 +150,22 @@ static const struct symbol_table *sorted_table(const struct binary *binary)
 
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t address)
 {
-    const struct symbol_table *table = sorted_table(binary);
+    const struct symbol_table *table = sorted_table(binary->symbols, binary);
     size_t count = VECTOR_COUNT_UP_TO(&table->sorted, address);
     const struct symbol_entry *entry = count ? entry_covering(&table->sorted.items[count - 1], address) : NULL;
+    return entry ? &entry->symbol : NULL;
+}
+
+const struct symbol *symbol_table_narrow(struct symbol_table *table, const struct binary *binary, uint64_t address,
+                                         uint64_t *start, uint64_t *end)
+{
+    sorted_table(table, binary);
+    size_t count = VECTOR_COUNT_UP_TO(&table->sorted, address);
+    const struct symbol_entry *entry = count ? entry_covering(&table->sorted.items[count - 1], address) : NULL;
+    if (count)
+        *start = MAX_OF(*start, entry ? entry->symbol.start : table->sorted.items[count - 1].reach);
+    if (entry || count < table->sorted.count)
+        *end = MIN_OF(*end, entry ? entry->symbol.end : table->sorted.items[count].symbol.start);
     return entry ? &entry->symbol : NULL;
 }
 
@@ -212,15 +224,8 @@ bool binary_code_extent(const struct binary *binary, uint64_t address, uint64_t 
     const struct code_region *region = VECTOR_RANGE_AT(&binary->code, address);
     if (!region)
         return false;
-    const struct symbol *symbol = binary_symbol_at(binary, address);
-    if (symbol) {
-        *start = symbol->start;
-        *end = symbol->end;
-        return true;
-    }
-    const struct symbol_table *table = sorted_table(binary);
-    size_t count = VECTOR_COUNT_UP_TO(&table->sorted, address);
-    *start = count ? MAX_OF(region->start, table->sorted.items[count - 1].reach) : region->start;
-    *end = count < table->sorted.count ? MIN_OF(region->end, table->sorted.items[count].symbol.start) : region->end;
+    *start = region->start;
+    *end = region->end;
+    symbol_table_narrow(binary->symbols, binary, address, start, end);
     return true;
 }

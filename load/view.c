@@ -1,5 +1,7 @@
 #include "load/view.h"
 
+#include "views/stacks/name_hints.h"
+
 static struct error *check_time(const struct view_inputs *view, enum view_time time)
 {
     bool has_waits = false, has_others = view->stacks.stacks.count > 0;
@@ -40,5 +42,6 @@ struct error *load_view(string_list paths, const struct view_request *request, s
     if (with_stacks)
         TRY(stack_table_add_stacks(&view->stacks, &view->files, &view->counts.call_stacks));
     stack_table_weigh(&view->stacks, &view->weighing);
+    name_hints_add(&view->stacks, &view->files);
     return NULL;
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 # Where a folder stands before its sub-folders, they build on its headers. Its .c files may still call on them.
 ORDER = """
     base
-    binary binary/dwarf binary/code binary/unwind
+    binary binary/dwarf binary/code binary/names binary/unwind
     collect collect/space collect/perf_data collect/perf_script collect/events collect/live collect/live/command collect/live/usage
     collect/stacks collect/lookahead collect/lookahead/instructions collect/lookahead/tracer collect/session
     counts counts/file counts/scale

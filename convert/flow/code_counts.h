@@ -1,7 +1,7 @@
 /* One binary's counts at its link-time addresses, on one scale. All zeros is empty. */
 #pragma once
 
-#include "binary/binary.h"
+#include "binary/names/code_names.h"
 #include "counts/scale/scale.h"
 
 /* Two neighbours in the call chains of timer samples. Either may be PLACE_OUTSIDE. */
@@ -27,6 +27,7 @@ struct code_counts {
     bool by_symbols;           /* hot_code_build() is to leave the debug info unread */
     bool unmapped_are_offsets; /* set before adding: places without a mapping are not link-time addresses */
     bool with_callers;         /* set before adding */
+    struct code_names *names;  /* borrowed; set by views alone, for hot_code_build() to find functions with */
 };
 
 /* Adds the tallies of one module, as `binary` lays it out. */

@@ -19,7 +19,23 @@ struct builder {
 static bool identify(const struct hot_code *hot, uint64_t address, struct flow_graph *graph)
 {
     *graph = (struct flow_graph){.source = source_map_function_at(&hot->source, address)};
-    return graph->source || binary_code_extent(hot->binary, address, &graph->extent.start, &graph->extent.end);
+    if (graph->source || !hot->names)
+        return graph->source || binary_code_extent(hot->binary, address, &graph->extent.start, &graph->extent.end);
+    graph->source = code_names_source_at(hot->names, address);
+    struct named_code code;
+    if (graph->source || !code_names_find(hot->names, address, &code))
+        return graph->source != NULL;
+    graph->extent = (struct address_range){code.start, code.end};
+    return true;
+}
+
+static const char *name_without_source(const struct hot_code *hot, uint64_t address)
+{
+    struct named_code code;
+    if (hot->names)
+        return code_names_find(hot->names, address, &code) ? code_names_label(hot->names, &code) : NULL;
+    const struct symbol *symbol = binary_symbol_at(hot->binary, address);
+    return symbol ? symbol->name : NULL;
 }
 
 struct flow_graph *hot_code_graph_at(const struct hot_code *hot, uint64_t address)
@@ -47,8 +63,7 @@ static void add_graph(struct hot_code *hot, uint64_t address)
     struct flow_graph graph;
     if (!identify(hot, address, &graph) || MAP_FIND(&hot->numbers, (uintptr_t)graph.source, graph.extent.start))
         return;
-    const struct symbol *symbol = graph.source ? NULL : binary_symbol_at(hot->binary, address);
-    graph.name = graph.source ? graph.source->frame->name : symbol ? symbol->name : NULL;
+    graph.name = graph.source ? graph.source->frame->name : name_without_source(hot, address);
     graph.entry = graph.source ? graph.source->entry : graph.extent.start;
     MAP_PUT(&hot->numbers, (uintptr_t)graph.source, graph.extent.start)->number = hot->graphs.count;
     VECTOR_PUSH(&hot->graphs, graph);
@@ -190,14 +205,19 @@ static void count_samples(struct hot_code *hot, const struct code_counts *counts
 struct error *hot_code_build(struct hot_code *hot, const struct binary *binary, const struct code_counts *counts,
                              size_t jobs, struct warnings *warnings)
 {
-    *hot =
-        (struct hot_code){.binary = binary, .is_patched = counts->is_patched, .fit.outside_code = counts->outside_code};
+    *hot = (struct hot_code){.binary = binary,
+                             .is_patched = counts->is_patched,
+                             .names = counts->names,
+                             .fit.outside_code = counts->outside_code};
     CLEANUP(u64_vector_deinit) u64_vector addresses = {0};
     code_counts_list_addresses(counts, &addresses);
     if (!binary_goes_by_symbols(binary) && !counts->by_symbols)
         TRY(source_map_build(&hot->source, binary, addresses.items, addresses.count, jobs, warnings));
-    VECTOR_EACH(address, &addresses)
+    VECTOR_EACH(address, &addresses) {
+        if (hot->names && !counts->by_symbols && !source_map_function_at(&hot->source, *address))
+            code_names_read_lines(hot->names, *address);
         add_graph(hot, *address);
+    }
 
     size_t workers = parallel_workers(jobs);
     AUTO_FREE struct graph_work *work = memory_zeroed(hot->graphs.count, sizeof *work);

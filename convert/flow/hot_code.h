@@ -21,6 +21,7 @@ struct hot_code {
     bool is_patched, has_software_stacks; /* as in code_counts */
     double sample_weight;                 /* what the scale has made of one timer sample, on average */
     struct source_map source;
+    struct code_names *names;         /* as in code_counts */
     VECTOR(struct flow_graph) graphs; /* in order of their first counted address */
     VECTOR(struct caller_count) callers;
     VECTOR(struct branch_count) relays;  /* as in code_counts; sorted */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/bolt_map.h"
+#include "binary/names/debug_package.h"
 #include "convert/select/architecture.h"
 #include "convert/select/bolt_original.h"
 
@@ -20,6 +21,9 @@ struct error *match_no_debug_info(const struct binary *binary)
         return error_detail(error_new("%s has no symbol table", binary_path(binary)),
                             "This format names code by its symbols. Do not strip the binary.");
     struct error *error = error_new("%s has no debug info", binary_path(binary));
+    AUTO_FREE char *advice = debug_package_advice(binary);
+    if (advice)
+        return error_detail(error, "It is a distribution's file: %s.", advice);
     if (binary_debug_link(binary))
         return error_detail(
             error, "It was moved to %s. Put that file beside the binary, or name its directory with --debug-dir.",

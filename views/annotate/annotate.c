@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/bolt_map.h"
 #include "binary/demangle.h"
 #include "convert/select/match.h"
 #include "counts/filter.h"
@@ -156,6 +155,7 @@ static struct error *count_binaries(struct annotator *annotator)
         if (!binary)
             continue;
         struct counted_binary *counted = counted_binary_of(annotator, binary);
+        counted->code.names = module_files_names(annotator->files, tally->module);
         const struct series_column *column = MAP_FIND(&annotator->columns, (uintptr_t)tally->series, 0);
         if (column)
             counted_binary_add_samples(counted, tally, column->column, column->scale);
@@ -344,10 +344,10 @@ static void note_sources(const struct annotator *annotator)
         const struct code_fit *fit = &counted->hot.fit;
         uint64_t misfits = add_saturating(add_saturating(fit->off_boundary, fit->impossible), fit->outside_code);
         double share = share_of(misfits, add_saturating(misfits, fit->counted));
-        if (!counted->code.by_symbols && !binary_has_debug_info(counted->binary))
+        AUTO_FREE char *advice = counted_binary_advice_on_lines(counted);
+        if (advice)
             add_note(annotation, "%s has no debug info, so it has no source lines: %s.", binary_path(counted->binary),
-                     binary_is_from_bolt(counted->binary) ? "run llvm-bolt with -update-debug-sections"
-                                                          : "build it with -g");
+                     advice);
         if (!counted->code.by_symbols && share >= MATCH_NOTABLE_SHARE)
             add_note(annotation,
                      "%s of the recorded ranges do not fit the code of %s, and are left out: is it the build that ran?",

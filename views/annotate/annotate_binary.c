@@ -1,5 +1,7 @@
 #include "views/annotate/annotate_binary.h"
 
+#include "binary/bolt_map.h"
+#include "binary/names/debug_package.h"
 #include "convert/estimate/trace_correction.h"
 #include "convert/flow/patched_code.h"
 
@@ -48,8 +50,6 @@ struct error *counted_binary_decode(struct counted_binary *counted, bool by_symb
     hot_code_deinit(&counted->hot);
     MAP_SORT(&counted->amounts);
     MAP_SORT(&counted->loads);
-    if (!by_symbols)
-        counted->stubs = plt_find_stubs(counted->binary);
     counted->code.by_symbols = by_symbols;
     counted->code.is_patched = binary_is_kernel(counted->binary);
     TRY(hot_code_build(&counted->hot, counted->binary, &counted->code, conversion->options.jobs, conversion->warnings));
@@ -67,11 +67,21 @@ const struct flow_instruction *counted_binary_locate(const struct counted_binary
                                    : flow_graph_instruction_at(*graph, address);
 }
 
+char *counted_binary_advice_on_lines(const struct counted_binary *counted)
+{
+    if (counted->code.by_symbols || binary_has_debug_info(counted->binary) ||
+        code_names_have_lines(counted->code.names))
+        return NULL;
+    if (binary_is_from_bolt(counted->binary))
+        return string_copy("run llvm-bolt with -update-debug-sections");
+    char *advice = debug_package_advice(counted->binary);
+    return advice ? advice : string_copy("build it with -g");
+}
+
 void counted_binary_deinit(struct counted_binary *counted)
 {
     hot_code_deinit(&counted->hot);
     code_counts_deinit(&counted->code);
     MAP_DEINIT(&counted->amounts);
     MAP_DEINIT(&counted->loads);
-    VECTOR_DEINIT(&counted->stubs);
 }

@@ -1,7 +1,6 @@
 /* For annotate.c: one binary's counts, and the functions that they touch. */
 #pragma once
 
-#include "binary/plt.h"
 #include "profile/edits/source_text.h"
 #include "views/annotate/annotate.h"
 
@@ -10,14 +9,13 @@ struct column_count {
     struct annotated_amount amount;
 };
 
-/* All zeros but `binary` is empty. */
+/* All zeros but `binary` and `code.names` is empty. */
 struct counted_binary {
     const struct binary *binary;
     struct code_counts code;
     MAP(struct column_count) amounts;
     MAP(struct load_count) loads; /* by address, and sorted */
     struct hot_code hot;
-    plt_stubs stubs;
 };
 
 /* Adds a tally's ranges and branches. Only software stacks are weighed. */
@@ -30,6 +28,8 @@ MUST_USE struct error *counted_binary_decode(struct counted_binary *counted, boo
 /* The instruction that a sampled address belongs to, and its function; or NULL. */
 const struct flow_instruction *counted_binary_locate(const struct counted_binary *counted, uint64_t address,
                                                      const struct flow_graph **graph);
+/* How to get the source lines that were sought in vain, to be freed; else NULL. */
+char *counted_binary_advice_on_lines(const struct counted_binary *counted);
 void counted_binary_deinit(struct counted_binary *counted);
 
 /* Appends one of the binary's functions to the annotation, whose columns must be set. */

@@ -88,18 +88,17 @@ static const struct annotated_place *place_of(struct describer *describer, const
     return keep_bytes(describer, &place, sizeof place);
 }
 
-/* As in "main+0x1c" or "puts@plt". NULL if no symbol covers the address. */
+/* As in "main+0x1c" or "puts@plt". NULL if no function covers the address. */
 static const char *name_of_address(const struct describer *describer, uint64_t address)
 {
-    const struct plt_stub *stub = VECTOR_RANGE_AT(&describer->counted->stubs, address);
-    const struct symbol *symbol = stub ? NULL : binary_symbol_at(describer->counted->binary, address);
-    if (!stub && !symbol)
+    struct code_names *names = describer->counted->code.names;
+    struct named_code code;
+    if (!code_names_find(names, address, &code) || !code.is_function)
         return NULL;
-    AUTO_FREE char *plain = demangle(stub ? stub->target : symbol->name);
-    if (!stub && address == symbol->start)
+    AUTO_FREE char *plain = demangle(code_names_label(names, &code));
+    if (code.target || address == code.start)
         return keep(describer, plain);
-    AUTO_FREE char *name =
-        stub ? string_format("%s@plt", plain) : string_format("%s+0x%" PRIx64, plain, address - symbol->start);
+    AUTO_FREE char *name = string_format("%s+0x%" PRIx64, plain, address - code.start);
     return keep(describer, name);
 }
 
@@ -315,10 +314,8 @@ static void name_function(const struct describer *describer)
     /* Debug info leaves the class and namespace out of some names that the symbol has in full. */
     if (symbol && (!name || symbol->start == graph->entry) && (!name || text_starts_with(symbol->name, "_Z")))
         name = symbol->name;
-    size_t stubs = VECTOR_COUNT_UP_TO(&counted->stubs, graph->extent.end - 1);
-    bool is_plt = !name && stubs && counted->stubs.items[stubs - 1].start >= graph->extent.start;
-    AUTO_FREE char *nameless = string_format("[%s %s0x%" PRIx64 "]", path_base_name(binary_path(counted->binary)),
-                                             is_plt ? "PLT " : "", graph->entry);
+    AUTO_FREE char *nameless =
+        string_format("[%s 0x%" PRIx64 "]", path_base_name(binary_path(counted->binary)), graph->entry);
     describer->function->symbol = keep(describer, name ? name : nameless);
     describer->function->name = keep_demangled(describer, describer->function->symbol);
     describer->function->binary = keep(describer, binary_path(counted->binary));

@@ -226,6 +226,7 @@ struct error *comparison_add_sides(struct comparison *comparison, struct view_in
     struct diff_input inputs[SIDE_COUNT];
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
         inputs[side] = (struct diff_input){.run = &runs[side], .view = &views[side]};
+        stack_table_join_nameless(&views[side].stacks, &views[side].counts, &views[!side].counts);
         survey(&inputs[side]);
     }
     struct error *error = add_both(comparison, inputs, binaries);

@@ -26,7 +26,8 @@ struct error *module_files_name(struct module_files *files, const char *path, bo
     VECTOR_EACH(module, &files->conversion->counts->modules) {
         if (!stands_for(binary, *module) || MAP_FIND(&files->found, (uintptr_t)*module, 0))
             continue;
-        *MAP_PUT(&files->found, (uintptr_t)*module, 0) = (struct module_file){(uintptr_t)*module, 0, binary, true};
+        *MAP_PUT(&files->found, (uintptr_t)*module, 0) =
+            (struct module_file){(uintptr_t)*module, 0, binary, true, NULL};
         fits = true;
     }
     if (fits)
@@ -69,6 +70,25 @@ const struct binary *module_files_find(struct module_files *files, const struct 
     return file->binary;
 }
 
+struct code_names *module_files_names(struct module_files *files, const struct module *module)
+{
+    struct module_file *file = MAP_PUT(&files->found, (uintptr_t)module, 0);
+    const char *path = module->kind == MODULE_FILE ? module->path : binary_path(file->binary);
+    if (!file->names)
+        file->names = code_names_create(file->binary, path_base_name(path), files->conversion->warnings);
+    return file->names;
+}
+
+bool module_is_other_build(const struct module *module, const struct module *other)
+{
+    if (module == other || module->kind != MODULE_FILE || other->kind != MODULE_FILE ||
+        strcmp(path_base_name(module->path), path_base_name(other->path)) != 0)
+        return false;
+    if (module->build_id.size && other->build_id.size)
+        return !build_id_matches(&module->build_id, &other->build_id);
+    return strcmp(module->path, other->path) != 0;
+}
+
 bool module_address(const struct module *module, const struct binary *binary, uint64_t place, uint64_t *address)
 {
     *address = place + (module->kind == MODULE_KERNEL ? kernel_origin(module, binary) : 0);
@@ -79,9 +99,11 @@ bool module_address(const struct module *module, const struct binary *binary, ui
 
 void module_files_deinit(struct module_files *files)
 {
-    VECTOR_EACH(file, &files->found)
+    VECTOR_EACH(file, &files->found) {
+        code_names_destroy(file->names);
         if (file->binary && !file->is_named)
             binary_destroy(file->binary);
+    }
     VECTOR_EACH(binary, &files->named)
         binary_destroy(*binary);
     MAP_DEINIT(&files->found);

@@ -86,18 +86,32 @@ static const char *shown_path(const struct conversion *conversion, const struct 
     return path;
 }
 
-static void name_address(struct namer *namer, struct named_frame named, const struct binary *binary,
-                         const struct source_map *map, uint64_t address)
+/* Then an address does not tell which function is meant. */
+static bool shares_rows_with_other_build(const struct conversion *conversion, const struct module *module)
 {
-    const struct source_function *function = source_map_function_at(map, address);
-    const struct source_interval *interval = function ? VECTOR_RANGE_AT(&function->intervals, address) : NULL;
-    if (!interval) {
-        const struct symbol *symbol = binary_symbol_at(binary, address);
-        named.symbol = symbol ? symbol->name : NULL;
-        if (symbol)
-            VECTOR_PUSH(&namer->numbers, number_symbol(namer, named));
+    bool is_store = binary_source_is_store(&conversion->options.source);
+    VECTOR_EACH(other, &conversion->counts->modules)
+        if (module_is_other_build(module, *other) && (is_store || strcmp((*other)->path, module->path) == 0))
+            return true;
+    return false;
+}
+
+/* A made-up name is no symbol. */
+static void name_without_source(struct namer *namer, struct named_frame named, struct code_names *names,
+                                bool splits_nameless, uint64_t address)
+{
+    struct named_code code;
+    if (!code_names_find(names, address, &code) || (!code.symbol && !code.target && !splits_nameless))
         return;
-    }
+    named.symbol = code.symbol;
+    named.function = code_names_label(names, &code);
+    if (named.function)
+        VECTOR_PUSH(&namer->numbers,
+                    code.symbol ? number_symbol(namer, named) : stack_table_number(namer->table, named));
+}
+
+static void name_interval(struct namer *namer, struct named_frame named, const struct source_interval *interval)
+{
     named.file = interval->file;
     named.line = interval->line;
     for (const struct source_frame *frame = interval->frame; frame; frame = frame->caller) {
@@ -129,10 +143,22 @@ static struct error *name_places(struct namer *namer, struct named_place *places
                          conversion->warnings));
     struct named_frame in_module = {.binary = shown_path(conversion, module),
                                     .in_kernel = module->kind == MODULE_KERNEL};
+    bool splits_nameless = !shares_rows_with_other_build(conversion, module);
     for (size_t i = 0; i < count; i++) {
+        if (!module_address(module, binary, places[i].place, &address))
+            continue;
+        const struct source_function *function = source_map_function_at(&map, address);
+        if (!function) {
+            struct code_names *names = module_files_names(namer->files, module);
+            code_names_read_lines(names, address);
+            function = code_names_source_at(names, address);
+        }
+        const struct source_interval *interval = function ? VECTOR_RANGE_AT(&function->intervals, address) : NULL;
         places[i].first = namer->numbers.count;
-        if (module_address(module, binary, places[i].place, &address))
-            name_address(namer, in_module, binary, &map, address);
+        if (interval)
+            name_interval(namer, in_module, interval);
+        else
+            name_without_source(namer, in_module, module_files_names(namer->files, module), splits_nameless, address);
         places[i].count = namer->numbers.count - places[i].first;
     }
     return NULL;
@@ -279,7 +305,7 @@ static uint32_t number_other(struct namer *namer, const struct call_stack *stack
 {
     const char *jit_name = jit_name_of(namer, stack->pid, use);
     if (jit_name)
-        return number_symbol(namer, (struct named_frame){.symbol = jit_name, .binary = "[jit]"});
+        return number_symbol(namer, (struct named_frame){.symbol = jit_name, .binary = JIT_BINARY_NAME});
     bool is_inlined = is_listed_inline(namer->stacks, stack, level);
     if (!use->unresolved[is_inlined])
         use->unresolved[is_inlined] =

@@ -1,5 +1,9 @@
 #include "views/stacks/stack_table.h"
 
+#include "base/file.h"
+
+#include <string.h>
+
 const char *stack_table_string(struct stack_table *table, const char *text)
 {
     return interner_string(&table->strings, text ? text : "");
@@ -23,6 +27,34 @@ void stack_table_weigh(struct stack_table *table, const struct weighing *weighin
             table->stacks.items[kept++] = *stack;
         }
     table->stacks.count = kept;
+}
+
+static void join_nameless_in(struct stack_table *table, const char *file, uint32_t *numbers, size_t count)
+{
+    AUTO_FREE char *joined = string_format("[%s]", file);
+    for (size_t i = 0; i < count; i++) {
+        struct named_frame frame = *(const struct named_frame *)table->frames.entries.items[i].bytes;
+        if (*frame.symbol || *frame.function != '[' || strcmp(path_base_name(frame.binary), file) != 0)
+            continue;
+        frame.function = joined;
+        numbers[i] = stack_table_number(table, frame);
+    }
+}
+
+void stack_table_join_nameless(struct stack_table *table, const struct counts *own, const struct counts *other)
+{
+    size_t count = table->frames.entries.count;
+    AUTO_FREE uint32_t *numbers = memory_zeroed(count, sizeof *numbers);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = (uint32_t)i;
+    VECTOR_EACH(module, &own->modules)
+        VECTOR_EACH(candidate, &other->modules)
+            if (module_is_other_build(*module, *candidate)) {
+                join_nameless_in(table, path_base_name((*module)->path), numbers, count);
+                break;
+            }
+    VECTOR_EACH(number, &table->frame_numbers)
+        *number = numbers[*number];
 }
 
 void stack_table_deinit(struct stack_table *table)

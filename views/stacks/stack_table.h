@@ -6,6 +6,8 @@
 
 /* The frame that views put broken stacks under. */
 #define BROKEN_STACK_NAME "[broken stack]"
+/* The binary of code that a runtime's map has named. */
+#define JIT_BINARY_NAME "[jit]"
 
 /* A weight in billionths, since folded text may hold fractions. */
 typedef __uint128_t fine_weight;
@@ -45,6 +47,8 @@ MUST_USE struct error *stack_table_add_stacks(struct stack_table *table, struct 
                                               const struct call_stacks *stacks);
 /* Drops the stacks that are not shown, and gives the others their weights. */
 void stack_table_weigh(struct stack_table *table, const struct weighing *weighing);
+/* Joins a file's nameless functions where `other` holds another build of it, in which their addresses differ. */
+void stack_table_join_nameless(struct stack_table *table, const struct counts *own, const struct counts *other);
 /* The place to name for a frame. A return address lies after its call, perhaps in another line or function. */
 uint64_t call_stack_place(const struct call_stacks *stacks, const struct call_stack *stack, size_t level);
 void stack_table_deinit(struct stack_table *table);

@@ -282,10 +282,10 @@ def test_text_gives_the_executions_of_its_recording(app, traced, tmp_path, mmap_
     assert [row["executions"] for row in found.values()] == [row["executions"] for row in expected.values()]
 
 
-def test_of_a_large_stripped_binary_only_the_sampled_surroundings_are_listed(tmp_path):
+def test_of_a_large_binary_without_function_bounds_only_the_sampled_surroundings_are_listed(tmp_path):
     app = build(tmp_path / "app", "spin.c", "-static")
     addresses = [symbols(app)[name][0] for name in ("churn", "malloc")]
-    run("objcopy", "--strip-all", app)
+    run("objcopy", "--strip-all", "--remove-section=.eh_frame", app)
     rows = by_address(as_json(sampled(tmp_path / "data", app, addresses)))
     assert [address for address, row in rows.items() if row["samples"]] == sorted(addresses) and len(rows) == 2 * 17
 

@@ -9,6 +9,11 @@
 #include <string.h>
 
 const char *const top_key_names[] = {"function", "line", "binary", "thread", NULL};
+const char *const top_order_names[] = {"self", "total", NULL};
+
+enum {
+    MOST_NAMESAKES_SHOWN = 5
+};
 
 size_t report_rows_shown(const struct report_options *options, size_t rows)
 {
@@ -85,19 +90,48 @@ static void set_sum(struct json_object *parent, const char *key, struct top_sum 
     json_set_number(object, "share", share_of(sum.weight, list->all.weight));
 }
 
-static void write_json(const struct top_list *list, const struct report_options *options, struct buffer *text)
+static struct json_object *append_row(struct json_object *rows, enum top_key key, const struct top_row *row,
+                                      const struct top_list *list)
+{
+    struct json_object *object = json_append_object(rows);
+    set_subject(object, key, &row->subject);
+    set_sum(object, "self", row->self, list);
+    set_sum(object, "total", row->total, list);
+    return object;
+}
+
+static void set_focus(struct json_object *root, const struct neighbours *neighbours)
+{
+    struct json_object *focus = json_set_object(root, "focus");
+    json_set_text(focus, "name", neighbours->name);
+    json_set_text(focus, "rows_are", neighbours->kind == NEIGHBOUR_CALLERS ? "callers" : "callees");
+    set_sum(focus, "self", neighbours->self, &neighbours->list);
+    set_sum(focus, "total", neighbours->total, &neighbours->list);
+    set_sum(focus, "recursive", neighbours->recursive, &neighbours->list);
+    struct json_object *functions = json_set_array(focus, "functions");
+    VECTOR_EACH(row, &neighbours->functions)
+        append_row(functions, TOP_FUNCTION, row, &neighbours->list);
+}
+
+static void write_json(const struct top_list *list, const struct neighbours *neighbours,
+                       const struct report_options *options, struct buffer *text)
 {
     struct json_object *root = report_start_json(options, list->all.samples);
     json_set_count(root, "weight", list->all.weight);
     json_set_text(root, "unit", options->weight_is_time ? "nanoseconds" : "events");
     json_set_text(root, "by", top_key_names[list->key]);
+    json_set_text(root, "sort", top_order_names[list->order]);
     set_sum(root, "broken", list->broken, list);
+    if (neighbours)
+        set_focus(root, neighbours);
     struct json_object *rows = json_set_array(root, "rows");
     for (size_t i = 0; i < report_rows_shown(options, list->rows.count); i++) {
-        struct json_object *row = json_append_object(rows);
-        set_subject(row, list->key, &list->rows.items[i].subject);
-        set_sum(row, "self", list->rows.items[i].self, list);
-        set_sum(row, "total", list->rows.items[i].total, list);
+        const struct top_row *row = &list->rows.items[i];
+        struct json_object *object = append_row(rows, list->key, row, list);
+        if (neighbours) {
+            json_set_number(object, "part", share_of(row->total.weight, neighbours->total.weight));
+            json_set_flag(object, "inlined", !row->has_real_call);
+        }
     }
     json_finish(root, text);
 }
@@ -119,17 +153,70 @@ static void describe_subject(enum top_key key, const struct top_subject *subject
     }
 }
 
-static void write_row(const struct top_list *list, const struct top_row *row, struct buffer *text)
+static struct short_text text_of_sum(struct top_sum sum, struct top_sum whole)
 {
-    buffer_format(text, "%7s %7s %11s  ", text_of_share(share_of(row->self.weight, list->all.weight)).text,
-                  text_of_share(share_of(row->total.weight, list->all.weight)).text,
-                  text_of_count(row->self.samples).text);
-    CLEANUP(buffer_deinit) struct buffer name = {0};
-    describe_subject(list->key, &row->subject, &name);
-    text_append_line(text, "%s", buffer_as_string(&name));
+    return text_of_share(share_of(sum.weight, whole.weight));
 }
 
-static void write_text(const struct top_list *list, const struct report_options *options, struct buffer *text)
+/* The samples are those of the column that the rows are sorted by. */
+static void write_row(const struct top_list *list, const struct neighbours *neighbours, const struct top_row *row,
+                      struct buffer *text)
+{
+    buffer_format(text, "%7s %7s", text_of_sum(row->self, list->all).text, text_of_sum(row->total, list->all).text);
+    if (neighbours)
+        buffer_format(text, " %7s", text_of_sum(row->total, neighbours->total).text);
+    buffer_format(text, " %11s  ", text_of_count((list->order == TOP_BY_TOTAL ? row->total : row->self).samples).text);
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    describe_subject(list->key, &row->subject, &name);
+    text_append_line(text, "%s%s", buffer_as_string(&name), neighbours && !row->has_real_call ? "  inlined" : "");
+}
+
+static void write_namesakes(const struct neighbours *neighbours, struct buffer *text)
+{
+    size_t count = neighbours->functions.count, shown = MIN_OF(count, MOST_NAMESAKES_SHOWN);
+    for (const struct top_row *row = neighbours->functions.items; row < neighbours->functions.items + shown; row++) {
+        CLEANUP(buffer_deinit) struct buffer name = {0};
+        describe_subject(TOP_FUNCTION, &row->subject, &name);
+        if (known(row->subject.symbol) && strcmp(row->subject.symbol, row->subject.function) != 0)
+            buffer_format(&name, "  %s", row->subject.symbol);
+        text_append_line(text, "%7s %7s  %s", text_of_sum(row->self, neighbours->list.all).text,
+                         text_of_sum(row->total, neighbours->list.all).text, buffer_as_string(&name));
+    }
+    if (shown < count)
+        buffer_format(text, "%17sand %s more, which --json lists\n", "", text_of_count(count - shown).text);
+}
+
+static void write_focus(const struct neighbours *neighbours, struct buffer *text)
+{
+    struct top_sum all = neighbours->list.all;
+    size_t count = neighbours->functions.count;
+    CLEANUP(buffer_deinit) struct buffer line = {0};
+    if (count > 1)
+        buffer_format(&line, "%s functions named %s", text_of_count(count).text, neighbours->name);
+    else
+        describe_subject(TOP_FUNCTION, &neighbours->functions.items->subject, &line);
+    buffer_format(&line, ": self %s, total %s", text_of_sum(neighbours->self, all).text,
+                  text_of_sum(neighbours->total, all).text);
+    if (neighbours->recursive.samples)
+        buffer_format(&line, "; %s of that is in %s, counted once",
+                      text_of_sum(neighbours->recursive, neighbours->total).text,
+                      count > 1 ? "calls among them" : "recursion");
+    text_append_line(text, "%s", buffer_as_string(&line));
+    if (count > 1)
+        write_namesakes(neighbours, text);
+    buffer_u8(text, '\n');
+}
+
+static void write_titles(const struct top_list *list, const struct neighbours *neighbours,
+                         const struct report_options *options, struct buffer *text)
+{
+    const char *role = !neighbours ? "" : neighbours->kind == NEIGHBOUR_CALLERS ? "calling " : "called ";
+    buffer_format(text, "%7s %7s%s %10ss  %s%s\n", "self", "total", neighbours ? "    part" : "", noun_of(options),
+                  role, top_key_names[list->key]);
+}
+
+static void write_text(const struct top_list *list, const struct neighbours *neighbours,
+                       const struct report_options *options, struct buffer *text)
 {
     report_write_heading(options, list->all.samples, text);
     if (options->weight_is_time)
@@ -140,10 +227,17 @@ static void write_text(const struct top_list *list, const struct report_options 
                       list->broken.samples ? ", which the totals of their outer callers lack" : "");
     else
         buffer_text(text, "\nno call chains, so totals lack what a function calls; record with -g");
-    buffer_format(text, "\n\n%7s %7s %10ss  %s\n", "self", "total", noun_of(options), top_key_names[list->key]);
+    buffer_text(text, "\n\n");
+    if (neighbours)
+        write_focus(neighbours, text);
+    if (neighbours && !list->rows.count) {
+        buffer_text(text, "No sample lies in anything that it calls.\n");
+        return;
+    }
+    write_titles(list, neighbours, options, text);
     size_t shown = report_rows_shown(options, list->rows.count);
     for (size_t i = 0; i < shown; i++)
-        write_row(list, &list->rows.items[i], text);
+        write_row(list, neighbours, &list->rows.items[i], text);
     report_write_rest(list->rows.count - shown, text);
 }
 
@@ -156,15 +250,13 @@ void report_add_event(struct report_options *options, const struct series *serie
     VECTOR_PUSH(&options->events, series->event.name);
 }
 
-void report_write(const struct view_inputs *view, enum top_key key, struct report_options *options, struct buffer *text)
+void report_write(const struct view_inputs *view, const struct top_list *list, const struct neighbours *neighbours,
+                  struct report_options *options, struct buffer *text)
 {
-    CLEANUP(top_list_deinit) struct top_list list = {.key = key};
-    top_list_build(&list, &view->stacks);
     options->weight_is_time = view->weighing.unit == UNIT_NANOSECONDS;
-    VECTOR_EACH(stack, &view->stacks.stacks) {
-        options->has_call_chains |= !stack->series || stack->series->event.has_call_chains;
+    options->has_call_chains = stack_table_has_callers(&view->stacks);
+    VECTOR_EACH(stack, &view->stacks.stacks)
         if (stack->series)
             report_add_event(options, stack->series);
-    }
-    (options->as_json ? write_json : write_text)(&list, options, text);
+    (options->as_json ? write_json : write_text)(list, neighbours, options, text);
 }

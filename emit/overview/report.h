@@ -2,7 +2,7 @@
 #pragma once
 
 #include "views/report/memory_profile.h"
-#include "views/report/top_list.h"
+#include "views/report/neighbours.h"
 #include "views/stacks/view_inputs.h"
 
 struct report_options {
@@ -16,9 +16,12 @@ struct report_options {
 
 /* Ends with NULL, in the order of enum top_key. */
 extern const char *const top_key_names[];
+/* Likewise of enum top_order. */
+extern const char *const top_order_names[];
 
-void report_write(const struct view_inputs *view, enum top_key key, struct report_options *options,
-                  struct buffer *text);
+/* `neighbours` are those whose list this is, or NULL for a plain one. */
+void report_write(const struct view_inputs *view, const struct top_list *list, const struct neighbours *neighbours,
+                  struct report_options *options, struct buffer *text);
 MUST_USE struct error *memory_report_write(struct module_files *files, const struct sample_filter *filter,
                                            struct report_options *options, struct buffer *text);
 

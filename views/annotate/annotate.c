@@ -8,6 +8,7 @@
 #include "counts/filter.h"
 #include "counts/series_noun.h"
 #include "views/annotate/annotate_binary.h"
+#include "views/stacks/spelling.h"
 
 #include <linux/perf_event.h>
 #include <string.h>
@@ -217,16 +218,10 @@ static void rank_candidates(struct annotator *annotator)
     VECTOR_SORT(&annotator->candidates, compare_candidates);
 }
 
-/* "work" also stands for "work.constprop.0" and "work<int>", and "ns::work(int)" for "ns::work". */
 static bool is_spelling_of(const char *symbol, const char *wanted)
 {
     AUTO_FREE char *name = demangle(symbol);
-    size_t length = strlen(wanted);
-    if (text_starts_with(symbol, wanted) && (!symbol[length] || symbol[length] == '.'))
-        return true;
-    if (text_starts_with(name, wanted) && (!name[length] || (name[length] == '<' && text_ends_with(name, ">"))))
-        return true;
-    return text_starts_with(wanted, name) && wanted[strlen(name)] == '(';
+    return spelling_of(symbol, name, wanted) != SPELLING_OTHER;
 }
 
 static bool has_name(const struct candidate *candidate, const char *wanted)

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static size_t number_row(struct top_list *list, const struct top_subject *subject)
+size_t top_list_row(struct top_list *list, const struct top_subject *subject)
 {
     size_t number = interner_add(&list->subjects, subject, sizeof *subject);
     if (number == list->rows.count)
@@ -13,7 +13,7 @@ static size_t number_row(struct top_list *list, const struct top_subject *subjec
 }
 
 /* The symbol keeps overloads apart, whose names are equal. */
-static struct top_subject subject_of(enum top_key key, const struct named_frame *frame)
+struct top_subject top_subject_of(enum top_key key, const struct named_frame *frame)
 {
     struct top_subject subject = {.binary = frame->binary};
     if (key != TOP_BINARY) {
@@ -27,23 +27,24 @@ static struct top_subject subject_of(enum top_key key, const struct named_frame 
     return subject;
 }
 
-static size_t number_frame(struct top_list *list, const struct stack_table *table, const struct named_stack *stack,
-                           size_t level)
+size_t top_list_frame_row(struct top_list *list, const struct stack_table *table, const struct named_stack *stack,
+                          size_t level)
 {
     uint32_t frame = table->frame_numbers.items[stack->first + level];
     while (list->frame_rows.count <= frame)
         VECTOR_PUSH(&list->frame_rows, 0);
     if (!list->frame_rows.items[frame]) {
-        struct top_subject subject = subject_of(list->key, stack_table_frame(table, stack, level));
-        list->frame_rows.items[frame] = number_row(list, &subject) + 1;
+        struct top_subject subject = top_subject_of(list->key, stack_table_frame(table, stack, level));
+        list->frame_rows.items[frame] = top_list_row(list, &subject) + 1;
     }
     return list->frame_rows.items[frame] - 1;
 }
 
-static void add_to_row(struct top_list *list, size_t number, struct top_sum amount, bool is_leaf)
+void top_list_add(struct top_list *list, size_t number, const struct named_stack *stack, bool is_self)
 {
+    struct top_sum amount = {stack->samples, stack->weight};
     struct top_row *row = &list->rows.items[number];
-    if (is_leaf)
+    if (is_self)
         top_sum_add(&row->self, amount);
     if (row->last_stack != list->stacks)
         top_sum_add(&row->total, amount);
@@ -59,24 +60,29 @@ static bool is_broken(const struct stack_table *table, const struct named_stack 
     return stack->is_broken;
 }
 
-static void add_stack(struct top_list *list, const struct stack_table *table, const struct named_stack *stack)
+void top_list_begin_stack(struct top_list *list, const struct stack_table *table, const struct named_stack *stack)
 {
     struct top_sum amount = {stack->samples, stack->weight};
     list->stacks++;
     top_sum_add(&list->all, amount);
     if (is_broken(table, stack))
         top_sum_add(&list->broken, amount);
+}
+
+static void add_stack(struct top_list *list, const struct stack_table *table, const struct named_stack *stack)
+{
+    top_list_begin_stack(list, table, stack);
     if (list->key == TOP_THREAD) {
         struct top_subject thread = {
             .process = stack->process_name, .thread = stack->thread_name, .pid = stack->pid, .tid = stack->tid};
-        add_to_row(list, number_row(list, &thread), amount, true);
+        top_list_add(list, top_list_row(list, &thread), stack, true);
         return;
     }
     for (size_t level = 0; level < stack->depth; level++)
-        add_to_row(list, number_frame(list, table, stack, level), amount, level + 1 == stack->depth);
+        top_list_add(list, top_list_frame_row(list, table, stack, level), stack, level + 1 == stack->depth);
 }
 
-static int compare_rows(const void *first, const void *second)
+static int compare_by_self(const void *first, const void *second)
 {
     const struct top_row *a = first, *b = second;
     const struct top_subject *x = &a->subject, *y = &b->subject;
@@ -94,11 +100,23 @@ static int compare_rows(const void *first, const void *second)
     return compare_u64((uint32_t)x->pid, (uint32_t)y->pid);
 }
 
+static int compare_by_total(const void *first, const void *second)
+{
+    const struct top_row *a = first, *b = second;
+    ORDER_BY(b->total.weight, a->total.weight);
+    return compare_by_self(first, second);
+}
+
+void top_list_sort(struct top_list *list, enum top_order order)
+{
+    VECTOR_SORT(&list->rows, order == TOP_BY_TOTAL ? compare_by_total : compare_by_self);
+}
+
 void top_list_build(struct top_list *list, const struct stack_table *table)
 {
     VECTOR_EACH(stack, &table->stacks)
         add_stack(list, table, stack);
-    VECTOR_SORT(&list->rows, compare_rows);
+    top_list_sort(list, list->order);
 }
 
 void top_list_deinit(struct top_list *list)

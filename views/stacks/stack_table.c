@@ -57,6 +57,14 @@ void stack_table_join_nameless(struct stack_table *table, const struct counts *o
         *number = numbers[*number];
 }
 
+bool stack_table_has_callers(const struct stack_table *table)
+{
+    VECTOR_EACH(stack, &table->stacks)
+        if (!stack->series || stack->series->event.has_call_chains)
+            return true;
+    return false;
+}
+
 void stack_table_deinit(struct stack_table *table)
 {
     VECTOR_DEINIT(&table->stacks);

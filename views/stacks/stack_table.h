@@ -51,6 +51,8 @@ void stack_table_weigh(struct stack_table *table, const struct weighing *weighin
 void stack_table_join_nameless(struct stack_table *table, const struct counts *own, const struct counts *other);
 /* The place to name for a frame. A return address lies after its call, perhaps in another line or function. */
 uint64_t call_stack_place(const struct call_stacks *stacks, const struct call_stack *stack, size_t level);
+/* Whether any stack was recorded with its callers, as folded text always is. */
+bool stack_table_has_callers(const struct stack_table *table);
 void stack_table_deinit(struct stack_table *table);
 
 static inline const struct named_frame *stack_table_frame(const struct stack_table *table,

@@ -100,7 +100,8 @@ static int run_diff(void *given, string_list paths)
 static const struct command_option diff_options[] = {
     OPTION("min-similarity", "PERCENT", OPTION_NUMBER, least_percent, "Exit with status 3 if the similarity is less.",
            .most = 100),
-    OPTION("work", "A,B", OPTION_TEXT, work, "How many requests each run served, to compare counters per request."),
+    OPTION("work", "A,B", OPTION_TEXT, work,
+           "How many requests each run served, to compare times and counters per request."),
     OPTION("samples", "A,B", OPTION_TEXT, samples, "How many samples each input was made from, where it does not say."),
     FLAG("json", json, "Print one JSON document."),
     {0},
@@ -113,8 +114,9 @@ const struct command diff_command = {
              "[OPTION]... --store STORE SELECTOR_A SELECTOR_B",
     .description =
         "Compares two recordings, folded texts or profiles, of one build or of two. Gives their similarity, the "
-        "score that two runs of one workload would reach, and the functions and branches that moved by more than the "
-        "noise.",
+        "score that two runs of one workload would reach, their CPU time, and the functions and branches that moved by "
+        "more than the "
+        "noise. A function is listed by its own share, by its total with all that it calls, and by its CPU time.",
     .examples = "hotfeed diff benchmark.data production.data\n"
                 "hotfeed diff --min-similarity 80 old.prof new.prof\n"
                 "hotfeed diff --work 12000,45000 --json a.data b.data\n"

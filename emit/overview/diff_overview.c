@@ -5,6 +5,7 @@
 #include "emit/text/json.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum {
     MOST_ROWS = 20
@@ -46,11 +47,51 @@ static struct json_object *append_moved(struct json_object *list, const struct m
     return entry;
 }
 
+static void set_times(struct json_object *parent, const char *key, const double *time)
+{
+    if (isnan(time[SIDE_A])) {
+        json_set_text(parent, key, NULL);
+        return;
+    }
+    struct json_object *object = json_set_object(parent, key);
+    json_set_number(object, "a", time[SIDE_A]);
+    json_set_number(object, "b", time[SIDE_B]);
+}
+
+static void set_shares(struct json_object *root, const char *key, const struct comparison *comparison,
+                       const moved_list *list)
+{
+    struct json_object *array = json_set_array(root, key);
+    VECTOR_EACH(moved, list)
+        set_times(append_moved(array, moved), "cpu_time",
+                  (double[]){comparison_time(comparison, SIDE_A, moved->value[SIDE_A]),
+                             comparison_time(comparison, SIDE_B, moved->value[SIDE_B])});
+}
+
+static void write_json_times(struct json_object *root, const struct comparison *comparison, const struct diff_run *runs)
+{
+    json_set_text(root, "time_basis", runs->work > 0 ? "per request" : "in all");
+    set_times(root, "cpu_time",
+              (double[]){comparison_time(comparison, SIDE_A, 1), comparison_time(comparison, SIDE_B, 1)});
+    struct json_object *array = json_set_array(root, "times");
+    VECTOR_EACH(timed, &comparison->moved_times) {
+        struct json_object *entry = json_append_object(array);
+        json_set_text(entry, "function", timed->function);
+        set_times(entry, "self", timed->self);
+        set_times(entry, "total", comparison->has_totals ? timed->total : (double[]){NAN, NAN});
+    }
+}
+
+static double known_or_nan(double amount)
+{
+    return amount > 0 ? amount : (double)NAN;
+}
+
 static void write_json_moves(struct json_object *root, const struct comparison *comparison)
 {
-    struct json_object *functions = json_set_array(root, "functions");
-    VECTOR_EACH(moved, &comparison->moved_functions)
-        append_moved(functions, moved);
+    set_shares(root, "functions", comparison, &comparison->moved_functions);
+    json_set_flag(root, "totals_compared", comparison->has_totals);
+    set_shares(root, "totals", comparison, &comparison->moved_totals);
     json_set_count(root, "branches_compared", comparison->branches_compared);
     struct json_object *branches = json_set_array(root, "branches");
     VECTOR_EACH(moved, &comparison->moved_branches) {
@@ -78,8 +119,11 @@ static void write_json(const struct comparison *comparison, const struct diff_ru
         json_set_text(run, "source", runs[side].source);
         json_set_number(run, "samples", round(comparison->sides[side].samples));
         json_set_flag(run, "samples_are_guessed", runs[side].samples_are_guessed);
+        json_set_number(run, "cpu_nanoseconds", known_or_nan(comparison->sides[side].cpu_time));
+        json_set_number(run, "duration_seconds", known_or_nan((double)runs[side].duration / NANOSECONDS_PER_SECOND));
     }
     write_json_moves(root, comparison);
+    write_json_times(root, comparison, runs);
     struct json_object *counters = json_set_array(root, "counters");
     for (enum usage_counter counter = 0; counter < USAGE_COUNTER_COUNT; counter++) {
         if (!has_counter(runs, counter))
@@ -96,17 +140,43 @@ static void write_json(const struct comparison *comparison, const struct diff_ru
     json_finish(root, text);
 }
 
-static void write_moves(const moved_list *list, const char *title, struct buffer *text)
+static struct short_text text_of_time(double nanoseconds, bool is_signed)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    struct short_text text = {"0"};
+    size_t unit = 0;
+    double amount = nanoseconds;
+    for (; unit + 1 < COUNT_OF(units) && fabs(amount) >= 999.5; unit++)
+        amount /= 1000;
+    const char *sign = is_signed && amount > 0 ? "+" : "";
+    if (fabs(amount) >= 0.005)
+        snprintf(text.text, sizeof text.text, "%s%.*f %s", sign, fabs(amount) < 9.995 ? 2 : fabs(amount) < 99.95,
+                 amount, units[unit]);
+    return text;
+}
+
+static void write_rest(size_t count, struct buffer *text)
+{
+    if (count > MOST_ROWS)
+        buffer_format(text, "  and %s more, which --json lists\n", text_of_count(count - MOST_ROWS).text);
+}
+
+/* `timed` is the comparison, if the values are shares that stand for times, and else NULL. */
+static void write_moves(const moved_list *list, const char *title, const struct comparison *timed, struct buffer *text)
 {
     if (!list->count) {
         buffer_format(text, "\nNo %s moved by more than the noise.\n", title);
         return;
     }
-    buffer_format(text, "\nEach %s that moved by more than the noise:\n%8s%8s%8s%8s\n", title, "A", "B", "change",
+    buffer_format(text, "\nEach %s that moved by more than the noise:\n%8s%8s%8s%8s", title, "A", "B", "change",
                   "noise");
+    buffer_text(text, timed ? "     time A     time B\n" : "\n");
     for (const struct moved *moved = list->items; moved < list->items + MIN_OF(list->count, MOST_ROWS); moved++) {
         double a = 100 * moved->value[SIDE_A], b = 100 * moved->value[SIDE_B];
-        buffer_format(text, "%7.1f%%%7.1f%%%+8.1f%8.1f  ", a, b, b - a, 100 * moved->noise);
+        buffer_format(text, "%7.1f%%%7.1f%%%+8.1f%8.1f", a, b, b - a, 100 * moved->noise);
+        for (enum side side = SIDE_A; timed && side < SIDE_COUNT; side++)
+            buffer_format(text, " %10s", text_of_time(comparison_time(timed, side, moved->value[side]), false).text);
+        buffer_text(text, "  ");
         text_append_printable(text, moved->function);
         if (moved->line) {
             buffer_text(text, " at ");
@@ -117,8 +187,44 @@ static void write_moves(const moved_list *list, const char *title, struct buffer
             buffer_format(text, ", to line %u", moved->target_line);
         buffer_text(text, "\n");
     }
-    if (list->count > MOST_ROWS)
-        buffer_format(text, "  and %s more, which --json lists\n", text_of_count(list->count - MOST_ROWS).text);
+    write_rest(list->count, text);
+}
+
+static void write_time_change(const double *time, struct buffer *text)
+{
+    buffer_format(text, " %10s %10s %10s", text_of_time(time[SIDE_A], false).text,
+                  text_of_time(time[SIDE_B], false).text, text_of_time(time[SIDE_B] - time[SIDE_A], true).text);
+}
+
+static void write_moved_times(const struct comparison *comparison, const struct diff_run *runs, struct buffer *text)
+{
+    size_t count = comparison->moved_times.count;
+    buffer_format(text, "\n%s function's CPU time%s%s moved by more than the noise%s\n", count ? "Each" : "No",
+                  runs->work > 0 ? " per request" : "", count ? " that" : "", count ? ":" : ".");
+    if (!count)
+        return;
+    buffer_format(text, "%11s%11s%11s", "self A", "self B", "change");
+    buffer_text(text, comparison->has_totals ? "    total A    total B     change\n" : "\n");
+    for (size_t i = 0; i < MIN_OF(count, MOST_ROWS); i++) {
+        const struct timed_function *timed = &comparison->moved_times.items[i];
+        write_time_change(timed->self, text);
+        if (comparison->has_totals)
+            write_time_change(timed->total, text);
+        text_append_line(text, "  %s", timed->function);
+    }
+    write_rest(count, text);
+}
+
+/* A longer recording of a server has more CPU time, and is no slower for that. */
+static void write_cpu_time(const struct comparison *comparison, const struct diff_run *runs, struct buffer *text)
+{
+    double a = comparison_time(comparison, SIDE_A, 1), b = comparison_time(comparison, SIDE_B, 1);
+    buffer_format(text, "CPU time:    %s in A and %s in B%s, %+.1f%%\n", text_of_time(a, false).text,
+                  text_of_time(b, false).text, runs->work > 0 ? " per request" : "", 100 * (b / a - 1));
+    double in_a = (double)runs[SIDE_A].duration, in_b = (double)runs[SIDE_B].duration;
+    if (runs->work <= 0 && fmin(in_a, in_b) > 0 && fmax(in_a, in_b) > 1.1 * fmin(in_a, in_b))
+        buffer_format(text, "%13srecorded over %s and %s; unless both did the same work, give --work\n", "",
+                      text_of_time(in_a, false).text, text_of_time(in_b, false).text);
 }
 
 static void write_counters(const struct diff_run *runs, struct buffer *text)
@@ -173,9 +279,18 @@ static void write_text(const struct comparison *comparison, const struct diff_ru
     buffer_format(text, "noise floor: %s; two runs of one workload rarely score less\n",
                   text_of_share(comparison->noise_floor).text);
     write_verdict(comparison, text);
-    write_moves(&comparison->moved_functions, "function's share", text);
+    if (comparison->verdict != VERDICT_DIFFERENT && comparison->moved_totals.count)
+        buffer_format(text, "%13sThat is of the code that ran. Who called it has changed: see the totals.\n", "");
+    const struct comparison *timed = comparison_has_times(comparison) ? comparison : NULL;
+    if (timed)
+        write_cpu_time(comparison, runs, text);
+    write_moves(&comparison->moved_functions, "function's share", timed, text);
+    if (comparison->has_totals)
+        write_moves(&comparison->moved_totals, "function's total share", timed, text);
+    if (timed)
+        write_moved_times(comparison, runs, text);
     if (comparison->branches_compared)
-        write_moves(&comparison->moved_branches, "branch's taken ratio", text);
+        write_moves(&comparison->moved_branches, "branch's taken ratio", NULL, text);
     write_counters(runs, text);
 }
 

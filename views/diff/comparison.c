@@ -29,6 +29,15 @@ void comparison_add(struct comparison *comparison, enum side side, const char *f
     comparison->sides[side].total += weight;
 }
 
+void comparison_add_total(struct comparison *comparison, enum side side, const char *function, uint64_t stack,
+                          double weight)
+{
+    struct compared_code *total = MAP_PUT(&comparison->totals, (uintptr_t)function, 0);
+    uint64_t mark = stack * SIDE_COUNT + side;
+    total->weight[side] += total->last_stack == mark ? 0 : weight;
+    total->last_stack = mark;
+}
+
 static void add_function(struct comparison *comparison, enum side side, const struct function_profile *function,
                          bool hashes_names)
 {
@@ -120,10 +129,11 @@ static double function_deviations(const struct comparison *comparison, const dou
 }
 
 /* Returns the share of the weight that these functions gained or, if that is more, lost. */
-static double find_moved_functions(struct comparison *comparison)
+static double find_moved_shares(const struct comparison *comparison, const struct compared_code *functions,
+                                size_t count, moved_list *list)
 {
-    double critical = critical_deviations(comparison->functions.count), gained = 0, lost = 0;
-    VECTOR_EACH(function, &comparison->functions) {
+    double critical = critical_deviations(count), gained = 0, lost = 0;
+    for (const struct compared_code *function = functions; function < functions + count; function++) {
         struct moved moved = {
             .function = (const char *)function->name,
             .value = {share_on(comparison, function, SIDE_A), share_on(comparison, function, SIDE_B)}};
@@ -135,9 +145,68 @@ static double find_moved_functions(struct comparison *comparison)
         moved.noise = fabs(change) * critical / deviations;
         gained += fmax(change, 0);
         lost += fmax(-change, 0);
-        VECTOR_PUSH(&comparison->moved_functions, moved);
+        VECTOR_PUSH(list, moved);
     }
     return fmax(gained, lost);
+}
+
+bool comparison_has_times(const struct comparison *comparison)
+{
+    return comparison->sides[SIDE_A].cpu_time > 0 && comparison->sides[SIDE_B].cpu_time > 0;
+}
+
+double comparison_time(const struct comparison *comparison, enum side side, double share)
+{
+    const struct comparison_side *sums = &comparison->sides[side];
+    return comparison_has_times(comparison) ? share * sums->cpu_time / sums->work : (double)NAN;
+}
+
+/* As for shares, but of two Poisson counts, since neither side's whole is fixed. */
+static double time_deviations(const struct comparison *comparison, const double *time)
+{
+    double rates[SIDE_COUNT], squared = 0; /* samples for each nanosecond */
+    for (enum side side = SIDE_A; side < SIDE_COUNT; side++)
+        rates[side] = comparison->sides[side].samples / comparison_time(comparison, side, 1);
+    double pooled = (time[SIDE_A] * rates[SIDE_A] + time[SIDE_B] * rates[SIDE_B]) / (rates[SIDE_A] + rates[SIDE_B]);
+    for (enum side side = SIDE_A; side < SIDE_COUNT; side++)
+        squared += time[side] > 0 ? 2 * rates[side] * time[side] * log(time[side] / pooled) : 0;
+    double sampling = 1 / rates[SIDE_A] + 1 / rates[SIDE_B], drift = FUNCTION_DRIFT * FUNCTION_DRIFT * pooled;
+    return sqrt(fmax(squared, 0) * sampling / (sampling + drift));
+}
+
+static void set_times(const struct comparison *comparison, const struct compared_code *code, double *time)
+{
+    for (enum side side = SIDE_A; side < SIDE_COUNT; side++)
+        time[side] = comparison_time(comparison, side, code ? share_on(comparison, code, side) : 0);
+}
+
+static int compare_timed(const void *left, const void *right)
+{
+    const struct timed_function *a = left, *b = right;
+    const double changes[][2] = {
+        {fabs(a->self[SIDE_B] - a->self[SIDE_A]), fabs(b->self[SIDE_B] - b->self[SIDE_A])},
+        {fabs(a->total[SIDE_B] - a->total[SIDE_A]), fabs(b->total[SIDE_B] - b->total[SIDE_A])},
+    };
+    for (size_t i = 0; i < COUNT_OF(changes); i++)
+        if (changes[i][0] != changes[i][1])
+            return changes[i][0] > changes[i][1] ? -1 : 1;
+    return strcmp(a->function, b->function);
+}
+
+/* Without call stacks, a function's total is taken to be its own time. */
+static void find_moved_times(struct comparison *comparison)
+{
+    const struct compared_code *codes = comparison->has_totals ? comparison->totals.items : comparison->functions.items;
+    size_t count = comparison->has_totals ? comparison->totals.count : comparison->functions.count;
+    double critical = critical_deviations(comparison->functions.count + comparison->totals.count);
+    for (const struct compared_code *code = codes; code < codes + count; code++) {
+        struct timed_function timed = {.function = (const char *)code->name};
+        set_times(comparison, MAP_FIND(&comparison->functions, code->name, 0), timed.self);
+        set_times(comparison, code, timed.total);
+        if (fmax(time_deviations(comparison, timed.self), time_deviations(comparison, timed.total)) > critical)
+            VECTOR_PUSH(&comparison->moved_times, timed);
+    }
+    VECTOR_SORT(&comparison->moved_times, compare_timed);
 }
 
 /* For the move that is hardest to see: that of a function with half of the weight. */
@@ -216,7 +285,13 @@ void comparison_judge(struct comparison *comparison)
     struct score fine = score_of(comparison, comparison->by_lines), coarse = score_of(comparison, false);
     comparison->similarity = fine.similarity;
     comparison->noise_floor = fine.noise_floor;
-    double functions = find_moved_functions(comparison), branches = find_moved_branches(comparison);
+    double functions = find_moved_shares(comparison, comparison->functions.items, comparison->functions.count,
+                                         &comparison->moved_functions);
+    double branches = find_moved_branches(comparison);
+    find_moved_shares(comparison, comparison->totals.items, comparison->totals.count, &comparison->moved_totals);
+    if (comparison_has_times(comparison))
+        find_moved_times(comparison);
+    VECTOR_SORT(&comparison->moved_totals, compare_moved);
     VECTOR_SORT(&comparison->moved_functions, compare_moved);
     VECTOR_SORT(&comparison->moved_branches, compare_moved);
     comparison->resolution = resolution_of(comparison);
@@ -232,7 +307,10 @@ void comparison_deinit(struct comparison *comparison)
     interner_deinit(&comparison->names);
     MAP_DEINIT(&comparison->lines);
     MAP_DEINIT(&comparison->functions);
+    MAP_DEINIT(&comparison->totals);
     MAP_DEINIT(&comparison->branches);
+    VECTOR_DEINIT(&comparison->moved_totals);
+    VECTOR_DEINIT(&comparison->moved_times);
     VECTOR_DEINIT(&comparison->moved_functions);
     VECTOR_DEINIT(&comparison->moved_branches);
 }

@@ -14,6 +14,7 @@ enum side {
 struct compared_code {
     uint64_t name, line; /* the name is an interned pointer */
     double weight[SIDE_COUNT];
+    uint64_t last_stack; /* in totals: the last that added to it */
 };
 
 /* Sums over branch stacks. The executions of a branch within one stack are far from independent. */
@@ -40,10 +41,18 @@ struct moved {
 
 typedef VECTOR(struct moved) moved_list;
 
+/* A function's nanoseconds, divided by the side's work. */
+struct timed_function {
+    const char *function;
+    double self[SIDE_COUNT], total[SIDE_COUNT];
+};
+
 struct comparison_side {
     double samples;          /* independent ones */
     double lines_per_sample; /* above 1 where a sample is a branch stack, whose counts spread over lines */
     double total;
+    double cpu_time; /* the nanoseconds that the total stands for; 0 if unknown */
+    double work;     /* what times are divided by: requests, or 1 */
 };
 
 enum verdict {
@@ -55,9 +64,11 @@ enum verdict {
 /* All zeros is empty. Set by_lines, add both sides, and judge. */
 struct comparison {
     bool by_lines;
+    bool has_totals; /* both sides have call stacks */
     struct comparison_side sides[SIDE_COUNT];
     struct interner names;
     MAP(struct compared_code) lines, functions;
+    MAP(struct compared_code) totals; /* functions with all that they call */
     MAP(struct compared_branch) branches;
 
     double similarity;  /* the share of the weight that both sides have in the same place */
@@ -66,10 +77,15 @@ struct comparison {
     bool paths_differ;
     enum verdict verdict;
     size_t branches_compared;
-    moved_list moved_functions, moved_branches; /* the most important first */
+    /* The most important first. Totals and times leave the verdict alone, which is about where the time goes. */
+    moved_list moved_functions, moved_branches, moved_totals;
+    VECTOR(struct timed_function) moved_times;
 };
 
 void comparison_add(struct comparison *comparison, enum side side, const char *function, uint32_t line, double weight);
+/* Adds to a function's total, once for each of a side's stacks, numbered from 1. The name must be one of `names`. */
+void comparison_add_total(struct comparison *comparison, enum side side, const char *function, uint64_t stack,
+                          double weight);
 /* Adds the counts of lines. With `hashes_names`, names become the hashes that an MD5 profile has. */
 void comparison_add_profile(struct comparison *comparison, enum side side, const struct profile *profile,
                             bool hashes_names);
@@ -80,4 +96,7 @@ MUST_USE struct error *comparison_add_branches(struct comparison *comparison, en
 void comparison_test_paths(struct comparison *comparison, const struct counts *a, const struct counts *b);
 /* Both sides must have weight and samples. */
 void comparison_judge(struct comparison *comparison);
+bool comparison_has_times(const struct comparison *comparison);
+/* The nanoseconds that a share of a side stands for, divided by its work. NaN unless both sides tell them. */
+double comparison_time(const struct comparison *comparison, enum side side, double share);
 void comparison_deinit(struct comparison *comparison);

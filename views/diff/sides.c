@@ -59,6 +59,9 @@ static void survey(struct diff_input *input)
     input->run->source = counts->series.count ? sample_source_name(source) : NULL;
     VECTOR_EACH(fingerprint, &counts->fingerprints)
         usage_add(&input->run->usage, &fingerprint->usage);
+    /* The span of the samples knows nothing of a filter. */
+    uint64_t span = counts->filtered_out ? 0 : counts->duration;
+    input->run->duration = input->run->usage.duration ? input->run->usage.duration : span;
 }
 
 static bool uses_binary(const struct diff_input *input, const char *path)
@@ -109,6 +112,42 @@ static uint64_t folded_period(const struct stack_table *table, double total)
     return period >= LEAST_PERIOD && total / (double)period >= (double)LEAST_PERIODS ? period : 1;
 }
 
+static bool knows(const struct diff_input *input, const char *function)
+{
+    return interner_find(&input->functions, function, strlen(function)) != SIZE_MAX;
+}
+
+/* A side without lines may know an inlined function only as part of its caller. */
+static bool is_part_of_caller(const struct comparison *comparison, const struct named_frame *frame,
+                              const struct diff_input *other)
+{
+    return !comparison->by_lines && frame->is_inlined && !knows(other, frame->function);
+}
+
+static void add_totals(struct comparison *comparison, enum side side, const struct diff_input *input,
+                       const struct diff_input *other)
+{
+    const struct stack_table *table = &input->view->stacks;
+    struct interner *names = &comparison->names;
+    AUTO_VECTOR string_list by_frame = {0};
+    VECTOR_EACH(entry, &table->frames.entries)
+        VECTOR_PUSH(&by_frame, interner_string(names, ((const struct named_frame *)entry->bytes)->function));
+    uint64_t number = 0;
+    VECTOR_EACH(stack, &table->stacks) {
+        double weight = stack->depth && stack->samples ? (double)stack->weight : 0;
+        number++;
+        /* Folded text has a frame for each of these two. */
+        if (stack->is_broken)
+            comparison_add_total(comparison, side, interner_string(names, BROKEN_STACK_NAME), number, weight);
+        if (!other->shown && knows(other, stack->process_name))
+            comparison_add_total(comparison, side, interner_string(names, stack->process_name), number, weight);
+        for (size_t level = 0; level < stack->depth; level++)
+            if (!level || !is_part_of_caller(comparison, stack_table_frame(table, stack, level), other))
+                comparison_add_total(comparison, side, by_frame.items[table->frame_numbers.items[stack->first + level]],
+                                     number, weight);
+    }
+}
+
 static void add_stacks(struct comparison *comparison, enum side side, const struct diff_input *input,
                        const struct diff_input *other)
 {
@@ -117,11 +156,9 @@ static void add_stacks(struct comparison *comparison, enum side side, const stru
     VECTOR_EACH(stack, &table->stacks) {
         if (!stack->depth || !stack->samples)
             continue;
-        /* A side without lines may know an inlined function only as part of its caller. */
         size_t level = stack->depth - 1;
         const struct named_frame *frame = stack_table_frame(table, stack, level);
-        while (!comparison->by_lines && level && frame->is_inlined &&
-               interner_find(&other->functions, frame->function, strlen(frame->function)) == SIZE_MAX)
+        while (level && is_part_of_caller(comparison, frame, other))
             frame = stack_table_frame(table, stack, --level);
         comparison_add(comparison, side, frame->function, frame->line - frame->declaration_line, (double)stack->weight);
         squares += (double)stack->weight * (double)stack->weight / (double)stack->samples;
@@ -131,6 +168,11 @@ static void add_stacks(struct comparison *comparison, enum side side, const stru
     uint64_t period = input->shown ? 1 : folded_period(table, sums->total);
     sums->samples = squares > 0 ? sums->total * sums->total / squares / (double)period : 0;
     input->run->samples_are_guessed = period > 1;
+    const struct weighing *weighing = &input->view->weighing;
+    if (!weighing->request.has_folded)
+        sums->cpu_time = (double)weighing_cpu_time(weighing, (uint64_t)fmin(sums->total, 0x1p63));
+    if (comparison->has_totals)
+        add_totals(comparison, side, input, other);
 }
 
 static void count_profile_samples(struct comparison_side *sums, const struct diff_input *input)
@@ -208,10 +250,13 @@ static struct error *add_both(struct comparison *comparison, struct diff_input *
                                 "Pass a recorded build with --binary.");
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
         comparison->sides[side].lines_per_sample = 1;
+        comparison->sides[side].work = inputs[side].run->work > 0 ? inputs[side].run->work : 1;
         if (inputs[side].shown && inputs[!side].view->is_profile)
             TRY(convert_recording(&inputs[side], binaries, &inputs[!side].view->profile));
     }
     comparison->by_lines = have_comparable_lines(&inputs[SIDE_A], &inputs[SIDE_B]);
+    comparison->has_totals =
+        stack_table_has_callers(&inputs[SIDE_A].view->stacks) && stack_table_has_callers(&inputs[SIDE_B].view->stacks);
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++)
         TRY(add_side(comparison, side, &inputs[side], &inputs[!side]));
     /* Each source has its own bias in where stacks fall. */
@@ -249,8 +294,11 @@ void comparison_warn_of_limits(const struct comparison *comparison, const struct
     if (comparison->verdict == VERDICT_TOO_FEW_SAMPLES)
         warnings_add(warnings, error_detail(error_new("there are too few samples to tell any but gross differences"),
                                             "Record for longer, or with --source timer."));
-    if (runs->work > 0 && !(runs[SIDE_A].usage.measured & runs[SIDE_B].usage.measured))
-        warnings_add(warnings,
-                     error_detail(error_new("--work has no effect, since the inputs do not both have counters"),
-                                  "Only recordings made by hotfeed have them."));
+    if (runs->work > 0 && !comparison_has_times(comparison) &&
+        !(runs[SIDE_A].usage.measured & runs[SIDE_B].usage.measured))
+        warnings_add(
+            warnings,
+            error_detail(
+                error_new("--work has no effect, since the inputs have neither CPU time nor counters in common"),
+                "Compare two recordings that hotfeed made."));
 }

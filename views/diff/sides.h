@@ -11,7 +11,8 @@ struct diff_run {
     const char *noun;   /* for one of the samples that are compared; NULL unless they are a recording's */
     bool samples_are_guessed;
     struct usage usage;
-    double work; /* requests served; 0 if not given */
+    uint64_t duration; /* nanoseconds that were recorded; 0 if unknown */
+    double work;       /* requests served; 0 if not given */
 };
 
 /*

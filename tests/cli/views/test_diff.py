@@ -243,3 +243,70 @@ def test_counters_are_compared_per_request(tmp_path):
     counters = {row["name"]: row for row in diff("--work", "100,400", data, data)["counters"]}
     time = next(row for name, row in counters.items() if name.startswith("cpu"))
     assert time["basis"] == "per request" and time["a"] == pytest.approx(4 * time["b"]) and time["b"] > 0
+
+
+def clocked(path, stacks, period=1_000_000):
+    """perf script text with so many samples of each stack, root first."""
+    lines, now = [], 100
+    for stack, count in stacks.items():
+        frames = "".join(f"\t{0x1000 + 16 * level:x} {name} (/bin/app)\n" for level, name in enumerate(reversed(stack.split(";"))))
+        lines += [f"app 7 {now + number * period / 1e9:.6f}: {period} cpu-clock:\n{frames}\n" for number in range(count)]
+        now += count * period / 1e9
+    path.write_text("".join(lines))
+    return path
+
+
+def in_milliseconds(pair):
+    return tuple(round(pair[side] / 1e6, 3) for side in "ab")
+
+
+def test_a_run_that_is_slower_everywhere_shows(tmp_path):
+    stacks = {"main;x": 600, "main;y;y": 400}
+    a, b = clocked(tmp_path / "a", stacks), clocked(tmp_path / "b", stacks, period=2_000_000)
+    report = diff(a, b)
+    assert (report["verdict"], report["functions"], report["totals"]) == ("alike", [], [])
+    assert in_milliseconds(report["cpu_time"]) == (1000, 2000) and report["b"]["cpu_nanoseconds"] == 2e9
+    times = [(row["function"], in_milliseconds(row["self"]), in_milliseconds(row["total"])) for row in report["times"]]
+    assert times == [("x", (600, 1200), (600, 1200)), ("y", (400, 800), (400, 800)), ("main", (0, 0), (1000, 2000))]
+    text = hotfeed("diff", a, b).stdout
+    assert "1.00 s in A and 2.00 s in B, +100.0%" in text and "give --work" in text
+    assert re.search(r"600 ms +1.20 s +\+600 ms +600 ms +1.20 s +\+600 ms  x\n", text)
+    busier = diff("--work", "100,200", a, b)
+    assert (in_milliseconds(busier["cpu_time"]), busier["times"], busier["warnings"]) == ((10, 10), [], [])
+    assert (busier["time_basis"], busier["b"]["cpu_nanoseconds"]) == ("per request", 2e9)
+
+
+def test_a_new_caller_shows_though_no_own_share_moves(tmp_path):
+    a = clocked(tmp_path / "a", {"main;old;copy": 500, "main;x": 500})
+    b = clocked(tmp_path / "b", {"main;old;copy": 300, "main;new;new;copy": 200, "main;x": 500})
+    report = diff(a, b)
+    assert report["similarity"] == pytest.approx(1) and not report["functions"]
+    totals = {row["function"]: (row["a"], row["b"], in_milliseconds(row["cpu_time"])) for row in report["totals"]}
+    assert totals == {"new": (0, 0.2, (0, 200)), "old": (0.5, 0.3, (500, 300))}
+    assert re.search(r"total share that moved.*\n.*\n +0.0% +20.0% +\+20.0 +[\d.]+ +0 +200 ms  new\n", hotfeed("diff", a, b).stdout)
+    hotfeed("flame", "--format", "folded", "-o", tmp_path / "folded", a)
+    mixed = diff(tmp_path / "folded", b)
+    assert {row["function"] for row in mixed["totals"]} == {"new", "old"}
+    assert (mixed["cpu_time"], mixed["times"], mixed["a"]["cpu_nanoseconds"]) == (None, [], None)
+
+
+def test_chance_moves_no_total_and_no_time(tmp_path):
+    def sampled(name, seed, samples):
+        stacks = [f"main;g{number % 7};f{number}" for number in range(len(ZIPF))]
+        return clocked(tmp_path / name, Counter(random.Random(seed).choices(stacks, ZIPF, k=samples)), period=10**9 // samples)
+
+    reports = [diff(sampled("a", seed, 200), sampled("b", 100 + seed, 1000)) for seed in range(20)]
+    assert all(report["totals_compared"] and report["cpu_time"] for report in reports)
+    assert sum(not report["totals"] and not report["times"] for report in reports) >= 19
+
+
+def test_totals_need_call_stacks_and_times_need_a_clock(tmp_path):
+    def flat(name, event, count):
+        (tmp_path / name).write_text(f"app 7 1.000000: 1000000 {event}: 1000 x (/bin/app)\n" * count)
+        return tmp_path / name
+
+    report = diff(flat("a", "cpu-clock", 300), clocked(tmp_path / "b", {"main;x": 900}))
+    assert (report["totals_compared"], report["totals"]) == (False, [])
+    report = diff(flat("a", "cpu-clock", 300), flat("b", "cpu-clock", 900))
+    assert [(in_milliseconds(row["self"]), row["total"]) for row in report["times"]] == [((300, 900), None)]
+    assert diff(flat("a", "page-faults", 300), flat("b", "page-faults", 900))["cpu_time"] is None

@@ -280,7 +280,7 @@ static void write_text(const struct comparison *comparison, const struct diff_ru
                   text_of_share(comparison->noise_floor).text);
     write_verdict(comparison, text);
     if (comparison->verdict != VERDICT_DIFFERENT && comparison->moved_totals.count)
-        buffer_format(text, "%13sThat is of the code that ran. Who called it has changed: see the totals.\n", "");
+        buffer_format(text, "%13sThat goes by functions' own shares; some totals have moved.\n", "");
     const struct comparison *timed = comparison_has_times(comparison) ? comparison : NULL;
     if (timed)
         write_cpu_time(comparison, runs, text);

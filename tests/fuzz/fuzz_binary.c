@@ -1,6 +1,7 @@
 /* A program, library or kernel module: its headers, symbols, relocations and debug info. */
 #include "binary/bolt_map.h"
 #include "binary/dwarf/source_map.h"
+#include "binary/names/code_names.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <sys/mman.h>
@@ -42,6 +43,19 @@ static void describe(const struct binary *binary, struct warnings *warnings)
             REQUIRE(bolt_map_anchor_at(&moves, part->start)->address == part->start);
 }
 
+static void name_code(const struct binary *binary, struct warnings *warnings)
+{
+    struct code_names *names = code_names_create(binary, "app", warnings);
+    for (uint64_t i = 0; i < PLACES; i++) {
+        uint64_t address = add_saturating(binary_code_start(binary), i * PLACE_STEP);
+        struct named_code code;
+        if (code_names_find(names, address, &code))
+            REQUIRE(code.start <= address && address < code.end &&
+                    (code_names_label(names, &code) || !code.is_function));
+    }
+    code_names_destroy(names);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     int descriptor = memfd_create("binary", 0);
@@ -52,6 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     /* Under any other name an object file would be refused, and not linked as a module. */
     if (fuzz_succeeded(binary_open_from(descriptor, "/nonexistent/app.ko", &options, &binary))) {
         describe(binary, &warnings);
+        name_code(binary, &warnings);
         binary_destroy(binary);
     }
     close(descriptor);

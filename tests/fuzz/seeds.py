@@ -1,6 +1,7 @@
 """First inputs for the fuzz targets, from the tests' builders. The function NAME yields those of fuzz_NAME.c."""
 
 import gzip
+import lzma
 import struct
 
 import counts_reader
@@ -145,6 +146,26 @@ def debug_formats(folder):
         for file, section in (("library.dwp", ".debug_cu_index"), ("library.o", ranges), ("library.o", ".gnu_debuglink")):
             run("llvm-objcopy-19", f"--dump-section={section}=section", file, "copy", cwd=folder)
             yield (folder / "section").read_bytes()
+
+
+def go_table(magic, first_line, call):
+    """One function of 64 bytes, with one inlined call."""
+    names, units, files = b"main.f\0main.g\0", struct.pack("<I", 0), b"a.go\0"
+    values = bytes([0, 2, 64, 0, 22, 16, 4, 48, 0, 0, 16, 2, 32, 1, 16, 0])
+    record = struct.pack("<9I", 0, 0, 0, 0, 0, 1, 4, 3, 0) + first_line + struct.pack("<8I", 4 << 24, 0, 0, 9, 0, 0, 0, 72)
+    parts = [call, names, units, files, values, struct.pack("<4I", 0, 16, 64, 0) + record]
+    offsets = [72 + sum(map(len, parts[:number])) for number in range(1, 6)]
+    return struct.pack("<IHBB8Q", magic, 0, 1, 8, 1, 1, 0, *offsets) + b"".join(parts)
+
+
+def code_names(folder):
+    yield go_table(0xFFFFFFF1, struct.pack("<I", 9), struct.pack("<4I", 0, 7, 2, 20))
+    yield go_table(0xFFFFFFF0, b"", struct.pack("<5I", 0xFFFF, 0, 10, 7, 2))
+    run("clang-19", "-O1", "-fexceptions", "-c", PROGRAMS / "library.c", cwd=folder)
+    run("llvm-objcopy-19", "--dump-section=.eh_frame=section", "library.o", "copy", cwd=folder)
+    yield (folder / "section").read_bytes()
+    run("ld.lld-19", "-shared", "library.o", "-o", "library.so", cwd=folder)
+    yield lzma.compress((folder / "library.so").read_bytes(), check=lzma.CHECK_NONE, preset=0)
 
 
 def compile_commands(folder):

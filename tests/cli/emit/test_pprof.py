@@ -1,11 +1,10 @@
 """convert --format pprof, read by a plain protobuf decoder and by Go's compiler."""
 
 import gzip
-import os
 import re
 
 import pytest
-from conda import CACHE, conda_program
+from conda import go
 from perf_data import SOFTWARE, Event, PerfData
 from protobuf import fields, varints
 from replay import build_id, symbols, user_mapping
@@ -74,15 +73,7 @@ def test_cycles_are_not_added_to_nanoseconds(tmp_path):
     assert sorted(list(varints(sample[2][0])) for sample in map(fields, profile[2])) == [[10, 10], [30, 30]]
 
 
-@pytest.fixture(scope="module")
-def go():
-    """Debian 12's Go is older than -pgo. The build cache is kept, since compiling the runtime is slow."""
-    program = conda_program("go-nocgo>=1.23", "go")
-    settings = {"GOCACHE": str(CACHE / "go-build"), "GOTOOLCHAIN": "local", "GOPROXY": "off", "CGO_ENABLED": "0"}
-    return lambda *arguments: run(program, *arguments, env=os.environ | settings)
-
-
-def test_go_optimizes_with_the_profile(tmp_path, go):
+def test_go_optimizes_with_the_profile(tmp_path):
     source, program, profile = PROGRAMS / "go_work.go", tmp_path / "work", tmp_path / "default.pgo"
     assert "inlining call to scramble" not in go("build", "-gcflags=-m", "-o", program, source).stderr
     summary = hotfeed("profile", "--source", "timer", "--format", "pprof", "-o", profile, "--", program).stderr

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 from machine import unavailable
+from support import run
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hotfeed-tests"
 
@@ -34,3 +35,9 @@ def conda_program(package, program):
     path = prefix / "bin" / program
     assert path.exists(), f"{package} has no program {program}"
     return path
+
+
+def go(*arguments):
+    """Runs Go. Debian 12's is older than -pgo. The build cache is kept, since compiling the runtime is slow."""
+    settings = {"GOCACHE": str(CACHE / "go-build"), "GOTOOLCHAIN": "local", "GOPROXY": "off", "CGO_ENABLED": "0"}
+    return run(conda_program("go-nocgo>=1.23", "go"), *arguments, env=os.environ | settings)

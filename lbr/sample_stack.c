@@ -103,7 +103,8 @@ struct sample_stack stack_reader_read(struct stack_reader *reader, const struct 
         start_with_kernel(chain, sample);
         struct viewed_process process = {reader, view};
         size_t leaf = chain->count;
-        is_whole = unwind_stack(&state, (struct unwind_space){find_place, &process}, MOST_UNWOUND_FRAMES, chain);
+        is_whole = unwind_stack(&state, (struct unwind_space){.find = find_place, .context = &process},
+                                MOST_UNWOUND_FRAMES, chain);
         /* Only reaching the outermost frame shows that a late stack fits the address. Else callers may be stale words.
          */
         if (sample->user.is_late && !is_whole)

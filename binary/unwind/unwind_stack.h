@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/vector.h"
-#include "binary/unwind/unwind_table.h"
+#include "binary/unwind/frame_growth.h"
+#include "binary/unwind/frame_shape.h"
 
 struct unwind_state {
     const struct unwind_machine *machine;
@@ -18,10 +19,20 @@ struct unwind_place {
     uint64_t offset;
 };
 
+/* Tells what the instructions of an x86-64 process show. Generated code is that without a table. */
+struct unwind_code {
+    struct frame_shape (*shape_at)(void *context, uint64_t address, enum frame_moment moment, bool is_generated);
+    bool (*follows_call)(void *context, uint64_t address);
+    /* As frame_growth_since_prologue(). */
+    struct frame_growth (*growth_at)(void *context, struct unwind_table *table, uint64_t bias, uint64_t address);
+    void *context;
+};
+
 /* Tells what the process has at an address. */
 struct unwind_space {
     struct unwind_place (*find)(void *context, uint64_t address);
     void *context;
+    const struct unwind_code *code; /* NULL unless the process is running */
 };
 
 static inline void unwind_state_set(struct unwind_state *state, unsigned number, uint64_t value)
@@ -33,6 +44,7 @@ static inline void unwind_state_set(struct unwind_state *state, unsigned number,
 /*
  * Appends the thread's address and then return addresses, until `frames` has `most`. A frame that a signal interrupted
  * is given as its address plus 1, so that it too lies just after the byte that names it. Code without a rule is taken
- * to keep a frame pointer. Returns whether the outermost frame was reached.
+ * to keep a frame pointer, unless its instructions show otherwise. Returns whether the outermost frame was reached,
+ * with no step in doubt.
  */
 bool unwind_stack(const struct unwind_state *state, struct unwind_space space, size_t most, u64_vector *frames);

@@ -11,5 +11,5 @@ struct live_code *live_code_create(void);
 /* Takes the kernel's mappings, forks, execs and exits in order of time, raw and decoded. */
 void live_code_apply(struct live_code *code, const struct perf_event_header *raw, const struct record *record);
 /* Valid until the next call on `code`. It opens files when they are first needed. */
-struct unwind_space live_code_space(struct live_code *code, const struct sample *sample);
+struct unwind_space live_code_space(struct live_code *code, const struct sample *sample, uint64_t time);
 void live_code_destroy(struct live_code *code);

@@ -120,15 +120,17 @@ static void map_untouched_pages(int32_t pid, const struct unwind_state *state)
 }
 
 /* `room` is the number of entries that the record can hold. */
-static void make_chain(struct stack_sink *sink, const struct sample *sample, const struct stack_copy *copy, size_t room)
+static void make_chain(struct stack_sink *sink, const struct sample *sample, const struct waiting_record *waiting,
+                       size_t room)
 {
+    const struct stack_copy *copy = waiting->companion;
     u64_vector *chain = &sink->chain;
     size_t kernel = chain_kernel_length(sample), most = MIN_OF(room, (size_t)MOST_UNWOUND_FRAMES) - 1;
     chain->count = 0;
     for (size_t i = 0; i < kernel; i++)
         VECTOR_PUSH(chain, sample->chain[i]);
     VECTOR_PUSH(chain, (uint64_t)PERF_CONTEXT_USER);
-    struct unwind_space space = live_code_space(sink->code, sample);
+    struct unwind_space space = live_code_space(sink->code, sample, waiting->time);
     sink->tally->unwound++;
     if (unwind_stack(&copy->state, space, most, chain))
         return;
@@ -148,7 +150,7 @@ static struct error *send_sample(struct stack_sink *sink, const struct waiting_r
     /* The least that a chain adds is the thread's address between two markers. */
     if (!sample->chain || spare < 3)
         return sink->next.record(sink->next.context, raw);
-    make_chain(sink, sample, waiting->companion, sample->chain_count + spare);
+    make_chain(sink, sample, waiting, sample->chain_count + spare);
     size_t count_at = (size_t)((const uint8_t *)sample->chain - (const uint8_t *)raw) - WORD;
     uint64_t count = sink->chain.count;
     raw = splice(sink, raw, sample->chain, sample->chain_count * WORD, sink->chain.items, count * WORD);

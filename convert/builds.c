@@ -11,6 +11,7 @@
 #include "convert/select/coverage.h"
 #include "convert/select/main_source.h"
 #include "convert/select/selection.h"
+#include "profile/edits/anchors.h"
 #include "profile/edits/keepers.h"
 #include "profile/edits/program_marks.h"
 #include "profile/merge.h"
@@ -185,7 +186,7 @@ static struct error *add_build(struct adder *adder, struct build *build, const s
         TRY(aim_at_newest(adder, &outlines));
     /* A library's older build comes without its program. */
     program_marks_join(&part, &adder->merge.sum);
-    keepers_adapt(&adder->keepers, &part, &adder->merge.sum);
+    keepers_adapt(&adder->keepers, &part, &adder->merge.sum, &adder->merge.anchors->outlines);
     return part.functions.count ? merge_add(&adder->merge, &part, &outlines, name, 1) : NULL;
 }
 

@@ -19,7 +19,7 @@ static struct error *add_input(struct merge *merge, const struct weighted_input 
                      error_detail(error_new("the vtable counts of %s are left out", path),
                                   "To keep them, use llvm-profdata merge --extbinary-write-vtable-type-prof."));
     gcc_mix_add(mix, &profile, path, merge->warnings);
-    keepers_adapt(keepers, &profile, &merge->sum);
+    keepers_adapt(keepers, &profile, &merge->sum, NULL);
     return merge_add(merge, &profile, NULL, path, weighted->weight);
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "profile/edits/source_marks.h"
+#include "profile/edits/outline.h"
 #include "profile/edits/unit_names.h"
 #include "profile/homes.h"
 
@@ -155,6 +155,7 @@ static u64_vector shape_of(const struct profile *profile, const char *name)
 /* One name's functions in an input, and in the sum. */
 struct meeting {
     const struct profile *input, *sum;
+    const struct outlines *outlines;
     struct namesakes *new, *known;
     bool *is_new_paired, *is_known_paired;
     bool has_homes;
@@ -170,12 +171,20 @@ static double judge_home(const char *home, const struct namesake *other)
     return home_is_end_of(home, other->path) ? SAME : unit_path_is_header(other->path) ? UNKNOWN : DIFFERENT;
 }
 
+static bool is_outlined(const struct meeting *meeting, const struct namesake *function)
+{
+    return meeting->outlines && MAP_FIND(&meeting->outlines->list, outline_hash((const char *)meeting->new->plain),
+                                         outline_hash(path_base_name(function->path)));
+}
+
 static double judge_by_files(const struct meeting *meeting, const struct namesake *a, const struct namesake *b)
 {
     if (a->home || b->home)
         return a->home ? judge_home(a->home, b) : judge_home(b->home, a);
     if (!a->path || !b->path || strcmp(path_base_name(a->path), path_base_name(b->path)) == 0)
         return UNKNOWN;
+    if (is_outlined(meeting, a) && is_outlined(meeting, b))
+        return DIFFERENT;
     /* With no sign of namesakes, it may have moved to another file, or be another program's main. */
     bool is_other = a->program && a->program == b->program && a->text.count && b->text.count &&
                     share_in_common(&a->text, &b->text) < ALIKE;
@@ -283,7 +292,8 @@ static void meet(struct keepers *keepers, struct meeting meeting, renames *all)
     meeting.known->was_renamed |= all->count > planned;
 }
 
-void keepers_adapt(struct keepers *keepers, struct profile *input, const struct profile *sum)
+void keepers_adapt(struct keepers *keepers, struct profile *input, const struct profile *sum,
+                   const struct outlines *outlines)
 {
     /* These have no homes. */
     if (input->kind == PROFILE_PROBES || input->contexts != CONTEXTS_NONE || input->has_md5_names)
@@ -293,8 +303,11 @@ void keepers_adapt(struct keepers *keepers, struct profile *input, const struct 
     AUTO_MAP renames all = {0};
     VECTOR_EACH(group, &groups)
         meet(keepers,
-             (struct meeting){
-                 .input = input, .sum = sum, .new = group, .known = MAP_PUT(&keepers->groups, group->plain, 0)},
+             (struct meeting){.input = input,
+                              .sum = sum,
+                              .outlines = outlines,
+                              .new = group,
+                              .known = MAP_PUT(&keepers->groups, group->plain, 0)},
              &all);
     rename_all(input, &all);
 }

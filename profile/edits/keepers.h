@@ -7,6 +7,8 @@
 
 #include "profile/profile.h"
 
+struct outlines;
+
 struct namesake {
     const char *name;        /* in its profile, or in the sum */
     const char *home, *path; /* either may be NULL */
@@ -28,8 +30,9 @@ struct keepers {
     namesake_groups groups;
 };
 
-/* Call it on each input, before that is added to `sum`. */
-void keepers_adapt(struct keepers *keepers, struct profile *input, const struct profile *sum);
+/* Call it on each input, before that is added to `sum`. The outlines, if any, show namesakes that have no counts. */
+void keepers_adapt(struct keepers *keepers, struct profile *input, const struct profile *sum,
+                   const struct outlines *outlines);
 /* Where the inputs disagreed, gives the name to the hottest of the finished sum, or to none. */
 void keepers_settle(struct keepers *keepers, struct profile *sum);
 void keepers_deinit(struct keepers *keepers);

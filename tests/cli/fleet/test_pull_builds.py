@@ -211,6 +211,49 @@ def test_the_newest_builds_lines_count_where_it_has_no_samples(tmp_path):
     assert [counts_of(output, "step") for output in outputs] == [right] * 2
 
 
+TWIN = """\
+extern volatile unsigned sink;
+static __attribute__((noinline)) void often(unsigned x)
+{
+    /* in twin */
+    if (x % 8 == 3)
+        sink = x;
+    sink *= 5;
+}
+void twin(unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        often(i);
+}
+"""
+
+
+@pytest.mark.parametrize("rounds", [[(64, 2), (2, 8)], [(0, 64), (8, 0)]], ids=str)
+def test_static_namesakes_stay_apart_and_are_aligned(rounds, tmp_path):
+    """Each pair says how often a build runs the one in app.c, and the one in twin.c."""
+    checkout = Checkout(tmp_path, tmp_path / "twin.c")
+
+    def release(text, twin, own, other):
+        (tmp_path / "twin.c").write_text(twin)
+        text = text.replace("APART void often(unsigned x) {", "void twin(unsigned);\nstatic APART void often(unsigned x) {")
+        text = text.replace("rounds = 64", f"rounds = {own}, others = {other}").replace("return 0;", "twin(others);\n    return 0;")
+        return checkout.release(text)
+
+    def namesakes(profile):
+        return {name: counts_of(profile, name) for name in re.findall(r"^(often[^:]*):", profdata_text(profile), re.M)}
+
+    edited = COMMENTED, TWIN.replace("/* in twin */", "\n\n")
+    old, new = release(SOURCE, TWIN, *rounds[0]), release(*edited, *rounds[1])
+    outputs = [checkout.pull(store, name=f"{store}.prof")[0] for store in ("marked", "bare")]
+    hotfeed("merge", "-o", tmp_path / "merged", new.profile, old.profile)
+    # What only the older profile has stays on its lines, until its marks lead on.
+    outputs.append(followed(tmp_path / "merged", tmp_path))
+    right = namesakes(release(*edited, *map(sum, zip(*rounds))).profile)
+    assert len(right) == 2
+    for output in outputs:
+        assert namesakes(output) == right, output
+
+
 def test_marks_that_come_later_stay_out_of_a_replay(commented, directory_store, tmp_path):
     for key in commented.bare.keys():
         directory_store.write(key, commented.bare.read(key))

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
+#include "fleet/agent/cut_files.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -21,7 +21,6 @@ struct arrival {
 
 struct open_file {
     struct companion file;
-    struct timespec modified;
     struct spooled_file note; /* of the binary that needs it */
 };
 
@@ -45,12 +44,6 @@ static void warn(struct binary_queue *queue, struct error *warning)
     warnings_add(&queue->warnings, warning);
 }
 
-static struct timespec time_modified(int descriptor)
-{
-    struct stat status;
-    return fstat(descriptor, &status) == 0 ? status.st_mtim : (struct timespec){0};
-}
-
 /* The lock is held. */
 static void remove_note_if_done(struct binary_queue *queue, const struct spooled_file *note)
 {
@@ -63,7 +56,7 @@ static void remove_note_if_done(struct binary_queue *queue, const struct spooled
 
 static void find_files(struct binary_queue *queue, struct arrival *arrival, companions *files)
 {
-    struct companion binary = {.descriptor = arrival->descriptor};
+    struct companion binary = companion_of(arrival->descriptor);
     struct error *flaw = binary_key_of(arrival->descriptor, arrival->path, &binary.key);
     if (flaw) {
         warn(queue, error_context(flaw, "a binary is not uploaded"));
@@ -75,8 +68,18 @@ static void find_files(struct binary_queue *queue, struct arrival *arrival, comp
     AUTO_FREE char *root = arrival->root >= 0 ? string_format("/proc/self/fd/%d", arrival->root) : NULL;
     AUTO_FREE char *path = string_format("%s%s", root ? root : "", arrival->path);
     struct companion_search search = {.root = root, .scratch = queue->spool.directory};
-    warn(queue, error_context(companions_find(binary.descriptor, path, &binary.key.id, &search, files, NULL),
-                              "some debug info of %s is not uploaded", arrival->path));
+    CLEANUP(companions_deinit) companions found = {0};
+    cut_files_watch();
+    struct error *error = companions_find(binary.descriptor, path, &binary.key.id, &search, &found, NULL);
+    if (cut_files_end_watch()) {
+        error_destroy(error);
+        error = error_detail(error_new("a file was cut short while it was read"),
+                             "Supply it with 'hotfeed store add-binary'.");
+    } else {
+        VECTOR_APPEND(files, &found);
+        found.count = 0;
+    }
+    warn(queue, error_context(error, "some debug info of %s is not uploaded", arrival->path));
 }
 
 static void close_arrival(struct arrival *arrival)
@@ -91,7 +94,7 @@ static void keep_first(struct binary_queue *queue, struct arrival arrival)
     CLEANUP(companions_deinit) companions files = {0};
     find_files(queue, &arrival, &files);
     VECTOR_EACH(file, &files) {
-        if (!spool_add_binary(&queue->spool, file->descriptor, &file->key, NULL))
+        if (!spool_add_binary(&queue->spool, file, NULL))
             continue;
         close(file->descriptor);
         file->descriptor = -1;
@@ -100,7 +103,7 @@ static void keep_first(struct binary_queue *queue, struct arrival arrival)
     VECTOR_EACH(file, &files) {
         if (file->descriptor < 0)
             continue;
-        VECTOR_PUSH(&queue->open, (struct open_file){*file, time_modified(file->descriptor), arrival.note});
+        VECTOR_PUSH(&queue->open, (struct open_file){*file, arrival.note});
         *file = (struct companion){.descriptor = -1};
     }
     remove_note_if_done(queue, &arrival.note);
@@ -206,17 +209,10 @@ static void remove_file(struct binary_queue *queue, size_t index)
     close_file(&removed);
 }
 
-/* As by cp. It then holds another build than its key says. */
-static bool was_overwritten(const struct open_file *open)
-{
-    struct timespec now = time_modified(open->file.descriptor);
-    return now.tv_sec != open->modified.tv_sec || now.tv_nsec != open->modified.tv_nsec;
-}
-
 bool binary_queue_peek(struct binary_queue *queue, size_t index, struct companion *file)
 {
     HOLD_LOCK(&queue->lock);
-    while (index < queue->open.count && was_overwritten(&queue->open.items[index])) {
+    while (index < queue->open.count && companion_was_overwritten(&queue->open.items[index].file)) {
         warnings_add(&queue->warnings, error_detail(error_new("%s was overwritten before it could be uploaded",
                                                               queue->open.items[index].file.name),
                                                     "Supply the earlier build with 'hotfeed store add-binary'."));
@@ -238,8 +234,7 @@ size_t binary_queue_rescue(struct binary_queue *queue, struct spool_losses *drop
     HOLD_LOCK(&queue->lock);
     size_t count = 0;
     VECTOR_EACH(open, &queue->open)
-        count +=
-            !was_overwritten(open) && spool_add_binary(&queue->spool, open->file.descriptor, &open->file.key, dropped);
+        count += spool_add_binary(&queue->spool, &open->file, dropped);
     return count;
 }
 

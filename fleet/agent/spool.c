@@ -145,8 +145,8 @@ static int copy_file(int to, int from, uint64_t size)
     return fdatasync(to) != 0 ? errno : 0;
 }
 
-/* Returns 0 or an errno. */
-static int replace_file(const char *path, const struct payload *content)
+/* Returns 0 or an errno. `source` is the file that the content is in, or NULL. */
+static int replace_file(const char *path, const struct payload *content, const struct companion *source)
 {
     AUTO_FREE char *partial = string_format("%s" PARTIAL_SUFFIX, path);
     unlink(partial);
@@ -157,6 +157,8 @@ static int replace_file(const char *path, const struct payload *content)
                               : copy_file(descriptor, content->descriptor, content->size);
     if (close(descriptor) != 0 && !code)
         code = errno;
+    if (!code && source && companion_was_overwritten(source))
+        code = ESTALE;
     if (!code && rename(partial, path) != 0)
         code = errno;
     if (code)
@@ -169,7 +171,7 @@ struct error *file_replace_quickly(const char *path, const struct buffer *conten
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return file_write_atomically(path, content->items, content->count);
-    int code = replace_file(path, &(struct payload){.bytes = content->items, .size = content->count});
+    int code = replace_file(path, &(struct payload){.bytes = content->items, .size = content->count}, NULL);
     return code ? error_from_errno(code, "cannot write %s", path) : NULL;
 }
 
@@ -200,7 +202,7 @@ struct error *spool_add_window(const struct spool *spool, const struct window_ob
     TRY(spool_prepare(spool));
     make_room(spool, file.size, dropped);
     AUTO_FREE char *path = path_of(spool, &file);
-    int code = replace_file(path, &(struct payload){.bytes = content.items, .size = content.count});
+    int code = replace_file(path, &(struct payload){.bytes = content.items, .size = content.count}, NULL);
     return code ? error_from_errno(code, "cannot write to the spool %s", spool->directory) : NULL;
 }
 
@@ -214,12 +216,12 @@ static const struct spooled_file *find_twin(const spooled_files *files, const st
     return NULL;
 }
 
-bool spool_add_binary(const struct spool *spool, int descriptor, const struct binary_key *key,
-                      struct spool_losses *dropped)
+bool spool_add_binary(const struct spool *spool, const struct companion *source, struct spool_losses *dropped)
 {
     struct stat status;
-    if (fstat(descriptor, &status) != 0)
+    if (fstat(source->descriptor, &status) != 0 || companion_was_overwritten(source))
         return false;
+    const struct binary_key *key = &source->key;
     AUTO_FREE char *ending = string_format("%s-%s.binary", build_id_format(&key->id).text, copy_kind_name(key->kind));
     struct spooled_file added = name_file(spool, ending, (uint64_t)status.st_size, 0);
     AUTO_VECTOR spooled_files files = {0};
@@ -236,7 +238,7 @@ bool spool_add_binary(const struct spool *spool, int descriptor, const struct bi
     if (dropped)
         make_room(spool, added.size, dropped);
     AUTO_FREE char *path = path_of(spool, &added);
-    return replace_file(path, &(struct payload){.descriptor = descriptor, .size = added.bytes}) == 0;
+    return replace_file(path, &(struct payload){.descriptor = source->descriptor, .size = added.bytes}, source) == 0;
 }
 
 struct spooled_file spool_add_note(const struct spool *spool, const struct build_id *id, const char *path)
@@ -249,7 +251,7 @@ struct spooled_file spool_add_note(const struct spool *spool, const struct build
     if (twin)
         note = *twin;
     AUTO_FREE char *place = path_of(spool, &note);
-    int code = replace_file(place, &(struct payload){.bytes = (const uint8_t *)path, .size = strlen(path)});
+    int code = replace_file(place, &(struct payload){.bytes = (const uint8_t *)path, .size = strlen(path)}, NULL);
     return code && !twin ? (struct spooled_file){0} : note;
 }
 

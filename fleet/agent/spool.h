@@ -5,7 +5,7 @@
 #pragma once
 
 #include "fleet/agent/window.h"
-#include "fleet/store/binaries.h"
+#include "fleet/store/companions.h"
 
 struct spool {
     const char *directory;
@@ -37,10 +37,9 @@ MUST_USE struct error *spool_add_window(const struct spool *spool, const struct 
                                         struct spool_losses *dropped);
 /*
  * Copies the file, unless binaries would then take more than half of the spool. With `dropped`, the oldest windows make
- * room for it. True if it is in the spool.
+ * room for it. True if it is in the spool, which it never is once it has been overwritten.
  */
-bool spool_add_binary(const struct spool *spool, int descriptor, const struct binary_key *key,
-                      struct spool_losses *dropped);
+bool spool_add_binary(const struct spool *spool, const struct companion *source, struct spool_losses *dropped);
 /* Returns the note, whose name is empty if it could not be written. It does not wait for the disk. */
 struct spooled_file spool_add_note(const struct spool *spool, const struct build_id *id, const char *path);
 /* The path, which the caller frees. NULL if the note has gone. */

@@ -255,7 +255,7 @@ static bool send_unspooled_windows(struct uploader *uploader)
 static bool spool_instead(struct uploader *uploader, const struct companion *file)
 {
     struct spool_losses dropped = {0};
-    bool fits = spool_add_binary(&uploader->spool, file->descriptor, &file->key, &dropped);
+    bool fits = spool_add_binary(&uploader->spool, file, &dropped);
     LOCK_UNTIL_RETURN(uploader);
     count_dropped(uploader, dropped, "the spool is full");
     return fits;

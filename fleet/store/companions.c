@@ -8,7 +8,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+struct companion companion_of(int descriptor)
+{
+    struct stat status;
+    return (struct companion){.descriptor = descriptor,
+                              .modified = fstat(descriptor, &status) == 0 ? (uint64_t)file_modified_ns(&status) : 0};
+}
+
+bool companion_was_overwritten(const struct companion *file)
+{
+    return companion_of(file->descriptor).modified != file->modified;
+}
 
 static void close_binaries(struct subject *subject)
 {
@@ -51,7 +64,7 @@ static struct error *add_file(companions *found, const char *path, const struct 
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (descriptor < 0)
         return error_from_errno(errno, "cannot open %s", path);
-    struct companion file = {.descriptor = descriptor};
+    struct companion file = companion_of(descriptor);
     struct error *error = binary_key_of_part(descriptor, path, id, &file.key);
     if (error) {
         close(descriptor);
@@ -68,7 +81,7 @@ static struct error *add_loose_units(companions *found, const struct debug_parts
     AUTO_CLOSE int descriptor = -1;
     TRY(scratch_file_create(scratch, &descriptor));
     TRY(debug_package_write(parts, descriptor));
-    struct companion file = {.descriptor = descriptor};
+    struct companion file = companion_of(descriptor);
     TRY(binary_key_of_part(descriptor, "a temporary file", id, &file.key));
     file.name = string_format("the split units of %s", binary_path(parts->file.binary));
     VECTOR_PUSH(found, file);

@@ -12,7 +12,13 @@ struct companion {
     int descriptor;
     char *name;
     struct binary_key key; /* without its checksum */
+    uint64_t modified;     /* before the key was read */
 };
+
+/* It has no name or key yet. */
+struct companion companion_of(int descriptor);
+/* As by cp. It then holds another build than its key says. */
+bool companion_was_overwritten(const struct companion *file);
 
 typedef VECTOR(struct companion) companions;
 

@@ -1,13 +1,14 @@
 """Debug info in several files gets through a store whole, and a build is complete only if `pull` can use it."""
 
+import re
 import shutil
 from types import SimpleNamespace
 
 import oracle
 import pytest
 from agents import TIMER
-from stores import DirectoryStore, clean_environment
-from support import ROOT, hotfeed, run
+from stores import DirectoryStore, clean_environment, s3_store, seaweed  # noqa: F401
+from support import ROOT, build_id, hotfeed, run
 from windows import add_windows, answer, command
 
 pytestmark = oracle.needs_tracer
@@ -157,3 +158,40 @@ def test_the_frozen_store_of_split_units_opens_whole():
     store = SimpleNamespace(url=ROOT / "tests" / "frozen" / "split-units", env=clean_environment())
     assert [each["kind"] for each in answer(store, "ls")["binaries"]] == ["debug", "split", "stripped"]
     assert state(store) == "complete" and "\n 4: 300\n" in pull(store).partition("rank:")[2]  # it returns 300 times
+
+
+OVERWRITER = """#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+void *mmap(void *address, size_t size, int rights, int flags, int descriptor, off_t offset)
+{
+    void *mapped = ((__typeof__(&mmap))dlsym(RTLD_NEXT, "mmap"))(address, size, rights, flags, descriptor, offset);
+    struct stat own, watched;
+    if (!fstat(descriptor, &own) && !stat(WATCHED, &watched) && own.st_ino == watched.st_ino)
+        truncate(WATCHED, 0);
+    return mapped;
+}
+void *mmap64(void *, size_t, int, int, int, off_t) __attribute__((alias("mmap")));
+"""
+
+
+@pytest.mark.parametrize("name", ["app.debug", "app.dwp", "libown.so"])
+def test_the_agent_outlives_a_file_that_is_overwritten_as_it_maps_it(name, tmp_path):
+    app, store = stripped_with_a_package(tmp_path / "build"), DirectoryStore(tmp_path / "store")
+    (tmp_path / "shim.c").write_text(OVERWRITER)
+    run("cc", "-shared", "-fPIC", f'-DWATCHED="{app.parent / name}"', tmp_path / "shim.c", "-o", tmp_path / "shim.so")
+    run("cc", "-shared", "-fPIC", "-Wl,--build-id", "other.c", "-o", "libown.so", cwd=app.parent)
+    # A program that used the library would itself die of the cut.
+    (tmp_path / "mapper.c").write_text(f"""#include <fcntl.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        int main(void) {{ mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, open("{app.parent}/libown.so", O_RDONLY), 0); }}""")
+    run("cc", "-static", tmp_path / "mapper.c", "-o", tmp_path / "mapper")
+    lost = build_id(app.parent / name) if name == "libown.so" else f"{build_id(app)}/(debug|split)"
+    env = {**store.env, "LD_PRELOAD": str(tmp_path / "shim.so"), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    program = tmp_path / "mapper" if name == "libown.so" else app
+    log = hotfeed("agent", "--store", store.url, "--spool", tmp_path / "spool", "--service=own", *TIMER, "--", program, env=env).stderr
+    assert "cut short while it was read" in log and ("was overwritten" in log) == (name == "libown.so")
+    assert store.keys("binaries/") and not re.search(lost, " ".join(store.keys("binaries/")))

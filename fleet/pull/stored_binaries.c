@@ -23,7 +23,7 @@ static struct error *fetch_one(struct stored_binaries *binaries, struct store *s
     if (request->pinned && !pinned)
         return NULL;
     CLEANUP(held_files_deinit) struct held_files fetched = {0};
-    struct error *error = binaries_fetch(store, &module->build_id, request->temporary_folder, &fetched);
+    struct error *error = binaries_fetch(store, &module->build_id, request->temporary_folder, &fetched, NULL);
     if (error && error->system_code == EBADMSG && !request->strict) {
         warnings_add(warnings, error);
         return NULL;

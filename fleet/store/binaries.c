@@ -153,6 +153,7 @@ struct error *binaries_get_checked(struct store *store, const char *key, int des
 struct fetch {
     struct store *store;
     const char *scratch;
+    string_vector *sound;
     stored_objects copies;
     struct error *damage; /* the first */
 };
@@ -174,6 +175,8 @@ static struct error *fetch_copy(struct fetch *fetch, const char *key, enum copy_
     struct error *damage;
     TRY(binaries_get_checked(fetch->store, key, descriptor, &damage));
     if (!damage) {
+        if (fetch->sound)
+            VECTOR_PUSH(fetch->sound, string_copy(key));
         *found = descriptor;
         descriptor = -1;
     } else if (fetch->damage) {
@@ -226,10 +229,11 @@ static struct error *list_padded_copies(struct store *store, const struct build_
 }
 
 /* Earlier releases took a supplement for a binary with code. */
-static struct error *fetch_supplement(struct store *store, const struct build_id *id, const char *scratch, int *found)
+static struct error *fetch_supplement(const struct fetch *owner, const struct build_id *id, int *found)
 {
-    CLEANUP(fetch_deinit) struct fetch fetch = {.store = store, .scratch = scratch};
-    TRY(list_copies(store, *id, &fetch.copies));
+    CLEANUP(fetch_deinit)
+    struct fetch fetch = {.store = owner->store, .scratch = owner->scratch, .sound = owner->sound};
+    TRY(list_copies(fetch.store, *id, &fetch.copies));
     TRY(fetch_kind(&fetch, COPY_OF_DEBUG_INFO, found));
     TRY(fetch_kind(&fetch, COPY_WITH_DEBUG_INFO, found));
     return take_damage(&fetch, *found >= 0);
@@ -250,13 +254,13 @@ static struct error *fetch_parts(struct fetch *fetch, struct held_file *file, bo
     struct build_id supplement = binary ? debug_parts_supplement_id(binary) : (struct build_id){0};
     *is_from_bolt = binary && binary_is_from_bolt(binary);
     binary_destroy(binary);
-    return supplement.size ? fetch_supplement(fetch->store, &supplement, fetch->scratch, &file->supplement) : NULL;
+    return supplement.size ? fetch_supplement(fetch, &supplement, &file->supplement) : NULL;
 }
 
 static struct error *fetch_build(struct store *store, const struct build_id *id, const char *scratch,
-                                 struct held_files *held, bool *is_from_bolt)
+                                 struct held_files *held, string_vector *sound, bool *is_from_bolt)
 {
-    CLEANUP(fetch_deinit) struct fetch fetch = {.store = store, .scratch = scratch};
+    CLEANUP(fetch_deinit) struct fetch fetch = {.store = store, .scratch = scratch, .sound = sound};
     TRY(list_padded_copies(store, id, &fetch.copies));
     AUTO_CLOSE int code = -1, debug = -1;
     TRY(fetch_best(&fetch, &code, &debug));
@@ -268,15 +272,15 @@ static struct error *fetch_build(struct store *store, const struct build_id *id,
 }
 
 struct error *binaries_fetch(struct store *store, const struct build_id *id, const char *scratch,
-                             struct held_files *held)
+                             struct held_files *held, string_vector *sound)
 {
     CLEANUP(held_files_deinit) struct held_files fetched = {0};
     bool is_from_bolt = false;
     if (id->size)
-        TRY(fetch_build(store, id, scratch, &fetched, &is_from_bolt));
+        TRY(fetch_build(store, id, scratch, &fetched, sound, &is_from_bolt));
     struct build_id original = bolt_other_build_id(id);
     if (is_from_bolt)
-        TRY(fetch_build(store, &original, scratch, &fetched, &is_from_bolt));
+        TRY(fetch_build(store, &original, scratch, &fetched, sound, &is_from_bolt));
     VECTOR_APPEND(&held->list, &fetched.list);
     fetched.list.count = 0;
     return NULL;

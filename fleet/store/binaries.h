@@ -10,10 +10,11 @@ MUST_USE struct error *binaries_put(struct store *store, int descriptor, const c
 
 /*
  * Adds a build to `held`, with all that a profile of it needs, in files without names in the folder `scratch`. Nothing
- * is added if the store lacks its code. A damaged copy is an error with system_code EBADMSG.
+ * is added if the store lacks its code. A damaged copy is an error with system_code EBADMSG. The keys of the sound
+ * objects that were read are appended to `sound`, unless that is NULL.
  */
 MUST_USE struct error *binaries_fetch(struct store *store, const struct build_id *id, const char *scratch,
-                                      struct held_files *held);
+                                      struct held_files *held, string_vector *sound);
 
 #define BINARIES_PREFIX "binaries/"
 

@@ -102,6 +102,8 @@ struct verdict {
     struct survey_service *service;
     struct survey_build *build;
     struct error *lack;
+    string_vector sound;
+    const struct verdict *same; /* an earlier service's of this build, or NULL */
 };
 
 struct judging {
@@ -117,8 +119,10 @@ static struct error *judge_build(void *context, size_t index, size_t worker)
     struct judging *judging = context;
     struct verdict *verdict = &judging->verdicts.items[index];
     struct survey_build *build = verdict->build;
+    if (verdict->same)
+        return NULL;
     CLEANUP(held_files_deinit) struct held_files held = {0};
-    struct error *error = binaries_fetch(judging->store, &build->id, judging->scratch, &held);
+    struct error *error = binaries_fetch(judging->store, &build->id, judging->scratch, &held, &verdict->sound);
     if (error && error->system_code != EBADMSG && error->system_code != ENOENT)
         return error;
     verdict->lack = held.list.count ? companions_lack(&held, &build->id, build->path) : error;
@@ -127,16 +131,37 @@ static struct error *judge_build(void *context, size_t index, size_t worker)
     return NULL;
 }
 
+static void find_shared_builds(struct judging *judging)
+{
+    AUTO_MAP number_map firsts = {0};
+    VECTOR_EACH(verdict, &judging->verdicts) {
+        const struct build_id *id = &verdict->build->id;
+        struct map_number *first = MAP_PUT(&firsts, hash_bytes(id->bytes, id->size), 0);
+        if (first->number)
+            verdict->same = &judging->verdicts.items[first->number - 1];
+        else
+            first->number = (size_t)(verdict - judging->verdicts.items) + 1;
+    }
+}
+
 struct error *survey_judge_builds(struct store *store, size_t jobs, const char *scratch, struct survey *survey)
 {
     struct judging judging = {.store = store, .scratch = scratch};
     VECTOR_EACH(service, &survey->services)
         VECTOR_EACH(build, &service->builds)
             VECTOR_PUSH(&judging.verdicts, (struct verdict){.service = service, .build = build});
+    find_shared_builds(&judging);
     struct error *error = parallel_for(judging.verdicts.count, jobs, judge_build, &judging);
     VECTOR_EACH(verdict, &judging.verdicts) {
-        if (verdict->lack && verdict->lack->system_code != ENODATA)
-            verdict->build->reason = interner_string(&verdict->service->texts, verdict->lack->message);
+        const struct verdict *found = verdict->same ? verdict->same : verdict;
+        verdict->build->binary = found->build->binary;
+        if (found->lack && found->lack->system_code != ENODATA)
+            verdict->build->reason = interner_string(&verdict->service->texts, found->lack->message);
+    }
+    VECTOR_EACH(verdict, &judging.verdicts) {
+        VECTOR_EACH(key, &verdict->sound)
+            interner_string(&survey->sound_keys, *key);
+        string_vector_deinit(&verdict->sound);
         error_destroy(verdict->lack);
     }
     VECTOR_DEINIT(&judging.verdicts);
@@ -270,4 +295,5 @@ void survey_deinit(struct survey *survey)
         survey_service_deinit(service);
     VECTOR_DEINIT(&survey->services);
     VECTOR_DEINIT(&survey->binaries);
+    interner_deinit(&survey->sound_keys);
 }

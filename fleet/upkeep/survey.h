@@ -41,6 +41,7 @@ struct survey_binary {
 struct survey {
     VECTOR(struct survey_service) services;
     VECTOR(struct survey_binary) binaries;
+    struct interner sound_keys; /* of the binaries that were read to judge the builds */
 };
 
 /* Reads each window once. `service` may be NULL for all. Damaged objects are left out, with a warning. */

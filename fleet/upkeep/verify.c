@@ -8,6 +8,7 @@
 #include "fleet/store/scratch_file.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* The check of one partition. */
 struct part {
@@ -97,12 +98,14 @@ static struct error *check_service(struct store *store, const char *name, size_t
 static struct error *check_binary(struct store *store, const struct stored_object *object, const char *scratch,
                                   struct verification *result)
 {
-    AUTO_CLOSE int descriptor = -1;
-    TRY(scratch_file_create(scratch, &descriptor));
-    struct error *damage;
-    struct error *error = binaries_get_checked(store, object->key, descriptor, &damage);
-    if (error)
-        return error_take_if_gone(error) ? NULL : error;
+    struct error *damage = NULL;
+    if (interner_find(&result->survey.sound_keys, object->key, strlen(object->key)) == SIZE_MAX) {
+        AUTO_CLOSE int descriptor = -1;
+        TRY(scratch_file_create(scratch, &descriptor));
+        struct error *error = binaries_get_checked(store, object->key, descriptor, &damage);
+        if (error)
+            return error_take_if_gone(error) ? NULL : error;
+    }
     result->objects++;
     result->bytes += object->size;
     if (damage)
@@ -170,13 +173,14 @@ struct error *verify_store(struct store *store, const char *service, size_t jobs
     struct error *error = NULL;
     for (size_t i = 0; !error && i < names.count; i++)
         error = check_service(store, names.items[i], jobs, scratch, &found[i], result);
-    /* Binaries come last, since an agent may have added both a build and its windows meanwhile. */
-    found->name = service;
-    if (!error)
-        error = check_rest(store, service ? found : NULL, scratch, result);
     for (size_t i = 0; i < names.count; i++)
         survey_add_service(&result->survey, names.items[i], &found[i]);
-    return error ? error : survey_judge_builds(store, jobs, scratch, &result->survey);
+    TRY(error);
+    /* Binaries come last, since an agent may have added both a build and its windows meanwhile. */
+    TRY(survey_judge_builds(store, jobs, scratch, &result->survey));
+    const struct survey_service *only =
+        names.count ? result->survey.services.items : &(struct survey_service){.name = service};
+    return check_rest(store, service ? only : NULL, scratch, result);
 }
 
 static uint64_t count_builds(const struct verification *result, enum binary_state state)

@@ -120,6 +120,20 @@ def test_the_agent_finds_them_too(make, tmp_path):
     assert state(store) == "complete" and pull(store) == wanted
 
 
+def test_the_least_rights_suffice_and_no_binary_is_read_twice(s3_store, tmp_path):
+    app, store = loose(tmp_path / "build"), s3_store
+    wanted = recorded(app, store)
+    add_windows(store, tmp_path / "perf.data", "--service", "other")
+    assert not command(store, "add-binary", app, env=store.environment("writer"), cwd=app.parent).stderr
+    shutil.rmtree(app.parent)
+    assert store.keys("marks/") and pull(store, env=store.environment("reader")) == wanted
+    proxy, keys = store.add_proxy(), store.keys("binaries/")
+    listed = answer(store, "ls", env=store.environment("reader"))["services"]
+    assert [each["binary"] for service in listed for each in service["builds"] if each["is_program"]] == ["complete"] * 2
+    assert answer(store, "verify", env=store.environment("reader"))["objects"] == len(store.keys())
+    assert [sum(request.target.endswith(key) for request in proxy.requests) for key in keys] == [2, 2]
+
+
 def test_parts_are_named_from_elsewhere_and_those_of_another_build_do_not_count(tmp_path):
     app, store = loose(tmp_path / "build"), DirectoryStore(tmp_path / "store")
     wanted = recorded(app, store)

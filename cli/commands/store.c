@@ -180,6 +180,7 @@ static int run_store(void *given, string_list operands)
         error = add_binaries(store, files, temporary_folder(), settings->json, &text, &warnings);
     else if (!error)
         error = (action == LIST ? list : action == COMPACT ? compact : verify)(settings, store, &text, &warnings);
+    store_take_warnings(store, &warnings);
     store_close(store);
     fputs(buffer_as_string(&text), stdout);
     return command_end(error, &warnings);

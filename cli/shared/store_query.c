@@ -68,6 +68,7 @@ struct error *store_query_gather(struct store_query *stored, const struct counts
     progress_begin("reading", store_url(stored->store));
     struct error *error = gather(stored->store, &stored->query, keeps, &stored->gathering, &warnings);
     progress_end();
+    store_take_warnings(stored->store, &warnings);
     print_warnings(&warnings);
     return error;
 }
@@ -127,6 +128,7 @@ struct error *store_query_fetch(struct store_query *stored, const struct counts 
     progress_begin("fetching", "the binaries");
     struct error *error = stored_binaries_fetch(&stored->binaries, stored->store, counts, &request, &warnings);
     progress_end();
+    store_take_warnings(stored->store, &warnings);
     print_warnings(&warnings);
     return error;
 }

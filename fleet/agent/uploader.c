@@ -367,6 +367,7 @@ bool uploader_add_binary(struct uploader *uploader, struct offered_binary binary
 
 struct upload_totals uploader_report(struct uploader *uploader, struct warnings *warnings)
 {
+    store_take_warnings(uploader->store, warnings);
     LOCK_UNTIL_RETURN(uploader);
     warnings_absorb(warnings, &uploader->warnings);
     struct upload_totals totals = uploader->totals;

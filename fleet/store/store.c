@@ -210,6 +210,12 @@ struct error *store_delete(struct store *store, const char *key)
     return store->backend->remove(store, key);
 }
 
+void store_take_warnings(struct store *store, struct warnings *warnings)
+{
+    if (store && store->backend->take_warnings)
+        store->backend->take_warnings(store, warnings);
+}
+
 void store_close(struct store *store)
 {
     if (!store)

@@ -55,5 +55,7 @@ MUST_USE struct error *store_list(struct store *store, const char *prefix, store
 MUST_USE struct error *store_list_folders(struct store *store, const char *prefix, string_vector *names);
 /* A missing object is no error. */
 MUST_USE struct error *store_delete(struct store *store, const char *key);
+/* Moves over the troubles that have failed no call yet. The store may be NULL. */
+void store_take_warnings(struct store *store, struct warnings *warnings);
 void store_close(struct store *store);
 void stored_objects_deinit(stored_objects *objects);

@@ -26,6 +26,7 @@ struct store_backend {
     struct error *(*list)(struct store *store, const char *prefix, stored_objects *objects, string_vector *folders);
     struct error *(*remove)(struct store *store, const char *key);
     void (*release)(struct store *store);
+    void (*take_warnings)(struct store *store, struct warnings *warnings); /* may be NULL */
 };
 
 /* The first member of each kind's own struct. */

@@ -334,6 +334,11 @@ struct error *s3_client_send(struct s3_client *client, const struct s3_request *
     }
 }
 
+void s3_client_take_warnings(struct s3_client *client, struct warnings *warnings)
+{
+    s3_keyring_take_warnings(client->keyring, warnings);
+}
+
 void s3_client_destroy(struct s3_client *client)
 {
     VECTOR_EACH(connection, &client->idle)

@@ -32,5 +32,6 @@ const struct s3_address *s3_client_address(const struct s3_client *client);
  */
 MUST_USE struct error *s3_client_send(struct s3_client *client, const struct s3_request *request,
                                       struct s3_result *result);
+void s3_client_take_warnings(struct s3_client *client, struct warnings *warnings);
 void s3_client_destroy(struct s3_client *client);
 void s3_result_deinit(struct s3_result *result);

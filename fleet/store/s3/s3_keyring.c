@@ -1,6 +1,7 @@
 #include "fleet/store/s3/s3_keyring.h"
 
 #include "base/clock.h"
+#include "fleet/store/moment.h"
 #include "fleet/store/s3/s3_role.h"
 
 #include <errno.h>
@@ -19,7 +20,8 @@ struct s3_keyring {
     struct s3_source source; /* stays as it is during a renewal */
     struct s3_credentials credentials;
     uint64_t renewal_time, end_time; /* of a role's credentials */
-    bool is_renewing;
+    bool is_renewing, has_told;      /* the latter since the last renewal that worked */
+    struct warnings warnings;
 };
 
 struct s3_keyring *s3_keyring_create(const struct store_options *options, const char *region)
@@ -64,8 +66,22 @@ static void take_renewed(struct s3_keyring *keyring, const struct s3_credentials
 {
     replace_credentials(keyring, renewed);
     keyring->credentials.is_of_role = true;
+    keyring->has_told = false;
     keyring->end_time = !renewed->expiry ? UINT64_MAX : renewed->expiry > now ? renewed->expiry : now + GRACE_NS;
     keyring->renewal_time = keyring->end_time - MIN_OF((keyring->end_time - now) / 2, LONGEST_MARGIN_NS);
+}
+
+static void note_failure(struct s3_keyring *keyring, struct error *error)
+{
+    if (keyring->has_told) {
+        error_destroy(error);
+        return;
+    }
+    keyring->has_told = true;
+    if (keyring->end_time != UINT64_MAX)
+        error_detail(error, "The present ones serve until %s, and renewing is tried again meanwhile.",
+                     moment_format(keyring->end_time).text);
+    warnings_add(&keyring->warnings, error_context(error, "cannot renew the credentials"));
 }
 
 static struct error *renew(struct s3_keyring *keyring, bool *may_pass)
@@ -83,7 +99,7 @@ static struct error *renew(struct s3_keyring *keyring, bool *may_pass)
     if (!error || now >= keyring->end_time)
         return error;
     keyring->renewal_time = now + MIN_OF((keyring->end_time - now) / 4, LONGEST_RETRY_PAUSE_NS);
-    error_destroy(error);
+    note_failure(keyring, error);
     return NULL;
 }
 
@@ -123,8 +139,16 @@ void s3_keyring_doubt(struct s3_keyring *keyring, const struct s3_credentials *u
     pthread_mutex_unlock(&keyring->lock);
 }
 
+void s3_keyring_take_warnings(struct s3_keyring *keyring, struct warnings *warnings)
+{
+    pthread_mutex_lock(&keyring->lock);
+    warnings_absorb(warnings, &keyring->warnings);
+    pthread_mutex_unlock(&keyring->lock);
+}
+
 void s3_keyring_destroy(struct s3_keyring *keyring)
 {
+    warnings_deinit(&keyring->warnings);
     s3_source_deinit(&keyring->source);
     s3_credentials_deinit(&keyring->credentials);
     pthread_cond_destroy(&keyring->renewal_ended);

@@ -16,4 +16,6 @@ struct s3_keyring *s3_keyring_create(const struct store_options *options, const 
 MUST_USE struct error *s3_keyring_get(struct s3_keyring *keyring, struct s3_credentials *credentials, bool *may_pass);
 /* The service did not take these. They are renewed before their next use, and serve on unless they have expired. */
 void s3_keyring_doubt(struct s3_keyring *keyring, const struct s3_credentials *used, bool have_expired);
+/* Of renewals that failed while the credentials still served: one until a renewal works. */
+void s3_keyring_take_warnings(struct s3_keyring *keyring, struct warnings *warnings);
 void s3_keyring_destroy(struct s3_keyring *keyring);

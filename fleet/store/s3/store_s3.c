@@ -199,6 +199,11 @@ static struct error *s3_list(struct store *store, const char *prefix, stored_obj
     return failed_to("list", store, prefix, list_pages(client_of(store), &listing));
 }
 
+static void s3_take_warnings(struct store *store, struct warnings *warnings)
+{
+    s3_client_take_warnings(client_of(store), warnings);
+}
+
 static void s3_release(struct store *store)
 {
     s3_client_destroy(client_of(store));
@@ -206,7 +211,7 @@ static void s3_release(struct store *store)
 
 struct error *s3_store_open(const char *location, const struct store_options *options, struct store **store)
 {
-    static const struct store_backend backend = {s3_put, s3_get, s3_list, s3_remove, s3_release};
+    static const struct store_backend backend = {s3_put, s3_get, s3_list, s3_remove, s3_release, s3_take_warnings};
     struct s3_client *client;
     TRY(s3_client_create(location, options, &client));
     struct s3_store *s3 = NEW(struct s3_store);

@@ -6,6 +6,7 @@ import os
 import time
 
 import pytest
+from agents import TIMER, Agent, service  # noqa: F401
 from s3_proxy import Reply
 from s3_roles import ROLE, SOURCES, Issuer
 from store_driver import drive, failure, keys_of  # noqa: F401
@@ -85,6 +86,19 @@ def test_a_renewal_that_is_due_may_fail(issuer, start):
     sleep_until(time.time() + issuer.lifetime / 2)
     driver.put("b")
     assert issuer.failures == 1 and issuer.grants[0].uses == 2
+
+
+def test_the_agent_tells_once_of_failing_renewals_while_its_credentials_serve(s3_store, issuer, service, tmp_path):
+    env = s3_store.environment(None) | issuer.variables("container")
+    with Agent(s3_store, tmp_path, *TIMER, "--no-upload", "--", service, env=env) as agent:
+        agent.wait_until(lambda: s3_store.keys("windows/"))
+        issuer.rule = lambda: Reply(500)
+        for failures in 1, 2:
+            s3_store.proxies[0].script = [Reply(400, "InvalidToken")]
+            agent.wait_until(lambda: issuer.failures == failures)  # noqa: B023
+        agent.wait_until(lambda: "cannot renew the credentials" in agent.log)
+        agent.stop()
+    assert agent.log.count("cannot renew") == 1 and "answered 500" in agent.log and "serve until" in agent.log
 
 
 @pytest.mark.parametrize("source", ["web identity", "container", "instance"])

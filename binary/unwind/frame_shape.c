@@ -85,7 +85,9 @@ static struct frame_shape follow(struct search *search, struct path path)
         struct stack_effect effect = stack_effect_at(search->code, path.address);
         if (effect.action == STACK_SET_FRAME)
             return shape_at_prologue(search, path);
-        if (effect.action == STACK_LEAVE && path.frame == FRAME_POINTER_KEPT)
+        /* A bytecode handler uses its caller's frame too, but makes no call. */
+        bool owns_frame = effect.action == STACK_LEAVE || (effect.action == STACK_USE_FRAME && path.has_called);
+        if (owns_frame && path.frame == FRAME_POINTER_KEPT)
             return (struct frame_shape){.kind = FRAME_POINTER};
         if (effect.kind == INSTRUCTION_RETURN)
             return return_address_at(&path, path.top);

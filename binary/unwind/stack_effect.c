@@ -49,6 +49,14 @@ static bool writes(const ZydisDecodedInstruction *decoded, const ZydisDecodedOpe
     return false;
 }
 
+static bool uses_frame(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands)
+{
+    for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded->operand_count; operand++)
+        if (is_offset_from(operand, ZYDIS_REGISTER_RBP) && operand->mem.disp.value < 0 && operand->actions)
+            return true;
+    return false;
+}
+
 static struct stack_effect stack_pointer_effect(const ZydisDecodedInstruction *decoded,
                                                 const ZydisDecodedOperand *operands)
 {
@@ -84,8 +92,9 @@ static struct stack_effect effect_of(const ZydisDecodedInstruction *decoded, con
         if (is_register(source, ZYDIS_REGISTER_RBP) && is_offset_from(operands, ZYDIS_REGISTER_RSP))
             return (struct stack_effect){.action = STACK_SAVE_FRAME, .slot = operands->mem.disp.value};
     }
-    return (struct stack_effect){.action =
-                                     writes(decoded, operands, ZYDIS_REGISTER_RBP) ? STACK_LOSE_FRAME : STACK_KEEP};
+    return (struct stack_effect){.action = writes(decoded, operands, ZYDIS_REGISTER_RBP) ? STACK_LOSE_FRAME
+                                           : uses_frame(decoded, operands)               ? STACK_USE_FRAME
+                                                                                         : STACK_KEEP};
 }
 
 struct stack_effect stack_effect_at(struct memory_reader code, uint64_t address)

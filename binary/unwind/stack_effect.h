@@ -10,6 +10,7 @@ struct memory_reader {
 
 enum stack_action {
     STACK_KEEP,       /* nothing but `growth` */
+    STACK_USE_FRAME,  /* reads or writes just below where the frame pointer points */
     STACK_SAVE_FRAME, /* stores the frame pointer in `slot` */
     STACK_LOAD_FRAME, /* loads it from there */
     STACK_SET_FRAME,  /* copies the stack pointer to it */

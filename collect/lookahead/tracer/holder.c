@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "collect/lookahead/tracer/hold.h"
 #include "collect/lookahead/tracer/thread_status.h"
+#include "collect/lookahead/tracer/tuning.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -57,8 +58,17 @@ static void keep_finding(struct holder *holder, struct finding *finding)
     VECTOR_PUSH(&holder->findings, *finding);
 }
 
-/* False if the tick is to be dropped. Otherwise it says whether a trace is due, and what it stands for. */
-static bool judge_tick(struct holder *holder, struct tick *tick)
+/* How many ticks lie between two that wake the holder. */
+static uint32_t silent_ticks(const struct holder *holder)
+{
+    return holder->lane.attr->wakeup_events - 1;
+}
+
+/*
+ * False if the tick is to be dropped. Otherwise it says whether a trace is due, and what it stands for. One that did
+ * not wake the holder leaves its trace to the next that does.
+ */
+static bool judge_tick(struct holder *holder, struct tick *tick, bool has_woken)
 {
     struct finding *finding = &tick->finding;
     if (!tick->counts) {
@@ -67,7 +77,9 @@ static bool judge_tick(struct holder *holder, struct tick *tick)
     }
     holder->lane.unpaid.ticks++;
     double ticks_per_trace = budget_ticks_per_trace(&holder->crew->budget);
-    if (++holder->owed < ticks_per_trace)
+    if (!has_woken && silent_ticks(holder))
+        holder->lane.unpaid.fixed += SILENT_TICK_COST;
+    if (++holder->owed < ticks_per_trace + (has_woken ? 0 : silent_ticks(holder)))
         return true;
     finding->cause = why_not_held(holder, tick);
     double paid = holder->owed < 2 * ticks_per_trace ? ticks_per_trace : budget_step_below(holder->owed);
@@ -84,7 +96,7 @@ static void pass_ticks(struct holder *holder, size_t spared)
     size_t count = lane->ticks.count - spared;
     for (struct tick *tick = lane->ticks.items; count--; tick++) {
         tick->state = TICK_PAST;
-        if (judge_tick(holder, tick))
+        if (judge_tick(holder, tick, false))
             keep_finding(holder, &tick->finding);
     }
     if (spared)
@@ -123,7 +135,7 @@ static bool take_newest_tick(struct holder *holder, struct tick *tick, uint64_t 
     tick->state = has_moved ? TICK_PAST : tick->state;
     *time = tick->finding.origin.time;
     lane->watched = tick->finding.origin.tid;
-    return judge_tick(holder, tick);
+    return judge_tick(holder, tick, true);
 }
 
 /* Returns when the thread was let go. */
@@ -180,6 +192,8 @@ void holder_init(struct holder *holder, struct crew *crew, struct samplers *samp
     *holder =
         (struct holder){.crew = crew, .owed = budget_random(&crew->budget) * budget_ticks_per_trace(&crew->budget)};
     lane_init(&holder->lane, crew, samplers, index);
+    /* A trace waits this long on average, and the last may never be taken. */
+    holder->owed += silent_ticks(holder) / 2.0;
     VECTOR_PUSH(&crew->lanes, &holder->lane);
 }
 
@@ -192,8 +206,9 @@ struct error *holder_start(struct holder *holder)
 static void give_up_waiting(struct holder *holder)
 {
     finding_vector *findings = &holder->findings;
+    uint64_t patience = 2 * holder->crew->tick_period * (silent_ticks(holder) + 1);
     if (!holder->is_behind || !findings->count ||
-        (holder->thread.runs && nanoseconds_now() < VECTOR_LAST(findings)->origin.time + 2 * holder->crew->tick_period))
+        (holder->thread.runs && nanoseconds_now() < VECTOR_LAST(findings)->origin.time + patience))
         return;
     for (size_t i = findings->count; i > 0 && holder->owed >= 1; i--, holder->owed--) {
         struct finding *missed = &findings->items[i - 1];

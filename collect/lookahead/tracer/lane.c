@@ -89,7 +89,8 @@ static bool count_own_tick(struct crew *crew, pid_t tid)
     return number == YOUNG_TICKS ? budget_random(&crew->budget) < 0.5 : number > YOUNG_TICKS;
 }
 
-static void read_tick(struct lane *lane, struct cursor body)
+/* Returns how many ticks the record stands for. */
+static uint32_t read_tick(struct lane *lane, struct cursor body)
 {
     struct tick tick = {.finding.origin = {.cpu = lane->cpu, .period = lane->attr->sample_period}};
     struct sample_origin *origin = &tick.finding.origin;
@@ -100,12 +101,13 @@ static void read_tick(struct lane *lane, struct cursor body)
     origin->time = cursor_u64(&body);
     if (lane->attr->sample_type & PERF_SAMPLE_CPU)
         cursor_u64(&body);
-    bool is_from_fuse = cursor_u64(&body) == FUSE_PERIOD;
+    uint64_t period = cursor_u64(&body);
+    bool is_from_fuse = period == FUSE_PERIOD || period == RARE_FUSE_PERIOD;
     /* A fuse that first fired in the kernel tries again, and would then crowd the code just after system calls. */
     bool is_late = is_from_fuse && cursor_u64(&body) >= 2 * (uint64_t)FUSE_PERIOD;
     /* A thread in another PID namespace has no ID here. */
     if (is_late || origin->tid <= 0)
-        return;
+        return 0;
     tick.counts = is_from_fuse || count_own_tick(lane->crew, origin->tid);
     VECTOR_PUSH(&tick.finding.start.frames, address);
     if (lane->attr->sample_type & PERF_SAMPLE_CALLCHAIN)
@@ -119,6 +121,13 @@ static void read_tick(struct lane *lane, struct cursor body)
     if (lane->ticks.count)
         VECTOR_LAST(&lane->ticks)->state = TICK_PAST;
     VECTOR_PUSH(&lane->ticks, tick);
+    return period == RARE_FUSE_PERIOD ? lane->attr->wakeup_events : 1;
+}
+
+static void read_ticks(struct lane *lane, struct cursor body)
+{
+    for (uint32_t count = read_tick(lane, body); count > 1; count--)
+        read_tick(lane, body);
 }
 
 static struct error *read_record(void *context, const struct perf_event_header *record)
@@ -127,7 +136,7 @@ static struct error *read_record(void *context, const struct perf_event_header *
     if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
         read_switch(lane, record);
     else if (record->type == PERF_RECORD_SAMPLE)
-        read_tick(lane, cursor_over(record + 1, record->size - sizeof *record));
+        read_ticks(lane, cursor_over(record + 1, record->size - sizeof *record));
     else
         buffer_append(&lane->side_records, record, record->size);
     if (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_LOST)

@@ -10,6 +10,8 @@
 enum {
     /* The period of the events that sample young threads: see scout.h. */
     FUSE_PERIOD = 20000,
+    /* Marks a fuse that stands for all the ticks from one wake-up to the next. */
+    RARE_FUSE_PERIOD = FUSE_PERIOD + 1,
     ARRIVAL_SLOTS = 61,
 };
 

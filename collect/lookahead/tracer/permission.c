@@ -124,7 +124,7 @@ struct error *tracer_plan(const struct tracer_options *options, bool call_chains
         user_state_request_registers(&event->attr);
         event->attr.sample_regs_user |= UINT64_C(1) << PERF_REG_X86_FLAGS;
         event->attr.sample_type |= PERF_SAMPLE_PERIOD;
-        event->attr.wakeup_events = 1;
+        event->attr.wakeup_events = tuning_ticks_per_wake_up(options, call_chains);
         event->attr.context_switch = 1;
     }
     plan->source = SOURCE_SOFTWARE;

@@ -18,7 +18,14 @@ enum {
     LONGEST_PATIENCE = 250000000,
     MOST_OWED_FOR_EACH_CPU = 4,
     MOST_DELAY_OF_SECOND_LOOK = 400000,
+    MOST_EMPTY_LOOKS = 16,
 };
+
+/* How many periods one look stands for. */
+static uint64_t periods_per_look(const struct scout *scout)
+{
+    return scout->empty_looks < MOST_EMPTY_LOOKS ? 1 : scout->crew->lanes.items[0]->attr->wakeup_events;
+}
 
 static void owe_fuse(struct scout *scout)
 {
@@ -28,7 +35,8 @@ static void owe_fuse(struct scout *scout)
 static void light_fuse(struct scout *scout, const struct lane *lane, pid_t tid)
 {
     struct perf_event_attr attr = *lane->attr;
-    attr.sample_period = FUSE_PERIOD;
+    attr.sample_period = periods_per_look(scout) > 1 ? RARE_FUSE_PERIOD : FUSE_PERIOD;
+    attr.wakeup_events = 1;
     attr.sample_type |= PERF_SAMPLE_READ;
     attr.read_format = 0;
     attr.inherit = attr.enable_on_exec = attr.context_switch = 0;
@@ -125,12 +133,14 @@ static void *run_scout(void *context)
     while (sleep_until(crew, MIN_OF(MIN_OF(look, second_look), next_sweep))) {
         uint64_t now = nanoseconds_now();
         if (now >= look) {
-            bool goes_on = !crew_is_stalled(crew) && look_around(scout, look, SIZE_MAX) && scout->owed;
+            bool has_found = !crew_is_stalled(crew) && look_around(scout, look, SIZE_MAX);
+            bool goes_on = has_found && scout->owed;
             second_look =
                 goes_on ? random_time(crew, nanoseconds_now() + FIRST_PATIENCE, MOST_DELAY_OF_SECOND_LOOK) : UINT64_MAX;
             /* Looks that were missed, as in a suspended recorder, are not made up for. */
-            start += MAX_OF((now - start) / period, 1) * period;
-            look = random_time(crew, start, period);
+            start += MAX_OF((now - start) / period, periods_per_look(scout)) * period;
+            scout->empty_looks = has_found ? 0 : scout->empty_looks + 1;
+            look = random_time(crew, start, periods_per_look(scout) * period);
         } else if (now >= second_look) {
             size_t found = look_around(scout, second_look, scout->owed);
             scout->owed -= found;

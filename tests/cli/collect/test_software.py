@@ -197,7 +197,8 @@ def test_a_thread_that_outranks_the_recorder_keeps_its_own_time(workload, data):
 
 def test_call_stacks_come_by_the_hundred_a_second(workload, data):
     hotfeed(*SOFTWARE, "-g", "-o", data, "--", workload, "plain", 500)
-    assert symbols(data, TICKS)["in_main"] >= 100
+    assert symbols(data, TICKS)["in_main"] >= 180
+    assert milliseconds(data, STACKS)["in_main"] + milliseconds(data, TICKS, "weight")["in_main"] == pytest.approx(500, rel=0.25)
 
 
 def test_untraceable_program_behind_a_traced_shell(tmp_path):

@@ -115,8 +115,11 @@ struct stack_effect stack_effect_at(struct memory_reader code, uint64_t address)
     return effect;
 }
 
-bool follows_call(struct memory_reader code, uint64_t address)
+bool may_follow_call(struct memory_reader code, uint64_t address)
 {
+    uint8_t last;
+    if (!code.read(code.context, address - 1, &last, 1))
+        return true;
     for (uint64_t size = SHORTEST_CALL; size <= LONGEST_CALL; size++) {
         struct stack_effect effect = stack_effect_at(code, address - size);
         if ((effect.kind == INSTRUCTION_CALL || effect.kind == INSTRUCTION_INDIRECT_CALL) && effect.next == address)

@@ -28,5 +28,5 @@ struct stack_effect {
 };
 
 struct stack_effect stack_effect_at(struct memory_reader code, uint64_t address);
-/* Whether a call ends just before this address. */
-bool follows_call(struct memory_reader code, uint64_t address);
+/* Whether a call ends just before this address, or the code cannot be read. */
+bool may_follow_call(struct memory_reader code, uint64_t address);

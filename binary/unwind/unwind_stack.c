@@ -193,7 +193,7 @@ static bool has_return_address(const struct walk *walk, const struct unwind_stat
         return false;
     if (place.table && unwind_table_find(place.table, caller->machine, place.offset).kind == UNWIND_SIGNAL)
         return true;
-    return walk->space.code->follows_call(walk->space.code->context, address) ||
+    return walk->space.code->may_follow_call(walk->space.code->context, address) ||
            (!place.table && shape_at(walk, address, true, place).kind == FRAME_INTERPRETED);
 }
 
@@ -261,7 +261,7 @@ static bool may_pass_callers(const struct walk *walk)
         return false;
     for (uint64_t slot = state->registers[state->machine->stack_pointer];
          slot < frame && read_stack(state, slot, &word); slot += sizeof word)
-        if (walk->space.find(walk->space.context, word - 1).is_code && code->follows_call(code->context, word))
+        if (walk->space.find(walk->space.context, word - 1).is_code && code->may_follow_call(code->context, word))
             return true;
     return false;
 }

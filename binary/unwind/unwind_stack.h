@@ -22,7 +22,7 @@ struct unwind_place {
 /* Tells what the instructions of an x86-64 process show. Generated code is that without a table. */
 struct unwind_code {
     struct frame_shape (*shape_at)(void *context, uint64_t address, enum frame_moment moment, bool is_generated);
-    bool (*follows_call)(void *context, uint64_t address);
+    bool (*may_follow_call)(void *context, uint64_t address);
     /* As frame_growth_since_prologue(). */
     struct frame_growth (*growth_at)(void *context, struct unwind_table *table, uint64_t bias, uint64_t address);
     void *context;

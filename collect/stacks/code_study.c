@@ -16,7 +16,7 @@ enum {
 enum question {
     ASK_INTERRUPTED = FRAME_INTERRUPTED,
     ASK_CALLING = FRAME_CALLING,
-    ASK_FOLLOWS_CALL,
+    ASK_MAY_FOLLOW_CALL,
     ASK_FRAME_POINTER,
     QUESTION_COUNT,
 };
@@ -27,7 +27,7 @@ struct answer {
     union {
         struct frame_shape shape;
         struct frame_growth growth;
-        bool follows_call;
+        bool may_follow_call;
     };
 };
 
@@ -110,13 +110,13 @@ static struct frame_shape shape_at(void *context, uint64_t address, enum frame_m
     return shape;
 }
 
-static bool is_after_call(void *context, uint64_t address)
+static bool may_be_after_call(void *context, uint64_t address)
 {
     struct code_study *study = context;
     struct answer *answer;
-    if (look_up(study, address, ASK_FOLLOWS_CALL, &answer))
-        answer->follows_call = follows_call(study->memory, address);
-    return answer->follows_call;
+    if (look_up(study, address, ASK_MAY_FOLLOW_CALL, &answer))
+        answer->may_follow_call = may_follow_call(study->memory, address);
+    return answer->may_follow_call;
 }
 
 static struct frame_growth growth_at(void *context, struct unwind_table *table, uint64_t bias, uint64_t address)
@@ -131,7 +131,7 @@ static struct frame_growth growth_at(void *context, struct unwind_table *table, 
 struct code_study *code_study_create(jvm_finder *find_jvm, void *context)
 {
     struct code_study *study = NEW(struct code_study);
-    study->interface = (struct unwind_code){shape_at, is_after_call, growth_at, study};
+    study->interface = (struct unwind_code){shape_at, may_be_after_call, growth_at, study};
     study->find_jvm = find_jvm;
     study->context = context;
     study->pages = page_cache_create();

@@ -43,6 +43,12 @@ def test_a_frame_that_cannot_be_confirmed_breaks_the_stack(program, tmp_path):
     assert in_leaf and all("[broken stack]" in stack for stack in in_leaf)
 
 
+def test_code_that_is_gone_before_it_is_read_hides_no_caller(program, tmp_path):
+    """The software source unwinds a tenth of a second later."""
+    in_leaf = [stack for stack in stacks_of(tmp_path, program, "briefly", "trampoline", source="software") if ";leaf" in stack]
+    assert in_leaf and all("[broken stack]" in stack or ";outer;" in stack and ";inner;" in stack for stack in in_leaf)
+
+
 def test_hotspot(tmp_path):
     """Without a compiled class, the JVM first runs javac, which is much interpreted and compiled code."""
     stacks = stacks_of(tmp_path, "java", "-XX:-UsePerfData", "-XX:+UseSerialGC", PROGRAMS / "runtimes/Work.java", 0.3)

@@ -62,8 +62,9 @@ int main(int count, char **arguments)
         chosen = strcmp(shapes[i].name, arguments[count - 1]) ? chosen : function;
     }
     mprotect(page, 4096, PROT_READ | PROT_EXEC);
-    while (clock() < CLOCKS_PER_SEC / 10)
+    int is_brief = strcmp(arguments[1], "briefly") == 0;
+    while (clock() < CLOCKS_PER_SEC / (is_brief ? 25 : 10))
         outer();
     /* The code is read while the process lives. */
-    return nanosleep(&(struct timespec){.tv_nsec = 250000000}, NULL);
+    return is_brief ? 0 : nanosleep(&(struct timespec){.tv_nsec = 250000000}, NULL);
 }

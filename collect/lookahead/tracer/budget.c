@@ -14,13 +14,15 @@ enum {
     /* Beside a target that is nearly idle, or switches all the time, the fixed costs alone pass any budget. They thin
      * out traces only so far. */
     MOST_THINNING = 3,
+    MOST_THINNING_WITH_CALL_CHAINS = 5, /* whose many ticks are most of what was asked for */
     /* The balance is kept within the cost of so many traces, so that no phase pays for another. */
     MOST_SAVED_TRACES = 8,
 };
 
-void budget_init(struct budget *budget, double share, uint64_t tick_period)
+void budget_init(struct budget *budget, double share, uint64_t tick_period, bool call_chains)
 {
     *budget = (struct budget){.share = share,
+                              .most_thinning = call_chains ? MOST_THINNING_WITH_CALL_CHAINS : MOST_THINNING,
                               .running = (double)tick_period,
                               .ticks = 1,
                               .attempts = ASSUMED_ATTEMPTS,
@@ -50,7 +52,7 @@ double budget_ticks_per_trace(struct budget *budget)
 {
     HOLD_LOCK(&budget->lock);
     double earned = budget->share * budget->running;
-    double for_each_tick = fmax(earned - budget->fixed, earned / (double)MOST_THINNING) / budget->ticks;
+    double for_each_tick = fmax(earned - budget->fixed, earned / budget->most_thinning) / budget->ticks;
     double steps = 2 * log2(budget->tracing / budget->attempts / for_each_tick);
     /* The two nearest steps take turns, so that the mean fits. */
     return exp2(fmax(0, budget->balance > 0 ? floor(steps) : ceil(steps)) / 2);

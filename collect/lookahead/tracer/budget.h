@@ -17,14 +17,14 @@ struct expenses {
 
 struct budget {
     pthread_mutex_t lock;
-    double share;
+    double share, most_thinning;
     double running, ticks, attempts, fixed, tracing; /* sums of expenses, which fade */
     double balance;                                  /* earned and not spent */
     uint64_t total_running, total_spent;
     uint64_t random_state;
 };
 
-void budget_init(struct budget *budget, double share, uint64_t tick_period);
+void budget_init(struct budget *budget, double share, uint64_t tick_period, bool call_chains);
 void budget_charge(struct budget *budget, struct expenses expenses);
 /* A power of the square root of 2, from 1 up. Conversion keeps counts apart for each, so there must be few. */
 double budget_ticks_per_trace(struct budget *budget);

@@ -21,7 +21,7 @@ void crew_init(struct crew *crew, const struct tracer_setup *setup)
                           .may_use_ptrace = permission_allows_ptrace(),
                           .round_time = nanoseconds_now(),
                           .dismissal = eventfd(0, EFD_CLOEXEC)};
-    budget_init(&crew->budget, tuning_budget(&setup->options), crew->tick_period);
+    budget_init(&crew->budget, tuning_budget(&setup->options), crew->tick_period, setup->call_chains);
     roster_init(&crew->roster);
     workbench_pool_init(&crew->workbenches, setup->options.most_holds, setup->call_chains);
     stop_gate_init(&crew->gate);

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from cgroups import make_cgroup, remove_cgroup
 from compiled import compile_program
 from support import PROGRAMS, hotfeed
 
@@ -33,10 +34,10 @@ def started(*command):
             process.kill()
 
 
-def record(folder, pid, *options):
+def record(folder, *options):
     """Seconds by stack, and the time that recording took."""
     start = time.monotonic()
-    hotfeed("record", "--off-cpu", *options, "-p", pid, "--duration", SECONDS, "-o", folder / "data")
+    hotfeed("record", "--off-cpu", *options, "--duration", SECONDS, "-o", folder / "data")
     elapsed = time.monotonic() - start
     folded = hotfeed("flame", "--time", "off-cpu", "--weight", "period", "--format", "folded", "-o", "-", folder / "data").stdout
     return {line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1]) / 1e9 for line in folded.splitlines()}, elapsed
@@ -53,7 +54,7 @@ def test_each_wait_counts_from_the_start_and_goes_on(tmp_path, flag, source):
     compile_program(tmp_path / "hung", "cc", "-O1", flag, "-pthread", PROGRAMS / "hung.c")
     with started(tmp_path / "hung") as process:
         wait_for_states(process.pid, lambda states: "D" in states and "R" not in states)
-        recorded = record(tmp_path, process.pid, "--source", source)
+        recorded = record(tmp_path, "-p", process.pid, "--source", source)
         assert process.poll() is None
     thread = r"^hung;(?!\[broken)[^;]+;[^;]+;"
     assert_threads_wait(recorded, r"^hung;_start;.*;main;await_input;[^;]*epoll_wait")
@@ -71,8 +72,18 @@ def test_a_thread_that_was_stopped_in_its_own_code(tmp_path):
     with started("sh", "-c", "echo started; while :; do :; done") as process:
         process.send_signal(signal.SIGSTOP)
         wait_for_states(process.pid, lambda states: states == ["T"])
-        assert_threads_wait(record(tmp_path, process.pid), r"^sh;.*__libc_start_main")
+        assert_threads_wait(record(tmp_path, "-p", process.pid), r"^sh;.*__libc_start_main")
         wait_for_states(process.pid, lambda states: states == ["T"])
+
+
+def test_a_cgroup(tmp_path):
+    cgroup = make_cgroup()
+    try:
+        with started("sh", "-c", f"echo $$ > {cgroup}/cgroup.procs; echo started; read line") as process:
+            wait_for_states(process.pid, lambda states: states == ["S"])
+            assert_threads_wait(record(tmp_path, "--cgroup", cgroup), r"^sh;.*__libc_start_main.*read$")
+    finally:
+        remove_cgroup(cgroup)
 
 
 def test_a_wait_ends_when_its_thread_wakes(tmp_path):

@@ -81,7 +81,7 @@ target_link_libraries(hotfeed_code PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} de
 # These are loaded on demand, since they would slow every start, so only their headers are needed.
 target_include_directories(hotfeed_code SYSTEM PRIVATE ${capstone_INCLUDE_DIR} ${curl_INCLUDE_DIR} ${pfm_INCLUDE_DIR})
 include(cmake/embed.cmake)
-file(GLOB_RECURSE page_parts CONFIGURE_DEPENDS emit/*.js emit/*.css)
+file(GLOB_RECURSE page_parts CONFIGURE_DEPENDS emit/*.js emit/*.css emit/*.html)
 hotfeed_embed(hotfeed_code ${page_parts})
 include(cmake/images.cmake)
 set_property(SOURCE base/version.c PROPERTY COMPILE_DEFINITIONS HOTFEED_VERSION="${PROJECT_VERSION}")

@@ -17,6 +17,7 @@ extern const struct command pull_command;
 extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command store_command;
+extern const struct command view_command;
 
 const struct command *const all_commands[] = {
     // clang-format off
@@ -28,6 +29,7 @@ const struct command *const all_commands[] = {
     &flags_command,
     &check_command,
     &inspect_command,
+    &view_command,
     &annotate_command,
     &report_command,
     &flame_command,

@@ -10,7 +10,7 @@ uint32_t call_stacks_number(struct call_stacks *all, struct stack_frame frame)
     return (uint32_t)interner_add(&all->frames, &frame, sizeof frame);
 }
 
-void call_stacks_add(struct call_stacks *all, const struct call_stack *stack, struct stack_sum sum)
+size_t call_stacks_add(struct call_stacks *all, const struct call_stack *stack, struct stack_sum sum)
 {
     size_t number = interner_add(&all->stacks, stack, call_stack_size(stack->depth));
     if (number == all->sums.count)
@@ -18,6 +18,7 @@ void call_stacks_add(struct call_stacks *all, const struct call_stack *stack, st
     struct stack_sum *total = &all->sums.items[number];
     total->samples = add_saturating(total->samples, sum.samples);
     total->period_sum = add_saturating(total->period_sum, sum.period_sum);
+    return number;
 }
 
 void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other,
@@ -30,6 +31,7 @@ void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other
                                                                   call_stacks_name(all, frame->symbol),
                                                                   call_stacks_name(all, frame->path)});
     }
+    AUTO_VECTOR u64_vector stack_numbers = {0};
     for (size_t i = 0; i < other->sums.count; i++) {
         const struct call_stack *original = call_stacks_at(other, i);
         AUTO_FREE struct call_stack *stack = memory_copy(original, call_stack_size(original->depth));
@@ -39,7 +41,12 @@ void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other
         stack->thread_name = call_stacks_name(all, stack->thread_name);
         for (size_t level = 0; level < stack->depth; level++)
             stack->frames[level] = numbers[stack->frames[level]];
-        call_stacks_add(all, stack, other->sums.items[i]);
+        VECTOR_PUSH(&stack_numbers, call_stacks_add(all, stack, other->sums.items[i]));
+    }
+    for (size_t i = 0; stack_numbers.count && i < other->timed.count; i++) {
+        struct timed_sample sample = other->timed.items[i];
+        sample.stack = stack_numbers.items[sample.stack];
+        VECTOR_PUSH(&all->timed, sample);
     }
 }
 
@@ -49,4 +56,5 @@ void call_stacks_deinit(struct call_stacks *all)
     interner_deinit(&all->frames);
     interner_deinit(&all->names);
     VECTOR_DEINIT(&all->sums);
+    VECTOR_DEINIT(&all->timed);
 }

@@ -27,16 +27,24 @@ struct stack_sum {
     uint64_t samples, period_sum;
 };
 
+struct timed_sample {
+    uint64_t time; /* nanoseconds after its recording's first sample */
+    uint64_t period;
+    size_t stack;
+};
+
 struct call_stacks {
     struct interner stacks, frames, names;
-    VECTOR(struct stack_sum) sums; /* one for each stack */
+    VECTOR(struct stack_sum) sums;     /* one for each stack */
+    VECTOR(struct timed_sample) timed; /* only if the counts keep times */
 };
 
 /* NULL stays NULL. */
 const char *call_stacks_name(struct call_stacks *all, const char *name);
 /* Finds or adds a frame. */
 uint32_t call_stacks_number(struct call_stacks *all, struct stack_frame frame);
-void call_stacks_add(struct call_stacks *all, const struct call_stack *stack, struct stack_sum sum);
+/* Returns the stack's number. */
+size_t call_stacks_add(struct call_stacks *all, const struct call_stack *stack, struct stack_sum sum);
 /* `equal_of` gives the counterpart of one of other's modules or series. */
 void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other,
                         const void *(*equal_of)(const void *context, const void *original), const void *context);

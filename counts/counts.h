@@ -146,6 +146,7 @@ struct counts_request {
     bool keeps_data_accesses;           /* for the memory report */
     bool keeps_paths;                   /* for contexts */
     bool keeps_call_stacks;             /* for views */
+    bool keeps_times;                   /* of each sample with a call stack; needs a filter, which counts them */
     bool keeps_callers;                 /* only the call chains of timer samples, for the targets of indirect calls */
     bool shelves_places;                /* of counts files, for readers that know shelf.h */
     bool spares_memory;                 /* for samples that come slowly; the counts are the same */

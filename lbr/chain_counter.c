@@ -40,14 +40,13 @@ bool chain_counter_takes(struct chain_counter *counter, const struct sample_filt
     const struct sample *sample = &record->sample;
     if (!counter->first_time)
         counter->first_time = record->time;
+    counter->elapsed = record->time - MIN_OF(counter->first_time, record->time);
     const struct region *region = view_find(view, sample->ip);
-    return filter_takes_sample(
-        filter,
-        &(struct filtered_sample){.sample = sample,
-                                  .process_name = process_name_of(counter, sample),
-                                  .thread_name = thread_name_of(counter, sample),
-                                  .module = region ? region->module : NULL,
-                                  .seconds = (double)(record->time - MIN_OF(counter->first_time, record->time)) / 1e9});
+    return filter_takes_sample(filter, &(struct filtered_sample){.sample = sample,
+                                                                 .process_name = process_name_of(counter, sample),
+                                                                 .thread_name = thread_name_of(counter, sample),
+                                                                 .module = region ? region->module : NULL,
+                                                                 .seconds = (double)counter->elapsed / 1e9});
 }
 
 static uint32_t number_frame(struct call_stacks *stacks, const struct view *view, uint64_t address,
@@ -101,7 +100,9 @@ void chain_counter_add(struct chain_counter *counter, struct call_stacks *stacks
         .is_broken = read.is_broken,
         .depth = depth,
     };
-    call_stacks_add(stacks, stack, (struct stack_sum){1, sample->period});
+    size_t number = call_stacks_add(stacks, stack, (struct stack_sum){1, sample->period});
+    if (counter->keeps_times)
+        VECTOR_PUSH(&stacks->timed, (struct timed_sample){counter->elapsed, sample->period, number});
 }
 
 void chain_counter_deinit(struct chain_counter *counter)

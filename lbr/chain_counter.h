@@ -18,6 +18,8 @@ struct recent_frame {
 struct chain_counter {
     MAP(struct thread_name) names;
     uint64_t first_time;
+    uint64_t elapsed; /* from then to the last sample that the filter was asked about */
+    bool keeps_times;
     struct buffer stack;
     struct recent_frame *recent; /* a cache by address, since most frames recur in sample after sample */
     struct stack_reader reader;

@@ -36,6 +36,7 @@ struct counter *counter_create(const struct counts_request *request)
     struct counter *counter = NEW(struct counter);
     counter->request = *request;
     counter->stacks.stays_small = request->spares_memory;
+    counter->chains.keeps_times = request->keeps_times;
     counter->chains.reader.search = request->search;
     counter->paths = (struct path_counter){.reader = &counter->chains.reader, .spill = request->spill};
     counter->unmapped = (struct module){.kind = MODULE_UNMAPPED, .path = "[unmapped]"};

@@ -91,6 +91,8 @@ static struct error *take_recording(struct pass *pass, struct recording *recordi
     }
     if (!pass->result->outline)
         return counts_add_recording(pass->result->counts, recording, &request);
+    if (request.keeps_times)
+        recording_go_by_names(recording);
     struct trust trust = {0};
     TRY(trust_assess(&trust, recording, &request, pass->result->counts));
     input_outline_add(pass->result->outline, recording_info(recording), trust);

@@ -27,6 +27,7 @@ struct error *load_view(string_list paths, const struct view_request *request, s
     bool with_stacks = request->load.counts.keeps_call_stacks;
     struct load_result result = {.counts = &view->counts,
                                  .stacks = with_stacks ? &view->stacks : NULL,
+                                 .outline = request->outline,
                                  .profile = request->is_side_of_diff ? &view->profile : NULL};
     TRY(load_inputs(paths, &request->load, &result, &view->warnings));
     view->is_profile = result.is_profile;
@@ -41,7 +42,9 @@ struct error *load_view(string_list paths, const struct view_request *request, s
                                request->is_side_of_diff));
     if (with_stacks)
         TRY(stack_table_add_stacks(&view->stacks, &view->files, &view->counts.call_stacks));
-    stack_table_weigh(&view->stacks, &view->weighing);
+    /* Timed samples refer to stacks by their positions. */
+    if (!request->load.counts.keeps_times)
+        stack_table_weigh(&view->stacks, &view->weighing);
     name_hints_add(&view->stacks, &view->files);
     return NULL;
 }

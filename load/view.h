@@ -8,7 +8,9 @@ struct view_request {
     struct load_request load; /* its search also names the binaries; stacks are named if it keeps them */
     struct weighing_request weighing;
     struct conversion_options conversion;
-    bool is_side_of_diff; /* it may be a profile, and a named binary may be the other side's */
+    struct input_outline *outline;   /* or NULL */
+    const string_list *store_labels; /* or NULL: by which a store's stacks are kept apart */
+    bool is_side_of_diff;            /* it may be a profile, and a named binary may be the other side's */
 };
 
 /* Adds the inputs to what `view->counts` has from a store, if anything. An empty result is an error. */

@@ -17,8 +17,8 @@ ORDER = """
     lbr lbr/phases
     profile profile/edits
     convert/flow convert/select convert/estimate convert/linker convert/gcc convert/llvm convert/context convert/layout convert
-    views/stacks views/report views/annotate views/diff
-    emit/text emit/profile emit/post_link emit/stacks emit/annotate emit/overview emit
+    views/stacks views/report views/annotate views/diff views/page
+    emit/text emit/profile emit/post_link emit/stacks emit/annotate emit/overview emit/page emit
     toolchain toolchain/check toolchain/flags
     load toolchain/optimize
     verify/workload verify

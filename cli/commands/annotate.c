@@ -4,8 +4,7 @@
 #include "base/file.h"
 #include "cli/frame/pager.h"
 #include "cli/frame/print.h"
-#include "cli/shared/view_inputs.h"
-#include "emit/annotate/annotate_html.h"
+#include "cli/shared/page_output.h"
 #include "emit/annotate/annotate_json.h"
 #include "emit/annotate/annotate_text.h"
 #include "load/input_kind.h"
@@ -19,7 +18,6 @@
 
 enum {
     FUNCTIONS_IN_TERMINAL = 10,
-    FUNCTIONS_IN_PAGE = 100,
 };
 
 enum colour_choice {
@@ -58,24 +56,19 @@ static struct error *check_arguments(const struct annotate_settings *settings, s
     return view_inputs_check(&unfiltered, operands);
 }
 
-static struct error *build(const struct annotate_settings *settings, struct view_inputs *view,
-                           struct annotation *annotation)
+static struct annotate_options options_of(const struct annotate_settings *settings)
 {
-    struct annotate_options options = {.weighing = &view->weighing,
-                                       .binaries = settings->view.filter.binaries,
+    struct annotate_options options = {.binaries = settings->view.filter.binaries,
                                        .symbols = settings->symbols,
                                        .most_functions = settings->top,
                                        .folds = !settings->symbols.count && !settings->no_fold,
                                        .intel_syntax = settings->intel,
                                        .source_maps = settings->source_maps};
-    if (!settings->top && !settings->json) {
-        options.most_functions = settings->html ? FUNCTIONS_IN_PAGE : FUNCTIONS_IN_TERMINAL;
-        options.least_share = settings->html ? 0 : LEAST_SHARE;
+    if (!settings->top && !settings->json && !settings->html) {
+        options.most_functions = FUNCTIONS_IN_TERMINAL;
+        options.least_share = LEAST_SHARE;
     }
-    /* Inputs without a common scale are still shown, as they were recorded. */
-    enum scale_use use = view->conversion.options.raw_counts ? USE_RAW_STACKS : USE_WEIGHED_STACKS;
-    error_destroy(scale_choose(&view->conversion.scale, &view->counts, use, (string_list){0}, NULL));
-    return annotation_build(annotation, &view->files, &options);
+    return options;
 }
 
 static struct error *show(const struct annotate_settings *settings, const struct annotation *annotation)
@@ -84,8 +77,6 @@ static struct error *show(const struct annotate_settings *settings, const struct
     bool is_standard_output = strcmp(settings->output, "-") == 0;
     if (settings->json) {
         annotate_json_write(annotation, &text);
-    } else if (settings->html) {
-        annotate_html_write(annotation, &text);
     } else {
         struct terminal_style style = pager_style(is_standard_output);
         style.width = settings->width ? settings->width : style.width;
@@ -101,11 +92,17 @@ static struct error *annotate(const struct annotate_settings *settings, string_l
 {
     TRY(inputs_check_output(settings->output, operands));
     struct view_settings unfiltered = without_binary_filter(settings);
+    if (settings->html)
+        return page_output_write(&(struct page_request){.output = settings->output,
+                                                        .view = &unfiltered,
+                                                        .inputs = operands,
+                                                        .listings = options_of(settings),
+                                                        .opens_at_listing = true});
     CLEANUP(view_inputs_deinit) struct view_inputs view = {0};
     CLEANUP(annotation_deinit) struct annotation annotation = {0};
     struct error *error = view_inputs_load(&view, &unfiltered, operands, (struct view_request){0});
     if (!error)
-        error = build(settings, &view, &annotation);
+        error = view_inputs_annotate(&view, options_of(settings), &annotation);
     print_warnings(&view.warnings);
     return error ? error : show(settings, &annotation);
 }
@@ -134,7 +131,7 @@ static const struct command_option annotate_options[] = {
            "Look in the folder NEW for source that was built in OLD; may be repeated."),
     FLAG("intel", intel, "Write x86 instructions in Intel's syntax, not AT&T's."),
     FLAG("json", json, "Write JSON."),
-    FLAG("html", html, "Write a web page that needs no other file."),
+    FLAG("html", html, "Write the page of 'hotfeed view', opened at the hottest of these functions."),
     OPTION("color", "WHEN", OPTION_CHOICE, colour,
            "Use colour: auto (in a terminal, unless NO_COLOR is set), always or never.", .choices = colour_choices),
     OPTION("width", "COLUMNS", OPTION_COUNT, width, "Fit lines to this width, not the terminal's.", .least = 20),

@@ -46,13 +46,14 @@ struct error *view_inputs_check(const struct view_settings *settings, string_lis
 }
 
 static struct error *read_store(struct view_inputs *view, const struct query_settings *query, string_list selectors,
-                                const struct counts_request *request)
+                                const struct counts_request *request, const string_list *split_labels)
 {
     CLEANUP(store_query_deinit) struct store_query stored = {0};
     struct counts_sum_options keeps = {.keeps_paths = request->keeps_paths,
                                        .keeps_call_stacks = request->keeps_call_stacks,
                                        .keeps_callers = request->keeps_callers};
     TRY(store_query_parse(&stored, query, selectors));
+    stored.query.split_labels = split_labels;
     TRY(store_settings_open(&query->store, false, &stored.store));
     TRY(store_query_gather(&stored, &keeps));
     TRY(store_query_add_to(&stored, request, &view->counts));
@@ -73,7 +74,7 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
     struct counts_request *counts = &request.load.counts;
     counts->filter = &settings->filter;
     counts->search = (struct file_search){settings->binaries, &request.conversion.binaries};
-    counts->keeps_off_cpu = settings->time != TIME_CPU;
+    counts->keeps_off_cpu |= settings->time != TIME_CPU;
     request.load.listener = &terminal_listener;
     request.weighing =
         (struct weighing_request){.events = settings->filter.events,
@@ -82,7 +83,17 @@ struct error *view_inputs_load(struct view_inputs *view, const struct view_setti
                                   .weight = settings->weight};
     if (!settings->query.store.url)
         return load_view(paths, &request, view);
-    TRY(read_store(view, &settings->query, paths, counts));
+    TRY(read_store(view, &settings->query, paths, counts, request.store_labels));
     request.conversion.source = (struct binary_source){.held = &view->fetched, .debuts = &view->debuts};
     return load_view((string_list){0}, &request, view);
+}
+
+struct error *view_inputs_annotate(struct view_inputs *view, struct annotate_options options,
+                                   struct annotation *annotation)
+{
+    options.weighing = &view->weighing;
+    /* Inputs without a common scale are still shown, as they were recorded. */
+    enum scale_use use = view->conversion.options.raw_counts ? USE_RAW_STACKS : USE_WEIGHED_STACKS;
+    error_destroy(scale_choose(&view->conversion.scale, &view->counts, use, (string_list){0}, NULL));
+    return annotation_build(annotation, &view->files, &options);
 }

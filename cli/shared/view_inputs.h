@@ -4,6 +4,7 @@
 #include "cli/shared/store_query.h"
 #include "counts/filter.h"
 #include "load/view.h"
+#include "views/annotate/annotate.h"
 
 struct view_settings {
     enum view_time time;
@@ -32,3 +33,6 @@ MUST_USE struct error *view_inputs_check(const struct view_settings *settings, s
 /* As load_view(), with the request completed from the settings. The caller prints the warnings. */
 MUST_USE struct error *view_inputs_load(struct view_inputs *view, const struct view_settings *settings,
                                         string_list paths, struct view_request request);
+/* As annotation_build(), with the view's weighing and scale. */
+MUST_USE struct error *view_inputs_annotate(struct view_inputs *view, struct annotate_options options,
+                                            struct annotation *annotation);

@@ -283,11 +283,14 @@ static void add_call_stacks(struct counts_sum *sum, uint64_t times)
         };
         for (size_t level = stored->depth; level--;)
             stack->frames[level] = sum->frames.items[sum->stored.stack_frames.items[next_frame++]];
-        if (!is_skipped(sum, stored->series))
-            (sum->options.keeps_call_stacks ? call_stacks_add : add_calls)(
-                all, stack,
-                (struct stack_sum){multiply_saturating(stored->sum.samples, times),
-                                   multiply_saturating(stored->sum.period_sum, times)});
+        if (is_skipped(sum, stored->series))
+            continue;
+        struct stack_sum amount = {multiply_saturating(stored->sum.samples, times),
+                                   multiply_saturating(stored->sum.period_sum, times)};
+        if (sum->options.keeps_call_stacks)
+            call_stacks_add(all, stack, amount);
+        else
+            add_calls(all, stack, amount);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "fleet/pull/no_match.h"
+#include "fleet/pull/split_stacks.h"
 #include "fleet/store/clocks.h"
 #include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
@@ -39,6 +40,7 @@ struct share {
     const struct gatherer *gatherer;
     const struct partition *partition; /* that is being read */
     struct counts_sum *sum;
+    struct counts split; /* the call stacks, if the query splits them */
     struct intake intake;
     bool was_restarted;
 };
@@ -145,7 +147,9 @@ static struct error *add_entry(struct share *share, const struct counts_file *fi
     uint64_t middle = MIN_OF(entry_middle(entry), stored), weight = weight_of(share->gatherer, middle);
     if (fate == WINDOW_TAKEN && !weight)
         fate = WINDOW_TOO_OLD;
-    if (fate == WINDOW_TAKEN)
+    if (fate == WINDOW_TAKEN && query->split_labels)
+        damage = split_stacks_add(&share->split, file, entry, query->split_labels);
+    if (fate == WINDOW_TAKEN && !damage)
         damage = counts_sum_add(share->sum, file, entry, weight);
     if (damage)
         return note_damage(share, file->name, damage);
@@ -172,6 +176,7 @@ static void start_afresh(void *context)
     struct share *share = context;
     counts_sum_destroy(share->sum);
     share->sum = counts_sum_create(&share->gatherer->keeps);
+    counts_deinit(&share->split);
     intake_deinit(&share->intake);
     share->was_restarted = true;
 }
@@ -212,6 +217,8 @@ static struct error *add_share(void *context, size_t index, size_t worker)
     struct counts counts = {0};
     counts_sum_finish(share.sum, &counts);
     counts_sum_destroy(share.sum);
+    if (gatherer->query->split_labels)
+        counts_absorb(&counts, &share.split);
     pthread_mutex_lock(&gatherer->lock);
     prefer_least_paths(&gatherer->counts, &counts);
     counts_absorb(&gatherer->counts, &counts);
@@ -297,6 +304,7 @@ static struct error *add_all(struct gatherer *gatherer, const struct counts_sum_
     }
     gatherer->keeps = *keeps;
     gatherer->keeps.forgets_pids = true;
+    gatherer->keeps.keeps_call_stacks &= !gatherer->query->split_labels;
     gatherer->keeps.shelves_places = true;
     TRY(add_partitions(gatherer, all.items, all.count));
     if (gatherer->full_weight && has_overflowed(&gatherer->counts)) {

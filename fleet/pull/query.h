@@ -13,6 +13,7 @@ struct query {
     bool takes_future;     /* windows that are dated later than they were stored */
     bool strict;           /* damage is an error */
     uint64_t jobs;
+    const string_list *split_labels; /* or NULL; see split_stacks.h. It excludes a half-life. */
 };
 
 enum window_fate {

@@ -2,7 +2,7 @@
  * annotate_page TEXT [COUNT]: prints the page of a made-up annotation that has everything that hardware can give.
  * TEXT is in every name, path, source line and note. The second function has COUNT instructions; 0 leaves no function.
  */
-#include "emit/annotate/annotate_html.h"
+#include "emit/page/page_html.h"
 
 #include <stdio.h>
 
@@ -100,7 +100,10 @@ int main(int argc, char **argv)
         .notes = {&text, 1, 1},
     };
     struct buffer page = {0};
-    annotate_html_write(&annotation, &page);
+    page_html_write(&(struct page_model){.sides = {{.title = text, .unit = "samples"}},
+                                         .annotation = &annotation,
+                                         .opens_at_listing = true},
+                    &page);
     bool is_written = fwrite(page.items, 1, page.count, stdout) == page.count;
     buffer_deinit(&page);
     VECTOR_DEINIT(&functions[0].instructions);

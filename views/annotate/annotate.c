@@ -141,7 +141,8 @@ static const struct binary *binary_to_show(const struct annotator *annotator, co
 {
     const string_list *wanted = &annotator->options->binaries;
     const struct module_file *file = MAP_FIND(&annotator->files->found, (uintptr_t)module, 0);
-    bool is_wanted = !wanted->count && (!annotator->files->named.count || (file && file->is_named));
+    bool is_wanted = !wanted->count &&
+                     (annotator->options->shows_unnamed || !annotator->files->named.count || (file && file->is_named));
     VECTOR_EACH(name, wanted)
         is_wanted |= strcmp(*name, module->path) == 0 || strcmp(*name, path_base_name(module->path)) == 0 ||
                      file_is_same(*name, module->path);
@@ -369,9 +370,16 @@ struct error *annotation_build(struct annotation *annotation, struct module_file
     choose_columns(&annotator);
     TRY(count_binaries(&annotator));
     TRY(choose_functions(&annotator));
-    VECTOR_EACH(candidate, &annotator.candidates)
-        if (candidate->is_chosen)
-            TRY(annotate_function(annotation, candidate->counted, candidate->graph, options, &annotator.sources));
+    VECTOR_EACH(candidate, &annotator.candidates) {
+        if (!candidate->is_chosen)
+            continue;
+        TRY(annotate_function(annotation, candidate->counted, candidate->graph, options, &annotator.sources));
+        struct annotated_function *function = VECTOR_LAST(&annotation->functions);
+        function->file = candidate->counted->binary;
+        if (binary_build_id(function->file)->size)
+            function->build =
+                interner_string(&annotation->storage, build_id_format(binary_build_id(function->file)).text);
+    }
     annotation->functions_left_out =
         options->symbols.count ? 0 : annotator.candidates.count - annotation->functions.count;
     note_columns(&annotator);

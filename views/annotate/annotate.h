@@ -12,6 +12,7 @@ struct annotate_options {
     string_list symbols;   /* the functions to show, mangled or not; none stands for the hottest */
     size_t most_functions; /* of the hottest; 0 for no limit */
     double least_share;    /* that any but the very hottest must have, of some event or of all executions */
+    bool shows_unnamed;    /* binaries that the user did not name, even if others were */
     bool folds, intel_syntax;
     string_list source_maps; /* each is OLD=NEW */
 };

@@ -69,9 +69,11 @@ struct annotated_instruction {
 };
 
 struct annotated_function {
-    const char *name;   /* demangled */
-    const char *symbol; /* as in the binary */
-    const char *binary; /* its path */
+    const char *name;          /* demangled */
+    const char *symbol;        /* as in the binary */
+    const char *binary;        /* its path */
+    const char *build;         /* its ID in hex, or NULL */
+    const struct binary *file; /* only to tell binaries apart */
     uint64_t entry;
     struct annotated_amount amounts[ANNOTATION_MOST_COLUMNS]; /* sums over the instructions */
     uint64_t executions;                                      /* likewise */

@@ -10,7 +10,7 @@ struct view_inputs {
     build_debuts debuts;
     struct conversion conversion;
     struct module_files files;
-    struct stack_table stacks; /* those that are shown, weighed */
+    struct stack_table stacks; /* those that are shown, weighed; if times are kept, all and unweighed */
     struct weighing weighing;
     struct profile profile; /* in place of all that, if is_profile */
     bool is_profile;

@@ -1,17 +1,9 @@
-#include "emit/annotate/annotate_html.h"
+#include "emit/page/page_listings.h"
 
 #include "base/map.h"
-#include "emit/text/json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-static const char style[] = {
-#include "emit/annotate/annotate_page.css.inc"
-};
-static const char script[] = {
-#include "emit/annotate/annotate_page.js.inc"
-};
 
 struct writer {
     const struct annotation *annotation;
@@ -121,6 +113,7 @@ static void write_function(struct writer *writer, struct json_object *object, co
     json_set_text(object, "name", function->name);
     json_set_text(object, "symbol", function->symbol);
     json_set_text(object, "binary", function->binary);
+    json_set_text(object, "build", function->build);
     write_amounts(writer, object, function->amounts);
     set_nonzero(object, "executions", function->executions);
     set_nonzero(object, "calls", function->calls);
@@ -142,9 +135,8 @@ static void write_columns(struct json_object *array, const struct annotation *an
     }
 }
 
-static void write_data(const struct annotation *annotation, struct buffer *page)
+void page_listings_write(const struct annotation *annotation, struct json_object *root)
 {
-    struct json_object *root = json_new_object();
     struct writer writer = {.annotation = annotation, .places = json_set_array(root, "places")};
     write_columns(json_set_array(root, "columns"), annotation);
     json_set_count(root, "executions", annotation->executions);
@@ -157,28 +149,4 @@ static void write_data(const struct annotation *annotation, struct buffer *page)
     VECTOR_EACH(function, &annotation->functions)
         write_function(&writer, json_append_object(functions), function);
     MAP_DEINIT(&writer.numbers);
-    json_finish_for_page(root, page);
-}
-
-void annotate_html_write(const struct annotation *annotation, struct buffer *page)
-{
-    buffer_text(page, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-                      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                      "<meta http-equiv=\"Content-Security-Policy\" "
-                      "content=\"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
-                      "<title>hotfeed annotate</title>\n<style>\n");
-    buffer_text(page, style);
-    buffer_text(page, "</style>\n<body>\n"
-                      "<noscript>This page needs JavaScript. Without --html, hotfeed annotate prints text.</noscript>\n"
-                      "<nav>\n<input id=\"search\" type=\"search\" placeholder=\"Search ( / )\" "
-                      "aria-label=\"Search functions, instructions and source\">\n"
-                      "<p id=\"found\" role=\"status\"></p>\n<div id=\"functions\"></div>\n</nav>\n"
-                      "<header>\n<h1 id=\"name\"></h1>\n<p id=\"summary\"></p>\n<ul id=\"notes\"></ul>\n</header>\n"
-                      "<main id=\"code\" aria-label=\"Instructions\"></main>\n"
-                      "<aside id=\"source\" aria-label=\"Source\"></aside>\n"
-                      "<script id=\"data\" type=\"application/json\">");
-    write_data(annotation, page);
-    buffer_text(page, "</script>\n<script>\n");
-    buffer_text(page, script);
-    buffer_text(page, "</script>\n</body>\n</html>\n");
 }

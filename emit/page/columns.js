@@ -1,0 +1,80 @@
+// The columns and cells that the call tree, the function table and the callers share.
+
+/**
+ * @typedef {{key: string, label: string, help: string, of: (row: Figures) => number, text: (value: number) => string,
+ *            className?: string, barOf?: number}} Column
+ */
+
+/** @param {Shown} shown @param {"self"|"total"} kind @returns {Column[]} */
+function columnsOf({now, base, isAbsolute}, kind) {
+  const label = kind === "self" ? "Self" : "Total", baseKind = "base" + label, of = row => row[kind];
+  const help = kind === "self" ? "In its own code" : "With all that it calls", amount = value => amountText(value, now);
+  const own = {key: kind, label, help, of, text: amount};
+  const share = {key: kind, label: label + " %", help, of, text: value => percent(value, now.weight), barOf: now.weight};
+  if (!base)
+    return [share, {...own, className: kind === "self" ? "extra" : ""}];
+  return [
+    {key: kind + "-base", label: "Baseline", help: help + ", in the baseline", of: row => row[baseKind],
+     text: value => amountText(value, base), className: "faint extra"},
+    {...own, barOf: now.weight, className: "extra"},
+    ...isAbsolute ? [{key: kind + "-change", label: "Δ " + kind, help: "The selection less the baseline", isChange: true,
+                      of: row => row[kind] - row[baseKind], text: value => signed(value, amount)}] : [],
+    {key: kind + "-shift", label: "Δ share", help: `The change of its ${kind} share, in percentage points`, isChange: true,
+     of: row => row[kind] / (now.weight || 1) - row[baseKind] / (base.weight || 1),
+     text: value => Math.abs(value) < 0.0005 ? "" : signed(value, part => (100 * part).toFixed(1) + " pt")},
+  ];
+}
+
+/** @param {Column} column @param {Figures} row */
+function figureCell(column, row) {
+  const value = column.of(row), made = cell("number " + (column.className ?? ""), value ? column.text(value) : "");
+  made.dataset.key = column.key;
+  made.dataset.value = value;
+  if (column.isChange)
+    made.classList.add(value > 0 ? "grew" : "shrank");
+  if (column.barOf) {
+    made.classList.add("bar");
+    made.style.setProperty("--share", 100 * value / column.barOf + "%");
+  }
+  return made;
+}
+
+/** @param {Column} column @param {...(Node|string)} content */
+const figureHeading = (column, ...content) => element("th", {className: "number " + (column.className ?? ""), title: column.help}, ...content);
+
+/** @param {Func} func */
+const whereIs = func => [func.kind === "inlined" ? "inlined" : "", baseName(func.file), baseName(func.binary)].filter(Boolean).join(" · ");
+
+/** A click on the name opens the code. @param {number} number @param {...Node} before */
+function functionCell(number, ...before) {
+  const func = data.functions[number], found = searchPattern(state.search)?.exec(func.name);
+  const text = found ? [func.name.slice(0, found.index), element("mark", {}, found[0]), func.name.slice(found.index + found[0].length)] : func.name;
+  const name = element("a", {href: addressWith({view: "code", func: func.key, code: ""}), tabIndex: -1, title: func.name}, text);
+  return cell("function", before, name, element("span", {className: "tag"}, whereIs(func)));
+}
+
+/** @param {Node[]} headings @param {Node[]} rows */
+const rowTable = (headings, rows) =>
+  element("table", {className: "rows"}, element("thead", {}, element("tr", {}, headings)), element("tbody", {}, rows));
+
+/** @param {Column[]} columns @param {number} left @param {() => void} onclick */
+const moreRow = (columns, left, onclick) => element("tr", {}, columns.map(column => cell(column.className ?? "")),
+  cell("function", element("button", {className: "more", onclick}, `${count(left)} more…`)));
+
+/** For a tip or the footer. @param {Figures} figures @param {Shown} shown @returns {string[]} */
+function figureLines(figures, {now, base, isAbsolute}) {
+  const text = (weight, side) => `${amountText(weight, side)} (${percent(weight, side.weight)})`;
+  return [["total", figures.total, figures.baseTotal], ["self", figures.self, figures.baseSelf]].map(([kind, weight, before]) => {
+    const change = base && isAbsolute && weight !== before ? ", " + signed(weight - before, value => amountText(value, now)) : "";
+    return `${kind} ${text(weight, now)}` + (base ? `, was ${text(before, base)}${change}` : "");
+  });
+}
+
+/** @param {Shown} shown @param {number} func @returns {Figures & {func: number}} */
+function figuresOf({now, base}, func) {
+  const sums = now.byFunction(), before = base?.byFunction();
+  return {func, self: sums.self[func], total: sums.total[func], baseSelf: before?.self[func] ?? 0, baseTotal: before?.total[func] ?? 0};
+}
+
+/** How far a key moves through rows. @param {KeyboardEvent} event @returns {number|undefined} */
+const rowStep = event => ({ArrowUp: -1, ArrowDown: 1, PageUp: -20, PageDown: 20, Home: -Infinity, End: Infinity})[event.key];

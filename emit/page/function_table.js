@@ -1,0 +1,84 @@
+// The table of functions, with the callers and callees of the chosen one.
+
+const ROWS_AT_FIRST = 60;
+
+/** `order` has all functions that the table lists, drawn or not. */
+const functionTable = {order: [], limits: {table: ROWS_AT_FIRST, callers: ROWS_AT_FIRST / 2, callees: ROWS_AT_FIRST / 2}};
+
+const chooseFunction = (func, entry) => update({func: data.functions[func].key}, entry);
+
+/** @param {"table"|"callers"|"callees"} id @param {Column[]} columns @param {(Figures & {func: number})[]} rows */
+function fillTable(id, headings, columns, rows, chosen) {
+  const limit = Math.max(functionTable.limits[id], Math.min(rows.findIndex(row => row.func === chosen) + 2, 2000));
+  const lines = rows.slice(0, limit).map(row => element("tr", {
+    className: row.func === chosen ? "chosen" : "",
+    tabIndex: id === "table" ? -1 : 0,
+    onclick(event) {
+      if (event.target.closest("a"))
+        return;
+      chooseFunction(row.func, id === "table" ? "replace" : "push");
+      showChosenRow();
+    },
+    onkeydown: event => event.key === " " && event.target.click(),
+  }, columns.map(column => figureCell(column, row)), functionCell(row.func)));
+  if (rows.length > limit)
+    lines.push(moreRow(columns, rows.length - limit, () => {
+      functionTable.limits[id] = limit * 5;
+      drawPage();
+    }));
+  byId(id).replaceChildren(rowTable(headings, lines));
+}
+
+function showChosenRow() {
+  byId("table").focus({preventScroll: true});
+  byId("table").querySelector(".chosen")?.scrollIntoView({block: "nearest"});
+}
+
+/** @param {Shown} shown @param {number} chosen */
+function drawNeighbours(shown, chosen) {
+  const [now, base] = [shown.now, shown.base].map(side => side && chosen >= 0 ? neighboursOf(shown.tree, side.byNode, chosen) : null);
+  const columns = columnsOf(shown, "total"), rank = shown.base ? row => Math.abs(columns[2].of(row)) : row => row.total;
+  for (const [id, title] of [["callers", "Callers of"], ["callees", "Called by"]]) {
+    const rows = [...data.functions.keys()].filter(func => now?.[id][func] || base?.[id][func])
+      .map(func => ({func, total: now[id][func], baseTotal: base?.[id][func] ?? 0})).sort((a, b) => rank(b) - rank(a));
+    const heading = element("th", {className: "function"}, `${title} ${data.functions[chosen]?.name ?? "…"}`);
+    fillTable(id, [...columns.map(column => figureHeading(column, column.label)), heading], columns, rows, -1);
+  }
+}
+
+/** @param {Shown} shown */
+function drawFunctionTable(shown) {
+  const columns = [...columnsOf(shown, "self"), ...columnsOf(shown, "total")], matches = matchingFunctions(state.search);
+  const isRising = state.sort.startsWith("-");
+  const sorted = columns.find(column => column.key === state.sort.slice(Number(isRising))) ?? columns[shown.base ? 2 : 0];
+  const rows = data.functions.map((_, func) => figuresOf(shown, func))
+    .filter(row => (row.total || row.baseTotal) && (!matches || matches[row.func]))
+    .sort((a, b) => (sorted.of(b) - sorted.of(a)) * (isRising ? -1 : 1) || b.total - a.total);
+  const headings = columns.map(column => {
+    const sort = column.key === sorted.key && !isRising ? "-" + column.key : column.key;
+    const heading = figureHeading(column, element("button", {onclick: () => update({sort})}, column.label,
+                                                  column === sorted ? isRising ? " ▴" : " ▾" : ""));
+    heading.dataset.key = column.key;
+    return Object.assign(heading, {ariaSort: column !== sorted ? null : isRising ? "ascending" : "descending"});
+  });
+  functionTable.order = rows.map(row => row.func);
+  byId("functions-view").classList.toggle("comparing", Boolean(shown.base));
+  fillTable("table", [...headings, element("th", {}, "Function")], columns, rows, subjectFunction());
+  drawNeighbours(shown, subjectFunction());
+}
+
+/** The chosen function; in the table, the first row stands in. @returns {number} -1 for none. */
+function subjectFunction() {
+  return chosenFunction() < 0 && state.view === "functions" ? functionTable.order[0] ?? -1 : chosenFunction();
+}
+
+function startFunctionTable() {
+  byId("table").onkeydown = event => {
+    const order = functionTable.order;
+    if (!rowStep(event) || !order.length)
+      return;
+    event.preventDefault();
+    chooseFunction(order[clamp(order.indexOf(subjectFunction()) + rowStep(event), 0, Math.min(order.length, 2000) - 1)], "replace");
+    showChosenRow();
+  };
+}

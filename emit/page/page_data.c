@@ -1,0 +1,159 @@
+#include "emit/page/page_data.h"
+
+#include "base/clock.h"
+#include "emit/page/page_listings.h"
+
+enum {
+    LEAST_TICK_NS = 1000,
+    MOST_TICKS = 1000000
+};
+
+/* Times are cut to a power of ten, on which the page's ranges end too. So it takes the same samples as --from does. */
+static uint64_t choose_tick(const struct page_model *model)
+{
+    if (model->store_labels)
+        return 3600 * SECOND_NS;
+    uint64_t tick = LEAST_TICK_NS, last = model->samples.count ? VECTOR_LAST(&model->samples)->time : 0;
+    while (last / tick > MOST_TICKS)
+        tick *= 10;
+    return tick;
+}
+
+static void write_texts(struct json_object *owner, const char *key, const string_list *texts)
+{
+    struct json_object *array = json_set_array(owner, key);
+    VECTOR_EACH(text, texts)
+        json_append_text(array, *text);
+}
+
+static void write_sides(const struct page_model *model, struct json_object *array)
+{
+    for (const struct page_side *side = model->sides; side < model->sides + PAGE_SIDES && side->unit; side++) {
+        struct json_object *object = json_append_object(array);
+        json_set_text(object, "title", side->title);
+        json_set_text(object, "unit", side->unit);
+        json_set_flag(object, "hasUntimed", side->has_untimed);
+        write_texts(object, "events", &side->events);
+    }
+}
+
+static void write_functions(const struct page_model *model, struct json_object *array)
+{
+    for (size_t i = 0; i < model->facts.count; i++) {
+        const struct page_function *function = model->functions.entries.items[i].bytes;
+        const struct page_function_facts *facts = &model->facts.items[i];
+        struct json_object *object = json_append_object(array);
+        json_set_text(object, "name", function->name);
+        if (function->symbol != function->name)
+            json_set_text(object, "symbol", function->symbol);
+        json_set_text(object, "binary", facts->binary);
+        json_set_text(object, "file", facts->file);
+        json_set_text(object, "kind", facts->in_kernel ? "kernel" : facts->is_called ? "called" : "inlined");
+    }
+}
+
+static void write_lanes(const struct page_model *model, struct json_object *array)
+{
+    VECTOR_EACH(entry, &model->lanes.entries) {
+        const struct page_lane *lane = entry->bytes;
+        struct json_object *object = json_append_object(array);
+        json_set_text(object, "process", lane->process);
+        json_set_text(object, "thread", lane->thread);
+        json_set_text(object, "program", lane->program);
+        json_set_text(object, "build", lane->build);
+        json_set_number(object, "pid", (double)lane->pid);
+        json_set_number(object, "tid", (double)lane->tid);
+        json_set_count(object, "debut", lane->debut);
+        json_set_count(object, "side", lane->side);
+    }
+}
+
+static void write_phases(const struct phases *phases, struct json_object *array)
+{
+    for (size_t i = 0; i < phases->list.count; i++) {
+        const struct phase *phase = &phases->list.items[i];
+        struct json_object *object = json_append_object(array);
+        json_set_number(object, "start", phase->start);
+        json_set_number(object, "end", phase->end);
+        bool is_steady = phases->steadiness != STEADY_NEVER && i == phases->first_steady;
+        json_set_text(object, "kind", i < phases->first_steady ? "warm-up" : is_steady ? "steady" : "phase");
+        json_set_text(object, "evidence", i ? phase_evidence_text(phase->evidence) : NULL);
+    }
+}
+
+static void write_counters(const struct trust *trust, struct json_object *array)
+{
+    uint64_t elapsed = 0;
+    VECTOR_EACH(interval, &trust->usage.intervals) {
+        struct json_object *object = json_append_object(array);
+        json_set_number(object, "start", trust_counter_seconds(trust, elapsed));
+        add_to_count(&elapsed, interval->duration);
+        json_set_number(object, "end", trust_counter_seconds(trust, elapsed));
+        for (enum usage_counter counter = 0; counter < USAGE_COUNTER_COUNT; counter++)
+            if (usage_has(interval, counter))
+                json_set_count(object, usage_key(counter), interval->values[counter]);
+    }
+}
+
+static void write_outline(const struct page_model *model, uint64_t tick, struct buffer *bytes)
+{
+    static const char *const times[] = {[TIME_CPU] = "cpu", [TIME_OFF_CPU] = "off-cpu", [TIME_WALL] = "wall"};
+    struct json_object *root = json_new_object();
+    json_set_count(root, "tickNs", tick);
+    json_set_count(root, "thinning", model->thinning);
+    json_set_text(root, "time", times[model->time]);
+    json_set_text(root, "view", model->opens_at_listing ? "code" : "flame");
+    json_set_count(root, "nodeCount", model->nodes.count);
+    json_set_count(root, "siteCount", model->sites.entries.count);
+    json_set_count(root, "sampleCount", model->samples.count);
+    write_texts(root, "notes", &model->notes);
+    if (model->store_labels)
+        write_texts(root, "labels", model->store_labels);
+    write_sides(model, json_set_array(root, "sides"));
+    write_functions(model, json_set_array(root, "functions"));
+    write_lanes(model, json_set_array(root, "lanes"));
+    struct json_object *phases = json_set_array(root, "phases"), *counters = json_set_array(root, "counters");
+    if (model->trust) {
+        write_phases(&model->trust->phases, phases);
+        write_counters(model->trust, counters);
+    }
+    page_listings_write(model->annotation, json_set_object(root, "listings"));
+    json_finish_for_page(root, bytes);
+}
+
+static void write_sites(const struct page_model *model, struct buffer *bytes)
+{
+    VECTOR_EACH(site, &model->sites.entries)
+        buffer_uleb(bytes, ((const struct page_site *)site->bytes)->node);
+    VECTOR_EACH(site, &model->sites.entries)
+        buffer_uleb(bytes, ((const struct page_site *)site->bytes)->lane);
+    VECTOR_EACH(site, &model->sites.entries)
+        buffer_uleb(bytes, ((const struct page_site *)site->bytes)->instruction);
+    VECTOR_EACH(site, &model->sites.entries)
+        buffer_uleb(bytes, ((const struct page_site *)site->bytes)->is_off_cpu);
+}
+
+/* Like numbers stand together, and small ones where they can, since that compresses best. */
+void page_data_write(const struct page_model *model, struct buffer *bytes)
+{
+    uint64_t tick = choose_tick(model), before = 0;
+    write_outline(model, tick, bytes);
+    for (size_t i = 0; i < model->nodes.count; i++)
+        buffer_uleb(bytes, i - model->nodes.items[i].parent);
+    VECTOR_EACH(node, &model->nodes)
+        buffer_uleb(bytes, node->function);
+    write_sites(model, bytes);
+    VECTOR_EACH(sample, &model->samples) {
+        buffer_uleb(bytes, sample->time / tick - before);
+        before = sample->time / tick;
+    }
+    /* Low bytes, which are noise, apart from the rest. */
+    VECTOR_EACH(sample, &model->samples)
+        buffer_u8(bytes, (uint8_t)sample->site);
+    VECTOR_EACH(sample, &model->samples)
+        buffer_uleb(bytes, sample->site >> 8);
+    VECTOR_EACH(sample, &model->samples)
+        buffer_uleb(bytes, sample->weight);
+    VECTOR_EACH(sample, &model->samples)
+        buffer_uleb(bytes, sample->count);
+}

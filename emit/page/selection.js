@@ -1,0 +1,108 @@
+// From the state to weights: which samples are selected, which are the baseline, and what the search matches.
+
+/**
+ * @typedef {object} Selection
+ * @property {number} from @property {number} to In ticks.
+ * @property {Float64Array} bySite
+ * @property {Float64Array} countBySite
+ * @property {number} weight @property {number} count Of it all, which shares refer to.
+ * @property {string} unit
+ * @typedef {Selection & {byNode: Sums, byFunction: () => Sums}} Weights
+ * @typedef {{tree: Tree, now: Weights, base: ?Weights, isAbsolute: boolean}} Shown
+ */
+
+/** @param {number} tick @returns {number} The first sample at or after it. */
+function sampleAt(tick) {
+  let low = 0;
+  for (let high = data.sampleCount; low < high;) {
+    const middle = low + high >> 1;
+    if (data.samples.tick[middle] < tick)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+/** The names by which rows of the timeline choose a lane. @param {Lane} lane @returns {string[]} */
+function laneKeys(lane) {
+  return isStore ? [`build:${lane.build || lane.program}`, ...data.labels.map((label, i) => `${label}:${lane.values[i] ?? ""}`)]
+                 : [`pid:${lane.pid}`, `tid:${lane.tid}`, `name:${lane.process}`];
+}
+
+/** A store's lane must fit a row of each label that has any; a thread must fit one row. @param {string[]} rows */
+function isInRows(lane, rows) {
+  const keys = laneKeys(lane), kindOf = key => isStore ? key.slice(0, key.indexOf(":")) : "";
+  return rows.every(row => rows.some(other => kindOf(other) === kindOf(row) && keys.includes(other)));
+}
+
+/** @param {string} wanted The JSON of side, range, rows and kind of time. @returns {Selection} */
+function selectSamples(wanted) {
+  const [side, fromText, toText, rows, time] = JSON.parse(wanted);
+  const from = parseTick(fromText, span.from), to = parseTick(toText, span.to);
+  const bySite = new Float64Array(data.siteCount), countBySite = bySite.slice(), {site, weight, count} = data.samples;
+  for (let i = sampleAt(from), end = sampleAt(to); i < end; i++) {
+    bySite[site[i]] += weight[i];
+    countBySite[site[i]] += count[i];
+  }
+  const lanes = Uint8Array.from(data.lanes, lane => lane.side === side && isInRows(lane, rows));
+  const unwanted = time === "wall" ? -1 : time === "off-cpu" ? 0 : 1, {lane, isOffCpu} = data.sites;
+  let allWeight = 0, allCount = 0;
+  for (let i = 0; i < bySite.length; i++) {
+    if (!lanes[lane[i]] || isOffCpu[i] === unwanted)
+      bySite[i] = countBySite[i] = 0;
+    allWeight += bySite[i];
+    allCount += countBySite[i];
+  }
+  const unit = time === "off-cpu" ? "ns" : data.sides[side].unit;
+  return {from, to, bySite, countBySite, weight: allWeight, count: allCount, unit};
+}
+
+/** @returns {(tree: Tree, wanted: string) => Weights} */
+function weigher() {
+  const select = remembered(selectSamples), byFunction = remembered(sumsByFunction);
+  return remembered((tree, wanted) => {
+    const selection = select(wanted), byNode = sumSites(tree, selection.bySite);
+    return {...selection, byNode, byFunction: () => byFunction(tree, byNode)};
+  });
+}
+
+const weighNow = weigher(), weighBase = weigher();
+const together = remembered((tree, now, base) => ({tree, now, base, isAbsolute: !base || base.unit === now.unit}));
+
+/** The same object for as long as the numbers stay the same. @returns {Shown} */
+function currentWeights() {
+  const tree = shapedTree(JSON.stringify([state.focus, state.hide, state.drop]));
+  const baseSide = state.base === "input" ? data.sides.length - 1 : 0;
+  const base = state.base ? JSON.stringify([baseSide, state.baseFrom, state.baseTo, state.baseRows, state.time]) : null;
+  return together(tree, weighNow(tree, JSON.stringify([0, state.from, state.to, state.rows, state.time])),
+                  base && weighBase(tree, base));
+}
+
+/** @param {number} weight @param {{unit: string}} of */
+const amountText = (weight, {unit}) => unit === "ns" ? duration(weight) : count(weight);
+
+/** A regular expression, with case only if it has a capital; or else plain text. @returns {?RegExp} */
+const searchPattern = remembered(query => {
+  const flags = /\p{Lu}/u.test(query) ? "" : "i", plain = query.replace(/[^\w\s]/g, "\\$&");
+  try {
+    return query ? new RegExp(`${plain}|${query}`, flags) : null;
+  } catch {
+    return new RegExp(plain, flags);
+  }
+});
+
+/** @returns {?Uint8Array} By function. */
+const matchingFunctions = remembered(query => {
+  const pattern = searchPattern(query);
+  return pattern && Uint8Array.from(data.functions, func => pattern.test(func.name));
+});
+
+/** Keeps the stacks that hold a match. @param {Shown} shown @param {?Uint8Array} matches @returns {Shown} */
+const matchingStacks = remembered((shown, matches) => {
+  if (!matches)
+    return shown;
+  const below = nodesBelow(shown.tree, matches);
+  const keep = side => side && {...side, byNode: sumsByNode(shown.tree, side.byNode.self.map((self, node) => self * below[node]))};
+  return {...shown, now: keep(shown.now), base: keep(shown.base)};
+});

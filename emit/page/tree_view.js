@@ -1,0 +1,83 @@
+// The call tree, top-down or bottom-up. It opens along the heaviest path, and a search keeps the stacks with a match.
+
+const BRANCHES_AT_FIRST = 40, MOST_OPENED_BY_ITSELF = 60, INDENT = 12;
+
+/** Paths are functions joined by commas. `open` and `limits` have what the user has changed. */
+const treeView = {open: new Map(), limits: new Map(), chosen: "", shape: "", rows: []};
+const treeRoot = remembered(rootBranch);
+
+/** @param {Shown} all */
+function drawTree(all) {
+  const matches = matchingFunctions(state.search), shown = matchingStacks(all, matches);
+  const shape = JSON.stringify([state.up, state.search, state.focus]);
+  if (shape !== treeView.shape)
+    Object.assign(treeView, {open: new Map(), limits: new Map(), shape});
+  const columns = [...columnsOf(shown, "total"), ...columnsOf(shown, "self")], lines = [];
+  const rank = branch => shown.base ? Math.max(branch.total, branch.baseTotal) : branch.total;
+  treeView.rows = [];
+  const addBelow = (above, abovePath, isLeading) => {
+    const below = branchesBelow(shown, above).sort((a, b) => rank(b) - rank(a));
+    const limit = treeView.limits.get(abovePath) ?? BRANCHES_AT_FIRST;
+    below.slice(0, limit).forEach((branch, i) => {
+      const path = `${abovePath},${branch.func}`, canOpen = branchesBelow(shown, branch).length > 0;
+      const leads = isLeading && (!i || rank(branch) > 0.1 * rank(treeRoot(shown, Boolean(state.up)))) &&
+                    branch.depth < MOST_OPENED_BY_ITSELF && !matches?.[above.func] && (!state.up || !i);
+      const row = {branch, path, canOpen, isOpen: canOpen && (treeView.open.get(path) ?? leads)};
+      treeView.rows.push(row);
+      lines.push(row.line = treeLine(row, columns));
+      if (row.isOpen)
+        addBelow(branch, path, leads);
+    });
+    if (below.length > limit)
+      lines.push(moreRow(columns, below.length - limit, () => {
+        treeView.limits.set(abovePath, limit * 5);
+        drawPage();
+      }));
+  };
+  addBelow(treeRoot(shown, Boolean(state.up)), "", true);
+  chosenTreeRow()?.line.classList.add("chosen");
+  const headings = [...columns.map(column => figureHeading(column, column.label)),
+                    element("th", {}, state.up ? "Function, then its callers" : "Function, then what it calls")];
+  byId("tree-view").replaceChildren(rowTable(headings, lines));
+}
+
+function chosenTreeRow() {
+  const rows = treeView.rows.filter(row => row.branch.func === chosenFunction());
+  return rows.find(row => row.path === treeView.chosen) ?? rows[0];
+}
+
+function chooseTreeRow(row, isOpen = row.isOpen) {
+  treeView.chosen = row.path;
+  if (isOpen !== row.isOpen)
+    treeView.open.set(row.path, isOpen);
+  update({func: data.functions[row.branch.func].key}, "replace");
+  byId("tree-view").focus({preventScroll: true});
+}
+
+/** @param {Column[]} columns */
+function treeLine(row, columns) {
+  const twisty = element("button", {className: "twisty", tabIndex: -1, ariaLabel: "Open or close"}, !row.canOpen ? "" : row.isOpen ? "▾" : "▸");
+  twisty.style.marginLeft = (row.branch.depth - 1) * INDENT + "px";
+  const onclick = event => event.target.closest("a") || chooseTreeRow(row, row.isOpen !== (event.target === twisty));
+  return element("tr", {onclick, ariaLevel: row.branch.depth, ariaExpanded: row.canOpen ? String(row.isOpen) : null},
+                 columns.map(column => figureCell(column, row.branch)), functionCell(row.branch.func, twisty));
+}
+
+/** @param {KeyboardEvent} event */
+function moveInTree(event) {
+  const rows = treeView.rows, row = chosenTreeRow(), at = rows.indexOf(row);
+  if (!rows.length || !rowStep(event) && !["ArrowLeft", "ArrowRight"].includes(event.key))
+    return;
+  event.preventDefault();
+  if (!row || rowStep(event))
+    chooseTreeRow(rows[clamp(at + (rowStep(event) ?? 1), 0, rows.length - 1)]);
+  else if (event.key === "ArrowRight")
+    chooseTreeRow(row.isOpen ? rows[at + 1] : row, row.isOpen ? undefined : row.canOpen);
+  else
+    chooseTreeRow(row.isOpen ? row : rows.find(other => other.branch === row.branch.above) ?? row, row.isOpen ? false : undefined);
+  chosenTreeRow()?.line.cells[0].scrollIntoView({block: "nearest"});
+}
+
+function startTree() {
+  byId("tree-view").onkeydown = moveInTree;
+}

@@ -43,7 +43,7 @@ bench:
 	@$(MAKE) --keep-going $(BENCHMARKS:%=bench-%)
 
 # A target each, so that a missed floor fails the run without ending it.
-BENCHMARKS = whole pgo lookahead stacks latency faults flame agent pull daily annotate convert
+BENCHMARKS = whole pgo lookahead stacks latency faults flame view agent pull daily annotate convert
 bench-pgo: BENCH_OPTIONS += --held-out --all-ways --share-machine
 bench-whole: BENCH_OPTIONS += --share-machine
 bench-whole bench-pgo bench-lookahead bench-stacks bench-faults bench-agent bench-daily bench-annotate bench-convert: BENCH_OPTIONS += --json build/bench/$*.json

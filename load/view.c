@@ -42,9 +42,9 @@ struct error *load_view(string_list paths, const struct view_request *request, s
                                request->is_side_of_diff));
     if (with_stacks)
         TRY(stack_table_add_stacks(&view->stacks, &view->files, &view->counts.call_stacks));
-    /* Timed samples refer to stacks by their positions. */
-    if (!request->load.counts.keeps_times)
-        stack_table_weigh(&view->stacks, &view->weighing);
+    if (request->load.counts.keeps_times)
+        VECTOR_APPEND(&view->unweighed, &view->stacks.stacks);
+    stack_table_weigh(&view->stacks, &view->weighing);
     name_hints_add(&view->stacks, &view->files);
     return NULL;
 }

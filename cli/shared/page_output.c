@@ -39,6 +39,8 @@ static void pass_on_warnings(struct page_inputs *inputs, struct warnings *warnin
 {
     VECTOR_EACH(warning, &warnings->list)
         VECTOR_PUSH(&inputs->notes, interner_string(&inputs->texts, (*warning)->message));
+    VECTOR_EACH(note, &warnings->notes)
+        VECTOR_PUSH(&inputs->notes, interner_string(&inputs->texts, (*note)->message));
     print_warnings(warnings);
 }
 

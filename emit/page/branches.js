@@ -53,6 +53,10 @@ function callersBelow({tree, now, base}, above) {
 /** @param {Shown} shown @param {Branch} branch @returns {Branch[]} */
 const branchesBelow = (shown, branch) => branch.below ??= (branch.stacks ? callersBelow : calleesBelow)(shown, branch);
 
+/** Without building them. @param {Shown} shown @param {Branch} branch */
+const hasBranches = (shown, branch) => branch.stacks ? branch.stacks.some((node, i) => i % 2 && node)
+                                                     : branch.total > branch.self || branch.baseTotal > branch.baseSelf;
+
 /** @param {Branch} branch @returns {number[]} The functions from the root on. */
 function pathTo(branch) {
   const path = [];

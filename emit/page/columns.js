@@ -1,5 +1,7 @@
 // The columns and cells that the call tree, the function table and the callers share.
 
+const ROW_HEIGHT = 22; // as in page.css
+
 /**
  * @typedef {{key: string, label: string, help: string, of: (row: Figures) => number, text: (value: number) => string,
  *            className?: string, barOf?: number}} Column
@@ -53,13 +55,34 @@ function functionCell(number, ...before) {
   return cell("function", before, name, element("span", {className: "tag"}, whereIs(func)));
 }
 
-/** @param {Node[]} headings @param {Node[]} rows */
-const rowTable = (headings, rows) =>
-  element("table", {className: "rows"}, element("thead", {}, element("tr", {}, headings)), element("tbody", {}, rows));
+/**
+ * Fills a pane with a table, of which only the rows in sight exist.
+ * @template T @param {HTMLElement} pane @param {Node[]} headings @param {T[]} items @param {(item: T) => HTMLElement} makeLine
+ */
+function fillPane(pane, headings, items, makeLine) {
+  const body = element("tbody", {}), height = innerHeight;
+  const spacer = rows => element("tr", {ariaHidden: "true", style: `height: ${rows * ROW_HEIGHT}px`});
+  let drawn = -1;
+  const draw = top => {
+    const fitting = Math.ceil(height / ROW_HEIGHT), first = clamp(Math.floor(top / ROW_HEIGHT) - 2, 0, Math.max(0, items.length - fitting));
+    if (first === drawn)
+      return;
+    const lines = items.slice(drawn = first, first + fitting).map((item, i) => Object.assign(makeLine(item), {ariaRowIndex: first + i + 2}));
+    body.replaceChildren(spacer(first), ...lines, spacer(items.length - first - lines.length));
+  };
+  draw(pane.scrollTop);
+  pane.onscroll = () => draw(pane.scrollTop);
+  pane.replaceChildren(element("table", {className: "rows", ariaRowCount: items.length + 1},
+                               element("thead", {}, element("tr", {}, headings)), body));
+}
 
-/** @param {Column[]} columns @param {number} left @param {() => void} onclick */
-const moreRow = (columns, left, onclick) => element("tr", {}, columns.map(column => cell(column.className ?? "")),
-  cell("function", element("button", {className: "more", onclick}, `${count(left)} more…`)));
+/** Gives a pane the keys, and brings one of its rows into sight. @param {HTMLElement} pane @param {number} row */
+function showRow(pane, row) {
+  pane.focus({preventScroll: true});
+  if (row >= 0)
+    pane.scrollTop = clamp(pane.scrollTop, (row + 3) * ROW_HEIGHT - pane.clientHeight, row * ROW_HEIGHT);
+  pane.onscroll();
+}
 
 /** For a tip or the footer. @param {Figures} figures @param {Shown} shown @returns {string[]} */
 function figureLines(figures, {now, base, isAbsolute}) {

@@ -40,15 +40,16 @@ function decode(bytes) {
   for (let node = 1; node < size; node++)
     nodes.parent[node] = node - 1 - nodes.parent[node];
   nodes.func[0] = -1;
-  const sites = {node: column(Int32Array, siteCount), lane: column(Int32Array, siteCount),
-                 instruction: column(Int32Array, siteCount), isOffCpu: column(Int32Array, siteCount)};
+  const sites = {node: column(Int32Array, siteCount), instruction: column(Int32Array, siteCount),
+                 isOffCpu: column(Int32Array, siteCount)};
   const tick = column(Int32Array, sampleCount), lowBytes = bytes.subarray(position, position += sampleCount);
   const site = column(Int32Array, sampleCount);
   for (let i = 0, now = 0; i < sampleCount; i++) {
     tick[i] = now += tick[i];
     site[i] = site[i] << 8 | lowBytes[i];
   }
-  const samples = {tick, site, weight: column(Float64Array, sampleCount), count: column(Float64Array, sampleCount)};
+  const samples = {tick, site, lane: column(Int32Array, sampleCount), weight: column(Float64Array, sampleCount),
+                   count: column(Float64Array, sampleCount)};
   for (const lane of outline.lanes) {
     lane.values = lane.thread.split("\n").map(visible);
     lane.thread = visible(lane.thread);

@@ -1,37 +1,32 @@
 // The table of functions, with the callers and callees of the chosen one.
 
-const ROWS_AT_FIRST = 60;
+/** `order` has the functions that the table lists. */
+const functionTable = {order: []};
 
-/** `order` has all functions that the table lists, drawn or not. */
-const functionTable = {order: [], limits: {table: ROWS_AT_FIRST, callers: ROWS_AT_FIRST / 2, callees: ROWS_AT_FIRST / 2}};
-
-const chooseFunction = (func, entry) => update({func: data.functions[func].key}, entry);
+/** @param {number} func @param {"push"|"replace"} entry */
+function chooseFunction(func, entry) {
+  update({func: data.functions[func].key}, entry);
+  showChosenRow();
+}
 
 /** @param {"table"|"callers"|"callees"} id @param {Column[]} columns @param {(Figures & {func: number})[]} rows */
 function fillTable(id, headings, columns, rows, chosen) {
-  const limit = Math.max(functionTable.limits[id], Math.min(rows.findIndex(row => row.func === chosen) + 2, 2000));
-  const lines = rows.slice(0, limit).map(row => element("tr", {
+  fillPane(byId(id), headings, rows, row => element("tr", {
     className: row.func === chosen ? "chosen" : "",
     tabIndex: id === "table" ? -1 : 0,
-    onclick(event) {
-      if (event.target.closest("a"))
+    onclick: event => void (event.target.closest("a") || chooseFunction(row.func, id === "table" ? "replace" : "push")),
+    onkeydown(event) {
+      if (event.key !== " " && event.key !== "Enter")
         return;
-      chooseFunction(row.func, id === "table" ? "replace" : "push");
-      showChosenRow();
+      event.preventDefault();
+      event.stopPropagation();
+      event.target.click();
     },
-    onkeydown: event => event.key === " " && event.target.click(),
   }, columns.map(column => figureCell(column, row)), functionCell(row.func)));
-  if (rows.length > limit)
-    lines.push(moreRow(columns, rows.length - limit, () => {
-      functionTable.limits[id] = limit * 5;
-      drawPage();
-    }));
-  byId(id).replaceChildren(rowTable(headings, lines));
 }
 
 function showChosenRow() {
-  byId("table").focus({preventScroll: true});
-  byId("table").querySelector(".chosen")?.scrollIntoView({block: "nearest"});
+  showRow(byId("table"), functionTable.order.indexOf(subjectFunction()));
 }
 
 /** @param {Shown} shown @param {number} chosen */
@@ -78,7 +73,6 @@ function startFunctionTable() {
     if (!rowStep(event) || !order.length)
       return;
     event.preventDefault();
-    chooseFunction(order[clamp(order.indexOf(subjectFunction()) + rowStep(event), 0, Math.min(order.length, 2000) - 1)], "replace");
-    showChosenRow();
+    chooseFunction(order[clamp(order.indexOf(subjectFunction()) + rowStep(event), 0, order.length - 1)], "replace");
   };
 }

@@ -104,5 +104,5 @@ addEventListener("popstate", followAddress);
 addEventListener("resize", drawPage);
 darkScheme.addEventListener("change", drawPage);
 followAddress();
-document.querySelector(".view:not([hidden])[tabindex], .view:not([hidden]) :is(#table, #code)").focus({preventScroll: true});
+document.querySelector(".view:not([hidden])[tabindex], .view:not([hidden]) :is(#table, #code)").focus({preventScroll: true, focusVisible: false});
 document.body.classList.add("ready");

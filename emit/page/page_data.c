@@ -126,8 +126,6 @@ static void write_sites(const struct page_model *model, struct buffer *bytes)
     VECTOR_EACH(site, &model->sites.entries)
         buffer_uleb(bytes, ((const struct page_site *)site->bytes)->node);
     VECTOR_EACH(site, &model->sites.entries)
-        buffer_uleb(bytes, ((const struct page_site *)site->bytes)->lane);
-    VECTOR_EACH(site, &model->sites.entries)
         buffer_uleb(bytes, ((const struct page_site *)site->bytes)->instruction);
     VECTOR_EACH(site, &model->sites.entries)
         buffer_uleb(bytes, ((const struct page_site *)site->bytes)->is_off_cpu);
@@ -152,6 +150,8 @@ void page_data_write(const struct page_model *model, struct buffer *bytes)
         buffer_u8(bytes, (uint8_t)sample->site);
     VECTOR_EACH(sample, &model->samples)
         buffer_uleb(bytes, sample->site >> 8);
+    VECTOR_EACH(sample, &model->samples)
+        buffer_uleb(bytes, sample->lane);
     VECTOR_EACH(sample, &model->samples)
         buffer_uleb(bytes, sample->weight);
     VECTOR_EACH(sample, &model->samples)

@@ -7,6 +7,7 @@
  * @property {Float64Array} countBySite
  * @property {number} weight @property {number} count Of it all, which shares refer to.
  * @property {string} unit
+ * @property {number} length In ticks; of a store, the hours that hold any of it.
  * @typedef {Selection & {byNode: Sums, byFunction: () => Sums}} Weights
  * @typedef {{tree: Tree, now: Weights, base: ?Weights, isAbsolute: boolean}} Shown
  */
@@ -40,22 +41,23 @@ function isInRows(lane, rows) {
 function selectSamples(wanted) {
   const [side, fromText, toText, rows, time] = JSON.parse(wanted);
   const from = parseTick(fromText, span.from), to = parseTick(toText, span.to);
-  const bySite = new Float64Array(data.siteCount), countBySite = bySite.slice(), {site, weight, count} = data.samples;
-  for (let i = sampleAt(from), end = sampleAt(to); i < end; i++) {
+  const bySite = new Float64Array(data.siteCount), countBySite = bySite.slice();
+  const lanes = Uint8Array.from(data.lanes, lane => lane.side === side && isInRows(lane, rows));
+  const unwanted = time === "wall" ? -1 : time === "off-cpu" ? 0 : 1, isOffCpu = data.sites.isOffCpu;
+  const {tick, site, lane, weight, count} = data.samples;
+  let allWeight = 0, allCount = 0, ticks = 0;
+  for (let i = sampleAt(from), end = sampleAt(to), last = -1; i < end; i++) {
+    if (!lanes[lane[i]] || isOffCpu[site[i]] === unwanted)
+      continue;
     bySite[site[i]] += weight[i];
     countBySite[site[i]] += count[i];
+    allWeight += weight[i];
+    allCount += count[i];
+    ticks += tick[i] === last ? 0 : 1;
+    last = tick[i];
   }
-  const lanes = Uint8Array.from(data.lanes, lane => lane.side === side && isInRows(lane, rows));
-  const unwanted = time === "wall" ? -1 : time === "off-cpu" ? 0 : 1, {lane, isOffCpu} = data.sites;
-  let allWeight = 0, allCount = 0;
-  for (let i = 0; i < bySite.length; i++) {
-    if (!lanes[lane[i]] || isOffCpu[i] === unwanted)
-      bySite[i] = countBySite[i] = 0;
-    allWeight += bySite[i];
-    allCount += countBySite[i];
-  }
-  const unit = time === "off-cpu" ? "ns" : data.sides[side].unit;
-  return {from, to, bySite, countBySite, weight: allWeight, count: allCount, unit};
+  const unit = time === "off-cpu" ? "ns" : data.sides[side].unit, length = isStore ? ticks : Math.min(to, span.to) - from;
+  return {from, to, length, bySite, countBySite, weight: allWeight, count: allCount, unit};
 }
 
 /** @returns {(tree: Tree, wanted: string) => Weights} */

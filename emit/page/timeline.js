@@ -1,6 +1,6 @@
 // Draws the timeline, and turns drags, clicks and keys on it into a selection.
 
-const AXIS_HEIGHT = 20, TRACK_HEIGHT = 20, SAMPLES_IN_COLUMN = 4;
+const AXIS_HEIGHT = 20, TRACK_HEIGHT = 20, SAMPLES_IN_COLUMN = 5;
 
 /** @type {{from: number, to: number, rows: Row[], columns: Columns[], drag: ?object}} */
 const timeline = {from: 0, to: 1, rows: [], columns: [], drag: null};
@@ -28,17 +28,17 @@ function paintAxis(width) {
   }
 }
 
-/** @param {Columns} columns @param {number} most What fills the row. */
-function paintRow(pen, columns, most, top, height, width) {
+/** Waits hang from the top. @param {Columns} columns @param {number} most The CPU time that fills the row. */
+function paintRow(pen, columns, most, oneCore, top, height, width) {
   const step = width / columns.running.length, gap = isStore && step > 6 ? 1 : 0;
-  const mostWaiting = Math.max(most, largest(columns.waiting, value => value));
+  const mostWaiting = Math.max(oneCore, largest(columns.waiting, value => value));
   for (const kind of ["waiting", "running", "marked"]) {
     pen.fillStyle = colour(kind);
     columns[kind].forEach((value, column) => {
       const tall = Math.max(1, Math.min(1, value / (kind === "waiting" ? mostWaiting : most)) * (height - 3));
       const left = Math.round(column * step);
       if (value)
-        pen.fillRect(left, top + height - 1 - tall, Math.round((column + 1) * step) - left - gap, tall);
+        pen.fillRect(left, kind === "waiting" ? top + 2 : top + height - 1 - tall, Math.round((column + 1) * step) - left - gap, tall);
     });
   }
 }
@@ -83,16 +83,22 @@ function paintReleases(pen, width, height) {
   }
 }
 
+/** Samples that come in a burst must not flatten all the rest. @param {Float64Array} values */
+function usualPeak(values) {
+  const busy = values.filter(Boolean).sort(), highest = busy.at(-1) ?? 0;
+  return isStore ? highest : Math.min(highest, 1.25 * (busy[Math.floor(0.9 * busy.length)] ?? 0));
+}
+
 /** Its arguments are all that the picture depends on. */
 const paintTimeline = remembered((rows, from, to, width, marked, _isDark) => {
-  const enough = (sampleAt(to) - sampleAt(from)) / SAMPLES_IN_COLUMN / Math.min(rows.length, 4);
+  const enough = (sampleAt(to) - sampleAt(from)) * runningShare / SAMPLES_IN_COLUMN;
   const columnCount = Math.ceil(Math.min(to - from, isStore ? width : clamp(enough, 20, width / 2)));
   const columns = timeline.columns = timelineColumns(rows, from, to, columnCount, marked);
   const height = rows.reduce((sum, row) => sum + row.height, tracks.length * TRACK_HEIGHT);
   const pen = freshCanvas(byId("chart"), width, height);
   // Rows of a kind share a scale, which is one core at least.
   const oneCore = !isStore && data.sides[0].unit === "ns" ? (to - from) / columnCount * data.tickNs : 0;
-  const peak = isAll => largest(columns.filter((_, i) => !rows[i].key === isAll), each => largest(each.running, value => value));
+  const peak = isAll => largest(columns.filter((_, i) => !rows[i].key === isAll), each => usualPeak(each.running));
   const most = [false, true].map(isAll => Math.max(oneCore, peak(isAll)));
   let top = 0;
   const endRow = tall => {
@@ -100,7 +106,7 @@ const paintTimeline = remembered((rows, from, to, width, marked, _isDark) => {
     pen.fillRect(0, (top += tall) - 1, width, 1);
   };
   rows.forEach((row, i) => {
-    paintRow(pen, columns[i], most[Number(!row.key)], row.top = top, row.height, width);
+    paintRow(pen, columns[i], most[Number(!row.key)], oneCore, row.top = top, row.height, width);
     endRow(row.height);
   });
   for (const counter of tracks) {
@@ -141,7 +147,7 @@ const drawRowNames = remembered(rows => {
   for (const row of rows)
     row.button = label("button", {className: row.isInner ? "inner" : "", onclick: event => chooseRow(row, event)},
                        row.height, row.name, amountText(row.running, data.sides[row.side]));
-  byId("lane-names").replaceChildren(...rows.map(row => row.button), ...tracks.map(counter =>
+  byId("lane-names").replaceChildren(byId("legend"), ...rows.map(row => row.button), ...tracks.map(counter =>
     label("div", {className: "faint"}, TRACK_HEIGHT, counter?.name ?? "Phases", counter ? "≤ " + counter.text(highestOf(counter)) : "")));
 });
 
@@ -165,6 +171,8 @@ function drawTimeline({now, base}) {
     row.button.classList.toggle("base", Boolean(isBaseSide) && (state.baseRows.includes(row.key) || row.side > 0 && !row.key));
   }
   const marked = matchingFunctions(state.search) ?? (chosenFunction() < 0 ? null : onlyFunction(chosenFunction()));
+  byId("legend-waiting").hidden = !hasOffCpu;
+  byId("legend-marked").hidden = !marked;
   paintTimeline(timeline.rows, timeline.from, timeline.to, byId("plot").clientWidth, marked, isDark());
   const hasRange = Boolean(state.from || state.to);
   placeRange("before", timeline.from, now.from, hasRange);

@@ -9,18 +9,22 @@
 const MOST_ROWS = 100;
 
 /** By lane, the weight on the CPU and off it, and the first tick. */
-const laneFacts = data.lanes.map(() => ({running: 0, waiting: 0, first: -1}));
-(function sumLanes({site, weight, tick}, {lane, isOffCpu}) {
+const laneFacts = data.lanes.map(() => ({running: 0, waiting: 0, waits: 0, first: -1}));
+(function sumLanes({site, lane, weight, tick}, {isOffCpu}) {
   for (let i = 0; i < site.length; i++) {
-    const facts = laneFacts[lane[site[i]]];
-    if (isOffCpu[site[i]])
+    const facts = laneFacts[lane[i]];
+    if (isOffCpu[site[i]]) {
       facts.waiting += weight[i];
-    else
+      facts.waits++;
+    } else {
       facts.running += weight[i];
+    }
     if (facts.first < 0)
       facts.first = tick[i];
   }
 })(data.samples, data.sites);
+/** The part of the samples that are not waits. */
+const runningShare = 1 - laneFacts.reduce((waits, facts) => waits + facts.waits, 0) / (data.sampleCount || 1);
 
 const buildName = lane => `${lane.program || "unknown"} ${lane.build.slice(0, 8)}`.trim();
 const idText = id => id >= 0 ? ` ${id}` : "";
@@ -76,9 +80,9 @@ const timelineColumns = remembered((rows, from, to, width, marked) => {
   const setOf = Int32Array.from(rowsOf, own => (sets.get(own.join()) ?? sets.set(own.join(), {own, at: sets.size * width}).get(own.join())).at);
   const make = length => ({running: new Float64Array(length), waiting: new Float64Array(length), marked: new Float64Array(length)});
   const sums = make(sets.size * width), below = marked && nodesBelow(data.nodes, marked), scale = width / (to - from);
-  const {tick, site, weight} = data.samples, {lane, node, isOffCpu} = data.sites;
+  const {tick, site, lane, weight} = data.samples, {node, isOffCpu} = data.sites;
   for (let i = sampleAt(from), end = hasOffCpu ? tick.length : sampleAt(to); i < end; i++) {
-    const at = setOf[lane[site[i]]], x = (tick[i] - from) * scale;
+    const at = setOf[lane[i]], x = (tick[i] - from) * scale;
     if (isOffCpu[site[i]] && !isStore) {
       // A wait is noted when it ends.
       const start = x - weight[i] / data.tickNs * scale;

@@ -46,7 +46,10 @@ function notices({now, base, isAbsolute}) {
     return kept ? `Too few samples in the ${name}: with ${count(kept)}, a share can be off by ${count(98 / Math.sqrt(kept))} points.`
                 : `The ${name} holds no samples.`;
   };
+  const lengthText = ({length}) => isStore ? plural(length, "hour") : duration(length * data.tickNs);
+  const isUneven = base?.count && now.count && (isStore || state.base !== "input") && Math.abs(now.length / base.length - 1) > 0.1;
   return [
+    isUneven ? `The selection covers ${lengthText(now)} and the baseline ${lengthText(base)}, so shares compare better than times.` : "",
     few(now, "selection"), base ? few(base, "baseline") : "",
     data.thinning > 1 ? `Thinned to one sample in ${count(data.thinning)}. The timeline's rows keep their totals; the figures of functions are estimates.` : "",
     isAbsolute ? "" : "The two sides have no common unit, so only their shares are compared.",
@@ -65,7 +68,7 @@ function drawFooter(shown) {
 
 /** @param {Shown} shown */
 function drawBars(shown) {
-  const {now, base} = shown, hasBranches = ["flame", "tree"].includes(state.view);
+  const {now, base} = shown;
   byId("amount").textContent = selectionText(now);
   Object.assign(byId("amount").dataset, {weight: now.weight, samples: now.count});
   for (const id of ["time", "by", "from", "to", "search", "colour"])
@@ -73,7 +76,7 @@ function drawBars(shown) {
       byId(id).value = state[id];
   byId("releases").value = releases.findIndex(({row, before}) => String(state.rows) === row.key && String(state.baseRows) === before.key);
   byId("up").checked = Boolean(state.up);
-  byId("up-label").hidden = !hasBranches;
+  byId("up-label").hidden = !["flame", "tree"].includes(state.view);
   byId("colour").hidden = !base || state.view !== "flame";
   byId("zoom").hidden = !state.from && !state.to;
   byId("fold-timeline").ariaExpanded = String(!state.folded);

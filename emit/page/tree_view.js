@@ -1,9 +1,9 @@
 // The call tree, top-down or bottom-up. It opens along the heaviest path, and a search keeps the stacks with a match.
 
-const BRANCHES_AT_FIRST = 40, MOST_OPENED_BY_ITSELF = 60, INDENT = 12;
+const BRANCHES_AT_FIRST = 12, MOST_OPENED_BY_ITSELF = 60, INDENT = 12;
 
 /** Paths are functions joined by commas. `open` and `limits` have what the user has changed. */
-const treeView = {open: new Map(), limits: new Map(), chosen: "", shape: "", rows: []};
+const treeView = {open: new Map(), limits: new Map(), chosen: "", shape: "", rows: [], lines: []};
 const treeRoot = remembered(rootBranch);
 
 /** @param {Shown} all */
@@ -19,26 +19,24 @@ function drawTree(all) {
     const below = branchesBelow(shown, above).sort((a, b) => rank(b) - rank(a));
     const limit = treeView.limits.get(abovePath) ?? BRANCHES_AT_FIRST;
     below.slice(0, limit).forEach((branch, i) => {
-      const path = `${abovePath},${branch.func}`, canOpen = branchesBelow(shown, branch).length > 0;
+      const path = `${abovePath},${branch.func}`, canOpen = hasBranches(shown, branch);
       const leads = isLeading && (!i || rank(branch) > 0.1 * rank(treeRoot(shown, Boolean(state.up)))) &&
                     branch.depth < MOST_OPENED_BY_ITSELF && !matches?.[above.func] && (!state.up || !i);
       const row = {branch, path, canOpen, isOpen: canOpen && (treeView.open.get(path) ?? leads)};
       treeView.rows.push(row);
-      lines.push(row.line = treeLine(row, columns));
+      lines.push(row);
       if (row.isOpen)
         addBelow(branch, path, leads);
     });
     if (below.length > limit)
-      lines.push(moreRow(columns, below.length - limit, () => {
-        treeView.limits.set(abovePath, limit * 5);
-        drawPage();
-      }));
+      lines.push({abovePath, depth: above.depth, limit, left: below.length - limit});
   };
   addBelow(treeRoot(shown, Boolean(state.up)), "", true);
-  chosenTreeRow()?.line.classList.add("chosen");
+  const chosen = chosenTreeRow();
   const headings = [...columns.map(column => figureHeading(column, column.label)),
                     element("th", {}, state.up ? "Function, then its callers" : "Function, then what it calls")];
-  byId("tree-view").replaceChildren(rowTable(headings, lines));
+  treeView.lines = lines;
+  fillPane(byId("tree-view"), headings, lines, line => line.branch ? treeLine(line, columns, line === chosen) : moreLine(line, columns));
 }
 
 function chosenTreeRow() {
@@ -51,15 +49,26 @@ function chooseTreeRow(row, isOpen = row.isOpen) {
   if (isOpen !== row.isOpen)
     treeView.open.set(row.path, isOpen);
   update({func: data.functions[row.branch.func].key}, "replace");
-  byId("tree-view").focus({preventScroll: true});
+  showRow(byId("tree-view"), treeView.lines.indexOf(chosenTreeRow()));
+}
+
+/** Stands for the lighter branches. @param {Column[]} columns */
+function moreLine({abovePath, depth, limit, left}, columns) {
+  const onclick = () => {
+    treeView.limits.set(abovePath, limit * 10);
+    drawPage();
+    showRow(byId("tree-view"), -1);
+  };
+  const more = element("button", {className: "more", onclick, style: `margin-left: ${depth * INDENT + 16}px`}, `${count(left)} more…`);
+  return element("tr", {}, columns.map(column => cell(column.className ?? "")), cell("function", more));
 }
 
 /** @param {Column[]} columns */
-function treeLine(row, columns) {
+function treeLine(row, columns, isChosen) {
   const twisty = element("button", {className: "twisty", tabIndex: -1, ariaLabel: "Open or close"}, !row.canOpen ? "" : row.isOpen ? "▾" : "▸");
   twisty.style.marginLeft = (row.branch.depth - 1) * INDENT + "px";
-  const onclick = event => event.target.closest("a") || chooseTreeRow(row, row.isOpen !== (event.target === twisty));
-  return element("tr", {onclick, ariaLevel: row.branch.depth, ariaExpanded: row.canOpen ? String(row.isOpen) : null},
+  const onclick = event => void (event.target.closest("a") || chooseTreeRow(row, row.isOpen !== (event.target === twisty)));
+  return element("tr", {onclick, className: isChosen ? "chosen" : "", ariaLevel: row.branch.depth, ariaExpanded: row.canOpen ? String(row.isOpen) : null},
                  columns.map(column => figureCell(column, row.branch)), functionCell(row.branch.func, twisty));
 }
 
@@ -75,7 +84,6 @@ function moveInTree(event) {
     chooseTreeRow(row.isOpen ? rows[at + 1] : row, row.isOpen ? undefined : row.canOpen);
   else
     chooseTreeRow(row.isOpen ? row : rows.find(other => other.branch === row.branch.above) ?? row, row.isOpen ? false : undefined);
-  chosenTreeRow()?.line.cells[0].scrollIntoView({block: "nearest"});
 }
 
 function startTree() {

@@ -12,10 +12,10 @@ static const char *intern(struct page_model *model, const char *text)
     return interner_string(&model->strings, text_or_empty(text));
 }
 
-/* Folded stacks come first in the table, and have no call stack. */
+/* Folded stacks come first, and have no call stack. */
 static size_t folded_count(const struct view_inputs *view)
 {
-    return view->stacks.stacks.count - view->counts.call_stacks.sums.count;
+    return view->unweighed.count - view->counts.call_stacks.sums.count;
 }
 
 static const struct call_stack *call_stack_of(const struct view_inputs *view, size_t number)
@@ -27,7 +27,7 @@ static const struct call_stack *call_stack_of(const struct view_inputs *view, si
 static uint32_t number_lane(struct page_model *model, uint32_t side, size_t number)
 {
     const struct view_inputs *view = model->sides[side].view;
-    const struct named_stack *stack = &view->stacks.stacks.items[number];
+    const struct named_stack *stack = &view->unweighed.items[number];
     const struct call_stack *raw = call_stack_of(view, number);
     const struct module *program = raw && model->store_labels ? raw->program : NULL;
     bool has_ids = raw && !model->store_labels;
@@ -82,13 +82,13 @@ static struct error *choose_weights(struct page_side *side, struct side_weights 
 static struct error *add_side(struct page_model *model, uint32_t number)
 {
     struct page_side *side = &model->sides[number];
-    const struct stack_table *table = &side->view->stacks;
+    const struct view_inputs *view = side->view;
     CLEANUP(side_weights_deinit) struct side_weights weights = {0};
     TRY(choose_weights(side, &weights));
-    AUTO_FREE struct page_sample *rests = memory_zeroed(table->stacks.count + 1, sizeof *rests);
+    AUTO_FREE struct page_sample *rests = memory_zeroed(view->unweighed.count + 1, sizeof *rests);
     uint64_t first_hour = UINT64_MAX;
-    for (uint32_t i = 0; i < table->stacks.count; i++) {
-        const struct named_stack *stack = &table->stacks.items[i];
+    for (uint32_t i = 0; i < view->unweighed.count; i++) {
+        const struct named_stack *stack = &view->unweighed.items[i];
         rests[i] = (struct page_sample){0, stack->weight, stack->samples, i, number, number_lane(model, number, i), 0};
         if (model->store_labels && stack->tid >= 0) {
             rests[i].time = (uint64_t)stack->tid * 3600 * SECOND_NS;
@@ -102,15 +102,15 @@ static struct error *add_side(struct page_model *model, uint32_t number)
         sample.count = 1;
         rest->weight -= MIN_OF(rest->weight, timed->period);
         rest->count--;
-        add_sample(model, &weights, table->stacks.items[sample.stack].series, sample);
+        add_sample(model, &weights, view->unweighed.items[sample.stack].series, sample);
     }
-    for (size_t i = 0; i < table->stacks.count; i++) {
+    for (size_t i = 0; i < view->unweighed.count; i++) {
         if (!rests[i].count)
             continue;
         side->has_untimed |= !model->store_labels;
         if (!rests[i].time && first_hour != UINT64_MAX)
             rests[i].time = first_hour;
-        add_sample(model, &weights, table->stacks.items[i].series, rests[i]);
+        add_sample(model, &weights, view->unweighed.items[i].series, rests[i]);
     }
     return NULL;
 }
@@ -182,13 +182,13 @@ static void find_sites(struct page_model *model, uint32_t side, const number_map
     const struct stack_table *table = &view->stacks;
     /* Both hold numbers + 1, so that 0 is one that is still to be found. */
     AUTO_FREE uint32_t *frame_functions = memory_zeroed(table->frames.entries.count + 1, sizeof *frame_functions);
-    AUTO_FREE uint32_t *sites = memory_zeroed(table->stacks.count + 1, sizeof *sites);
+    AUTO_FREE uint32_t *sites = memory_zeroed(view->unweighed.count + 1, sizeof *sites);
     VECTOR_EACH(sample, &model->samples) {
         if (sample->side != side)
             continue;
         if (!sites[sample->stack]) {
-            const struct named_stack *stack = &table->stacks.items[sample->stack];
-            struct page_site site = {number_node(model, table, stack, frame_functions), sample->lane,
+            const struct named_stack *stack = &view->unweighed.items[sample->stack];
+            struct page_site site = {number_node(model, table, stack, frame_functions),
                                      find_instruction(view, sample->stack, instructions),
                                      stack->series && stack->series->event.is_off_cpu};
             sites[sample->stack] = (uint32_t)interner_add(&model->sites, &site, sizeof site) + 1;

@@ -30,9 +30,9 @@ struct page_lane {
     uint64_t side;
 };
 
-/* All that samples can have in common. */
+/* Where samples fell. */
 struct page_site {
-    uint32_t node, lane;
+    uint32_t node;
     uint32_t instruction; /* counted from 1 through all of the annotation's functions; 0 if it is in none */
     uint32_t is_off_cpu;
 };
@@ -40,7 +40,7 @@ struct page_site {
 struct page_sample {
     uint64_t time; /* nanoseconds after the first sample; in a store, from 1970 to its hour */
     uint64_t weight, count;
-    uint32_t stack, side; /* its position in that side's stack table */
+    uint32_t stack, side; /* its position among that side's unweighed stacks */
     uint32_t lane, site;
 };
 

@@ -13,7 +13,7 @@ struct run {
 
 static const struct named_stack *stack_of(const struct page_model *model, const struct page_sample *sample)
 {
-    return &model->sides[sample->side].view->stacks.stacks.items[sample->stack];
+    return &model->sides[sample->side].view->unweighed.items[sample->stack];
 }
 
 /* Stacks that differ only in their thread or hour share their nodes, so they count once. */

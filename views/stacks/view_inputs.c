@@ -18,6 +18,7 @@ void view_inputs_deinit(struct view_inputs *view)
     profile_deinit(&view->profile);
     weighing_deinit(&view->weighing);
     stack_table_deinit(&view->stacks);
+    VECTOR_DEINIT(&view->unweighed);
     module_files_deinit(&view->files);
     conversion_deinit(&view->conversion);
     counts_deinit(&view->counts);

@@ -10,7 +10,8 @@ struct view_inputs {
     build_debuts debuts;
     struct conversion conversion;
     struct module_files files;
-    struct stack_table stacks; /* those that are shown, weighed; if times are kept, all and unweighed */
+    struct stack_table stacks;            /* those that are shown, weighed */
+    VECTOR(struct named_stack) unweighed; /* if times are kept: all stacks, the folded ones and then the counts' */
     struct weighing weighing;
     struct profile profile; /* in place of all that, if is_profile */
     bool is_profile;

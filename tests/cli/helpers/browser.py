@@ -36,3 +36,11 @@ def chromium():
 def errors(driver):
     """What the page has logged as errors since the last call."""
     return [entry["message"] for entry in driver.get_log("browser") if entry["level"] == "SEVERE"]
+
+
+def open_page(driver, address):
+    """Loads the page of hotfeed view, and waits until it has unpacked and drawn its data."""
+    driver.get(address)
+    driver.execute_async_script("""
+        const check = () => document.body.classList.contains("ready") ? arguments[0]() : setTimeout(check, 5);
+        check();""")

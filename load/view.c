@@ -2,6 +2,14 @@
 
 #include "views/stacks/name_hints.h"
 
+static bool has_only_waits(const struct view_inputs *view)
+{
+    VECTOR_EACH(series, &view->counts.series)
+        if (!(*series)->event.is_off_cpu)
+            return false;
+    return view->counts.series.count && !view->stacks.stacks.count;
+}
+
 static struct error *check_time(const struct view_inputs *view, enum view_time time)
 {
     bool has_waits = false, has_others = view->stacks.stacks.count > 0;
@@ -11,7 +19,7 @@ static struct error *check_time(const struct view_inputs *view, enum view_time t
         has_others |= !series->event.is_off_cpu;
     }
     if (time == TIME_CPU)
-        return has_waits && !has_others
+        return has_only_waits(view)
                    ? error_detail(error_new("all samples are of time off the CPU"), "Add --time off-cpu.")
                    : NULL;
     if (view->stacks.stacks.count)
@@ -33,9 +41,12 @@ struct error *load_view(string_list paths, const struct view_request *request, s
     view->is_profile = result.is_profile;
     if (view->is_profile)
         return NULL;
-    TRY(check_time(view, request->weighing.time));
-    TRY(view->stacks.stacks.count ? NULL : load_check_not_empty(&view->counts));
     struct weighing_request weighing = request->weighing;
+    /* The page has every kind of time, and that of a hung process opens at its waits. */
+    if (request->load.counts.keeps_times && weighing.time == TIME_CPU && has_only_waits(view))
+        weighing.time = TIME_OFF_CPU;
+    TRY(check_time(view, weighing.time));
+    TRY(view->stacks.stacks.count ? NULL : load_check_not_empty(&view->counts));
     weighing.has_folded = view->stacks.stacks.count > 0;
     TRY(weighing_init(&view->weighing, &view->counts, &weighing, &view->warnings));
     TRY(view_inputs_open_files(view, &request->conversion, request->load.counts.search.binaries,

@@ -114,13 +114,13 @@ struct error *page_output_write(const struct page_request *request)
     CLEANUP(page_model_deinit)
     struct page_model model = {.annotation = &inputs.annotation,
                                .store_labels = request->view->query.store.url ? &inputs.labels : NULL,
-                               .time = request->view->time,
                                .opens_at_listing = request->opens_at_listing};
     TRY(load_side(request, PAGE_SHOWN, &inputs, &model));
     TRY(request->base.count ? load_side(request, PAGE_BASE, &inputs, &model) : NULL);
     TRY(list_functions(request, &inputs));
     if (inputs.outlines[PAGE_SHOWN].recordings.count == 1)
         model.trust = inputs.outlines[PAGE_SHOWN].recordings.items;
+    model.time = inputs.views[PAGE_SHOWN].weighing.request.time;
     model.notes = inputs.notes;
     TRY(page_model_build(&model));
     CLEANUP(buffer_deinit) struct buffer page = {0};

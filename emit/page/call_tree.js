@@ -1,12 +1,17 @@
 // The tree of all stacks, as focus, hide and drop shape it, and sums over it.
 
 /**
- * @typedef {Nodes & {firstChild: Int32Array, nextSibling: Int32Array, isOutermost: Uint8Array, nodeOf: ?Int32Array}} Tree
+ * @typedef {Nodes & {firstChild: Int32Array, nextSibling: Int32Array, isOutermost: Uint8Array,
+ *                    nodeOf: ?Int32Array}} Tree
  *   `isOutermost` marks a function's first call in a stack. `nodeOf` takes the page's nodes to these, or to -1.
  * @typedef {{self: Float64Array, total: Float64Array}} Sums By node or by function.
  */
 
-/** @param {Nodes} nodes @param {?Int32Array} nodeOf @returns {Tree} */
+/**
+ * @param {Nodes} nodes
+ * @param {?Int32Array} nodeOf
+ * @returns {Tree}
+ */
 function linkTree({size, parent, func}, nodeOf) {
   const firstChild = new Int32Array(size), nextSibling = new Int32Array(size), isOutermost = new Uint8Array(size);
   for (let node = size - 1; node > 0; node--) {
@@ -26,23 +31,34 @@ function linkTree({size, parent, func}, nodeOf) {
   return {size, parent, func, firstChild, nextSibling, isOutermost, nodeOf};
 }
 
-/** Nodes that grow by `child`, which finds or adds one. @param {number} most */
+/**
+ * Nodes that grow by `child`, which finds or adds one.
+ * @param {number} most
+ */
 function growingNodes(most) {
   const bits = 33 - Math.clz32(most), slots = new Int32Array(2 ** bits);
   const parent = new Int32Array(most), func = new Int32Array(most).fill(-1);
-  const nodes = {size: 1, parent, func, child(above, called) {
-    let slot = Math.imul(above ^ Math.imul(called, 0x85ebca6b), 0x9e3779b1) >>> 32 - bits;
-    for (; slots[slot]; slot = slot + 1 & slots.length - 1)
-      if (parent[slots[slot]] === above && func[slots[slot]] === called)
-        return slots[slot];
-    parent[nodes.size] = above;
-    func[nodes.size] = called;
-    return slots[slot] = nodes.size++;
-  }};
+  const nodes = {
+    size: 1,
+    parent,
+    func,
+    child(above, called) {
+      let slot = Math.imul(above ^ Math.imul(called, 0x85ebca6b), 0x9e3779b1) >>> 32 - bits;
+      for (; slots[slot]; slot = slot + 1 & slots.length - 1)
+        if (parent[slots[slot]] === above && func[slots[slot]] === called)
+          return slots[slot];
+      parent[nodes.size] = above;
+      func[nodes.size] = called;
+      return slots[slot] = nodes.size++;
+    }
+  };
   return nodes;
 }
 
-/** @param {string} shape The JSON of the keys to focus on, to hide and to drop. @returns {Tree} */
+/**
+ * @param {string} shape The JSON of the keys to focus on, to hide and to drop.
+ * @returns {Tree}
+ */
 const shapedTree = remembered(shape => {
   const [focusKey, hidden, dropped] = JSON.parse(shape), focus = functionByKey.get(focusKey) ?? -1;
   if (focus < 0 && !hidden.length && !dropped.length)
@@ -54,12 +70,18 @@ const shapedTree = remembered(shape => {
   nodeOf[0] = focus < 0 ? 0 : OUTSIDE;
   for (let node = 1; node < size; node++) {
     const called = func[node], above = nodeOf[parent[node]] === OUTSIDE && called === focus ? 0 : nodeOf[parent[node]];
-    nodeOf[node] = fates[called] === DROPPED ? GONE : above < 0 || fates[called] === HIDDEN ? above : nodes.child(above, called);
+    nodeOf[node] = fates[called] === DROPPED               ? GONE
+                   : above < 0 || fates[called] === HIDDEN ? above
+                                                           : nodes.child(above, called);
   }
   return linkTree(nodes, nodeOf);
 });
 
-/** @param {Tree} tree @param {Float64Array} self By node. @returns {Sums} */
+/**
+ * @param {Tree} tree
+ * @param {Float64Array} self By node.
+ * @returns {Sums}
+ */
 function sumsByNode({size, parent}, self) {
   const total = self.slice();
   for (let node = size - 1; node > 0; node--)
@@ -67,7 +89,11 @@ function sumsByNode({size, parent}, self) {
   return {self, total};
 }
 
-/** @param {Tree} tree @param {Float64Array} bySite @returns {Sums} */
+/**
+ * @param {Tree} tree
+ * @param {Float64Array} bySite
+ * @returns {Sums}
+ */
 function sumSites(tree, bySite) {
   const self = new Float64Array(tree.size), nodeOf = tree.nodeOf, siteNode = data.sites.node;
   for (let site = 0; site < bySite.length; site++) {
@@ -78,7 +104,12 @@ function sumSites(tree, bySite) {
   return sumsByNode(tree, self);
 }
 
-/** Recursion counts once. @param {Tree} tree @param {Sums} byNode @returns {Sums} */
+/**
+ * Recursion counts once.
+ * @param {Tree} tree
+ * @param {Sums} byNode
+ * @returns {Sums}
+ */
 function sumsByFunction({size, func, isOutermost}, byNode) {
   const self = new Float64Array(data.functions.length), total = self.slice();
   const nodeSelf = byNode.self, nodeTotal = byNode.total;
@@ -91,7 +122,11 @@ function sumsByFunction({size, func, isOutermost}, byNode) {
   return {self, total};
 }
 
-/** Marks the nodes whose stack holds a marked function. @param {Nodes} nodes @param {Uint8Array} marked */
+/**
+ * Marks the nodes whose stack holds a marked function.
+ * @param {Nodes} nodes
+ * @param {Uint8Array} marked
+ */
 function nodesBelow({size, parent, func}, marked) {
   const below = new Uint8Array(size);
   for (let node = 1; node < size; node++)
@@ -104,7 +139,9 @@ const onlyFunction = remembered(wanted => Uint8Array.from(data.functions, (_, fu
 
 /**
  * The weight of the stacks in which each function calls `wanted`, or is called by it. A stack counts once for each.
- * @param {Tree} tree @param {Sums} byNode @param {number} wanted
+ * @param {Tree} tree
+ * @param {Sums} byNode
+ * @param {number} wanted
  * @returns {{callers: Float64Array, callees: Float64Array}}
  */
 function neighboursOf(tree, byNode, wanted) {

@@ -14,7 +14,10 @@ async function unpack() {
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
-/** Fills a column with LEB128 numbers, and returns where they end. @param {Uint8Array} bytes */
+/**
+ * Fills a column with LEB128 numbers, and returns where they end.
+ * @param {Uint8Array} bytes
+ */
 function readNumbers(bytes, position, column, first = 0) {
   for (let i = first; i < column.length; i++) {
     let byte = bytes[position++], value = byte & 127;
@@ -23,6 +26,22 @@ function readNumbers(bytes, position, column, first = 0) {
     column[i] = value;
   }
   return position;
+}
+
+/**
+ * @param {(Type: Function, length: number, first?: number) => Int32Array} column Reads the next one.
+ * @returns {Nodes}
+ */
+function readNodes(column, size, functionCount) {
+  const parent = column(Int32Array, size, 1), func = column(Int32Array, size, 1).fill(-1, 0, 1);
+  const newCallees = column(Int32Array, func.reduce((sum, rank) => sum + !rank, 0));
+  const calleesOf = Array.from({length: functionCount + 1}, () => []);
+  for (let node = 1, next = 0; node < size; node++) {
+    parent[node] = node - 1 - parent[node];
+    const callees = calleesOf[func[parent[node]] + 1];
+    func[node] = callees[(func[node] || callees.push(newCallees[next++])) - 1];
+  }
+  return {size, parent, func};
 }
 
 /** @param {Uint8Array} bytes */
@@ -35,21 +54,25 @@ function decode(bytes) {
     position = readNumbers(bytes, position, made, first);
     return made;
   };
-  const size = outline.nodeCount + 1, {siteCount, sampleCount} = outline;
-  const nodes = {size, parent: column(Int32Array, size, 1), func: column(Int32Array, size, 1)};
-  for (let node = 1; node < size; node++)
-    nodes.parent[node] = node - 1 - nodes.parent[node];
-  nodes.func[0] = -1;
-  const sites = {node: column(Int32Array, siteCount), instruction: column(Int32Array, siteCount),
-                 isOffCpu: column(Int32Array, siteCount)};
+  const {siteCount, sampleCount} = outline, nodes = readNodes(column, outline.nodeCount + 1, outline.functions.length);
+  const sites = {
+    node: column(Int32Array, siteCount),
+    instruction: column(Int32Array, siteCount),
+    isOffCpu: column(Int32Array, siteCount)
+  };
   const tick = column(Int32Array, sampleCount), lowBytes = bytes.subarray(position, position += sampleCount);
   const site = column(Int32Array, sampleCount);
   for (let i = 0, now = 0; i < sampleCount; i++) {
     tick[i] = now += tick[i];
     site[i] = site[i] << 8 | lowBytes[i];
   }
-  const samples = {tick, site, lane: column(Int32Array, sampleCount), weight: column(Float64Array, sampleCount),
-                   count: column(Float64Array, sampleCount)};
+  const samples = {
+    tick,
+    site,
+    lane: column(Int32Array, sampleCount),
+    weight: column(Float64Array, sampleCount),
+    count: column(Float64Array, sampleCount)
+  };
   for (const lane of outline.lanes) {
     lane.values = lane.thread.split("\n").map(visible);
     lane.thread = visible(lane.thread);
@@ -64,7 +87,10 @@ const data = decode(await unpack().catch(error => {
 const isStore = Boolean(data.labels);
 const hasOffCpu = data.sites.isOffCpu.includes(1);
 /** The ticks that hold samples. */
-const span = {from: isStore ? data.samples.tick[0] ?? 0 : 0, to: (data.samples.tick.at(-1) ?? 0) + 1};
+const span = {
+  from: isStore ? data.samples.tick[0] ?? 0 : 0,
+  to: (data.samples.tick.at(-1) ?? 0) + 1
+};
 const hasTimes = isStore || span.to > 1;
 
 /** In an address a function goes by its name, so that a link also fits the page of another recording. */
@@ -76,13 +102,20 @@ data.functions.forEach((func, number) => {
   functionByKey.set(func.key, number);
 });
 
-/** @param {number} tick @returns {string} Seconds as --from takes them, or for a store the hour as --since does. */
+/**
+ * @param {number} tick
+ * @returns {string} Seconds as --from takes them, or for a store the hour as --since does.
+ */
 function tickText(tick) {
   return isStore ? new Date(tick * 36e5).toISOString().slice(0, 16) + "Z" : String(tick * data.tickNs / 1e9);
 }
 
-/** @param {string} text @param {number} fallback For text that is no time. */
+/**
+ * @param {string} text
+ * @param {number} fallback For text that is no time.
+ */
 function parseTick(text, fallback) {
-  const tick = isStore ? Date.parse(/T[\d:]+$/.test(text) ? text + "Z" : text) / 36e5 : parseFloat(text) * 1e9 / data.tickNs;
+  const tick =
+      isStore ? Date.parse(/T[\d:]+$/.test(text) ? text + "Z" : text) / 36e5 : parseFloat(text) * 1e9 / data.tickNs;
   return Number.isFinite(tick) ? Math.round(tick) : fallback;
 }

@@ -3,7 +3,16 @@
 const TARGETS_SHOWN = 2;
 
 /** `rows` takes instructions and lines to their elements. */
-const listing = {shown: null, weights: null, rows: new Map(), chosen: new Set(), arrows: [], query: "", matches: [], match: -1};
+const listing = {
+  shown: null,
+  weights: null,
+  rows: new Map(),
+  chosen: new Set(),
+  arrows: [],
+  query: "",
+  matches: [],
+  match: -1
+};
 
 // ---- Instructions
 
@@ -14,8 +23,8 @@ function addressLink(address, text) {
 
 function partsText(parts) {
   const total = parts.reduce((sum, part) => sum + part.count, 0);
-  return parts.map(part => [addressLink(part.address, part.name ?? part.address ?? "?"),
-                            " " + percent(part.count, total, 0)]);
+  return parts.map(
+      part => [addressLink(part.address, part.name ?? part.address ?? "?"), " " + percent(part.count, total, 0)]);
 }
 
 function targetsText(targets) {
@@ -61,8 +70,8 @@ function placeLink(place) {
   return line ? link(line.href, `${baseName(place.file)}:${place.line}`) : "no line";
 }
 
-const wideRow = (className, ...children) => element("tr", {className},
-  element("td", {colSpan: measures.length + 1}), element("td", {colSpan: 2}, ...children));
+const wideRow = (className, ...children) =>
+    element("tr", {className}, element("td", {colSpan: measures.length + 1}), element("td", {colSpan: 2}, ...children));
 
 function placeRow(instruction) {
   const [place, ...callers] = framesOf(instruction);
@@ -120,8 +129,10 @@ function drawCode() {
     rows.push(instructionRow(instruction, cells));
     listing.rows.set(instruction, rows.at(-1));
   }
-  const headings = [element("th", {id: "gutter"}), element("th", {className: "number"}, "address"),
-                    element("th", {}, "instruction   ", foldAllButton())];
+  const headings = [
+    element("th", {id: "gutter"}), element("th", {className: "number"}, "address"),
+    element("th", {}, "instruction   ", foldAllButton())
+  ];
   byId("code").replaceChildren(table(rows, ...headings));
   drawArrows();
 }
@@ -162,15 +173,17 @@ const isNamed = owner => has(owner.name) || has(owner.symbol);
 function drawFunctions() {
   const measure = measures[0], most = largest(listings.functions, measure.of);
   const entries = listings.functions.filter(owner => !listing.query || owner.matches.length)
-                                    .sort((a, b) => measure.of(b) - measure.of(a)).map(owner => {
-    const entry = element("a", {href: owner.href, title: `${owner.name}\n${owner.binary}\n${owner.build ?? ""}`},
-                          heat("span", measure, owner, most, value => percent(value, measure.total, 1)),
-                          element("span", {className: "name"}, owner.name),
-                          element("span", {className: "faint"}, listing.query ? count(owner.matches.length) : ""));
-    if (owner === listing.shown)
-      entry.setAttribute("aria-current", "true");
-    return entry;
-  });
+                      .sort((a, b) => measure.of(b) - measure.of(a))
+                      .map(owner => {
+                        const entry = element(
+                            "a", {href: owner.href, title: `${owner.name}\n${owner.binary}\n${owner.build ?? ""}`},
+                            heat("span", measure, owner, most, value => percent(value, measure.total, 1)),
+                            element("span", {className: "name"}, owner.name),
+                            element("span", {className: "faint"}, listing.query ? count(owner.matches.length) : ""));
+                        if (owner === listing.shown)
+                          entry.setAttribute("aria-current", "true");
+                        return entry;
+                      });
   const rest = listings.leftOut ? [element("p", {}, plural(listings.leftOut, "colder function") + " left out")] : [];
   byId("functions").replaceChildren(element("div", {}, entries, rest));
 }
@@ -190,8 +203,10 @@ function search(query) {
 
 function showMatchCount() {
   const found = listing.matches.length;
-  byId("found").textContent = !listing.query ? "" : !found ? "Nothing found"
-    : listing.match < 0 ? `${count(found)} found; Enter steps through` : `${count(listing.match + 1)} of ${count(found)}`;
+  byId("found").textContent = !listing.query      ? ""
+                              : !found            ? "Nothing found"
+                              : listing.match < 0 ? `${count(found)} found; Enter steps through`
+                                                  : `${count(listing.match + 1)} of ${count(found)}`;
 }
 
 function stepThroughMatches(step) {
@@ -221,7 +236,10 @@ function scrollToItem(pane, item) {
     pane.scrollTop = row.offsetTop - pane.clientHeight / 2;
 }
 
-/** @param {Listing} owner @param {Shown} shown */
+/**
+ * @param {Listing} owner
+ * @param {Shown} shown
+ */
 function showFunction(owner, shown) {
   listing.shown = owner;
   listing.rows.clear();
@@ -231,6 +249,7 @@ function showFunction(owner, shown) {
   const scope = isNarrowed(shown) && measures.length > 1 ? [`only ${measures[0].label} follows the selection`] : [];
   const build = isStore && owner.build ? [`build ${owner.build.slice(0, 8)}`] : [];
   byId("summary").textContent = [...shares, ...calls, ...scope, ...build, owner.binary].join(" · ");
+  byId("about").open = !owner.lines.some(line => line.text !== null);
   drawFunctions();
   drawSource();
   drawCode();
@@ -241,8 +260,9 @@ function showNoCode(func) {
   listing.shown = null;
   listing.rows.clear();
   byId("name").textContent = func?.name ?? "No function has samples";
-  byId("summary").textContent = !func ? "" : "The page has no code of this function. It holds that of the hottest, by " +
-    "their own samples, whose binaries could be read; --top holds more.";
+  byId("summary").textContent = !func ? ""
+                                      : "The page has no code of this function. It holds that of the hottest, by " +
+                                            "their own samples, whose binaries could be read; --top holds more.";
   byId("about").open ||= !listings.functions.length;
   byId("code").replaceChildren();
   byId("source").replaceChildren();
@@ -252,12 +272,15 @@ function showNoCode(func) {
 const weighOnce = remembered(weighListings);
 const searchOnce = remembered(search);
 
-/** Shows `state.code`, which is LISTING, LISTING/ADDRESS or LISTING/sLINE_NUMBER, or else the chosen function. @param {Shown} shown */
+/**
+ * Shows `state.code`, which is LISTING, LISTING/ADDRESS or LISTING/sLINE_NUMBER, or else the chosen function.
+ * @param {Shown} shown
+ */
 function drawListing(shown) {
   const isReweighed = listing.weights !== shown.now, [number, spot = ""] = state.code.split("/");
   weighOnce(listing.weights = shown.now, isNarrowed(shown));
   const func = data.functions[chosenFunction()];
-  const owner = listings.functions[number] ?? (func ? listingOf(func) : hottest(listings.functions));
+  const owner = listings.functions[parseInt(number)] ?? (func ? listingOf(func) : hottest(listings.functions));
   searchOnce(state.search);
   showMatchCount();
   if (!owner)
@@ -269,7 +292,8 @@ function drawListing(shown) {
     drawArrows();
   const line = spot.startsWith("s") ? owner.lines[Number(spot.slice(1))] : undefined;
   const inlined = func && !spot && !isListingOf(owner, func) ? inlinedCode(owner, func) : null;
-  const chosen = line?.instructions ?? inlined ?? owner.instructions.filter(instruction => instruction.address === spot);
+  const chosen =
+      line?.instructions ?? inlined ?? owner.instructions.filter(instruction => instruction.address === spot);
   const focus = hottest(chosen.length ? chosen : owner.instructions);
   const lines = line ? [line] : focus ? linesOf(focus) : [];
   listing.chosen = new Set(chosen.length ? [...chosen, ...lines] : []);
@@ -283,11 +307,15 @@ function drawListing(shown) {
 
 /** @param {string} code As in the state. */
 function goToCode(code) {
-  const owner = listings.functions[code.split("/")[0]], isOther = !listingFits(code, chosenFunction()) || !code.includes("/");
+  const owner = listings.functions[parseInt(code)],
+        isOther = !listingFits(code, chosenFunction()) || !code.includes("/");
   update({code, ...isOther ? {func: data.functions.find(func => isListingOf(owner, func))?.key ?? ""} : {}});
 }
 
-/** Up and down move through the instructions that are in sight. @param {KeyboardEvent} event */
+/**
+ * Up and down move through the instructions that are in sight.
+ * @param {KeyboardEvent} event
+ */
 function moveInCode(event) {
   const open = listing.shown?.instructions.filter(each => !each.stretch || each.stretch.isOpen) ?? [];
   if (!rowStep(event) || !open.length)

@@ -13,13 +13,14 @@ const listings = data.listings;
 // ---- What is measured: one for each event, then executions. The first ranks things.
 
 const measures = listings.columns.map((column, i) => ({
-  label: column.event,
-  help: `Share of all ${plural(column.samples, column.noun)}` + (column.precise ? "" : "; addresses may have skidded"),
-  total: column.weight,
-  of: item => item.amounts?.[i]?.weight ?? 0,
-  text: weight => percent(weight, measures[i].total, 2),
-  title: item => plural(item.amounts?.[i]?.samples ?? 0, column.noun),
-}));
+                                        label: column.event,
+                                        help: `Share of all ${plural(column.samples, column.noun)}` +
+                                                  (column.precise ? "" : "; addresses may have skidded"),
+                                        total: column.weight,
+                                        of: item => item.amounts?.[i]?.weight ?? 0,
+                                        text: weight => percent(weight, measures[i].total, 2),
+                                        title: item => plural(item.amounts?.[i]?.samples ?? 0, column.noun),
+                                      }));
 if (listings.executions || !measures.length) {
   measures.push({
     label: "executions",
@@ -117,26 +118,34 @@ function hottest(items) {
 
 // ---- The selection
 
-/** Whether the samples are other than those that the listings were made of. @param {Shown} shown */
+/**
+ * Whether the samples are other than those that the listings were made of.
+ * @param {Shown} shown
+ */
 function isNarrowed({now}) {
   return now.from > span.from || now.to < span.to || state.rows.length > 0 || state.time !== data.time;
 }
 
-/** Gives the first column the selection's samples, or again those of the whole. @param {Selection} now */
+/**
+ * Gives the first column the selection's samples, or again those of the whole.
+ * @param {Selection} now
+ */
 function weighListings(now, isNarrow) {
   const column = listings.columns[0];
   if (!column)
     return;
   const weights = new Float64Array(allInstructions.length + 1), counts = weights.slice();
+  const countBySite = now.countBySite();
   data.sites.instruction.forEach((instruction, site) => {
     weights[instruction] += now.bySite[site];
-    counts[instruction] += now.countBySite[site];
+    counts[instruction] += countBySite[site];
   });
   allInstructions.forEach((instruction, i) => {
     instruction.amounts[0] = isNarrow ? {samples: counts[i + 1], weight: weights[i + 1]} : instruction.whole;
   });
-  const sum = items => items.reduce((total, {amounts: [amount]}) =>
-    ({samples: total.samples + amount.samples, weight: total.weight + amount.weight}), {samples: 0, weight: 0});
+  const sum = items => items.reduce(
+      (total, {amounts: [amount]}) => ({samples: total.samples + amount.samples, weight: total.weight + amount.weight}),
+      {samples: 0, weight: 0});
   for (const item of listings.functions.flatMap(owner => [owner, ...owner.lines]))
     (item.amounts ??= [])[0] = sum(item.instructions);
   measures[0].total = isNarrow ? now.weight : column.weight;
@@ -145,25 +154,42 @@ function weighListings(now, isNarrow) {
 
 // ---- Functions
 
-/** @param {Listing} owner @param {Func} func */
+/**
+ * @param {Listing} owner
+ * @param {Func} func
+ */
 const isListingOf = (owner, func) => owner.symbol === (func.symbol ?? func.name) || owner.name === func.name;
 
-/** @param {Listing} owner @param {Func} func @returns {Instruction[]} */
-const inlinedCode = (owner, func) => owner.instructions.filter(each => framesOf(each).some(place => place.function === func.name));
+/**
+ * @param {Listing} owner
+ * @param {Func} func
+ * @returns {Instruction[]}
+ */
+const inlinedCode = (owner, func) =>
+    owner.instructions.filter(each => framesOf(each).some(place => place.function === func.name));
 
-/** Its own listing, of the hottest build; or else the one in which it is hottest inlined. @param {Func} func */
+/**
+ * Its own listing, of the hottest build; or else the one in which it is hottest inlined.
+ * @param {Func} func
+ */
 function listingOf(func) {
   const named = listings.functions.filter(owner => isListingOf(owner, func));
-  const exact = named.filter(owner => owner.symbol === (func.symbol ?? func.name) && baseName(owner.binary) === baseName(func.binary));
+  const exact = named.filter(owner => owner.symbol === (func.symbol ?? func.name) &&
+                                      baseName(owner.binary) === baseName(func.binary));
   if (named.length)
     return hottest(exact.length ? exact : named);
-  const hosts = listings.functions.map(owner => ({owner, code: inlinedCode(owner, func)})).filter(host => host.code.length);
+  const hosts =
+      listings.functions.map(owner => ({owner, code: inlinedCode(owner, func)})).filter(host => host.code.length);
   const heatOf = host => host.code.reduce((total, instruction) => total + measures[0].of(instruction), 0);
   return hosts.sort((a, b) => heatOf(b) - heatOf(a))[0]?.owner;
 }
 
-/** Whether a place in the listings shows that function. @param {string} code @param {number} number */
+/**
+ * Whether a place in the listings shows that function.
+ * @param {string} code
+ * @param {number} number
+ */
 function listingFits(code, number) {
-  const owner = listings.functions[code.split("/")[0]], func = data.functions[number];
+  const owner = listings.functions[parseInt(code)], func = data.functions[number];
   return Boolean(owner && func) && (isListingOf(owner, func) || inlinedCode(owner, func).length > 0);
 }

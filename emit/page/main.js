@@ -16,15 +16,20 @@ function drawPage() {
   drawFooter(shown);
 }
 
-/** @param {string} view @param {object} changes */
+/**
+ * @param {string} view
+ * @param {object} changes
+ */
 function openView(view, changes = {}) {
   byId("tip").hidden = true;
   const keepsPlace = view !== "code" || !state.func || listingFits(state.code, chosenFunction());
   update({view, ...keepsPlace ? {} : {code: ""}, ...changes});
   if (view === "functions")
     showChosenRow();
+  else if (view === "tree")
+    revealInTree();
   else
-    byId(view === "code" ? "code" : view + "-view").focus({preventScroll: true});
+    byId(view === "code" ? "code" : "flame-view").focus({preventScroll: true});
 }
 
 /** @param {string} action The ID or the `data-action` of its button. */
@@ -52,8 +57,18 @@ function act(action) {
 }
 
 const KEYS = {
-  Enter: "code", c: "callers", f: "focus", h: "hide", d: "drop", i: "up", z: "zoom", b: "set-base", t: "fold-timeline",
-  "?": "help-button", "/": "search", Escape: "undo",
+  Enter: "code",
+  c: "callers",
+  f: "focus",
+  h: "hide",
+  d: "drop",
+  i: "up",
+  z: "zoom",
+  b: "set-base",
+  t: "fold-timeline",
+  "?": "help-button",
+  "/": "search",
+  Escape: "undo",
 };
 
 /** @param {KeyboardEvent} event */
@@ -62,7 +77,8 @@ function followKey(event) {
     return;
   if (event.target === byId("search") && event.key === "Enter")
     return state.view === "code" ? stepThroughMatches(event.shiftKey ? -1 : 1) : openView(state.view);
-  if (event.target.matches("input:not([type=checkbox]), select") || event.key === "Enter" && event.target.matches("a, button, summary"))
+  if (event.target.matches("input:not([type=checkbox]), select") ||
+      event.key === "Enter" && event.target.matches("a, button, summary"))
     return;
   const tab = byId("tabs").children[event.key - 1];
   if (!tab && !KEYS[event.key])
@@ -104,5 +120,6 @@ addEventListener("popstate", followAddress);
 addEventListener("resize", drawPage);
 darkScheme.addEventListener("change", drawPage);
 followAddress();
-document.querySelector(".view:not([hidden])[tabindex], .view:not([hidden]) :is(#table, #code)").focus({preventScroll: true, focusVisible: false});
+document.querySelector(".view:not([hidden])[tabindex], .view:not([hidden]) :is(#table, #code)")
+    .focus({preventScroll: true, focusVisible: false});
 document.body.classList.add("ready");

@@ -121,6 +121,23 @@ static void write_outline(const struct page_model *model, uint64_t tick, struct 
     json_finish_for_page(root, bytes);
 }
 
+/* A function has few callees. So a node names its own by rank, from 1, or is 0 and has it in a list of new ones. */
+static void write_nodes(const struct page_model *model, struct buffer *bytes)
+{
+    for (size_t i = 0; i < model->nodes.count; i++)
+        buffer_uleb(bytes, i - model->nodes.items[i].parent);
+    AUTO_MAP number_map ranks = {0}, callee_counts = {0};
+    VECTOR_EACH(node, &model->nodes) {
+        uint64_t caller = node->parent ? model->nodes.items[node->parent - 1].function : UINT64_MAX;
+        struct map_number *rank = MAP_PUT(&ranks, caller, node->function);
+        buffer_uleb(bytes, rank->number);
+        if (!rank->number)
+            rank->number = ++MAP_PUT(&callee_counts, caller, 0)->number;
+    }
+    VECTOR_EACH(rank, &ranks)
+        buffer_uleb(bytes, rank->second_key);
+}
+
 static void write_sites(const struct page_model *model, struct buffer *bytes)
 {
     VECTOR_EACH(site, &model->sites.entries)
@@ -136,10 +153,7 @@ void page_data_write(const struct page_model *model, struct buffer *bytes)
 {
     uint64_t tick = choose_tick(model), before = 0;
     write_outline(model, tick, bytes);
-    for (size_t i = 0; i < model->nodes.count; i++)
-        buffer_uleb(bytes, i - model->nodes.items[i].parent);
-    VECTOR_EACH(node, &model->nodes)
-        buffer_uleb(bytes, node->function);
+    write_nodes(model, bytes);
     write_sites(model, bytes);
     VECTOR_EACH(sample, &model->samples) {
         buffer_uleb(bytes, sample->time / tick - before);

@@ -2,17 +2,22 @@
 
 /**
  * @typedef {object} Selection
- * @property {number} from @property {number} to In ticks.
+ * @property {number} from
+ * @property {number} to In ticks.
  * @property {Float64Array} bySite
- * @property {Float64Array} countBySite
- * @property {number} weight @property {number} count Of it all, which shares refer to.
+ * @property {() => Float64Array} countBySite
+ * @property {number} weight
+ * @property {number} count Of it all, which shares refer to.
  * @property {string} unit
  * @property {number} length In ticks; of a store, the hours that hold any of it.
  * @typedef {Selection & {byNode: Sums, byFunction: () => Sums}} Weights
  * @typedef {{tree: Tree, now: Weights, base: ?Weights, isAbsolute: boolean}} Shown
  */
 
-/** @param {number} tick @returns {number} The first sample at or after it. */
+/**
+ * @param {number} tick
+ * @returns {number} The first sample at or after it.
+ */
 function sampleAt(tick) {
   let low = 0;
   for (let high = data.sampleCount; low < high;) {
@@ -25,38 +30,51 @@ function sampleAt(tick) {
   return low;
 }
 
-/** The names by which rows of the timeline choose a lane. @param {Lane} lane @returns {string[]} */
+/**
+ * The names by which rows of the timeline choose a lane.
+ * @param {Lane} lane
+ * @returns {string[]}
+ */
 function laneKeys(lane) {
-  return isStore ? [`build:${lane.build || lane.program}`, ...data.labels.map((label, i) => `${label}:${lane.values[i] ?? ""}`)]
-                 : [`pid:${lane.pid}`, `tid:${lane.tid}`, `name:${lane.process}`];
+  if (!isStore)
+    return [`pid:${lane.pid}`, `tid:${lane.tid}`, `name:${lane.process}`];
+  return [`build:${lane.build || lane.program}`, ...data.labels.map((label, i) => `${label}:${lane.values[i] ?? ""}`)];
 }
 
-/** A store's lane must fit a row of each label that has any; a thread must fit one row. @param {string[]} rows */
+/**
+ * A store's lane must fit a row of each label that has any; a thread must fit one row.
+ * @param {string[]} rows
+ */
 function isInRows(lane, rows) {
   const keys = laneKeys(lane), kindOf = key => isStore ? key.slice(0, key.indexOf(":")) : "";
   return rows.every(row => rows.some(other => kindOf(other) === kindOf(row) && keys.includes(other)));
 }
 
-/** @param {string} wanted The JSON of side, range, rows and kind of time. @returns {Selection} */
-function selectSamples(wanted) {
+/**
+ * @param {string} wanted The JSON of side, range, rows and kind of time.
+ * @param {"weight"|"count"} summed By site.
+ * @returns {Selection}
+ */
+function selectSamples(wanted, summed = "weight") {
   const [side, fromText, toText, rows, time] = JSON.parse(wanted);
   const from = parseTick(fromText, span.from), to = parseTick(toText, span.to);
-  const bySite = new Float64Array(data.siteCount), countBySite = bySite.slice();
+  const bySite = new Float64Array(data.siteCount), amount = data.samples[summed];
   const lanes = Uint8Array.from(data.lanes, lane => lane.side === side && isInRows(lane, rows));
   const unwanted = time === "wall" ? -1 : time === "off-cpu" ? 0 : 1, isOffCpu = data.sites.isOffCpu;
   const {tick, site, lane, weight, count} = data.samples;
   let allWeight = 0, allCount = 0, ticks = 0;
   for (let i = sampleAt(from), end = sampleAt(to), last = -1; i < end; i++) {
-    if (!lanes[lane[i]] || isOffCpu[site[i]] === unwanted)
+    if (!lanes[lane[i]] || (hasOffCpu ? isOffCpu[site[i]] : 0) === unwanted)
       continue;
-    bySite[site[i]] += weight[i];
-    countBySite[site[i]] += count[i];
+    bySite[site[i]] += amount[i];
     allWeight += weight[i];
     allCount += count[i];
     ticks += tick[i] === last ? 0 : 1;
     last = tick[i];
   }
-  const unit = time === "off-cpu" ? "ns" : data.sides[side].unit, length = isStore ? ticks : Math.min(to, span.to) - from;
+  const unit = time === "off-cpu" ? "ns" : data.sides[side].unit,
+        length = isStore ? ticks : Math.min(to, span.to) - from;
+  const countBySite = () => selectSamples(wanted, "count").bySite;
   return {from, to, length, bySite, countBySite, weight: allWeight, count: allCount, unit};
 }
 
@@ -72,7 +90,10 @@ function weigher() {
 const weighNow = weigher(), weighBase = weigher();
 const together = remembered((tree, now, base) => ({tree, now, base, isAbsolute: !base || base.unit === now.unit}));
 
-/** The same object for as long as the numbers stay the same. @returns {Shown} */
+/**
+ * The same object for as long as the numbers stay the same.
+ * @returns {Shown}
+ */
 function currentWeights() {
   const tree = shapedTree(JSON.stringify([state.focus, state.hide, state.drop]));
   const baseSide = state.base === "input" ? data.sides.length - 1 : 0;
@@ -81,10 +102,16 @@ function currentWeights() {
                   base && weighBase(tree, base));
 }
 
-/** @param {number} weight @param {{unit: string}} of */
+/**
+ * @param {number} weight
+ * @param {{unit: string}} of
+ */
 const amountText = (weight, {unit}) => unit === "ns" ? duration(weight) : count(weight);
 
-/** A regular expression, with case only if it has a capital; or else plain text. @returns {?RegExp} */
+/**
+ * A regular expression, with case only if it has a capital; or else plain text.
+ * @returns {?RegExp}
+ */
 const searchPattern = remembered(query => {
   const flags = /\p{Lu}/u.test(query) ? "" : "i", plain = query.replace(/[^\w\s]/g, "\\$&");
   try {
@@ -100,11 +127,17 @@ const matchingFunctions = remembered(query => {
   return pattern && Uint8Array.from(data.functions, func => pattern.test(func.name));
 });
 
-/** Keeps the stacks that hold a match. @param {Shown} shown @param {?Uint8Array} matches @returns {Shown} */
+/**
+ * Keeps the stacks that hold a match.
+ * @param {Shown} shown
+ * @param {?Uint8Array} matches
+ * @returns {Shown}
+ */
 const matchingStacks = remembered((shown, matches) => {
   if (!matches)
     return shown;
   const below = nodesBelow(shown.tree, matches);
-  const keep = side => side && {...side, byNode: sumsByNode(shown.tree, side.byNode.self.map((self, node) => self * below[node]))};
+  const keep = side =>
+      side && {...side, byNode: sumsByNode(shown.tree, side.byNode.self.map((self, node) => self * below[node]))};
   return {...shown, now: keep(shown.now), base: keep(shown.base)};
 });

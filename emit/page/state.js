@@ -1,14 +1,32 @@
 // All that the user has chosen. It lives in the address's fragment, so that Back works and a link shows the same.
 
 const DEFAULTS = {
-  view: data.view, time: data.time, by: isStore ? "build" : "thread",
-  from: "", to: "", rows: [],
+  view: data.view,
+  time: data.time,
+  by: isStore ? "build" : "thread",
+  from: "",
+  to: "",
+  rows: [],
   // The baseline is the other input, a part of this one, or none.
-  base: data.sides.length > 1 ? "input" : "", baseFrom: "", baseTo: "", baseRows: [],
-  zoomFrom: "", zoomTo: "", folded: data.view === "code" ? "1" : "", theme: "",
-  search: "", focus: "", hide: [], drop: [], up: "", sort: "", colour: "total-change",
+  base: data.sides.length > 1 ? "input" : "",
+  baseFrom: "",
+  baseTo: "",
+  baseRows: [],
+  zoomFrom: "",
+  zoomTo: "",
+  folded: data.view === "code" ? "1" : "",
+  theme: "",
+  search: "",
+  focus: "",
+  hide: [],
+  drop: [],
+  up: "",
+  sort: "",
+  colour: "total-change",
   // The chosen function, the frame that fills the flame graph, and the place in the listings.
-  func: "", frame: [], code: "",
+  func: "",
+  frame: [],
+  code: "",
 };
 
 /** @type {typeof DEFAULTS} */
@@ -22,7 +40,10 @@ function readAddress() {
     state.view = DEFAULTS.view;
 }
 
-/** @param {Partial<typeof DEFAULTS>} changes @returns {string} */
+/**
+ * @param {Partial<typeof DEFAULTS>} changes
+ * @returns {string}
+ */
 function addressWith(changes) {
   const changed = Object.entries({...state, ...changes}).filter(([key, value]) => value !== DEFAULTS[key]);
   return "#" + new URLSearchParams(changed.flatMap(([key, value]) => [value].flat().map(each => [key, each])));

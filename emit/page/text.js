@@ -1,6 +1,9 @@
 // Elements and figures. The profiled program's text only ever becomes text nodes, or is painted.
 
-/** @param {string} id @returns {HTMLElement} */
+/**
+ * @param {string} id
+ * @returns {HTMLElement}
+ */
 const byId = id => document.getElementById(id);
 
 /**
@@ -14,7 +17,11 @@ function visible(text) {
   });
 }
 
-/** @param {string} tag @param {object} properties @param {...(Node|string|(Node|string)[])} children */
+/**
+ * @param {string} tag
+ * @param {object} properties
+ * @param {...(Node|string|(Node|string)[])} children
+ */
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   for (const child of children.flat())
@@ -31,7 +38,11 @@ const largest = (items, measure) => items.reduce((most, item) => Math.max(most, 
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const signed = (value, text) => value ? (value > 0 ? "+" : "−") + text(Math.abs(value)) : "";
 
-/** @param {number} part @param {number} whole @param {number} digits */
+/**
+ * @param {number} part
+ * @param {number} whole
+ * @param {number} digits
+ */
 function percent(part, whole, digits = 1) {
   const text = (100 * part / (whole || 1)).toFixed(digits);
   return part && !Number(text) ? `<${(10 ** -digits).toFixed(digits)}%` : text + "%";
@@ -46,7 +57,11 @@ function duration(nanoseconds) {
   return nanoseconds ? `${threeDigits(nanoseconds / size)} ${unit}` : "0";
 }
 
-/** Keeps the last result for as long as the arguments stay the same. @template {Function} F @param {F} compute */
+/**
+ * Keeps the last result for as long as the arguments stay the same.
+ * @template {Function} F
+ * @param {F} compute
+ */
 function remembered(compute) {
   let last, result;
   return (...given) => {
@@ -60,7 +75,10 @@ function remembered(compute) {
 /** @param {string} name Of a custom property in page.css. */
 const colour = name => getComputedStyle(document.documentElement).getPropertyValue("--" + name);
 
-/** Clears a canvas and gives it a size in CSS pixels. @returns {CanvasRenderingContext2D} */
+/**
+ * Clears a canvas and gives it a size in CSS pixels.
+ * @returns {CanvasRenderingContext2D}
+ */
 function freshCanvas(canvas, width, height) {
   // Browsers refuse a canvas that is much taller.
   const scale = Math.min(devicePixelRatio, 16000 / height);
@@ -71,7 +89,10 @@ function freshCanvas(canvas, width, height) {
   return Object.assign(pen, {font: "12px system-ui, sans-serif", textBaseline: "middle"});
 }
 
-/** @param {MouseEvent} event @param {string[]} [lines] None hides it. */
+/**
+ * @param {MouseEvent} event
+ * @param {string[]} [lines] None hides it.
+ */
 function showTip(event, lines = []) {
   const tip = byId("tip");
   tip.hidden = !lines.length;

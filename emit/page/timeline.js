@@ -3,7 +3,13 @@
 const AXIS_HEIGHT = 20, TRACK_HEIGHT = 20, SAMPLES_IN_COLUMN = 5;
 
 /** @type {{from: number, to: number, rows: Row[], columns: Columns[], drag: ?object}} */
-const timeline = {from: 0, to: 1, rows: [], columns: [], drag: null};
+const timeline = {
+  from: 0,
+  to: 1,
+  rows: [],
+  columns: [],
+  drag: null
+};
 
 const shareOfWidth = tick => (tick - timeline.from) / (timeline.to - timeline.from);
 const tickOfSeconds = seconds => seconds * 1e9 / data.tickNs;
@@ -18,7 +24,9 @@ function tickUnder(event) {
 function paintAxis(width) {
   const pen = freshCanvas(byId("axis"), width, AXIS_HEIGHT), least = (timeline.to - timeline.from) * 90 / width;
   const power = 10 ** Math.max(0, Math.floor(Math.log10(least)));
-  const step = [...isStore ? [1, 2, 3, 6, 12, 24, 48, 168, 672, 2016] : [], ...[1, 2, 5, 10].map(each => each * power)].find(each => each >= least);
+  const step =
+      [...isStore ? [1, 2, 3, 6, 12, 24, 48, 168, 672, 2016] : [], ...[1, 2, 5, 10].map(each => each * power)].find(
+          each => each >= least);
   pen.font = "11px system-ui, sans-serif";
   pen.fillStyle = colour("faint");
   for (let tick = Math.ceil(timeline.from / step) * step; tick < timeline.to; tick += step) {
@@ -28,7 +36,11 @@ function paintAxis(width) {
   }
 }
 
-/** Waits hang from the top. @param {Columns} columns @param {number} most The CPU time that fills the row. */
+/**
+ * Waits hang from the top.
+ * @param {Columns} columns
+ * @param {number} most The CPU time that fills the row.
+ */
 function paintRow(pen, columns, most, oneCore, top, height, width) {
   const step = width / columns.running.length, gap = isStore && step > 6 ? 1 : 0;
   const mostWaiting = Math.max(oneCore, largest(columns.waiting, value => value));
@@ -38,7 +50,8 @@ function paintRow(pen, columns, most, oneCore, top, height, width) {
       const tall = Math.max(1, Math.min(1, value / (kind === "waiting" ? mostWaiting : most)) * (height - 3));
       const left = Math.round(column * step);
       if (value)
-        pen.fillRect(left, kind === "waiting" ? top + 2 : top + height - 1 - tall, Math.round((column + 1) * step) - left - gap, tall);
+        pen.fillRect(left, kind === "waiting" ? top + 2 : top + height - 1 - tall,
+                     Math.round((column + 1) * step) - left - gap, tall);
     });
   }
 }
@@ -50,7 +63,8 @@ function paintPhases(pen, top, width) {
     pen.fillRect(left + 1, top + 2, right - left - 2, TRACK_HEIGHT - 5);
     pen.fillStyle = colour("ink");
     if (right - Math.max(left, 0) > 60)
-      pen.fillText(phase.kind === "phase" ? `phase ${i + 1}` : phase.kind, Math.max(left, 0) + 6, top + TRACK_HEIGHT / 2);
+      pen.fillText(phase.kind === "phase" ? `phase ${i + 1}` : phase.kind, Math.max(left, 0) + 6,
+                   top + TRACK_HEIGHT / 2);
   });
 }
 
@@ -59,7 +73,8 @@ const highestOf = counter => largest(data.counters, interval => counter.of(inter
 function paintCounter(pen, counter, top, width) {
   const most = highestOf(counter);
   for (const interval of data.counters) {
-    const [left, right] = [interval.start, interval.end].map(seconds => Math.round(shareOfWidth(tickOfSeconds(seconds)) * width));
+    const [left, right] =
+        [interval.start, interval.end].map(seconds => Math.round(shareOfWidth(tickOfSeconds(seconds)) * width));
     const tall = (counter.of(interval) || 0) / most * (TRACK_HEIGHT - 5), y = top + TRACK_HEIGHT - 2 - tall;
     pen.fillStyle = colour("panel");
     pen.fillRect(left, y, right - left, tall + 1);
@@ -83,10 +98,13 @@ function paintReleases(pen, width, height) {
   }
 }
 
-/** Samples that come in a burst must not flatten all the rest. @param {Float64Array} values */
+/**
+ * Samples that come in a burst must not flatten all the rest.
+ * @param {Float64Array} values
+ */
 function usualPeak(values) {
-  const busy = values.filter(Boolean).sort(), highest = busy.at(-1) ?? 0;
-  return isStore ? highest : Math.min(highest, 1.25 * (busy[Math.floor(0.9 * busy.length)] ?? 0));
+  const sorted = values.toSorted(), usual = sorted[Math.floor(0.97 * (sorted.length - 1))];
+  return isStore || !usual && data.sides[0].unit !== "ns" ? sorted.at(-1) : Math.min(sorted.at(-1), 1.1 * usual);
 }
 
 /** Its arguments are all that the picture depends on. */
@@ -129,7 +147,10 @@ function baselineFrom(side) {
   return base === state.base ? {} : {base, baseFrom: "", baseTo: "", baseRows: []};
 }
 
-/** @param {Row} row @param {MouseEvent} event */
+/**
+ * @param {Row} row
+ * @param {MouseEvent} event
+ */
 function chooseRow(row, event) {
   const isBase = event.shiftKey || row.side > 0, key = selectionKeys(isBase)[2], rows = state[key];
   const others = event.ctrlKey || event.metaKey ? rows.filter(each => each !== row.key) : [];
@@ -147,8 +168,11 @@ const drawRowNames = remembered(rows => {
   for (const row of rows)
     row.button = label("button", {className: row.isInner ? "inner" : "", onclick: event => chooseRow(row, event)},
                        row.height, row.name, amountText(row.running, data.sides[row.side]));
-  byId("lane-names").replaceChildren(byId("legend"), ...rows.map(row => row.button), ...tracks.map(counter =>
-    label("div", {className: "faint"}, TRACK_HEIGHT, counter?.name ?? "Phases", counter ? "≤ " + counter.text(highestOf(counter)) : "")));
+  byId("lane-names")
+      .replaceChildren(
+          byId("legend"), ...rows.map(row => row.button),
+          ...tracks.map(counter => label("div", {className: "faint"}, TRACK_HEIGHT, counter?.name ?? "Phases",
+                                         counter ? "≤ " + counter.text(highestOf(counter)) : "")));
 });
 
 function placeRange(id, from, to, isShown) {
@@ -168,7 +192,8 @@ function drawTimeline({now, base}) {
   for (const row of timeline.rows) {
     row.button.ariaPressed = String(!row.side && state.rows.includes(row.key));
     const isBaseSide = base && row.side === Number(state.base === "input");
-    row.button.classList.toggle("base", Boolean(isBaseSide) && (state.baseRows.includes(row.key) || row.side > 0 && !row.key));
+    row.button.classList.toggle("base",
+                                Boolean(isBaseSide) && (state.baseRows.includes(row.key) || row.side > 0 && !row.key));
   }
   const marked = matchingFunctions(state.search) ?? (chosenFunction() < 0 ? null : onlyFunction(chosenFunction()));
   byId("legend-waiting").hidden = !hasOffCpu;
@@ -184,8 +209,10 @@ function drawTimeline({now, base}) {
 /** @returns {{row: number, track: number}} What the pointer is over; either may be -1. */
 function placeUnder(event) {
   const y = event.clientY - byId("chart").getBoundingClientRect().top, last = timeline.rows.at(-1);
-  return {row: timeline.rows.findIndex(row => y >= row.top && y < row.top + row.height),
-          track: Math.floor((y - last.top - last.height) / TRACK_HEIGHT)};
+  return {
+    row: timeline.rows.findIndex(row => y >= row.top && y < row.top + row.height),
+    track: Math.floor((y - last.top - last.height) / TRACK_HEIGHT)
+  };
 }
 
 const atTick = (items, tick) => items.find(item => tick >= tickOfSeconds(item.start) && tick < tickOfSeconds(item.end));
@@ -196,20 +223,29 @@ function timelineTip(event) {
   const when = tickText(Math.floor(tick)) + (isStore ? "" : " s");
   if (row >= 0) {
     const columns = timeline.columns[row], column = Math.floor(shareOfWidth(tick) * columns.running.length);
-    const side = data.sides[timeline.rows[row].side], length = (timeline.to - timeline.from) / columns.running.length * data.tickNs;
+    const side = data.sides[timeline.rows[row].side],
+          length = (timeline.to - timeline.from) / columns.running.length * data.tickNs;
     const running = columns.running[column], waiting = columns.waiting[column], marked = columns.marked[column];
-    return [timeline.rows[row].name, when,
-            side.unit === "ns" ? `${duration(running)} on the CPU: ${(running / length).toFixed(2)} cores` : `${count(running)} ${side.unit}`,
-            marked ? `${percent(marked, running)} of that in ${state.search || state.func}` : "",
-            waiting ? `${duration(waiting)} off the CPU` : ""];
+    return [
+      timeline.rows[row].name, when,
+      side.unit === "ns" ? `${duration(running)} on the CPU: ${(running / length).toFixed(2)} cores`
+                         : `${count(running)} ${side.unit}`,
+      marked ? `${percent(marked, running)} of that in ${state.search || state.func}` : "",
+      waiting ? `${duration(waiting)} off the CPU` : ""
+    ];
   }
   const counter = tracks[track], item = atTick(counter ? data.counters : data.phases, tick);
   if (!item || counter === undefined)
     return [];
-  return counter ? [`${counter.name}: ${counter.text(counter.of(item) || 0)}`, when] : [item.kind, item.evidence ?? "", "Click to select it"];
+  return counter ? [`${counter.name}: ${counter.text(counter.of(item) || 0)}`, when]
+                 : [item.kind, item.evidence ?? "", "Click to select it"];
 }
 
-/** @param {boolean} isBase @param {number} from @param {number} to In ticks. */
+/**
+ * @param {boolean} isBase
+ * @param {number} from
+ * @param {number} to In ticks.
+ */
 function rangeChanges(isBase, from, to) {
   const [fromKey, toKey] = selectionKeys(isBase);
   return {[fromKey]: tickText(from), [toKey]: tickText(to)};
@@ -218,7 +254,8 @@ function rangeChanges(isBase, from, to) {
 function followDrag(event, entry) {
   const {start, isBase, side} = timeline.drag, here = tickUnder(event);
   // The ends are no more exact than a pixel, so that they read well.
-  const step = isStore ? 1 : 10 ** Math.max(0, Math.floor(Math.log10((timeline.to - timeline.from) / byId("plot").clientWidth)));
+  const step =
+      isStore ? 1 : 10 ** Math.max(0, Math.floor(Math.log10((timeline.to - timeline.from) / byId("plot").clientWidth)));
   const from = Math.floor(Math.min(start, here) / step) * step, to = Math.ceil(Math.max(start, here) / step) * step;
   update({...isBase ? baselineFrom(side) : {}, ...rangeChanges(isBase, from, Math.max(to, from + step))}, entry);
 }
@@ -228,7 +265,10 @@ function clickTimeline(event) {
   const {isBase, side} = timeline.drag, tick = tickUnder(event), [fromKey, toKey] = selectionKeys(isBase);
   const phase = tracks[placeUnder(event).track] === null && atTick(data.phases, tick);
   if (phase)
-    update({...isBase ? baselineFrom(side) : {}, ...rangeChanges(isBase, Math.floor(tickOfSeconds(phase.start)), Math.floor(tickOfSeconds(phase.end)) + 1)});
+    update({
+      ...isBase ? baselineFrom(side) : {},
+      ...rangeChanges(isBase, Math.floor(tickOfSeconds(phase.start)), Math.floor(tickOfSeconds(phase.end)) + 1)
+    });
   else if (isStore && !state[fromKey])
     followDrag(event, "push");
   else
@@ -244,7 +284,8 @@ function moveRange(event) {
   const step = Math.ceil((timeline.to - timeline.from) / 20), {from, to} = currentWeights().now;
   const shift = clamp(direction * step, span.from - from, Math.max(0, span.to - to));
   const range = !state.from && !state.to ? [timeline.from, timeline.from + step]
-                : event.shiftKey ? [from, clamp(to + direction * step, from + 1, span.to)] : [from + shift, to + shift];
+                : event.shiftKey         ? [from, clamp(to + direction * step, from + 1, span.to)]
+                                         : [from + shift, to + shift];
   update(rangeChanges(false, ...range), "replace");
 }
 
@@ -254,7 +295,8 @@ function startTimeline() {
     if (event.button)
       return;
     const side = timeline.rows[placeUnder(event).row]?.side ?? 0;
-    timeline.drag = {start: tickUnder(event), x: event.clientX, side, isBase: event.shiftKey || side > 0, hasMoved: false};
+    timeline
+        .drag = {start: tickUnder(event), x: event.clientX, side, isBase: event.shiftKey || side > 0, hasMoved: false};
     plot.setPointerCapture(event.pointerId);
   };
   plot.onpointermove = event => {

@@ -29,7 +29,10 @@ const runningShare = 1 - laneFacts.reduce((waits, facts) => waits + facts.waits,
 const buildName = lane => `${lane.program || "unknown"} ${lane.build.slice(0, 8)}`.trim();
 const idText = id => id >= 0 ? ` ${id}` : "";
 
-/** @param {string} key @param {Lane} lane */
+/**
+ * @param {string} key
+ * @param {Lane} lane
+ */
 function rowName(key, lane) {
   const kind = key.slice(0, key.indexOf(":"));
   if (isStore)
@@ -38,13 +41,29 @@ function rowName(key, lane) {
                         : (lane.process || "process") + (kind === "pid" ? idText(lane.pid) : "");
 }
 
-/** @param {number[]} lanes @returns {Row} */
+/**
+ * @param {number[]} lanes
+ * @returns {Row}
+ */
 function makeRow(name, key, side, lanes) {
   const sum = kind => lanes.reduce((total, lane) => total + laneFacts[lane][kind], 0);
-  return {name, key, side, lanes, running: sum("running"), waiting: sum("waiting"), isInner: false, height: isStore ? 30 : 22};
+  return {
+    name,
+    key,
+    side,
+    lanes,
+    running: sum("running"),
+    waiting: sum("waiting"),
+    isInner: false,
+    height: isStore ? 30 : 22
+  };
 }
 
-/** Busiest first. A task that was renamed goes by its busiest name. @param {number[]} lanes @returns {Row[]} */
+/**
+ * Busiest first. A task that was renamed goes by its busiest name.
+ * @param {number[]} lanes
+ * @returns {Row[]}
+ */
 function groupLanes(lanes, kind) {
   const groups = new Map();
   for (const lane of lanes.toSorted((a, b) => laneFacts[b].running - laneFacts[a].running)) {
@@ -52,11 +71,15 @@ function groupLanes(lanes, kind) {
     (groups.get(key) ?? groups.set(key, []).get(key)).push(lane);
   }
   groups.delete(undefined);
-  return [...groups].map(([key, own]) => makeRow(rowName(key, data.lanes[own[0]]), key, data.lanes[own[0]].side, own))
-                    .sort((a, b) => b.running - a.running || b.waiting - a.waiting);
+  return [...groups]
+      .map(([key, own]) => makeRow(rowName(key, data.lanes[own[0]]), key, data.lanes[own[0]].side, own))
+      .sort((a, b) => b.running - a.running || b.waiting - a.waiting);
 }
 
-/** @param {string} by @returns {Row[]} */
+/**
+ * @param {string} by
+ * @returns {Row[]}
+ */
 const timelineRows = remembered(by => data.sides.flatMap((_, side) => {
   const lanes = [...data.lanes.keys()].filter(lane => data.lanes[lane].side === side && laneFacts[lane].first >= 0);
   const rows = groupLanes(lanes, by === "thread" ? "pid" : by).flatMap(row => {
@@ -69,7 +92,10 @@ const timelineRows = remembered(by => data.sides.flatMap((_, side) => {
 }));
 
 /**
- * @param {Row[]} rows @param {number} from @param {number} to @param {number} width In columns.
+ * @param {Row[]} rows
+ * @param {number} from
+ * @param {number} to
+ * @param {number} width In columns.
  * @param {?Uint8Array} marked Functions whose time is to stand out.
  * @returns {Columns[]} One for each row.
  */
@@ -77,8 +103,13 @@ const timelineColumns = remembered((rows, from, to, width, marked) => {
   // Lanes that are in the same rows are summed together.
   const rowsOf = data.lanes.map(() => []), sets = new Map();
   rows.forEach((row, number) => row.lanes.forEach(lane => rowsOf[lane].push(number)));
-  const setOf = Int32Array.from(rowsOf, own => (sets.get(own.join()) ?? sets.set(own.join(), {own, at: sets.size * width}).get(own.join())).at);
-  const make = length => ({running: new Float64Array(length), waiting: new Float64Array(length), marked: new Float64Array(length)});
+  const setOf = Int32Array.from(rowsOf, own => {
+    if (!sets.has(own.join()))
+      sets.set(own.join(), {own, at: sets.size * width});
+    return sets.get(own.join()).at;
+  });
+  const make = length =>
+      ({running: new Float64Array(length), waiting: new Float64Array(length), marked: new Float64Array(length)});
   const sums = make(sets.size * width), below = marked && nodesBelow(data.nodes, marked), scale = width / (to - from);
   const {tick, site, lane, weight} = data.samples, {node, isOffCpu} = data.sites;
   for (let i = sampleAt(from), end = hasOffCpu ? tick.length : sampleAt(to); i < end; i++) {
@@ -105,23 +136,40 @@ const timelineColumns = remembered((rows, from, to, width, marked) => {
 
 /** @type {{name: string, of: (interval: object) => number, text: (value: number) => string}[]} */
 const counterRows = (() => {
-  const rate = key => interval => interval[key] / (interval.end - interval.start), perSecond = value => count(value) + "/s";
+  const rate = key => interval => interval[key] / (interval.end - interval.start),
+        perSecond = value => count(value) + "/s";
   return [
-    {name: "CPU time", of: interval => rate("cpu_nanoseconds")(interval) / 1e9, text: value => value.toFixed(2) + " cores"},
+    {
+      name: "CPU time",
+      of: interval => rate("cpu_nanoseconds")(interval) / 1e9,
+      text: value => value.toFixed(2) + " cores"
+    },
     {name: "Resident", of: interval => interval.resident_bytes, text: value => threeDigits(value / 1e6) + " MB"},
     {name: "Switches", of: rate("context_switches"), text: perSecond},
     {name: "Page faults", of: rate("page_faults"), text: perSecond},
-    {name: "Instructions", of: interval => interval.instructions / interval.cycles, text: value => value.toFixed(2) + "/cycle"},
+    {
+      name: "Instructions",
+      of: interval => interval.instructions / interval.cycles,
+      text: value => value.toFixed(2) + "/cycle"
+    },
     {name: "Cache misses", of: rate("cache_misses"), text: perSecond},
   ].filter(counter => data.counters.some(interval => counter.of(interval) > 0));
 })();
 
-/** Each build of a store that followed another of its program. @type {{row: Row, before: Row, tick: number}[]} */
+/**
+ * Each build of a store that followed another of its program.
+ * @type {{row: Row, before: Row, tick: number}[]}
+ */
 const releases = (() => {
-  const lanes = [...data.lanes.keys()].filter(lane => data.lanes[lane].build && !data.lanes[lane].side && laneFacts[lane].first >= 0);
-  const builds = groupLanes(lanes, "build").map(row => ({
-    row, lane: data.lanes[row.lanes[0]], tick: row.lanes.reduce((first, lane) => Math.min(first, laneFacts[lane].first), span.to),
-  })).sort((a, b) => a.tick - b.tick || a.lane.debut - b.lane.debut);
+  const lanes = [...data.lanes.keys()].filter(lane => data.lanes[lane].build && !data.lanes[lane].side &&
+                                                      laneFacts[lane].first >= 0);
+  const builds = groupLanes(lanes, "build")
+                     .map(row => ({
+                            row,
+                            lane: data.lanes[row.lanes[0]],
+                            tick: row.lanes.reduce((first, lane) => Math.min(first, laneFacts[lane].first), span.to),
+                          }))
+                     .sort((a, b) => a.tick - b.tick || a.lane.debut - b.lane.debut);
   const earlier = (build, i) => builds.slice(0, i).findLast(other => other.lane.program === build.lane.program);
   return builds.map((build, i) => ({...build, before: earlier(build, i)?.row})).filter(build => build.before);
 })();

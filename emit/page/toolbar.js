@@ -11,7 +11,14 @@ function selectionText(selection) {
   return selection.unit === "events" ? `${count(selection.weight)} events · ${samples}` : samples;
 }
 
-const rangeText = (from, to) => from || to ? `${from || "start"} – ${to || "end"}${isStore ? "" : " s"}` : "";
+/**
+ * @param {string} from
+ * @param {string} to Either may be empty.
+ */
+function rangeText(from, to) {
+  const text = from && to ? `${from} – ${to}` : from ? "from " + from : to && "up to " + to;
+  return text && !isStore ? text + " s" : text;
+}
 
 /** @param {string[]} rows */
 function rowsText(rows, side) {
@@ -19,13 +26,22 @@ function rowsText(rows, side) {
   return rows.map(key => laneOf(key) ? rowName(key, laneOf(key)) : key).join(", ");
 }
 
-/** Each has what undoes it. @param {Shown} shown @returns {{text: string, undo: object, className?: string}[]} */
+/**
+ * Each has what undoes it.
+ * @param {Shown} shown
+ * @returns {{text: string, undo: object, className?: string}[]}
+ */
 function filtersInForce({base}) {
-  const side = state.base === "input" ? data.sides.length - 1 : 0, without = (list, key) => list.filter(each => each !== key);
-  const baseParts = [side ? data.sides[side].title : "", rowsText(state.baseRows, side), rangeText(state.baseFrom, state.baseTo)];
+  const side = state.base === "input" ? data.sides.length - 1 : 0,
+        without = (list, key) => list.filter(each => each !== key);
+  const baseParts =
+      [side ? data.sides[side].title : "", rowsText(state.baseRows, side), rangeText(state.baseFrom, state.baseTo)];
   return [
-    base && {text: `Baseline: ${baseParts.filter(Boolean).join(", ") || "all"} · ${amountText(base.weight, base)}`,
-             className: "base", undo: {base: "", baseFrom: "", baseTo: "", baseRows: []}},
+    base && {
+      text: `Baseline: ${baseParts.filter(Boolean).join(", ") || "all"} · ${amountText(base.weight, base)}`,
+      className: "base",
+      undo: {base: "", baseFrom: "", baseTo: "", baseRows: []}
+    },
     (state.zoomFrom || state.zoomTo) && {text: "Zoomed timeline", undo: {zoomFrom: "", zoomTo: ""}},
     state.rows.length && {text: rowsText(state.rows, 0), undo: {rows: []}},
     (state.from || state.to) && {text: rangeText(state.from, state.to), undo: {from: "", to: ""}},
@@ -36,22 +52,32 @@ function filtersInForce({base}) {
   ].filter(Boolean);
 }
 
-/** @param {Shown} shown @returns {string[]} */
+/**
+ * @param {Shown} shown
+ * @returns {string[]}
+ */
 function notices({now, base, isAbsolute}) {
   const few = (selection, name) => {
     const kept = Math.ceil(selection.count / data.thinning);
     if (kept >= FEW_SAMPLES || !data.sampleCount || state.time === "off-cpu" && kept)
       return "";
     // Half the width of the 95% interval of a share of one half.
-    return kept ? `Too few samples in the ${name}: with ${count(kept)}, a share can be off by ${count(98 / Math.sqrt(kept))} points.`
+    const doubt = count(98 / Math.sqrt(kept));
+    return kept ? `Too few samples in the ${name}: with ${count(kept)}, a share can be off by ${doubt} points.`
                 : `The ${name} holds no samples.`;
   };
   const lengthText = ({length}) => isStore ? plural(length, "hour") : duration(length * data.tickNs);
-  const isUneven = base?.count && now.count && (isStore || state.base !== "input") && Math.abs(now.length / base.length - 1) > 0.1;
+  const isUneven =
+      base?.count && now.count && (isStore || state.base !== "input") && Math.abs(now.length / base.length - 1) > 0.1;
   return [
-    isUneven ? `The selection covers ${lengthText(now)} and the baseline ${lengthText(base)}, so shares compare better than times.` : "",
-    few(now, "selection"), base ? few(base, "baseline") : "",
-    data.thinning > 1 ? `Thinned to one sample in ${count(data.thinning)}. The timeline's rows keep their totals; the figures of functions are estimates.` : "",
+    isUneven ? `The selection covers ${lengthText(now)} and the baseline ${lengthText(base)}, ` +
+                   "so shares compare better than times."
+             : "",
+    few(now, "selection"),
+    base ? few(base, "baseline") : "",
+    data.thinning > 1 ? `Thinned to one sample in ${count(data.thinning)}. ` +
+                            "The timeline's rows keep their totals; the figures of functions are estimates."
+                      : "",
     isAbsolute ? "" : "The two sides have no common unit, so only their shares are compared.",
     hasTimes && data.sides.some(side => side.hasUntimed) ? "Some samples have no times, and stand at 0 s." : "",
     ...data.notes,
@@ -62,8 +88,10 @@ function notices({now, base, isAbsolute}) {
 function drawFooter(shown) {
   const func = subjectFunction();
   byId("actions").hidden = func < 0;
-  byId("chosen").replaceChildren(...func < 0 ? [element("span", {className: "faint"}, "Click a function to choose it. ? lists the keys.")]
-    : [element("b", {}, data.functions[func].name), " · " + figureLines(figuresOf(shown, func), shown).join(" · ")]);
+  byId("chosen").replaceChildren(
+      ...func < 0 ? [element("span", {className: "faint"}, "Click a function to choose it. ? lists the keys.")] : [
+        element("b", {}, data.functions[func].name), " · " + figureLines(figuresOf(shown, func), shown).join(" · ")
+      ]);
 }
 
 /** @param {Shown} shown */
@@ -74,16 +102,19 @@ function drawBars(shown) {
   for (const id of ["time", "by", "from", "to", "search", "colour"])
     if (byId(id).value !== state[id])
       byId(id).value = state[id];
-  byId("releases").value = releases.findIndex(({row, before}) => String(state.rows) === row.key && String(state.baseRows) === before.key);
+  byId("releases").value =
+      releases.findIndex(({row, before}) => String(state.rows) === row.key && String(state.baseRows) === before.key);
   byId("up").checked = Boolean(state.up);
   byId("up-label").hidden = !["flame", "tree"].includes(state.view);
   byId("colour").hidden = !base || state.view !== "flame";
   byId("zoom").hidden = !state.from && !state.to;
   byId("fold-timeline").ariaExpanded = String(!state.folded);
-  byId("chips").replaceChildren(...filtersInForce(shown).map(({text, undo, className = ""}) =>
-    element("button", {className, title: "Remove: " + text, onclick: () => update(undo)}, "✕ " + text)));
+  byId("chips").replaceChildren(...filtersInForce(shown).map(
+      ({text, undo, className = ""}) =>
+          element("button", {className, title: "Remove: " + text, onclick: () => update(undo)}, "✕ " + text)));
   if (!base && data.sides.length > 1)
-    byId("chips").append(element("button", {onclick: () => update({base: "input"})}, "Compare with " + data.sides[1].title));
+    byId("chips").append(
+        element("button", {onclick: () => update({base: "input"})}, "Compare with " + data.sides[1].title));
   byId("notices").replaceChildren(...notices(shown).map(text => element("li", {}, text)));
   for (const tab of byId("tabs").children) {
     tab.ariaSelected = String(tab.dataset.view === state.view);
@@ -100,15 +131,24 @@ function startBars() {
   byId("title").textContent = byId("title").title = [side.title, ...new Set(side.events)].join(" · ");
   byId("time").hidden = !hasOffCpu;
   byId("time").querySelector("[value=wall]").disabled = side.unit !== "ns";
-  byId("by").append(...isStore ? ["build", ...data.labels].map(label => option(label, "By " + label))
-                               : [option("thread", "By thread"), option("pid", "By process"), option("name", "By process name")]);
-  byId("releases").append(option(-1, "Compare releases…"),
-                          ...releases.map(({row, before}, i) => option(i, `${before.name} → ${row.name}`)).reverse());
+  byId("by").append(
+      ...isStore ? ["build", ...data.labels].map(label => option(label, "By " + label))
+                 : [option("thread", "By thread"), option("pid", "By process"), option("name", "By process name")]);
+  byId("releases")
+      .append(option(-1, "Compare releases…"),
+              ...releases.map(({row, before}, i) => option(i, `${before.name} → ${row.name}`)).reverse());
   byId("releases").hidden = !releases.length;
   byId("releases").onchange = ({target}) => {
     const release = releases[target.value];
-    update({from: "", to: "", baseFrom: "", baseTo: "", base: release ? "part" : "",
-            rows: release ? [release.row.key] : [], baseRows: release ? [release.before.key] : []});
+    update({
+      from: "",
+      to: "",
+      baseFrom: "",
+      baseTo: "",
+      base: release ? "part" : "",
+      rows: release ? [release.row.key] : [],
+      baseRows: release ? [release.before.key] : []
+    });
   };
   for (const id of ["by", "bounds", "set-base", "fold-timeline"])
     byId(id).hidden = !hasTimes;

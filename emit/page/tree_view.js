@@ -3,7 +3,14 @@
 const BRANCHES_AT_FIRST = 12, MOST_OPENED_BY_ITSELF = 60, INDENT = 12;
 
 /** Paths are functions joined by commas. `open` and `limits` have what the user has changed. */
-const treeView = {open: new Map(), limits: new Map(), chosen: "", shape: "", rows: [], lines: []};
+const treeView = {
+  open: new Map(),
+  limits: new Map(),
+  chosen: "",
+  shape: "",
+  rows: [],
+  lines: []
+};
 const treeRoot = remembered(rootBranch);
 
 /** @param {Shown} all */
@@ -17,11 +24,12 @@ function drawTree(all) {
   treeView.rows = [];
   const addBelow = (above, abovePath, isLeading) => {
     const below = branchesBelow(shown, above).sort((a, b) => rank(b) - rank(a));
-    const limit = treeView.limits.get(abovePath) ?? BRANCHES_AT_FIRST;
+    const limit = treeView.limits.get(abovePath) ?? (above.depth ? BRANCHES_AT_FIRST : Infinity);
     below.slice(0, limit).forEach((branch, i) => {
       const path = `${abovePath},${branch.func}`, canOpen = hasBranches(shown, branch);
       const leads = isLeading && (!i || rank(branch) > 0.1 * rank(treeRoot(shown, Boolean(state.up)))) &&
-                    branch.depth < MOST_OPENED_BY_ITSELF && !matches?.[above.func] && (!state.up || !i);
+                    branch.depth < MOST_OPENED_BY_ITSELF && !matches?.[above.func] &&
+                    (!state.up || !i && branch.depth < 3);
       const row = {branch, path, canOpen, isOpen: canOpen && (treeView.open.get(path) ?? leads)};
       treeView.rows.push(row);
       lines.push(row);
@@ -33,10 +41,33 @@ function drawTree(all) {
   };
   addBelow(treeRoot(shown, Boolean(state.up)), "", true);
   const chosen = chosenTreeRow();
-  const headings = [...columns.map(column => figureHeading(column, column.label)),
-                    element("th", {}, state.up ? "Function, then its callers" : "Function, then what it calls")];
+  const headings = [
+    ...columns.map(column => figureHeading(column, column.label)),
+    element("th", {}, state.up ? "Function, then its callers" : "Function, then what it calls")
+  ];
   treeView.lines = lines;
-  fillPane(byId("tree-view"), headings, lines, line => line.branch ? treeLine(line, columns, line === chosen) : moreLine(line, columns));
+  fillPane(byId("tree-view"), headings, lines,
+           line => line.branch ? treeLine(line, columns, line === chosen) : moreLine(line, columns));
+}
+
+/** Opens the way to the chosen function's heaviest call, unless one is listed, and scrolls to it. */
+function revealInTree() {
+  const {tree, now} = currentWeights(), func = chosenFunction(), total = now.byNode.total;
+  if (func >= 0 && !chosenTreeRow() && !state.up) {
+    let node = 0, path = "";
+    for (let other = 1; other < tree.size; other++)
+      if (tree.func[other] === func && total[other] > (node && total[node]))
+        node = other;
+    const callers = [];
+    for (node = tree.parent[node]; node; node = tree.parent[node])
+      callers.unshift(tree.func[node]);
+    for (const caller of callers) {
+      treeView.open.set(path += "," + caller, true);
+      treeView.limits.set(path, Infinity);
+    }
+    drawPage();
+  }
+  showRow(byId("tree-view"), treeView.lines.indexOf(chosenTreeRow()));
 }
 
 function chosenTreeRow() {
@@ -52,23 +83,36 @@ function chooseTreeRow(row, isOpen = row.isOpen) {
   showRow(byId("tree-view"), treeView.lines.indexOf(chosenTreeRow()));
 }
 
-/** Stands for the lighter branches. @param {Column[]} columns */
+/**
+ * Stands for the lighter branches.
+ * @param {Column[]} columns
+ */
 function moreLine({abovePath, depth, limit, left}, columns) {
   const onclick = () => {
     treeView.limits.set(abovePath, limit * 10);
     drawPage();
     showRow(byId("tree-view"), -1);
   };
-  const more = element("button", {className: "more", onclick, style: `margin-left: ${depth * INDENT + 16}px`}, `${count(left)} more…`);
+  const more = element("button", {className: "more", onclick, style: `margin-left: ${depth * INDENT + 16}px`},
+                       `${count(left)} more…`);
   return element("tr", {}, columns.map(column => cell(column.className ?? "")), cell("function", more));
 }
 
 /** @param {Column[]} columns */
 function treeLine(row, columns, isChosen) {
-  const twisty = element("button", {className: "twisty", tabIndex: -1, ariaLabel: "Open or close"}, !row.canOpen ? "" : row.isOpen ? "▾" : "▸");
+  const twisty = element("button", {className: "twisty", tabIndex: -1, ariaLabel: "Open or close"},
+                         !row.canOpen ? ""
+                         : row.isOpen ? "▾"
+                                      : "▸");
   twisty.style.marginLeft = (row.branch.depth - 1) * INDENT + "px";
-  const onclick = event => void (event.target.closest("a") || chooseTreeRow(row, row.isOpen !== (event.target === twisty)));
-  return element("tr", {onclick, className: isChosen ? "chosen" : "", ariaLevel: row.branch.depth, ariaExpanded: row.canOpen ? String(row.isOpen) : null},
+  const onclick = event =>
+      void (event.target.closest("a") || chooseTreeRow(row, row.isOpen !== (event.target === twisty)));
+  return element("tr", {
+    onclick,
+    className: isChosen ? "chosen" : "",
+    ariaLevel: row.branch.depth,
+    ariaExpanded: row.canOpen ? String(row.isOpen) : null
+  },
                  columns.map(column => figureCell(column, row.branch)), functionCell(row.branch.func, twisty));
 }
 
@@ -83,7 +127,8 @@ function moveInTree(event) {
   else if (event.key === "ArrowRight")
     chooseTreeRow(row.isOpen ? rows[at + 1] : row, row.isOpen ? undefined : row.canOpen);
   else
-    chooseTreeRow(row.isOpen ? row : rows.find(other => other.branch === row.branch.above) ?? row, row.isOpen ? false : undefined);
+    chooseTreeRow(row.isOpen ? row : rows.find(other => other.branch === row.branch.above) ?? row,
+                  row.isOpen ? false : undefined);
 }
 
 function startTree() {

@@ -17,6 +17,7 @@ from windows import HOUR, NOON, add_windows, recording_of
 
 SERVER = PROGRAMS / "forked_server.c"
 SECOND = 10**9
+WAITS = Event("offcpu-time", SOFTWARE, config=3, chains=True)
 ODD = """</script><!--<script><img src=x onerror="document.title='ran'">&amp;\x1b[31m\u202e é""" + os.fsdecode(b"\xff")
 ODD_SHOWN = ODD.replace("\x1b", r"\x1b").replace("\u202e", r"\u202e")[:-1] + "\ufffd"
 # Only the rows in sight exist, so this scrolls through them.
@@ -365,7 +366,7 @@ def test_a_store_without_call_stacks_has_its_hours(blank, tmp_path):
 
 
 def test_threads_waits_counters_and_two_ranges(blank, tmp_path):
-    data = PerfData(Event("cpu-clock", SOFTWARE, period=10**7), Event("offcpu-time", SOFTWARE, config=3, chains=True))
+    data = PerfData(Event("cpu-clock", SOFTWARE, period=10**7), WAITS)
     data.comm(7, "app", exec=True)
     data.comm(7, "helper", tid=8)
     for number, path in enumerate(["/none/early", "/none/late", "/none/wait"]):
@@ -394,6 +395,15 @@ def test_threads_waits_counters_and_two_ranges(blank, tmp_path):
     start = float(blank.state("from"))
     blank.find("#timeline").send_keys(Keys.LEFT)
     assert float(blank.state("from")) == pytest.approx(start - 0.2, abs=0.001)
+
+
+def test_a_hung_process_opens_at_its_waits(blank, tmp_path):
+    data = PerfData(WAITS)
+    data.mmap(7, 0x400000, 0x1000, "/none/lock")
+    data.sample(7, 0x400000, period=3 * SECOND)
+    blank.view(data.write(tmp_path / "perf.data"), fragment="view=functions")
+    assert blank.texts("#amount") == ["3.00 s off the CPU · 1 sample"]
+    assert blank.figures("#table", "self") == [("[lock]", 3 * SECOND)]
 
 
 @pytest.fixture(name="stacks")
@@ -439,6 +449,15 @@ def test_trees_focus_hide_drop_and_search(stacks):
     assert tree() == ["read 600", "parse 500", "main 500", "visit 100", "visit 200", "main 50"]
     stacks.press("i", "/", "visit", Keys.ENTER)
     assert tree() == ["main 300", "visit 300", "read 100"]
+
+
+def test_long_tables_scroll_and_the_tree_opens_at_the_chosen_function(blank, tmp_path):
+    (tmp_path / "folded").write_text("".join(f"main;outer{i};inner{i} {500 - i}\n" for i in range(300)))
+    blank.view(tmp_path / "folded", fragment="view=functions&sort=-self")
+    blank.press(Keys.END, Keys.PAGE_UP, Keys.PAGE_UP)
+    assert blank.texts("#table .chosen a") == ["inner40"] and blank.is_in_view("#table .chosen")
+    blank.press("2")
+    assert blank.texts("#tree-view .chosen a") == ["inner40"] and blank.is_in_view("#tree-view .chosen")
 
 
 def test_odd_names_stay_text_in_a_narrow_window(blank, tmp_path):

@@ -80,10 +80,11 @@ const shapedTree = remembered(shape => {
 /**
  * @param {Tree} tree
  * @param {Float64Array} self By node.
+ * @param {Float64Array} total Is overwritten.
  * @returns {Sums}
  */
-function sumsByNode({size, parent}, self) {
-  const total = self.slice();
+function sumsByNode({size, parent}, self, total = new Float64Array(size)) {
+  total.set(self);
   for (let node = size - 1; node > 0; node--)
     total[parent[node]] += total[node];
   return {self, total};
@@ -92,16 +93,17 @@ function sumsByNode({size, parent}, self) {
 /**
  * @param {Tree} tree
  * @param {Float64Array} bySite
+ * @param {Sums} room Is overwritten, since fresh memory would take longer than the sums.
  * @returns {Sums}
  */
-function sumSites(tree, bySite) {
-  const self = new Float64Array(tree.size), nodeOf = tree.nodeOf, siteNode = data.sites.node;
+function sumSites(tree, bySite, room) {
+  const self = room.self.fill(0), nodeOf = tree.nodeOf, siteNode = data.sites.node;
   for (let site = 0; site < bySite.length; site++) {
     const node = nodeOf ? nodeOf[siteNode[site]] : siteNode[site];
     if (node >= 0)
       self[node] += bySite[site];
   }
-  return sumsByNode(tree, self);
+  return sumsByNode(tree, self, room.total);
 }
 
 /**

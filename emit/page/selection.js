@@ -51,6 +51,28 @@ function isInRows(lane, rows) {
 }
 
 /**
+ * The loop that a drag waits for.
+ * @param {Float64Array} bySite
+ * @param {Float64Array} amount By sample.
+ * @param {Uint8Array} lanes Those to take.
+ * @param {number} unwanted A value of `isOffCpu`, or -1.
+ * @returns {number[]} The weight and count of what was taken, and the ticks that hold any.
+ */
+function addSamples(bySite, amount, first, end, lanes, unwanted) {
+  const {tick, site, lane, weight, count} = data.samples, isOffCpu = data.sites.isOffCpu, totals = new Float64Array(3);
+  for (let i = first, last = -1; i < end; i++) {
+    if (!lanes[lane[i]] || isOffCpu[site[i]] === unwanted)
+      continue;
+    bySite[site[i]] += amount[i];
+    totals[0] += weight[i];
+    totals[1] += count[i];
+    totals[2] += Math.min(tick[i] - last, 1);
+    last = tick[i];
+  }
+  return [...totals];
+}
+
+/**
  * @param {string} wanted The JSON of side, range, rows and kind of time.
  * @param {"weight"|"count"} summed By site.
  * @returns {Selection}
@@ -58,31 +80,21 @@ function isInRows(lane, rows) {
 function selectSamples(wanted, summed = "weight") {
   const [side, fromText, toText, rows, time] = JSON.parse(wanted);
   const from = parseTick(fromText, span.from), to = parseTick(toText, span.to);
-  const bySite = new Float64Array(data.siteCount), amount = data.samples[summed];
   const lanes = Uint8Array.from(data.lanes, lane => lane.side === side && isInRows(lane, rows));
-  const unwanted = time === "wall" ? -1 : time === "off-cpu" ? 0 : 1, isOffCpu = data.sites.isOffCpu;
-  const {tick, site, lane, weight, count} = data.samples;
-  let allWeight = 0, allCount = 0, ticks = 0;
-  for (let i = sampleAt(from), end = sampleAt(to), last = -1; i < end; i++) {
-    if (!lanes[lane[i]] || (hasOffCpu ? isOffCpu[site[i]] : 0) === unwanted)
-      continue;
-    bySite[site[i]] += amount[i];
-    allWeight += weight[i];
-    allCount += count[i];
-    ticks += tick[i] === last ? 0 : 1;
-    last = tick[i];
-  }
+  const unwanted = time === "wall" ? -1 : time === "off-cpu" ? 0 : 1, bySite = new Float64Array(data.siteCount);
+  const [weight, count, ticks] = addSamples(bySite, data.samples[summed], sampleAt(from), sampleAt(to), lanes, unwanted);
   const unit = time === "off-cpu" ? "ns" : data.sides[side].unit,
         length = isStore ? ticks : Math.min(to, span.to) - from;
   const countBySite = () => selectSamples(wanted, "count").bySite;
-  return {from, to, length, bySite, countBySite, weight: allWeight, count: allCount, unit};
+  return {from, to, length, bySite, countBySite, weight, count, unit};
 }
 
 /** @returns {(tree: Tree, wanted: string) => Weights} */
 function weigher() {
   const select = remembered(selectSamples), byFunction = remembered(sumsByFunction);
+  const roomFor = remembered(({size}) => ({self: new Float64Array(size), total: new Float64Array(size)}));
   return remembered((tree, wanted) => {
-    const selection = select(wanted), byNode = sumSites(tree, selection.bySite);
+    const selection = select(wanted), byNode = sumSites(tree, selection.bySite, roomFor(tree));
     return {...selection, byNode, byFunction: () => byFunction(tree, byNode)};
   });
 }

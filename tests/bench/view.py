@@ -27,11 +27,12 @@ const at = share => ({clientX: box.left + share * box.width, clientY: box.top + 
 plot.onpointerdown(at(from));
 const start = performance.now();
 plot.onpointermove(at(to));
-requestAnimationFrame(() => setTimeout(() => {
+const afterFrame = then => requestAnimationFrame(() => setTimeout(then));
+afterFrame(() => {
   const spent = performance.now() - start;
   plot.onpointerup(at(to));
-  arguments[1](spent);
-}));
+  afterFrame(() => arguments[1](spent));
+});
 """
 
 

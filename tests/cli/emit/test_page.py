@@ -274,6 +274,7 @@ def test_the_hottest_function_between_two_times_its_callers_and_its_hottest_inst
         assert blank.figures("#callers", "total") == callers and callers[0][0].startswith("handle_")
 
     blank.follow("#table", hottest)
+    blank.each("#fold-all", "it.click()")
     [function] = hotfeed_json("annotate", "--symbol", hottest, *times, data)["functions"]
     rows = blank.each("#code .instruction", "['0x' + it.querySelector('.address').textContent, parseInt(it.cells[0].title)]")
     assert {address: samples for address, samples in rows if samples} == {

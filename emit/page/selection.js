@@ -82,7 +82,8 @@ function selectSamples(wanted, summed = "weight") {
   const from = parseTick(fromText, span.from), to = parseTick(toText, span.to);
   const lanes = Uint8Array.from(data.lanes, lane => lane.side === side && isInRows(lane, rows));
   const unwanted = time === "wall" ? -1 : time === "off-cpu" ? 0 : 1, bySite = new Float64Array(data.siteCount);
-  const [weight, count, ticks] = addSamples(bySite, data.samples[summed], sampleAt(from), sampleAt(to), lanes, unwanted);
+  const [weight, count, ticks] =
+      addSamples(bySite, data.samples[summed], sampleAt(from), sampleAt(to), lanes, unwanted);
   const unit = time === "off-cpu" ? "ns" : data.sides[side].unit,
         length = isStore ? ticks : Math.min(to, span.to) - from;
   const countBySite = () => selectSamples(wanted, "count").bySite;

@@ -13,6 +13,8 @@ bool binary_source_joins(const struct binary_source *source, const struct module
 
 struct build_debut binary_source_debut(const struct binary_source *source, const struct module *build)
 {
+    if (!binary_source_is_store(source))
+        return (struct build_debut){0};
     struct build_id_text id = build_id_format(&build->build_id);
     VECTOR_EACH(debut, source->debuts)
         if (strcmp(debut->id.text, id.text) == 0)

@@ -198,7 +198,12 @@ def test_a_thread_that_outranks_the_recorder_keeps_its_own_time(workload, data):
 def test_call_stacks_come_by_the_hundred_a_second(workload, data):
     hotfeed(*SOFTWARE, "-g", "-o", data, "--", workload, "plain", 500)
     assert symbols(data, TICKS)["in_main"] >= 180
-    assert milliseconds(data, STACKS)["in_main"] + milliseconds(data, TICKS, "weight")["in_main"] == pytest.approx(500, rel=0.25)
+
+
+def test_ticks_that_wake_nobody_are_accounted_for(workload, data):
+    """Every second tick is one. The default's few traces would each stand for a fifth of so short a run."""
+    hotfeed(*SOFTWARE, "-g", "--overhead", "12", "-o", data, "--", workload, "plain", 1000)
+    assert milliseconds(data, STACKS)["in_main"] + milliseconds(data, TICKS, "weight")["in_main"] == pytest.approx(1000, rel=0.25)
 
 
 def test_untraceable_program_behind_a_traced_shell(tmp_path):

@@ -274,7 +274,9 @@ struct error *builds_add_up(const struct conversion *conversion, struct selectio
                              : "The newest file wins. Name only one with --binary to choose another.";
     struct adder adder = {.conversion = conversion,
                           .consumer = profile->consumer,
-                          .merge = {.warnings = conversion->warnings, .conflict_advice = advice}};
+                          .merge = {.warnings = conversion->warnings,
+                                    .conflict_advice = advice,
+                                    .keeps_names = !binary_source_is_store(&conversion->options.source)}};
     CLEANUP(selection_deinit) struct selection newest = {0};
     CLEANUP(profile_deinit) struct profile listed = {0};
     struct error *error = add_all(&adder, selection, &newest, &listed);

@@ -390,6 +390,8 @@ static struct error *add_aligned(struct merge *merge, const struct profile *prof
     CLEANUP(addition_deinit)
     struct addition addition = {.merge = merge, .profile = profile, .path = path, .weight = weight};
     moves_init(&addition.moves, anchors_of(merge), outlines ? outlines : &marked, path);
+    if (merge->keeps_names)
+        addition.moves.earlier = 0;
     merge->inputs++;
     if (addition.moves.outlines->list.count)
         replace_idle_functions(&addition);

@@ -15,11 +15,12 @@ struct checksum_origin {
     size_t input;
 };
 
-/* Starts as all zeros, but for the first three. */
+/* Starts as all zeros, but for the first four. */
 struct merge {
     struct warnings *warnings;
     bool can_hash;               /* plain names may become MD5 names, to join profiles that have only those */
     const char *conflict_advice; /* in place of the usual, or NULL */
+    bool keeps_names; /* the inputs may be of different programs, so like code under another name is no rename */
     struct profile sum;
     const char *first_path;
     bool lacks_symbol_list, lacks_program; /* in some input */

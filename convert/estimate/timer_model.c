@@ -7,6 +7,12 @@
 
 #include <math.h>
 
+/* In instructions: the most that retire together, and the fewest that tell how often the one among them runs. */
+enum {
+    RETIRE_WIDTH = 8,
+    LEAST_NEIGHBOURS = 3,
+};
+
 static const double WORK_COSTS[] = {
     [WORK_COMPUTE] = 0.7, [WORK_MOVE] = 0.65, [WORK_LOAD] = 2, [WORK_STORE] = 0.4, [WORK_DIVIDE] = 10,
 };
@@ -21,6 +27,8 @@ static const double SHARED_TARGET_PENALTY = 0.5;
 static const double MOST_EVIDENCE = 0.6;
 /* One instruction can collect the samples of many that retire with it. Those beyond this cost are mostly a stall. */
 static const double STALL_COST = 36;
+/* Where it has collected none, a stall starts at this many times what its neighbours make likely. */
+static const double STALL_FACTOR = 4;
 /* The cost of a cycle in a tight loop, and the samples that it takes to count them. */
 static const double PILE_COST = 2, LEAST_PACE_SAMPLES = 20;
 /* What every arc is granted unseen, and the most that all grants may add to a function's samples. */
@@ -60,9 +68,9 @@ static double cost_of(const struct instruction *instruction)
     return WORK_COSTS[instruction->work];
 }
 
-static double without_stalls(double samples, double flow)
+static double without_stalls(double samples, double most_likely)
 {
-    double limit = STALL_COST * flow + 1;
+    double limit = most_likely + 1;
     return samples > limit ? limit * (1 + log(samples / limit) / 2) : samples;
 }
 
@@ -71,12 +79,14 @@ struct evidence {
     double weight, samples;
 };
 
-static struct evidence evidence_of(const struct weigher *weigher, size_t block, uint64_t samples, double cost)
+static struct evidence evidence_of(const struct weigher *weigher, size_t block, uint64_t samples, double cost,
+                                   double most_likely)
 {
     double flow = weigher->flows[block], weight = MOST_EVIDENCE / (MOST_EVIDENCE + flow * cost);
     if (!samples && weigher->model->spots[block].is_rim)
         weight *= RIM_TRUST;
-    return (struct evidence){weight, weight * without_stalls((double)samples / weigher->model->sample_weight, flow)};
+    return (struct evidence){weight,
+                             weight * without_stalls((double)samples / weigher->model->sample_weight, most_likely)};
 }
 
 /*
@@ -105,6 +115,29 @@ static double pace_of(const struct weigher *weigher, size_t block)
     return sqrt(PILE_COST * piles / cost);
 }
 
+/*
+ * The most samples that an instruction causes without a stall. Neighbours that all have samples of their own did not
+ * retire with it. They are then a better measure than the block's flow, which the stall itself raises.
+ */
+static double most_without_stall(const struct weigher *weigher, size_t block, size_t index, double cost)
+{
+    const struct flow_block *range = &weigher->graph->blocks.items[block];
+    size_t first = index - MIN_OF(index - range->first, RETIRE_WIDTH - 1);
+    size_t end = MIN_OF(index + RETIRE_WIDTH, range->end - 1), sampled = 0;
+    double samples = 0, costs = 0, in_a_burst = STALL_COST * weigher->flows[block];
+    for (size_t i = first; i < end; i++) {
+        const struct flow_instruction *neighbour = &weigher->graph->instructions.items[i];
+        if (i == index)
+            continue;
+        if (!samples_caused_by(neighbour))
+            return in_a_burst;
+        sampled++;
+        samples += (double)samples_caused_by(neighbour) / weigher->model->sample_weight;
+        costs += cost_of(&neighbour->decoded);
+    }
+    return sampled < LEAST_NEIGHBOURS ? in_a_burst : STALL_FACTOR * cost * samples / costs;
+}
+
 /* The last instruction's samples that skid are in the next block: see weigh_arrivals(). */
 static void weigh_block(const struct weigher *weigher, size_t block)
 {
@@ -114,8 +147,8 @@ static void weigh_block(const struct weigher *weigher, size_t block)
         const struct flow_instruction *each = &weigher->graph->instructions.items[i];
         bool is_last = i + 1 == range->end;
         double cost = pace * cost_of(&each->decoded) * (is_last ? weigher->model->exact_share : 1);
-        struct evidence evidence =
-            evidence_of(weigher, block, is_last ? each->exact_samples : samples_caused_by(each), cost);
+        struct evidence evidence = evidence_of(weigher, block, is_last ? each->exact_samples : samples_caused_by(each),
+                                               cost, most_without_stall(weigher, block, i, cost));
         weigher->arcs[block].samples += evidence.samples;
         weigher->arcs[block].cost += evidence.weight * cost;
     }
@@ -153,7 +186,8 @@ static void weigh_arrivals(const struct weigher *weigher)
         const struct flow_instruction *first = &graph->instructions.items[graph->blocks.items[block].first];
         struct arrival arrival = arrival_by(graph, arc);
         double mean_cost = skidded_share * arriving[block] / weigher->arcs[block].flow;
-        struct evidence evidence = evidence_of(weigher, block, skidded_samples(first), mean_cost);
+        struct evidence evidence =
+            evidence_of(weigher, block, skidded_samples(first), mean_cost, STALL_COST * weigher->flows[block]);
         arc->samples += arrival.trust * evidence.samples * arc->flow * arrival.cost / arriving[block];
         arc->cost += arrival.trust * evidence.weight * arrival.cost * skidded_share;
         if (arc->from == NODE_HUB && first->is_target)
@@ -257,7 +291,7 @@ static double first_guess(const struct flow_graph *graph, const struct flow_bloc
     double pile = (double)most->samples / sample_weight;
     double others = (double)(flow_graph_samples_in(graph, block) - most->samples) / sample_weight;
     double length = (double)(block->end - block->first);
-    return (others + (length > 2 ? without_stalls(pile, others / (length - 1)) : pile)) / length;
+    return (others + (length > 2 ? without_stalls(pile, STALL_COST * others / (length - 1)) : pile)) / length;
 }
 
 void timer_model_init(struct timer_model *model, const struct flow_graph *graph, double sample_weight,

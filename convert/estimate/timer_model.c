@@ -14,7 +14,7 @@ enum {
 };
 
 static const double WORK_COSTS[] = {
-    [WORK_COMPUTE] = 0.7, [WORK_MOVE] = 0.65, [WORK_LOAD] = 2, [WORK_STORE] = 0.4, [WORK_DIVIDE] = 10,
+    [WORK_COMPUTE] = 0.7, [WORK_MOVE] = 0.65, [WORK_LOAD] = 2, [WORK_STORE] = 0.4, [WORK_DIVIDE] = 9,
 };
 static const double CALL_COST = 0.8, BRANCH_COST = 1, INDIRECT_JUMP_COST = 1;
 /* A conditional branch that is not taken often leaves no sample at all, so the lack of them says less. */

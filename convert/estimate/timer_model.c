@@ -92,7 +92,7 @@ static struct evidence evidence_of(const struct weigher *weigher, size_t block, 
 /*
  * A loop of one block retires the same groups of instructions on every trip, and leaves a pile of samples for each
  * cycle. So the number of piles is a second guess at a trip's cost. Returns the factor that takes the costs halfway
- * there.
+ * there, and less far as the piles near one for each instruction: groups that shift from trip to trip leave that too.
  */
 static double pace_of(const struct weigher *weigher, size_t block)
 {
@@ -112,7 +112,8 @@ static double pace_of(const struct weigher *weigher, size_t block)
     if (sum < LEAST_PACE_SAMPLES || pairs_in_one_pile <= 0)
         return 1;
     double piles = sum * (sum - 1) / pairs_in_one_pile;
-    return sqrt(PILE_COST * piles / cost);
+    double spread = MIN_OF(piles / (double)(range->end - range->first), 1);
+    return pow(PILE_COST * piles / cost, (1 - spread * spread) / 2);
 }
 
 /*

@@ -25,6 +25,14 @@ struct source_frame {
     uint32_t call_line, call_discriminator;
 };
 
+static inline size_t source_frame_depth(const struct source_frame *frame)
+{
+    size_t depth = 0;
+    for (; frame->caller; frame = frame->caller)
+        depth++;
+    return depth;
+}
+
 struct source_interval {
     uint64_t start, end;
     const struct source_frame *frame; /* the innermost */

@@ -40,19 +40,11 @@ static void name_frames(struct twins *twins, struct twin *twin)
         statement->frame = copy_frame(twins, &copies, statement->frame, name);
 }
 
-static size_t depth_of(const struct source_frame *frame)
-{
-    size_t depth = 0;
-    for (; frame->caller; frame = frame->caller)
-        depth++;
-    return depth;
-}
-
 static bool have_one_shape(const struct twin *twin, const struct twin *whole)
 {
     bool is_same = twin->frames.count == whole->frames.count;
     for (size_t i = 0; is_same && i < twin->frames.count; i++)
-        is_same = depth_of(twin->frames.items[i].frame) == depth_of(whole->frames.items[i].frame);
+        is_same = source_frame_depth(twin->frames.items[i].frame) == source_frame_depth(whole->frames.items[i].frame);
     return is_same;
 }
 

@@ -46,14 +46,6 @@ static struct location location_in(const struct builder *builder, const struct s
                              builder->keeps_discriminators ? discriminator & MOST_FIELD : 0};
 }
 
-static size_t depth_of(const struct source_frame *frame)
-{
-    size_t depth = 0;
-    for (; frame->caller; frame = frame->caller)
-        depth++;
-    return depth;
-}
-
 static struct function_profile *function_of(struct builder *builder, const struct source_frame *frame)
 {
     const struct frame_node *known = MAP_FIND(&builder->nodes, (uintptr_t)frame, 0);
@@ -67,7 +59,7 @@ static struct function_profile *function_of(struct builder *builder, const struc
         struct location at = location_in(builder, frame->caller, frame->call_line, frame->call_discriminator);
         function = profile_inlined(&builder->body->counts, caller, at, name);
         function->file = file_name_of(frame);
-        builder->body->depth = MAX_OF(builder->body->depth, depth_of(frame));
+        builder->body->depth = MAX_OF(builder->body->depth, source_frame_depth(frame));
     }
     MAP_PUT(&builder->nodes, (uintptr_t)frame, 0)->function = function;
     return function;
@@ -158,7 +150,7 @@ static void add_direct_call(struct builder *builder, const struct flow_instructi
     VECTOR_PUSH(&builder->body->calls,
                 (struct gcc_call){.caller = function_of(builder, interval->frame),
                                   .at = location_in(builder, interval->frame, interval->line, interval->discriminator),
-                                  .depth = depth_of(interval->frame),
+                                  .depth = source_frame_depth(interval->frame),
                                   .callee = (size_t)(callee - builder->hot->graphs.items),
                                   .count = scaled(builder, instruction->executions)});
 }

@@ -136,7 +136,8 @@ static struct error *apply_change(struct blocked_time *blocked, const struct wai
     switch (change->kind) {
     case CHANGE_FOUND:
         apply_found(blocked, thread, change->wait, due->companion);
-        break;
+        /* Times count from the first sample, which for a hung process would otherwise be the end of a slice. */
+        return send_wait(blocked, thread, due->time, sink);
     case CHANGE_SAMPLED:
         free(thread->sample);
         thread->sample = due->companion;

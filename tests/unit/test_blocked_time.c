@@ -81,10 +81,30 @@ static void a_thread_that_ran_meanwhile_counts_by_its_switches(void **state)
     assert_int_equal(time_counted(120, 160), END - 160);
 }
 
+static struct error *keep_earliest(void *earliest, const struct perf_event_header *record)
+{
+    *(uint64_t *)earliest = MIN_OF(*(uint64_t *)earliest, ((const struct bare_sample *)record)->time);
+    return NULL;
+}
+
+static void a_found_wait_gives_a_sample_at_once(void **state)
+{
+    (void)state;
+    struct blocked_time blocked = {.attr = &attr};
+    struct bare_sample found = sample_at(0);
+    blocked_time_add_found(&blocked, &found.header, (struct found_wait){EVENTS_ON, LOOKED_AT}, COPIED_AT);
+    uint64_t earliest = UINT64_MAX;
+    assert_null(
+        blocked_time_flush(&blocked, END, true, &(struct record_sink){.context = &earliest, .record = keep_earliest}));
+    blocked_time_deinit(&blocked);
+    assert_int_equal(earliest, COPIED_AT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_found_wait_lasts_until_the_thread_wakes),
+        cmocka_unit_test(a_found_wait_gives_a_sample_at_once),
         cmocka_unit_test(a_thread_that_ran_meanwhile_counts_by_its_switches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,6 +56,9 @@ static struct error *read_sides(const struct view_settings *settings, string_lis
         error = comparison_add_sides(comparison, views, runs, settings->binaries, warnings);
     for (struct view_inputs *view = views; view < views + SIDE_COUNT; view++) {
         warnings_absorb(warnings, &view->warnings);
+        VECTOR_EACH(note, &view->warnings.notes)
+            warnings_note(warnings, error_context(*note, view == &views[SIDE_A] ? "A" : "B"));
+        VECTOR_DEINIT(&view->warnings.notes);
         view_inputs_deinit(view);
     }
     return error;

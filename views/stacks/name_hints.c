@@ -34,7 +34,8 @@ static const struct runtime {
     {"Java",
      {"java", "libjvm.so"},
      NULL,
-     {"Run Java 17 or later with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer.",
+     {"Run Java 17 or later with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit. Stacks also need "
+      "-XX:+PreserveFramePointer, unless 'hotfeed record -g' takes them on x86-64.",
       "For one that still runs, 'jcmd PID Compiler.perfmap' writes the names to /tmp/perf-PID.map."}},
 };
 

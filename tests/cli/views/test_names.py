@@ -185,6 +185,7 @@ def test_the_hint_for_ones_own_binary_needs_a_notable_share(stripped, tmp_path):
     app, places = stripped
     data = sampled(tmp_path / "data", app, both_ends(places))
     assert re.search("is in code of .*/app that has no names.*\n.*--binary", hotfeed("report", data).stderr)
+    assert re.findall("([AB]): .* has no names.*\n.*--binary", hotfeed("diff", data, data).stderr) == ["A", "B"]
     assert "no names" not in hotfeed("report", "--binary", app.with_name("whole"), data).stderr
     named = with_debugdata(app, tmp_path, packed(app, tmp_path, "-N", "main"))
     data = sampled(tmp_path / "data", named, [places["step"][0]] * 19 + [places["main"][0]])
@@ -196,6 +197,7 @@ def test_the_hint_for_ones_own_binary_needs_a_notable_share(stripped, tmp_path):
     ("libruby-3.1.so.3.1", False, "rbspy"),
     ("node", True, "--perf-basic-prof"),
     ("libjvm.so", True, "Compiler.perfmap"),
+    ("java", True, "PreserveFramePointer, unless 'hotfeed record -g'"),
 ])
 def test_time_in_a_runtime_without_names_gives_its_switch(tmp_path, file, is_compiled, switch):
     runtime, generated, other = 0x10000, 0x20000, 0x30000

@@ -34,13 +34,22 @@ static void page_inputs_deinit(struct page_inputs *inputs)
     interner_deinit(&inputs->texts);
 }
 
+static void add_note(struct page_inputs *inputs, const struct error *note)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    buffer_text(&text, note->message);
+    VECTOR_EACH(line, &note->details)
+        buffer_format(&text, "%s %s", line == note->details.items ? "." : "", *line);
+    VECTOR_PUSH(&inputs->notes, interner_string(&inputs->texts, buffer_as_string(&text)));
+}
+
 /* Whoever gets the page has not seen the terminal. */
 static void pass_on_warnings(struct page_inputs *inputs, struct warnings *warnings)
 {
     VECTOR_EACH(warning, &warnings->list)
-        VECTOR_PUSH(&inputs->notes, interner_string(&inputs->texts, (*warning)->message));
+        add_note(inputs, *warning);
     VECTOR_EACH(note, &warnings->notes)
-        VECTOR_PUSH(&inputs->notes, interner_string(&inputs->texts, (*note)->message));
+        add_note(inputs, *note);
     print_warnings(warnings);
 }
 
@@ -78,6 +87,8 @@ static struct error *load_side(const struct page_request *request, enum page_sid
         .is_side_of_diff = request->base.count > 0};
     struct view_inputs *view = &inputs->views[side];
     struct error *error = view_inputs_load(view, &settings, paths, wanted);
+    for (size_t i = 0; side == PAGE_BASE && i < view->warnings.notes.count; i++)
+        error_context(view->warnings.notes.items[i], "baseline");
     pass_on_warnings(inputs, &view->warnings);
     TRY(error);
     if (view->is_profile)

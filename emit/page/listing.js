@@ -249,7 +249,8 @@ function showFunction(owner, shown) {
   const scope = isNarrowed(shown) && measures.length > 1 ? [`only ${measures[0].label} follows the selection`] : [];
   const build = isStore && owner.build ? [`build ${owner.build.slice(0, 8)}`] : [];
   byId("summary").textContent = [...shares, ...calls, ...scope, ...build, owner.binary].join(" · ");
-  byId("about").open = !owner.lines.some(line => line.text !== null);
+  // The notes say why there is no source, but in a narrow window they would crowd out the code.
+  byId("about").open = innerWidth > 700 && !owner.lines.some(line => line.text !== null);
   drawFunctions();
   drawSource();
   drawCode();

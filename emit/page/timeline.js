@@ -158,16 +158,18 @@ function chooseRow(row, event) {
   update({...isBase ? baselineFrom(row.side) : {}, [key]: isUndone ? others : [...others, row.key]});
 }
 
-const drawRowNames = remembered(rows => {
+const drawRowNames = remembered((rows, time) => {
   const label = (tag, properties, height, name, figure) => {
     const made = element(tag, {title: name, ...properties}, element("span", {className: "name"}, name),
                          element("span", {className: "faint"}, figure));
     made.style.height = height + "px";
     return made;
   };
+  const totalText = ({running, waiting, side}) =>
+      time === "off-cpu" ? duration(waiting) : amountText(running + (time === "wall" ? waiting : 0), data.sides[side]);
   for (const row of rows)
     row.button = label("button", {className: row.isInner ? "inner" : "", onclick: event => chooseRow(row, event)},
-                       row.height, row.name, amountText(row.running, data.sides[row.side]));
+                       row.height, row.name, totalText(row));
   byId("lane-names")
       .replaceChildren(
           byId("legend"), ...rows.map(row => row.button),
@@ -188,7 +190,7 @@ function drawTimeline({now, base}) {
   timeline.to = clamp(parseTick(state.zoomTo, span.to), timeline.from + 1, span.to);
   if (byId("timeline").hidden)
     return;
-  drawRowNames(timeline.rows = timelineRows(state.by));
+  drawRowNames(timeline.rows = timelineRows(state.by), state.time);
   for (const row of timeline.rows) {
     row.button.ariaPressed = String(!row.side && state.rows.includes(row.key));
     const isBaseSide = base && row.side === Number(state.base === "input");

@@ -53,10 +53,24 @@ function filtersInForce({base}) {
 }
 
 /**
+ * Frames are as wide as they are in the selection, so some of the baseline's have no width.
+ * @param {Shown} shown
+ */
+const undrawnNotice = remembered(({tree, now, base}) => {
+  let weight = 0;
+  for (let node = 1; node < tree.size; node++)
+    if (!now.byNode.total[node])
+      weight += base.byNode.self[node];
+  const share = percent(weight, base.weight);
+  return weight ? `${share} of the baseline is in stacks that only it has. The call tree shows them.` : "";
+});
+
+/**
  * @param {Shown} shown
  * @returns {string[]}
  */
-function notices({now, base, isAbsolute}) {
+function notices(shown) {
+  const {now, base, isAbsolute} = shown;
   const few = (selection, name) => {
     const kept = Math.ceil(selection.count / data.thinning);
     if (kept >= FEW_SAMPLES || !data.sampleCount || state.time === "off-cpu" && kept)
@@ -75,6 +89,7 @@ function notices({now, base, isAbsolute}) {
              : "",
     few(now, "selection"),
     base ? few(base, "baseline") : "",
+    base && state.view === "flame" ? undrawnNotice(shown) : "",
     data.thinning > 1 ? `Thinned to one sample in ${count(data.thinning)}. ` +
                             "The timeline's rows keep their totals; the figures of functions are estimates."
                       : "",

@@ -1,6 +1,6 @@
 // The call tree, top-down or bottom-up. It opens along the heaviest path, and a search keeps the stacks with a match.
 
-const BRANCHES_AT_FIRST = 12, MOST_OPENED_BY_ITSELF = 60, INDENT = 12;
+const BRANCHES_AT_FIRST = 12, MOST_OPENED_BY_ITSELF = 60;
 
 /** Paths are functions joined by commas. `open` and `limits` have what the user has changed. */
 const treeView = {
@@ -19,7 +19,8 @@ function drawTree(all) {
   const shape = JSON.stringify([state.up, state.search, state.focus]);
   if (shape !== treeView.shape)
     Object.assign(treeView, {open: new Map(), limits: new Map(), shape});
-  const columns = [...columnsOf(shown, "total"), ...columnsOf(shown, "self")], lines = [];
+  const selves = columnsOf(shown, "self").map(column => ({...column, className: `self ${column.className ?? ""}`}));
+  const columns = [...columnsOf(shown, "total"), ...selves], lines = [];
   const rank = branch => shown.base ? Math.max(branch.total, branch.baseTotal) : branch.total;
   treeView.rows = [];
   const addBelow = (above, abovePath, isLeading) => {
@@ -93,7 +94,7 @@ function moreLine({abovePath, depth, limit, left}, columns) {
     drawPage();
     showRow(byId("tree-view"), -1);
   };
-  const more = element("button", {className: "more", onclick, style: `margin-left: ${depth * INDENT + 16}px`},
+  const more = element("button", {className: "more", onclick, style: `margin-left: calc(${depth} * var(--step) + 16px)`},
                        `${count(left)} more…`);
   return element("tr", {}, columns.map(column => cell(column.className ?? "")), cell("function", more));
 }
@@ -104,7 +105,7 @@ function treeLine(row, columns, isChosen) {
                          !row.canOpen ? ""
                          : row.isOpen ? "▾"
                                       : "▸");
-  twisty.style.marginLeft = (row.branch.depth - 1) * INDENT + "px";
+  twisty.style.marginLeft = `calc(${row.branch.depth - 1} * var(--step))`;
   const onclick = event =>
       void (event.target.closest("a") || chooseTreeRow(row, row.isOpen !== (event.target === twisty)));
   return element("tr", {

@@ -384,6 +384,7 @@ def test_threads_waits_counters_and_two_ranges(blank, tmp_path):
     for time in "cpu", "off-cpu", "wall":
         blank.find(f"#time [value={time}]").click()
         blank.assert_as_report("--time", time, "--from", 1, "--to", 2.01, path)
+        assert blank.texts("#lane-names button .faint")[0] == {"cpu": "4.00 s", "off-cpu": "2.00 s", "wall": "6.00 s"}[time]
     blank.find("#lane-names [title='helper 8']").click()
     blank.assert_as_report("--time", "wall", "--thread", 8, "--from", 1, "--to", 2.01, path)
     assert blank.texts("#notices li")[0].startswith("Too few samples in the selection: with 51")
@@ -405,6 +406,37 @@ def test_a_hung_process_opens_at_its_waits(blank, tmp_path):
     blank.view(data.write(tmp_path / "perf.data"), fragment="view=functions")
     assert blank.texts("#amount") == ["3.00 s off the CPU · 1 sample"]
     assert blank.figures("#table", "self") == [("[lock]", 3 * SECOND)]
+
+
+def test_the_page_says_how_to_get_names(blank, tmp_path):
+    data = PerfData(Event(chains=True))
+    data.mmap(7, 0x400000, 0x1000, "/none/python3.12")
+    data.sample(7, 0x400001, chain=[0x400001])
+    path = data.write(tmp_path / "perf.data")
+    blank.view("--diff", path, path)
+    hints = [text.split(" is in ")[0] for text in blank.texts("#notices li") if "no names. Run Python 3.12" in text]
+    assert hints == ["100.0%", "baseline: 100.0%"]
+
+
+def test_the_flame_graph_says_how_much_only_the_baseline_has(blank, tmp_path):
+    (tmp_path / "old").write_text("main;kept 600\nmain 100\nmain;gone;kept 300\n")
+    (tmp_path / "new").write_text("main;kept 600\n")
+    blank.view("--diff", tmp_path / "old", tmp_path / "new")
+    assert blank.texts("#notices li") == ["30.0% of the baseline is in stacks that only it has. The call tree shows them."]
+    blank.press("2")
+    assert not blank.texts("#notices li")
+    assert ("gone", 300) in blank.figures("#tree-view", "total-base")
+
+
+def test_a_deep_comparison_shows_its_names_in_a_narrow_window(blank, tmp_path):
+    (tmp_path / "folded").write_text(";".join(f"level{depth}" for depth in range(15)) + " 500\n")
+    size = blank.driver.get_window_size()
+    blank.driver.set_window_size(420, 900)
+    try:
+        blank.view("--diff", tmp_path / "folded", tmp_path / "folded", fragment="view=tree")
+        assert blank.each("#tree-view a", "it.getBoundingClientRect().right < innerWidth") == [True] * 15
+    finally:
+        blank.driver.set_window_size(**size)
 
 
 @pytest.fixture(name="stacks")

@@ -44,7 +44,7 @@ NAMED static int decoy(int depth)
 /* Its array lies over the return addresses that decoy() left. */
 NAMED static void in_a_case(void)
 {
-    volatile char unwritten[2000];
+    volatile unsigned char unwritten[2000];
     switch (choice) {
     case 0:
         sink = getpid();
@@ -63,6 +63,8 @@ NAMED static void in_a_case(void)
         break;
     case 5:
         sink = unwritten[sink];
+        break;
+    default:
         break;
     }
 }

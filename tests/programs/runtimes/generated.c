@@ -5,7 +5,7 @@
 #include <time.h>
 
 #define NAMED __attribute__((noinline))
-#define SHAPE(name, code) {name, code, sizeof code - 1}
+#define SHAPE(name, code) {name, code, sizeof(code) - 1}
 
 typedef void generated_function(void (*callee)(void));
 

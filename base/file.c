@@ -134,9 +134,35 @@ struct error *file_check_writable(const char *path)
     return NULL;
 }
 
+static int (*deputy)(const char *path);
+
+void file_set_deputy(int (*open_file)(const char *path))
+{
+    deputy = open_file;
+}
+
+/* After a call on the path has failed. Keeps its errno. */
+static int ask_deputy(const char *path)
+{
+    int code = errno, descriptor = deputy && (code == EACCES || code == EPERM) ? deputy(path) : -1;
+    errno = code;
+    return descriptor;
+}
+
+static int open_to_read(const char *path, int flags)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | flags);
+    return descriptor >= 0 ? descriptor : ask_deputy(path);
+}
+
+int file_open_to_read(const char *path)
+{
+    return open_to_read(path, O_NONBLOCK | O_NOCTTY);
+}
+
 struct error *file_read(const char *path, struct buffer *content)
 {
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int descriptor = open_to_read(path, 0);
     if (descriptor < 0)
         return error_from_errno(errno, "cannot open %s", path);
     for (;;) {
@@ -166,7 +192,10 @@ bool paths_name_one_file(const char *a, const char *b)
 bool file_is_regular(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    if (stat(path, &status) == 0)
+        return S_ISREG(status.st_mode);
+    AUTO_CLOSE int descriptor = ask_deputy(path);
+    return descriptor >= 0;
 }
 
 bool file_try_read(const char *path, struct buffer *content)

@@ -11,6 +11,13 @@
 MUST_USE struct error *file_write_atomically(const char *path, const void *bytes, size_t size);
 /* Says now, before long work, whether file_write_atomically() could create the file. */
 MUST_USE struct error *file_check_writable(const char *path);
+/* Waits for no pipe's writer, and takes no terminal. Returns the descriptor, or -1 and sets errno. */
+int file_open_to_read(const char *path);
+/*
+ * Names who is asked for a file that this process may not read, by the function above, file_read() and
+ * file_is_regular(). It returns a descriptor of a regular file, or -1. Set it while there is one thread.
+ */
+void file_set_deputy(int (*open_file)(const char *path));
 /* Appends the file's bytes as they are. Works in /proc and /sys. */
 MUST_USE struct error *file_read(const char *path, struct buffer *content);
 /* The same, where the reason for a failure does not matter. */

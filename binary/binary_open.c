@@ -37,9 +37,8 @@ static struct error *open_elf(struct binary *binary)
 {
     elf_version(EV_CURRENT);
 
-    /* Without O_NONBLOCK, a named pipe would make this wait for a writer. */
     if (binary->descriptor < 0)
-        binary->descriptor = open(binary->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        binary->descriptor = file_open_to_read(binary->path);
     struct stat status;
     if (binary->descriptor < 0 || fstat(binary->descriptor, &status) != 0)
         return error_from_errno(errno, "cannot open %s", binary->path);
@@ -232,7 +231,7 @@ void binary_destroy(struct binary *binary)
 
 struct build_id binary_read_build_id(const char *path)
 {
-    AUTO_CLOSE int descriptor = file_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    AUTO_CLOSE int descriptor = file_is_regular(path) ? file_open_to_read(path) : -1;
     return binary_read_build_id_from(descriptor);
 }
 

@@ -92,6 +92,9 @@ string_vector debug_search_build_id(const struct binary_options *options, const 
 /* The directory as the recorded machine knew it. */
 static const char *without_symfs(const struct binary_options *options, const char *directory)
 {
+    /* A process's root in /proc is a link that only the kernel can follow. */
+    if (options->symfs && text_starts_with(directory, options->symfs))
+        return directory + strlen(options->symfs);
     AUTO_FREE char *root = options->symfs ? realpath(options->symfs, NULL) : NULL;
     return root && text_starts_with(directory, root) ? directory + strlen(root) : directory;
 }

@@ -1,9 +1,9 @@
 #include "binary/dwarf/section_file.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <gelf.h>
 #include <string.h>
 #include <zstd.h>
@@ -117,7 +117,7 @@ struct error *section_file_open_only(struct section_file *file, int descriptor, 
 struct error *section_file_open_path(struct section_file *file, const char *path)
 {
     *file = (struct section_file){0};
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_CLOSE int descriptor = file_open_to_read(path);
     if (descriptor < 0)
         return error_from_errno(errno, "cannot open %s", path);
     return error_context(section_file_open(file, descriptor), "cannot read %s", path);

@@ -4,11 +4,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+static int (*deputy)(const struct event_call *call);
+
+void event_set_deputy(int (*open_event)(const struct event_call *call))
+{
+    deputy = open_event;
+}
+
 int event_open_in_group(struct perf_event_attr attr, int subject, int cpu, int leader, unsigned long flags)
 {
     if (leader >= 0)
         attr.pinned = attr.disabled = attr.enable_on_exec = 0;
-    return (int)syscall(SYS_perf_event_open, &attr, subject, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC);
+    int descriptor = (int)syscall(SYS_perf_event_open, &attr, subject, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC);
+    if (descriptor >= 0 || !deputy || (errno != EACCES && errno != EPERM))
+        return descriptor;
+    return deputy(&(struct event_call){attr, subject, cpu, leader, flags});
 }
 
 int event_open(struct perf_event_attr attr, int subject, int cpu, unsigned long flags)

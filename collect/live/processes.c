@@ -4,7 +4,6 @@
 #include "binary/binary.h"
 #include "collect/live/mapping_query.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -117,7 +116,7 @@ int process_open_mapped(const struct mmap2_record *mapping, const char *path)
         /* Merely opening a device can have effects. */
         if (!file_is_regular(candidates[i]))
             continue;
-        int descriptor = open(candidates[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        int descriptor = file_open_to_read(candidates[i]);
         if (descriptor >= 0 && is_mapped_file(mapping, descriptor))
             return descriptor;
         close_descriptor_at(&descriptor);
@@ -132,7 +131,7 @@ static struct build_id ask_kernel_for_build_id(const struct mmap2_record *mappin
     struct mapping_query query = {
         .address = mapping->start, .build_id_size = sizeof bytes, .build_id = (uintptr_t)bytes};
     AUTO_FREE char *path = string_format("/proc/%u/maps", mapping->pid);
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int descriptor = file_open_to_read(path);
     bool found = descriptor >= 0 && mapping_query_ask(descriptor, &query) && query.inode == mapping->inode &&
                  query.major == mapping->major && query.minor == mapping->minor;
     return build_id_from(bytes, found ? query.build_id_size : 0);

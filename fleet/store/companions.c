@@ -7,7 +7,6 @@
 #include "fleet/store/scratch_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -61,7 +60,7 @@ struct error *companions_lack(const struct held_files *held, const struct build_
 
 static struct error *add_file(companions *found, const char *path, const struct build_id *id)
 {
-    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int descriptor = file_open_to_read(path);
     if (descriptor < 0)
         return error_from_errno(errno, "cannot open %s", path);
     struct companion file = companion_of(descriptor);

@@ -58,7 +58,7 @@ struct error *store_query_parse(struct store_query *stored, const struct query_s
             return error_new("--build-id takes %d or more hex digits, not '%s'", LEAST_ID_DIGITS, *id);
     stored->query = (struct query){.text = selectors.items[0], .build_ids = settings->build_ids};
     TRY(parse_range(settings, &stored->query.range));
-    stored->query.takes_future = stored->query.range.until > clock_nanoseconds(CLOCK_REALTIME) + FAR_FUTURE_NS;
+    stored->query.takes_any_clock = stored->query.range.until > clock_nanoseconds(CLOCK_REALTIME) + FAR_FUTURE_NS;
     return selector_parse(stored->query.text, &stored->query.selector);
 }
 
@@ -102,7 +102,7 @@ void store_query_print(const struct store_query *stored, const struct counts *co
     static const char *const reasons[WINDOW_FATE_COUNT] = {
         [WINDOW_OTHER_LABELS] = "with other labels",    [WINDOW_OTHER_TIME] = "just outside the time range",
         [WINDOW_OTHER_BUILD] = "of other builds",       [WINDOW_TOO_OLD] = "so old that the half-life leaves no weight",
-        [WINDOW_AHEAD] = "from a clock that was ahead",
+        [WINDOW_AHEAD] = "from a clock that was ahead", [WINDOW_BEHIND] = "from a clock that was behind",
     };
     const struct intake *intake = &stored->gathering.intake;
     uint64_t taken = intake->windows[WINDOW_TAKEN];

@@ -55,6 +55,8 @@ void health_format(const struct agent_health *health, const char *service, struc
         {"dropped_windows_total", "counter", "Windows lost to a full or damaged spool.",
          (double)uploads->dropped.windows},
         {"dropped_samples_total", "counter", "Samples in those windows.", (double)uploads->dropped.samples},
+        {"clock_error_seconds", "gauge", "How far the clock is ahead of the store's; 0 within five minutes.",
+         (double)uploads->clock_error},
         {"cpu_seconds_total", "counter", "The agent's own CPU time.", clock_seconds(CLOCK_PROCESS_CPUTIME_ID)},
         {"resident_memory_bytes", "gauge", "The agent's own memory.", resident_bytes()},
     };

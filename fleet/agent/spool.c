@@ -65,7 +65,10 @@ static bool parse_name(const char *name, struct spooled_file *file)
         numbers[i] = strtoull(rest, NULL, 10);
         rest += digits + 1;
     }
-    *file = (struct spooled_file){.bytes = numbers[2], .size = in_blocks(numbers[2]), .samples = numbers[3]};
+    *file = (struct spooled_file){.bytes = numbers[2],
+                                  .size = in_blocks(numbers[2]),
+                                  .samples = numbers[3],
+                                  .clock = clock_mark_unpack(numbers[1])};
     if (strlen(name) >= sizeof file->name || !parse_ending(rest, file))
         return false;
     memcpy(file->name, name, strlen(name) + 1);
@@ -73,13 +76,14 @@ static bool parse_name(const char *name, struct spooled_file *file)
 }
 
 /*
- * The name is TIME-RANDOM-BYTES-SAMPLES, a dot, and one of window, ID-KIND.binary and ID.note. A window's file holds
+ * The name is TIME-CLOCK-BYTES-SAMPLES, a dot, and one of window, ID-KIND.binary and ID.note. A window's file holds
  * its key, a NUL and its object.
  */
-static struct spooled_file name_file(const struct spool *spool, const char *ending, uint64_t bytes, uint64_t samples)
+static struct spooled_file name_file(uint64_t time, struct clock_mark clock, const char *ending, uint64_t bytes,
+                                     uint64_t samples)
 {
-    AUTO_FREE char *name = string_format("%020" PRIu64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".%s", next_time(spool),
-                                         (uint32_t)store_random(), bytes, samples, ending);
+    AUTO_FREE char *name = string_format("%020" PRIu64 "-%" PRIu64 "-%" PRIu64 "-%" PRIu64 ".%s", time,
+                                         clock_mark_pack(clock), bytes, samples, ending);
     struct spooled_file file = {0};
     parse_name(name, &file);
     return file;
@@ -198,7 +202,7 @@ struct error *spool_add_window(const struct spool *spool, const struct window_ob
     CLEANUP(buffer_deinit) struct buffer content = {0};
     buffer_string(&content, object->key);
     buffer_append(&content, object->bytes.items, object->bytes.count);
-    struct spooled_file file = name_file(spool, "window", content.count, object->samples);
+    struct spooled_file file = name_file(next_time(spool), object->clock, "window", content.count, object->samples);
     TRY(spool_prepare(spool));
     make_room(spool, file.size, dropped);
     AUTO_FREE char *path = path_of(spool, &file);
@@ -223,7 +227,8 @@ bool spool_add_binary(const struct spool *spool, const struct companion *source,
         return false;
     const struct binary_key *key = &source->key;
     AUTO_FREE char *ending = string_format("%s-%s.binary", build_id_format(&key->id).text, copy_kind_name(key->kind));
-    struct spooled_file added = name_file(spool, ending, (uint64_t)status.st_size, 0);
+    struct spooled_file added =
+        name_file(next_time(spool), (struct clock_mark){0}, ending, (uint64_t)status.st_size, 0);
     AUTO_VECTOR spooled_files files = {0};
     spool_list(spool, &files);
     if (find_twin(&files, &added))
@@ -244,7 +249,7 @@ bool spool_add_binary(const struct spool *spool, const struct companion *source,
 struct spooled_file spool_add_note(const struct spool *spool, const struct build_id *id, const char *path)
 {
     AUTO_FREE char *ending = string_format("%s.note", build_id_format(id).text);
-    struct spooled_file note = name_file(spool, ending, 0, 0);
+    struct spooled_file note = name_file(next_time(spool), (struct clock_mark){0}, ending, 0, 0);
     AUTO_VECTOR spooled_files files = {0};
     spool_list(spool, &files);
     const struct spooled_file *twin = find_twin(&files, &note);
@@ -278,9 +283,23 @@ struct error *spool_read_window(const struct spool *spool, const struct spooled_
         error->system_code = EBADMSG;
         return error;
     }
-    *object = (struct window_object){.key = string_copy(key), .samples = file->samples};
+    *object = (struct window_object){.key = string_copy(key), .samples = file->samples, .clock = file->clock};
     buffer_append(&object->bytes, bytes.bytes, bytes.size);
     return NULL;
+}
+
+void spool_mark_window(const struct spool *spool, struct spooled_file *file, struct clock_mark mark)
+{
+    struct spooled_file marked = name_file(strtoull(file->name, NULL, 10), mark, "window", file->bytes, file->samples);
+    AUTO_FREE char *from = path_of(spool, file), *to = path_of(spool, &marked);
+    file->clock = mark;
+    if (rename(from, to) != 0)
+        return;
+    *file = marked;
+    /* With its old name after a power cut, it would be sent again without the mark. */
+    AUTO_CLOSE int folder = mark.error ? open(spool->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder >= 0)
+        fsync(folder);
 }
 
 int spool_open(const struct spool *spool, const struct spooled_file *file)

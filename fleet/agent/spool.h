@@ -20,6 +20,7 @@ struct spooled_file {
     struct binary_key key; /* of those two; an earlier release left no ID */
     uint64_t bytes, size;  /* the latter in whole disk blocks */
     uint64_t samples;
+    struct clock_mark clock; /* of a window */
 };
 
 typedef VECTOR(struct spooled_file) spooled_files;
@@ -47,6 +48,8 @@ char *spool_read_note(const struct spool *spool, const struct spooled_file *note
 /* The error's system_code is ENOENT if the file has gone, and EBADMSG if it is damaged. */
 MUST_USE struct error *spool_read_window(const struct spool *spool, const struct spooled_file *file,
                                          struct window_object *object);
+/* Gives the window its settled mark, and so a new name. If another agent was first, the file has gone. */
+void spool_mark_window(const struct spool *spool, struct spooled_file *file, struct clock_mark mark);
 /* Returns -1 on failure. */
 int spool_open(const struct spool *spool, const struct spooled_file *file);
 /* False if it was not there. */

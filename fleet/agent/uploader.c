@@ -37,7 +37,7 @@ struct uploader {
     size_t rescued_binaries; /* of those that stay open, copied into the spool at the end */
     struct upload_totals totals;
     struct warnings warnings;
-    double next_store_warning, next_disk_warning, next_drop_warning;
+    double next_store_warning, next_disk_warning, next_drop_warning, next_clock_warning;
 };
 
 static void unlock(struct uploader *const *uploader)
@@ -73,6 +73,16 @@ static void count_dropped(struct uploader *uploader, struct spool_losses dropped
                   text_of_count(uploader->totals.dropped.samples).text);
     warn_sparingly(uploader, &uploader->next_drop_warning,
                    error_detail(warning, "Make the store reachable, or give the spool more room (--spool-size)."));
+}
+
+/* The lock is held. */
+static void note_clock(struct uploader *uploader, struct clock_mark mark)
+{
+    if (clock_mark_is_open(mark))
+        return;
+    uploader->totals.clock_error = (int64_t)mark.error * 60;
+    if (mark.error)
+        warn_sparingly(uploader, &uploader->next_clock_warning, clock_mark_explain(mark));
 }
 
 static void measure_spool(struct uploader *uploader, spooled_files *files)
@@ -138,10 +148,43 @@ static bool note_outcome(struct uploader *uploader, struct error *error, const s
     return true;
 }
 
-static bool send_window(struct uploader *uploader, const struct window_object *object)
+static bool send_window(struct uploader *uploader, struct window_object *object)
 {
-    return note_outcome(uploader, store_put(uploader->store, object->key, object->bytes.items, object->bytes.count),
-                        object);
+    struct error *error = clock_mark_apply(object);
+    if (!error)
+        error = store_put(uploader->store, object->key, object->bytes.items, object->bytes.count);
+    return note_outcome(uploader, error, object);
+}
+
+/* Every reply tells the store's time, so it is asked only after a start, and after this machine's clock was set. */
+static bool settle_clock(struct uploader *uploader, struct window_object *object)
+{
+    for (clock_mark_settle(&object->clock, uploader->store); clock_mark_is_open(object->clock);
+         clock_mark_settle(&object->clock, uploader->store)) {
+        struct error *error = store_ask_time(uploader->store, object->key);
+        if (error)
+            return note_outcome(uploader, error, NULL);
+    }
+    LOCK_UNTIL_RETURN(uploader);
+    note_clock(uploader, object->clock);
+    return true;
+}
+
+/* All are settled before any is sent, as a store that refuses them now may take them only after another boot. */
+static bool settle_spool(struct uploader *uploader, spooled_files *files)
+{
+    VECTOR_EACH(file, files) {
+        if (!clock_mark_is_open(file->clock))
+            continue;
+        CLEANUP(window_object_deinit) struct window_object object = {0};
+        error_destroy(spool_read_window(&uploader->spool, file, &object));
+        if (!object.key)
+            continue;
+        if (!settle_clock(uploader, &object))
+            return false;
+        spool_mark_window(&uploader->spool, file, object.clock);
+    }
+    return true;
 }
 
 static void warn(struct uploader *uploader, struct error *warning)
@@ -169,7 +212,7 @@ static bool send_spooled_window(struct uploader *uploader, const struct spooled_
     CLEANUP(window_object_deinit) struct window_object object = {0};
     struct error *error = spool_read_window(&uploader->spool, file, &object);
     if (!error)
-        return send_window(uploader, &object);
+        return !clock_mark_is_open(object.clock) && send_window(uploader, &object);
     if (error_take_if_gone(error))
         return true;
     if (error->system_code != EBADMSG)
@@ -206,6 +249,10 @@ static bool send_spool(struct uploader *uploader)
 {
     AUTO_VECTOR spooled_files files = {0};
     measure_spool(uploader, &files);
+    if (!settle_spool(uploader, &files)) {
+        sync_new_files(uploader, &files);
+        return false;
+    }
     size_t first = 0;
     while (first < files.count && strcmp(files.items[first].name, uploader->last_failed.name) <= 0)
         first++;
@@ -231,7 +278,9 @@ static bool copy_first_unspooled(struct uploader *uploader, struct window_object
     LOCK_UNTIL_RETURN(uploader);
     if (!uploader->unspooled.count)
         return false;
-    const struct window_object *first = uploader->unspooled.items;
+    struct window_object *first = uploader->unspooled.items;
+    clock_mark_settle(&first->clock, uploader->store);
+    copy->clock = first->clock;
     copy->key = string_copy(first->key);
     buffer_append(&copy->bytes, first->bytes.items, first->bytes.count);
     return true;
@@ -243,10 +292,17 @@ static bool send_unspooled_windows(struct uploader *uploader)
         CLEANUP(window_object_deinit) struct window_object copy = {0};
         if (!copy_first_unspooled(uploader, &copy))
             return true;
+        /* The mark that counts is the one in the list, which the next round settles. */
+        if (clock_mark_is_open(copy.clock)) {
+            if (!settle_clock(uploader, &copy))
+                return false;
+            continue;
+        }
+        AUTO_FREE char *key = string_copy(copy.key);
         if (!send_window(uploader, &copy))
             return false;
         LOCK_UNTIL_RETURN(uploader);
-        if (uploader->unspooled.count && strcmp(uploader->unspooled.items->key, copy.key) == 0)
+        if (uploader->unspooled.count && strcmp(uploader->unspooled.items->key, key) == 0)
             remove_first_unspooled(uploader);
     }
 }
@@ -350,7 +406,9 @@ struct error *uploader_start(struct uploader *uploader)
 
 void uploader_add_window(struct uploader *uploader, struct window_object *object)
 {
+    object->clock = clock_mark_now(uploader->store);
     pthread_mutex_lock(&uploader->lock);
+    note_clock(uploader, object->clock);
     VECTOR_PUSH(&uploader->unspooled, *object);
     pthread_mutex_unlock(&uploader->lock);
     *object = (struct window_object){0};

@@ -13,6 +13,7 @@ struct upload_totals {
     uint64_t unspooled_windows;              /* in memory, since the disk refused them */
     uint64_t waiting_binaries, unspooled_binaries;
     uint64_t last_success; /* seconds since 1970, or 0 */
+    int64_t clock_error;   /* of the window that was last checked, in seconds; negative if behind */
 };
 
 /* Borrows the store. After a failure, it waits up to `most_delay` seconds. */

@@ -1,6 +1,7 @@
 /* The counts of the open window, a group at a time, and the objects that they become. This decides what is stored. */
 #pragma once
 
+#include "fleet/agent/clock_mark.h"
 #include "fleet/agent/mapped_files.h"
 #include "fleet/agent/members.h"
 #include "lbr/counter.h"
@@ -24,6 +25,7 @@ struct window_object {
     char *key;
     struct buffer bytes;
     uint64_t samples, unplaced; /* the latter lie in no known mapping */
+    struct clock_mark clock;    /* not yet in the key and the bytes */
 };
 
 typedef VECTOR(struct window_object) window_objects;

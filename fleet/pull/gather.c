@@ -50,6 +50,7 @@ static void intake_deinit(struct intake *intake)
     MAP_DEINIT(&intake->weights);
     MAP_DEINIT(&intake->hosts);
     interner_deinit(&intake->hosts_ahead);
+    interner_deinit(&intake->hosts_behind);
     sightings_deinit(&intake->sightings);
     MAP_DEINIT(&intake->debuts);
     string_vector_deinit(&intake->damaged);
@@ -78,6 +79,8 @@ static void intake_absorb(struct intake *intake, struct intake *other)
         MAP_PUT(&intake->hosts, host->key, 0);
     VECTOR_EACH(host, &other->hosts_ahead.entries)
         interner_string(&intake->hosts_ahead, host->bytes);
+    VECTOR_EACH(host, &other->hosts_behind.entries)
+        interner_string(&intake->hosts_behind, host->bytes);
     sightings_absorb(&intake->sightings, &other->sightings);
     VECTOR_APPEND(&intake->damaged, &other->damaged);
     VECTOR_APPEND(&intake->damage.list, &other->damage.list);
@@ -138,10 +141,11 @@ static struct error *add_entry(struct share *share, const struct counts_file *fi
     if (fate == WINDOW_TAKEN && query_chooses_builds(query))
         TRY(judge_builds(query, file, entry, &fate, &damage));
     const char *host = key_label(&entry->labels, "host");
-    uint64_t stored = query->takes_future ? UINT64_MAX : partition_stored_time(share->partition, file->name);
-    if (fate == WINDOW_TAKEN && clock_was_ahead(entry->start, stored)) {
-        fate = WINDOW_AHEAD;
-        interner_string(&intake->hosts_ahead, host);
+    uint64_t stored = query->takes_any_clock ? UINT64_MAX : partition_stored_time(share->partition, file->name);
+    enum clock_verdict clock = query->takes_any_clock ? CLOCK_WAS_RIGHT : clock_judge(entry, stored);
+    if (fate == WINDOW_TAKEN && clock != CLOCK_WAS_RIGHT) {
+        fate = clock == CLOCK_WAS_AHEAD ? WINDOW_AHEAD : WINDOW_BEHIND;
+        interner_string(clock == CLOCK_WAS_AHEAD ? &intake->hosts_ahead : &intake->hosts_behind, host);
     }
     /* A clock that is only a little ahead gains no weight by it either. */
     uint64_t middle = MIN_OF(entry_middle(entry), stored), weight = weight_of(share->gatherer, middle);
@@ -375,16 +379,17 @@ static void warn_of_damage(struct warnings *damage, struct warnings *warnings)
     damage->list.count = 0;
 }
 
-static void warn_of_clocks(const struct interner *hosts_ahead, struct warnings *warnings)
+static void warn_of_clocks(const struct interner *names, enum clock_verdict verdict, struct warnings *warnings)
 {
     AUTO_VECTOR string_list hosts = {0};
-    VECTOR_EACH(host, &hosts_ahead->entries)
+    VECTOR_EACH(host, &names->entries)
         VECTOR_PUSH(&hosts, (const char *)host->bytes);
     VECTOR_SORT(&hosts, text_compare_at);
     for (size_t i = 0; i < MIN_OF(hosts.count, MOST_HOSTS_NAMED); i++)
-        warnings_add(warnings, error_detail(clock_explain_ahead(hosts.items[i]),
-                                            "They are left out. If the store's clock is the wrong one, take them with "
-                                            "--until 2200-01-01."));
+        warnings_add(warnings,
+                     error_detail(clock_explain(hosts.items[i], verdict),
+                                  "Its windows are left out. If the store's clock is the wrong one, take them with "
+                                  "--until 2200-01-01."));
     if (hosts.count > MOST_HOSTS_NAMED)
         warnings_add(warnings, error_detail(error_new("so were the clocks of %s more hosts",
                                                       text_of_count(hosts.count - MOST_HOSTS_NAMED).text),
@@ -396,7 +401,8 @@ struct error *gather(struct store *store, const struct query *query, const struc
 {
     struct error *error = gather_windows(store, query, keeps, gathering, warnings);
     warn_of_damage(&gathering->intake.damage, warnings);
-    warn_of_clocks(&gathering->intake.hosts_ahead, warnings);
+    warn_of_clocks(&gathering->intake.hosts_ahead, CLOCK_WAS_AHEAD, warnings);
+    warn_of_clocks(&gathering->intake.hosts_behind, CLOCK_WAS_BEHIND, warnings);
     TRY(error);
     return gathering->bytes.count ? NULL : no_match_explain(store, query);
 }

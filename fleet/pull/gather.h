@@ -16,7 +16,7 @@ struct intake {
     uint64_t start, end, newest_middle; /* of those taken */
     MAP(struct weight_class) weights;
     key_set hosts;
-    struct interner hosts_ahead;
+    struct interner hosts_ahead, hosts_behind;
     struct sightings sightings;
     build_debuts debuts;   /* settled from those at the end */
     string_vector damaged; /* keys */

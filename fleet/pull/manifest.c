@@ -122,6 +122,7 @@ static void put_intake(struct json_object *root, const struct intake *intake)
     json_set_count(left_out, "other_builds", intake->windows[WINDOW_OTHER_BUILD]);
     json_set_count(left_out, "too_old", intake->windows[WINDOW_TOO_OLD]);
     json_set_count(left_out, "clock_ahead", intake->windows[WINDOW_AHEAD]);
+    json_set_count(left_out, "clock_behind", intake->windows[WINDOW_BEHIND]);
     struct json_object *damaged = json_set_array(left_out, "damaged");
     VECTOR_EACH(key, &intake->damaged)
         json_set_text(json_append_object(damaged), "key", *key);

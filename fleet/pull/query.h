@@ -10,7 +10,7 @@ struct query {
     struct time_range range;
     string_list build_ids; /* beginnings, in hex; none takes all */
     double half_life;      /* seconds, or 0 */
-    bool takes_future;     /* windows that are dated later than they were stored */
+    bool takes_any_clock;  /* also windows whose hosts' clocks were wrong */
     bool strict;           /* damage is an error */
     uint64_t jobs;
     const string_list *split_labels; /* or NULL; see split_stacks.h. It excludes a half-life. */
@@ -23,6 +23,7 @@ enum window_fate {
     WINDOW_OTHER_BUILD,
     WINDOW_TOO_OLD, /* for the half-life */
     WINDOW_AHEAD,   /* by its host's clock */
+    WINDOW_BEHIND,
     WINDOW_FATE_COUNT,
 };
 

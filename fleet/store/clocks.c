@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define TOLERANCE_NS (300 * SECOND_NS)
+#define TOLERANCE_NS (CLOCK_TOLERANCE_SECONDS * SECOND_NS)
 /* An hourly compaction rewrites a window within this time. */
 #define PROMPT_NS (3 * HOUR_NS)
 /* Archives and images that are to be reproducible give their files a date before this, in 2001. */
@@ -36,13 +36,23 @@ bool clock_was_ahead(uint64_t start, uint64_t stored)
     return start > add_saturating(stored, TOLERANCE_NS);
 }
 
+enum clock_verdict clock_judge(const struct counts_entry *entry, uint64_t stored)
+{
+    const char *minutes = key_label(&entry->labels, CLOCK_ERROR_LABEL);
+    if (*minutes == '-')
+        return CLOCK_WAS_BEHIND;
+    return *minutes || clock_was_ahead(entry->start, stored) ? CLOCK_WAS_AHEAD : CLOCK_WAS_RIGHT;
+}
+
 bool clock_is_confirmed(uint64_t end, uint64_t stored)
 {
     return stored <= add_saturating(end, PROMPT_NS);
 }
 
-struct error *clock_explain_ahead(const char *host)
+struct error *clock_explain(const char *host, enum clock_verdict verdict)
 {
+    if (verdict == CLOCK_WAS_BEHIND)
+        return error_new("the clock of host '%s' was behind: its agent found the store's clock to be later", host);
     return error_new("the clock of host '%s' was ahead: it dated windows later than the store got them", host);
 }
 

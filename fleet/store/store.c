@@ -210,6 +210,14 @@ struct error *store_delete(struct store *store, const char *key)
     return store->backend->remove(store, key);
 }
 
+struct error *store_ask_time(struct store *store, const char *key)
+{
+    TRY(check_key(key));
+    TRY(store->backend->ask_time(store, key));
+    clock_watch_assume(&store->clock);
+    return NULL;
+}
+
 void store_take_warnings(struct store *store, struct warnings *warnings)
 {
     if (store && store->backend->take_warnings)

@@ -55,6 +55,8 @@ MUST_USE struct error *store_list(struct store *store, const char *prefix, store
 MUST_USE struct error *store_list_folders(struct store *store, const char *prefix, string_vector *names);
 /* A missing object is no error. */
 MUST_USE struct error *store_delete(struct store *store, const char *key);
+/* Learns the store's time, as a write of that key would, and leaves nothing. It needs no right but that to write. */
+MUST_USE struct error *store_ask_time(struct store *store, const char *key);
 /* Moves over the troubles that have failed no call yet. The store may be NULL. */
 void store_take_warnings(struct store *store, struct warnings *warnings);
 void store_close(struct store *store);

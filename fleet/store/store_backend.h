@@ -1,6 +1,7 @@
 /* What a kind of store provides. store.c has checked the keys and prefixes, and sorts the listings. */
 #pragma once
 
+#include "fleet/store/clock_watch.h"
 #include "fleet/store/store.h"
 
 #include <sys/types.h>
@@ -25,6 +26,7 @@ struct store_backend {
     /* Fills `folders` from one level if it is given, or else `objects` from all. */
     struct error *(*list)(struct store *store, const char *prefix, stored_objects *objects, string_vector *folders);
     struct error *(*remove)(struct store *store, const char *key);
+    struct error *(*ask_time)(struct store *store, const char *key);
     void (*release)(struct store *store);
     void (*take_warnings)(struct store *store, struct warnings *warnings); /* may be NULL */
 };
@@ -33,6 +35,7 @@ struct store_backend {
 struct store {
     const struct store_backend *backend;
     char *url;
+    struct clock_watch clock; /* each kind notes what it sees of the store's time */
 };
 
 MUST_USE struct error *directory_store_open(const char *path, bool creates, struct store **store);

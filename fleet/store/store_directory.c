@@ -96,12 +96,28 @@ static int copy_payload(const struct payload *payload, int descriptor)
     return code;
 }
 
-static int write_object(const char *path, const struct payload *payload)
+/* Process IDs repeat across the hosts and containers that share a store. */
+static char *temporary_beside(const char *path)
 {
-    /* Process IDs repeat across the hosts and containers that share a store. */
-    AUTO_FREE char *temporary = string_format("%.*s" TEMPORARY_START "%016" PRIx64 TEMPORARY_END,
-                                              (int)(path_base_name(path) - path), path, store_random());
+    return string_format("%.*s" TEMPORARY_START "%016" PRIx64 TEMPORARY_END, (int)(path_base_name(path) - path), path,
+                         store_random());
+}
+
+/* A file server dates a new file by its own clock. */
+static int create_temporary(struct store *store, const char *temporary)
+{
+    uint64_t asked = seconds_since_boot();
     int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    struct stat status;
+    if (descriptor >= 0 && fstat(descriptor, &status) == 0)
+        clock_watch_note(&store->clock, status.st_ctime, asked);
+    return descriptor;
+}
+
+static int write_object(struct store *store, const char *path, const struct payload *payload)
+{
+    AUTO_FREE char *temporary = temporary_beside(path);
+    int descriptor = create_temporary(store, temporary);
     if (descriptor < 0)
         return errno;
     int code = copy_payload(payload, descriptor);
@@ -116,16 +132,8 @@ static int write_object(const char *path, const struct payload *payload)
     return code ? code : sync_folder_of(path);
 }
 
-static struct error *directory_put(struct store *store, const char *key, const struct payload *payload)
+static struct error *explain_write(int code, const char *path)
 {
-    AUTO_FREE char *path = path_of(store, key);
-    int code = write_object(path, payload);
-    for (int attempt = 0; (code == ENOENT || code == ESTALE) && attempt < MOST_WRITE_ATTEMPTS; attempt++) {
-        TRY(check_still_there(store));
-        code = make_folders_for(path);
-        if (!code)
-            code = write_object(path, payload);
-    }
     if (!code)
         return NULL;
     struct error *error = error_from_errno(code, "cannot write %s", path);
@@ -134,10 +142,46 @@ static struct error *directory_put(struct store *store, const char *key, const s
     return error;
 }
 
+static struct error *directory_put(struct store *store, const char *key, const struct payload *payload)
+{
+    AUTO_FREE char *path = path_of(store, key);
+    int code = write_object(store, path, payload);
+    for (int attempt = 0; (code == ENOENT || code == ESTALE) && attempt < MOST_WRITE_ATTEMPTS; attempt++) {
+        TRY(check_still_there(store));
+        code = make_folders_for(path);
+        if (!code)
+            code = write_object(store, path, payload);
+    }
+    return explain_write(code, path);
+}
+
 /* NFS says ESTALE of what another host has deleted. */
 static bool means_missing(int code)
 {
     return code == ENOENT || code == ENOTDIR || code == ESTALE;
+}
+
+/* Uses the last folder on the way to the key that exists, since only that one need be open to writing. */
+static struct error *directory_ask_time(struct store *store, const char *key)
+{
+    TRY(check_still_there(store));
+    AUTO_FREE char *whole = path_of(store, key), *path = string_copy(whole), *inside = path_of(store, "");
+    int code = make_folders_for(inside);
+    while (!code) {
+        AUTO_FREE char *temporary = temporary_beside(path);
+        int descriptor = create_temporary(store, temporary);
+        if (descriptor >= 0) {
+            close(descriptor);
+            unlink(temporary);
+            break;
+        }
+        char *slash = strrchr(path + strlen(inside), '/');
+        if (slash && means_missing(errno))
+            *slash = 0;
+        else
+            code = errno;
+    }
+    return explain_write(code, whole);
 }
 
 static int read_object(const char *path, struct destination *destination, int *write_code)
@@ -296,8 +340,8 @@ static void directory_release(struct store *store)
 
 struct error *directory_store_open(const char *path, bool creates, struct store **store)
 {
-    static const struct store_backend backend = {directory_put,    directory_get,     directory_list,
-                                                 directory_remove, directory_release, NULL};
+    static const struct store_backend backend = {
+        directory_put, directory_get, directory_list, directory_remove, directory_ask_time, directory_release, NULL};
     TRY(check_root(path, creates));
     struct directory_store *directory = NEW(struct directory_store);
     *directory = (struct directory_store){.store.backend = &backend, .root = string_copy(path), .creates = creates};

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "convert/select/ranking.h"
+#include "counts/scale/scale.h"
 #include "fleet/store/clocks.h"
 #include "fleet/store/companions.h"
 #include "fleet/store/keys.h"
@@ -207,19 +208,26 @@ static struct error *add_object(void *context, const struct counts_file *file)
     struct counts_sum *sum = counts_sum_create(&(struct counts_sum_options){.totals_only = true});
     struct error *damage = NULL;
     CLEANUP(survey_service_deinit) struct survey_service found = {0};
+    uint64_t stored = partition_stored_time(part->partition, file->name), listed = 0, left_out = 0;
     for (size_t i = 0; !damage && i < file->entries.count; i++) {
         const struct counts_entry *entry = &file->entries.items[i];
         if (entry->end < part->range.since)
             continue;
-        if (clock_was_ahead(entry->start, partition_stored_time(part->partition, file->name)))
-            warnings_add(&part->warnings, error_detail(clock_explain_ahead(key_label(&entry->labels, "host")),
-                                                       "They are listed, but 'hotfeed pull' leaves them out."));
+        enum clock_verdict clock = clock_judge(entry, stored);
+        add_to_count(clock == CLOCK_WAS_RIGHT ? &listed : &left_out, MAX_OF(entry->windows, 1));
+        if (clock != CLOCK_WAS_RIGHT) {
+            warnings_add(&part->warnings, error_detail(clock_explain(key_label(&entry->labels, "host"), clock),
+                                                       "Its windows are left out, here and by 'hotfeed pull'."));
+            continue;
+        }
         CLEANUP(counts_deinit) struct counts counts = {0};
         damage = counts_sum_add(sum, file, entry, 1);
         counts_sum_finish(sum, &counts);
         survey_add_entry(&found, entry, &counts);
-        found.windows = MAX_OF(file->merged.count, 1);
     }
+    /* Entries count a window once for each of its sets of labels. */
+    if (listed)
+        found.windows = MAX_OF(scale_count(share_of(listed, add_saturating(listed, left_out)), file->merged.count), 1);
     counts_sum_destroy(sum);
     if (damage)
         return note_damage(part, file->name, damage);

@@ -1,7 +1,9 @@
 #include "fleet/store/s3/s3_client.h"
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "fleet/store/moment.h"
 #include "fleet/store/s3/s3_http.h"
 #include "fleet/store/s3/s3_keyring.h"
 #include "fleet/store/s3/s3_profile.h"
@@ -20,6 +22,7 @@ enum {
     FIRST_THROTTLED_PAUSE_MS = 400,
     LONGEST_PAUSE_MS = 20000,
     HASH_STEP = 64 << 10,
+    MOST_SKEW_SECONDS = 900, /* that Amazon's service allows a signature */
 };
 
 struct s3_client {
@@ -27,6 +30,7 @@ struct s3_client {
     struct store_options options;
     struct arena strings;
     struct s3_keyring *keyring;
+    struct clock_watch *clock;
     pthread_mutex_t lock; /* over the rest */
     VECTOR(struct http_connection *) idle;
 };
@@ -99,7 +103,8 @@ static void attempt_deinit(struct attempt *attempt)
     s3_document_deinit(&attempt->document);
 }
 
-struct error *s3_client_create(const char *location, const struct store_options *options, struct s3_client **client)
+struct error *s3_client_create(const char *location, const struct store_options *options, struct clock_watch *clock,
+                               struct s3_client **client)
 {
     AUTO_FREE char *endpoint = NULL, *region = NULL;
     struct s3_address address;
@@ -107,7 +112,8 @@ struct error *s3_client_create(const char *location, const struct store_options 
     TRY(http_load());
     TRY(s3_address_init(&address, location, endpoint, region));
     struct s3_client *made = *client = NEW(struct s3_client);
-    *made = (struct s3_client){.address = address, .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *made =
+        (struct s3_client){.address = address, .options = *options, .clock = clock, .lock = PTHREAD_MUTEX_INITIALIZER};
     struct store_options *kept = &made->options;
     struct role_options *role = &kept->role;
     const char **strings[] = {&kept->endpoint,
@@ -157,7 +163,9 @@ static struct error *exchange(struct s3_client *client, const struct http_reques
     struct http_connection *connection =
         client->idle.count ? client->idle.items[--client->idle.count] : http_connection_create();
     pthread_mutex_unlock(&client->lock);
+    uint64_t asked = seconds_since_boot();
     struct error *error = http_exchange(connection, request, reply);
+    clock_watch_note(client->clock, reply->date, asked);
     pthread_mutex_lock(&client->lock);
     VECTOR_PUSH(&client->idle, connection);
     pthread_mutex_unlock(&client->lock);
@@ -168,6 +176,8 @@ static struct error *exchange(struct s3_client *client, const struct http_reques
 static bool has_succeeded(const struct s3_request *request, const struct attempt *attempt)
 {
     const struct http_reply *reply = &attempt->reply;
+    if (request->takes_any_reply && (reply->date > 0 || reply->status < 500))
+        return true;
     if (request->expected_root)
         return reply->status == 200 && s3_document_is(&attempt->document, request->expected_root);
     if (request->expects_etag)
@@ -209,6 +219,11 @@ static struct error *explain_refusal(const struct s3_client *client, const struc
     struct error *error = error_new("the service answered %ld%s%s%s", status, code, message,
                                     status == 200 && !*code ? ", but not as S3 does" : "");
     error->system_code = meaning.system_code;
+    /* Not every service names the reason, and none does for HEAD. */
+    int64_t now = time(NULL), date = attempt->reply.date;
+    if ((status == 400 || status == 403) && date > 0 && llabs(now - date) > MOST_SKEW_SECONDS)
+        error_detail(error, "This machine's clock says %s and the store's %s. S3 allows 15 minutes between them.",
+                     moment_format((uint64_t)now * SECOND_NS).text, moment_format((uint64_t)date * SECOND_NS).text);
     if (s3_region_is_valid(region) && strcmp(region, client->address.region) != 0)
         return error_detail(error, "The bucket is not in %s. Set AWS_REGION=%s.", client->address.region, region);
     return meaning.remedy ? error_detail(error, "%s", meaning.remedy) : error;

@@ -13,6 +13,7 @@ struct s3_request {
     struct destination *destination;
     const char *expected_root; /* of the document that success brings, if any */
     bool expects_etag, may_take_long, tries_once;
+    bool takes_any_reply; /* since only its date is wanted */
 };
 
 struct s3_result {
@@ -22,9 +23,9 @@ struct s3_result {
 
 struct s3_client;
 
-/* `location` is what follows s3://. */
+/* `location` is what follows s3://. The dates of replies are noted in `clock`. */
 MUST_USE struct error *s3_client_create(const char *location, const struct store_options *options,
-                                        struct s3_client **client);
+                                        struct clock_watch *clock, struct s3_client **client);
 const struct s3_address *s3_client_address(const struct s3_client *client);
 /*
  * The result may be NULL. An error's system_code is ENOENT for a missing key, ESTALE for a multipart upload that is

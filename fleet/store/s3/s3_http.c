@@ -28,6 +28,7 @@ static struct {
     const char *(*easy_strerror)(CURLcode code);
     struct curl_slist *(*slist_append)(struct curl_slist *list, const char *text);
     void (*slist_free_all)(struct curl_slist *list);
+    time_t (*getdate)(const char *text, const time_t *unused);
     bool is_loaded;
 } curl;
 
@@ -52,7 +53,7 @@ static void load_library(void)
 #define LOAD(name) library_function(library, "curl_" #name, (void *)&curl.name)
     curl.is_loaded = library && LOAD(global_init) && LOAD(version_info) && LOAD(easy_init) && LOAD(easy_reset) &&
                      LOAD(easy_cleanup) && LOAD(easy_setopt) && LOAD(easy_getinfo) && LOAD(easy_perform) &&
-                     LOAD(easy_strerror) && LOAD(slist_append) && LOAD(slist_free_all) &&
+                     LOAD(easy_strerror) && LOAD(slist_append) && LOAD(slist_free_all) && LOAD(getdate) &&
                      curl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 #undef LOAD
 }
@@ -132,6 +133,10 @@ static size_t receive_header(char *bytes, size_t item_size, size_t count, void *
     transfer->headers_ended = !line[strspn(line, "\r\n")];
     keep_header(line, "etag:", &reply->etag);
     keep_header(line, "x-amz-bucket-region:", &reply->bucket_region);
+    AUTO_FREE char *date = NULL;
+    keep_header(line, "date:", &date);
+    if (date)
+        reply->date = curl.getdate(date, NULL);
     return item_size * count;
 }
 

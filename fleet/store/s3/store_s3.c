@@ -127,6 +127,13 @@ static struct error *s3_remove(struct store *store, const char *key)
     return error_take_if_gone(error) ? NULL : failed_to("delete", store, key, error);
 }
 
+/* A refusal has a date too. */
+static struct error *s3_ask_time(struct store *store, const char *key)
+{
+    struct s3_request request = {.method = "HEAD", .key = key, .takes_any_reply = true};
+    return failed_to("write", store, key, s3_client_send(client_of(store), &request, NULL));
+}
+
 struct listing {
     const char *prefix; /* in the bucket */
     size_t store_prefix_length;
@@ -211,11 +218,14 @@ static void s3_release(struct store *store)
 
 struct error *s3_store_open(const char *location, const struct store_options *options, struct store **store)
 {
-    static const struct store_backend backend = {s3_put, s3_get, s3_list, s3_remove, s3_release, s3_take_warnings};
-    struct s3_client *client;
-    TRY(s3_client_create(location, options, &client));
+    static const struct store_backend backend = {s3_put,      s3_get,     s3_list,         s3_remove,
+                                                 s3_ask_time, s3_release, s3_take_warnings};
     struct s3_store *s3 = NEW(struct s3_store);
-    *s3 = (struct s3_store){.store.backend = &backend, .client = client};
-    *store = &s3->store;
-    return NULL;
+    s3->store.backend = &backend;
+    struct error *error = s3_client_create(location, options, &s3->store.clock, &s3->client);
+    if (error)
+        free(s3);
+    else
+        *store = &s3->store;
+    return error;
 }

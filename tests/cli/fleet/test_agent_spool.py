@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import s3_client
-from agents import TIMER, Agent, entries, service, serving, stored_binaries  # noqa: F401
+from agents import TIMER, Agent, block, entries, send_spool, service, serving, stored_binaries, unblock, wrong_clock  # noqa: F401
 from s3_proxy import FAULTS
 from stores import directory_store, s3_store, seaweed  # noqa: F401
 from support import build_id, hotfeed, run
@@ -16,22 +16,6 @@ from support import build_id, hotfeed, run
 
 def stored_samples(store):
     return sum(entry["samples"] for entry in entries(store))
-
-
-def block(store):
-    """A file in the place of a folder stops even root."""
-    for name in ("windows", "binaries"):
-        (store.path / name).write_text("")
-
-
-def unblock(store):
-    for name in ("windows", "binaries"):
-        (store.path / name).unlink()
-
-
-def send_spool(store, folder):
-    arguments = ("--store", store.url, "--service", "search", "--spool", folder / "spool", "--no-upload")
-    return hotfeed("agent", *arguments, "--source", "timer", "-F", "1", "true", env=store.env).stderr
 
 
 def spooled_samples(agent):
@@ -80,21 +64,10 @@ def test_a_full_spool_drops_the_oldest_and_says_so(directory_store, service, tmp
 
 
 def test_a_clock_that_is_set_right_leaves_no_wrong_window_in_the_way(directory_store, service, tmp_path):
-    """The clock is a year ahead for as long as the file `wrong` exists."""
-    store, wrong, source, library = directory_store, tmp_path / "wrong", tmp_path / "clock.c", tmp_path / "clock.so"
-    source.write_text(f"""#include <sys/syscall.h>
-        #include <time.h>
-        #include <unistd.h>
-        int clock_gettime(clockid_t clock, struct timespec *now)
-        {{
-            int result = syscall(SYS_clock_gettime, clock, now);
-            now->tv_sec += clock == CLOCK_REALTIME && access("{wrong}", F_OK) == 0 ? 365 * 86400 : 0;
-            return result;
-        }}""")
-    run("cc", "-shared", "-fPIC", source, "-o", library)
-    wrong.touch()
+    store, wrong = directory_store, tmp_path / "wrong"
+    wrong.write_text(str(365 * 86400))
     block(store)
-    env = {**store.env, "LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    env = {**store.env, **wrong_clock(wrong)}
     with serving(service) as process, Agent(store, tmp_path, *TIMER, "--spool-size=8K", "--no-upload", "-p", process.pid, env=env) as agent:
         first = agent.wait_until(lambda: sorted(agent.spool.glob("*.window")))[0]
         wrong.unlink()

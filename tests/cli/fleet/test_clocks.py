@@ -3,11 +3,14 @@
 import json
 import os
 import time
+from email.utils import formatdate
 
 import pytest
+from agents import TIMER, Agent, block, send_spool, service, unblock, wrong_clock  # noqa: F401
+from s3_proxy import Reply
 from stores import directory_store, s3_store, seaweed, store  # noqa: F401
 from support import hotfeed, run
-from windows import HOUR, add_windows, command, recording_of
+from windows import HOUR, add_windows, answer, command, recording_of
 
 DAY = 24 * HOUR
 OLD, NEW = bytes([1]) * 20, bytes([2]) * 20
@@ -72,6 +75,96 @@ def test_a_host_that_is_behind_does_not_make_the_new_build_old(directory_store, 
     add(directory_store, tmp_path, "bad", NEW, 365 * DAY)
     log, manifest = pull(directory_store, tmp_path)
     assert builds(manifest) == [OLD, NEW] and "host 'bad0' was behind" in log
+
+
+def record(store, folder, service, env, metric="uploaded_windows_total"):
+    with Agent(store, folder, *TIMER, "--host=bad", "--no-upload", "--", service, env=env, window=0.1) as agent:
+        agent.wait_for(metric, 3)
+        return agent.stop(), agent.log
+
+
+def check_left_out(store, folder, windows, way):
+    """Beside one window of a good host."""
+    log, manifest = pull(store, folder, "--strict", "--since=1d", "--half-life=1d")
+    assert builds(manifest) == [NEW] and manifest["left_out"][f"clock_{way}"] == windows
+    listing = command(store, "ls", "--json")
+    (found,) = json.loads(listing.stdout)["services"]
+    assert (found["windows"], found["hosts"], found["samples"]) == (1, 1, 10)
+    assert all(f"host 'bad' was {way}" in text and "good0" not in text for text in (log, listing.stderr))
+
+
+@pytest.mark.parametrize(("error", "way"), [(-365 * DAY, "behind"), (10 * 60, "ahead")])
+def test_an_agent_writes_its_clocks_error_into_its_windows(directory_store, service, tmp_path, error, way):
+    store = directory_store
+    (tmp_path / "wrong").write_text(str(error))
+    health, log = record(store, tmp_path, service, {**store.env, **wrong_clock(tmp_path / "wrong")})
+    assert health["clock_error_seconds"] == error and log.count(f"{abs(error) // 60:,} minutes {way}") == 1
+    add(store, tmp_path, "good", NEW, 60)
+    check_left_out(store, tmp_path, health["windows_total"], way)
+    command(store, "compact", "--older-than=0")
+    for key in store.keys():
+        os.utime(store.path / key, (0, 0))
+    check_left_out(store, tmp_path, health["windows_total"], way)
+    assert pull(store, tmp_path, "--until=2200-01-01")[1]["windows"] == health["windows_total"] + 1
+
+
+def test_an_agent_that_may_only_write_asks_the_time_once(s3_store, service, tmp_path):
+    (tmp_path / "wrong").write_text("-600")
+    proxy = s3_store.add_proxy()
+    health, _ = record(s3_store, tmp_path, service, {**s3_store.environment("writer"), **wrong_clock(tmp_path / "wrong")})
+    assert [request.method for request in proxy.requests] == ["HEAD"] + ["PUT"] * int(health["windows_total"])
+    add(s3_store, tmp_path, "good", NEW, 60)
+    check_left_out(s3_store, tmp_path, health["windows_total"], "behind")
+
+
+def test_a_clock_that_is_set_right_during_an_outage_is_still_found_out(s3_store, service, tmp_path):
+    """The next agent sends the windows, and sends one of them twice."""
+    (tmp_path / "wrong").write_text(str(-DAY))
+    proxy = s3_store.add_proxy()
+    proxy.rule = lambda _: "cut-before"
+    env = {**s3_store.env, "AWS_MAX_ATTEMPTS": "1"}
+    health, log = record(s3_store, tmp_path, service, {**env, **wrong_clock(tmp_path / "wrong")}, "waiting_windows")
+    assert "clock was" not in log
+    proxy.rule = lambda request: "cut-after" if request.method == "PUT" else None
+    assert "1,440 minutes behind" in send_spool(s3_store, tmp_path, env)
+    # By now the store's clock would give another error.
+    proxy.rule = lambda request: Reply(403, headers={"date": formatdate(time.time() + 120)}) if request.method == "HEAD" else None
+    send_spool(s3_store, tmp_path, env)
+    add(s3_store, tmp_path, "good", NEW, 60)
+    check_left_out(s3_store, tmp_path, health["windows_total"], "behind")
+
+
+def test_windows_that_waited_for_days_count(s3_store, service, tmp_path):
+    """Both clocks are three days on when the store comes back."""
+    proxy = s3_store.add_proxy()
+    then = {"date": formatdate(time.time() - 3 * DAY, usegmt=True)}
+    proxy.rule = lambda _: Reply(500, "InternalError", headers=then)
+    (tmp_path / "wrong").write_text(str(-3 * DAY))
+    env = {**s3_store.env, "AWS_MAX_ATTEMPTS": "1", **wrong_clock(tmp_path / "wrong")}
+    health, _ = record(s3_store, tmp_path, service, env, "waiting_windows")
+    proxy.rule = None
+    assert "clock was" not in send_spool(s3_store, tmp_path)
+    log, manifest = pull(s3_store, tmp_path, "--until=2d")
+    assert manifest["windows"] == health["windows_total"] and "clock" not in log
+
+
+def test_windows_from_before_a_boot_are_not_judged_by_the_clock_after_it(directory_store, service, tmp_path):
+    store = directory_store
+    block(store)
+    health, _ = record(store, tmp_path, service, store.env, "waiting_windows")
+    for path in list((tmp_path / "spool").iterdir()):
+        time_, _, rest = path.name.split("-", 2)
+        path.rename(path.with_name(f"{time_}-{12345 << 32 | 1000}-{rest}"))
+    unblock(store)
+    (tmp_path / "wrong").write_text(str(-DAY))
+    send_spool(store, tmp_path, {**store.env, **wrong_clock(tmp_path / "wrong")})
+    assert answer(store, "ls")["services"][0]["windows"] == health["windows_total"]
+
+
+def test_a_refusal_names_both_clocks(s3_store):
+    s3_store.add_proxy().script = [Reply(403, "RequestTimeTooSkewed", headers={"date": "Tue, 01 Jan 2019 10:00:00 GMT"})]
+    log = command(s3_store, "ls", status=1).stderr
+    assert "This machine's clock says 20" in log and "the store's 2019-01-01T10:00:00Z" in log
 
 
 def test_a_canary_dates_its_build(directory_store, tmp_path):

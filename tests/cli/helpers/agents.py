@@ -11,7 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from compiled import compile_program
 from stores import DirectoryStore
-from support import HOTFEED, PROGRAMS, TOOLS, run, wait_until
+from support import HOTFEED, PROGRAMS, TOOLS, hotfeed, run, wait_until
 
 TIMER = ("--source", "timer", "-F", "997")
 SOFTWARE = ("--source", "software", "--overhead", "10")
@@ -60,6 +60,43 @@ def ids_in(found):
 
 def stored_binaries(store):
     return {key.split("/")[1] for key in store.keys("binaries/")}
+
+
+def block(store):
+    """A file in the place of a folder stops even root."""
+    for name in ("windows", "binaries"):
+        (store.path / name).write_text("")
+
+
+def unblock(store):
+    for name in ("windows", "binaries"):
+        (store.path / name).unlink()
+
+
+def send_spool(store, folder, env=None):
+    arguments = ("--store", store.url, "--service", "search", "--spool", folder / "spool", "--no-upload")
+    return hotfeed("agent", *arguments, "--source", "timer", "-F", "1", "true", env=env or store.env).stderr
+
+
+def wrong_clock(file):
+    """Variables under which the clock is ahead by the seconds in the file, for as long as that exists."""
+    source, library = file.with_name("clock.c"), file.with_name("clock.so")
+    source.write_text(f"""#include <stdio.h>
+        #include <sys/syscall.h>
+        #include <time.h>
+        #include <unistd.h>
+        int clock_gettime(clockid_t clock, struct timespec *now)
+        {{
+            long result = syscall(SYS_clock_gettime, clock, now), seconds = 0;
+            FILE *file = clock == CLOCK_REALTIME ? fopen("{file}", "r") : NULL;
+            if (file && fscanf(file, "%ld", &seconds) == 1)
+                now->tv_sec += seconds;
+            if (file)
+                fclose(file);
+            return result;
+        }}""")
+    run("cc", "-shared", "-fPIC", source, "-o", library)
+    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
 class Agent:

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "fleet/pull/no_match.h"
 #include "fleet/pull/split_stacks.h"
+#include "fleet/store/build_times.h"
 #include "fleet/store/clocks.h"
 #include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
@@ -123,12 +124,16 @@ static struct error *judge_builds(const struct query *query, const struct counts
     return NULL;
 }
 
-static void note_sightings(struct share *share, struct sighting sighting, bool is_confirmed)
+static void note_sightings(struct share *share, const struct counts_entry *entry, const char *host, bool is_confirmed)
 {
     const struct module *module;
-    for (size_t i = 0; (module = counts_sum_sampled_module(share->sum, i)); i++)
-        if (module->kind == MODULE_FILE && module->build_id.size)
-            sightings_add(&share->intake.sightings, &module->build_id, sighting, is_confirmed);
+    for (size_t i = 0; (module = counts_sum_sampled_module(share->sum, i)); i++) {
+        if (module->kind != MODULE_FILE || !module->build_id.size)
+            continue;
+        struct time_range seen = build_times_find(entry, &module->build_id);
+        sightings_add(&share->intake.sightings, &module->build_id,
+                      (struct sighting){seen.since / HOUR_NS * HOUR_NS, host, seen.since, seen.until}, is_confirmed);
+    }
 }
 
 static struct error *add_entry(struct share *share, const struct counts_file *file, const struct counts_entry *entry)
@@ -160,8 +165,7 @@ static struct error *add_entry(struct share *share, const struct counts_file *fi
     add_to_count(&intake->windows[fate], entry->windows);
     if (fate != WINDOW_TAKEN)
         return NULL;
-    note_sightings(share, (struct sighting){entry->start / HOUR_NS * HOUR_NS, host, entry->start, entry->end},
-                   clock_is_confirmed(entry->end, stored));
+    note_sightings(share, entry, host, clock_is_confirmed(entry->end, stored));
     MAP_PUT(&intake->hosts, hash_bytes(host, strlen(host)), 0);
     add_class(intake, (struct weight_class){weight, 0, entry->windows, entry->start, entry->end});
     intake->newest_middle = MAX_OF(intake->newest_middle, middle);

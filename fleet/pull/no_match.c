@@ -1,6 +1,7 @@
 #include "fleet/pull/no_match.h"
 
 #include "base/file.h"
+#include "fleet/store/build_times.h"
 #include "fleet/store/keys.h"
 #include "fleet/store/moment.h"
 
@@ -34,7 +35,7 @@ static struct error *survey_object(void *context, const struct counts_file *file
     struct survey *survey = context;
     VECTOR_EACH(entry, &file->entries) {
         VECTOR_EACH(label, &entry->labels)
-            if (strcmp(label->name, "service") != 0)
+            if (strcmp(label->name, "service") != 0 && strcmp(label->name, BUILD_TIMES_LABEL) != 0)
                 note_label(survey, label->name, label->value);
         error_destroy(counts_sum_add(survey->sum, file, entry, 1));
     }

@@ -9,7 +9,7 @@
 struct sighting {
     uint64_t hour;
     const char *host;    /* NULL if there is no sighting */
-    uint64_t start, end; /* of the window or pack */
+    uint64_t start, end; /* of the build's windows in one entry */
 };
 
 struct build_sightings {

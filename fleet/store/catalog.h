@@ -9,6 +9,12 @@ struct time_range {
     uint64_t since, until;
 };
 
+static inline void time_range_widen(struct time_range *range, struct time_range other)
+{
+    range->since = MIN_OF(range->since, other.since);
+    range->until = MAX_OF(range->until, other.until);
+}
+
 /* One service, hour and lane, as listed: what is compacted together, and what a reader's thread takes at a time. */
 struct partition {
     char *service;

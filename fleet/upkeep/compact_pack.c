@@ -1,26 +1,32 @@
 #include "fleet/upkeep/compact_pack.h"
 
 #include "counts/file/counts_frame.h"
+#include "fleet/store/build_times.h"
 #include "fleet/store/scratch_file.h"
 
+#include <string.h>
 #include <unistd.h>
 
 enum {
     COPY_STEP = 1 << 20
 };
 
-static size_t group_of(struct pack_builder *builder, const label_list *labels)
+static size_t group_of(struct pack_builder *builder, const label_list *all)
 {
+    AUTO_VECTOR label_list labels = {0};
+    VECTOR_EACH(label, all)
+        if (strcmp(label->name, BUILD_TIMES_LABEL) != 0)
+            VECTOR_PUSH(&labels, *label);
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    buffer_uleb(&text, labels->count);
-    VECTOR_EACH(label, labels) {
+    buffer_uleb(&text, labels.count);
+    VECTOR_EACH(label, &labels) {
         buffer_string(&text, label->name);
         buffer_string(&text, label->value);
     }
     size_t number = interner_add(&builder->label_sets, text.items, text.count);
     if (number == builder->groups.count) {
         struct pack_group group = {0};
-        VECTOR_EACH(label, labels)
+        VECTOR_EACH(label, &labels)
             VECTOR_PUSH(&group.labels, (struct label){interner_string(&builder->texts, label->name),
                                                       interner_string(&builder->texts, label->value)});
         VECTOR_PUSH(&builder->groups, group);
@@ -104,13 +110,30 @@ static void destroy_sum_at(struct counts_sum **sum)
     counts_sum_destroy(*sum);
 }
 
-static struct error *add_entry(struct counts_sum *sum, struct counts_entry *total, const struct counts_file *file,
-                               const struct counts_entry *entry)
+static struct error *add_entry(struct counts_sum *sum, struct counts_entry *total, build_times *times,
+                               const struct counts_file *file, const struct counts_entry *entry)
 {
     total->start = MIN_OF(total->start, entry->start);
     total->end = MAX_OF(total->end, entry->end);
     add_to_count(&total->windows, entry->windows);
-    return counts_sum_add(sum, file, entry, 1);
+    TRY(counts_sum_add(sum, file, entry, 1));
+    build_times_add(times, sum, entry);
+    return NULL;
+}
+
+static void label_with_times(struct arena *arena, struct counts_entry *total, const build_times *times)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    build_times_write(times, total, &text);
+    if (!text.count)
+        return;
+    size_t count = total->labels.count + 1;
+    struct label *labels = arena_alloc(arena, count * sizeof *labels);
+    labels[0] = (struct label){BUILD_TIMES_LABEL, arena_string(arena, buffer_as_string(&text))};
+    for (size_t i = 1; i < count; i++)
+        labels[i] = total->labels.items[i - 1];
+    total->labels = (label_list){labels, count, count};
+    VECTOR_SORT(&total->labels, label_order);
 }
 
 static struct error *write_group(struct pack_builder *builder, const struct pack_piece *pieces, size_t count)
@@ -126,15 +149,17 @@ static struct error *write_group(struct pack_builder *builder, const struct pack
     CLEANUP(destroy_sum_at)
     struct counts_sum *sum =
         counts_sum_create(&(struct counts_sum_options){.keeps_paths = true, .keeps_call_stacks = true});
+    AUTO_MAP build_times times = {0};
     if (group->earlier) {
-        TRY(add_entry(sum, &total, &builder->earlier->file, group->earlier));
+        TRY(add_entry(sum, &total, &times, &builder->earlier->file, group->earlier));
         scratch_file_release(builder->earlier->mapping, group->earlier->frame);
         group->earlier = NULL;
     }
     for (size_t i = 0; i < count; i++) {
         TRY(read_piece(builder, &pieces[i], &bytes, &entry));
-        TRY(add_entry(sum, &total, &builder->index, &entry));
+        TRY(add_entry(sum, &total, &times, &builder->index, &entry));
     }
+    label_with_times(&builder->index.arena, &total, &times);
     CLEANUP(counts_deinit) struct counts counts = {0};
     counts_sum_finish(sum, &counts);
     CLEANUP(counts_file_deinit) struct counts_file encoded = {0};

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "convert/select/ranking.h"
 #include "counts/scale/scale.h"
+#include "fleet/store/build_times.h"
 #include "fleet/store/clocks.h"
 #include "fleet/store/companions.h"
 #include "fleet/store/keys.h"
@@ -13,19 +14,13 @@
 /* Windows do not meet exactly, and an agent takes a moment to restart. */
 #define SHORTEST_GAP_NS (60 * SECOND_NS)
 
-static void widen(struct time_range *range, struct time_range other)
-{
-    range->since = MIN_OF(range->since, other.since);
-    range->until = MAX_OF(range->until, other.until);
-}
-
 static void join_periods(struct survey_service *service)
 {
     VECTOR_SORT_BY_KEY(&service->periods);
     size_t kept = 0;
     VECTOR_EACH(period, &service->periods) {
         if (kept && period->since < add_saturating(service->periods.items[kept - 1].until, SHORTEST_GAP_NS))
-            widen(&service->periods.items[kept - 1], *period);
+            time_range_widen(&service->periods.items[kept - 1], *period);
         else
             service->periods.items[kept++] = *period;
     }
@@ -40,7 +35,7 @@ static void add_build(struct survey_service *service, struct survey_build build)
             continue;
         known->is_program |= build.is_program;
         add_to_count(&known->samples, build.samples);
-        widen(&known->seen, build.seen);
+        time_range_widen(&known->seen, build.seen);
         return;
     }
     build.path = interner_string(&service->texts, build.path);
@@ -55,11 +50,10 @@ static void add_name(struct interner *names, const char *name)
 
 void survey_add_entry(struct survey_service *service, const struct counts_entry *entry, const struct counts *counts)
 {
-    struct time_range seen = {entry->start, entry->end};
     add_to_count(&service->samples, counts->samples);
     add_name(&service->hosts, key_label(&entry->labels, "host"));
     add_name(&service->sources, key_label(&entry->labels, "source"));
-    VECTOR_PUSH(&service->periods, seen);
+    VECTOR_PUSH(&service->periods, (struct time_range){entry->start, entry->end});
     VECTOR_EACH(tally, &counts->tallies) {
         const struct module *module = (*tally)->module;
         bool is_program = module == (*tally)->program;
@@ -68,7 +62,7 @@ void survey_add_entry(struct survey_service *service, const struct counts_entry 
                                                      .id = module->build_id,
                                                      .is_program = is_program,
                                                      .samples = (*tally)->samples,
-                                                     .seen = seen});
+                                                     .seen = build_times_find(entry, &module->build_id)});
     }
 }
 

@@ -169,6 +169,26 @@ def test_other_inlining_no_columns_and_a_debut_within_the_hour(tmp_path):
         assert pulled[place] == 3 * before[was] + after[place]
 
 
+def test_builds_of_one_compacted_hour_keep_their_order(commented, directory_store, tmp_path):
+    """The old build is the hotter one, and comes back after the new. The last compaction adds to a pack."""
+    store = directory_store
+
+    def dates():
+        output, manifest = tmp_path / "pulled", tmp_path / "manifest"
+        hotfeed("pull", "--store", store.url, "--manifest", manifest, "-o", output, "search")
+        listed = [(build["start"], build["end"]) for build in answer(store, "ls")["services"][0]["builds"]]
+        return profdata_text(output), json.loads(manifest.read_text())["builds"], listed
+
+    for release, minute, windows in (commented.old, 1, 3), (commented.new, 10, 1), (commented.old, 20, 2):
+        add_windows(store, release.data, "--binary", release.binary, "--windows", windows, "--start", NOON + 60 * minute)
+        before = dates()
+        command(store, "compact")
+        assert dates() == before and len(store.keys("packs/")) == 1 and not store.keys("windows/")
+    assert len(json.loads(hotfeed("inspect", "--json", store.path / store.keys("packs/")[0]).stdout)["entries"]) == 1
+    assert re.findall(r"(?m)^ +[\d.]+:", before[0]) == re.findall(r"(?m)^ +[\d.]+:", profdata_text(commented.new.profile))
+    assert sorted(before[2]) == [("2023-11-15T12:01:00Z", "2023-11-15T12:22:00Z"), ("2023-11-15T12:10:00Z", "2023-11-15T12:11:00Z")]
+
+
 def test_renamed_functions(tmp_path):
     checkout = Checkout(tmp_path)
     checkout.release(SOURCE)

@@ -5,12 +5,13 @@ one of those lies beside its pack too, as after a retry. The service "timed run"
 counters and losses."""
 
 import hashlib
+import json
 import re
 
 import pytest
 from stores import directory_store, seaweed, store  # noqa: F401
 from support import ROOT, hotfeed, run
-from windows import answer, command
+from windows import NOON, answer, command
 
 FROZEN = ROOT / "tests" / "frozen" / "version-1"
 
@@ -48,6 +49,17 @@ def test_a_pack_holds_the_lines_contexts_and_stacks_of_its_windows():
     lines, contexts, stacks = outputs
     assert re.search(r"^rank:.*\n 1: 600\n", lines, re.M)  # the source calls it 300 times
     assert contexts != lines and "_start;search;rank " in stacks
+
+
+def test_the_store_with_build_times_and_a_clock_error(tmp_path):
+    """In one pack, build 0202… has three windows from 12:00, and 0101… one from 12:10. A window of host late0 is marked."""
+    manifest = tmp_path / "manifest"
+    store = FROZEN.with_name("hotfeed-labels")
+    log = hotfeed("pull", "--store", store, "--strict", "--format=counts", "-o", tmp_path / "out", "--manifest", manifest, "{}").stderr
+    found = json.loads(manifest.read_text())
+    assert (found["windows"], found["left_out"]["clock_behind"]) == (4, 1) and "host 'late0' was behind" in log
+    minutes = {build["build_id"][:4]: [(build[key] // 10**9 - NOON) / 60 for key in ("first_ns", "last_ns")] for build in found["builds"]}
+    assert minutes == {"0202": [0, 3], "0101": [10, 11]}
 
 
 @pytest.mark.parametrize("folder", ["windows/", "packs/"])

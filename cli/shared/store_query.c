@@ -56,7 +56,8 @@ struct error *store_query_parse(struct store_query *stored, const struct query_s
     VECTOR_EACH(id, &settings->build_ids)
         if (strlen(*id) < LEAST_ID_DIGITS || (*id)[strspn(*id, "0123456789abcdefABCDEF")])
             return error_new("--build-id takes %d or more hex digits, not '%s'", LEAST_ID_DIGITS, *id);
-    stored->query = (struct query){.text = selectors.items[0], .build_ids = settings->build_ids};
+    stored->query =
+        (struct query){.text = selectors.items[0], .build_ids = settings->build_ids, .scratch = temporary_folder()};
     TRY(parse_range(settings, &stored->query.range));
     stored->query.takes_any_clock = stored->query.range.until > clock_nanoseconds(CLOCK_REALTIME) + FAR_FUTURE_NS;
     return selector_parse(stored->query.text, &stored->query.selector);

@@ -172,10 +172,12 @@ static struct error *add_entry(struct share *share, const struct counts_file *fi
     return NULL;
 }
 
-static struct error *add_object(void *share, const struct counts_file *file)
+static struct error *add_object(void *share, const struct loaded_object *object)
 {
-    VECTOR_EACH(entry, &file->entries)
-        TRY(add_entry(share, file, entry));
+    VECTOR_EACH(entry, &object->file.entries) {
+        TRY(add_entry(share, &object->file, entry));
+        object_release_entry(object, entry);
+    }
     return NULL;
 }
 
@@ -192,7 +194,7 @@ static void start_afresh(void *context)
 /* Goes round the partitions until each has been read since the last restart. */
 static struct error *read_share(struct share *share, struct partition *first, size_t count)
 {
-    struct partition_reader reader = {share, add_object, note_damage, start_afresh};
+    struct partition_reader reader = {share, add_object, note_damage, start_afresh, share->gatherer->query->scratch};
     for (size_t turn = 0, done = 0; done < count; turn++) {
         struct partition *partition = &first[turn % count];
         if (turn / count > PARTITION_MOST_ATTEMPTS)

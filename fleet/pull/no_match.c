@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "fleet/store/build_times.h"
+#include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
 #include "fleet/store/moment.h"
 
@@ -30,14 +31,15 @@ static void note_label(struct survey *survey, const char *name, const char *valu
             (uintptr_t)interner_string(&survey->texts, value));
 }
 
-static struct error *survey_object(void *context, const struct counts_file *file)
+static struct error *survey_object(void *context, const struct loaded_object *object)
 {
     struct survey *survey = context;
-    VECTOR_EACH(entry, &file->entries) {
+    VECTOR_EACH(entry, &object->file.entries) {
         VECTOR_EACH(label, &entry->labels)
             if (strcmp(label->name, "service") != 0 && strcmp(label->name, BUILD_TIMES_LABEL) != 0)
                 note_label(survey, label->name, label->value);
-        error_destroy(counts_sum_add(survey->sum, file, entry, 1));
+        error_destroy(counts_sum_add(survey->sum, &object->file, entry, 1));
+        object_release_entry(object, entry);
     }
     return NULL;
 }
@@ -94,7 +96,8 @@ static void describe_labels(const struct survey *survey, struct error *error)
     }
 }
 
-static struct error *describe_service(struct store *store, const char *service, struct error *error)
+static struct error *describe_service(struct store *store, const char *service, const char *scratch,
+                                      struct error *error)
 {
     CLEANUP(partitions_deinit) partitions all = {0};
     TRY(catalog_partitions(store, service, (struct time_range){0}, &all, NULL));
@@ -102,7 +105,7 @@ static struct error *describe_service(struct store *store, const char *service, 
         return NULL;
     uint64_t last_hour = VECTOR_LAST(&all)->hour;
     struct survey survey = {.sum = counts_sum_create(&(struct counts_sum_options){.totals_only = true})};
-    struct partition_reader reader = {&survey, survey_object, pass_over_damage, keep_all};
+    struct partition_reader reader = {&survey, survey_object, pass_over_damage, keep_all, scratch};
     struct error *failure = NULL;
     VECTOR_EACH(partition, &all)
         if (!failure && partition->hour == last_hour)
@@ -131,7 +134,7 @@ static struct error *describe_store(struct store *store, const struct query *que
         bool takes;
         TRY(selector_takes_value(query->selector, "service", *service, &takes));
         if (takes && described++ < MOST_SERVICES_DESCRIBED)
-            TRY(describe_service(store, *service, error));
+            TRY(describe_service(store, *service, query->scratch, error));
     }
     return NULL;
 }

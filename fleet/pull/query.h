@@ -13,6 +13,7 @@ struct query {
     bool takes_any_clock;  /* also windows whose hosts' clocks were wrong */
     bool strict;           /* damage is an error */
     uint64_t jobs;
+    const char *scratch;             /* a folder with room for a pack for each job */
     const string_list *split_labels; /* or NULL; see split_stacks.h. It excludes a half-life. */
 };
 

@@ -34,14 +34,18 @@ MUST_USE struct error *catalog_partitions(struct store *store, const char *servi
                                           partitions *found, struct warnings *warnings);
 void partitions_deinit(partitions *all);
 
+struct loaded_object;
+
 struct partition_reader {
     void *context;
-    /* The file's name is its key. It is valid during the call. An error ends the reading. */
-    struct error *(*object)(void *context, const struct counts_file *file);
+    /* Its file's name is its key. It is valid during the call, which releases each entry that it has read. An error
+     * ends the reading. */
+    struct error *(*object)(void *context, const struct loaded_object *object);
     /* An object that cannot be opened, or is of a newer version. Takes the error; returns it to end the reading. */
     struct error *(*damaged)(void *context, const char *key, struct error *error);
     /* A compaction took objects away meanwhile: forget what was given of this partition, as it is read again. */
     void (*restart)(void *context);
+    const char *scratch; /* a folder in which a large pack is kept, or NULL for memory */
 };
 
 /* Gives objects that together hold each window of the partition once. It may list the partition again. */

@@ -7,6 +7,10 @@
 
 #include <string.h>
 
+enum {
+    SMALL_PACK_BYTES = 2 << 20 /* a reader keeps such a pack in memory, which is faster and hardly takes more */
+};
+
 static void release_frame(void *object, struct byte_span frame)
 {
     scratch_file_release(((const struct loaded_object *)object)->mapping, frame);
@@ -82,6 +86,11 @@ struct error *object_load(struct store *store, const char *key, struct load_opti
     return NULL;
 }
 
+void object_release_entry(const struct loaded_object *object, const struct counts_entry *entry)
+{
+    scratch_file_release(object->mapping, entry->frame);
+}
+
 void loaded_object_deinit(struct loaded_object *object)
 {
     counts_file_deinit(&object->file);
@@ -104,7 +113,7 @@ struct error *object_check_entries(const struct loaded_object *object, const str
             visitor->visit(visitor->context, &file->entries.items[i], &counts);
         }
         counts_sum_destroy(sum);
-        scratch_file_release(object->mapping, file->entries.items[i].frame);
+        object_release_entry(object, &file->entries.items[i]);
     }
     return error;
 }
@@ -159,7 +168,9 @@ static struct error *read_packs(struct store *store, const struct partition *par
             continue;
         }
         struct candidate candidate = {.key = pack->key};
-        VECTOR_APPEND(&candidate.ids, &cover->pack.file.merged);
+        /* A lone pack has no rival to be compared with, and its list can be long. */
+        if (partition->packs.count > 1)
+            VECTOR_APPEND(&candidate.ids, &cover->pack.file.merged);
         VECTOR_APPEND(&choice->packed, &candidate.ids);
         VECTOR_PUSH(&choice->packs, candidate);
     }
@@ -279,7 +290,7 @@ static struct error *give_objects(struct store *store, struct cover *cover, cons
     if (cover->unreachable)
         TRY(reader->damaged(reader->context, cover->pack_key, cover_explain_unreachable(cover)));
     if (cover->pack_key)
-        TRY(reader->object(reader->context, &cover->pack.file));
+        TRY(reader->object(reader->context, &cover->pack));
     loaded_object_deinit(&cover->pack);
     CLEANUP(loaded_object_deinit) struct loaded_object object = {0};
     VECTOR_EACH(window, &cover->windows) {
@@ -289,10 +300,17 @@ static struct error *give_objects(struct store *store, struct cover *cover, cons
         if (*has_changed)
             return NULL;
         TRY(error);
-        TRY(damage ? reader->damaged(reader->context, window->key, damage)
-                   : reader->object(reader->context, &object.file));
+        TRY(damage ? reader->damaged(reader->context, window->key, damage) : reader->object(reader->context, &object));
     }
     return NULL;
+}
+
+static bool has_large_pack(const struct partition *partition)
+{
+    VECTOR_EACH(pack, &partition->packs)
+        if (pack->size > SMALL_PACK_BYTES)
+            return true;
+    return false;
 }
 
 struct error *partition_read(struct store *store, struct partition *partition, const struct partition_reader *reader)
@@ -300,7 +318,8 @@ struct error *partition_read(struct store *store, struct partition *partition, c
     for (int attempt = 0; attempt < PARTITION_MOST_ATTEMPTS; attempt++) {
         CLEANUP(cover_deinit) struct cover cover = {0};
         bool has_changed = false;
-        TRY(cover_find(store, partition, (struct load_options){0}, &cover));
+        TRY(cover_find(store, partition,
+                       (struct load_options){.scratch = has_large_pack(partition) ? reader->scratch : NULL}, &cover));
         TRY(give_objects(store, &cover, reader, &has_changed));
         if (!has_changed)
             return NULL;

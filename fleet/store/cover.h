@@ -25,6 +25,8 @@ MUST_USE struct error *object_load(struct store *store, const char *key, struct 
 MUST_USE struct error *object_map(int descriptor, const char *key, struct loaded_object *object, struct error **damage);
 /* The ID that a key would give the file's content. */
 MUST_USE struct error *object_id_of_file(int descriptor, struct window_id *id);
+/* Takes an entry that has been read out of memory, if the object is in a file. It can be read again. */
+void object_release_entry(const struct loaded_object *object, const struct counts_entry *entry);
 void loaded_object_deinit(struct loaded_object *object);
 
 struct entry_visitor {

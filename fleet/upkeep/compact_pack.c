@@ -60,7 +60,7 @@ static struct error *write_entry(struct pack_builder *builder, struct counts_ent
 static struct error *copy_earlier(struct pack_builder *builder, const struct counts_entry *entry)
 {
     TRY(write_entry(builder, *entry));
-    scratch_file_release(builder->earlier->mapping, entry->frame);
+    object_release_entry(builder->earlier, entry);
     return NULL;
 }
 
@@ -152,7 +152,7 @@ static struct error *write_group(struct pack_builder *builder, const struct pack
     AUTO_MAP build_times times = {0};
     if (group->earlier) {
         TRY(add_entry(sum, &total, &times, &builder->earlier->file, group->earlier));
-        scratch_file_release(builder->earlier->mapping, group->earlier->frame);
+        object_release_entry(builder->earlier, group->earlier);
         group->earlier = NULL;
     }
     for (size_t i = 0; i < count; i++) {

@@ -6,6 +6,7 @@
 #include "fleet/store/build_times.h"
 #include "fleet/store/clocks.h"
 #include "fleet/store/companions.h"
+#include "fleet/store/cover.h"
 #include "fleet/store/keys.h"
 
 #include <errno.h>
@@ -185,6 +186,7 @@ struct part {
     struct store *store;
     struct partition *partition;
     struct time_range range;
+    const char *scratch;
     struct survey_service found;
     struct warnings warnings;
 };
@@ -196,8 +198,9 @@ static struct error *note_damage(void *context, const char *key, struct error *e
     return NULL;
 }
 
-static struct error *add_object(void *context, const struct counts_file *file)
+static struct error *add_object(void *context, const struct loaded_object *object)
 {
+    const struct counts_file *file = &object->file;
     struct part *part = context;
     struct counts_sum *sum = counts_sum_create(&(struct counts_sum_options){.totals_only = true});
     struct error *damage = NULL;
@@ -216,6 +219,7 @@ static struct error *add_object(void *context, const struct counts_file *file)
         }
         CLEANUP(counts_deinit) struct counts counts = {0};
         damage = counts_sum_add(sum, file, entry, 1);
+        object_release_entry(object, entry);
         counts_sum_finish(sum, &counts);
         survey_add_entry(&found, entry, &counts);
     }
@@ -248,7 +252,7 @@ static struct error *read_part(void *context, size_t index, size_t worker)
     (void)worker;
     struct part *part = (struct part *)context + index;
     TRY(partition_read(part->store, part->partition,
-                       &(struct partition_reader){part, add_object, note_damage, forget}));
+                       &(struct partition_reader){part, add_object, note_damage, forget, part->scratch}));
     if (part->found.windows || part->warnings.list.count) {
         count_objects(&part->found, &part->partition->windows);
         count_objects(&part->found, &part->partition->packs);
@@ -257,13 +261,13 @@ static struct error *read_part(void *context, size_t index, size_t worker)
 }
 
 static struct error *survey_one(struct store *store, const char *name, struct time_range range, size_t jobs,
-                                struct survey *survey, struct warnings *warnings)
+                                const char *scratch, struct survey *survey, struct warnings *warnings)
 {
     CLEANUP(partitions_deinit) partitions found = {0};
     TRY(catalog_partitions(store, name, range, &found, warnings));
     AUTO_FREE struct part *parts = memory_zeroed(found.count + 1, sizeof *parts);
     for (size_t i = 0; i < found.count; i++)
-        parts[i] = (struct part){.store = store, .partition = &found.items[i], .range = range};
+        parts[i] = (struct part){.store = store, .partition = &found.items[i], .range = range, .scratch = scratch};
     struct error *error = parallel_for(found.count, jobs, read_part, parts);
     CLEANUP(survey_service_deinit) struct survey_service service = {0};
     for (size_t i = 0; i < found.count; i++) {
@@ -287,7 +291,7 @@ struct error *survey_store(struct store *store, const char *service, struct time
     CLEANUP(string_vector_deinit) string_vector names = {0};
     TRY(catalog_chosen_services(store, service, &names));
     VECTOR_EACH(name, &names)
-        TRY(survey_one(store, *name, range, jobs, survey, warnings));
+        TRY(survey_one(store, *name, range, jobs, scratch, survey, warnings));
     return survey_judge_builds(store, jobs, scratch, survey);
 }
 

@@ -49,6 +49,12 @@ def test_windows_become_one_pack_an_hour_and_late_ones_join_it(store, windows):
     assert len(store.keys()) == 2 and samples_by_build(store) == wanted
 
 
+def pulled_samples(store, *options, **variables):
+    words = ["--store", store.url, "--format=counts", "-o-", *options, "{}"]
+    counts = hotfeed("pull", *words, env={**store.env, **variables}, text=False).stdout
+    return json.loads(hotfeed("inspect", "--json", "-", input=counts, text=False).stdout)["samples"]
+
+
 def test_only_old_windows_are_merged_unless_the_age_is_zero(store, data):
     now = int(time.time())
     old, recent, ahead = (add_windows(store, data, "--start", now - age) for age in (HOUR + 120, HOUR - 600, -HOUR))
@@ -56,7 +62,8 @@ def test_only_old_windows_are_merged_unless_the_age_is_zero(store, data):
         command(store, "compact", *options)
         assert store.keys("windows/") == sorted(left)
     listing = command(store, "ls", "--json")
-    assert old and json.loads(listing.stdout)["services"][0]["samples"] == 15 and "was ahead" in listing.stderr
+    assert old and json.loads(listing.stdout)["services"][0]["samples"] == 10 and "was ahead" in listing.stderr
+    assert pulled_samples(store, "--until=2200-01-01") == 15
 
 
 def test_retention_deletes_whole_hours_and_only_when_asked(store, data):
@@ -246,3 +253,4 @@ def test_a_pack_of_megabytes_takes_late_windows_with_or_without_a_temporary_fold
         command(directory_store, "compact", env={**directory_store.env, "TMPDIR": str(folder)})
     (pack,) = directory_store.keys()
     assert len(directory_store.read(pack)) > 2 << 20 and samples_by_build(directory_store).total() == 60 * 20_000
+    assert [pulled_samples(directory_store, TMPDIR=str(folder)) for folder in (tmp_path, tmp_path / "absent")] == [60 * 20_000] * 2

@@ -6,6 +6,7 @@
 #include "cli/shared/recorder.h"
 #include "cli/shared/spool_options.h"
 #include "cli/shared/store_options.h"
+#include "fleet/agent/opener.h"
 #include "fleet/agent/rates.h"
 
 #include <signal.h>
@@ -61,6 +62,7 @@ static void run_deinit(struct run *run)
 {
     agent_destroy(run->agent);
     store_close(run->store);
+    opener_stop();
     event_plan_deinit(&run->plan);
     target_deinit(&run->target);
     VECTOR_DEINIT(&run->labels);
@@ -112,6 +114,8 @@ static struct error *start(struct run *run, const struct agent_settings *setting
     if (chooses_rates)
         rates_fit_overhead(&run->plan, recorder->overhead);
     rates_add_clock(&run->plan);
+    TRY(opener_start(
+        &(struct opener_rules){&run->plan, &run->target, recorder->events.call_chains, recorder->off_cpu}));
     TRY(store_settings_open(&settings->store, true, &run->store));
     run->spool.directory = settings->spool;
     if (!settings->spool)

@@ -155,8 +155,11 @@ struct error *refusal_explain(const struct machine *machine, const struct planne
     error_detail(error, "kernel.perf_event_paranoid is %d, and sampling %s needs %d or less.", machine->paranoid,
                  activities[needed], needed);
     /* Levels above 2 are a distribution's own, and Debian's does not yield to CAP_PERFMON. */
-    return error_detail(error, "Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run as root%s.", needed,
-                        machine->paranoid > 2 ? "" : " or with CAP_PERFMON");
+    error_detail(error, "Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run as root or with %s.", needed,
+                 machine->paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
+    if (machine->paranoid > 2 && machine->is_privileged)
+        error_detail(error, "CAP_PERFMON is not enough at this level. For a container, set the sysctl on its node.");
+    return error;
 }
 
 struct error *refusal_explain_no_branches(const struct machine *machine)

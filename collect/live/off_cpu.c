@@ -29,7 +29,7 @@ struct off_cpu {
 };
 
 /* The event fires inside the kernel, so it sees nothing if the kernel is excluded. */
-static struct planned_event plan_switches(const struct event_plan *plan)
+struct planned_event off_cpu_plan_event(const struct event_plan *plan)
 {
     struct planned_event event = {
         .name = OFF_CPU_EVENT_NAME,
@@ -140,7 +140,7 @@ struct error *off_cpu_create(const struct event_plan *plan, const struct target 
     struct off_cpu *off_cpu = *created = NEW(struct off_cpu);
     off_cpu->stop = -1;
     pthread_mutex_init(&off_cpu->lock, NULL);
-    struct planned_event event = plan_switches(plan);
+    struct planned_event event = off_cpu_plan_event(plan);
     TRY(check_allowed(plan, &event));
     TRY(samplers_init(&off_cpu->samplers, &(struct event_plan){.events = {&event, 1, 1}}, target, command, SIZE_MAX,
                       warnings));

@@ -12,6 +12,8 @@
 
 struct off_cpu;
 
+/* The one that it adds to a plan. */
+struct planned_event off_cpu_plan_event(const struct event_plan *plan);
 /* Opens the events. Stacks are taken as in the plan. `command` is about to exec. Destroy after a failure too. */
 MUST_USE struct error *off_cpu_create(const struct event_plan *plan, const struct target *target, pid_t command,
                                       struct warnings *warnings, struct off_cpu **off_cpu);

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "fleet/agent/confinement.h"
 #include "fleet/agent/follower.h"
 #include "fleet/agent/gatherer.h"
+#include "fleet/agent/opener.h"
 #include "fleet/agent/rates.h"
 #include "fleet/store/keys.h"
 
@@ -182,8 +182,6 @@ struct error *agent_start(struct agent *agent)
 {
     const struct agent_options *options = &agent->options;
     bool has_changed;
-    if (options->session.plan->source != SOURCE_SOFTWARE && !options->session.command)
-        TRY(confinement_give_up_tracing());
     TRY(spool_prepare(&options->spool));
     if (options->health_path)
         TRY(file_check_writable(options->health_path));
@@ -291,6 +289,7 @@ static bool follow_target(struct agent *agent)
 
 struct error *agent_step(struct agent *agent, bool *has_ended)
 {
+    TRY(opener_check());
     TRY(session_step(agent->session, agent->window_end - seconds_now()));
     enum session_end end = session_summary(agent->session)->end;
     *has_ended = end != END_NOT_REACHED && end != END_TARGET_EXITED;

@@ -17,6 +17,7 @@ struct arrival {
     int descriptor, root;
     char *path;
     struct spooled_file note;
+    uint32_t pid;
 };
 
 struct open_file {
@@ -65,12 +66,18 @@ static void find_files(struct binary_queue *queue, struct arrival *arrival, comp
     arrival->descriptor = -1;
     binary.name = string_copy(arrival->path);
     VECTOR_PUSH(files, binary);
-    AUTO_FREE char *root = arrival->root >= 0 ? string_format("/proc/self/fd/%d", arrival->root) : NULL;
+    AUTO_FREE char *root = arrival->root >= 0 ? string_format("/proc/self/fd/%d", arrival->root)
+                           : arrival->pid     ? string_format("/proc/%u/root", arrival->pid)
+                                              : NULL;
     AUTO_FREE char *path = string_format("%s%s", root ? root : "", arrival->path);
     struct companion_search search = {.root = root, .scratch = queue->spool.directory};
     CLEANUP(companions_deinit) companions found = {0};
     cut_files_watch();
     struct error *error = companions_find(binary.descriptor, path, &binary.key.id, &search, &found, NULL);
+    /* That root is gone once the process has ended, but was often the agent's own. */
+    search.root = NULL;
+    if (arrival->pid && !error && !found.count)
+        error = companions_find(binary.descriptor, arrival->path, &binary.key.id, &search, &found, NULL);
     if (cut_files_end_watch()) {
         error_destroy(error);
         error = error_detail(error_new("a file was cut short while it was read"),
@@ -147,7 +154,7 @@ struct binary_queue *binary_queue_create(struct spool spool, void (*announce)(vo
 bool binary_queue_add(struct binary_queue *queue, struct offered_binary binary)
 {
     struct arrival arrival = {binary.descriptor, binary.root, string_copy(binary.path),
-                              spool_add_note(&queue->spool, &binary.id, binary.path)};
+                              spool_add_note(&queue->spool, &binary.id, binary.path), binary.pid};
     HOLD_LOCK(&queue->lock);
     bool has_room = queue->arrivals.count < MOST_ARRIVALS && queue->open.count < MOST_OPEN_FILES;
     if (!has_room && !queue->has_refused)
@@ -173,7 +180,7 @@ static void take_up_note(struct binary_queue *queue, const struct spooled_file *
     if (descriptor >= 0)
         error_destroy(binary_key_of(descriptor, path, &key));
     if (build_id_matches(&key.id, &note->key.id)) {
-        binary_queue_add(queue, (struct offered_binary){descriptor, -1, path, note->key.id});
+        binary_queue_add(queue, (struct offered_binary){descriptor, -1, path, note->key.id, 0});
         return;
     }
     close_descriptor_at(&descriptor);

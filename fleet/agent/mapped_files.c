@@ -6,6 +6,7 @@
 #include "binary/recorded_paths.h"
 #include "collect/live/processes.h"
 #include "collect/sample.h"
+#include "fleet/agent/opener.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -105,8 +106,9 @@ void mapped_files_note(struct mapped_files *files, struct mmap2_record *mapping,
         return;
     }
     AUTO_FREE char *root = string_format("/proc/%u/root", mapping->pid), *name = without_deleted(path);
-    if (files->offer(files->context,
-                     (struct offered_binary){descriptor, open(root, O_PATH | O_DIRECTORY | O_CLOEXEC), name, id}))
+    struct offered_binary binary = {descriptor, open(root, O_PATH | O_DIRECTORY | O_CLOEXEC), name, id, 0};
+    binary.pid = binary.root < 0 && opener_was_started() ? mapping->pid : 0;
+    if (files->offer(files->context, binary))
         remember(&files->offered, id.bytes, id.size);
 }
 

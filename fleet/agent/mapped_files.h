@@ -20,6 +20,7 @@ struct offered_binary {
     int root; /* the root folder of the process, in which debug files are sought; or -1 */
     const char *path;
     struct build_id id;
+    uint32_t pid; /* of the process, if only the opener can reach its root; else 0 */
 };
 
 /* Set the first four; the rest starts as zeros. */

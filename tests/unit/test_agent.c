@@ -1,21 +1,15 @@
 /* The parts of the agent that a live test cannot reach: whole machines, and the cgroup names of real systems. */
 #include "base/file.h"
 #include "binary/binary.h"
-#include "fleet/agent/confinement.h"
 #include "fleet/agent/gatherer.h"
 #include "fleet/agent/rates.h"
 #include "fleet/store/keys.h"
 #include "tests/support/testing.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define POD "0f3c1a52-7d1e-4c0b-9a77-5b2e8c6d4f10"
@@ -243,54 +237,11 @@ static void test_replay_of_a_whole_machine(void **state)
     rmdir(proc);
 }
 
-enum {
-    CANNOT_PREPARE = 100
-};
-
-/* With these arguments each call would do nothing, and none would give EPERM. */
-static int count_refused_calls(void)
-{
-    static const long calls[] = {SYS_ptrace, SYS_process_vm_readv, SYS_process_vm_writev, SYS_pidfd_getfd};
-    int count = 0;
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        count += syscall(calls[i], -1L, 0L, 0L, 0L, 0L, 0L) < 0 && errno == EPERM;
-    return count;
-}
-
-static int refusals_after_confinement(uid_t user)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    const uint32_t right = 1u << CAP_SYS_PTRACE;
-    struct __user_cap_data_struct sets[2] = {{right, right, right}};
-    if (count_refused_calls() || prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) || setuid(user) ||
-        syscall(SYS_capset, &header, sets) || prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_SYS_PTRACE, 0, 0) ||
-        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-        return CANNOT_PREPARE;
-    return confinement_give_up_tracing() ? -1 : count_refused_calls();
-}
-
-static void test_a_user_gives_up_tracing_and_root_does_not(void **state)
-{
-    (void)state;
-    for (uid_t user = 0; user < 2; user++) {
-        pid_t child = fork();
-        if (child == 0)
-            _exit(refusals_after_confinement(user * 60002));
-        int status;
-        assert_int_equal(waitpid(child, &status, 0), child);
-        assert_true(WIFEXITED(status));
-        if (WEXITSTATUS(status) == CANNOT_PREPARE)
-            skip();
-        assert_int_equal(WEXITSTATUS(status), user ? 4 : 0);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_cgroup_labels),
         cmocka_unit_test(test_upload_rules),
-        cmocka_unit_test(test_a_user_gives_up_tracing_and_root_does_not),
         cmocka_unit_test(test_rates_of_branch_hardware),
         cmocka_unit_test(test_replay_of_a_whole_machine),
     };

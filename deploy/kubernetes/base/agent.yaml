@@ -113,7 +113,9 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # SYS_PTRACE opens other containers' binaries, and before Linux 6.15 their lists of mappings.
+              # SYS_PTRACE opens other containers' binaries, and before Linux 6.15 their lists of mappings. The
+              # agent leaves both rights to a child that opens only those, and its events. Where the node's
+              # kernel.perf_event_paranoid is 3, set it to 2.
               add: [PERFMON, SYS_PTRACE, SETUID]
           # No CPU limit: a throttled agent would lose samples, or hold a paused thread.
           resources:

@@ -40,9 +40,11 @@ def recorded(name):
 def plan(tmp_path_factory):
     """The plan for a machine, or with a status the error's text. The options are those of tools/plan_events.c."""
 
-    def find(machine, *options, status=0, paranoid=2, rate=100000, pfm=None):
+    def find(machine, *options, status=0, paranoid=2, rate=100000, pfm=None, rights=0):
         root = tmp_path_factory.mktemp("root")
         write_machine(root, machine, perf_event_paranoid=paranoid, perf_event_max_sample_rate=rate)
+        (root / "proc/self").mkdir()
+        (root / "proc/self/status").write_text(f"CapEff:\t{rights:016x}\n")
         environment = {**os.environ, **({"LIBPFM_FORCE_PMU": pfm} if pfm else {})}
         result = run(TOOLS / "plan_events", root, *options, status=status, env=environment)
         if status:
@@ -359,5 +361,6 @@ def test_errors(plan, options, status, message):
 
 def test_errors_of_particular_machines(plan):
     assert "perf_event_paranoid=2" in plan(GUEST, "-E", errno.EACCES, paranoid=4, status=1)
+    assert "set the sysctl on its node" in plan(GUEST, "-E", errno.EACCES, paranoid=3, rights=1 << 38, status=1)
     assert "fixed period" in plan(amd("brs"), "-b", "-F", 99, "-B", status=1)
     assert "Leave out the p" in plan(amd("amd_lbr_v2"), "-b", "-e", "rc4:p", "-B", status=1)

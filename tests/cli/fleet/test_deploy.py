@@ -1,10 +1,14 @@
 """The files in deploy/, as far as that is quick. check_cluster.py gives them to a real API server."""
 
 import contextlib
+import functools
 import json
+import operator
 import os
 import re
+import select
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -12,12 +16,15 @@ from pathlib import Path
 import pytest
 from agents import SOFTWARE, needs_software
 from cgroups import make_cgroup
+from machine import PARANOID
 from manifests import KUBERNETES, SYSTEMD, container_command, objects, pod_of, settings, unit_command
 from support import HOTFEED, PROGRAMS, ROOT, WITHOUT_LEAK_CHECK, build_id, hotfeed, run, wait_until
 
 AGENT, COMPACT = "hotfeed-agent@.service", "hotfeed-compact.service"
 SERVICE_USER, AGENT_USER = 60001, 60002
-CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYS_NICE, CAP_PERFMON = 2, 19, 23, 38
+CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYS_NICE, CAP_PERFMON = (1 << number for number in (2, 19, 21, 23, 38))
+OPENING = CAP_PERFMON | CAP_SYS_PTRACE
+UNIT_RIGHTS = ["PERFMON", "SYS_PTRACE", "SYS_ADMIN"]
 
 
 @pytest.fixture(scope="module", name="base")
@@ -57,8 +64,8 @@ def test_only_the_drop_in_lets_a_unit_pause(tmp_path, drop_in, may_pause):
                env={"SYSTEMD_UNIT_PATH": f"{tmp_path}:", "SYSTEMD_LOG_LEVEL": "debug"}).stdout
     calls, capabilities = (set(re.search(rf"^\s*{key}: (.*)", dump, re.M)[1].split())
                            for key in ("SystemCallFilter", "CapabilityBoundingSet"))
-    assert capabilities == {"cap_perfmon", "cap_sys_ptrace"} | ({"cap_dac_read_search"} if may_pause else set())
-    assert "perf_event_open" in calls and not calls & {"process_vm_writev", "pidfd_getfd"}
+    assert capabilities == {"cap_perfmon", "cap_sys_ptrace", "cap_sys_admin"} | ({"cap_dac_read_search"} if may_pause else set())
+    assert {"perf_event_open", "capset"} <= calls and not calls & {"process_vm_writev", "pidfd_getfd", "mount", "bpf"}
     assert ("ptrace" in calls) == ("process_vm_readv" in calls) == may_pause
 
 
@@ -136,6 +143,19 @@ def status_of(pid):
     return {line.split(":")[0]: line.split()[1:] for line in Path(f"/proc/{pid}/status").read_text().splitlines()}
 
 
+def children_of(pid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def rights_of(agent):
+    """All capabilities that the agent's threads hold in any set that grants them, and then those of each child."""
+    def held(*ids):
+        sets = {status_of(each)[name][0] for each in ids for name in ("CapInh", "CapPrm", "CapEff", "CapAmb")}
+        return functools.reduce(operator.or_, (int(text, 16) for text in sets))
+
+    return [held(*os.listdir(f"/proc/{agent.pid}/task")), *map(held, children_of(agent.pid))]
+
+
 class Node:
     """A cgroup tree of the test's own, and a folder that other users can enter."""
 
@@ -183,7 +203,7 @@ class Node:
                 for service in self.services())
 
         wait_until(is_stored, pause=0.1)
-        status = status_of(agent.pid)
+        status = status_of(agent.pid) | {"rights": rights_of(agent)}
         agent.terminate()
         assert agent.wait(60) == 0
         return status, {service["name"]: {build["build_id"] for build in service["builds"]} for service in self.services()}
@@ -211,12 +231,58 @@ def test_the_units_record_and_compact_with_their_own_rights(node, drop_ins):
     arguments = unit_command(files, {"i": "search", "S": node.folder, "t": node.folder}, HOTFEED_STORE=node.store,
                              HOTFEED_CGROUP=f"/{node.cgroup.name}/search.service")
     agent = node.start(user, capabilities, node.hotfeed, *arguments, "--window=0.3")
-    assert node.record(agent, bool(drop_ins))[1] == {"search": {build}}
+    status, services = node.record(agent, bool(drop_ins))
+    assert services == {"search": {build}}
+    if drop_ins:
+        kept = OPENING | CAP_DAC_READ_SEARCH
+        assert status["rights"] == [kept] + [kept | CAP_SYS_ADMIN] * (PARANOID > 2)
+    else:
+        assert status["rights"] == [0, OPENING | CAP_SYS_ADMIN * (PARANOID > 2)]
     assert "hotfeed_" in (node.folder / "hotfeed/search/hotfeed.prom").read_text()
 
     compact = unit_command([COMPACT], {}, HOTFEED_STORE=node.store, HOTFEED_COMPACT_OPTIONS="--older-than 0")
     assert node.start(user, [], node.hotfeed, *compact).wait(60) == 0
     assert any(node.store.glob("packs/**/*.counts")) and not any(node.store.glob("windows/**/*.counts"))
+
+
+def start_agent(node, *arguments, **options):
+    return node.start(AGENT_USER, UNIT_RIGHTS, node.hotfeed, "agent", "--store", node.store, "--spool", node.folder / "spool",
+                      "--service=search", "--window=0.1", *arguments, **options)
+
+
+@pytest.mark.parametrize("options", [[], ["-g", "--off-cpu"]], ids=str)
+def test_debug_files_that_only_the_service_sees_are_uploaded(node, options):
+    program, private = node.folder / "search", node.folder / "private"
+    private.mkdir()
+    run("cc", "-O1", "-g", "-Wl,--build-id", PROGRAMS / "spin.c", "-o", program)
+    run("objcopy", "--only-keep-debug", program, f"{program}.debug")
+    run("objcopy", "-g", f"--add-gnu-debuglink={program}.debug", program)
+    script = f'mount -t tmpfs none "$1"; cp "$0" "$0.debug" "$1"; exec setpriv --reuid={SERVICE_USER} "$1/search" {1 << 60}'
+    service = node.stack.enter_context(subprocess.Popen(["unshare", "-m", "sh", "-ec", script, program, private], umask=0o22))
+    node.stack.callback(service.kill)
+    wait_until(lambda: os.readlink(f"/proc/{service.pid}/exe") == str(private / "search"))
+    status, services = node.record(start_agent(node, "-p", service.pid, *options), False)
+    assert services == {"search": {build_id(program)}} and status["rights"][0] == 0
+
+
+def test_a_command_gets_none_of_the_rights(node):
+    agent = start_agent(node, "--source=timer", "--", "grep", "^Cap[IPEA]", "/proc/self/status", stdout=subprocess.PIPE, text=True)
+    assert agent.communicate(timeout=60)[0].split()[1::2] == ["0" * 16] * 4 and agent.returncode == 0
+
+
+@pytest.mark.parametrize("victim", ["agent", "opener"])
+def test_the_agent_and_its_opener_end_together(node, victim):
+    agent = start_agent(node, "--cgroup", node.cgroup, "--health", node.folder / "health", stderr=subprocess.PIPE, text=True)
+    wait_until((node.folder / "health").exists)
+    (opener,) = children_of(agent.pid)
+    assert int(status_of(opener)["Seccomp_filters"][0]) == int(status_of(agent.pid)["Seccomp_filters"][0]) + 1
+    assert len(os.listdir(f"/proc/{opener}/fd")) == 1
+    watch = os.pidfd_open(opener)
+    node.stack.callback(os.close, watch)
+    os.kill(agent.pid if victim == "agent" else opener, signal.SIGKILL)
+    log = agent.communicate(timeout=60)[1]
+    assert select.select([watch], [], [], 60)[0]
+    assert victim == "agent" or (agent.returncode == 125 and "capabilities has ended" in log)
 
 
 @needs_software
@@ -260,9 +326,8 @@ def test_the_daemon_set_records_only_listed_pods_and_the_job_packs_them(node, va
     agent = start(pod["containers"][0], *starter, node.hotfeed, *arguments, "--window=0.3")
     status, services = node.record(agent, variant == "pausing")
     assert services == {"search": {builds["search"]}}
-    kept = sum(1 << number for number in [CAP_PERFMON, CAP_SYS_PTRACE] + [CAP_DAC_READ_SEARCH, CAP_SYS_NICE] * (variant == "pausing"))
-    assert "0" not in status["Uid"] + status["Gid"] and int(status["CapPrm"][0], 16) == kept
-    assert int(status["Seccomp_filters"][0]) - int(status_of("self")["Seccomp_filters"][0]) == (variant == "base")
+    assert "0" not in status["Uid"] + status["Gid"]
+    assert status["rights"] == ([0, OPENING] if variant == "base" else [OPENING | CAP_DAC_READ_SEARCH | CAP_SYS_NICE])
     assert start(sharing, *share).wait(60) == 0
     assert not any(node.store.glob(f"binaries/{builds['private']}/*"))
 

@@ -190,12 +190,22 @@ static void take_up_note(struct binary_queue *queue, const struct spooled_file *
                              "Unless it still runs, supply it with 'hotfeed store add-binary'."));
 }
 
+/* The recording starts first, so some notes are this run's own. */
+static bool has_arrived(struct binary_queue *queue, const struct spooled_file *note)
+{
+    HOLD_LOCK(&queue->lock);
+    VECTOR_EACH(arrival, &queue->arrivals)
+        if (strcmp(arrival->note.name, note->name) == 0)
+            return true;
+    return false;
+}
+
 struct error *binary_queue_start(struct binary_queue *queue)
 {
     AUTO_VECTOR spooled_files files = {0};
     spool_list(&queue->spool, &files);
     VECTOR_EACH(file, &files)
-        if (file->is_note)
+        if (file->is_note && !has_arrived(queue, file))
             take_up_note(queue, file);
     int code = thread_start_without_signals(&queue->thread, run_thread, queue);
     return code ? error_from_errno(code, "cannot start the thread that spools binaries") : NULL;

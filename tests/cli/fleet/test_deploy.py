@@ -261,8 +261,10 @@ def test_debug_files_that_only_the_service_sees_are_uploaded(node, options):
     service = node.stack.enter_context(subprocess.Popen(["unshare", "-m", "sh", "-ec", script, program, private], umask=0o22))
     node.stack.callback(service.kill)
     wait_until(lambda: os.readlink(f"/proc/{service.pid}/exe") == str(private / "search"))
-    status, services = node.record(start_agent(node, "-p", service.pid, *options), False)
+    agent = start_agent(node, "-p", service.pid, *options, stderr=subprocess.PIPE, text=True)
+    status, services = node.record(agent, False)
     assert services == {"search": {build_id(program)}} and status["rights"][0] == 0
+    assert "add-binary" not in agent.stderr.read()
 
 
 def test_a_command_gets_none_of_the_rights(node):

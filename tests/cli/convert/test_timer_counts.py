@@ -55,16 +55,19 @@ def test_the_number_of_threads_changes_nothing(profile_of):
     assert profile_of("--jobs=1") == profile_of("--jobs=4")
 
 
+# Each product waits for the one before, so that a call takes the same time however well it was predicted.
+# The caller has a few too, or it might get no samples.
 INDIRECT = """\
-#define WORK(name) __attribute__((noinline)) unsigned name(unsigned x) { for (int i = 0; i < 20; i++) sink = x++; return x; }
+#define WORK(name) __attribute__((noinline)) unsigned name(unsigned x) { for (int i = 0; i < 20; i++) sink = x = x * x + 1; return x; }
+#define MIX(x) ({ unsigned y = x; y * y + 1; })
 volatile unsigned sink;
 WORK(often) WORK(seldom) WORK(elsewhere)
 unsigned (*volatile table[])(unsigned) = {often, often, often, seldom}, (*volatile other)(unsigned) = elsewhere;
 int main(void)
 {
-    for (unsigned i = 0; i < 15000000; i++) {
-        table[i % 4](i);
-        other(i);
+    for (unsigned i = 0; i < 6000000; i++) {
+        sink = table[i % 4](MIX(MIX(MIX(sink))));
+        sink = other(sink);
     }
 }
 """

@@ -1,5 +1,7 @@
 #include "counts/call_stacks.h"
 
+#include "collect/sample.h"
+
 const char *call_stacks_name(struct call_stacks *all, const char *name)
 {
     return name ? interner_string(&all->names, name) : NULL;
@@ -19,6 +21,16 @@ size_t call_stacks_add(struct call_stacks *all, const struct call_stack *stack, 
     total->samples = add_saturating(total->samples, sum.samples);
     total->period_sum = add_saturating(total->period_sum, sum.period_sum);
     return number;
+}
+
+void call_stacks_add_pair(struct call_stacks *all, const struct series *series, const struct module *program,
+                          uint32_t callee, uint32_t caller, struct stack_sum sum)
+{
+    AUTO_FREE struct call_stack *pair = memory_zeroed(1, call_stack_size(2));
+    *pair = (struct call_stack){series, program, .pid = PID_UNKNOWN, .tid = TID_OF_CALL_PAIRS, .depth = 2};
+    pair->frames[0] = callee;
+    pair->frames[1] = caller;
+    call_stacks_add(all, pair, sum);
 }
 
 void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other,

@@ -23,6 +23,11 @@ struct call_stack {
     uint32_t frames[]; /* numbers in call_stacks.frames, leaf first; all but the leaf are return addresses */
 };
 
+enum {
+    /* The thread of what is no sample's stack, but a place in a function and that function's return address. */
+    TID_OF_CALL_PAIRS = -3
+};
+
 struct stack_sum {
     uint64_t samples, period_sum;
 };
@@ -45,6 +50,9 @@ const char *call_stacks_name(struct call_stacks *all, const char *name);
 uint32_t call_stacks_number(struct call_stacks *all, struct stack_frame frame);
 /* Returns the stack's number. */
 size_t call_stacks_add(struct call_stacks *all, const struct call_stack *stack, struct stack_sum sum);
+/* The frames are numbers. Such pairs give the targets of indirect calls, and no view shows them. */
+void call_stacks_add_pair(struct call_stacks *all, const struct series *series, const struct module *program,
+                          uint32_t callee, uint32_t caller, struct stack_sum sum);
 /* `equal_of` gives the counterpart of one of other's modules or series. */
 void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other,
                         const void *(*equal_of)(const void *context, const void *original), const void *context);

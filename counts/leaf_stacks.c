@@ -61,6 +61,8 @@ void leaf_stacks_add(struct counts *counts, const struct counts_request *request
     struct covered covered = {0};
     for (size_t i = 0; i < all->sums.count; i++) {
         const struct call_stack *stack = call_stacks_at(all, i);
+        if (stack->tid == TID_OF_CALL_PAIRS)
+            continue;
         add_sum(MAP_PUT(&covered.series, (uintptr_t)stack->series, 0), all->sums.items[i]);
         if (stack->depth)
             add_sum(leaf_of(&covered, stack->series, stack->program, stack->frames[0]), all->sums.items[i]);

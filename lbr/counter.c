@@ -126,6 +126,14 @@ void counter_add_sample(struct counter *counter, const struct view *view, const 
         path_counter_add(&counter->paths, &counter->counts, view, series, sample);
 }
 
+void counter_add_call(struct counter *counter, const struct event *event, const struct sampled_call *call)
+{
+    struct call_stacks *all = &counter->counts.call_stacks;
+    uint32_t callee = call_stacks_number(all, call->callee), caller = call_stacks_number(all, call->caller);
+    call_stacks_add_pair(all, series_of(counter, event, TRACE_CLASS_MIXED), call->program, callee, caller,
+                         (struct stack_sum){.samples = 1});
+}
+
 /* The sample is stored once, so a member adds to no total. Its branches and its memory access are the leader's. */
 static void count_member(struct counter *counter, const struct view *view, struct sample sample,
                          struct member_count member)

@@ -26,6 +26,7 @@ struct error *counts_input_add(const char *name, struct byte_span bytes, const s
         counts_sum_create(&(struct counts_sum_options){.keeps_paths = request->keeps_paths,
                                                        .keeps_call_stacks = request->keeps_call_stacks,
                                                        .keeps_callers = request->keeps_callers,
+                                                       .skips_call_pairs = !request->keeps_callers,
                                                        .shelves_places = request->shelves_places,
                                                        .skips_off_cpu = !request->keeps_off_cpu});
     struct error *error;

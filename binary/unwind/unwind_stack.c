@@ -158,6 +158,21 @@ static bool take_return_address(struct unwind_state *state, uint64_t *address)
     return true;
 }
 
+bool unwind_return_by_rule(const struct unwind_state *state, const struct unwind_rule *rule, uint64_t *address)
+{
+    struct unwind_state caller = *state;
+    return step_by_rule(&caller, rule) && take_return_address(&caller, address);
+}
+
+bool unwind_return_by_formula(const struct unwind_state *state, const struct unwind_formula *formula, uint64_t *address)
+{
+    struct unwind_state caller = *state;
+    if (!evaluate(state, &(struct unwind_rule){0}, formula, address))
+        return false;
+    unwind_state_set(&caller, state->machine->return_address, *address);
+    return take_return_address(&caller, address);
+}
+
 /* One frame of a walk. */
 struct walk {
     struct unwind_state state;

@@ -41,6 +41,12 @@ static inline void unwind_state_set(struct unwind_state *state, unsigned number,
     state->known |= UINT64_C(1) << number;
 }
 
+/* The return address of the innermost frame alone. False if it lies beyond the copy of the stack. */
+bool unwind_return_by_rule(const struct unwind_state *state, const struct unwind_rule *rule, uint64_t *address);
+/* The same, by a formula without operations that gives it from the thread's own registers. */
+bool unwind_return_by_formula(const struct unwind_state *state, const struct unwind_formula *formula,
+                              uint64_t *address);
+
 /*
  * Appends the thread's address and then return addresses, until `frames` has `most`. A frame that a signal interrupted
  * is given as its address plus 1, so that it too lies just after the byte that names it. Code without a rule is taken

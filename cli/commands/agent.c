@@ -110,6 +110,7 @@ static struct error *start(struct run *run, const struct agent_settings *setting
     const struct recorder_settings *recorder = &settings->recorder;
     TRY(target_init(&run->target, &recorder->target));
     TRY(recorder_plan(recorder, &run->target, &run->plan, &run->warnings));
+    recorder_plan_stack_tops(recorder, &run->plan);
     bool chooses_rates = run->plan.source != SOURCE_SOFTWARE && !recorder->events.frequency && !recorder->events.period;
     if (chooses_rates)
         rates_fit_overhead(&run->plan, recorder->overhead);

@@ -24,7 +24,8 @@ static void print_summary(const struct counts *counts, size_t size, const char *
 struct error *counts_output_run(const struct converter_settings *settings, string_list inputs)
 {
     CLEANUP(counts_deinit) struct counts counts = {0};
-    struct counts_request request = {.keeps_off_cpu = true, .keeps_paths = true, .keeps_call_stacks = true};
+    struct counts_request request = {
+        .keeps_off_cpu = true, .keeps_paths = true, .keeps_call_stacks = true, .keeps_callers = true};
     struct warnings warnings = {0};
     struct error *error = converter_read(settings, inputs, request, &counts, &warnings);
     print_warnings(&warnings);

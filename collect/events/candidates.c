@@ -187,7 +187,7 @@ static struct error *plan_timer(const struct planner *planner)
 {
     for (unsigned rank = planner->machine->core_pmu_count ? most_precision(planner) + 2 : 1; rank--;)
         /* Stacks go on into the kernel, where that is allowed. */
-        for (unsigned levels = planner->request->copies_stacks ? 2 : 1; levels--;) {
+        for (unsigned levels = planner->request->copies_stacks && planner->request->call_chains ? 2 : 1; levels--;) {
             struct sampling sampling = {.period = planner->request->period, .with_kernel = levels};
             TRY(add_time_event(planner, rank, sampling, "", start_plan(planner, SOURCE_TIMER)));
         }

@@ -33,7 +33,7 @@ static void add_event(struct layout *layout, struct planned_event event, const c
     if (!attr->inherit)
         attr->sample_type |= PERF_SAMPLE_CPU;
     /* A stack that was copied in part is mended only once the recorder has seen it: see stack_sink.c. */
-    if (attr->inherit && attr->sample_stack_user && !attr->wakeup_events) {
+    if (attr->inherit && attr->sample_stack_user && attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->wakeup_events) {
         attr->watermark = 1;
         attr->wakeup_watermark = 2 * DEFAULT_STACK_KIB * 1024;
     }

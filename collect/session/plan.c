@@ -127,14 +127,12 @@ static bool can_take_callers(const struct event_plan *plan, const struct event_p
     return true;
 }
 
-bool recorder_plan_callers(const struct recorder_settings *settings, const struct target *target,
-                           struct event_plan *plan)
+static bool plan_top_of_stack(struct event_request request, bool call_chains, struct event_plan *plan)
 {
-    if (!settings->wants_callers || settings->events.call_chains || plan->source != SOURCE_TIMER ||
-        (target->kind != TARGET_COMMAND && target->kind != TARGET_PROCESSES))
+    if (request.call_chains || plan->source != SOURCE_TIMER)
         return false;
-    struct event_request request = settings->events;
-    request.call_chains = request.copies_stacks = true;
+    request.call_chains = call_chains;
+    request.copies_stacks = true;
     request.stack_kib = 1; /* a few frames, at a cost that allows the usual rate */
     struct event_plan with_callers = {0};
     CLEANUP(warnings_deinit) struct warnings repeated = {0};
@@ -149,4 +147,16 @@ bool recorder_plan_callers(const struct recorder_settings *settings, const struc
     event_plan_deinit(plan);
     *plan = with_callers;
     return true;
+}
+
+bool recorder_plan_callers(const struct recorder_settings *settings, const struct target *target,
+                           struct event_plan *plan)
+{
+    return settings->wants_callers && (target->kind == TARGET_COMMAND || target->kind == TARGET_PROCESSES) &&
+           plan_top_of_stack(settings->events, true, plan);
+}
+
+void recorder_plan_stack_tops(const struct recorder_settings *settings, struct event_plan *plan)
+{
+    plan_top_of_stack(settings->events, false, plan);
 }

@@ -24,4 +24,6 @@ MUST_USE struct error *recorder_plan(const struct recorder_settings *settings, c
 /* Gives a timer's samples the top of their call stack, if the settings want that and the kernel agrees. */
 bool recorder_plan_callers(const struct recorder_settings *settings, const struct target *target,
                            struct event_plan *plan);
+/* The same for any target, but the sink gets the copies of the stack as they are, and no call chains. */
+void recorder_plan_stack_tops(const struct recorder_settings *settings, struct event_plan *plan);
 struct tracer_options recorder_tracing(const struct recorder_settings *settings);

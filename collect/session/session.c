@@ -18,6 +18,7 @@ enum {
     SMALL_RING_BYTES = 256 << 10,
     SMALL_STACK_RING_BYTES = 1 << 20,
     SMALL_TIMER_STACK_RING_BYTES = 4 << 20,
+    GUESSED_FREQUENCY = 1000, /* of an event with a fixed period */
 };
 
 struct session {
@@ -154,12 +155,23 @@ static void find_kernel(const struct session *session, kernel_maps *maps)
         warnings_add(session->options.warnings, kernel_maps_read(maps, "", true));
 }
 
+/* Room for about a second of samples that hold the top of their stack. */
+static size_t ring_for_stack_tops(const struct event_plan *plan)
+{
+    uint64_t bytes = 0;
+    VECTOR_EACH(event, &plan->events)
+        if (event->attr.sample_stack_user)
+            bytes +=
+                (event->attr.freq ? event->attr.sample_freq : GUESSED_FREQUENCY) * 2 * event->attr.sample_stack_user;
+    return MIN_OF(MAX_OF(bytes, (uint64_t)SMALL_RING_BYTES), (uint64_t)SMALL_TIMER_STACK_RING_BYTES);
+}
+
 static size_t largest_ring(const struct session_options *options)
 {
     if (!options->is_continuous)
         return SIZE_MAX;
     if (!options->call_chains)
-        return SMALL_RING_BYTES;
+        return ring_for_stack_tops(options->plan);
     return options->plan->source == SOURCE_SOFTWARE ? SMALL_STACK_RING_BYTES : SMALL_TIMER_STACK_RING_BYTES;
 }
 

@@ -79,11 +79,12 @@ struct counts_sum;
 /* Zero is the default. */
 struct counts_sum_options {
     bool keeps_paths, keeps_call_stacks;
-    bool keeps_callers;  /* without keeps_call_stacks: of timer samples, each pair of neighbouring frames as a stack */
-    bool skips_off_cpu;  /* but for its series, as without counts_request.keeps_off_cpu */
-    bool forgets_pids;   /* of call stacks, which would else grow with every process of a fleet */
-    bool shelves_places; /* see shelf.h */
-    bool totals_only;    /* modules, series and the tallies' totals, without places: for listings */
+    bool keeps_callers; /* without keeps_call_stacks: of timer samples, each pair of neighbouring frames as a stack */
+    bool skips_call_pairs; /* for views, which would take them for stacks */
+    bool skips_off_cpu;    /* but for its series, as without counts_request.keeps_off_cpu */
+    bool forgets_pids;     /* of call stacks, which would else grow with every process of a fleet */
+    bool shelves_places;   /* see shelf.h */
+    bool totals_only;      /* modules, series and the tallies' totals, without places: for listings */
 };
 
 struct counts_sum *counts_sum_create(const struct counts_sum_options *options);

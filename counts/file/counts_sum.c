@@ -244,14 +244,11 @@ static void add_calls(struct call_stacks *all, const struct call_stack *stack, s
 {
     if (stack->series->event.source != SOURCE_TIMER && !stack->series->event.is_member)
         return;
-    AUTO_FREE struct call_stack *pair = memory_zeroed(1, call_stack_size(2));
-    *pair = (struct call_stack){stack->series, stack->program, .pid = PID_UNKNOWN, .tid = PID_UNKNOWN, .depth = 2};
     for (size_t level = 1; level < stack->depth; level++) {
         struct stack_frame callee = *call_stacks_frame(all, stack, level - 1);
         callee.place -= level > 1; /* from a return address into its call */
-        pair->frames[0] = call_stacks_number(all, callee);
-        pair->frames[1] = stack->frames[level];
-        call_stacks_add(all, pair, amount);
+        call_stacks_add_pair(all, stack->series, stack->program, call_stacks_number(all, callee), stack->frames[level],
+                             amount);
     }
 }
 
@@ -283,11 +280,12 @@ static void add_call_stacks(struct counts_sum *sum, uint64_t times)
         };
         for (size_t level = stored->depth; level--;)
             stack->frames[level] = sum->frames.items[sum->stored.stack_frames.items[next_frame++]];
-        if (is_skipped(sum, stored->series))
+        bool is_pair = (int32_t)stored->tid == TID_OF_CALL_PAIRS;
+        if (is_skipped(sum, stored->series) || (is_pair && sum->options.skips_call_pairs))
             continue;
         struct stack_sum amount = {multiply_saturating(stored->sum.samples, times),
                                    multiply_saturating(stored->sum.period_sum, times)};
-        if (sum->options.keeps_call_stacks)
+        if (sum->options.keeps_call_stacks && !is_pair)
             call_stacks_add(all, stack, amount);
         else
             add_calls(all, stack, amount);

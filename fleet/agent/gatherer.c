@@ -43,7 +43,17 @@ static void count_record(struct gatherer *gatherer, const void *bytes)
         return;
     }
     struct view view = processes_view(&gatherer->processes, &record.sample);
-    window_add(&gatherer->window, group, &view, &record.sample);
+    struct sampled_call call;
+    bool has_call = callers_find(&gatherer->callers, &view, &record.sample, &call);
+    window_add(&gatherer->window, group, &view, &record.sample, has_call ? &call : NULL);
+}
+
+static void note_file(struct gatherer *gatherer, struct mmap2_record *mapping, const char *path)
+{
+    const struct mmap2_record original = *mapping;
+    mapped_files_note(&gatherer->files, mapping, path);
+    struct build_id id = mmap2_build_id(mapping);
+    callers_note_file(&gatherer->callers, &original, path, &id);
 }
 
 /* What needs a process to be alive cannot wait for the record's turn. */
@@ -57,7 +67,7 @@ static void look_at_once(struct gatherer *gatherer, struct perf_event_header *co
     if (copy->type == PERF_RECORD_MMAP2 && mapping->executable && mapping->pid != PID_KERNEL &&
         (mapping_path_is_file(mapping->path) || mapping_path_is_memfd(mapping->path)) &&
         members_group_of(&gatherer->members, mapping->pid) != NO_GROUP)
-        mapped_files_note(&gatherer->files, (struct mmap2_record *)copy, mapping->path);
+        note_file(gatherer, (struct mmap2_record *)copy, mapping->path);
 }
 
 static struct error *take_record(void *context, const struct perf_event_header *raw)
@@ -157,6 +167,7 @@ void gatherer_close_window(struct gatherer *gatherer, uint64_t start, uint64_t e
     gatherer->lost += info.losses.lost_samples;
     gatherer->losses = (struct loss_tally){0};
     forget_the_departed(gatherer);
+    callers_end_window(&gatherer->callers, &gatherer->processes.modules);
 }
 
 void gatherer_list_living(const struct gatherer *gatherer, u64_vector *pids)
@@ -171,4 +182,5 @@ void gatherer_deinit(struct gatherer *gatherer)
     window_deinit(&gatherer->window);
     forget_recording(gatherer);
     mapped_files_deinit(&gatherer->files);
+    callers_deinit(&gatherer->callers);
 }

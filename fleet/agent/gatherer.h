@@ -3,6 +3,7 @@
 
 #include "collect/perf_data/decode.h"
 #include "collect/perf_data/order.h"
+#include "fleet/agent/callers.h"
 #include "fleet/agent/steering.h"
 #include "fleet/agent/window.h"
 
@@ -14,6 +15,7 @@ struct gatherer {
     struct event_table events;
     struct time_order order; /* owns copies of its records */
     struct processes processes;
+    struct callers callers;
     struct branch_meter meter;
     struct loss_tally losses;                   /* in the open window */
     u64_vector departed;                        /* processes that were gone at the end of the last window, sorted */

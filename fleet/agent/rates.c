@@ -25,7 +25,8 @@ void rates_fit_overhead(struct event_plan *plan, double overhead)
 {
     VECTOR_EACH(event, &plan->events) {
         struct perf_event_attr *attr = &event->attr;
-        double wanted = overhead * (double)(attr->sample_stack_user ? STACK_COPY_FREQUENCY : PLAIN_FREQUENCY);
+        bool is_unwound = attr->sample_stack_user && attr->sample_type & PERF_SAMPLE_CALLCHAIN;
+        double wanted = overhead * (double)(is_unwound ? STACK_COPY_FREQUENCY : PLAIN_FREQUENCY);
         double factor = wanted / (double)(attr->freq ? attr->sample_freq : USUAL_FREQUENCY);
         if (factor < 1)
             rates_multiply_event(attr, factor);

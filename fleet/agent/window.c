@@ -10,7 +10,8 @@ enum {
     CLASSES_PER_DOUBLING = 2,
 };
 
-void window_add(struct window *window, size_t group, const struct view *view, const struct sample *sample)
+void window_add(struct window *window, size_t group, const struct view *view, const struct sample *sample,
+                const struct sampled_call *call)
 {
     while (window->groups.count <= group)
         VECTOR_PUSH(&window->groups, (struct group_counts){0});
@@ -39,6 +40,8 @@ void window_add(struct window *window, size_t group, const struct view *view, co
         .command = view->program ? path_base_name(view->program->path) : NULL,
     };
     counter_add_sample(counts->counter, view, &kept);
+    if (call)
+        counter_add_call(counts->counter, sample->event, call);
 }
 
 /* The one that a profile would be made from. */

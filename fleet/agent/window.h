@@ -37,7 +37,9 @@ struct window_facts {
     const struct mapped_files *files;
 };
 
-void window_add(struct window *window, size_t group, const struct view *view, const struct sample *sample);
+/* `call` may be NULL. */
+void window_add(struct window *window, size_t group, const struct view *view, const struct sample *sample,
+                const struct sampled_call *call);
 /* Appends an object for each service that has samples, and leaves the window empty. */
 void window_finish(struct window *window, const struct window_facts *facts, window_objects *objects);
 void window_deinit(struct window *window);

@@ -23,8 +23,8 @@ struct error *split_stacks_add(struct counts *split, const struct counts_file *f
                                const string_list *labels)
 {
     CLEANUP(counts_deinit) struct counts whole = {0};
-    struct counts_sum *sum =
-        counts_sum_create(&(struct counts_sum_options){.keeps_call_stacks = true, .forgets_pids = true});
+    struct counts_sum *sum = counts_sum_create(
+        &(struct counts_sum_options){.keeps_call_stacks = true, .skips_call_pairs = true, .forgets_pids = true});
     struct error *error = counts_sum_add(sum, file, entry, 1);
     counts_sum_finish(sum, &whole);
     counts_sum_destroy(sum);

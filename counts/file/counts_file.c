@@ -197,14 +197,28 @@ void counts_file_copy(struct counts_file *file, const struct counts_entry *entry
     VECTOR_PUSH(&file->entries, copy);
 }
 
+static void add_encoded(struct counts_file *file, const struct counts_entry *entry, const struct buffer *content)
+{
+    struct counts_entry unpacked = *entry;
+    unpacked.frame = span_of(content);
+    unpacked.is_unpacked = true;
+    counts_file_copy(file, &unpacked);
+}
+
 void counts_file_add(struct counts_file *file, const struct counts_entry *entry, const struct counts *counts)
 {
     CLEANUP(buffer_deinit) struct buffer content = {0};
     counts_encode(counts, &content);
-    struct counts_entry unpacked = *entry;
-    unpacked.frame = span_of(&content);
-    unpacked.is_unpacked = true;
-    counts_file_copy(file, &unpacked);
+    add_encoded(file, entry, &content);
+}
+
+void counts_file_take(struct counts_file *file, const struct counts_entry *entry, struct counts *counts)
+{
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    counts_encode(counts, &content);
+    counts_deinit(counts);
+    *counts = (struct counts){0};
+    add_encoded(file, entry, &content);
 }
 
 static void write_index(const struct counts_file *file, struct buffer *index)

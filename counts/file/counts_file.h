@@ -65,6 +65,8 @@ MUST_USE struct error *counts_file_open_first(struct counts_file *file, const ch
                                               struct byte_span *after);
 /* Encodes the counts as a new entry, with copies of the labels. `entry->frame` is not read. */
 void counts_file_add(struct counts_file *file, const struct counts_entry *entry, const struct counts *counts);
+/* The same, but it empties the counts before it compresses them, so that the two do not need memory at once. */
+void counts_file_take(struct counts_file *file, const struct counts_entry *entry, struct counts *counts);
 /* Copies an entry of another file, with its frame as it is. */
 void counts_file_copy(struct counts_file *file, const struct counts_entry *entry);
 /* Appends the file. Equal counts give equal bytes, in whatever order they were added up. */

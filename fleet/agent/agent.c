@@ -7,6 +7,7 @@
 #include "fleet/agent/gatherer.h"
 #include "fleet/agent/opener.h"
 #include "fleet/agent/rates.h"
+#include "fleet/agent/startup_pages.h"
 #include "fleet/store/keys.h"
 
 #include <malloc.h>
@@ -188,6 +189,7 @@ struct error *agent_start(struct agent *agent)
     if (options->pods_path)
         TRY(pod_list_read(&agent->pods, options->pods_path, &has_changed, options->session.warnings));
     agent->health.start_time = (uint64_t)time(NULL);
+    startup_pages_release();
     open_window(agent);
     TRY(session_start(agent->session));
     agent->has_started = true;

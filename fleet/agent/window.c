@@ -124,10 +124,10 @@ static void add_entry(struct window_object *object, struct counts_file *file, co
     labels_set_all(&entry.labels, group_labels);
     labels_set(&entry.labels, "source", sample_source_name(lead->event.source));
     labels_set(&entry.labels, "period", period);
-    counts_file_add(file, &entry, &counts);
-    VECTOR_DEINIT(&entry.labels);
     object->samples += counts.samples;
     object->unplaced += counts.dropped[DROP_UNMAPPED_SAMPLE];
+    counts_file_take(file, &entry, &counts);
+    VECTOR_DEINIT(&entry.labels);
 }
 
 /* Takes the counters of all groups that have the service. The first entry of a window takes its losses. */

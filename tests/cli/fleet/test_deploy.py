@@ -251,17 +251,19 @@ def start_agent(node, *arguments, **options):
 
 
 @pytest.mark.parametrize("options", [[], ["-g", "--off-cpu"]], ids=str)
-def test_debug_files_that_only_the_service_sees_are_uploaded(node, options):
+def test_files_that_only_the_service_sees_give_debug_info_and_callers(node, options):
     program, private = node.folder / "search", node.folder / "private"
     private.mkdir()
-    run("cc", "-O1", "-g", "-Wl,--build-id", PROGRAMS / "spin.c", "-o", program)
+    run("cc", "-O1", "-g", "-Wl,--build-id", PROGRAMS / "indirect_service.c", "-o", program)
     run("objcopy", "--only-keep-debug", program, f"{program}.debug")
     run("objcopy", "-g", f"--add-gnu-debuglink={program}.debug", program)
-    script = f'mount -t tmpfs none "$1"; cp "$0" "$0.debug" "$1"; exec setpriv --reuid={SERVICE_USER} "$1/search" {1 << 60}'
+    script = f'mount -t tmpfs none "$1"; cp "$0" "$0.debug" "$1"; exec setpriv --reuid={SERVICE_USER} "$1/search"'
     service = node.stack.enter_context(subprocess.Popen(["unshare", "-m", "sh", "-ec", script, program, private], umask=0o22))
     node.stack.callback(service.kill)
     wait_until(lambda: os.readlink(f"/proc/{service.pid}/exe") == str(private / "search"))
     agent = start_agent(node, "-p", service.pid, *options, stderr=subprocess.PIPE, text=True)
+    pull = ("pull", "--store", node.store, "--format=text", "-o-", "{}")
+    wait_until(lambda: re.search(r"^ [\d.]+: \d+ .*often:", hotfeed(*pull, status=None).stdout, re.M), pause=0.2)
     status, services = node.record(agent, False)
     assert services == {"search": {build_id(program)}} and status["rights"][0] == 0
     assert "add-binary" not in agent.stderr.read()

@@ -91,6 +91,21 @@ bool mangled_name_has(const char *name, const char *identifier)
     return find_identifier(name, identifier, &length);
 }
 
+char *mangled_name_identifier(const char *name)
+{
+    AUTO_FREE char *bare = string_copy_length(name, strcspn(name, ".@"));
+    AUTO_FREE char *plain = text_starts_with(bare, "_Z") ? cplus_demangle_v3(bare, DMGL_NO_OPTS) : NULL;
+    const char *last = plain ? plain : bare;
+    size_t depth = 0;
+    for (const char *at = last; *at; at++) {
+        depth += strchr("<([{", *at) != NULL;
+        depth -= depth && strchr(">)]}", *at);
+        if (!depth && (*at == ':' || (*at == '~' && at == last)))
+            last = at + 1;
+    }
+    return string_copy_length(last, strcspn(last, " !\"%&()*+,-/<=>[^{|~"));
+}
+
 char *mangled_name_rename(const char *name, const char *identifier, const char *new_identifier)
 {
     size_t length;

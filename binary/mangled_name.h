@@ -5,6 +5,8 @@
 
 /* Whether the name is that of a function with this identifier, in whatever scope. */
 bool mangled_name_has(const char *name, const char *identifier);
+/* The last word of the function's own name, mangled or not: "operator" for any operator. To be freed. */
+char *mangled_name_identifier(const char *name);
 /* These two return a new name, which the caller frees, or NULL if it cannot be worked out. */
 char *mangled_name_rename(const char *name, const char *identifier, const char *new_identifier);
 /*

@@ -1,6 +1,7 @@
 #include "convert/build_outlines.h"
 
 #include "base/file.h"
+#include "binary/mangled_name.h"
 #include "convert/gcc/gcc_names.h"
 #include "convert/llvm/function_names.h"
 #include "profile/homes.h"
@@ -33,10 +34,18 @@ static void outliner_deinit(struct outliner *outliner)
 static void add_line(struct outliner *outliner, const struct source_frame *frame, const char *file, uint32_t line,
                      struct code_line code);
 
-static uint64_t callee_bit(const char *name, const struct source_frame *caller)
+static const char *spelling_of(const struct source_frame *frame)
+{
+    return frame->plain_name ? frame->plain_name : frame->name;
+}
+
+static uint64_t callee_bit(const char *name, const char *spelling, const struct source_frame *caller)
 {
     /* A call of one's own name is mostly that of a part that was split off. */
-    return outline_stem(name) == outline_stem(caller->name) ? 0 : UINT64_C(1) << outline_stem(name) % 64;
+    if (outline_stem(name) == outline_stem(caller->name))
+        return 0;
+    AUTO_FREE char *identifier = mangled_name_identifier(spelling);
+    return word_hash_bit(line_hash(identifier));
 }
 
 /* NULL if it can have none. An inlined call counts as a call does, since the next build may not inline it. */
@@ -51,13 +60,18 @@ static struct outline *outline_of(struct outliner *outliner, const struct source
                                : function_name_canonical(frame->name);
     if (frame->caller)
         add_line(outliner, frame->caller, frame->call_file, frame->call_line,
-                 (struct code_line){.callees = callee_bit(name, frame->caller)});
+                 (struct code_line){.columns = source_column_bit(frame->call_column),
+                                    .callees = callee_bit(name, spelling_of(frame), frame->caller)});
     struct map_number *entry = MAP_PUT(&outliner->numbers, (uintptr_t)frame, 0);
     if (!*name || !frame->file || !frame->declaration_line)
         return NULL;
     struct outline *outline =
         outlines_add_marked(outlines, name, frame->file, frame->declaration_line, outliner->marks);
-    outline_add_code(outline, (struct code_line){0});
+    if (!outline->path) {
+        AUTO_FREE char *identifier = mangled_name_identifier(spelling_of(frame));
+        outlines_set_source(outlines, outline, frame->file, identifier);
+    }
+    code_lines_add(&outline->code, (struct code_line){0});
     entry->number = (size_t)(outline - outlines->list.items) + 1;
     return outline;
 }
@@ -70,7 +84,7 @@ static void add_line(struct outliner *outliner, const struct source_frame *frame
     code.offset = line - frame->declaration_line;
     if (outline && code.offset <= MOST_FORWARD_OFFSET &&
         (!file || file == frame->file || strcmp(path_base_name(file), path_base_name(frame->file)) == 0))
-        outline_add_code(outline, code);
+        code_lines_add(&outline->code, code);
 }
 
 static void add_calls(struct outliner *outliner, const struct flow_graph *graph)
@@ -83,7 +97,7 @@ static void add_calls(struct outliner *outliner, const struct flow_graph *graph)
             continue;
         struct source_interval at = source_interval_at(graph->source, call->address);
         add_line(outliner, at.frame, at.file, at.line,
-                 (struct code_line){.callees = callee_bit(callee->name, at.frame)});
+                 (struct code_line){.callees = callee_bit(callee->name, callee->name, at.frame)});
     }
 }
 

@@ -122,6 +122,9 @@ static int take_attribute(Dwarf_Attribute *attribute, void *context)
     case DW_AT_call_line:
         found->frame.call_line = number_of(attribute);
         break;
+    case DW_AT_call_column:
+        found->frame.call_column = number_of(attribute);
+        break;
     case ATTRIBUTE_GNU_DISCRIMINATOR:
         found->frame.call_discriminator = number_of(attribute);
         break;
@@ -233,6 +236,7 @@ const struct source_frame *frame_reader_read(struct frame_reader *reader, Dwarf_
     *frame = found.frame;
     frame->caller = caller;
     frame->name = name ? name : "";
+    frame->plain_name = found.declaration.name;
     frame->name_is_symbol = found.declaration.linkage_name || !found.declaration.is_cxx;
     frame->has_asm_label = is_asm_label(&found.declaration);
     frame->file = found.declaration.file;

@@ -15,14 +15,15 @@ struct address_range {
 struct source_frame {
     const struct source_frame *caller; /* NULL unless inlined */
     const char *name;                  /* linkage name, else plain name, else "" */
+    const char *plain_name;            /* as the source spells it, or NULL */
     const char *file;                  /* where it is declared; NULL if unknown */
     const char *home_unit;             /* the name of the other unit that LTO took it from, or NULL */
     uint64_t origin;                   /* the same for all copies of a function within a unit; 0 if it has one */
     uint32_t declaration_line;
     bool name_is_symbol;   /* a plain name in C++ is none */
     bool has_asm_label;    /* the source chose the linkage name */
-    const char *call_file; /* these three give the call site in the caller */
-    uint32_t call_line, call_discriminator;
+    const char *call_file; /* these four give the call site in the caller */
+    uint32_t call_line, call_column, call_discriminator;
 };
 
 static inline size_t source_frame_depth(const struct source_frame *frame)

@@ -192,7 +192,7 @@ static void put_marks(struct marker *marker, const char *directory)
     MAP_SORT(&definitions);
     struct buffer *bytes = &marker->profile->source_marks;
     if (definitions.count)
-        source_marks_put_header(bytes, directory);
+        source_marks_put_header(bytes, directory, false);
     for (size_t first = 0, end = 0; first < definitions.count; first = end) {
         const struct found_file *file = MAP_PUT(&marker->files, definitions.items[first].file, 0);
         while (end < definitions.count && definitions.items[end].file == file->number)

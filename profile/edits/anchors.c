@@ -67,6 +67,8 @@ static void set_anchor(struct anchors *anchors, size_t number, const struct outl
     anchor->is_doubtful = outline->is_doubtful;
     anchor->code.count = 0;
     VECTOR_APPEND(&anchor->code, &outline->code);
+    if (outline->path)
+        outlines_set_source(&anchors->outlines, anchor, outline->path, outline->identifier);
     anchor->mark = NULL;
     anchor->file = NULL;
     if (outline->mark)
@@ -111,42 +113,85 @@ struct name_use {
     size_t anchors;
 };
 
+struct mark_writer {
+    number_map file_numbers; /* + 1 */
+    VECTOR(struct marked_file) files;
+    MAP(struct shared_mark) marks;
+    bool has_code_marks;
+};
+
+/* The code marks of one file must be of one build, since they are found by their distances too. */
+static uint64_t number_file(struct mark_writer *writer, const struct outline *anchor, const char *origin)
+{
+    struct map_number *known = anchor->mark
+                                   ? MAP_PUT(&writer->file_numbers, (uintptr_t)anchor->file, 0)
+                                   : MAP_PUT(&writer->file_numbers, (uintptr_t)anchor->path, (uintptr_t)origin);
+    if (!known->number) {
+        VECTOR_PUSH(&writer->files,
+                    anchor->mark ? *anchor->file : (struct marked_file){.path = anchor->path, .container = ""});
+        known->number = writer->files.count;
+    }
+    return known->number - 1;
+}
+
+/* The instances of a template share a mark. */
+static void add_mark(struct mark_writer *writer, const struct outline *anchor, const char *origin, const char *name)
+{
+    uint64_t file = number_file(writer, anchor, origin), line = anchor->mark ? anchor->mark->line : anchor->line;
+    struct source_mark *mark = &MAP_PUT(&writer->marks, file, line)->mark;
+    string_list names = mark->names;
+    if (!anchor->mark) {
+        writer->has_code_marks = true;
+        mark->line = line;
+        if (anchor->code.count > mark->code.count)
+            mark->identifier = anchor->identifier;
+        VECTOR_EACH(code, &anchor->code)
+            code_lines_add(&mark->code, *code);
+    } else if (anchor->mark->lines.count > mark->lines.count) {
+        *mark = *anchor->mark;
+    }
+    VECTOR_PUSH(&names, name);
+    mark->names = names;
+}
+
+static void write_marks(struct mark_writer *writer, const char *directory, struct buffer *bytes)
+{
+    MAP_SORT(&writer->marks);
+    const struct shared_mark *marks = writer->marks.items;
+    if (writer->marks.count)
+        source_marks_put_header(bytes, directory, writer->has_code_marks);
+    for (size_t first = 0, end = 0; first < writer->marks.count; first = end) {
+        struct marked_file file = writer->files.items[marks[first].file];
+        for (; end < writer->marks.count && marks[end].file == marks[first].file; end++)
+            VECTOR_PUSH(&file.marks, marks[end].mark);
+        marked_file_write(&file, bytes);
+        VECTOR_DEINIT(&file.marks);
+    }
+}
+
 void anchors_put_marks(const struct anchors *anchors, struct buffer *bytes)
 {
     AUTO_MAP MAP(struct name_use) uses = {0};
     VECTOR_EACH(state, &anchors->states)
         VECTOR_EACH(name, &state->names)
             MAP_PUT(&uses, outline_hash(*name), 0)->anchors++;
-    AUTO_MAP number_map file_numbers = {0};
-    for (size_t i = 0; i < anchors->files.count; i++)
-        MAP_PUT(&file_numbers, (uintptr_t)anchors->files.items[i], 0)->number = i;
-    AUTO_MAP MAP(struct shared_mark) marks = {0};
+    struct mark_writer writer = {0};
     VECTOR_EACH(state, &anchors->states) {
         const struct outline *anchor = &anchors->outlines.list.items[state - anchors->states.items];
-        VECTOR_EACH(name, &state->names) {
-            if (!anchor->mark || MAP_PUT(&uses, outline_hash(*name), 0)->anchors > 1)
-                continue;
-            uint64_t file = MAP_PUT(&file_numbers, (uintptr_t)anchor->file, 0)->number;
-            struct source_mark *mark = &MAP_PUT(&marks, file, anchor->mark->line)->mark;
-            string_list names = mark->names;
-            if (anchor->mark->lines.count > mark->lines.count)
-                *mark = *anchor->mark;
-            VECTOR_PUSH(&names, *name);
-            mark->names = names;
-        }
+        if (!anchor->mark && (!anchor->code.count || anchor->is_doubtful))
+            continue;
+        VECTOR_EACH(name, &state->names)
+            if (MAP_PUT(&uses, outline_hash(*name), 0)->anchors == 1)
+                add_mark(&writer, anchor, state->origin, *name);
     }
-    MAP_SORT(&marks);
-    if (marks.count)
-        source_marks_put_header(bytes, anchors->outlines.directory);
-    for (size_t first = 0, end = 0; first < marks.count; first = end) {
-        struct marked_file file = *anchors->files.items[marks.items[first].file];
-        for (; end < marks.count && marks.items[end].file == marks.items[first].file; end++)
-            VECTOR_PUSH(&file.marks, marks.items[end].mark);
-        marked_file_write(&file, bytes);
-        VECTOR_DEINIT(&file.marks);
-    }
-    VECTOR_EACH(shared, &marks)
+    write_marks(&writer, text_or_empty(anchors->outlines.directory), bytes);
+    VECTOR_EACH(shared, &writer.marks) {
         VECTOR_DEINIT(&shared->mark.names);
+        VECTOR_DEINIT(&shared->mark.code);
+    }
+    MAP_DEINIT(&writer.marks);
+    VECTOR_DEINIT(&writer.files);
+    MAP_DEINIT(&writer.file_numbers);
 }
 
 void anchors_deinit(struct anchors *anchors)
@@ -223,7 +268,7 @@ static bool may_be_renamed(const struct moves *moves, const struct outline *old,
     if (anchor->file_hash != old->file_hash || outlines_named(moves->outlines, anchor->name_hash))
         return false;
     if (!have_marks(old, anchor))
-        return !MAP_FIND(&moves->outlines->symbols, outline_stem(anchor->name), 0);
+        return !moves->outlines->is_from_marks && !MAP_FIND(&moves->outlines->symbols, outline_stem(anchor->name), 0);
     return old->mark->head && anchor->mark->head && !line_hashes_have(&anchor->file->heads, old->mark->head) &&
            !line_hashes_have(&old->file->heads, anchor->mark->head);
 }

@@ -50,7 +50,7 @@ struct moves {
 void anchors_offer(struct anchors *anchors, const struct outlines *outlines, const char *origin);
 /* Notes that the sum has counts of the anchor under this name, which must outlive the anchors. */
 void anchors_name(struct anchors *anchors, size_t anchor, const char *name);
-/* Appends the source marks of all anchors that have names. */
+/* Appends the marks of all anchors that have names: of their text if that is known, and else of their code. */
 void anchors_put_marks(const struct anchors *anchors, struct buffer *bytes);
 void anchors_deinit(struct anchors *anchors);
 

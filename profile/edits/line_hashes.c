@@ -24,6 +24,14 @@ uint32_t line_hash(const char *line)
     return hash;
 }
 
+uint32_t word_hash(const char *word, size_t length)
+{
+    uint32_t hash = empty_hash;
+    for (size_t i = 0; i < length; i++)
+        hash = hash_on(hash, (unsigned char)word[i]);
+    return hash;
+}
+
 bool line_hash_is_telling(uint32_t hash)
 {
     return hash != empty_hash && hash != hash_on(empty_hash, '{') && hash != hash_on(empty_hash, '}');

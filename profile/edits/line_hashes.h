@@ -22,6 +22,13 @@ struct file_hashes {
 };
 
 uint32_t line_hash(const char *line);
+uint32_t word_hash(const char *word, size_t length); /* as of a line with nothing else */
+
+static inline uint64_t word_hash_bit(uint32_t hash)
+{
+    return UINT64_C(1) << (hash >> 16) % 64;
+}
+
 /* False for the lines that every function has: blank ones and single braces. */
 bool line_hash_is_telling(uint32_t hash);
 /* Sets `lines` and `whole` of an empty value, which is enough to tell an unchanged file. */

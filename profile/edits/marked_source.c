@@ -7,6 +7,7 @@
 
 enum {
     KEPT_HEADS_DIVISOR = 3, /* a file with less than a third of the old heads is some other file */
+    MOST_SOUGHT_NAMES = 32,
 };
 
 /* The root becomes the empty text. False if there is nothing above. */
@@ -57,6 +58,25 @@ bool marked_file_resembles(const struct marked_file *file, const struct file_has
     return hashes->whole == file->whole || 2 * count_kept_heads(file, hashes) > file->heads.count;
 }
 
+struct kept_share {
+    size_t kept, all;
+};
+
+/* Code marks have no heads, so a sample of their functions' names stands in. */
+static struct kept_share share_kept(const struct marked_file *file, const struct source_text *text,
+                                    const struct file_hashes *hashes)
+{
+    if (!marked_file_has_code(file))
+        return hashes->whole == file->whole ? (struct kept_share){1, 1}
+                                            : (struct kept_share){count_kept_heads(file, hashes), file->heads.count};
+    struct kept_share share = {0};
+    for (size_t i = 0; i < file->marks.count; i += file->marks.count / MOST_SOUGHT_NAMES + 1) {
+        share.all++;
+        share.kept += source_text_has(text, file->marks.items[i].identifier);
+    }
+    return share;
+}
+
 /* The file on disk. */
 static const char *stored_path(const struct marked_file *file)
 {
@@ -70,6 +90,8 @@ static const struct source_text *load(struct source_texts *texts, const struct m
         *file->container ? source_texts_find_within(texts, path, file->path) : source_texts_find(texts, path);
     if (!text->is_found)
         return NULL;
+    if (marked_file_has_code(file))
+        return text;
     file_hashes_deinit(hashes);
     file_hashes_read_lines(hashes, text);
     if (hashes->whole != file->whole) {
@@ -102,7 +124,8 @@ static const struct source_text *guess(struct source_finder *finder, const struc
         for (const char *end = rooted; end; end = strchr(end + 1, '/')) {
             AUTO_FREE char *path = string_format("%s%s", folder, end);
             const struct source_text *text = file_is_regular(path) ? load(&finder->recorded, file, path, hashes) : NULL;
-            if (text && marked_file_resembles(file, hashes))
+            struct kept_share share = text ? share_kept(file, text, hashes) : (struct kept_share){0};
+            if (2 * share.kept > share.all)
                 return text;
         }
     } while (go_up(folder));
@@ -115,8 +138,8 @@ const struct source_text *source_finder_find(struct source_finder *finder, const
     const char *path = stored_path(file);
     const struct source_text *text = load(&finder->nearby, file, path, hashes);
     *is_replaced = text != NULL;
-    if (text && source_maps_reach(finder->nearby.maps, path) &&
-        (hashes->whole == file->whole || count_kept_heads(file, hashes) >= file->heads.count / KEPT_HEADS_DIVISOR))
+    struct kept_share share = text ? share_kept(file, text, hashes) : (struct kept_share){0};
+    if (text && source_maps_reach(finder->nearby.maps, path) && share.kept >= share.all / KEPT_HEADS_DIVISOR)
         return text;
     text = source_maps_reach(finder->recorded.maps, path) ? NULL : guess(finder, file, finder->current_folder, hashes);
     text = text ? text : load(&finder->recorded, file, path, hashes);

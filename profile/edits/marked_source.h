@@ -18,7 +18,7 @@ struct source_finder {
 void source_finder_init(struct source_finder *finder, const char *directory, const struct source_search *search);
 /*
  * NULL if the file is missing; *is_replaced then tells whether some other file has its place. The text lasts until the
- * next call. Of an unchanged file, `hashes` gets only the lines.
+ * next call. Of an unchanged file, `hashes` gets only the lines, and for code marks nothing.
  */
 const struct source_text *source_finder_find(struct source_finder *finder, const struct marked_file *file,
                                              struct file_hashes *hashes, bool *is_replaced);

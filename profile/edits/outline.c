@@ -26,6 +26,8 @@ struct error *mark_index_read(struct mark_index *index, const struct profile *pr
     if (cursor.failed)
         mark_index_deinit(index);
     VECTOR_EACH(file, &index->files) {
+        if (marked_file_has_code(file))
+            continue;
         VECTOR_EACH(mark, &file->marks) {
             struct placed_mark *placed = MAP_PUT(&index->by_place, outline_hash(file->path), mark->line);
             placed->file = file;
@@ -94,35 +96,40 @@ void outlines_bind(struct outlines *outlines, const char *name_in_profile, const
     MAP_PUT(&outlines->bound, outline_hash(name_in_profile), 0)->number = (size_t)(outline - outlines->list.items);
 }
 
+static void take_mark(struct outlines *outlines, struct outline *outline, const struct marked_file *file,
+                      const struct source_mark *mark)
+{
+    if (mark->lines.count) {
+        outline->mark = mark;
+        outline->file = file;
+        return;
+    }
+    outlines_set_source(outlines, outline, file->path, mark->identifier);
+    VECTOR_EACH(line, &mark->code)
+        code_lines_add(&outline->code, *line);
+}
+
 void outlines_add_marks(struct outlines *outlines, const struct mark_index *index)
 {
     outlines->directory = index->directory;
+    outlines->is_from_marks = true;
     VECTOR_EACH(file, &index->files) {
         VECTOR_EACH(mark, &file->marks) {
             VECTOR_EACH(name, &mark->names) {
                 /* Namesakes may lie in files of one name too. */
                 uint64_t place = outline_hash((*name)[plain_length(*name)] ? *name : path_base_name(file->path));
                 struct outline *outline = outlines_add(outlines, *name, place, (uint32_t)mark->line);
-                outline->mark = mark;
-                outline->file = file;
+                take_mark(outlines, outline, file, mark);
                 outlines_bind(outlines, *name, outline);
             }
         }
     }
 }
 
-void outline_add_code(struct outline *outline, struct code_line line)
+void outlines_set_source(struct outlines *outlines, struct outline *outline, const char *path, const char *identifier)
 {
-    code_lines *code = &outline->code;
-    size_t after = VECTOR_COUNT_UP_TO(code, line.offset);
-    if (after && code->items[after - 1].offset == line.offset) {
-        code->items[after - 1].columns |= line.columns;
-        code->items[after - 1].callees |= line.callees;
-        return;
-    }
-    VECTOR_RESERVE(code, 1);
-    memmove(code->items + after + 1, code->items + after, (code->count++ - after) * sizeof line);
-    code->items[after] = line;
+    outline->path = interner_string(&outlines->names, path);
+    outline->identifier = interner_string(&outlines->names, identifier);
 }
 
 const struct outline *outlines_find(const struct outlines *outlines, const char *name_in_profile, const char *file,
@@ -131,14 +138,14 @@ const struct outline *outlines_find(const struct outlines *outlines, const char 
     *is_sure = true;
     uint64_t name = hash_bytes(name_in_profile, plain_length(name_in_profile));
     const struct outline *outline = file ? MAP_FIND(&outlines->list, name, outline_hash(file)) : NULL;
-    if (outline && outline->code.count)
+    if (outline && !outlines->is_from_marks)
         return outline;
     const struct map_number *bound = MAP_FIND(&outlines->bound, outline_hash(name_in_profile), 0);
     if (bound)
         return &outlines->list.items[bound->number];
     outline = outlines_named(outlines, name);
     /* Marks name their functions in full, so this one has none. */
-    if (outline && !outline->code.count)
+    if (outlines->is_from_marks)
         return NULL;
     *is_sure = !outline || !outline->namesake;
     return outline;

@@ -6,17 +6,10 @@
 
 #include "profile/edits/source_marks.h"
 
-/* What optimization changes least of a line. Each of the two is a set of hashes, with a bit for each. */
-struct code_line {
-    uint64_t offset;
-    uint64_t columns, callees;
-};
-
-typedef VECTOR(struct code_line) code_lines;
-
 struct outline {
     uint64_t name_hash, file_hash;  /* the latter of the file's base name */
     const char *name;               /* without a home or a suffix */
+    const char *path, *identifier;  /* for a code mark; NULL unless it has code */
     uint32_t line;                  /* of the declaration */
     bool is_doubtful;               /* the file has several definitions of this name */
     size_t namesake;                /* the number + 1 of the next outline with this name, or 0 */
@@ -45,6 +38,7 @@ struct outlines {
     number_map bound;      /* by the hash of a name in the profile that is known to mean one of several namesakes */
     key_set symbols;       /* the stems of all that the build has code for, outlined or not */
     const char *directory; /* of the marks, or NULL */
+    bool is_from_marks;    /* and so of a profile's functions only, under their full names */
     struct interner names;
 };
 
@@ -63,7 +57,8 @@ struct outline *outlines_add_marked(struct outlines *outlines, const char *name,
 /* One for each name that the index has. */
 void outlines_add_marks(struct outlines *outlines, const struct mark_index *index);
 void outlines_bind(struct outlines *outlines, const char *name_in_profile, const struct outline *outline);
-void outline_add_code(struct outline *outline, struct code_line line);
+/* Copies the strings. */
+void outlines_set_source(struct outlines *outlines, struct outline *outline, const char *path, const char *identifier);
 /* The first with this name, or NULL. */
 struct outline *outlines_named(const struct outlines *outlines, uint64_t name_hash);
 /* NULL if there is none. `file` is a base name or NULL. *is_sure is false if it may be any of the name's outlines. */

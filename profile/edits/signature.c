@@ -9,11 +9,6 @@ enum {
     MOST_PARAMETER_LINES = 40
 };
 
-static bool is_in_word(char letter)
-{
-    return isalnum((unsigned char)letter) || letter == '_' || letter & 0x80;
-}
-
 /* Where the word starts that stands before `end`, blanks apart. Sets *end to its end. */
 static const char *word_before(const char *text, const char **end)
 {

@@ -4,6 +4,7 @@
 #include "base/md5.h"
 #include "base/text.h"
 #include "binary/mangled_name.h"
+#include "profile/edits/code_marks.h"
 #include "profile/edits/line_alignment.h"
 #include "profile/edits/signature.h"
 #include "profile/edits/unit_names.h"
@@ -96,6 +97,14 @@ static bool find_signature(struct signature *signature, const struct source_text
     return chosen != SIZE_MAX && signature_read(signature, text, line_index, chosen);
 }
 
+/* For the outcome that comes next. */
+static void add_move(struct follower *follower, const char *name, const char *new_name)
+{
+    struct move *move = MAP_PUT(&follower->moves, (uintptr_t)interner_string(&follower->moved->names, name), 0);
+    move->new_name = interner_string(&follower->moved->names, new_name);
+    move->outcome = follower->outcomes.count;
+}
+
 static void follow_mark(struct follower *follower, const struct marked_file *file, const struct source_mark *mark,
                         const struct source_text *text, const struct file_hashes *hashes)
 {
@@ -118,11 +127,47 @@ static void follow_mark(struct follower *follower, const struct marked_file *fil
         AUTO_FREE char *edited =
             has_signature ? name_after_edit(*name, mark, &signature, &outcome.is_lost) : string_copy(*name);
         outcome.has_moved |= strcmp(edited, *name) != 0;
-        struct move *move = MAP_PUT(&follower->moves, (uintptr_t)interner_string(&follower->moved->names, *name), 0);
-        move->new_name = interner_string(&follower->moved->names, edited);
-        move->outcome = follower->outcomes.count;
+        add_move(follower, *name, edited);
     }
     VECTOR_PUSH(&follower->outcomes, outcome);
+}
+
+/* A macro may have made the name, so another word in its place proves no renaming. It is only reported. */
+static bool has_lost_name(const struct source_mark *mark, const struct source_text *text, size_t line_index)
+{
+    CLEANUP(signature_deinit) struct signature signature = {0};
+    bool is_implicit = text_starts_with(mark->identifier, "__") || strcmp(mark->identifier, "operator") == 0;
+    return !is_implicit && !source_text_has(text, mark->identifier) &&
+           !(signature_read(&signature, text, line_index, 0) && looks_like_attribute(signature.identifier));
+}
+
+static void follow_code_mark(struct follower *follower, const struct source_mark *mark, const struct source_text *text,
+                             const struct placement *placement)
+{
+    if (!placement->places.count) {
+        VECTOR_PUSH(&follower->outcomes, (struct outcome){.is_lost = true});
+        return;
+    }
+    size_t start = placement->places.items[0];
+    struct outcome outcome = {.old_line = (uint32_t)mark->line,
+                              .new_line = (uint32_t)start + 1,
+                              .first_place = follower->places.count,
+                              .place_count = placement->places.count,
+                              .has_moved = placement->has_moved,
+                              .is_lost = !placement->is_named && has_lost_name(mark, text, start)};
+    VECTOR_APPEND(&follower->places, &placement->places);
+    VECTOR_EACH(name, &mark->names)
+        add_move(follower, *name, *name);
+    VECTOR_PUSH(&follower->outcomes, outcome);
+}
+
+static void follow_code_marks(struct follower *follower, const struct marked_file *file, const struct source_text *text)
+{
+    AUTO_FREE struct placement *placements = code_marks_place(file, text, consumer_is_gcc(follower->profile->consumer));
+    for (size_t i = 0; placements && i < file->marks.count; i++) {
+        follow_code_mark(follower, &file->marks.items[i], text, &placements[i]);
+        VECTOR_DEINIT(&placements[i].places);
+    }
 }
 
 /* clang's suffix is the MD5 of the path on its command line, as one big-endian number. */
@@ -156,6 +201,10 @@ static void follow_file(struct follower *follower, const struct marked_file *fil
     }
     if (text && text->found_at && !file_is_same(text->found_at, file->path))
         follower->misnamed += count_named_after_path(file);
+    if (text && marked_file_has_code(file)) {
+        follow_code_marks(follower, file, text);
+        return;
+    }
     if (text && hashes.whole == file->whole)
         return;
     VECTOR_EACH(mark, &file->marks) {

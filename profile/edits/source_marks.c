@@ -4,14 +4,38 @@
 #include "profile/edits/signature.h"
 
 enum {
-    MARKS_VERSION = 2
+    TEXT_VERSION = 2, /* is still written where it will do, for older readers */
+    CODE_VERSION = 3,
 };
+
+void code_lines_add(code_lines *code, struct code_line line)
+{
+    size_t after = VECTOR_COUNT_UP_TO(code, line.offset);
+    if (after && code->items[after - 1].offset == line.offset) {
+        code->items[after - 1].columns |= line.columns;
+        code->items[after - 1].callees |= line.callees;
+        return;
+    }
+    VECTOR_RESERVE(code, 1);
+    memmove(code->items + after + 1, code->items + after, (code->count++ - after) * sizeof line);
+    code->items[after] = line;
+}
 
 static void put_hashes(struct buffer *bytes, const line_hashes *hashes)
 {
     buffer_uleb(bytes, hashes->count);
     VECTOR_EACH(hash, hashes)
         buffer_u32(bytes, *hash);
+}
+
+static void put_code(struct buffer *bytes, const code_lines *code)
+{
+    buffer_uleb(bytes, code->count);
+    VECTOR_EACH(line, code) {
+        buffer_uleb(bytes, line->offset);
+        buffer_uleb(bytes, line->columns);
+        buffer_uleb(bytes, line->callees);
+    }
 }
 
 static void put_mark(struct buffer *bytes, const struct source_mark *mark)
@@ -22,6 +46,8 @@ static void put_mark(struct buffer *bytes, const struct source_mark *mark)
     buffer_uleb(bytes, mark->ordinal);
     put_hashes(bytes, &mark->parameter_types);
     put_hashes(bytes, &mark->lines);
+    if (!mark->lines.count)
+        put_code(bytes, &mark->code);
     buffer_uleb(bytes, mark->names.count);
     VECTOR_EACH(name, &mark->names)
         buffer_string(bytes, *name);
@@ -48,9 +74,9 @@ static void put_definition(struct buffer *bytes, const struct source_definition 
                                           .names = definition->names});
 }
 
-void source_marks_put_header(struct buffer *bytes, const char *directory)
+void source_marks_put_header(struct buffer *bytes, const char *directory, bool has_code_marks)
 {
-    buffer_uleb(bytes, MARKS_VERSION);
+    buffer_uleb(bytes, has_code_marks ? CODE_VERSION : TEXT_VERSION);
     buffer_string(bytes, directory);
 }
 
@@ -84,13 +110,19 @@ void marked_file_write(const struct marked_file *file, struct buffer *bytes)
         put_mark(bytes, mark);
 }
 
+static bool take_version(struct cursor *cursor)
+{
+    uint64_t version = cursor_uleb(cursor);
+    return version == TEXT_VERSION || version == CODE_VERSION;
+}
+
 struct error *source_marks_open(const struct profile *profile, struct cursor *cursor, const char **directory)
 {
     *cursor = cursor_over(profile->source_marks.items, source_marks_suit(profile) ? profile->source_marks.count : 0);
     *directory = "";
     if (!cursor_left(cursor))
         return NULL;
-    if (cursor_uleb(cursor) != MARKS_VERSION)
+    if (!take_version(cursor))
         return error_new("its source marks are from another version of hotfeed");
     *directory = cursor_string(cursor);
     return NULL;
@@ -99,7 +131,7 @@ struct error *source_marks_open(const struct profile *profile, struct cursor *cu
 void source_marks_join(struct profile *profile, const struct profile *other)
 {
     struct cursor cursor = cursor_over(other->source_marks.items, other->source_marks.count);
-    if (profile->source_marks.count && cursor_uleb(&cursor) != MARKS_VERSION)
+    if (profile->source_marks.count && !take_version(&cursor))
         return;
     if (profile->source_marks.count)
         cursor_string(&cursor);
@@ -112,6 +144,20 @@ static void take_hashes(struct cursor *cursor, line_hashes *hashes)
         VECTOR_PUSH(hashes, cursor_u32(cursor));
 }
 
+static void take_code(struct cursor *cursor, code_lines *code)
+{
+    for (uint64_t left = cursor_uleb(cursor); left && !cursor->failed; left--) {
+        struct code_line line = {.offset = cursor_uleb(cursor)};
+        line.columns = cursor_uleb(cursor);
+        line.callees = cursor_uleb(cursor);
+        if (line.offset > MOST_FORWARD_OFFSET || (code->count ? line.offset <= VECTOR_LAST(code)->offset : line.offset))
+            cursor_fail(cursor);
+        VECTOR_PUSH(code, line);
+    }
+    if (!code->count)
+        cursor_fail(cursor);
+}
+
 static struct source_mark take_mark(struct cursor *cursor)
 {
     struct source_mark mark = {0};
@@ -121,9 +167,11 @@ static struct source_mark take_mark(struct cursor *cursor)
     mark.ordinal = cursor_uleb(cursor);
     take_hashes(cursor, &mark.parameter_types);
     take_hashes(cursor, &mark.lines);
+    if (!mark.lines.count)
+        take_code(cursor, &mark.code);
     for (uint64_t left = cursor_uleb(cursor); left && !cursor->failed; left--)
         VECTOR_PUSH(&mark.names, cursor_string(cursor));
-    if (!mark.line || mark.line > UINT32_MAX || !mark.lines.count || mark.lines.count > MOST_FORWARD_OFFSET + 1)
+    if (!mark.line || mark.line > UINT32_MAX || mark.lines.count > MOST_FORWARD_OFFSET + 1)
         cursor_fail(cursor);
     return mark;
 }
@@ -142,6 +190,9 @@ bool marked_file_read(struct marked_file *file, struct cursor *cursor)
             cursor_fail(cursor);
     for (uint64_t left = cursor_uleb(cursor); left && !cursor->failed; left--)
         VECTOR_PUSH(&file->marks, take_mark(cursor));
+    VECTOR_EACH(mark, &file->marks)
+        if ((mark->code.count > 0) != marked_file_has_code(file))
+            cursor_fail(cursor);
     return !cursor->failed;
 }
 
@@ -150,6 +201,7 @@ void marked_file_deinit(struct marked_file *file)
     VECTOR_EACH(mark, &file->marks) {
         VECTOR_DEINIT(&mark->parameter_types);
         VECTOR_DEINIT(&mark->lines);
+        VECTOR_DEINIT(&mark->code);
         VECTOR_DEINIT(&mark->names);
     }
     VECTOR_DEINIT(&file->marks);

@@ -1,12 +1,21 @@
 /*
- * Hashes of the source lines that a profile's counts belong to, so that the counts can follow later edits. This is
- * their stored form, whose layout is in docs/formats.md.
+ * Hashes of the source lines that a profile's counts belong to, so that the counts can follow later edits. Where the
+ * source was not at hand, a file has code marks instead: what the debug info says of those lines. This is the stored
+ * form of both, whose layout is in docs/formats.md.
  */
 #pragma once
 
 #include "base/cursor.h"
 #include "profile/edits/line_hashes.h"
 #include "profile/profile.h"
+
+/* What optimization changes least of a line. Each of the two is a set, with a bit for each column or word. */
+struct code_line {
+    uint64_t offset;
+    uint64_t columns, callees;
+};
+
+typedef VECTOR(struct code_line) code_lines;
 
 /* One definition in the source. It borrows its strings. */
 struct source_mark {
@@ -15,6 +24,7 @@ struct source_mark {
     const char *identifier; /* as the declaration spells it; "" if it was not found there */
     uint64_t ordinal;       /* of that word, for signature_read() */
     line_hashes parameter_types, lines;
+    code_lines code;   /* sorted, from offset 0; a mark has either these or `lines` */
     string_list names; /* in the profile: a template has many */
 };
 
@@ -44,7 +54,15 @@ static inline bool source_marks_suit(const struct profile *profile)
     return profile->kind != PROFILE_PROBES && profile->contexts != CONTEXTS_FLAT && !profile->has_md5_names;
 }
 
-void source_marks_put_header(struct buffer *bytes, const char *directory);
+static inline bool marked_file_has_code(const struct marked_file *file)
+{
+    return file->marks.count && file->marks.items[0].code.count;
+}
+
+/* Joins it to a line of the same offset. */
+void code_lines_add(code_lines *code, struct code_line line);
+
+void source_marks_put_header(struct buffer *bytes, const char *directory, bool has_code_marks);
 void source_marks_put_file(struct buffer *bytes, const char *path, const char *container,
                            const struct source_text *text, const struct source_definition *definitions, size_t count);
 

@@ -120,6 +120,11 @@ const struct source_text *source_texts_find_within(struct source_texts *texts, c
     return &texts->files.items[number];
 }
 
+bool source_text_has(const struct source_text *text, const char *part)
+{
+    return text->content.count && memmem(text->content.items, text->content.count, part, strlen(part));
+}
+
 void source_texts_deinit(struct source_texts *texts)
 {
     VECTOR_EACH(text, &texts->files) {

@@ -4,6 +4,13 @@
 #include "base/buffer.h"
 #include "base/interner.h"
 
+#include <ctype.h>
+
+static inline bool is_in_word(char letter)
+{
+    return isalnum((unsigned char)letter) || letter == '_' || letter & 0x80;
+}
+
 struct source_text {
     const char *path; /* as it was asked for */
     char *found_at;   /* NULL unless it was read from a file of its own */
@@ -29,6 +36,8 @@ const struct source_text *source_texts_find(struct source_texts *texts, const ch
  * amalgamation. Its strings last as those of source_texts_find() do.
  */
 const struct source_text *source_texts_find_within(struct source_texts *texts, const char *container, const char *path);
+/* Whether these bytes stand anywhere in a file of its own. */
+bool source_text_has(const struct source_text *text, const char *part);
 void source_texts_deinit(struct source_texts *texts);
 /* Whether one of the maps leads from this path to a file. */
 bool source_maps_reach(string_list maps, const char *path);

@@ -106,7 +106,7 @@ def make_builds(program, folder, options):
 
 
 def report(rounds, names, ways):
-    """Returns the part of the gain that is kept with stored marks."""
+    """Returns the lower part of the gain that is kept, with stored marks or without."""
     def speedup(rounds, names, way):
         return geometric_mean(times[name][BASELINE] / times[name][way] for times in rounds for name in names)
 
@@ -120,7 +120,7 @@ def report(rounds, names, ways):
     table.show(f"Speedups over plain, with 95% intervals from {len(rounds)} rounds (floor {FLOOR:.0%} kept, aim {AIM:.0%})",
                [["", *ways], *(row(name, [name]) for name in names), row("geometric mean", names),
                 ["gain kept", "", *(f"{kept(way).value:.0%} ± {kept(way).margin:.0%}" for way in ways[1:])]])
-    return kept(MARKED).value
+    return min(kept(MARKED).value, kept(BARE).value)
 
 
 def main():

@@ -16,7 +16,7 @@ void source_judge_init(struct source_judge *judge, const struct profile *profile
     struct error *error = source_marks_open(profile, &cursor, &directory);
     CLEANUP(marked_file_deinit) struct marked_file file = {0};
     while (!error && marked_file_read(&file, &cursor)) {
-        for (size_t i = 0; i < file.marks.count; i++) {
+        for (size_t i = 0; i < file.marks.count && !marked_file_has_code(&file); i++) {
             VECTOR_EACH(name, &file.marks.items[i].names) {
                 if (home_of(*name) || strstr(*name, ".lto_priv.")) {
                     MAP_PUT(&judge->shared_names, check_key_in_profile(*name), 0);

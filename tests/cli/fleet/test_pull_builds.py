@@ -115,7 +115,7 @@ def commented(tmp_path_factory):
 def test_counts_move_onto_the_newest_build(commented, store):
     output, report = commented.pull(store)
     assert profdata_text(output) == times(4, commented.new.profile) and "left out" not in report
-    assert (json.loads(hotfeed("inspect", "--json", output).stdout)["source_mark_count"] > 0) == (store == "marked")
+    assert json.loads(hotfeed("inspect", "--json", output).stdout)["source_mark_count"] == 6
 
 
 def test_convert_and_merge_align_too(commented, tmp_path):
@@ -131,10 +131,19 @@ def test_convert_and_merge_align_too(commented, tmp_path):
     assert b"app.c" in new.profile.read_bytes() and b"app.c" not in (tmp_path / "plain").read_bytes()
 
 
-def test_a_pulled_profile_follows_later_edits(commented, tmp_path):
-    output, _ = commented.pull("marked", "--until", f"@{NOON + 2 * HOUR}")
+@pytest.mark.parametrize("store", ["marked", "bare"])
+def test_a_pulled_profile_follows_later_edits(commented, store, tmp_path):
+    output, _ = commented.pull(store, "--until", f"@{NOON + 2 * HOUR}")
     assert profdata_text(output) == times(3, commented.old.profile)
     assert profdata_text(followed(output, commented.folder)) == times(3, commented.new.profile)
+
+
+def test_merge_aligns_by_code_marks_and_keeps_them(commented, tmp_path):
+    old, _ = commented.pull("bare", "--until", f"@{NOON + 2 * HOUR}", name="old")
+    new, _ = commented.pull("bare", "--since", f"@{NOON + 2 * HOUR}", name="new")
+    hotfeed("merge", "-o", tmp_path / "merged", old, new)
+    assert profdata_text(tmp_path / "merged") == times(4, commented.old.profile)
+    assert profdata_text(followed(tmp_path / "merged", commented.folder)) == times(4, commented.new.profile)
 
 
 @pytest.mark.parametrize("store", ["marked", "bare"])
@@ -158,6 +167,9 @@ def test_gcc(tmp_path):
     assert plain(new.profile, old.profile) == right
     for store in "marked", "bare":
         assert plain(checkout.pull(store)[0]) == right
+    output, _ = checkout.pull("bare", "--until", f"@{NOON + 2 * HOUR}")
+    hotfeed("flags", "--compiler", "gcc-12", "--use", output, cwd=tmp_path)
+    assert plain(f"{output}.edited") == plain(new.profile)
 
 
 def test_other_inlining_no_columns_and_a_debut_within_the_hour(tmp_path):

@@ -259,7 +259,7 @@ def test_check_tells_which_profile_it_judges(checkout):
 def test_damaged_marks_are_a_warning(checkout, trained):
     content = (checkout / "app.prof").read_bytes()
     edit(checkout, EDITS["rename"])
-    for damaged, message in (content[:-1] + b"x", "damaged"), (content.replace(b"\2" + bytes(trained), b"\3" + bytes(trained)), "version"):
+    for damaged, message in (content[:-1] + b"x", "damaged"), (content.replace(b"\2" + bytes(trained), b"\x7f" + bytes(trained)), "version"):
         (checkout / "app.prof").write_bytes(damaged)
         result = flags(checkout, "--use", "app.prof")
         assert "cannot follow edits" in result.stderr and message in result.stderr and "app.prof " in result.stdout

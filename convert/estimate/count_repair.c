@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "binary/references.h"
+#include "convert/estimate/indirect_calls.h"
 #include "convert/estimate/timer_model.h"
 
 #include <math.h>
@@ -32,12 +33,14 @@ struct function_model {
     double called;            /* the flow of its direct call sites */
     double samples_at_calls;  /* in their blocks */
     bool has_only_seen_calls; /* its address is not taken, and no code without samples jumps to it */
+    double direct_share;      /* of its entries: those that the direct calls are to agree with */
     double agreed, agreement; /* the entry flow that it and they are drawn to, and by how many samples */
 };
 
 struct repair {
     const struct hot_code *hot;
     struct function_model *models; /* for each graph */
+    const double *indirect_shares; /* likewise */
     int round;
 };
 
@@ -57,7 +60,7 @@ static struct error *fit_function(void *context, size_t index, size_t worker)
     timer_model_weigh(&model->timer, &model->network, repair->round > 0);
     if (repair->round > 0) {
         entry->samples += model->agreement;
-        entry->cost += model->agreement > 0 ? model->agreement / model->agreed : 0;
+        entry->cost += model->agreement > 0 ? model->agreement * model->direct_share / model->agreed : 0;
         VECTOR_EACH(call, &model->calls) {
             const struct function_model *callee = &repair->models[call->callee];
             arcs[call->block].samples += callee->agreement * arcs[call->block].flow / callee->called;
@@ -118,6 +121,11 @@ static void compare_calls_with_entries(const struct repair *repair)
         if (model->called <= 0)
             continue;
         double entered = entry_arc(repair, i)->flow;
+        /* Callers tell time and not calls, so they may explain more entries than calls, but never make them fewer. */
+        model->direct_share = model->has_only_seen_calls || entered <= model->called
+                                  ? 1
+                                  : MAX_OF(1 - repair->indirect_shares[i], model->called / entered);
+        entered *= model->direct_share;
         /* Many more entries than direct calls mean calls that cannot be seen: indirect ones, or from other files. */
         double excess = MAX_OF(log(entered / model->called), 0);
         bool may_be_unseen = entered < model->called && !model->timer.counted.count;
@@ -185,7 +193,8 @@ void count_repair(struct hot_code *hot, double sample_weight, size_t jobs)
 {
     size_t count = hot->graphs.count;
     AUTO_FREE struct function_model *models = memory_zeroed(count, sizeof *models);
-    struct repair repair = {.hot = hot, .models = models};
+    AUTO_FREE double *indirect_shares = indirect_calls_shares(hot);
+    struct repair repair = {.hot = hot, .models = models, .indirect_shares = indirect_shares};
     struct decoder *decoder;
     error_destroy(decoder_create(binary_machine(hot->binary), &decoder)); /* the graphs were decoded with one */
     for (size_t i = 0; i < count; i++)

@@ -28,6 +28,23 @@ static const struct flow_instruction *indirect_call_before(const struct hot_code
                : NULL;
 }
 
+double *indirect_calls_shares(const struct hot_code *hot)
+{
+    double *shares = memory_zeroed(hot->graphs.count, sizeof *shares);
+    AUTO_FREE double *samples = memory_zeroed(hot->graphs.count, sizeof *samples);
+    VECTOR_EACH(pair, &hot->callers) {
+        const struct flow_graph *callee = pair->callee == PLACE_OUTSIDE ? NULL : hot_code_graph_at(hot, pair->callee);
+        if (!callee)
+            continue;
+        samples[callee - hot->graphs.items] += (double)pair->samples;
+        if (indirect_call_before(hot, pair->return_address))
+            shares[callee - hot->graphs.items] += (double)pair->samples;
+    }
+    for (size_t i = 0; i < hot->graphs.count; i++)
+        shares[i] /= MAX_OF(samples[i], 1);
+    return shares;
+}
+
 static void count_tail_calls(const struct hot_code *hot, struct callee_facts *facts)
 {
     VECTOR_EACH(graph, &hot->graphs)

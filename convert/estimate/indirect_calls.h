@@ -5,3 +5,5 @@
 
 /* Adds them to the graphs' branches. Executions and direct calls must have been estimated. */
 void indirect_calls_estimate(struct hot_code *hot);
+/* For each graph, the share of its time that its callers show to lie in indirect calls. Free the result. */
+double *indirect_calls_shares(const struct hot_code *hot);

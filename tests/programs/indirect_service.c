@@ -3,13 +3,15 @@
 
 static volatile unsigned sink;
 
+/* Each product waits for the one before, so every call takes the same time. The array gives the function a frame. */
 static inline __attribute__((always_inline)) unsigned work(unsigned x)
 {
-    volatile unsigned frame[20];
+    volatile unsigned frame[64];
 #pragma clang loop unroll(full)
-    for (unsigned i = 0; i < 20; i++)
-        frame[i] = x = x * x + i;
-    return frame[x % 16];
+    for (unsigned i = 0; i < 100; i++)
+        x = x * x + 1;
+    frame[x % 64] = x;
+    return x;
 }
 
 #define WORKER(name)                                                                                                   \

@@ -45,7 +45,7 @@ def test_targets_reach_clang_and_no_view(store, tmp_path):
     program = production_copy(store, tmp_path)
     with serving(program) as process:
         program.unlink()
-        record(store, tmp_path, "-p", process.pid, samples=3000)
+        record(store, tmp_path, "-p", process.pid, samples=4000)
     profile = pull(store)
     assert_targets(profile)
     shares = indirect_targets(profile)[0]

@@ -167,7 +167,7 @@ bool unwind_return_by_rule(const struct unwind_state *state, const struct unwind
 bool unwind_return_by_formula(const struct unwind_state *state, const struct unwind_formula *formula, uint64_t *address)
 {
     struct unwind_state caller = *state;
-    if (!evaluate(state, &(struct unwind_rule){0}, formula, address))
+    if (formula->operation_count || !evaluate(state, &(struct unwind_rule){0}, formula, address))
         return false;
     unwind_state_set(&caller, state->machine->return_address, *address);
     return take_return_address(&caller, address);

@@ -30,7 +30,7 @@ void counts_remove_tallies(struct counts *counts)
         MAP_DEINIT(&(*tally)->loads);
         path_set_deinit(&(*tally)->paths);
         for (size_t i = 0; i < TALLY_SHELVES; i++)
-            buffer_deinit(&(*tally)->shelves[i]);
+            buffer_deinit(&(*tally)->shelves[i].bytes);
     }
     VECTOR_DEINIT(&counts->tallies);
     MAP_DEINIT(&counts->tally_groups);

@@ -90,6 +90,12 @@ enum {
     TALLY_SHELVES = 3
 };
 
+/* See shelf.h. At most one of the two holds anything. */
+struct shelf {
+    struct buffer bytes;
+    struct spilled spilled;
+};
+
 /* One series' counts in one module, as one program ran it. */
 struct tally {
     const struct module *module;
@@ -101,8 +107,8 @@ struct tally {
     MAP(struct branch_count) branches;   /* listed in the modules of both ends */
     MAP(struct address_count) addresses; /* sample IPs */
     MAP(struct load_count) loads;
-    struct path_set paths;                /* only if the counts keep them */
-    struct buffer shelves[TALLY_SHELVES]; /* see shelf.h */
+    struct path_set paths; /* only if the counts keep them */
+    struct shelf shelves[TALLY_SHELVES];
 };
 
 enum drop_reason {
@@ -152,7 +158,7 @@ struct counts_request {
     bool spares_memory;                 /* for samples that come slowly; the counts are the same */
     const struct sample_filter *filter; /* or NULL */
     struct file_search search;
-    struct spill *spill; /* for the paths of long recordings, or NULL; it must outlive the counts */
+    struct spill *spill; /* for shelves and the paths of long recordings, or NULL; it must outlive the counts */
 };
 
 /* All zeros is empty. */

@@ -2,6 +2,9 @@
 
 #include "base/cursor.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 /* In the order of a tally's shelves. Each row is two keys and then sums. */
 #define MAPS_OF(tally) {&(tally)->ranges.untyped, &(tally)->branches.untyped, &(tally)->addresses.untyped}
 
@@ -12,9 +15,20 @@ enum {
 static const size_t ROW_SIZES[TALLY_SHELVES] = {sizeof(struct range_count), sizeof(struct branch_count),
                                                 sizeof(struct address_count)};
 
+static bool is_filled(const struct shelf *shelf)
+{
+    return shelf->bytes.count || shelf->spilled.size;
+}
+
+static void clear(struct shelf *shelf)
+{
+    buffer_deinit(&shelf->bytes);
+    *shelf = (struct shelf){0};
+}
+
 bool tally_is_shelved(const struct tally *tally)
 {
-    return tally->shelves[0].count || tally->shelves[1].count || tally->shelves[2].count;
+    return is_filled(&tally->shelves[0]) || is_filled(&tally->shelves[1]) || is_filled(&tally->shelves[2]);
 }
 
 size_t tally_open_places(const struct tally *tally)
@@ -39,9 +53,8 @@ static void pack(const struct map *map, size_t row_size, struct buffer *shelf)
     shelf->items = memory_resize(shelf->items, shelf->count, 1);
 }
 
-static void unpack(const struct buffer *shelf, size_t row_size, struct map *map)
+static void unpack_rows(struct cursor cursor, size_t row_size, struct map *map)
 {
-    struct cursor cursor = cursor_over(shelf->items, shelf->count);
     for (uint64_t first = 0; cursor_left(&cursor);) {
         first += cursor_uleb(&cursor);
         uint64_t stored = cursor_uleb(&cursor);
@@ -49,6 +62,22 @@ static void unpack(const struct buffer *shelf, size_t row_size, struct map *map)
         for (size_t column = 2; column < row_size / sizeof *row; column++)
             add_to_count(&row[column], cursor_uleb(&cursor));
     }
+}
+
+static void unpack(const struct shelf *shelf, size_t row_size, struct map *map)
+{
+    const struct spilled *spilled = &shelf->spilled;
+    if (!spilled->size) {
+        unpack_rows(cursor_over(shelf->bytes.items, shelf->bytes.count), row_size, map);
+        return;
+    }
+    size_t lead = spilled->offset % (size_t)sysconf(_SC_PAGESIZE), size = lead + spilled->size;
+    uint8_t *pages =
+        mmap(NULL, size, PROT_READ, MAP_SHARED, spilled->spill->descriptor, (off_t)(spilled->offset - lead));
+    if (pages == MAP_FAILED)
+        memory_exhausted();
+    unpack_rows(cursor_over(pages + lead, spilled->size), row_size, map);
+    munmap(pages, size);
 }
 
 void tally_shelve(struct tally *tally)
@@ -59,10 +88,17 @@ void tally_shelve(struct tally *tally)
             continue;
         unpack(&tally->shelves[i], ROW_SIZES[i], maps[i]);
         map_sort(maps[i], ROW_SIZES[i]);
-        tally->shelves[i].count = 0;
-        pack(maps[i], ROW_SIZES[i], &tally->shelves[i]);
+        clear(&tally->shelves[i]);
+        pack(maps[i], ROW_SIZES[i], &tally->shelves[i].bytes);
         map_deinit(maps[i]);
     }
+}
+
+void tally_spill_shelves(struct tally *tally, struct spill *spill)
+{
+    for (struct shelf *shelf = tally->shelves; shelf < tally->shelves + TALLY_SHELVES; shelf++)
+        if (shelf->bytes.count && spill_write(spill, &shelf->bytes, &shelf->spilled))
+            buffer_deinit(&shelf->bytes);
 }
 
 void tally_absorb_shelf(struct tally *tally, struct tally *other)
@@ -71,13 +107,13 @@ void tally_absorb_shelf(struct tally *tally, struct tally *other)
         return;
     struct map *maps[TALLY_SHELVES] = MAPS_OF(tally);
     for (size_t i = 0; i < TALLY_SHELVES; i++) {
-        if (tally->shelves[i].count) {
+        if (is_filled(&tally->shelves[i])) {
             unpack(&other->shelves[i], ROW_SIZES[i], maps[i]);
-            buffer_deinit(&other->shelves[i]);
+            clear(&other->shelves[i]);
         } else {
             tally->shelves[i] = other->shelves[i];
         }
-        other->shelves[i] = (struct buffer){0};
+        other->shelves[i] = (struct shelf){0};
     }
     tally_shelve(tally);
 }
@@ -91,7 +127,7 @@ static const struct tally *open_from(const struct tally *tally, struct tally_vie
     struct map *maps[TALLY_SHELVES] = MAPS_OF(&view->tally);
     for (size_t i = 0; i < TALLY_SHELVES; i++) {
         *maps[i] = (struct map){0};
-        view->tally.shelves[i] = (struct buffer){0};
+        view->tally.shelves[i] = (struct shelf){0};
         if (i >= first_shelf)
             unpack(&tally->shelves[i], ROW_SIZES[i], maps[i]);
     }

@@ -11,6 +11,8 @@ bool tally_is_shelved(const struct tally *tally);
 size_t tally_open_places(const struct tally *tally);
 /* Adds those to the shelf. */
 void tally_shelve(struct tally *tally);
+/* Moves the shelves out of memory, as far as the spill takes them. It must outlive the tally. */
+void tally_spill_shelves(struct tally *tally, struct spill *spill);
 /* Takes over what `other` has on its shelf. */
 void tally_absorb_shelf(struct tally *tally, struct tally *other);
 

@@ -28,6 +28,7 @@ struct error *counts_input_add(const char *name, struct byte_span bytes, const s
                                                        .keeps_callers = request->keeps_callers,
                                                        .skips_call_pairs = !request->keeps_callers,
                                                        .shelves_places = request->shelves_places,
+                                                       .spill = request->spill,
                                                        .skips_off_cpu = !request->keeps_off_cpu});
     struct error *error;
     while (!(error = add_next_file(name, &bytes, sum, result->outline)) && bytes.size)

@@ -41,6 +41,8 @@ static struct error *read_counts(void *context, const struct counts_request *req
     struct counts_request own = *request;
     own.shelves_places = output_is_for_compiler(converter->format);
     TRY(store_query_add_to(&pull->stored, &own, counts));
+    if (!settings->manifest)
+        buffer_deinit(&pull->stored.gathering.bytes);
     if (settings->replay)
         print_note("%s: the counts in %s", pull->replayed.selector, settings->replay);
     else

@@ -227,24 +227,31 @@ static void write_tallies(const struct counts *counts, const number_map *numbers
                                                     number_of(numbers, (*tally)->series) - 1},
                                                    *tally});
     VECTOR_SORT(&sorted, compare_tallies);
-    struct buffer places = {0}, paths = {0};
+    /* The places are most of an entry. They go straight into it, and what precedes them is put in afterwards. */
+    CLEANUP(buffer_deinit) struct buffer heads = {0};
+    struct buffer paths = {0};
     buffer_uleb(bytes, sorted.count);
+    size_t start = bytes->count;
     VECTOR_EACH(each, &sorted) {
         CLEANUP(tally_view_deinit) struct tally_view view = {0};
         const struct tally *tally = tally_open(each->tally, &view);
         uint64_t range_total = 0;
         VECTOR_EACH(range, &tally->ranges)
             add_to_count(&range_total, range->count);
-        write_numbers(bytes, each->key, COUNT_OF(each->key));
-        buffer_uleb(bytes, tally->samples);
-        buffer_uleb(bytes, tally->period_sum);
-        buffer_uleb(bytes, range_total);
+        write_numbers(&heads, each->key, COUNT_OF(each->key));
+        buffer_uleb(&heads, tally->samples);
+        buffer_uleb(&heads, tally->period_sum);
+        buffer_uleb(&heads, range_total);
         const struct map *tables[TABLE_COUNT] = TABLES_OF(tally);
         for (enum place_table table = 0; table < TABLE_COUNT; table++)
-            write_table(tables[table], table, &places);
+            write_table(tables[table], table, bytes);
         write_paths(&tally->paths, &paths);
     }
-    write_section(bytes, &places);
+    size_t size = bytes->count - start;
+    buffer_uleb(&heads, size);
+    buffer_zeros(bytes, heads.count);
+    memmove(bytes->items + start + heads.count, bytes->items + start, size);
+    memcpy(bytes->items + start, heads.items, heads.count);
     write_section(bytes, &paths);
 }
 

@@ -197,12 +197,16 @@ void counts_file_copy(struct counts_file *file, const struct counts_entry *entry
     VECTOR_PUSH(&file->entries, copy);
 }
 
-static void add_encoded(struct counts_file *file, const struct counts_entry *entry, const struct buffer *content)
+/* Frees the content as soon as it can. */
+static void add_encoded(struct counts_file *file, const struct counts_entry *entry, struct buffer *content)
 {
-    struct counts_entry unpacked = *entry;
-    unpacked.frame = span_of(content);
-    unpacked.is_unpacked = true;
-    counts_file_copy(file, &unpacked);
+    CLEANUP(buffer_deinit) struct buffer frame = {0};
+    counts_frame_pack(span_of(content), &frame);
+    buffer_deinit(content);
+    struct counts_entry packed = *entry;
+    packed.frame = span_of(&frame);
+    packed.is_unpacked = false;
+    counts_file_copy(file, &packed);
 }
 
 void counts_file_add(struct counts_file *file, const struct counts_entry *entry, const struct counts *counts)

@@ -87,6 +87,7 @@ struct counts_sum_options {
     bool forgets_pids;     /* of call stacks, which would else grow with every process of a fleet */
     bool shelves_places;   /* see shelf.h */
     bool totals_only;      /* modules, series and the tallies' totals, without places: for listings */
+    struct spill *spill;   /* for the shelves, or NULL; it must outlive the counts */
 };
 
 struct counts_sum *counts_sum_create(const struct counts_sum_options *options);

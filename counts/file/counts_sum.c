@@ -197,9 +197,13 @@ static void add_rows(struct map *map, enum place_table table, const uint64_t *co
 /* Only a file's places: the kernel's are looked at in more ways. */
 static void sweep(struct counts_sum *sum)
 {
-    VECTOR_EACH(tally, &sum->counts.tallies)
-        if ((*tally)->module->kind == MODULE_FILE && !MAP_FIND(&sum->used, (uintptr_t)*tally, 0))
-            tally_shelve(*tally);
+    VECTOR_EACH(tally, &sum->counts.tallies) {
+        if ((*tally)->module->kind != MODULE_FILE || MAP_FIND(&sum->used, (uintptr_t)*tally, 0))
+            continue;
+        tally_shelve(*tally);
+        if (sum->options.spill)
+            tally_spill_shelves(*tally, sum->options.spill);
+    }
     MAP_DEINIT(&sum->used);
     sum->new_places = 0;
 }
@@ -242,14 +246,29 @@ static void add_tally(struct counts_sum *sum, const struct stored_tally *stored,
 /* A fleet's stacks grow without bound, but its pairs of caller and callee follow the code. */
 static void add_calls(struct call_stacks *all, const struct call_stack *stack, struct stack_sum amount)
 {
-    if (stack->series->event.source != SOURCE_TIMER && !stack->series->event.is_member)
-        return;
     for (size_t level = 1; level < stack->depth; level++) {
         struct stack_frame callee = *call_stacks_frame(all, stack, level - 1);
         callee.place -= level > 1; /* from a return address into its call */
         call_stacks_add_pair(all, stack->series, stack->program, call_stacks_number(all, callee), stack->frames[level],
                              amount);
     }
+}
+
+static bool tells_calls(const struct series *series, size_t depth)
+{
+    return depth > 1 && (series->event.source == SOURCE_TIMER || series->event.is_member);
+}
+
+/* The frames of stacks that are not kept would pile up with every build. */
+static uint32_t number_frame(struct counts_sum *sum, size_t position)
+{
+    const struct stored_frame *frame = &sum->stored.frames.items[position];
+    if (sum->frames.items[position] == UINT32_MAX)
+        sum->frames.items[position] =
+            call_stacks_number(&sum->counts.call_stacks,
+                               (struct stack_frame){sum->modules.items[frame->module], frame->place,
+                                                    sum->names.items[frame->symbol], sum->names.items[frame->path]});
+    return sum->frames.items[position];
 }
 
 static void add_call_stacks(struct counts_sum *sum, uint64_t times)
@@ -259,13 +278,18 @@ static void add_call_stacks(struct counts_sum *sum, uint64_t times)
     VECTOR_PUSH(&sum->names, NULL);
     VECTOR_EACH(name, &sum->stored.names)
         VECTOR_PUSH(&sum->names, call_stacks_name(all, *name));
-    VECTOR_EACH(frame, &sum->stored.frames)
-        VECTOR_PUSH(&sum->frames,
-                    call_stacks_number(all, (struct stack_frame){sum->modules.items[frame->module], frame->place,
-                                                                 sum->names.items[frame->symbol],
-                                                                 sum->names.items[frame->path]}));
+    while (sum->frames.count < sum->stored.frames.count)
+        VECTOR_PUSH(&sum->frames, UINT32_MAX);
+    for (size_t i = 0; sum->options.keeps_call_stacks && i < sum->frames.count; i++)
+        number_frame(sum, i);
     size_t next_frame = 0;
     VECTOR_EACH(stored, &sum->stored.stacks) {
+        size_t position = next_frame;
+        next_frame += stored->depth;
+        bool is_pair = (int32_t)stored->tid == TID_OF_CALL_PAIRS, is_whole = sum->options.keeps_call_stacks && !is_pair;
+        if (is_skipped(sum, stored->series) || (is_pair && sum->options.skips_call_pairs) ||
+            (!is_whole && !tells_calls(sum->series.items[stored->series], stored->depth)))
+            continue;
         VECTOR_RESERVE(&sum->scratch, call_stack_size(stored->depth));
         struct call_stack *stack = (void *)sum->scratch.items;
         *stack = (struct call_stack){
@@ -279,13 +303,10 @@ static void add_call_stacks(struct counts_sum *sum, uint64_t times)
             .depth = stored->depth,
         };
         for (size_t level = stored->depth; level--;)
-            stack->frames[level] = sum->frames.items[sum->stored.stack_frames.items[next_frame++]];
-        bool is_pair = (int32_t)stored->tid == TID_OF_CALL_PAIRS;
-        if (is_skipped(sum, stored->series) || (is_pair && sum->options.skips_call_pairs))
-            continue;
+            stack->frames[level] = number_frame(sum, sum->stored.stack_frames.items[position++]);
         struct stack_sum amount = {multiply_saturating(stored->sum.samples, times),
                                    multiply_saturating(stored->sum.period_sum, times)};
-        if (sum->options.keeps_call_stacks && !is_pair)
+        if (is_whole)
             call_stacks_add(all, stack, amount);
         else
             add_calls(all, stack, amount);

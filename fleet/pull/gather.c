@@ -30,6 +30,7 @@ struct gatherer {
     uint64_t full_weight, newest_middle; /* 0 for equal weights */
     struct partition *partitions;
     u64_vector share_ends;
+    VECTOR(struct spill) spills; /* one for each worker */
 
     pthread_mutex_t lock; /* for the rest */
     struct counts counts;
@@ -40,6 +41,7 @@ struct gatherer {
 struct share {
     const struct gatherer *gatherer;
     const struct partition *partition; /* that is being read */
+    struct counts_sum_options keeps;
     struct counts_sum *sum;
     struct counts split; /* the call stacks, if the query splits them */
     struct intake intake;
@@ -185,7 +187,7 @@ static void start_afresh(void *context)
 {
     struct share *share = context;
     counts_sum_destroy(share->sum);
-    share->sum = counts_sum_create(&share->gatherer->keeps);
+    share->sum = counts_sum_create(&share->keeps);
     counts_deinit(&share->split);
     intake_deinit(&share->intake);
     share->was_restarted = true;
@@ -219,9 +221,10 @@ static void prefer_least_paths(struct counts *counts, const struct counts *other
 
 static struct error *add_share(void *context, size_t index, size_t worker)
 {
-    (void)worker;
     struct gatherer *gatherer = context;
-    struct share share = {.gatherer = gatherer, .sum = counts_sum_create(&gatherer->keeps)};
+    struct share share = {.gatherer = gatherer, .keeps = gatherer->keeps};
+    share.keeps.spill = gatherer->query->scratch ? &gatherer->spills.items[worker] : NULL;
+    share.sum = counts_sum_create(&share.keeps);
     size_t first = index ? gatherer->share_ends.items[index - 1] : 0;
     struct error *error = read_share(&share, gatherer->partitions + first, gatherer->share_ends.items[index] - first);
     struct counts counts = {0};
@@ -253,6 +256,9 @@ static void forget(struct gatherer *gatherer)
     counts_deinit(&gatherer->counts);
     intake_deinit(&gatherer->intake);
     VECTOR_DEINIT(&gatherer->share_ends);
+    VECTOR_EACH(spill, &gatherer->spills)
+        spill_deinit(spill);
+    VECTOR_DEINIT(&gatherer->spills);
 }
 
 /* Replaces what was gathered before. */
@@ -260,6 +266,8 @@ static struct error *add_partitions(struct gatherer *gatherer, struct partition 
 {
     forget(gatherer);
     gatherer->partitions = first;
+    for (size_t i = 0; i < parallel_workers(gatherer->query->jobs); i++)
+        VECTOR_PUSH(&gatherer->spills, (struct spill){.folder = gatherer->query->scratch});
     uint64_t total = 0, bytes = 0;
     for (size_t i = 0; i < count; i++)
         add_to_count(&total, bytes_of(&first[i]));

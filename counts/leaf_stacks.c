@@ -1,6 +1,7 @@
 #include "counts/leaf_stacks.h"
 
 #include "base/file.h"
+#include "counts/shelf.h"
 
 struct keyed_sum {
     uint64_t first, second;
@@ -67,11 +68,14 @@ void leaf_stacks_add(struct counts *counts, const struct counts_request *request
         if (stack->depth)
             add_sum(leaf_of(&covered, stack->series, stack->program, stack->frames[0]), all->sums.items[i]);
     }
-    VECTOR_EACH(tally, &counts->tallies)
-        VECTOR_EACH(address, &(*tally)->addresses)
+    VECTOR_EACH(tally, &counts->tallies) {
+        CLEANUP(tally_view_deinit) struct tally_view view = {0};
+        const struct tally *opened = tally_open_addresses(*tally, &view);
+        VECTOR_EACH(address, &opened->addresses)
             add_leaf(all, &covered, (*tally)->series, (*tally)->program,
                      (struct stack_frame){.module = (*tally)->module, .place = address->place},
                      (struct stack_sum){address->count, address->period_sum});
+    }
     /* What is left fell outside every mapping. */
     VECTOR_EACH(series, &counts->series)
         if (request->keeps_off_cpu || !(*series)->event.is_off_cpu)

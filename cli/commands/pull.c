@@ -39,7 +39,7 @@ static struct error *read_counts(void *context, const struct counts_request *req
     struct pull_settings *settings = pull->settings;
     const struct converter_settings *converter = &settings->converter;
     struct counts_request own = *request;
-    own.shelves_places = output_is_for_compiler(converter->format);
+    own.shelves_places = output_is_for_compiler(converter->format) || converter->format == OUTPUT_COUNTS;
     TRY(store_query_add_to(&pull->stored, &own, counts));
     if (!settings->manifest)
         buffer_deinit(&pull->stored.gathering.bytes);

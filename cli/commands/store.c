@@ -35,11 +35,22 @@ struct settings {
     struct compact_options compaction;
 };
 
+/* NULL if the user has none. */
+static char *cache_folder(void)
+{
+    const char *cache = text_or_empty(getenv("XDG_CACHE_HOME")), *home = text_or_empty(getenv("HOME"));
+    if (*cache == '/')
+        return string_format("%s/hotfeed/builds", cache);
+    return *home == '/' ? string_format("%s/.cache/hotfeed/builds", home) : NULL;
+}
+
 static struct error *list(const struct settings *settings, struct store *store, struct buffer *text,
                           struct warnings *warnings)
 {
     CLEANUP(survey_deinit) struct survey survey = {0};
-    TRY(survey_store(store, settings->service, settings->range, settings->jobs, temporary_folder(), &survey, warnings));
+    AUTO_FREE char *cache = cache_folder();
+    TRY(survey_store(store, settings->service, settings->range, settings->jobs, temporary_folder(), cache, &survey,
+                     warnings));
     store_write_survey(&survey, settings->json, text);
     return NULL;
 }

@@ -29,6 +29,7 @@ struct store_backend {
     struct error *(*ask_time)(struct store *store, const char *key);
     void (*release)(struct store *store);
     void (*take_warnings)(struct store *store, struct warnings *warnings); /* may be NULL */
+    bool guards_objects; /* none changes or decays unless its listed date does */
 };
 
 /* The first member of each kind's own struct. */

@@ -341,7 +341,8 @@ static void directory_release(struct store *store)
 struct error *directory_store_open(const char *path, bool creates, struct store **store)
 {
     static const struct store_backend backend = {
-        directory_put, directory_get, directory_list, directory_remove, directory_ask_time, directory_release, NULL};
+        directory_put,      directory_get,     directory_list, directory_remove,
+        directory_ask_time, directory_release, NULL,           false};
     TRY(check_root(path, creates));
     struct directory_store *directory = NEW(struct directory_store);
     *directory = (struct directory_store){.store.backend = &backend, .root = string_copy(path), .creates = creates};

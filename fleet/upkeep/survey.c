@@ -4,6 +4,7 @@
 #include "convert/select/ranking.h"
 #include "counts/scale/scale.h"
 #include "fleet/store/build_times.h"
+#include "fleet/store/clock_watch.h"
 #include "fleet/store/clocks.h"
 #include "fleet/store/companions.h"
 #include "fleet/store/cover.h"
@@ -105,6 +106,7 @@ struct verdict {
 struct judging {
     struct store *store;
     const char *scratch;
+    const struct complete_builds *known;
     VECTOR(struct verdict) verdicts;
 };
 
@@ -117,6 +119,10 @@ static struct error *judge_build(void *context, size_t index, size_t worker)
     struct survey_build *build = verdict->build;
     if (verdict->same)
         return NULL;
+    if (complete_builds_hold(judging->known, &build->id)) {
+        build->binary = BINARY_WITH_DEBUG_INFO;
+        return NULL;
+    }
     CLEANUP(held_files_deinit) struct held_files held = {0};
     struct error *error = binaries_fetch(judging->store, &build->id, judging->scratch, &held, &verdict->sound);
     if (error && error->system_code != EBADMSG && error->system_code != ENOENT)
@@ -124,6 +130,8 @@ static struct error *judge_build(void *context, size_t index, size_t worker)
     verdict->lack = held.list.count ? companions_lack(&held, &build->id, build->path) : error;
     if (held.list.count)
         build->binary = verdict->lack ? BINARY_WITHOUT_DEBUG_INFO : BINARY_WITH_DEBUG_INFO;
+    if (build->binary == BINARY_WITH_DEBUG_INFO)
+        complete_builds_add(judging->known, &build->id, &verdict->sound);
     return NULL;
 }
 
@@ -140,9 +148,10 @@ static void find_shared_builds(struct judging *judging)
     }
 }
 
-struct error *survey_judge_builds(struct store *store, size_t jobs, const char *scratch, struct survey *survey)
+struct error *survey_judge_builds(struct store *store, size_t jobs, const char *scratch,
+                                  const struct complete_builds *known, struct survey *survey)
 {
-    struct judging judging = {.store = store, .scratch = scratch};
+    struct judging judging = {.store = store, .scratch = scratch, .known = known};
     VECTOR_EACH(service, &survey->services)
         VECTOR_EACH(build, &service->builds)
             VECTOR_PUSH(&judging.verdicts, (struct verdict){.service = service, .build = build});
@@ -280,9 +289,10 @@ static struct error *survey_one(struct store *store, const char *name, struct ti
 }
 
 struct error *survey_store(struct store *store, const char *service, struct time_range range, size_t jobs,
-                           const char *scratch, struct survey *survey, struct warnings *warnings)
+                           const char *scratch, const char *cache, struct survey *survey, struct warnings *warnings)
 {
     CLEANUP(stored_objects_deinit) stored_objects objects = {0};
+    struct complete_builds known = {cache, store, &objects, seconds_since_boot()};
     TRY(store_list(store, BINARIES_PREFIX, &objects));
     struct binary_key key;
     VECTOR_EACH(object, &objects)
@@ -292,7 +302,7 @@ struct error *survey_store(struct store *store, const char *service, struct time
     TRY(catalog_chosen_services(store, service, &names));
     VECTOR_EACH(name, &names)
         TRY(survey_one(store, *name, range, jobs, scratch, survey, warnings));
-    return survey_judge_builds(store, jobs, scratch, survey);
+    return survey_judge_builds(store, jobs, scratch, &known, survey);
 }
 
 void survey_deinit(struct survey *survey)

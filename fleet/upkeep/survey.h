@@ -4,6 +4,7 @@
 #include "base/interner.h"
 #include "fleet/store/binaries.h"
 #include "fleet/store/catalog.h"
+#include "fleet/upkeep/complete_builds.h"
 
 /* What the store has of one build. Each is better than the one before it. */
 enum binary_state {
@@ -44,9 +45,13 @@ struct survey {
     struct interner sound_keys; /* of the binaries that were read to judge the builds */
 };
 
-/* Reads each window once. `service` may be NULL for all. Damaged objects are left out, with a warning. */
+/*
+ * Reads each window once. `service` may be NULL for all. Damaged objects are left out, with a warning. Complete builds
+ * are remembered in the folder `cache`, unless that is NULL.
+ */
 MUST_USE struct error *survey_store(struct store *store, const char *service, struct time_range range, size_t jobs,
-                                    const char *scratch, struct survey *survey, struct warnings *warnings);
+                                    const char *scratch, const char *cache, struct survey *survey,
+                                    struct warnings *warnings);
 void survey_deinit(struct survey *survey);
 
 /* The parts of that, for a caller that reads the objects itself. */
@@ -56,6 +61,6 @@ void survey_absorb(struct survey_service *service, struct survey_service *part);
 void survey_service_deinit(struct survey_service *service);
 /* Takes the service over, and sorts its lists. */
 void survey_add_service(struct survey *survey, const char *name, struct survey_service *service);
-/* Gives each build its state. It fetches the build into the folder `scratch`, and opens it as `pull` does. */
+/* Gives each build its state. Unless it is known, it is fetched into the folder `scratch` and opened as by `pull`. */
 MUST_USE struct error *survey_judge_builds(struct store *store, size_t jobs, const char *scratch,
-                                           struct survey *survey);
+                                           const struct complete_builds *known, struct survey *survey);

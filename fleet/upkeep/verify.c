@@ -177,7 +177,7 @@ struct error *verify_store(struct store *store, const char *service, size_t jobs
         survey_add_service(&result->survey, names.items[i], &found[i]);
     TRY(error);
     /* Binaries come last, since an agent may have added both a build and its windows meanwhile. */
-    TRY(survey_judge_builds(store, jobs, scratch, &result->survey));
+    TRY(survey_judge_builds(store, jobs, scratch, &(struct complete_builds){0}, &result->survey));
     const struct survey_service *only =
         names.count ? result->survey.services.items : &(struct survey_service){.name = service};
     return check_rest(store, service ? only : NULL, scratch, result);

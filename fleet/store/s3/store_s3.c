@@ -218,8 +218,8 @@ static void s3_release(struct store *store)
 
 struct error *s3_store_open(const char *location, const struct store_options *options, struct store **store)
 {
-    static const struct store_backend backend = {s3_put,      s3_get,     s3_list,         s3_remove,
-                                                 s3_ask_time, s3_release, s3_take_warnings};
+    static const struct store_backend backend = {s3_put,      s3_get,     s3_list,          s3_remove,
+                                                 s3_ask_time, s3_release, s3_take_warnings, true};
     struct s3_store *s3 = NEW(struct s3_store);
     s3->store.backend = &backend;
     struct error *error = s3_client_create(location, options, &s3->store.clock, &s3->client);

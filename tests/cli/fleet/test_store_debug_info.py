@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from types import SimpleNamespace
 
 import oracle
@@ -118,6 +119,35 @@ def test_the_agent_finds_them_too(make, tmp_path):
     wanted = recorded(app, store)
     shutil.rmtree(app.parent)
     assert state(store) == "complete" and pull(store) == wanted
+
+
+def test_ls_fetches_a_complete_build_again_only_if_its_objects_have_changed(s3_store, tmp_path):
+    app, store = shared_by_dwz(tmp_path / "build"), s3_store
+    recorded(app, store)
+    own = answer(store, "add-binary", app)["binaries"][0]["build_id"]
+    shutil.rmtree(app.parent)
+    proxy, keys = store.add_proxy(), store.keys("binaries/")
+    env = {**store.env, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+
+    def look(action="ls"):
+        """The answer, and how many binaries it took."""
+        proxy.requests.clear()
+        return answer(store, action, env=env), sum(each.target.endswith(tuple(keys)) for each in proxy.requests)
+
+    def states():
+        listing, fetched = look()
+        return [build["binary"] for build in listing["services"][0]["builds"] if build["is_program"]], fetched
+
+    time.sleep(5)  # younger objects are not remembered
+    assert [states(), states()] == [(["complete"], len(keys)), (["complete"], 0)] and look("verify")[1] == len(keys)
+    (supplement,) = (key for key in keys if own not in key)
+    content = store.read(supplement)
+    store.write(supplement, content[::-1])
+    assert states() == (["missing"], len(keys))
+    store.delete(supplement)
+    assert states() == (["no_debug_info"], len(keys) - 1)
+    store.write(supplement, content)
+    assert states() == (["complete"], len(keys))
 
 
 def test_the_least_rights_suffice_and_no_binary_is_read_twice(s3_store, tmp_path):

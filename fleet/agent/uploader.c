@@ -173,7 +173,8 @@ static bool settle_clock(struct uploader *uploader, struct window_object *object
 /* All are settled before any is sent, as a store that refuses them now may take them only after another boot. */
 static bool settle_spool(struct uploader *uploader, spooled_files *files)
 {
-    VECTOR_EACH(file, files) {
+    for (size_t i = 0; i < files->count; i++) {
+        struct spooled_file *file = &files->items[i];
         if (!clock_mark_is_open(file->clock))
             continue;
         CLEANUP(window_object_deinit) struct window_object object = {0};

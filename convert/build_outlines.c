@@ -1,6 +1,7 @@
 #include "convert/build_outlines.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "binary/mangled_name.h"
 #include "convert/gcc/gcc_names.h"
 #include "convert/llvm/function_names.h"
@@ -65,9 +66,15 @@ static struct outline *outline_of(struct outliner *outliner, const struct source
     struct map_number *entry = MAP_PUT(&outliner->numbers, (uintptr_t)frame, 0);
     if (!*name || !frame->file || !frame->declaration_line)
         return NULL;
-    struct outline *outline =
-        outlines_add_marked(outlines, name, frame->file, frame->declaration_line, outliner->marks);
-    if (!outline->path) {
+    /* Units may reach one header by different paths. GCC's profiles know only base names. */
+    const char *unit = frame->home_unit ? frame->home_unit : text_or_empty(outliner->function->unit_name);
+    bool is_apart =
+        !consumer_is_gcc(outliner->namer.consumer) && strcmp(path_base_name(frame->file), path_base_name(unit)) == 0;
+    struct outline *outline = outlines_add_marked(
+        outlines,
+        (struct outline){.name = name, .path = frame->file, .line = frame->declaration_line, .is_apart = is_apart},
+        outliner->marks);
+    if (!outline->identifier) {
         AUTO_FREE char *identifier = mangled_name_identifier(spelling_of(frame));
         outlines_set_source(outlines, outline, frame->file, identifier);
     }
@@ -133,7 +140,7 @@ void outline_subject(struct outlines *outlines, struct profile *profile, const s
         struct function_profile *function = name && graph->amount ? profile_find(profile, name) : NULL;
         if (!function || consumer_is_gcc(profile->consumer))
             continue;
-        function->file = interner_string(&profile->names, path_base_name(graph->source->frame->file));
+        function->file = interner_string(&profile->names, graph->source->frame->file);
         outlines_bind(outlines, name, outline);
     }
     binary_visit_functions(subject->binary, note_symbol, &outlines->symbols);

@@ -31,6 +31,17 @@ bool home_is_end_of(const char *home, const char *path)
     return text_ends_with(path, home) && (!path[length] || path[strlen(path) - length - 1] == '/');
 }
 
+const char *home_set_apart(const char *home, const char *path, const char *rival)
+{
+    while (*home && home_is_end_of(home, rival)) {
+        const char *slash = home - path > 1 ? memrchr(path, '/', (size_t)(home - 1 - path)) : NULL;
+        if (!slash && (home == path || *path == '/'))
+            return "";
+        home = slash ? slash + 1 : path;
+    }
+    return home;
+}
+
 void home_set_aside(struct profile *profile, const char *name)
 {
     AUTO_FREE char *homeless = home_add(name, "");

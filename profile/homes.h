@@ -24,6 +24,8 @@ const char *home_of(const char *name);
 /* To be freed. */
 char *home_remove(const char *name);
 bool home_is_end_of(const char *home, const char *path);
+/* Lengthens an end of `path` until it is none of the rival's. "" if that cannot be done. */
+const char *home_set_apart(const char *home, const char *path, const char *rival);
 /* Takes its name from a function, if the profile has it, so that no compiler finds its counts. */
 void home_set_aside(struct profile *profile, const char *name);
 /* The symbol list, less the names whose counts were all set aside: a listed function without counts would be cold. */

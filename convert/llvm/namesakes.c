@@ -71,15 +71,9 @@ static bool share_definition(const struct copy *a, const struct copy *b)
 static const char *choose_home(struct group group, const struct copy *copy)
 {
     const char *home = path_base_name(copy->unit);
-    VECTOR_EACH(rival, &group) {
-        while (rival->first != copy->first && home_is_end_of(home, rival->unit)) {
-            const char *slash =
-                home - copy->unit > 1 ? memrchr(copy->unit, '/', (size_t)(home - 1 - copy->unit)) : NULL;
-            if (!slash && (home == copy->unit || *copy->unit == '/'))
-                return "";
-            home = slash ? slash + 1 : copy->unit;
-        }
-    }
+    VECTOR_EACH(rival, &group)
+        if (rival->first != copy->first)
+            home = home_set_apart(home, copy->unit, rival->unit);
     /* The text format has no way to quote. */
     return text_is_plain_word(home) && !strchr(home, ':') ? home : "";
 }

@@ -79,7 +79,7 @@ static void set_anchor(struct anchors *anchors, size_t number, const struct outl
 static size_t add_anchor(struct anchors *anchors, const struct outline *outline, const char *directory,
                          const char *origin)
 {
-    const struct outline *anchor = outlines_add(&anchors->outlines, outline->name, outline->file_hash, outline->line);
+    const struct outline *anchor = outlines_add(&anchors->outlines, outline);
     size_t number = (size_t)(anchor - anchors->outlines.list.items);
     if (number == anchors->states.count) {
         VECTOR_PUSH(&anchors->states, (struct anchor){0});
@@ -254,7 +254,10 @@ static bool align(struct moves *moves, const struct outline *old, const struct o
 static const struct outline *find_anchor(const struct moves *moves, const struct outline *old, bool may_have_moved)
 {
     const struct outlines *anchors = &moves->anchors->outlines;
-    const struct outline *anchor = MAP_FIND(&anchors->list, old->name_hash, old->file_hash);
+    const struct outline *anchor = old->is_apart ? outlines_nearest(anchors, old->name_hash, old->path) : NULL;
+    if (anchor)
+        return outlines_nearest(moves->outlines, old->name_hash, anchor->path) == old ? anchor : NULL;
+    anchor = MAP_FIND(&anchors->list, old->name_hash, old->file_hash);
     if (anchor || !may_have_moved)
         return anchor;
     anchor = outlines_named(anchors, old->name_hash);

@@ -76,12 +76,14 @@ static struct namesakes *group_of(struct keepers *keepers, namesake_groups *grou
 }
 
 static void note_mark(struct keepers *keepers, namesake_groups *groups, const char *name, const char *path,
-                      const struct source_mark *mark)
+                      const char *directory, const struct source_mark *mark)
 {
     VECTOR_EACH(function, &group_of(keepers, groups, name)->list) {
         if (strcmp(function->name, name) != 0)
             continue;
         function->path = interner_string(&keepers->texts, path);
+        if (*directory && text_starts_with(path, directory))
+            function->inner_path = function->path + strlen(directory);
         VECTOR_EACH(hash, &mark->lines)
             if (line_hash_is_telling(*hash))
                 VECTOR_PUSH(&function->text, *hash);
@@ -99,9 +101,12 @@ static void list_functions(struct keepers *keepers, const struct profile *profil
         struct namesakes *group = group_of(keepers, groups, name);
         /* What has an empty home is set aside for good. */
         if (!home || *home)
-            VECTOR_PUSH(
-                &group->list,
-                (struct namesake){name, home || (uintptr_t)name == group->plain ? home : file, file, program, {0}});
+            VECTOR_PUSH(&group->list, (struct namesake){.name = name,
+                                                        .home = home || (uintptr_t)name == group->plain || !file
+                                                                    ? home
+                                                                    : path_base_name(file),
+                                                        .path = file,
+                                                        .program = program});
     }
     struct cursor cursor;
     const char *directory;
@@ -110,7 +115,7 @@ static void list_functions(struct keepers *keepers, const struct profile *profil
     while (!error && marked_file_read(&file, &cursor))
         VECTOR_EACH(mark, &file.marks)
             VECTOR_EACH(name, &mark->names)
-                note_mark(keepers, groups, *name, file.path, mark);
+                note_mark(keepers, groups, *name, file.path, directory, mark);
     error_destroy(error);
 }
 
@@ -171,20 +176,33 @@ static double judge_home(const char *home, const struct namesake *other)
     return home_is_end_of(home, other->path) ? SAME : unit_path_is_header(other->path) ? UNKNOWN : DIFFERENT;
 }
 
-static bool is_outlined(const struct meeting *meeting, const struct namesake *function)
+static const struct outline *outline_of(const struct meeting *meeting, const struct namesake *function)
 {
-    return meeting->outlines && MAP_FIND(&meeting->outlines->list, outline_hash((const char *)meeting->new->plain),
-                                         outline_hash(path_base_name(function->path)));
+    return meeting->outlines
+               ? outlines_nearest(meeting->outlines, outline_hash((const char *)meeting->new->plain), function->path)
+               : NULL;
+}
+
+/* The two may be of different checkouts. */
+static bool may_share_file(const struct namesake *a, const struct namesake *b)
+{
+    if (strcmp(path_base_name(a->path), path_base_name(b->path)) != 0)
+        return false;
+    return !a->inner_path || !b->inner_path || strcmp(a->path, b->path) == 0 || unit_path_is_header(a->path) ||
+           strcmp(a->inner_path, b->inner_path) == 0;
 }
 
 static double judge_by_files(const struct meeting *meeting, const struct namesake *a, const struct namesake *b)
 {
     if (a->home || b->home)
         return a->home ? judge_home(a->home, b) : judge_home(b->home, a);
-    if (!a->path || !b->path || strcmp(path_base_name(a->path), path_base_name(b->path)) == 0)
+    if (!a->path || !b->path)
         return UNKNOWN;
-    if (is_outlined(meeting, a) && is_outlined(meeting, b))
+    const struct outline *first = outline_of(meeting, a), *second = outline_of(meeting, b);
+    if (first && second && first != second)
         return DIFFERENT;
+    if (may_share_file(a, b))
+        return UNKNOWN;
     /* With no sign of namesakes, it may have moved to another file, or be another program's main. */
     bool is_other = a->program && a->program == b->program && a->text.count && b->text.count &&
                     share_in_common(&a->text, &b->text) < ALIKE;
@@ -250,13 +268,24 @@ static bool has_name(const struct namesakes *group, const char *name)
     return false;
 }
 
+/* The shortest end of its path that no namesake's has. */
+static const char *own_end_of_path(const struct namesakes *group, const char *path)
+{
+    const char *end = path_base_name(path);
+    VECTOR_EACH(rival, &group->list)
+        if (rival->path && strcmp(rival->path, path) != 0)
+            end = home_set_apart(end, path, rival->path);
+    return end;
+}
+
 /* A name that neither the group nor the profile has. Where the file cannot be named, it is one that no file gets. */
 static const char *yielded_name(struct keepers *keepers, const struct namesakes *group, const struct namesake *function,
                                 const struct profile *profile)
 {
     const char *plain = (const char *)group->plain, *file = function->path ? path_base_name(function->path) : "";
-    AUTO_FREE char *stem =
-        string_copy_length(file, consumer_is_gcc(profile->consumer) ? strcspn(file, ".") : strlen(file));
+    AUTO_FREE char *stem = consumer_is_gcc(profile->consumer)
+                               ? string_copy_length(file, strcspn(file, "."))
+                               : string_copy(own_end_of_path(group, text_or_empty(function->path)));
     const char *home = function->home ? function->home : text_is_plain_word(stem) && !strchr(stem, ':') ? stem : "";
     char *name = consumer_takes_files(profile->consumer)
                      ? string_format("%s.lto_priv.%u", plain, (unsigned)hash_of(file))

@@ -14,6 +14,7 @@ struct namesake {
     const char *home, *path; /* either may be NULL */
     uint64_t program;        /* a hash of its profile's program marks, or 0 */
     u64_vector text;         /* the hashes of its lines, sorted */
+    const char *inner_path;  /* below the folder in which its profile was made, or NULL */
 };
 
 struct namesakes {

@@ -59,27 +59,67 @@ struct outline *outlines_named(const struct outlines *outlines, uint64_t name_ha
     return first ? &outlines->list.items[first->number - 1] : NULL;
 }
 
-struct outline *outlines_add(struct outlines *outlines, const char *name, uint64_t file_hash, uint32_t line)
+/* Above 0 if the base names are equal. Of paths with equal ends, one as deep wins. */
+static size_t path_likeness(const char *a, const char *b)
 {
-    size_t length = plain_length(name);
-    struct outline *outline = MAP_PUT(&outlines->list, hash_bytes(name, length), file_hash);
+    size_t parts = 0, i = strlen(a), j = strlen(b), depth = 0;
+    for (; i && j && a[i - 1] == b[j - 1]; i--, j--)
+        parts += a[i - 1] == '/';
+    parts += (!i || a[i - 1] == '/') && (!j || b[j - 1] == '/');
+    while (i)
+        depth += a[--i] == '/';
+    while (j)
+        depth -= b[--j] == '/';
+    return parts ? 2 * parts + !depth : 0;
+}
+
+const struct outline *outlines_nearest(const struct outlines *outlines, uint64_t name_hash, const char *path)
+{
+    const struct outline *nearest = NULL;
+    size_t best = 0;
+    for (const struct outline *each = outlines_named(outlines, name_hash); each;
+         each = each->namesake ? &outlines->list.items[each->namesake - 1] : NULL) {
+        size_t likeness = each->path ? path_likeness(each->path, path) : 0;
+        nearest = likeness > best ? each : nearest;
+        best = MAX_OF(best, likeness);
+    }
+    return nearest;
+}
+
+static uint64_t choose_file_hash(const struct outlines *outlines, uint64_t name_hash, const struct outline *like)
+{
+    if (!like->is_apart)
+        return like->file_hash;
+    uint64_t base = outline_hash(path_base_name(like->path));
+    const struct outline *first = MAP_FIND(&outlines->list, name_hash, base);
+    return first && first->is_apart && strcmp(first->path, like->path) != 0 ? hash_pair(base, outline_hash(like->path))
+                                                                            : base;
+}
+
+struct outline *outlines_add(struct outlines *outlines, const struct outline *like)
+{
+    size_t length = plain_length(like->name);
+    uint64_t name_hash = hash_bytes(like->name, length), file_hash = choose_file_hash(outlines, name_hash, like);
+    struct outline *outline = MAP_PUT(&outlines->list, name_hash, file_hash);
     if (outline->name)
         return outline;
-    size_t number = interner_add(&outlines->names, name, length);
+    size_t number = interner_add(&outlines->names, like->name, length);
     struct map_number *first = MAP_PUT(&outlines->first_by_name, outline->name_hash, 0);
     outline->name = outlines->names.entries.items[number].bytes;
-    outline->line = line;
+    outline->path = like->path ? interner_string(&outlines->names, like->path) : NULL;
+    outline->line = like->line;
+    outline->is_apart = like->is_apart;
     outline->namesake = first->number;
     first->number = outlines->list.count;
     return outline;
 }
 
-struct outline *outlines_add_marked(struct outlines *outlines, const char *name, const char *path, uint32_t line,
-                                    const struct mark_index *index)
+struct outline *outlines_add_marked(struct outlines *outlines, struct outline like, const struct mark_index *index)
 {
-    struct outline *outline = outlines_add(outlines, name, outline_hash(path_base_name(path)), line);
-    outline->is_doubtful |= outline->line != line;
-    const struct placed_mark *placed = MAP_FIND(&index->by_place, outline_hash(path), line);
+    like.file_hash = outline_hash(path_base_name(like.path));
+    struct outline *outline = outlines_add(outlines, &like);
+    outline->is_doubtful |= outline->line != like.line;
+    const struct placed_mark *placed = MAP_FIND(&index->by_place, outline_hash(like.path), like.line);
     if (outline->is_doubtful) {
         outline->mark = NULL;
         outline->file = NULL;
@@ -118,7 +158,8 @@ void outlines_add_marks(struct outlines *outlines, const struct mark_index *inde
             VECTOR_EACH(name, &mark->names) {
                 /* Namesakes may lie in files of one name too. */
                 uint64_t place = outline_hash((*name)[plain_length(*name)] ? *name : path_base_name(file->path));
-                struct outline *outline = outlines_add(outlines, *name, place, (uint32_t)mark->line);
+                struct outline *outline = outlines_add(
+                    outlines, &(struct outline){.name = *name, .file_hash = place, .line = (uint32_t)mark->line});
                 take_mark(outlines, outline, file, mark);
                 outlines_bind(outlines, *name, outline);
             }
@@ -137,7 +178,7 @@ const struct outline *outlines_find(const struct outlines *outlines, const char 
 {
     *is_sure = true;
     uint64_t name = hash_bytes(name_in_profile, plain_length(name_in_profile));
-    const struct outline *outline = file ? MAP_FIND(&outlines->list, name, outline_hash(file)) : NULL;
+    const struct outline *outline = file ? outlines_nearest(outlines, name, file) : NULL;
     if (outline && !outlines->is_from_marks)
         return outline;
     const struct map_number *bound = MAP_FIND(&outlines->bound, outline_hash(name_in_profile), 0);

@@ -7,11 +7,12 @@
 #include "profile/edits/source_marks.h"
 
 struct outline {
-    uint64_t name_hash, file_hash;  /* the latter of the file's base name */
+    uint64_t name_hash, file_hash;  /* the latter of the file's base name, or its path if that is taken */
     const char *name;               /* without a home or a suffix */
     const char *path, *identifier;  /* for a code mark; NULL unless it has code */
     uint32_t line;                  /* of the declaration */
     bool is_doubtful;               /* the file has several definitions of this name */
+    bool is_apart;                  /* from namesakes in files of the same base name */
     size_t namesake;                /* the number + 1 of the next outline with this name, or 0 */
     code_lines code;                /* sorted */
     const struct source_mark *mark; /* these two may be NULL */
@@ -49,11 +50,10 @@ void mark_index_deinit(struct mark_index *index);
 uint64_t outline_hash(const char *text);
 /* The hash of a name without any suffix, which all copies and parts of a function share. */
 uint64_t outline_stem(const char *name);
-/* Finds or adds. Earlier outlines move. */
-struct outline *outlines_add(struct outlines *outlines, const char *name, uint64_t file_hash, uint32_t line);
+/* Finds or adds the one with the name and file of `like`, and gives a new one its line. Earlier outlines move. */
+struct outline *outlines_add(struct outlines *outlines, const struct outline *like);
 /* The same, and takes its mark from the index. */
-struct outline *outlines_add_marked(struct outlines *outlines, const char *name, const char *path, uint32_t line,
-                                    const struct mark_index *index);
+struct outline *outlines_add_marked(struct outlines *outlines, struct outline like, const struct mark_index *index);
 /* One for each name that the index has. */
 void outlines_add_marks(struct outlines *outlines, const struct mark_index *index);
 void outlines_bind(struct outlines *outlines, const char *name_in_profile, const struct outline *outline);
@@ -61,7 +61,9 @@ void outlines_bind(struct outlines *outlines, const char *name_in_profile, const
 void outlines_set_source(struct outlines *outlines, struct outline *outline, const char *path, const char *identifier);
 /* The first with this name, or NULL. */
 struct outline *outlines_named(const struct outlines *outlines, uint64_t name_hash);
-/* NULL if there is none. `file` is a base name or NULL. *is_sure is false if it may be any of the name's outlines. */
+/* Of those in files with this base name, the one whose path ends most alike, as in another checkout. Or NULL. */
+const struct outline *outlines_nearest(const struct outlines *outlines, uint64_t name_hash, const char *path);
+/* NULL if there is none. `file` may be NULL. *is_sure is false if it may be any of the name's outlines. */
 const struct outline *outlines_find(const struct outlines *outlines, const char *name_in_profile, const char *file,
                                     bool *is_sure);
 void outlines_deinit(struct outlines *outlines);

@@ -111,10 +111,14 @@ static int32_t trace_back(const struct table *table, struct run_step *steps)
         best = cells[cell].score > cells[best].score ? cell : best;
     size_t cut = table->best_up_to[table->reach - 1];
     int32_t whole = cells[best].score, shortened = cells[cut].score + search->new_run_score;
-    for (size_t cell = shortened > whole ? cut : best; cell >= table->width; cell = cells[cell].before) {
-        size_t row = cell / table->width, column = cell % table->width;
+    size_t cell = shortened > whole ? cut : best;
+    for (size_t row = search->old->count - 1; row; row--) {
+        if (cell < row * table->width)
+            continue;
+        size_t column = cell - row * table->width;
         steps[row] = (struct run_step){(size_t)first_place_of(table, row) + column / search->variants,
                                        column % search->variants};
+        cell = cells[cell].before;
     }
     return MAX_OF(whole, shortened);
 }

@@ -80,13 +80,13 @@ static struct chance chance_of(const struct matcher *matcher, const struct code_
         chance.calls += (line.names & old->callees) != 0;
     }
     /* A short file says little of chance. */
-    chance.lines = fmax(chance.lines, SURROUNDINGS / 2.0);
+    chance.lines = fmax(chance.lines, (double)SURROUNDINGS / 2);
     return chance;
 }
 
 static int32_t score_of_odds(double odds)
 {
-    return (int32_t)lround(SCORE_UNIT * log(fmax(odds, 0.5)));
+    return (int32_t)lround((double)SCORE_UNIT * log(fmax(odds, 0.5)));
 }
 
 /* The last code is mostly that of the closing brace, or of the line before it. */
@@ -125,7 +125,7 @@ static int32_t score_line(const void *context, const struct code_line *old, stru
 static int32_t score_small_edit(size_t gap, size_t size)
 {
     return SMALL_EDIT_SCORE +
-           (int32_t)lround(SCORE_UNIT * (log(fmin((double)gap, WIDEST_GAP)) - 1.5 * log((double)size)));
+           (int32_t)lround((double)SCORE_UNIT * (log(fmin((double)gap, WIDEST_GAP)) - 1.5 * log((double)size)));
 }
 
 /* On the line of a defaulted function, clang gives the columns of its class. */

@@ -261,12 +261,14 @@ void twin(unsigned count)
 
 
 @pytest.mark.parametrize("rounds", [[(64, 2), (2, 8)], [(0, 64), (8, 0)]], ids=str)
-def test_static_namesakes_stay_apart_and_are_aligned(rounds, tmp_path):
-    """Each pair says how often a build runs the one in app.c, and the one in twin.c."""
-    checkout = Checkout(tmp_path, tmp_path / "twin.c")
+@pytest.mark.parametrize("twin_file", ["twin.c", "other/app.c"])
+def test_static_namesakes_stay_apart_and_are_aligned(rounds, twin_file, tmp_path):
+    """Each pair says how often a build runs the one in app.c, and the one in the twin's file."""
+    (tmp_path / "other").mkdir()
+    checkout = Checkout(tmp_path, tmp_path / twin_file)
 
     def release(text, twin, own, other):
-        (tmp_path / "twin.c").write_text(twin)
+        (tmp_path / twin_file).write_text(twin)
         text = text.replace("APART void often(unsigned x) {", "void twin(unsigned);\nstatic APART void often(unsigned x) {")
         text = text.replace("rounds = 64", f"rounds = {own}, others = {other}").replace("return 0;", "twin(others);\n    return 0;")
         return checkout.release(text)

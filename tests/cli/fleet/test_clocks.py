@@ -16,9 +16,9 @@ DAY = 24 * HOUR
 OLD, NEW = bytes([1]) * 20, bytes([2]) * 20
 
 
-def add(store, folder, host, build, age, stored_age=None):
+def add(store, folder, host, build, age, stored_age=None, now=None):
     """A window of host0 that began so many seconds ago."""
-    now = int(time.time())
+    now = now or int(time.time())
     (key,) = add_windows(store, recording_of(folder / "data", build, 10), "--host", host, "--start", now - age)
     if stored_age is not None:
         os.utime(store.path / key, (now - stored_age, now - stored_age))
@@ -57,8 +57,9 @@ def test_it_stays_out_after_its_time_has_come_and_after_compaction(directory_sto
 
 
 def test_a_little_ahead_gains_no_weight(directory_store, tmp_path):
-    add(directory_store, tmp_path, "good", NEW, 30, stored_age=0)
-    add(directory_store, tmp_path, "bad", OLD, -240, stored_age=0)
+    now = int(time.time())
+    add(directory_store, tmp_path, "good", NEW, 30, stored_age=0, now=now)
+    add(directory_store, tmp_path, "bad", OLD, -240, stored_age=0, now=now)
     _, manifest = pull(directory_store, tmp_path, "--half-life=20s")
     assert manifest["windows"] == 2 and min(each["weight"] for each in manifest["weights"]) > 128
 

@@ -43,10 +43,7 @@ static const char *spelling_of(const struct source_frame *frame)
 static uint64_t callee_bit(const char *name, const char *spelling, const struct source_frame *caller)
 {
     /* A call of one's own name is mostly that of a part that was split off. */
-    if (outline_stem(name) == outline_stem(caller->name))
-        return 0;
-    AUTO_FREE char *identifier = mangled_name_identifier(spelling);
-    return word_hash_bit(line_hash(identifier));
+    return outline_stem(name) == outline_stem(caller->name) ? 0 : outline_callee_bit(spelling);
 }
 
 /* NULL if it can have none. An inlined call counts as a call does, since the next build may not inline it. */

@@ -3,6 +3,7 @@
 #include "base/md5.h"
 #include "base/text.h"
 #include "profile/edits/anchors.h"
+#include "profile/edits/mixed_alignment.h"
 #include "profile/edits/program_marks.h"
 
 #include <inttypes.h>
@@ -386,6 +387,7 @@ static struct error *add_aligned(struct merge *merge, const struct profile *prof
     if (!outlines) {
         warnings_add(merge->warnings, error_context(mark_index_read(&marks, profile), "cannot align %s", path));
         outlines_add_marks(&marked, &marks);
+        outlines_add_counted_lines(&marked, profile);
     }
     CLEANUP(addition_deinit)
     struct addition addition = {.merge = merge, .profile = profile, .path = path, .weight = weight};

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binary/mangled_name.h"
 #include "profile/edits/code_alignment.h"
+#include "profile/edits/mixed_alignment.h"
 
 #include <string.h>
 
@@ -65,6 +66,7 @@ static void set_anchor(struct anchors *anchors, size_t number, const struct outl
     struct outline *anchor = &anchors->outlines.list.items[number];
     anchor->line = outline->line;
     anchor->is_doubtful = outline->is_doubtful;
+    anchor->has_counted_lines = outline->has_counted_lines;
     anchor->code.count = 0;
     VECTOR_APPEND(&anchor->code, &outline->code);
     if (outline->path)
@@ -240,8 +242,10 @@ static bool align(struct moves *moves, const struct outline *old, const struct o
         return !is_renamed;
     size_t count = by_text ? old->mark->lines.count : VECTOR_LAST(&old->code)->offset + 1;
     AUTO_FREE size_t *places = memory_zeroed(count, sizeof *places);
-    if (by_text ? !lines_align_bodies(&old->mark->lines, &anchor->mark->lines, places)
-                : !align_code(&old->code, &anchor->code, is_renamed, places))
+    bool is_mixed = !by_text && (old->has_counted_lines || anchor->has_counted_lines);
+    if (by_text    ? !lines_align_bodies(&old->mark->lines, &anchor->mark->lines, places)
+        : is_mixed ? !mixed_lines_align(old, anchor, places)
+                   : !align_code(&old->code, &anchor->code, is_renamed, places))
         return false;
     if (!has_moved(places, count))
         return true;

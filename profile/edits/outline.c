@@ -1,6 +1,7 @@
 #include "profile/edits/outline.h"
 
 #include "base/file.h"
+#include "binary/mangled_name.h"
 
 #include <string.h>
 
@@ -12,6 +13,12 @@ uint64_t outline_hash(const char *text)
 uint64_t outline_stem(const char *name)
 {
     return hash_bytes(name, strcspn(name, ".@"));
+}
+
+uint64_t outline_callee_bit(const char *name)
+{
+    AUTO_FREE char *identifier = mangled_name_identifier(name);
+    return word_hash_bit(line_hash(identifier));
 }
 
 struct error *mark_index_read(struct mark_index *index, const struct profile *profile)

@@ -13,6 +13,7 @@ struct outline {
     uint32_t line;                  /* of the declaration */
     bool is_doubtful;               /* the file has several definitions of this name */
     bool is_apart;                  /* from namesakes in files of the same base name */
+    bool has_counted_lines;         /* as its code, in place of the debug info's */
     size_t namesake;                /* the number + 1 of the next outline with this name, or 0 */
     code_lines code;                /* sorted */
     const struct source_mark *mark; /* these two may be NULL */
@@ -50,6 +51,8 @@ void mark_index_deinit(struct mark_index *index);
 uint64_t outline_hash(const char *text);
 /* The hash of a name without any suffix, which all copies and parts of a function share. */
 uint64_t outline_stem(const char *name);
+/* For the callees of a code_line. */
+uint64_t outline_callee_bit(const char *name);
 /* Finds or adds the one with the name and file of `like`, and gives a new one its line. Earlier outlines move. */
 struct outline *outlines_add(struct outlines *outlines, const struct outline *like);
 /* The same, and takes its mark from the index. */

@@ -146,6 +146,28 @@ def test_merge_aligns_by_code_marks_and_keeps_them(commented, tmp_path):
     assert profdata_text(followed(tmp_path / "merged", commented.folder)) == times(4, commented.new.profile)
 
 
+def test_merge_aligns_source_marks_with_code_marks(commented, tmp_path):
+    pulled, _ = commented.pull("bare", "--until", f"@{NOON + 2 * HOUR}")
+    old, new, merged = commented.old.profile, commented.new.profile, tmp_path / "merged"
+    for inputs, lines in ((pulled, new), old), ((new, pulled), new), ((pulled, old), old), ((old, pulled), old):
+        assert "left out" not in hotfeed("merge", "-o", merged, *inputs).stderr
+        assert profdata_text(merged) == times(4, lines)
+        assert profdata_text(followed(merged, commented.folder)) == times(4, new)
+
+
+def test_merge_takes_one_builds_counts_where_unlike_marks_leave_a_doubt(tmp_path):
+    checkout = Checkout(tmp_path)
+    checkout.release(SOURCE)
+    pulled, _ = checkout.pull("bare")
+    grown = checkout.release(SOURCE.replace("    sink++;", "    sink *= 3;\n    sink++;")).profile
+    for first, second in (pulled, grown), (grown, pulled):
+        report = hotfeed("merge", "-o", tmp_path / "merged", first, second).stderr
+        assert "left out 1 function" in report and "step cannot be aligned" in report
+        own, merged = counts_of(first, "step"), counts_of(tmp_path / "merged", "step")
+        factor = merged["3"] / own["3"]
+        assert {**merged, "step": 0} == pytest.approx({**{at: factor * count for at, count in own.items()}, "step": 0}, abs=1)
+
+
 @pytest.mark.parametrize("store", ["marked", "bare"])
 def test_a_pulled_profile_knows_its_program(commented, store, tmp_path):
     (tmp_path / "tool.c").write_text(re.sub(r"\b(sink|i|x|rounds)\b", r"other_\1", SOURCE))

@@ -1,0 +1,106 @@
+#include "profile/edits/mixed_alignment.h"
+
+static void add_counted_line(struct outline *outline, struct location at, const char *callee)
+{
+    if (outline && at.offset < outline->mark->lines.count)
+        code_lines_add(&outline->code,
+                       (struct code_line){.offset = at.offset, .callees = callee ? outline_callee_bit(callee) : 0});
+}
+
+static void add_counted_lines(struct outlines *outlines, const struct function_profile *function)
+{
+    bool is_sure;
+    const struct outline *found = outlines_find(outlines, function->name, function->file, &is_sure);
+    struct outline *outline = found && found->mark ? &outlines->list.items[found - outlines->list.items] : NULL;
+    if (outline) {
+        outline->has_counted_lines = true;
+        code_lines_add(&outline->code, (struct code_line){0});
+        code_lines_add(&outline->code, (struct code_line){.offset = outline->mark->lines.count - 1});
+    }
+    VECTOR_EACH(line, &function->lines) {
+        add_counted_line(outline, line->at, NULL);
+        VECTOR_EACH(target, &line->targets)
+            add_counted_line(outline, line->at, target->name);
+    }
+    VECTOR_EACH(call, &function->inlined) {
+        add_counted_line(outline, call->at, call->callee->name);
+        add_counted_lines(outlines, call->callee);
+    }
+}
+
+void outlines_add_counted_lines(struct outlines *outlines, const struct profile *profile)
+{
+    VECTOR_EACH(function, &profile->functions)
+        add_counted_lines(outlines, *function);
+}
+
+/* Either side may lack lines of the other, so the one with fewer is sought in the one with more. */
+struct pairing {
+    const code_lines *few, *many;
+    bool are_few_counted;
+    uint64_t known_callees; /* of the code marks, which have no targets of indirect calls */
+};
+
+static bool may_pair(const struct pairing *pairing, size_t in_few, size_t in_many)
+{
+    uint64_t a = pairing->few->items[in_few].callees, b = pairing->many->items[in_many].callees;
+    uint64_t counted = (pairing->are_few_counted ? a : b) & pairing->known_callees;
+    return !in_few == !in_many && (!counted || counted & (pairing->are_few_counted ? b : a));
+}
+
+static bool pair_in_place(const struct pairing *pairing, size_t *partners)
+{
+    const code_lines *few = pairing->few, *many = pairing->many;
+    for (size_t i = 0; i < few->count; i++) {
+        partners[i] = VECTOR_COUNT_UP_TO(many, few->items[i].offset) - 1;
+        if (many->items[partners[i]].offset != few->items[i].offset || !may_pair(pairing, i, partners[i]))
+            return false;
+    }
+    return VECTOR_LAST(few)->offset == VECTOR_LAST(many)->offset;
+}
+
+/* There is only one way if each line's earliest partner is also its latest. */
+static bool pair_in_order(const struct pairing *pairing, size_t *partners)
+{
+    for (size_t i = 0, next = 0; i < pairing->few->count; i++) {
+        while (next < pairing->many->count && !may_pair(pairing, i, next))
+            next++;
+        if (next == pairing->many->count)
+            return false;
+        partners[i] = next++;
+    }
+    for (size_t i = pairing->few->count, end = pairing->many->count; i--; end = partners[i])
+        for (size_t later = partners[i] + 1; later < end; later++)
+            if (may_pair(pairing, i, later))
+                return false;
+    return true;
+}
+
+/* The lines between two pairs go with them if both have moved alike. */
+static void set_places(const struct pairing *pairing, const size_t *partners, bool are_few_old, size_t *places)
+{
+    size_t old_before = 0, new_before = 0;
+    for (size_t i = 0; i < pairing->few->count; i++) {
+        size_t a = pairing->few->items[i].offset, b = pairing->many->items[partners[i]].offset;
+        size_t old = are_few_old ? a : b, new = are_few_old ? b : a;
+        for (size_t at = old - old_before == new - new_before ? old_before : old; at <= old; at++)
+            places[at] = new - (old - at);
+        old_before = old;
+        new_before = new;
+    }
+}
+
+bool mixed_lines_align(const struct outline *old, const struct outline *new, size_t *places)
+{
+    const struct outline *few = old->code.count <= new->code.count ? old : new, *many = few == old ? new : old;
+    struct pairing pairing = {.few = &few->code, .many = &many->code, .are_few_counted = few->mark != NULL};
+    VECTOR_EACH(line, old->mark ? &new->code : &old->code)
+        pairing.known_callees |= line->callees;
+    AUTO_FREE size_t *partners = memory_zeroed(few->code.count, sizeof *partners);
+    if (!pair_in_place(&pairing, partners) && !pair_in_order(&pairing, partners))
+        return false;
+    for (size_t at = 0; at <= VECTOR_LAST(&old->code)->offset; at++)
+        places[at] = LINE_GONE;
+    set_places(&pairing, partners, few == old, places);
+    return true;
+}

@@ -42,7 +42,7 @@ struct transfer {
     CURL *handle;
     uint64_t sent;
     struct error *error; /* why a callback gave up */
-    bool met_refused_address, headers_ended, has_body;
+    bool met_refused_address, headers_ended, was_cached, has_body;
 };
 
 static void load_library(void)
@@ -133,10 +133,13 @@ static size_t receive_header(char *bytes, size_t item_size, size_t count, void *
     transfer->headers_ended = !line[strspn(line, "\r\n")];
     keep_header(line, "etag:", &reply->etag);
     keep_header(line, "x-amz-bucket-region:", &reply->bucket_region);
-    AUTO_FREE char *date = NULL;
+    AUTO_FREE char *date = NULL, *age = NULL;
     keep_header(line, "date:", &date);
-    if (date)
-        reply->date = curl.getdate(date, NULL);
+    keep_header(line, "age:", &age);
+    /* Some caches keep a reply's old date and some do not, so its age cannot be added. */
+    transfer->was_cached |= age && strtoull(age, NULL, 10) > 0;
+    if (date || transfer->was_cached)
+        reply->date = transfer->was_cached ? 0 : curl.getdate(date, NULL);
     return item_size * count;
 }
 

@@ -21,7 +21,7 @@ struct http_reply {
     long status;
     char *etag, *bucket_region; /* NULL if absent */
     uint64_t retry_seconds;
-    int64_t date;       /* in seconds since 1970, or not above 0 if it has none */
+    int64_t date;       /* in seconds since 1970, or not above 0 if it has none or came from a cache */
     struct buffer body; /* unless it went to the destination */
     bool may_pass;      /* set with an error that is worth another attempt */
 };

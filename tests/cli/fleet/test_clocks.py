@@ -118,6 +118,13 @@ def test_an_agent_that_may_only_write_asks_the_time_once(s3_store, service, tmp_
     check_left_out(s3_store, tmp_path, health["windows_total"], "behind")
 
 
+def test_the_date_of_a_cached_reply_is_not_the_stores_time(s3_store, service, tmp_path):
+    stale = Reply(404, headers={"date": formatdate(time.time() - HOUR, usegmt=True), "age": HOUR})
+    s3_store.add_proxy().rule = lambda request: stale if request.method == "HEAD" else None
+    health, log = record(s3_store, tmp_path, service, s3_store.env)
+    assert "clock was" not in log and pull(s3_store, tmp_path)[1]["windows"] == health["windows_total"]
+
+
 def test_a_clock_that_is_set_right_during_an_outage_is_still_found_out(s3_store, service, tmp_path):
     """The next agent sends the windows, and sends one of them twice."""
     (tmp_path / "wrong").write_text(str(-DAY))

@@ -233,6 +233,27 @@ static bool align_code(const code_lines *old, const code_lines *new, bool is_ren
                                  (is_telling || !has_moved(places, VECTOR_LAST(old)->offset + 1)));
 }
 
+/* An inlined copy may lack the last lines. Then its own line and the next function's must both have stayed. */
+static bool has_same_span(const struct moves *moves, const struct outline *old, const struct outline *anchor)
+{
+    if (VECTOR_LAST(&old->code)->offset == VECTOR_LAST(&anchor->code)->offset)
+        return true;
+    const struct outlines *anchors = &moves->anchors->outlines;
+    const struct anchor *states = moves->anchors->states.items;
+    const struct outline *next = NULL, *next_anchor = NULL;
+    VECTOR_EACH(each, &moves->outlines->list) {
+        if (each->file_hash != old->file_hash || each->line <= old->line + VECTOR_LAST(&old->code)->offset ||
+            (next && each->line >= next->line))
+            continue;
+        const struct outline *known = MAP_FIND(&anchors->list, each->name_hash, each->file_hash);
+        if (known && states[known - anchors->list.items].origin == states[anchor - anchors->list.items].origin) {
+            next = each;
+            next_anchor = known;
+        }
+    }
+    return next && old->line == anchor->line && next->line == next_anchor->line;
+}
+
 static bool align(struct moves *moves, const struct outline *old, const struct outline *anchor, bool is_renamed,
                   struct line_move *lines)
 {
@@ -244,7 +265,7 @@ static bool align(struct moves *moves, const struct outline *old, const struct o
     AUTO_FREE size_t *places = memory_zeroed(count, sizeof *places);
     bool is_mixed = !by_text && (old->has_counted_lines || anchor->has_counted_lines);
     if (by_text    ? !lines_align_bodies(&old->mark->lines, &anchor->mark->lines, places)
-        : is_mixed ? !mixed_lines_align(old, anchor, places)
+        : is_mixed ? !mixed_lines_align(old, anchor, has_same_span(moves, old, anchor), places)
                    : !align_code(&old->code, &anchor->code, is_renamed, places))
         return false;
     if (!has_moved(places, count))

@@ -1,5 +1,9 @@
 #include "profile/edits/mixed_alignment.h"
 
+enum {
+    MISSING_DIVISOR = 4
+};
+
 static void add_counted_line(struct outline *outline, struct location at, const char *callee)
 {
     if (outline && at.offset < outline->mark->lines.count)
@@ -48,15 +52,28 @@ static bool may_pair(const struct pairing *pairing, size_t in_few, size_t in_man
     return !in_few == !in_many && (!counted || counted & (pairing->are_few_counted ? b : a));
 }
 
-static bool pair_in_place(const struct pairing *pairing, size_t *partners)
+/* Builds of one source differ in a few lines, if they are optimized differently. */
+static bool fits_in_place(const struct pairing *pairing)
 {
     const code_lines *few = pairing->few, *many = pairing->many;
+    size_t missing = 0;
     for (size_t i = 0; i < few->count; i++) {
-        partners[i] = VECTOR_COUNT_UP_TO(many, few->items[i].offset) - 1;
-        if (many->items[partners[i]].offset != few->items[i].offset || !may_pair(pairing, i, partners[i]))
+        size_t partner = VECTOR_COUNT_UP_TO(many, few->items[i].offset) - 1;
+        if (many->items[partner].offset != few->items[i].offset)
+            missing++;
+        else if (!may_pair(pairing, i, partner))
             return false;
     }
-    return VECTOR_LAST(few)->offset == VECTOR_LAST(many)->offset;
+    return missing <= MAX_OF(few->count / MISSING_DIVISOR, 1);
+}
+
+static bool has_code_on_blank_line(const code_lines *code, const line_hashes *text)
+{
+    uint32_t blank = line_hash("");
+    VECTOR_EACH(line, code)
+        if (line->offset < text->count && text->items[line->offset] == blank)
+            return true;
+    return false;
 }
 
 /* There is only one way if each line's earliest partner is also its latest. */
@@ -90,17 +107,23 @@ static void set_places(const struct pairing *pairing, const size_t *partners, bo
     }
 }
 
-bool mixed_lines_align(const struct outline *old, const struct outline *new, size_t *places)
+bool mixed_lines_align(const struct outline *old, const struct outline *new, bool has_same_span, size_t *places)
 {
     const struct outline *few = old->code.count <= new->code.count ? old : new, *many = few == old ? new : old;
-    struct pairing pairing = {.few = &few->code, .many = &many->code, .are_few_counted = few->mark != NULL};
-    VECTOR_EACH(line, old->mark ? &new->code : &old->code)
+    const struct outline *with_text = old->mark ? old : new, *without = old->mark ? new : old;
+    struct pairing pairing = {.few = &few->code, .many = &many->code, .are_few_counted = few == with_text};
+    VECTOR_EACH(line, &without->code)
         pairing.known_callees |= line->callees;
+    size_t last = VECTOR_LAST(&old->code)->offset;
+    bool stays =
+        has_same_span && fits_in_place(&pairing) && !has_code_on_blank_line(&without->code, &with_text->mark->lines);
+    for (size_t at = 0; at <= last; at++)
+        places[at] = stays ? at : LINE_GONE;
+    if (stays)
+        return true;
     AUTO_FREE size_t *partners = memory_zeroed(few->code.count, sizeof *partners);
-    if (!pair_in_place(&pairing, partners) && !pair_in_order(&pairing, partners))
+    if (!pair_in_order(&pairing, partners))
         return false;
-    for (size_t at = 0; at <= VECTOR_LAST(&old->code)->offset; at++)
-        places[at] = LINE_GONE;
     set_places(&pairing, partners, few == old, places);
     return true;
 }

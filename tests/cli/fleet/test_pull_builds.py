@@ -155,6 +155,16 @@ def test_merge_aligns_source_marks_with_code_marks(commented, tmp_path):
         assert profdata_text(followed(merged, commented.folder)) == times(4, new)
 
 
+def test_unlike_marks_of_one_source_fit_however_it_was_optimized(tmp_path):
+    checkout = Checkout(tmp_path)
+    checkout.release(SOURCE)
+    pulled, _ = checkout.pull("bare")
+    other = checkout.release(SOURCE, "-O0", "-fomit-frame-pointer").profile
+    for inputs in (pulled, other), (other, pulled):
+        assert "left out" not in hotfeed("merge", "-o", tmp_path / "merged", *inputs).stderr
+        assert profdata_text(tmp_path / "merged") == run("llvm-profdata-19", "merge", "--sample", "--text", *inputs, "-o", "-").stdout
+
+
 def test_merge_takes_one_builds_counts_where_unlike_marks_leave_a_doubt(tmp_path):
     checkout = Checkout(tmp_path)
     checkout.release(SOURCE)

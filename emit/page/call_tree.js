@@ -124,18 +124,6 @@ function sumsByFunction({size, func, isOutermost}, byNode) {
   return {self, total};
 }
 
-/**
- * Marks the nodes whose stack holds a marked function.
- * @param {Nodes} nodes
- * @param {Uint8Array} marked
- */
-function nodesBelow({size, parent, func}, marked) {
-  const below = new Uint8Array(size);
-  for (let node = 1; node < size; node++)
-    below[node] = below[parent[node]] | marked[func[node]];
-  return below;
-}
-
 /** @param {number} wanted */
 const onlyFunction = remembered(wanted => Uint8Array.from(data.functions, (_, func) => func === wanted));
 

@@ -1,7 +1,8 @@
 // Unpacks what page_data.c wrote. views/page/page_model.h says what the parts mean.
 
 /**
- * @typedef {{name: string, symbol?: string, binary: string, file: string, kind: "called"|"inlined"|"kernel"}} Func
+ * @typedef {{name: string, symbol?: string, binary: string, file: string, kind: "called"|"inlined"|"kernel",
+ *            colour: string}} Func
  * @typedef {{process: string, thread: string, program: string, build: string, pid: number, tid: number,
  *            debut: number, side: number}} Lane
  * @typedef {{size: number, parent: Int32Array, func: Int32Array}} Nodes Parents come first, and 0 is the root.

@@ -1,11 +1,8 @@
-// The flame graph. Its root is at the top, where it stays in sight however deep the stacks are.
+// The page's flame graph: emit/stacks/flame.js on a canvas. Its root is at the top, where it stays in sight.
 
 const FRAME_HEIGHT = 18, LEAST_FRAME_WIDTH = 0.75, MOST_FLAME_ROWS = 800;
 
-/**
- * @typedef {{branch: Branch, x: number, width: number}} Box
- * @type {{shown: ?Shown, rows: Box[][], chosen: number[]}} `chosen` is a path.
- */
+/** @type {{shown: ?Shown, rows: Box[][], chosen: number[]}} `chosen` is a path. */
 const flame = {
   shown: null,
   rows: [],
@@ -19,41 +16,23 @@ const nameOrder = new Int32Array(data.functions.length);
     .forEach((func, rank) => nameOrder[func] = rank);
 
 /**
+ * In a comparison a frame is as wide as the mean of its two shares, so that neither side hides the other.
  * @param {Shown} shown
- * @param {Branch} zoomed The frame that fills the width.
- * @returns {Box[][]} By depth.
  */
-const layFlame = remembered((shown, zoomed, width) => {
-  const rows = [], scale = width / zoomed.total;
-  for (let branch = zoomed; branch; branch = branch.above)
-    rows[branch.depth] = [{branch, x: 0, width}];
-  while (rows.length < MOST_FLAME_ROWS) {
-    const row = [];
-    for (let {branch, x} of rows.at(-1)) {
-      for (const below of branchesBelow(shown, branch).sort((a, b) => nameOrder[a.func] - nameOrder[b.func])) {
-        if (below.total * scale >= LEAST_FRAME_WIDTH)
-          row.push({branch: below, x, width: below.total * scale});
-        x += below.total * scale;
-      }
-    }
-    if (!row.length)
-      break;
-    rows.push(row);
-  }
-  return rows;
+const flameTree = remembered((shown, widths) => {
+  const partOf = (side, isLeftOut) => side?.weight && !isLeftOut ? 1 / side.weight : 0;
+  const now = partOf(shown.now, shown.base && widths === "baseline"), base = partOf(shown.base, widths === "selection");
+  return {
+    below: branch => branchesBelow(shown, branch),
+    sizeOf: branch => branch.total * now + branch.baseTotal * base,
+    order: (a, b) => nameOrder[a.func] - nameOrder[b.func]
+  };
 });
+const flameRows = remembered(layFlame);
 
-/** By function: warm for called code, teal for inlined, blue for the kernel's and grey for what has no name. */
-const frameColours = remembered(dark => data.functions.map(({name, kind}) => {
-  let hash = 0;
-  for (let i = 0; i < name.length; i++)
-    hash = (hash * 31 + name.charCodeAt(i)) % 1009;
-  const [hue, range, saturation] = kind === "kernel"    ? [205, 20, 70]
-                                   : name[0] === "["    ? [30, 10, 8]
-                                   : kind === "inlined" ? [160, 25, 45]
-                                                        : [14, 32, 88];
-  return `hsl(${hue + hash % range} ${saturation * (dark ? 0.62 : 1)}% ${(dark ? 30 : 72) + hash % 7}%)`;
-}));
+const darkened = (_, hue, saturation, lightness) => `${hue},${saturation * 0.62}%,${lightness / 2 - 2}%`;
+const frameColours = remembered(
+    dark => data.functions.map(({colour}) => dark ? colour.replace(/(\d+),(\d+)%,(\d+)%/, darkened) : colour));
 
 /**
  * Red grew and blue shrank, the more so the larger a part of the frame the change is.
@@ -75,25 +54,26 @@ const branchName = branch => data.functions[branch.func]?.name ?? "all";
 function drawFlame(shown) {
   const width = byId("flame-view").clientWidth, root = flameRoot(shown, Boolean(state.up)), dark = isDark();
   let zoomed = followPath(shown, root, state.frame.map(key => functionByKey.get(key)));
-  while (!zoomed.total && zoomed.above)
+  const tree = flameTree(shown, state.widths);
+  while (!tree.sizeOf(zoomed) && zoomed.above)
     zoomed = zoomed.above;
-  Object.assign(flame, {shown, root, rows: layFlame(shown, zoomed, width)});
-  const pen = freshCanvas(byId("flame"), width, flame.rows.length * FRAME_HEIGHT + 2), chosen = chosenBox()?.branch;
+  Object.assign(flame, {shown, root, rows: flameRows(zoomed, tree, width, LEAST_FRAME_WIDTH, MOST_FLAME_ROWS)});
+  const pen = freshCanvas(byId("flame"), width, flame.rows.length * FRAME_HEIGHT + 2), chosen = chosenBox()?.frame;
   const matches = matchingFunctions(state.search), colours = frameColours(dark), ink = colour("ink"),
         plain = colour("rule");
   const letter = pen.measureText("abcdefghijklmnopqrstuvwxyz_").width / 27, func = chosenFunction();
-  for (const {branch, x, width: wide} of flame.rows.flat()) {
+  for (const {frame: branch, x, width: wide, isCaller} of flame.rows.flat()) {
     const y = branch.depth * FRAME_HEIGHT + 1;
-    pen.globalAlpha = branch.depth < zoomed.depth || matches && !matches[branch.func] ? 0.4 : 1;
+    pen.globalAlpha = isCaller || matches && !matches[branch.func] ? 0.4 : 1;
     pen.fillStyle = matches?.[branch.func] ? (dark ? "#7447c2" : "#cdb0ff")
                     : shown.base           ? changeColour(branch, shown, dark)
                                            : colours[branch.func] ?? plain;
     pen.fillRect(x, y, wide > 2 ? wide - 1 : wide, FRAME_HEIGHT - 1);
     pen.globalAlpha = 1;
-    if (wide > 4 * letter) {
-      const name = branchName(branch), room = Math.floor((wide - 8) / letter);
+    const label = frameLabel(branchName(branch), wide, letter);
+    if (label) {
       pen.fillStyle = ink;
-      pen.fillText(name.length > room ? name.slice(0, room - 1) + "…" : name, x + 4, y + FRAME_HEIGHT / 2, wide - 7);
+      pen.fillText(label, x + 3, y + FRAME_HEIGHT / 2, wide - 5);
     }
     if (func >= 0 && branch.func === func) {
       Object.assign(pen, {strokeStyle: ink, lineWidth: branch === chosen ? 2 : 0.75});
@@ -108,8 +88,8 @@ function drawFlame(shown) {
  */
 function chosenBox() {
   const func = chosenFunction(), branch = followPath(flame.shown, flame.root, flame.chosen);
-  const boxes = flame.rows.flat().filter(box => box.branch.func === func);
-  return boxes.find(box => box.branch === branch) ?? boxes.sort((a, b) => b.width - a.width)[0];
+  const boxes = flame.rows.flat().filter(box => box.frame.func === func);
+  return boxes.find(box => box.frame === branch) ?? boxes.sort((a, b) => b.width - a.width)[0];
 }
 
 /**
@@ -123,29 +103,28 @@ function boxUnder(event) {
 
 /** @param {Box|undefined} box */
 function chooseBox(box) {
-  flame.chosen = box ? pathTo(box.branch) : [];
-  update({func: data.functions[box?.branch.func]?.key ?? ""}, "replace");
+  flame.chosen = box ? pathTo(box.frame) : [];
+  update({func: data.functions[box?.frame.func]?.key ?? ""}, "replace");
 }
 
-const zoomToBox = box => update({frame: box ? pathTo(box.branch).map(func => data.functions[func].key) : []});
+const zoomToBox = box => update({frame: box ? pathTo(box.frame).map(func => data.functions[func].key) : []});
 
 /** @param {KeyboardEvent} event */
 function moveInFlame(event) {
-  const box = chosenBox() ?? flame.rows[0][0], depth = box.branch.depth, row = flame.rows[depth];
+  const box = chosenBox() ?? flame.rows[0][0], depth = box.frame.depth, row = flame.rows[depth];
   const candidates = {
     ArrowLeft: [row[row.indexOf(box) - 1]],
     ArrowRight: [row[row.indexOf(box) + 1]],
-    ArrowUp: flame.rows[depth - 1]?.filter(other => other.branch === box.branch.above) ?? [],
+    ArrowUp: flame.rows[depth - 1]?.filter(other => other.frame === box.frame.above) ?? [],
     ArrowDown:
-        flame.rows[depth + 1]?.filter(other => other.branch.above === box.branch).sort((a, b) => b.width - a.width) ??
-            [],
+        flame.rows[depth + 1]?.filter(other => other.frame.above === box.frame).sort((a, b) => b.width - a.width) ?? [],
   }[event.key];
   if (!candidates && event.key !== " ")
     return;
   event.preventDefault();
   if (!candidates)
     return zoomToBox(box);
-  const next = candidates[0] ?? box, pane = byId("flame-view"), top = next.branch.depth * FRAME_HEIGHT;
+  const next = candidates[0] ?? box, pane = byId("flame-view"), top = next.frame.depth * FRAME_HEIGHT;
   chooseBox(next);
   pane.scrollTop = clamp(pane.scrollTop, top + 2 * FRAME_HEIGHT - pane.clientHeight, top);
 }
@@ -153,7 +132,7 @@ function moveInFlame(event) {
 function startFlame() {
   Object.assign(byId("flame"), {
     onmousemove(event) {
-      const branch = boxUnder(event)?.branch, func = data.functions[branch?.func];
+      const branch = boxUnder(event)?.frame, func = data.functions[branch?.func];
       showTip(event,
               branch ? [branchName(branch), ...figureLines(branch, flame.shown), func ? whereIs(func) : ""] : []);
     },

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "emit/page/page_listings.h"
+#include "emit/stacks/flame_svg.h"
 
 enum {
     LEAST_TICK_NS = 1000,
@@ -49,6 +50,8 @@ static void write_functions(const struct page_model *model, struct json_object *
         json_set_text(object, "binary", facts->binary);
         json_set_text(object, "file", facts->file);
         json_set_text(object, "kind", facts->in_kernel ? "kernel" : facts->is_called ? "called" : "inlined");
+        enum frame_kind kind = facts->in_kernel ? FRAME_KERNEL : facts->is_called ? FRAME_PLAIN : FRAME_INLINED;
+        json_set_text(object, "colour", flame_colour(function->name, kind).text);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/base64.h"
 #include "emit/page/page_data.h"
+#include "emit/stacks/flame_svg.h"
 
 #include <zlib.h>
 
@@ -68,9 +69,9 @@ static const char main_js[] = {
 
 /* They become one module, in which each may use those before it as it loads. */
 static const char *const scripts[] = {
-    text_js,          data_js,           state_js,   call_tree_js, selection_js, branches_js,
-    timeline_rows_js, timeline_js,       flame_js,   columns_js,   tree_view_js, function_table_js,
-    listing_index_js, listing_arrows_js, listing_js, toolbar_js,   main_js};
+    flame_script,      text_js,          data_js,           state_js,   call_tree_js, selection_js,
+    branches_js,       timeline_rows_js, timeline_js,       flame_js,   columns_js,   tree_view_js,
+    function_table_js, listing_index_js, listing_arrows_js, listing_js, toolbar_js,   main_js};
 
 /* In base64, no name and no source line can end the element. */
 static void write_data(const struct page_model *model, struct buffer *page)

@@ -121,18 +121,7 @@ function currentWeights() {
  */
 const amountText = (weight, {unit}) => unit === "ns" ? duration(weight) : count(weight);
 
-/**
- * A regular expression, with case only if it has a capital; or else plain text.
- * @returns {?RegExp}
- */
-const searchPattern = remembered(query => {
-  const flags = /\p{Lu}/u.test(query) ? "" : "i", plain = query.replace(/[^\w\s]/g, "\\$&");
-  try {
-    return query ? new RegExp(`${plain}|${query}`, flags) : null;
-  } catch {
-    return new RegExp(plain, flags);
-  }
-});
+const searchPattern = remembered(patternOf);
 
 /** @returns {?Uint8Array} By function. */
 const matchingFunctions = remembered(query => {

@@ -23,6 +23,7 @@ const DEFAULTS = {
   up: "",
   sort: "",
   colour: "total-change",
+  widths: "both",
   // The chosen function, the frame that fills the flame graph, and the place in the listings.
   func: "",
   frame: [],

@@ -53,24 +53,10 @@ function filtersInForce({base}) {
 }
 
 /**
- * Frames are as wide as they are in the selection, so some of the baseline's have no width.
- * @param {Shown} shown
- */
-const undrawnNotice = remembered(({tree, now, base}) => {
-  let weight = 0;
-  for (let node = 1; node < tree.size; node++)
-    if (!now.byNode.total[node])
-      weight += base.byNode.self[node];
-  const share = percent(weight, base.weight);
-  return weight ? `${share} of the baseline is in stacks that only it has. The call tree shows them.` : "";
-});
-
-/**
  * @param {Shown} shown
  * @returns {string[]}
  */
-function notices(shown) {
-  const {now, base, isAbsolute} = shown;
+function notices({now, base, isAbsolute}) {
   const few = (selection, name) => {
     const kept = Math.ceil(selection.count / data.thinning);
     if (kept >= FEW_SAMPLES || !data.sampleCount || state.time === "off-cpu" && kept)
@@ -89,7 +75,6 @@ function notices(shown) {
              : "",
     few(now, "selection"),
     base ? few(base, "baseline") : "",
-    base && state.view === "flame" ? undrawnNotice(shown) : "",
     data.thinning > 1 ? `Thinned to one sample in ${count(data.thinning)}. ` +
                             "The timeline's rows keep their totals; the figures of functions are estimates."
                       : "",
@@ -114,14 +99,14 @@ function drawBars(shown) {
   const {now, base} = shown;
   byId("amount").textContent = selectionText(now);
   Object.assign(byId("amount").dataset, {weight: now.weight, samples: now.count});
-  for (const id of ["time", "by", "from", "to", "search", "colour"])
+  for (const id of ["time", "by", "from", "to", "search", "colour", "widths"])
     if (byId(id).value !== state[id])
       byId(id).value = state[id];
   byId("releases").value =
       releases.findIndex(({row, before}) => String(state.rows) === row.key && String(state.baseRows) === before.key);
   byId("up").checked = Boolean(state.up);
   byId("up-label").hidden = !["flame", "tree"].includes(state.view);
-  byId("colour").hidden = !base || state.view !== "flame";
+  byId("colour").hidden = byId("widths").hidden = !base || state.view !== "flame";
   byId("zoom").hidden = !state.from && !state.to;
   byId("fold-timeline").ariaExpanded = String(!state.folded);
   byId("chips").replaceChildren(...filtersInForce(shown).map(
@@ -136,8 +121,9 @@ function drawBars(shown) {
     byId(tab.dataset.view + "-view").hidden = tab.dataset.view !== state.view;
   }
   if (state.view !== "code") {
-    const matched = matchingStacks(shown, matchingFunctions(state.search)).now.byNode.total[0];
-    byId("found").textContent = state.search ? `${percent(matched, now.weight)} matched` : "";
+    const matches = matchingFunctions(state.search);
+    byId("found").textContent =
+        matches ? `${percent(matchedWeight(shown.tree, now.byNode.total, matches), now.weight)} matched` : "";
   }
 }
 
@@ -168,7 +154,7 @@ function startBars() {
   for (const id of ["by", "bounds", "set-base", "fold-timeline"])
     byId(id).hidden = !hasTimes;
   byId("bounds").classList.toggle("dates", isStore);
-  for (const id of ["time", "by", "from", "to", "colour"])
+  for (const id of ["time", "by", "from", "to", "colour", "widths"])
     byId(id).onchange = ({target}) => update({[id]: target.value.trim()});
   byId("search").oninput = ({target}) => update({search: target.value}, "replace");
   for (const tab of byId("tabs").children)

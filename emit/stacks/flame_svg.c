@@ -4,10 +4,14 @@
 #include "emit/text/json.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
-static const char script[] = {
+const char flame_script[] = {
 #include "emit/stacks/flame.js.inc"
+};
+static const char script[] = {
+#include "emit/stacks/flame_svg.js.inc"
 };
 static const char style[] = {
 #include "emit/stacks/flame.css.inc"
@@ -81,30 +85,49 @@ static bool is_drawn(const struct picture *picture, const struct flame_node *nod
     return !node->depth || (is_kept(picture, node) && (double)node->total[FLAME_SHOWN] >= picture->least_drawn);
 }
 
-static int colour_of(const struct picture *picture, const struct flame_node *node)
+static int shade_of(const char *name, enum frame_kind kind)
 {
-    const struct flame_label *label = flame_graph_label(picture->graph, node);
-    if (!picture->graph->has_base)
-        return (int)(label->kind * SHADES + hash_bytes(label->name, strlen(label->name)) % SHADES);
-    return SHADES + (int)lround((double)SHADES * change_of(node->self) / picture->greatest_change);
+    bool has_no_name = kind == FRAME_PLAIN && name[0] == '[';
+    return (int)(has_no_name ? FRAME_GROUP : kind) * SHADES + (int)(hash_bytes(name, strlen(name)) % SHADES);
 }
 
-static void write_style(const struct picture *picture)
+static struct colour_text text_of_shade(int shade)
 {
     static const struct {
         int hue, hue_step, saturation;
     } kinds[] = {
         [FRAME_PLAIN] = {8, 4, 90}, [FRAME_INLINED] = {160, 3, 52}, [FRAME_KERNEL] = {215, 3, 80}, [FRAME_GROUP] = {0}};
+    int kind = shade / SHADES;
+    struct colour_text colour;
+    snprintf(colour.text, sizeof colour.text, "hsl(%d,%d%%,%d%%)",
+             kinds[kind].hue + kinds[kind].hue_step * (shade % SHADES), kinds[kind].saturation,
+             (kind ? 74 : 63) + shade % 3 * 2);
+    return colour;
+}
+
+struct colour_text flame_colour(const char *name, enum frame_kind kind)
+{
+    return text_of_shade(shade_of(name, kind));
+}
+
+static int colour_of(const struct picture *picture, const struct flame_node *node)
+{
+    const struct flame_label *label = flame_graph_label(picture->graph, node);
+    if (!picture->graph->has_base)
+        return shade_of(label->name, (enum frame_kind)label->kind);
+    return SHADES + (int)lround((double)SHADES * change_of(node->self) / picture->greatest_change);
+}
+
+static void write_style(const struct picture *picture)
+{
     struct buffer *svg = picture->svg;
     buffer_format(svg, "<style><![CDATA[\n%s", style);
     for (int i = 0; picture->graph->has_base && i <= 2 * SHADES; i++) {
         int pale = 240 - 16 * abs(i - SHADES);
         buffer_format(svg, ".c%d{fill:rgb(%d,%d,%d)}\n", i, i > SHADES ? 255 : pale, pale, i < SHADES ? 255 : pale);
     }
-    for (int i = 0; !picture->graph->has_base && i < SHADES * (int)COUNT_OF(kinds); i++)
-        buffer_format(svg, ".c%d{fill:hsl(%d,%d%%,%d%%)}\n", i,
-                      kinds[i / SHADES].hue + kinds[i / SHADES].hue_step * (i % SHADES), kinds[i / SHADES].saturation,
-                      (i / SHADES ? 74 : 63) + i % 3 * 2);
+    for (int i = 0; !picture->graph->has_base && i < SHADES * (FRAME_GROUP + 1); i++)
+        buffer_format(svg, ".c%d{fill:%s}\n", i, text_of_shade(i).text);
     buffer_text(svg, "]]></style>\n");
 }
 
@@ -173,11 +196,12 @@ static void write_frame(const struct picture *picture, const struct flame_node *
     buffer_text(svg, "</g>\n");
 }
 
-/* The script's numbers for each frame: depth, label, colour, the gap before it, total, self, and the base's two. */
-static void write_numbers(const struct picture *picture, const struct flame_node *node, size_t label, fine_weight gap,
-                          struct buffer *numbers)
+/* The script's numbers for each frame: how far back its parent is, label, colour, the gap before it, total, self, and
+ * the base's two. */
+static void write_numbers(const struct picture *picture, const struct flame_node *node, size_t distance, size_t label,
+                          fine_weight gap, struct buffer *numbers)
 {
-    buffer_format(numbers, "%s%u,%zu,%d", node->depth ? ",\n" : "", node->depth, label, colour_of(picture, node));
+    buffer_format(numbers, "%s%zu,%zu,%d", node->depth ? ",\n" : "", distance, label, colour_of(picture, node));
     fine_weight weights[] = {gap, node->total[FLAME_SHOWN], node->self[FLAME_SHOWN], node->total[FLAME_BASE],
                              node->self[FLAME_BASE]};
     for (size_t i = 0; i < COUNT_OF(weights) - (picture->graph->has_base ? 0 : 2); i++) {
@@ -206,17 +230,19 @@ static void write_frames(const struct picture *picture)
     CLEANUP(interner_deinit) struct interner used = {0};
     struct row {
         fine_weight next, gap;
+        size_t parent; /* among those that are kept */
     };
+    size_t kept = 0;
     AUTO_FREE struct row *rows = memory_zeroed(picture->graph->nodes.count + 1, sizeof *rows);
     buffer_text(svg, "<g id=\"frames\">\n");
     VECTOR_EACH(node, &picture->graph->nodes) {
         struct row *row = &rows[node->depth];
-        row[1] = (struct row){.next = row->next};
+        row[1] = (struct row){.next = row->next, .parent = kept};
         if (is_drawn(picture, node))
             write_frame(picture, node, (double)row->next);
         if (is_kept(picture, node))
-            write_numbers(picture, node, write_label(&used, flame_graph_label(picture->graph, node), &labels), row->gap,
-                          &numbers);
+            write_numbers(picture, node, kept++ - row->parent,
+                          write_label(&used, flame_graph_label(picture->graph, node), &labels), row->gap, &numbers);
         row->gap = is_kept(picture, node) ? 0 : row->gap + node->total[FLAME_SHOWN];
         row->next += node->total[FLAME_SHOWN];
     }
@@ -243,7 +269,8 @@ static void write_script(const struct picture *picture)
     json_set_count(settings, "hasBase", picture->graph->has_base);
     buffer_text(svg, "</metadata>\n<metadata id=\"settings\">");
     json_finish_for_page(settings, svg);
-    buffer_format(svg, "</metadata>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
+    buffer_format(svg, "</metadata>\n<script><![CDATA[\n\"use strict\";\n{\n%s%s}\n]]></script>\n</svg>\n",
+                  flame_script, script);
 }
 
 void flame_svg_write(const struct flame_graph *graph, const struct flame_svg_options *options, struct buffer *svg)

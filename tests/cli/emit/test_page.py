@@ -418,14 +418,48 @@ def test_the_page_says_how_to_get_names(blank, tmp_path):
     assert hints == ["100.0%", "baseline: 100.0%"]
 
 
-def test_the_flame_graph_says_how_much_only_the_baseline_has(blank, tmp_path):
-    (tmp_path / "old").write_text("main;kept 600\nmain 100\nmain;gone;kept 300\n")
-    (tmp_path / "new").write_text("main;kept 600\n")
+def flame_row(page, depth, points=20):
+    """The name and colour at even steps along a row of the flame graph."""
+    script = """
+    const canvas = document.getElementById("flame"), [y, points] = arguments;
+    return Array.from({length: points}, (_, i) => {
+      const x = Math.round((i + 0.5) / points * canvas.width);
+      canvas.onmousemove({offsetX: x, offsetY: y, clientX: 0, clientY: 0});
+      return [document.getElementById("tip").firstChild?.textContent, [...canvas.getContext("2d").getImageData(x, y, 1, 1).data].slice(0, 3)];
+    });"""
+    return page.driver.execute_script(script, 18 * depth + 2, points)
+
+
+def test_the_flame_graph_shows_a_caller_that_vanished(blank, tmp_path):
+    def names(depth):
+        return [name for name, _ in flame_row(blank, depth)]
+
+    (tmp_path / "old").write_text("main;kept 600\nmain;gone;kept 400\n")
+    (tmp_path / "new").write_text("main;kept 400\nmain;new;kept 100\n")
     blank.view("--diff", tmp_path / "old", tmp_path / "new")
-    assert blank.texts("#notices li") == ["30.0% of the baseline is in stacks that only it has. The call tree shows them."]
-    blank.press("2")
     assert not blank.texts("#notices li")
-    assert ("gone", 300) in blank.figures("#tree-view", "total-base")
+    assert names(2) == ["gone"] * 4 + ["kept"] * 14 + ["new"] * 2
+    colours = dict(flame_row(blank, 2))
+    assert colours["gone"][2] > colours["gone"][0] + 100 and colours["new"][0] > colours["new"][2] + 100
+    blank.press(Keys.DOWN, Keys.DOWN, Keys.LEFT, " ")
+    assert names(2) == ["gone"] * 20 and names(3) == ["kept"] * 20
+    blank.find("#widths [value=selection]").click()
+    assert names(2) == ["kept"] * 16 + ["new"] * 4
+    blank.find("#chips button:last-child").click()
+    blank.find("#widths [value=baseline]").click()
+    blank.reload()
+    assert names(2) == ["gone"] * 8 + ["kept"] * 12
+
+
+def test_a_function_has_one_colour_in_the_page_and_the_svg(blank, tmp_path):
+    names = ["[libz.so]", "draw", "lex_[i]", "parse", "sys_write_[k]"]
+    (tmp_path / "folded").write_text("".join(f"{name} 100\n" for name in names))
+    blank.view(tmp_path / "folded", fragment="theme=light")
+    in_page = [f"rgb{tuple(colour)}" for _, colour in flame_row(blank, 1, len(names))]
+    hotfeed("flame", "-o", tmp_path / "graph.svg", tmp_path / "folded")
+    blank.driver.get((tmp_path / "graph.svg").as_uri())
+    assert blank.each("#frames rect", "getComputedStyle(it).fill")[1:] == in_page
+    assert len(set(in_page)) >= 4
 
 
 def test_a_deep_comparison_shows_its_names_in_a_narrow_window(blank, tmp_path):
@@ -458,6 +492,8 @@ def test_the_flame_graph_by_keyboard_and_mouse(stacks):
     assert stacks.state("func") == "read"
     stacks.press("/", "vis.t")
     assert stacks.texts("#found") == ["35.3% matched"]
+    stacks.press(Keys.BACKSPACE * 5, "[broken stack]")
+    assert stacks.texts("#found") == ["0.0% matched"]
 
 
 def test_trees_focus_hide_drop_and_search(stacks):

@@ -2,10 +2,18 @@
 
 /**
  * @typedef {{self: number, total: number, baseSelf: number, baseTotal: number}} Figures
- * @typedef {Figures & {func: number, above: ?Branch, depth: number, node: number, stacks: ?number[],
+ * @typedef {{leaf: Int32Array, node: Int32Array, next: Int32Array}} Stacks
+ *   Lists of stacks, linked by `next` and ended by 0. Each has come from its `leaf` as far as its `node`.
+ * @typedef {Figures & {func: number, above: ?Branch, depth: number, node: number, stacks: ?Stacks, first: number,
  *                      below: ?Branch[]}} Branch
- *   Top-down it has a `node`. Bottom-up it has `stacks`: pairs of a leaf and of the node that comes next.
+ *   Top-down it has a `node`. Bottom-up it has a list of `stacks` from `first` on, until it deals them to those below.
  */
+
+/** @returns {Branch} */
+function newBranch(func, above, node, stacks) {
+  const depth = above ? above.depth + 1 : 0;
+  return {func, above, depth, self: 0, total: 0, baseSelf: 0, baseTotal: 0, node, stacks, first: 0, below: null};
+}
 
 /**
  * @param {Shown} shown
@@ -13,23 +21,28 @@
  * @returns {Branch}
  */
 function rootBranch({tree, now, base}, isUp) {
-  const root = {
-    func: -1,
-    above: null,
-    depth: 0,
-    self: 0,
-    total: now.byNode.total[0],
-    baseSelf: 0,
-    baseTotal: base?.byNode.total[0] ?? 0,
-    node: 0,
-    stacks: isUp ? [] : null,
-    below: null
-  };
-  const self = now.byNode.self, baseSelf = base ? base.byNode.self : self;
-  for (let node = 1; isUp && node < tree.size; node++)
-    if (self[node] || baseSelf[node])
-      root.stacks.push(node, node);
+  const column = () => new Int32Array(data.siteCount + 1);
+  const root = newBranch(-1, null, 0, isUp ? {leaf: column(), node: column(), next: column()} : null);
+  root.total = now.byNode.total[0];
+  root.baseTotal = base?.byNode.total[0] ?? 0;
+  if (isUp)
+    root.first = listStacks(root.stacks, tree.size, now.byNode.self, (base ?? now).byNode.self);
   return root;
+}
+
+/**
+ * @param {Stacks} stacks
+ * @returns {number} The first.
+ */
+function listStacks({leaf, node, next}, size, self, baseSelf) {
+  let first = 0;
+  for (let each = 1; each < size; each++) {
+    if (self[each] || baseSelf[each]) {
+      next[first + 1] = first++;
+      leaf[first] = node[first] = each;
+    }
+  }
+  return first;
 }
 
 /**
@@ -40,56 +53,47 @@ function rootBranch({tree, now, base}, isUp) {
 function calleesBelow({tree, now, base}, above) {
   const below = [];
   for (let node = tree.firstChild[above.node]; node; node = tree.nextSibling[node]) {
-    const total = now.byNode.total[node], baseTotal = base ? base.byNode.total[node] : 0;
-    if (total || baseTotal)
-      below.push({
-        func: tree.func[node],
-        above,
-        depth: above.depth + 1,
-        self: now.byNode.self[node],
-        total,
-        baseSelf: base ? base.byNode.self[node] : 0,
-        baseTotal,
-        node,
-        stacks: null,
-        below: null
-      });
+    if (!now.byNode.total[node] && !base?.byNode.total[node])
+      continue;
+    const branch = newBranch(tree.func[node], above, node, null);
+    branch.self = now.byNode.self[node];
+    branch.total = now.byNode.total[node];
+    branch.baseSelf = base ? base.byNode.self[node] : 0;
+    branch.baseTotal = base ? base.byNode.total[node] : 0;
+    below.push(branch);
   }
   return below;
 }
+
+/** Is all null between calls of callersBelow. */
+const callerByFunction = data.functions.map(() => null);
 
 /**
  * @param {Shown} shown
  * @param {Branch} above
  * @returns {Branch[]}
  */
-function callersBelow({tree, now, base}, above) {
-  const byFunction = new Map(), stacks = above.stacks;
-  for (let i = 0; i < stacks.length; i += 2) {
-    const leaf = stacks[i], node = stacks[i + 1], func = tree.func[node];
-    if (!node)
+function callersBelow({tree: {func, parent}, now, base}, above) {
+  const below = [], {leaf, node, next} = above.stacks, self = now.byNode.self, baseSelf = base?.byNode.self;
+  for (let stack = above.first, following; stack; stack = following) {
+    following = next[stack];
+    if (!node[stack])
       continue;
-    let branch = byFunction.get(func);
-    if (!branch)
-      byFunction.set(func, branch = {
-        func,
-        above,
-        depth: above.depth + 1,
-        self: 0,
-        total: 0,
-        baseSelf: 0,
-        baseTotal: 0,
-        node: 0,
-        stacks: [],
-        below: null
-      });
-    branch.total += now.byNode.self[leaf];
-    branch.baseTotal += base ? base.byNode.self[leaf] : 0;
-    branch.stacks.push(leaf, tree.parent[node]);
+    const caller = func[node[stack]];
+    if (!callerByFunction[caller])
+      below.push(callerByFunction[caller] = newBranch(caller, above, 0, above.stacks));
+    const branch = callerByFunction[caller];
+    branch.total += self[leaf[stack]];
+    branch.baseTotal += base ? baseSelf[leaf[stack]] : 0;
+    node[stack] = parent[node[stack]];
+    next[stack] = branch.first;
+    branch.first = stack;
   }
-  const below = [...byFunction.values()];
-  for (const branch of above.depth ? [] : below)
-    Object.assign(branch, {self: branch.total, baseSelf: branch.baseTotal});
+  for (const branch of below) {
+    callerByFunction[branch.func] = null;
+    branch.self = above.depth ? 0 : branch.total;
+    branch.baseSelf = above.depth ? 0 : branch.baseTotal;
+  }
   return below;
 }
 
@@ -105,8 +109,15 @@ const branchesBelow = (shown, branch) => branch.below ??= (branch.stacks ? calle
  * @param {Shown} shown
  * @param {Branch} branch
  */
-const hasBranches = (shown, branch) => branch.stacks ? branch.stacks.some((node, i) => i % 2 && node)
-                                                     : branch.total > branch.self || branch.baseTotal > branch.baseSelf;
+function hasBranches(shown, {below, stacks, first, self, total, baseSelf, baseTotal}) {
+  if (below)
+    return below.length > 0;
+  if (!stacks)
+    return total > self || baseTotal > baseSelf;
+  while (first && !stacks.node[first])
+    first = stacks.next[first];
+  return first > 0;
+}
 
 /**
  * @param {Branch} branch

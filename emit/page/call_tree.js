@@ -116,10 +116,8 @@ function sumsByFunction({size, func, isOutermost}, byNode) {
   const self = new Float64Array(data.functions.length), total = self.slice();
   const nodeSelf = byNode.self, nodeTotal = byNode.total;
   for (let node = 1; node < size; node++) {
-    if (nodeTotal[node]) {
-      self[func[node]] += nodeSelf[node];
-      total[func[node]] += nodeTotal[node] * isOutermost[node];
-    }
+    self[func[node]] += nodeSelf[node];
+    total[func[node]] += nodeTotal[node] * isOutermost[node];
   }
   return {self, total};
 }
@@ -135,7 +133,7 @@ const onlyFunction = remembered(wanted => Uint8Array.from(data.functions, (_, fu
  * @returns {{callers: Float64Array, callees: Float64Array}}
  */
 function neighboursOf(tree, byNode, wanted) {
-  const {size, parent, func, isOutermost} = tree, total = byNode.total;
+  const {parent, func, firstChild, nextSibling, isOutermost} = tree, total = byNode.total;
   const callers = new Float64Array(data.functions.length), callees = callers.slice();
   const isRepeat = node => {
     for (let above = parent[node]; above && !isOutermost[node]; above = parent[above])
@@ -143,14 +141,12 @@ function neighboursOf(tree, byNode, wanted) {
         return true;
     return false;
   };
-  for (let node = 1; node < size; node++) {
-    const caller = func[parent[node]];
-    if (!total[node] || caller < 0 || func[node] !== wanted && caller !== wanted || isRepeat(node))
-      continue;
-    if (func[node] === wanted)
-      callers[caller] += total[node];
-    if (caller === wanted)
-      callees[func[node]] += total[node];
+  for (let node = func.indexOf(wanted); node >= 0; node = func.indexOf(wanted, node + 1)) {
+    if (parent[node] && total[node] && !isRepeat(node))
+      callers[func[parent[node]]] += total[node];
+    for (let child = firstChild[node]; child; child = nextSibling[child])
+      if (total[child] && !isRepeat(child))
+        callees[func[child]] += total[child];
   }
   return {callers, callees};
 }

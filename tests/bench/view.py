@@ -17,21 +17,38 @@ from perf_data import SOFTWARE, Event, PerfData
 
 FUNCTIONS, CALLEES, THREADS, PROCESS = 5000, 12, 16, 4_500_000
 MOST_MB, MOST_OPEN_MS, MOST_DRAG_MS = 20, 3000, 200
-VIEWS = {"flame graph": "view=flame", "call tree": "view=tree", "functions": "view=functions",
-         "bottom-up flame graph": "view=flame&up=1", "comparing two ranges": "view=flame&base=part&baseTo=20"}
-# A task that is queued during a frame runs after that frame has been painted.
-AFTER_FRAME = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now() - start)));"
+VIEWS = {"flame graph": "view=flame", "bottom-up flame graph": "view=flame&up=1",
+         "flame graph of two ranges": "view=flame&base=part&baseTo=20",
+         "call tree": "view=tree", "bottom-up call tree": "view=tree&up=1",
+         "functions": "view=functions", "functions of two ranges": "view=functions&base=part&baseTo=20"}
+# Element Timing tells when the frame that holds a new piece of text was presented, which is after all its painting.
+CLOCK = """
+window.presented = () => new Promise(resolve => {
+  const mark = Object.assign(document.createElement("div"), {textContent: "now", style: "position: fixed; top: 0"});
+  mark.setAttribute("elementtiming", "mark");
+  new PerformanceObserver((entries, observer) => {
+    observer.disconnect();
+    mark.remove();
+    resolve(entries.getEntries()[0].renderTime);
+  }).observe({type: "element"});
+  document.body.append(mark);
+});
+window.opened = new Promise(resolve => new MutationObserver((_, observer) => {
+  if (document.body?.classList.contains("ready")) {
+    observer.disconnect();
+    resolve(presented());
+  }
+}).observe(document, {subtree: true, attributeFilter: ["class"]}));
+"""
 DRAG = """
 const plot = document.getElementById("plot"), box = plot.getBoundingClientRect(), [from, to] = arguments[0];
 const at = share => ({clientX: box.left + share * box.width, clientY: box.top + 30, pointerId: 1, button: 0});
 plot.onpointerdown(at(from));
 const start = performance.now();
 plot.onpointermove(at(to));
-const afterFrame = then => requestAnimationFrame(() => setTimeout(then));
-afterFrame(() => {
-  const spent = performance.now() - start;
+presented().then(end => {
   plot.onpointerup(at(to));
-  afterFrame(() => arguments[1](spent));
+  presented().then(() => arguments[1](end - start));
 });
 """
 
@@ -77,7 +94,7 @@ def measure(driver, address: str, samples: int, rounds: int) -> tuple[list[float
     for _ in range(rounds):
         driver.get("about:blank")
         open_page(driver, address)
-        opens.append(driver.execute_async_script("const start = 0;" + AFTER_FRAME))
+        opens.append(driver.execute_async_script("opened.then(arguments[0])"))
     selected = "return +document.getElementById('amount').dataset.samples"
     if driver.execute_script(selected) != samples:
         raise Failure(f"the page has {driver.execute_script(selected)} samples, not {samples}")
@@ -103,6 +120,7 @@ def main() -> int:
         writing = timed(options.hotfeed, "view", "--symfs", folder, "-o", page, data)
         megabytes = page.stat().st_size / 1e6
         with chromium() as driver:
+            driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": CLOCK})
             results = {name: measure(driver, f"{page.resolve().as_uri()}#{fragment}", options.samples, options.rounds)
                        for name, fragment in VIEWS.items()}
     table.show(f"{megabytes:.1f} MB (at most {MOST_MB}, aim 5), written in {writing.wall:.1f} s",

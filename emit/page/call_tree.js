@@ -1,9 +1,8 @@
 // The tree of all stacks, as focus, hide and drop shape it, and sums over it.
 
 /**
- * @typedef {Nodes & {firstChild: Int32Array, nextSibling: Int32Array, isOutermost: Uint8Array,
- *                    nodeOf: ?Int32Array}} Tree
- *   `isOutermost` marks a function's first call in a stack. `nodeOf` takes the page's nodes to these, or to -1.
+ * @typedef {Nodes & {firstChild: Int32Array, nextSibling: Int32Array, nodeOf: ?Int32Array}} Tree
+ *   `nodeOf` takes the page's nodes to these, or to -1.
  * @typedef {{self: Float64Array, total: Float64Array}} Sums By node or by function.
  */
 
@@ -13,12 +12,20 @@
  * @returns {Tree}
  */
 function linkTree({size, parent, func}, nodeOf) {
-  const firstChild = new Int32Array(size), nextSibling = new Int32Array(size), isOutermost = new Uint8Array(size);
+  const firstChild = new Int32Array(size), nextSibling = new Int32Array(size);
   for (let node = size - 1; node > 0; node--) {
     nextSibling[node] = firstChild[parent[node]];
     firstChild[parent[node]] = node;
   }
-  const open = new Int32Array(data.functions.length);
+  return {size, parent, func, firstChild, nextSibling, nodeOf};
+}
+
+/**
+ * Marks a function's first call in a stack.
+ * @type {(tree: Tree) => Uint8Array}
+ */
+const outermostNodes = remembered(({size, parent, func, firstChild, nextSibling}) => {
+  const open = new Int32Array(data.functions.length), isOutermost = new Uint8Array(size);
   for (let node = firstChild[0]; node;) {
     isOutermost[node] = open[func[node]]++ ? 0 : 1;
     let next = firstChild[node];
@@ -28,8 +35,8 @@ function linkTree({size, parent, func}, nodeOf) {
     }
     node = next;
   }
-  return {size, parent, func, firstChild, nextSibling, isOutermost, nodeOf};
-}
+  return isOutermost;
+});
 
 /**
  * Nodes that grow by `child`, which finds or adds one.
@@ -112,7 +119,8 @@ function sumSites(tree, bySite, room) {
  * @param {Sums} byNode
  * @returns {Sums}
  */
-function sumsByFunction({size, func, isOutermost}, byNode) {
+function sumsByFunction(tree, byNode) {
+  const {size, func} = tree, isOutermost = outermostNodes(tree);
   const self = new Float64Array(data.functions.length), total = self.slice();
   const nodeSelf = byNode.self, nodeTotal = byNode.total;
   for (let node = 1; node < size; node++) {
@@ -133,7 +141,7 @@ const onlyFunction = remembered(wanted => Uint8Array.from(data.functions, (_, fu
  * @returns {{callers: Float64Array, callees: Float64Array}}
  */
 function neighboursOf(tree, byNode, wanted) {
-  const {parent, func, firstChild, nextSibling, isOutermost} = tree, total = byNode.total;
+  const {parent, func, firstChild, nextSibling} = tree, isOutermost = outermostNodes(tree), total = byNode.total;
   const callers = new Float64Array(data.functions.length), callees = callers.slice();
   const isRepeat = node => {
     for (let above = parent[node]; above && !isOutermost[node]; above = parent[above])

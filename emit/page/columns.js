@@ -1,6 +1,7 @@
 // The columns and cells that the call tree, the function table and the callers share.
 
 const ROW_HEIGHT = 22; // as in page.css
+const SPARE_ROWS = 2;
 
 /**
  * @typedef {{key: string, label: string, help: string, of: (row: Figures) => number, text: (value: number) => string,
@@ -101,23 +102,24 @@ function functionCell(number, ...before) {
  * @param {(item: T) => HTMLElement} makeLine
  */
 function fillPane(pane, headings, items, makeLine) {
-  const body = element("tbody", {});
+  if (!pane.firstChild)
+    pane.append(element("table", {className: "rows"}, element("thead", {}), element("tbody", {})));
+  const table = pane.firstChild, [head, body] = table.children;
   const spacer = rows => element("tr", {ariaHidden: "true", style: `height: ${rows * ROW_HEIGHT}px`});
-  const fitting = Math.ceil(pane.clientHeight / ROW_HEIGHT) + 8;
+  const fitting = Math.ceil(pane.clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS;
   let drawn = -1;
-  const draw = top => {
-    const first = clamp(Math.floor(top / ROW_HEIGHT) - 4, 0, Math.max(0, items.length - fitting));
+  pane.onscroll = () => {
+    const first = clamp(Math.floor(pane.scrollTop / ROW_HEIGHT) - SPARE_ROWS, 0, Math.max(0, items.length - fitting));
     if (first === drawn)
       return;
     const lines = items.slice(drawn = first, first + fitting).map((item, i) => Object.assign(makeLine(item), {
       ariaRowIndex: first + i + 2
     }));
-    body.replaceChildren(spacer(first), ...lines, spacer(items.length - first - lines.length));
+    patchChildren(body, [spacer(first), ...lines, spacer(items.length - first - lines.length)]);
   };
-  draw(pane.scrollTop);
-  pane.onscroll = () => draw(pane.scrollTop);
-  pane.replaceChildren(element("table", {className: "rows", ariaRowCount: items.length + 1},
-                               element("thead", {}, element("tr", {}, headings)), body));
+  pane.onscroll();
+  patchChildren(head, [element("tr", {}, headings)]);
+  table.ariaRowCount = items.length + 1;
 }
 
 /**

@@ -58,7 +58,7 @@ function drawFlame(shown) {
   while (!tree.sizeOf(zoomed) && zoomed.above)
     zoomed = zoomed.above;
   Object.assign(flame, {shown, root, rows: flameRows(zoomed, tree, width, LEAST_FRAME_WIDTH, MOST_FLAME_ROWS)});
-  const pen = freshCanvas(byId("flame"), width, flame.rows.length * FRAME_HEIGHT + 2), chosen = chosenBox()?.frame;
+  const pen = freshCanvas(byId("flame"), width, flame.rows.length * FRAME_HEIGHT + 2), chosen = state.func && chosenBox()?.frame;
   const matches = matchingFunctions(state.search), colours = frameColours(dark), ink = colour("ink"),
         plain = colour("rule");
   const letter = pen.measureText("abcdefghijklmnopqrstuvwxyz_").width / 27, func = chosenFunction();

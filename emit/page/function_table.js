@@ -66,9 +66,10 @@ function drawFunctionTable(shown) {
   const isRising = state.sort.startsWith("-");
   const sorted =
       columns.find(column => column.key === state.sort.slice(Number(isRising))) ?? columns[shown.base ? 2 : 0];
-  const rows = data.functions.map((_, func) => figuresOf(shown, func))
-                   .filter(row => (row.total || row.baseTotal) && (!matches || matches[row.func]))
-                   .sort((a, b) => (sorted.of(b) - sorted.of(a)) * (isRising ? -1 : 1) || b.total - a.total);
+  const figures = data.functions.map((_, func) => figuresOf(shown, func));
+  const ranks = new Float64Array(figures.map(row => isRising ? -sorted.of(row) : sorted.of(row)));
+  const rows = figures.filter(row => (row.total || row.baseTotal) && (!matches || matches[row.func]))
+                   .sort((a, b) => ranks[b.func] - ranks[a.func] || b.total - a.total);
   const headings = columns.map(column => {
     const sort = column.key === sorted.key && !isRising ? "-" + column.key : column.key;
     const heading = figureHeading(column, element("button", {onclick: () => update({sort})}, column.label,

@@ -50,15 +50,45 @@ function isInRows(lane, rows) {
   return rows.every(row => rows.some(other => kindOf(other) === kindOf(row) && keys.includes(other)));
 }
 
+/** Samples in a block, about. With more than there are sites, its sums are quicker to add than they are. */
+const BLOCK_SAMPLES = Math.max(data.siteCount, 1 << 12);
+
+/** The sums of blocks under one filter, as far as they have been needed. */
+const blockSums = remembered(_filter => []);
+
+/** As addEachSample, but a drag walks only the samples at the ends of its range. No tick is in two blocks. */
+function addSamples(bySite, amount, first, end, lanes, unwanted) {
+  const {tick, weight} = data.samples, blocks = blockSums(`${unwanted} ${lanes}`);
+  const startOf = block => sampleAt(tick[block * BLOCK_SAMPLES] ?? Infinity);
+  let totals = [0, 0, 0];
+  for (let block = Math.floor(first / BLOCK_SAMPLES); startOf(block) < end; block++) {
+    const from = Math.max(first, startOf(block)), to = Math.min(end, startOf(block + 1));
+    let part;
+    if (amount === weight && from < to && from === startOf(block) && to === startOf(block + 1)) {
+      const sums = blocks[block] ??= {bySite: new Float64Array(data.siteCount)};
+      part = sums.totals ??= addEachSample(sums.bySite, amount, from, to, lanes, unwanted);
+      addEach(bySite, sums.bySite);
+    } else {
+      part = addEachSample(bySite, amount, from, to, lanes, unwanted);
+    }
+    totals = totals.map((total, i) => total + part[i]);
+  }
+  return totals;
+}
+
+function addEach(sums, more) {
+  for (let i = 0; i < sums.length; i++)
+    sums[i] += more[i];
+}
+
 /**
- * The loop that a drag waits for.
  * @param {Float64Array} bySite
  * @param {Float64Array} amount By sample.
  * @param {Uint8Array} lanes Those to take.
  * @param {number} unwanted A value of `isOffCpu`, or -1.
  * @returns {number[]} The weight and count of what was taken, and the ticks that hold any.
  */
-function addSamples(bySite, amount, first, end, lanes, unwanted) {
+function addEachSample(bySite, amount, first, end, lanes, unwanted) {
   const {tick, site, lane, weight, count} = data.samples, isOffCpu = data.sites.isOffCpu, totals = new Float64Array(3);
   for (let i = first, last = -1; i < end; i++) {
     if (!lanes[lane[i]] || isOffCpu[site[i]] === unwanted)

@@ -28,6 +28,47 @@ function element(tag, properties, ...children) {
     made.append(child);
   return made;
 }
+
+/**
+ * Gives an element the children that are wanted, but keeps those that it has where it can: the browser takes much longer
+ * to lay out new ones. So a handler must not rely on the element that it was made for.
+ * @param {Element} parent
+ * @param {Node[]} wanted
+ */
+function patchChildren(parent, wanted) {
+  while (parent.childNodes.length > wanted.length)
+    parent.lastChild.remove();
+  let next = parent.firstChild;
+  for (const fresh of wanted) {
+    const old = next;
+    next = old?.nextSibling;
+    if (!old)
+      parent.append(fresh);
+    else if (old.nodeName !== fresh.nodeName)
+      old.replaceWith(fresh);
+    else if (old instanceof Element)
+      patchElement(old, fresh);
+    else if (old.data !== fresh.data)
+      old.data = fresh.data;
+  }
+}
+
+function patchElement(old, fresh) {
+  for (const name of old.getAttributeNames())
+    if (!fresh.hasAttribute(name))
+      old.removeAttribute(name);
+  for (const name of fresh.getAttributeNames())
+    if (old.getAttribute(name) !== fresh.getAttribute(name))
+      old.setAttribute(name, fresh.getAttribute(name));
+  for (const handler of ["onclick", "ondblclick", "onkeydown"])
+    if (old[handler] !== fresh[handler])
+      old[handler] = fresh[handler];
+  const children = [];
+  for (let child = fresh.firstChild; child; child = child.nextSibling)
+    children.push(child);
+  patchChildren(old, children);
+}
+
 const cell = (className, ...children) => element("td", {className}, ...children);
 const link = (href, text) => element("a", {href}, text);
 const count = new Intl.NumberFormat("en-US", {maximumFractionDigits: 0}).format;

@@ -107,7 +107,7 @@ function treeLine(row, columns, isChosen) {
                                       : "▸");
   twisty.style.marginLeft = `calc(${row.branch.depth - 1} * var(--step))`;
   const onclick = event =>
-      void (event.target.closest("a") || chooseTreeRow(row, row.isOpen !== (event.target === twisty)));
+      void (event.target.closest("a") || chooseTreeRow(row, row.isOpen !== (event.target.matches(".twisty"))));
   return element("tr", {
     onclick,
     className: isChosen ? "chosen" : "",

@@ -399,6 +399,21 @@ def test_threads_waits_counters_and_two_ranges(blank, tmp_path):
     assert float(blank.state("from")) == pytest.approx(start - 0.2, abs=0.001)
 
 
+def test_ranges_of_many_samples_equal_the_reports(blank, tmp_path):
+    """The page keeps sums of blocks of about 4,096 samples. Here their ends fall amid samples of one time."""
+    data = PerfData(Event("cpu-clock", SOFTWARE, period=1000))
+    for number in range(3):
+        data.mmap(7, 0x400000 + 0x1000 * number, 0x1000, f"/none/part{number}")
+    start = data.now + SECOND
+    for number in range(14_000):
+        data.sample(7, 0x400000 + 0x1000 * (number % 7 % 3), tid=7 + number % 2, time=start + number // 1000 * SECOND)
+    path = data.write(tmp_path / "perf.data")
+    blank.view(path, fragment="view=functions")
+    for fragment, options in {"from=3&to=13": "--from 3 --to 13", "from=4&to=8": "--from 4 --to 8", "from=1&rows=tid:8": "--from 1 --thread 8"}.items():
+        blank.driver.get(blank.driver.current_url.split("#")[0] + "#view=functions&" + fragment)
+        blank.assert_as_report(*options.split(), path)
+
+
 def test_a_hung_process_opens_at_its_waits(blank, tmp_path):
     data = PerfData(WAITS)
     data.mmap(7, 0x400000, 0x1000, "/none/lock")

@@ -52,8 +52,6 @@ void print_tracer_summary(const struct tracer_summary *summary, bool verbose)
                  100 * share_of(summary->whole_cost, summary->cpu_time), (double)summary->cpu_time / 1e9,
                  100 * summary->budget, (double)summary->paused_time / 1e6, (double)summary->longest_pause / 1e6);
     print_untraced(summary);
-    if (summary->ticks_before_exec)
-        print_detail("dropped: %s tick%s from just before an exec", COUNTED(summary->ticks_before_exec));
     if (!summary->traces && summary->cpu_time)
         print_detail("Where nothing can be traced, --source timer samples more often.");
     if (!verbose)

@@ -97,6 +97,21 @@ struct error *synthesize_kernel_map(const struct synthesizer *synthesizer, const
     return send_record(synthesizer, &record, 0, 0);
 }
 
+struct error *synthesize_mark(const struct synthesizer *synthesizer, pid_t pid, const char *name)
+{
+    struct mmap2_record mapping = {
+        .header = {.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_DATA},
+        .pid = (uint32_t)pid,
+        .tid = (uint32_t)pid,
+        .start = 1,
+        .length = 1,
+    };
+    CLEANUP(buffer_deinit) struct buffer record = {0};
+    buffer_append(&record, &mapping, sizeof mapping);
+    buffer_string(&record, name);
+    return send_record(synthesizer, &record, pid, pid);
+}
+
 struct error *synthesize_loss(const struct synthesizer *synthesizer, uint64_t lost)
 {
     CLEANUP(buffer_deinit) struct buffer record = {0};

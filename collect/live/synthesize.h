@@ -23,5 +23,7 @@ struct synthesizer {
 /* The names of a running process's threads, and its executable mappings. */
 MUST_USE struct error *synthesize_process(struct synthesizer *synthesizer, pid_t pid);
 MUST_USE struct error *synthesize_kernel_map(const struct synthesizer *synthesizer, const struct kernel_map *map);
+/* A mapping that is there only for its name: one byte, without access, in the page that no process can map. */
+MUST_USE struct error *synthesize_mark(const struct synthesizer *synthesizer, pid_t pid, const char *name);
 MUST_USE struct error *synthesize_loss(const struct synthesizer *synthesizer, uint64_t lost);
 void synthesizer_deinit(struct synthesizer *synthesizer);

@@ -1,12 +1,9 @@
 #include "collect/lookahead/tracer/outbox.h"
 
+#include "collect/live/synthesize.h"
+
 #include <string.h>
 #include <time.h>
-
-enum {
-    MOST_TICKS_BEFORE_EXEC = 8,
-    LONGEST_WAIT = 1000000000
-};
 
 /* The kernel numbers its events from 1 upwards. */
 static const uint64_t first_own_id = UINT64_C(1) << 48;
@@ -56,8 +53,7 @@ static void append_sample(struct outbox *outbox, struct sample_origin origin, st
     buffer_u64(out, place->frames.items[0]);
     buffer_u32(out, (uint32_t)origin.pid);
     buffer_u32(out, (uint32_t)origin.tid);
-    /* Readers may already have passed on anything older than the last round. */
-    buffer_u64(out, MAX_OF(origin.time, outbox->flush_time));
+    buffer_u64(out, origin.time);
     if (event->attr.sample_type & PERF_SAMPLE_CPU)
         buffer_u64(out, origin.cpu);
     buffer_u64(out, origin.period);
@@ -75,72 +71,56 @@ static void append_sample(struct outbox *outbox, struct sample_origin origin, st
     memcpy(out->items + start, &header, sizeof header);
 }
 
-static bool has_branches(const struct finding *finding)
+static struct error *append_record(void *context, const struct perf_event_header *record)
 {
-    return finding->trace && finding->trace->branch_count;
+    struct outbox *outbox = context;
+    VECTOR_PUSH(&outbox->stacks, NULL);
+    buffer_append(&outbox->samples, record, record->size);
+    return NULL;
 }
 
-static void append_tick(struct outbox *outbox, struct finding *finding)
+/*
+ * llvm-profgen reads the processes that ran its binary as `perf script` text. If the line before the first branch stack
+ * is a bare address, it takes that for a call chain, and writes an empty profile. A mapping with the stack's time puts
+ * another line there, since perf keeps records of one time in their order. Real call chains end in an empty line.
+ */
+static void announce_first_trace(struct outbox *outbox, struct sample_origin origin)
 {
-    append_sample(outbox, finding->origin, &finding->start, NULL, has_branches(finding) ? 0 : finding->stands_for);
-    finding_deinit(finding);
-}
-
-static void append_stack(struct outbox *outbox, struct finding *finding)
-{
-    struct sample_origin origin = finding->origin;
-    origin.period = finding->stands_for;
-    append_sample(outbox, origin, &finding->trace->end, finding->trace,
-                  (uint64_t)((double)origin.period * (1 - finding->trace->covered)));
-    finding->origin.time = MAX_OF(origin.time, outbox->flush_time) + 1;
-}
-
-static void open_process(struct outbox *outbox, struct outbox_process *process, uint64_t time)
-{
-    VECTOR_EACH(finding, &process->waiting) {
-        finding->origin.time = MAX_OF(finding->origin.time, time);
-        append_tick(outbox, finding);
-    }
-    VECTOR_DEINIT(&process->waiting);
-    process->is_open = true;
+    const struct live_event *ticks = &outbox->events[EVENT_TICKS];
+    if (ticks->attr.sample_type & PERF_SAMPLE_CALLCHAIN || MAP_FIND(&outbox->traced, (uint64_t)origin.pid, 0))
+        return;
+    MAP_PUT(&outbox->traced, (uint64_t)origin.pid, 0);
+    struct record_sink sink = {.context = outbox, .record = append_record};
+    struct synthesizer synthesizer = {.sink = &sink, .event = ticks, .time = origin.time};
+    error_destroy(synthesize_mark(&synthesizer, origin.pid, "[first-trace]"));
 }
 
 void outbox_add(struct outbox *outbox, struct finding finding)
 {
-    struct outbox_process *process = MAP_PUT(&outbox->processes, (uint64_t)finding.origin.pid, 0);
-    if (has_branches(&finding)) {
-        append_stack(outbox, &finding);
-        uint64_t time = finding.origin.time;
-        append_tick(outbox, &finding);
-        open_process(outbox, process, time);
-    } else if (process->is_open) {
-        append_tick(outbox, &finding);
-    } else {
-        VECTOR_PUSH(&process->waiting, finding);
+    /* Readers may already have passed on anything older than the last round. */
+    finding.origin.time = MAX_OF(finding.origin.time, outbox->flush_time);
+    bool has_branches = finding.trace && finding.trace->branch_count;
+    if (has_branches) {
+        struct sample_origin origin = finding.origin;
+        origin.period = finding.stands_for;
+        announce_first_trace(outbox, origin);
+        append_sample(outbox, origin, &finding.trace->end, finding.trace,
+                      (uint64_t)((double)origin.period * (1 - finding.trace->covered)));
+        finding.origin.time++;
     }
+    append_sample(outbox, finding.origin, &finding.start, NULL, has_branches ? 0 : finding.stands_for);
+    finding_deinit(&finding);
 }
 
-void outbox_end_process(struct outbox *outbox, pid_t pid, uint64_t time)
+void outbox_end_process(struct outbox *outbox, pid_t pid)
 {
-    struct outbox_process *process = MAP_FIND(&outbox->processes, (uint64_t)pid, 0);
-    if (!process)
-        return;
-    open_process(outbox, process, time - 1);
-    MAP_REMOVE(&outbox->processes, (uint64_t)pid, 0);
+    if (MAP_FIND(&outbox->traced, (uint64_t)pid, 0))
+        MAP_REMOVE(&outbox->traced, (uint64_t)pid, 0);
 }
 
-size_t outbox_exec_process(struct outbox *outbox, pid_t pid, uint64_t time)
+struct error *outbox_flush(struct outbox *outbox, const struct tracer_setup *setup, uint64_t time)
 {
-    struct outbox_process *process = MAP_FIND(&outbox->processes, (uint64_t)pid, 0);
-    size_t dropped = process && process->waiting.count <= MOST_TICKS_BEFORE_EXEC ? process->waiting.count : 0;
-    if (dropped)
-        finding_vector_deinit(&process->waiting);
-    outbox_end_process(outbox, pid, time);
-    return dropped;
-}
-
-static struct error *send_samples(struct outbox *outbox, const struct tracer_setup *setup)
-{
+    outbox->flush_time = time;
     size_t at = 0;
     VECTOR_EACH(copy, &outbox->stacks) {
         const struct perf_event_header *record = (const void *)(outbox->samples.items + at);
@@ -154,24 +134,13 @@ static struct error *send_samples(struct outbox *outbox, const struct tracer_set
     return NULL;
 }
 
-struct error *outbox_flush(struct outbox *outbox, const struct tracer_setup *setup, uint64_t time, bool is_last)
-{
-    VECTOR_EACH(process, &outbox->processes)
-        if (process->waiting.count && (is_last || process->waiting.items[0].origin.time + LONGEST_WAIT < time))
-            open_process(outbox, process, 0);
-    outbox->flush_time = time;
-    return send_samples(outbox, setup);
-}
-
 void outbox_deinit(struct outbox *outbox)
 {
     for (size_t i = 0; i < EVENT_COUNT; i++)
         VECTOR_DEINIT(&outbox->events[i].ids);
-    VECTOR_EACH(process, &outbox->processes)
-        finding_vector_deinit(&process->waiting);
     VECTOR_EACH(copy, &outbox->stacks)
         free(*copy);
     VECTOR_DEINIT(&outbox->stacks);
-    MAP_DEINIT(&outbox->processes);
+    MAP_DEINIT(&outbox->traced);
     buffer_deinit(&outbox->samples);
 }

@@ -23,11 +23,9 @@ struct tracer {
     uint64_t own_time; /* at the last round, less what threads had charged themselves */
 };
 
-/* An exit or an exec. */
 struct task_end {
     uint64_t time;
     pid_t pid, tid;
-    bool is_exec;
 };
 
 typedef VECTOR(struct task_end) task_ends;
@@ -102,14 +100,12 @@ static struct error *send_side_records(struct tracer *tracer, struct buffer *rec
             memcpy(records->items + at - sizeof(uint64_t), tracer->outbox.events[EVENT_TICKS].ids.items,
                    sizeof(uint64_t));
         TRY(sink->record(sink->context, record));
-        bool is_exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
-        if (!is_exec && record->type != PERF_RECORD_EXIT)
+        if (record->type != PERF_RECORD_EXIT)
             continue;
         struct cursor body = cursor_over(record + 1, record->size - sizeof *record);
-        struct task_end end = {record_trailer(&tracer->outbox.events[EVENT_TICKS].attr, record).time,
-                               .is_exec = is_exec};
+        struct task_end end = {.time = record_trailer(&tracer->outbox.events[EVENT_TICKS].attr, record).time};
         end.pid = (pid_t)cursor_u32(&body);
-        cursor_take(&body, is_exec ? 0 : sizeof(uint32_t)); /* the parent */
+        cursor_take(&body, sizeof(uint32_t)); /* the parent */
         end.tid = (pid_t)cursor_u32(&body);
         VECTOR_PUSH(ends, end);
     }
@@ -119,13 +115,9 @@ static struct error *send_side_records(struct tracer *tracer, struct buffer *rec
 
 static void take_end(struct tracer *tracer, const struct task_end *end)
 {
-    if (end->is_exec) {
-        tracer->setup.summary->ticks_before_exec += outbox_exec_process(&tracer->outbox, end->pid, end->time);
-        return;
-    }
     roster_forget(&tracer->crew.roster, end->tid);
     if (end->pid == end->tid)
-        outbox_end_process(&tracer->outbox, end->pid, end->time);
+        outbox_end_process(&tracer->outbox, end->pid);
 }
 
 /* Holders cannot ask whether a process is admitted, so they go by the last answer. */
@@ -203,7 +195,7 @@ struct error *tracer_flush(struct tracer *tracer, bool is_last)
     struct error *error = send_side_records(tracer, &tracer->harvest.side_records, &ends);
     take_in_order(tracer, findings, &ends);
     VECTOR_DEINIT(&ends);
-    return error ? error : outbox_flush(&tracer->outbox, &tracer->setup, time, is_last);
+    return error ? error : outbox_flush(&tracer->outbox, &tracer->setup, time);
 }
 
 void tracer_destroy(struct tracer *tracer)

@@ -48,7 +48,6 @@ struct tracer_summary {
     uint64_t paused_time, longest_pause;
     uint64_t whole_cost; /* of pauses, interrupts, cold caches and the recorder's other work */
     uint64_t attempts, stops;
-    uint64_t ticks_before_exec; /* dropped */
     uint64_t sampled_time[UNTRACED_CAUSE_COUNT];
     MAP(struct trace_ending) endings;
 };

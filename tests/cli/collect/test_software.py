@@ -2,10 +2,12 @@
 
 import collections
 import errno
+import itertools
 import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -80,17 +82,42 @@ def test_auto_gives_stacks_that_the_summary_counts(workload, data):
     assert inspected["branch_entries"] == figure(r"branches: ([\d,]+);", summary) > 0
     assert sum(map(int, re.findall(r"ended: (\d+) ", summary))) == figure(r"traces: (\d+);", summary)
     assert run("perf", "script", "-i", data, "-F", "brstack").stdout.count("/0x") == inspected["branch_entries"]
-    assert samples(data)[0].event == STACKS
 
 
-def test_llvm_profgen_agrees_behind_a_shell(tmp_path, data):
+def move_a_tick_before_the_first_trace(data):
+    """That happens where a process's first holds fail, which a test cannot bring about."""
+    content = bytearray(data.read_bytes())
+    for name in re.finditer(rb"\[first-trace]", bytes(content)):
+        mapping = name.start() - 72
+        trace = mapping + struct.unpack_from("<6xH", content, mapping)[0]
+        size, time = struct.unpack_from("<6xH24xQ", content, trace)
+        struct.pack_into("<Q", content, trace + size + 32, time - 1)
+    data.write_bytes(content)
+
+
+def calls_of_churn(*command):
+    return int(re.search(r"^churn:\d+:(\d+)", run(*command, "--format", "text", "-o", "-").stdout, re.M)[1])
+
+
+def test_llvm_profgen_agrees_behind_a_shell_and_after_a_tick(tmp_path, data):
     program = build(tmp_path, "spin.c")
     hotfeed(*OFTEN, "-o", data, "--", "sh", "-c", f"{program} 6000000; exit 7", status=7)
-    run("llvm-profgen-19", "--binary", program, "--perfdata", data, "--format", "text", "-o", tmp_path / "theirs")
-    hotfeed("convert", "--raw-counts", "--binary", program, "--format", "text", "-o", tmp_path / "ours", data)
-    theirs, ours = (re.search(r"^churn:(\d+):(\d+)", (tmp_path / name).read_text(), re.M) for name in ("theirs", "ours"))
-    assert int(theirs[2]) > 100
-    assert int(ours[2]) == pytest.approx(int(theirs[2]), rel=0.01)
+    move_a_tick_before_the_first_trace(data)
+    assert samples(data)[0].event == TICKS
+    theirs = calls_of_churn("llvm-profgen-19", "--binary", program, "--perfdata", data)
+    assert theirs > 100
+    assert calls_of_churn(HOTFEED, "convert", "--raw-counts", "--binary", program, data) == pytest.approx(theirs, rel=0.01)
+
+
+def test_ticks_before_the_first_trace_keep_their_times(tmp_path, data):
+    """With call chains, only one tick in seven can give a trace."""
+    program = build(tmp_path, "spin.c")
+    hotfeed(*SOFTWARE, "-g", "-o", data, "--", program, 4000000)
+    rows = [line.split() for line in run("perf", "script", "-i", data, "-G", "--ns", "-F", "time,event").stdout.splitlines()]
+    times = [float(time.rstrip(":")) for time, event in rows if event == TICKS]
+    assert len(times) > 7 and sum(later - earlier < 1e-6 for earlier, later in itertools.pairwise(times[:8])) <= 1
+    profile = run("llvm-profgen-19", "--binary", program, "--perfdata", data, "--format", "text", "-o", "-").stdout
+    assert "churn" in profile
 
 
 def test_follows_threads_forks_and_execs(tmp_path, data):

@@ -4,6 +4,8 @@
 #include "base/build_id.h"
 #include "binary/inode.h"
 
+#include <string.h>
+
 enum module_kind {
     MODULE_FILE,     /* places are file offsets */
     MODULE_UNMAPPED, /* places are addresses: text without mmap lines, which holds link-time addresses */
@@ -24,3 +26,10 @@ struct module {
     struct inode inode; /* unknown if the mapping itself held the build ID */
     bool shares_path;   /* with another file of its recording. Without a build ID, the inode then tells them apart. */
 };
+
+/* The path for people to read, which for the kernel lacks the symbol, as in perf. */
+static inline const char *module_shown_path(const struct module *module)
+{
+    static const char kernel[] = "[kernel.kallsyms]";
+    return strncmp(module->path, kernel, sizeof kernel - 1) == 0 ? kernel : module->path;
+}

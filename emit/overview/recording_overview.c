@@ -130,7 +130,7 @@ static void put_binaries(const struct overview *overview, struct json_object *ar
         const struct module *module = total->module;
         struct build_id_text id = build_id_format(&module->build_id);
         struct json_object *binary = json_append_object(array);
-        json_set_text(binary, "path", module->path);
+        json_set_text(binary, "path", module_shown_path(module));
         json_set_text(binary, "kind", kinds[module->kind]);
         json_set_text(binary, "build_id", module->build_id.size ? id.text : NULL);
         json_set_count(binary, "samples", total->samples);
@@ -273,7 +273,7 @@ static void write_binaries(const struct overview *overview, struct buffer *text)
         buffer_format(text, "%12s  %6s  ", text_of_count(total->samples).text,
                       text_of_share(share_of(total->samples, overview->counts->samples)).text);
         text_append_printable(text, module->kind == MODULE_UNMAPPED ? "(unknown: the recording lists no mappings)"
-                                                                    : module->path);
+                                                                    : module_shown_path(module));
         if (module->build_id.size)
             buffer_format(text, "  (build ID %s)", build_id_format(&module->build_id).text);
         buffer_u8(text, '\n');

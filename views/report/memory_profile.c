@@ -38,7 +38,7 @@ static struct data_row *put_row(struct memory_profile *profile, const void *iden
     if (!row->name) {
         AUTO_FREE char *readable = module ? demangle(name) : string_copy(name);
         row->name = interner_string(&profile->names, readable);
-        row->binary = module ? module->path : NULL;
+        row->binary = module ? module_shown_path(module) : NULL;
     }
     return row;
 }

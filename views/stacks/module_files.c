@@ -56,7 +56,7 @@ static struct binary *open_recorded(const struct conversion *conversion, const s
     if (!error)
         return binary;
     warnings_add(is_notable(conversion->counts, module) ? conversion->warnings : NULL,
-                 error_context(error, "no symbols for %s", module->path));
+                 error_context(error, "no symbols for %s", module_shown_path(module)));
     return NULL;
 }
 

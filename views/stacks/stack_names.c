@@ -78,7 +78,7 @@ static uint32_t number_symbol(struct namer *namer, struct named_frame frame)
 /* In a store, files with one name are builds of one binary, so their functions share rows under the least path. */
 static const char *shown_path(const struct conversion *conversion, const struct module *module)
 {
-    const char *path = module->path;
+    const char *path = module_shown_path(module);
     if (binary_source_is_store(&conversion->options.source) && module->kind == MODULE_FILE)
         VECTOR_EACH(other, &conversion->counts->modules)
             if (strcmp((*other)->path, path) < 0 && strcmp(path_base_name((*other)->path), path_base_name(path)) == 0)
@@ -198,8 +198,9 @@ static void name_kernel_places(struct namer *namer)
             continue;
         place->first = namer->numbers.count;
         place->count = 1;
-        struct named_frame named = {
-            .symbol = found->name, .binary = ((const struct module *)found->module)->path, .in_kernel = true};
+        struct named_frame named = {.symbol = found->name,
+                                    .binary = module_shown_path((const struct module *)found->module),
+                                    .in_kernel = true};
         VECTOR_PUSH(&namer->numbers, number_symbol(namer, named));
     }
 }

@@ -71,6 +71,18 @@ def test_kernel_frames_are_named_only_by_the_same_build(tmp_path):
     assert "entry" not in folded("--symfs", put_kernel(tmp_path, b"o" * 20), path)
 
 
+def test_the_kernels_binary_has_perfs_name(tmp_path):
+    data = pd.PerfData(pd.Event("cycles"))
+    data.mmap(-1, KERNEL, 0x1000, "[kernel.kallsyms]_text", offset=KERNEL, build_id=KERNEL_ID)
+    data.sample(7, KERNEL + 0x230, kernel=True)
+    path, name = data.write(tmp_path / "data"), "[kernel.kallsyms]"
+    for options in [], ["--in", name], ["--in", name + "_text"], ["--symfs", put_kernel(tmp_path, KERNEL_ID)]:
+        assert [row["binary"] for row in report(*options, path)["rows"]] == [name]
+    assert folded(path).endswith(f"{name} 1\n")
+    shown = hotfeed("inspect", path).stdout + hotfeed("inspect", "--json", path).stdout
+    assert shown.count(name) == 2 and "_text" not in shown
+
+
 def test_the_running_kernel_is_named_as_perf_names_it(tmp_path):
     data = tmp_path / "data"
     if run("perf", "record", "-N", "-e", "cpu-clock:k", "-o", data, "true", status=None).returncode:
@@ -84,7 +96,7 @@ def test_the_running_kernel_is_named_as_perf_names_it(tmp_path):
     hotfeed("record", "-e", "cpu-clock:k", "-F", 999, "-o", data, "--", *copying)
     listed = [line.split() for line in run("perf", "script", "-F", "ip,sym,dso", "-i", data).stdout.splitlines()]
     theirs = {words[1] for words in listed if words[-1] == "([kernel.kallsyms])"}
-    ours = {row["symbol"] for row in report(data)["rows"] if (row["binary"] or "").startswith("[kernel.kallsyms]")}
+    ours = {row["symbol"] for row in report(data)["rows"] if row["binary"] == "[kernel.kallsyms]"}
 
     def with_aliases(names):
         places = {start for name, start in starts if name in names}

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <math.h>
 #include <string.h>
 
 static bool names_task(string_list wanted, int32_t id, const char *name)
@@ -19,16 +20,35 @@ static bool names_task(string_list wanted, int32_t id, const char *name)
 static bool names_module(string_list wanted, const struct module *module)
 {
     VECTOR_EACH(word, &wanted)
-        if (module &&
-            (strcmp(*word, module->path) == 0 || strcmp(path_base_name(*word), path_base_name(module->path)) == 0))
+        if (module && (strcmp(*word, module_shown_path(module)) == 0 ||
+                       strcmp(path_base_name(*word), path_base_name(module->path)) == 0))
             return true;
     return wanted.count == 0;
 }
 
+static uint64_t nanoseconds_of(double seconds)
+{
+    return seconds < 1e10 ? (uint64_t)round(seconds * 1e9) : UINT64_MAX;
+}
+
+bool filter_takes_time(const struct sample_filter *filter, uint64_t *time, uint64_t *wait)
+{
+    if (filter->from <= 0 && filter->to <= 0)
+        return true;
+    uint64_t from = nanoseconds_of(filter->from), to = filter->to > 0 ? nanoseconds_of(filter->to) : UINT64_MAX;
+    if (!wait)
+        return *time >= from && *time < to;
+    uint64_t start = MAX_OF(*time - MIN_OF(*wait, *time), from), end = MIN_OF(*time, to);
+    if (start >= end)
+        return false;
+    *time = end;
+    *wait = end - start;
+    return true;
+}
+
 bool filter_takes_sample(const struct sample_filter *filter, const struct filtered_sample *candidate)
 {
-    return candidate->seconds >= filter->from && (filter->to == 0 || candidate->seconds < filter->to) &&
-           names_task(filter->processes, candidate->sample->pid, candidate->process_name) &&
+    return names_task(filter->processes, candidate->sample->pid, candidate->process_name) &&
            names_task(filter->threads, candidate->sample->tid, candidate->thread_name) &&
            names_module(filter->binaries, candidate->module);
 }

@@ -16,10 +16,14 @@ struct filtered_sample {
     const struct sample *sample;
     const char *process_name, *thread_name; /* or NULL */
     const struct module *module;            /* or NULL */
-    double seconds;
 };
 
-/* All but the event, whose name is known only at the end of a recording. */
+/*
+ * `time` is in nanoseconds after the first sample. `wait` is NULL, or the length of a wait that ends then. Both are cut
+ * to the part of the wait that is in the range, if there is a range.
+ */
+bool filter_takes_time(const struct sample_filter *filter, uint64_t *time, uint64_t *wait);
+/* All but the time and the event, whose name is known only at the end of a recording. */
 bool filter_takes_sample(const struct sample_filter *filter, const struct filtered_sample *candidate);
 /*
  * Whether one of these words names the event, or there is none. "cycles" also names "cycles:pp" and a hybrid CPU's

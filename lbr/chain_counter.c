@@ -35,18 +35,18 @@ static const char *process_name_of(const struct chain_counter *counter, const st
 }
 
 bool chain_counter_takes(struct chain_counter *counter, const struct sample_filter *filter, const struct view *view,
-                         const struct record *record)
+                         uint64_t time, struct sample *sample)
 {
-    const struct sample *sample = &record->sample;
     if (!counter->first_time)
-        counter->first_time = record->time;
-    counter->elapsed = record->time - MIN_OF(counter->first_time, record->time);
+        counter->first_time = time;
+    counter->elapsed = time - MIN_OF(counter->first_time, time);
+    if (!filter_takes_time(filter, &counter->elapsed, sample->event->is_off_cpu && time ? &sample->period : NULL))
+        return false;
     const struct region *region = view_find(view, sample->ip);
     return filter_takes_sample(filter, &(struct filtered_sample){.sample = sample,
                                                                  .process_name = process_name_of(counter, sample),
                                                                  .thread_name = thread_name_of(counter, sample),
-                                                                 .module = region ? region->module : NULL,
-                                                                 .seconds = (double)counter->elapsed / 1e9});
+                                                                 .module = region ? region->module : NULL});
 }
 
 static uint32_t number_frame(struct call_stacks *stacks, const struct view *view, uint64_t address,

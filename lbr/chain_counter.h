@@ -27,8 +27,9 @@ struct chain_counter {
 
 /* Takes any record but a sample. */
 void chain_counter_follow(struct chain_counter *counter, struct call_stacks *stacks, const struct record *record);
+/* Cuts a wait to the part that the filter takes. */
 bool chain_counter_takes(struct chain_counter *counter, const struct sample_filter *filter, const struct view *view,
-                         const struct record *record);
+                         uint64_t time, struct sample *sample);
 /* A sample without a call chain gives a stack of one frame. */
 void chain_counter_add(struct chain_counter *counter, struct call_stacks *stacks, const struct view *view,
                        const struct series *series, const struct sample *sample);

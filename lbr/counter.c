@@ -156,9 +156,14 @@ static void count_sample(struct counter *counter, const struct record *record)
     const struct sample *sample = &record->sample;
     struct view view = counter->has_mappings ? processes_view(&counter->processes, sample)
                                              : (struct view){.user = &counter->flat, .kernel = &counter->empty};
-    if (counter->request.filter && !chain_counter_takes(&counter->chains, counter->request.filter, &view, record)) {
-        counter->counts.filtered_out++;
-        return;
+    struct sample taken;
+    if (counter->request.filter) {
+        taken = *sample;
+        sample = &taken;
+        if (!chain_counter_takes(&counter->chains, counter->request.filter, &view, record->time, &taken)) {
+            counter->counts.filtered_out++;
+            return;
+        }
     }
     counter_add_sample(counter, &view, sample);
     for (size_t i = 0; i < sample->member_count; i++)

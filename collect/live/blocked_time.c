@@ -104,6 +104,17 @@ static struct error *send_wait(const struct blocked_time *blocked, struct blocke
     return sink->record(sink->context, thread->sample);
 }
 
+/* Times count from the first sample. Were that the end of a wait, the wait would lie before all ranges. */
+static struct error *begin_wait(struct blocked_time *blocked, struct blocked_thread *thread, uint64_t since,
+                                const struct record_sink *sink)
+{
+    thread->since = since;
+    if (blocked->first_wait && blocked->first_wait <= since)
+        return NULL;
+    blocked->first_wait = since;
+    return send_wait(blocked, thread, since + 1, sink);
+}
+
 static void forget_thread(struct blocked_time *blocked, struct blocked_thread *thread)
 {
     free(thread->sample);
@@ -111,18 +122,18 @@ static void forget_thread(struct blocked_time *blocked, struct blocked_thread *t
 }
 
 /* The kernel's own records of the thread come first: they have all its registers, and cannot be torn. */
-static void apply_found(struct blocked_time *blocked, struct blocked_thread *thread, struct found_wait wait,
-                        struct perf_event_header *sample)
+static struct error *apply_found(struct blocked_time *blocked, struct blocked_thread *thread, struct found_wait wait,
+                                 struct perf_event_header *sample, const struct record_sink *sink)
 {
     uint64_t changed_at = MAP_PUT(&blocked->last_changes, thread->tid, 0)->time;
-    if (thread->sample || changed_at >= wait.looked_at) {
-        free(sample);
-    } else {
-        thread->sample = sample;
-        thread->since = MAX_OF(wait.since, changed_at);
-    }
     if (!--blocked->found_count)
         MAP_DEINIT(&blocked->last_changes);
+    if (thread->sample || changed_at >= wait.looked_at) {
+        free(sample);
+        return NULL;
+    }
+    thread->sample = sample;
+    return begin_wait(blocked, thread, MAX_OF(wait.since, changed_at), sink);
 }
 
 /* A wait whose end was lost is dropped, since the thread may have run for any part of it. */
@@ -135,9 +146,7 @@ static struct error *apply_change(struct blocked_time *blocked, const struct wai
         MAP_PUT(&blocked->last_changes, change->tid, 0)->time = due->time;
     switch (change->kind) {
     case CHANGE_FOUND:
-        apply_found(blocked, thread, change->wait, due->companion);
-        /* Times count from the first sample, which for a hung process would otherwise be the end of a slice. */
-        return send_wait(blocked, thread, due->time, sink);
+        return apply_found(blocked, thread, change->wait, due->companion, sink);
     case CHANGE_SAMPLED:
         free(thread->sample);
         thread->sample = due->companion;
@@ -145,9 +154,8 @@ static struct error *apply_change(struct blocked_time *blocked, const struct wai
         break;
     case CHANGE_BLOCKED:
         if (thread->sample && !thread->since && !thread->is_being_paused)
-            thread->since = due->time;
-        else
-            forget_thread(blocked, thread);
+            return begin_wait(blocked, thread, due->time, sink);
+        forget_thread(blocked, thread);
         break;
     case CHANGE_PAUSED:
         if (thread->since)

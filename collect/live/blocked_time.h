@@ -28,6 +28,7 @@ struct blocked_time {
     const struct perf_event_attr *attr; /* of the switches: IDENTIFIER, IP, TID, TIME, perhaps CPU, PERIOD, CALLCHAIN */
     struct time_order changes;          /* of thread_change; a sample is the companion */
     MAP(struct blocked_thread) threads;
+    uint64_t first_wait;                  /* when it began, or 0 */
     size_t found_count;                   /* of found waits among the changes */
     MAP(struct last_change) last_changes; /* kept only while there are some */
 };

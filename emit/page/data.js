@@ -45,6 +45,19 @@ function readNodes(column, size, functionCount) {
   return {size, parent, func};
 }
 
+/** @returns {{sample: Int32Array, end: Float64Array}} Each wait's end in nanoseconds. A store has none. */
+function readWaits(column, {site, tick}, {isOffCpu}, {labels, tickNs}) {
+  const sample = new Int32Array(labels || !isOffCpu.includes(1) ? 0 : site.length);
+  let found = 0;
+  for (let i = 0; i < sample.length; i++)
+    if (isOffCpu[site[i]])
+      sample[found++] = i;
+  const end = column(Float64Array, found);
+  for (let wait = 0; wait < found; wait++)
+    end[wait] += tick[sample[wait]] * tickNs;
+  return {sample: sample.subarray(0, found), end};
+}
+
 /** @param {Uint8Array} bytes */
 function decode(bytes) {
   let position = bytes.indexOf(10) + 1;
@@ -74,11 +87,12 @@ function decode(bytes) {
     weight: column(Float64Array, sampleCount),
     count: column(Float64Array, sampleCount)
   };
+  const waits = readWaits(column, samples, sites, outline);
   for (const lane of outline.lanes) {
     lane.values = lane.thread.split("\n").map(visible);
     lane.thread = visible(lane.thread);
   }
-  return {...outline, nodes, sites, samples};
+  return {...outline, nodes, sites, samples, waits};
 }
 
 const data = decode(await unpack().catch(error => {

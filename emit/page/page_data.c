@@ -173,4 +173,9 @@ void page_data_write(const struct page_model *model, struct buffer *bytes)
         buffer_uleb(bytes, sample->weight);
     VECTOR_EACH(sample, &model->samples)
         buffer_uleb(bytes, sample->count);
+    /* A range takes a part of a wait, for which its end must be exact. */
+    VECTOR_EACH(sample, &model->samples)
+        if (!model->store_labels &&
+            ((const struct page_site *)model->sites.entries.items[sample->site].bytes)->is_off_cpu)
+            buffer_uleb(bytes, sample->time % tick);
 }

@@ -103,6 +103,29 @@ function addEachSample(bySite, amount, first, end, lanes, unwanted) {
 }
 
 /**
+ * Adds the part of each wait that lies between two times, in nanoseconds.
+ * @param {Float64Array} bySite
+ * @param {boolean} sumsCounts
+ * @param {Uint8Array} lanes
+ * @returns {number[]} The weight and count of what was taken.
+ */
+function addWaits(bySite, sumsCounts, from, to, lanes) {
+  const {site, lane, weight, count} = data.samples, {sample, end} = data.waits, totals = new Float64Array(2);
+  for (let wait = 0; wait < sample.length; wait++) {
+    if (end[wait] <= from)
+      continue;
+    const i = sample[wait], start = end[wait] - weight[i];
+    if (start >= to || !lanes[lane[i]])
+      continue;
+    const part = (end[wait] < to ? end[wait] : to) - (start > from ? start : from);
+    bySite[site[i]] += sumsCounts ? count[i] : part;
+    totals[0] += part;
+    totals[1] += count[i];
+  }
+  return [...totals];
+}
+
+/**
  * @param {string} wanted The JSON of side, range, rows and kind of time.
  * @param {"weight"|"count"} summed By site.
  * @returns {Selection}
@@ -111,9 +134,17 @@ function selectSamples(wanted, summed = "weight") {
   const [side, fromText, toText, rows, time] = JSON.parse(wanted);
   const from = parseTick(fromText, span.from), to = parseTick(toText, span.to);
   const lanes = Uint8Array.from(data.lanes, lane => lane.side === side && isInRows(lane, rows));
-  const unwanted = time === "wall" ? -1 : time === "off-cpu" ? 0 : 1, bySite = new Float64Array(data.siteCount);
-  const [weight, count, ticks] =
-      addSamples(bySite, data.samples[summed], sampleAt(from), sampleAt(to), lanes, unwanted);
+  const cutsWaits = time !== "cpu" && !isStore && (from > 0 || Boolean(toText)) && from < to;
+  const unwanted = time === "cpu" || cutsWaits ? 1 : time === "wall" ? -1 : 0;
+  const bySite = new Float64Array(data.siteCount);
+  let [weight, count, ticks] = addSamples(bySite, data.samples[summed], sampleAt(from),
+                                          cutsWaits && time === "off-cpu" ? 0 : sampleAt(to), lanes, unwanted);
+  if (cutsWaits) {
+    const [waited, waits] =
+        addWaits(bySite, summed === "count", Math.max(from, 0) * data.tickNs, to * data.tickNs, lanes);
+    weight += waited;
+    count += waits;
+  }
   const unit = time === "off-cpu" ? "ns" : data.sides[side].unit,
         length = isStore ? ticks : Math.min(to, span.to) - from;
   const countBySite = () => selectSamples(wanted, "count").bySite;

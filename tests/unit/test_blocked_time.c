@@ -97,7 +97,7 @@ static void a_found_wait_gives_a_sample_at_once(void **state)
     assert_null(
         blocked_time_flush(&blocked, END, true, &(struct record_sink){.context = &earliest, .record = keep_earliest}));
     blocked_time_deinit(&blocked);
-    assert_int_equal(earliest, COPIED_AT);
+    assert_int_equal(earliest, EVENTS_ON + 1);
 }
 
 int main(void)

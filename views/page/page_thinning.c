@@ -43,7 +43,8 @@ static void thin_by(struct page_model *model, uint64_t factor)
         struct page_sample *sample = &samples[i];
         const struct series *series = stack_of(model, sample)->series;
         uint64_t hour = model->store_labels ? sample->time : 0;
-        struct run *run = MAP_PUT(&runs, sample->lane, hour + (series && series->event.is_off_cpu));
+        bool is_wait = series && series->event.is_off_cpu;
+        struct run *run = MAP_PUT(&runs, sample->lane, hour + is_wait);
         if (run->length++ % factor == 0) {
             run->kept = i;
             continue;
@@ -52,7 +53,11 @@ static void thin_by(struct page_model *model, uint64_t factor)
         uint64_t weight = add_saturating(kept->weight, sample->weight);
         uint64_t count = add_saturating(kept->count, sample->count);
         /* A hash in place of chance, so that equal inputs give equal pages. */
-        if (hash_pair(i, model->thinning) % MAX_OF(weight, 1) < sample->weight) {
+        bool is_drawn = hash_pair(i, model->thinning) % MAX_OF(weight, 1) < sample->weight;
+        /* Joined waits end with the last of them, so that they overlap no earlier one. */
+        if (is_wait && !is_drawn)
+            sample->stack = kept->stack;
+        if (is_wait || is_drawn) {
             dropped = kept;
             kept = sample;
             run->kept = i;

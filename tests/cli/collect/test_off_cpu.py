@@ -103,6 +103,37 @@ def test_a_wait_that_outlasts_the_recording_comes_in_slices(program, tmp_path):
     assert main["total"]["samples"] >= 1 + (main["total"]["weight"] > 1.5e9)
 
 
+@privileged
+def test_a_range_within_a_wait_has_its_own_length(tmp_path):
+    """Nothing runs for long enough to be sampled, so times must count from the start of the wait."""
+    hotfeed("record", "--off-cpu", "--source", "timer", "-F", 1, "-o", tmp_path / "data", "--", "sleep", 0.5)
+    assert report(tmp_path / "data", "--time", "off-cpu", "--to", 100)["weight"] > 0.49e9
+    assert 0.1e9 < report(tmp_path / "data", "--time", "off-cpu", "--from", 0.2, "--to", 0.4)["weight"] <= 0.2e9
+
+
+@pytest.mark.parametrize(
+    "limits, milliseconds, samples",
+    [
+        ("", 2500, 3),
+        ("--from 1.2 --to 1.4", 200, 1),
+        ("--from 1.9 --to 2.05", 150, 2),
+        ("--from 2", 1000, 1),
+        ("--to 2", 1000, 1),
+        ("--from 0.5 --to 1.001", 1, 1),
+    ],
+)
+def test_a_range_takes_its_part_of_each_wait(tmp_path, limits, milliseconds, samples):
+    """One wait ends at the first sample, and the others last from 1 s to 2 s and on to 3 s."""
+    data = PerfData(WAITS)
+    data.mmap(7, 0x400000, 0x1000, "/none/lock")
+    for end, length in (5, 0.5), (7, 1), (8, 1):
+        data.sample(7, 0x400000, chain=[0x400000], period=int(length * 10**9), time=end * 10**9)
+    arguments = "--time", "off-cpu", *limits.split(), data.write(tmp_path / "data")
+    shown = report(arguments[-1], *arguments[:-1])
+    assert (shown["weight"], shown["samples"]) == (milliseconds * 10**6, samples)
+    assert hotfeed("flame", "--format", "folded", "-o", "-", *arguments).stdout.split()[-1] == str(shown["weight"])
+
+
 @pytest.mark.skipif(PARANOID != 2, reason="only the usual setting allows a user all but this")
 def test_an_ordinary_user_is_told_the_remedy():
     with tempfile.TemporaryDirectory() as folder:

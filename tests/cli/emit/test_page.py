@@ -375,7 +375,7 @@ def test_threads_waits_counters_and_two_ranges(blank, tmp_path):
     for step in range(400):
         data.sample(7, 0x400000 if step < 200 else 0x401000, tid=7 + step % 2, time=5 * SECOND + step * 10**7)
         if step % 100 == 99:
-            data.sample(7, 0x402000, event=1, tid=8, period=SECOND // 2, time=5 * SECOND + step * 10**7)
+            data.sample(7, 0x402000, event=1, tid=8, period=SECOND // 2, time=5 * SECOND + step * 10**7 + 1234)
     data.counters(5 * SECOND, [(SECOND, 10 * second) for second in range(4)])
     path = data.write(tmp_path / "perf.data")
     blank.view(path, fragment="view=functions&from=1&to=2.01")
@@ -388,6 +388,10 @@ def test_threads_waits_counters_and_two_ranges(blank, tmp_path):
     blank.find("#lane-names [title='helper 8']").click()
     blank.assert_as_report("--time", "wall", "--thread", 8, "--from", 1, "--to", 2.01, path)
     assert blank.texts("#notices li")[0].startswith("Too few samples in the selection: with 51")
+    for start, end, waited in (0.6, 0.8, 200_000_000), (0.9, 1.6, 200_000_000), (0, 0.6, 109_998_766):
+        blank.driver.execute_script("location.hash = arguments[0]", f"view=functions&time=off-cpu&from={start}&to={end}")
+        wait_until(lambda wanted=waited: blank.each("#amount", "+it.dataset.weight") == [wanted])
+        blank.assert_as_report("--time", "off-cpu", "--from", start, "--to", end, path)
 
     blank.view(path, fragment="view=functions")
     blank.drag(0.1, 0.4, Keys.SHIFT)

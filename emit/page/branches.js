@@ -26,7 +26,7 @@ function rootBranch({tree, now, base}, isUp) {
   root.total = now.byNode.total[0];
   root.baseTotal = base?.byNode.total[0] ?? 0;
   if (isUp)
-    root.first = listStacks(root.stacks, tree.size, now.byNode.self, (base ?? now).byNode.self);
+    root.first = listStacks(root.stacks, leavesOf(tree), now.byNode.self, (base ?? now).byNode.self);
   return root;
 }
 
@@ -34,12 +34,12 @@ function rootBranch({tree, now, base}, isUp) {
  * @param {Stacks} stacks
  * @returns {number} The first.
  */
-function listStacks({leaf, node, next}, size, self, baseSelf) {
+function listStacks({leaf, node, next}, leaves, self, baseSelf) {
   let first = 0;
-  for (let each = 1; each < size; each++) {
-    if (self[each] || baseSelf[each]) {
+  for (let i = 0; i < leaves.length; i++) {
+    if (self[leaves[i]] || baseSelf[leaves[i]]) {
       next[first + 1] = first++;
-      leaf[first] = node[first] = each;
+      leaf[first] = node[first] = leaves[i];
     }
   }
   return first;

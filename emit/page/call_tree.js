@@ -85,6 +85,21 @@ const shapedTree = remembered(shape => {
 });
 
 /**
+ * The nodes at which stacks end, in order. No others have weight of their own, and they are few.
+ * @type {(tree: Tree) => Int32Array}
+ */
+const leavesOf = remembered(({size, nodeOf}) => {
+  const isLeaf = new Uint8Array(size), leaves = new Int32Array(data.siteCount), siteNode = data.sites.node;
+  for (let site = 0; site < siteNode.length; site++)
+    isLeaf[Math.max(0, nodeOf ? nodeOf[siteNode[site]] : siteNode[site])] = 1;
+  let found = 0;
+  for (let node = 1; node < size; node++)
+    if (isLeaf[node])
+      leaves[found++] = node;
+  return leaves.subarray(0, found);
+});
+
+/**
  * @param {Tree} tree
  * @param {Float64Array} self By node.
  * @param {Float64Array} total Is overwritten.
@@ -120,18 +135,26 @@ function sumSites(tree, bySite, room) {
  * @returns {Sums}
  */
 function sumsByFunction(tree, byNode) {
-  const {size, func} = tree, isOutermost = outermostNodes(tree);
+  const {size, func} = tree, isOutermost = outermostNodes(tree), leaves = leavesOf(tree);
   const self = new Float64Array(data.functions.length), total = self.slice();
   const nodeSelf = byNode.self, nodeTotal = byNode.total;
-  for (let node = 1; node < size; node++) {
-    self[func[node]] += nodeSelf[node];
+  for (let i = 0; i < leaves.length; i++)
+    self[func[leaves[i]]] += nodeSelf[leaves[i]];
+  for (let node = 1; node < size; node++)
     total[func[node]] += nodeTotal[node] * isOutermost[node];
-  }
   return {self, total};
 }
 
 /** @param {number} wanted */
 const onlyFunction = remembered(wanted => Uint8Array.from(data.functions, (_, func) => func === wanted));
+
+/** @type {(tree: Tree, wanted: number) => number[]} */
+const nodesOfFunction = remembered(({func}, wanted) => {
+  const nodes = [];
+  for (let node = func.indexOf(wanted); node >= 0; node = func.indexOf(wanted, node + 1))
+    nodes.push(node);
+  return nodes;
+});
 
 /**
  * The weight of the stacks in which each function calls `wanted`, or is called by it. A stack counts once for each.
@@ -149,7 +172,7 @@ function neighboursOf(tree, byNode, wanted) {
         return true;
     return false;
   };
-  for (let node = func.indexOf(wanted); node >= 0; node = func.indexOf(wanted, node + 1)) {
+  for (const node of nodesOfFunction(tree, wanted)) {
     if (parent[node] && total[node] && !isRepeat(node))
       callers[func[parent[node]]] += total[node];
     for (let child = firstChild[node]; child; child = nextSibling[child])

@@ -11,7 +11,7 @@
 async function unpack() {
   const text = byId("data").textContent;
   const packed = Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), character => character.charCodeAt(0));
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const stream = new Response(packed).body.pipeThrough(new DecompressionStream("deflate"));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
@@ -29,13 +29,24 @@ function readNumbers(bytes, position, column, first = 0) {
   return position;
 }
 
+/** Whether the next numbers have a byte each. */
+function areBytes(bytes, position, length) {
+  for (let i = position; i < position + length; i++)
+    if (bytes[i] > 127)
+      return false;
+  return true;
+}
+
 /**
  * @param {(Type: Function, length: number, first?: number) => Int32Array} column Reads the next one.
  * @returns {Nodes}
  */
 function readNodes(column, size, functionCount) {
   const parent = column(Int32Array, size, 1), func = column(Int32Array, size, 1).fill(-1, 0, 1);
-  const newCallees = column(Int32Array, func.reduce((sum, rank) => sum + !rank, 0));
+  let newCount = 0;
+  for (let node = 1; node < size; node++)
+    newCount += func[node] ? 0 : 1;
+  const newCallees = column(Int32Array, newCount);
   const calleesOf = Array.from({length: functionCount + 1}, () => []);
   for (let node = 1, next = 0; node < size; node++) {
     parent[node] = node - 1 - parent[node];
@@ -68,11 +79,14 @@ function decode(bytes) {
     position = readNumbers(bytes, position, made, first);
     return made;
   };
+  // For a column that is only read, and that can often stay where it is.
+  const smallColumn = (Type, length) =>
+      areBytes(bytes, position, length) ? bytes.subarray(position, position += length) : column(Type, length);
   const {siteCount, sampleCount} = outline, nodes = readNodes(column, outline.nodeCount + 1, outline.functions.length);
   const sites = {
     node: column(Int32Array, siteCount),
     instruction: column(Int32Array, siteCount),
-    isOffCpu: column(Int32Array, siteCount)
+    isOffCpu: smallColumn(Int32Array, siteCount)
   };
   const tick = column(Int32Array, sampleCount), lowBytes = bytes.subarray(position, position += sampleCount);
   const site = column(Int32Array, sampleCount);
@@ -83,9 +97,9 @@ function decode(bytes) {
   const samples = {
     tick,
     site,
-    lane: column(Int32Array, sampleCount),
+    lane: smallColumn(Int32Array, sampleCount),
     weight: column(Float64Array, sampleCount),
-    count: column(Float64Array, sampleCount)
+    count: smallColumn(Float64Array, sampleCount)
   };
   const waits = readWaits(column, samples, sites, outline);
   for (const lane of outline.lanes) {

@@ -50,10 +50,12 @@ function drawNeighbours(shown, chosen) {
       [shown.now, shown.base].map(side => side && chosen >= 0 ? neighboursOf(shown.tree, side.byNode, chosen) : null);
   const columns = columnsOf(shown, "total"), rank = shown.base ? row => Math.abs(columns[2].of(row)) : row => row.total;
   for (const [id, title] of [["callers", "Callers of"], ["callees", "Called by"]]) {
-    const rows = [...data.functions.keys()]
-                     .filter(func => now?.[id][func] || base?.[id][func])
-                     .map(func => ({func, total: now[id][func], baseTotal: base?.[id][func] ?? 0}))
-                     .sort((a, b) => rank(b) - rank(a));
+    const rows = [];
+    now?.[id].forEach((total, func) => {
+      if (total || base?.[id][func])
+        rows.push({func, total, baseTotal: base?.[id][func] ?? 0});
+    });
+    rows.sort((a, b) => rank(b) - rank(a));
     const heading = element("th", {className: "function"}, `${title} ${data.functions[chosen]?.name ?? "…"}`);
     fillTable(id, [...columns.map(column => figureHeading(column, column.label)), heading], columns, rows, -1);
   }

@@ -22,13 +22,14 @@ function drawTree(all) {
   const selves = columnsOf(shown, "self").map(column => ({...column, className: `self ${column.className ?? ""}`}));
   const columns = [...columnsOf(shown, "total"), ...selves], lines = [];
   const rank = branch => shown.base ? Math.max(branch.total, branch.baseTotal) : branch.total;
+  const root = treeRoot(shown, Boolean(state.up));
   treeView.rows = [];
   const addBelow = (above, abovePath, isLeading) => {
     const below = branchesBelow(shown, above).sort((a, b) => rank(b) - rank(a));
     const limit = treeView.limits.get(abovePath) ?? (above.depth ? BRANCHES_AT_FIRST : Infinity);
     below.slice(0, limit).forEach((branch, i) => {
       const path = `${abovePath},${branch.func}`, canOpen = hasBranches(shown, branch);
-      const leads = isLeading && (!i || rank(branch) > 0.1 * rank(treeRoot(shown, Boolean(state.up)))) &&
+      const leads = isLeading && (!i || rank(branch) > 0.1 * rank(root)) &&
                     branch.depth < MOST_OPENED_BY_ITSELF && !matches?.[above.func] &&
                     (!state.up || !i && branch.depth < 3);
       const row = {branch, path, canOpen, isOpen: canOpen && (treeView.open.get(path) ?? leads)};
@@ -40,7 +41,7 @@ function drawTree(all) {
     if (below.length > limit)
       lines.push({abovePath, depth: above.depth, limit, left: below.length - limit});
   };
-  addBelow(treeRoot(shown, Boolean(state.up)), "", true);
+  addBelow(root, "", true);
   const chosen = chosenTreeRow();
   const headings = [
     ...columns.map(column => figureHeading(column, column.label)),
@@ -72,7 +73,7 @@ function revealInTree() {
 }
 
 function chosenTreeRow() {
-  const rows = treeView.rows.filter(row => row.branch.func === chosenFunction());
+  const func = chosenFunction(), rows = treeView.rows.filter(row => row.branch.func === func);
   return rows.find(row => row.path === treeView.chosen) ?? rows[0];
 }
 

@@ -67,11 +67,9 @@ static struct error *read_sides(const struct view_settings *settings, string_lis
 static int run_diff(void *given, string_list paths)
 {
     const struct diff_settings *settings = given;
-    if (settings->view.time != TIME_CPU)
-        return command_usage_error(error_new("diff compares CPU time only; for other times, use flame --diff"));
     double work[SIDE_COUNT] = {0}, samples[SIDE_COUNT] = {0};
     TRY_USAGE(check_usage(settings, paths, work, samples));
-    CLEANUP(comparison_deinit) struct comparison comparison = {0};
+    CLEANUP(comparison_deinit) struct comparison comparison = {.time_kind = settings->view.time};
     struct diff_run runs[SIDE_COUNT] = {{.work = work[SIDE_A]}, {.work = work[SIDE_B]}};
     struct warnings warnings = {0};
     struct error *error = read_sides(&settings->view, paths, &comparison, runs, &warnings);
@@ -119,7 +117,8 @@ const struct command diff_command = {
         "Compares two recordings, folded texts or profiles, of one build or of two. Gives their similarity, the "
         "score that two runs of one workload would reach, their CPU time, and the functions and branches that moved by "
         "more than the "
-        "noise. A function is listed by its own share, by its total with all that it calls, and by its CPU time.",
+        "noise. A function is listed by its own share, by its total with all that it calls, and by its time: on the "
+        "CPU, unless --time says otherwise.",
     .examples = "hotfeed diff benchmark.data production.data\n"
                 "hotfeed diff --min-similarity 80 old.prof new.prof\n"
                 "hotfeed diff --work 12000,45000 --json a.data b.data\n"

@@ -12,6 +12,12 @@ enum view_time {
     TIME_WALL, /* both */
 };
 
+/* As --time takes it. */
+static inline const char *view_time_name(enum view_time time)
+{
+    return time == TIME_CPU ? "cpu" : time == TIME_OFF_CPU ? "off-cpu" : "wall";
+}
+
 enum event_layout {
     ONE_EVENT,
     EVENTS_IN_COLUMNS,   /* the view itself adds the others */

@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     MOST_ROWS = 20
@@ -14,6 +15,9 @@ enum {
 static const double NANOSECONDS_PER_SECOND = 1e9;
 static const char *const VERDICT_KEYS[] = {
     [VERDICT_ALIKE] = "alike", [VERDICT_DIFFERENT] = "different", [VERDICT_TOO_FEW_SAMPLES] = "too_few_samples"};
+
+static const char *const TIME_NAMES[] = {
+    [TIME_CPU] = "CPU time", [TIME_OFF_CPU] = "wait time", [TIME_WALL] = "wall time"};
 
 static bool has_counter(const struct diff_run *runs, enum usage_counter counter)
 {
@@ -58,21 +62,28 @@ static void set_times(struct json_object *parent, const char *key, const double 
     json_set_number(object, "b", time[SIDE_B]);
 }
 
+/* `cpu_time` never holds another kind of time. */
+static void set_time_of_shares(struct json_object *parent, const struct comparison *comparison, const double *share)
+{
+    double time[] = {comparison_time(comparison, SIDE_A, share[SIDE_A]),
+                     comparison_time(comparison, SIDE_B, share[SIDE_B])};
+    set_times(parent, "time", time);
+    set_times(parent, "cpu_time", comparison->time_kind == TIME_CPU ? time : (double[]){NAN, NAN});
+}
+
 static void set_shares(struct json_object *root, const char *key, const struct comparison *comparison,
                        const moved_list *list)
 {
     struct json_object *array = json_set_array(root, key);
     VECTOR_EACH(moved, list)
-        set_times(append_moved(array, moved), "cpu_time",
-                  (double[]){comparison_time(comparison, SIDE_A, moved->value[SIDE_A]),
-                             comparison_time(comparison, SIDE_B, moved->value[SIDE_B])});
+        set_time_of_shares(append_moved(array, moved), comparison, moved->value);
 }
 
 static void write_json_times(struct json_object *root, const struct comparison *comparison, const struct diff_run *runs)
 {
     json_set_text(root, "time_basis", runs->work > 0 ? "per request" : "in all");
-    set_times(root, "cpu_time",
-              (double[]){comparison_time(comparison, SIDE_A, 1), comparison_time(comparison, SIDE_B, 1)});
+    json_set_text(root, "time_kind", view_time_name(comparison->time_kind));
+    set_time_of_shares(root, comparison, (double[]){1, 1});
     struct json_object *array = json_set_array(root, "times");
     VECTOR_EACH(timed, &comparison->moved_times) {
         struct json_object *entry = json_append_object(array);
@@ -111,7 +122,7 @@ static void write_json(const struct comparison *comparison, const struct diff_ru
     json_set_text(root, "verdict", VERDICT_KEYS[comparison->verdict]);
     json_set_number(root, "resolution", comparison->resolution);
     json_set_flag(root, "paths_differ", comparison->paths_differ);
-    json_set_text(root, "compared_by", comparison->by_lines ? "line" : "function");
+    json_set_text(root, "compared_by", comparison->by_stacks ? "stack" : comparison->by_lines ? "line" : "function");
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
         struct json_object *run = json_set_object(root, side == SIDE_A ? "a" : "b");
         json_set_text(run, "path", runs[side].path);
@@ -119,7 +130,8 @@ static void write_json(const struct comparison *comparison, const struct diff_ru
         json_set_text(run, "source", runs[side].source);
         json_set_number(run, "samples", round(comparison->sides[side].samples));
         json_set_flag(run, "samples_are_guessed", runs[side].samples_are_guessed);
-        json_set_number(run, "cpu_nanoseconds", known_or_nan(comparison->sides[side].cpu_time));
+        json_set_number(run, "cpu_nanoseconds",
+                        known_or_nan(comparison->time_kind == TIME_CPU ? comparison->sides[side].time : 0));
         json_set_number(run, "duration_seconds", known_or_nan((double)runs[side].duration / NANOSECONDS_PER_SECOND));
     }
     write_json_moves(root, comparison);
@@ -199,8 +211,9 @@ static void write_time_change(const double *time, struct buffer *text)
 static void write_moved_times(const struct comparison *comparison, const struct diff_run *runs, struct buffer *text)
 {
     size_t count = comparison->moved_times.count;
-    buffer_format(text, "\n%s function's CPU time%s%s moved by more than the noise%s\n", count ? "Each" : "No",
-                  runs->work > 0 ? " per request" : "", count ? " that" : "", count ? ":" : ".");
+    buffer_format(text, "\n%s function's %s%s%s moved by more than the noise%s\n", count ? "Each" : "No",
+                  TIME_NAMES[comparison->time_kind], runs->work > 0 ? " per request" : "", count ? " that" : "",
+                  count ? ":" : ".");
     if (!count)
         return;
     buffer_format(text, "%11s%11s%11s", "self A", "self B", "change");
@@ -216,11 +229,13 @@ static void write_moved_times(const struct comparison *comparison, const struct 
 }
 
 /* A longer recording of a server has more CPU time, and is no slower for that. */
-static void write_cpu_time(const struct comparison *comparison, const struct diff_run *runs, struct buffer *text)
+static void write_whole_time(const struct comparison *comparison, const struct diff_run *runs, struct buffer *text)
 {
     double a = comparison_time(comparison, SIDE_A, 1), b = comparison_time(comparison, SIDE_B, 1);
-    buffer_format(text, "CPU time:    %s in A and %s in B%s, %+.1f%%\n", text_of_time(a, false).text,
-                  text_of_time(b, false).text, runs->work > 0 ? " per request" : "", 100 * (b / a - 1));
+    const char *name = TIME_NAMES[comparison->time_kind];
+    buffer_format(text, "%s%-*s%s in A and %s in B%s, %+.1f%%\n", name, 13 - (int)strlen(name), ":",
+                  text_of_time(a, false).text, text_of_time(b, false).text, runs->work > 0 ? " per request" : "",
+                  100 * (b / a - 1));
     double in_a = (double)runs[SIDE_A].duration, in_b = (double)runs[SIDE_B].duration;
     if (runs->work <= 0 && fmin(in_a, in_b) > 0 && fmax(in_a, in_b) > 1.1 * fmin(in_a, in_b))
         buffer_format(text, "%13srecorded over %s and %s; unless both did the same work, give --work\n", "",
@@ -275,7 +290,9 @@ static void write_text(const struct comparison *comparison, const struct diff_ru
                       run->noun ? run->noun : "sample", text_plural(samples));
     }
     buffer_format(text, "similarity:  %s, by %s\n", text_of_share(comparison->similarity).text,
-                  comparison->by_lines ? "source line" : "function");
+                  comparison->by_stacks  ? "call stack"
+                  : comparison->by_lines ? "source line"
+                                         : "function");
     buffer_format(text, "noise floor: %s; two runs of one workload rarely score less\n",
                   text_of_share(comparison->noise_floor).text);
     write_verdict(comparison, text);
@@ -283,7 +300,7 @@ static void write_text(const struct comparison *comparison, const struct diff_ru
         buffer_format(text, "%13sThat goes by functions' own shares; some totals have moved.\n", "");
     const struct comparison *timed = comparison_has_times(comparison) ? comparison : NULL;
     if (timed)
-        write_cpu_time(comparison, runs, text);
+        write_whole_time(comparison, runs, text);
     write_moves(&comparison->moved_functions, "function's share", timed, text);
     if (comparison->has_totals)
         write_moves(&comparison->moved_totals, "function's total share", timed, text);

@@ -100,11 +100,10 @@ static void write_counters(const struct trust *trust, struct json_object *array)
 
 static void write_outline(const struct page_model *model, uint64_t tick, struct buffer *bytes)
 {
-    static const char *const times[] = {[TIME_CPU] = "cpu", [TIME_OFF_CPU] = "off-cpu", [TIME_WALL] = "wall"};
     struct json_object *root = json_new_object();
     json_set_count(root, "tickNs", tick);
     json_set_count(root, "thinning", model->thinning);
-    json_set_text(root, "time", times[model->time]);
+    json_set_text(root, "time", view_time_name(model->time));
     json_set_text(root, "view", model->opens_at_listing ? "code" : "flame");
     json_set_count(root, "nodeCount", model->nodes.count);
     json_set_count(root, "siteCount", model->sites.entries.count);

@@ -24,7 +24,7 @@ void comparison_add(struct comparison *comparison, enum side side, const char *f
     if (weight <= 0)
         return;
     uintptr_t name = (uintptr_t)interner_string(&comparison->names, function);
-    MAP_PUT(&comparison->lines, name, comparison->by_lines ? line : 0)->weight[side] += weight;
+    MAP_PUT(&comparison->lines, name, line)->weight[side] += weight;
     MAP_PUT(&comparison->functions, name, 0)->weight[side] += weight;
     comparison->sides[side].total += weight;
 }
@@ -46,7 +46,7 @@ static void add_function(struct comparison *comparison, enum side side, const st
     AUTO_FREE char *name =
         hashes_names ? string_format("%" PRIu64, md5_low_64(symbol, strlen(symbol))) : demangle(symbol);
     VECTOR_EACH(line, &function->lines)
-        comparison_add(comparison, side, name, line->at.offset, (double)line->count);
+        comparison_add(comparison, side, name, comparison->by_lines ? line->at.offset : 0, (double)line->count);
     VECTOR_EACH(call, &function->inlined)
         add_function(comparison, side, call->callee, hashes_names);
 }
@@ -152,13 +152,13 @@ static double find_moved_shares(const struct comparison *comparison, const struc
 
 bool comparison_has_times(const struct comparison *comparison)
 {
-    return comparison->sides[SIDE_A].cpu_time > 0 && comparison->sides[SIDE_B].cpu_time > 0;
+    return comparison->sides[SIDE_A].time > 0 && comparison->sides[SIDE_B].time > 0;
 }
 
 double comparison_time(const struct comparison *comparison, enum side side, double share)
 {
     const struct comparison_side *sums = &comparison->sides[side];
-    return comparison_has_times(comparison) ? share * sums->cpu_time / sums->work : (double)NAN;
+    return comparison_has_times(comparison) ? share * sums->time / sums->work : (double)NAN;
 }
 
 /* As for shares, but of two Poisson counts, since neither side's whole is fixed. */
@@ -184,7 +184,7 @@ static int compare_timed(const void *left, const void *right)
 {
     const struct timed_function *a = left, *b = right;
     const double changes[][2] = {
-        {fabs(a->self[SIDE_B] - a->self[SIDE_A]), fabs(b->self[SIDE_B] - b->self[SIDE_A])},
+        {a->self_change, b->self_change},
         {fabs(a->total[SIDE_B] - a->total[SIDE_A]), fabs(b->total[SIDE_B] - b->total[SIDE_A])},
     };
     for (size_t i = 0; i < COUNT_OF(changes); i++)
@@ -203,7 +203,9 @@ static void find_moved_times(struct comparison *comparison)
         struct timed_function timed = {.function = (const char *)code->name};
         set_times(comparison, MAP_FIND(&comparison->functions, code->name, 0), timed.self);
         set_times(comparison, code, timed.total);
-        if (fmax(time_deviations(comparison, timed.self), time_deviations(comparison, timed.total)) > critical)
+        if (time_deviations(comparison, timed.self) > critical)
+            timed.self_change = fabs(timed.self[SIDE_B] - timed.self[SIDE_A]);
+        if (timed.self_change > 0 || time_deviations(comparison, timed.total) > critical)
             VECTOR_PUSH(&comparison->moved_times, timed);
     }
     VECTOR_SORT(&comparison->moved_times, compare_timed);
@@ -282,7 +284,8 @@ static int compare_moved(const void *left, const void *right)
 void comparison_judge(struct comparison *comparison)
 {
     /* Few samples over many lines hide a change that whole functions still show. */
-    struct score fine = score_of(comparison, comparison->by_lines), coarse = score_of(comparison, false);
+    struct score fine = score_of(comparison, comparison->by_lines || comparison->by_stacks),
+                 coarse = score_of(comparison, false);
     comparison->similarity = fine.similarity;
     comparison->noise_floor = fine.noise_floor;
     double functions = find_moved_shares(comparison, comparison->functions.items, comparison->functions.count,

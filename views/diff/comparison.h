@@ -45,14 +45,15 @@ typedef VECTOR(struct moved) moved_list;
 struct timed_function {
     const char *function;
     double self[SIDE_COUNT], total[SIDE_COUNT];
+    double self_change; /* its size, or 0 if it is within the noise */
 };
 
 struct comparison_side {
     double samples;          /* independent ones */
     double lines_per_sample; /* above 1 where a sample is a branch stack, whose counts spread over lines */
     double total;
-    double cpu_time; /* the nanoseconds that the total stands for; 0 if unknown */
-    double work;     /* what times are divided by: requests, or 1 */
+    double time; /* the nanoseconds that the total stands for; 0 if unknown */
+    double work; /* what times are divided by: requests, or 1 */
 };
 
 enum verdict {
@@ -61,9 +62,11 @@ enum verdict {
     VERDICT_TOO_FEW_SAMPLES, /* no difference was seen, but a large one could have been missed */
 };
 
-/* All zeros is empty. Set by_lines, add both sides, and judge. */
+/* All zeros is empty. Set time_kind and the flags, add both sides, and judge. */
 struct comparison {
+    enum view_time time_kind;
     bool by_lines;
+    bool by_stacks;  /* for waits, which all end in the same few system calls, a whole stack stands in for the line */
     bool has_totals; /* both sides have call stacks */
     struct comparison_side sides[SIDE_COUNT];
     struct interner names;

@@ -11,6 +11,12 @@
 /* For a profile that does not say how many samples made it. These suit deep branch stacks, the kind with the fewest. */
 static const double COUNTS_PER_STACK = 2000, LINES_PER_STACK = 10;
 
+/*
+ * Waits are measured, not sampled, but may go otherwise in the next run. Their lengths are taken to be exponential,
+ * which doubles the variance. A long one counts as often as a profiler of wall time would see it at 100 Hz.
+ */
+static const double LONGEST_SAMPLED_WAIT = 1e7;
+
 /* No sampler sees each of many stacks this often, or counts in such steps: the numbers are then periods. */
 enum {
     MANY_STACKS = 20,
@@ -27,6 +33,11 @@ struct diff_input {
     struct interner functions; /* all in its stacks */
 };
 
+static bool is_wait(const struct named_stack *stack)
+{
+    return stack->series && stack->series->event.is_off_cpu;
+}
+
 static void survey_stacks(struct diff_input *input)
 {
     const struct stack_table *table = &input->view->stacks;
@@ -34,7 +45,8 @@ static void survey_stacks(struct diff_input *input)
     VECTOR_EACH(stack, &table->stacks) {
         if (!stack->depth)
             continue;
-        input->shown = stack->series;
+        if (!input->shown || !is_wait(stack))
+            input->shown = stack->series;
         total += (double)stack->weight;
         with_lines += stack_table_frame(table, stack, stack->depth - 1)->line ? (double)stack->weight : 0;
     }
@@ -51,7 +63,8 @@ static void survey(struct diff_input *input)
         return;
     survey_stacks(input);
     const struct counts *counts = &input->view->counts;
-    input->run->noun = input->shown ? series_noun(input->shown) : NULL;
+    input->run->noun =
+        input->shown && input->view->weighing.request.time == TIME_CPU ? series_noun(input->shown) : NULL;
     input->run->kind = counts->series.count ? "recording" : "folded";
     enum sample_source source = SOURCE_TIMER;
     VECTOR_EACH(series, &counts->series)
@@ -148,6 +161,18 @@ static void add_totals(struct comparison *comparison, enum side side, const stru
     }
 }
 
+/* By the names of functions that were called, so that it fits another build. */
+static uint32_t hash_of_stack(const struct stack_table *table, const struct named_stack *stack)
+{
+    uint64_t hash = 0;
+    for (size_t level = 0; level < stack->depth; level++) {
+        const struct named_frame *frame = stack_table_frame(table, stack, level);
+        if (!frame->is_inlined)
+            hash = hash_pair(hash, hash_bytes(frame->function, strlen(frame->function)));
+    }
+    return (uint32_t)hash;
+}
+
 static void add_stacks(struct comparison *comparison, enum side side, const struct diff_input *input,
                        const struct diff_input *other)
 {
@@ -160,8 +185,12 @@ static void add_stacks(struct comparison *comparison, enum side side, const stru
         const struct named_frame *frame = stack_table_frame(table, stack, level);
         while (level && is_part_of_caller(comparison, frame, other))
             frame = stack_table_frame(table, stack, --level);
-        comparison_add(comparison, side, frame->function, frame->line - frame->declaration_line, (double)stack->weight);
-        squares += (double)stack->weight * (double)stack->weight / (double)stack->samples;
+        uint32_t line = comparison->by_stacks && is_wait(stack) ? hash_of_stack(table, stack)
+                        : comparison->by_lines                  ? frame->line - frame->declaration_line
+                                                                : 0;
+        comparison_add(comparison, side, frame->function, line, (double)stack->weight);
+        double each = (double)stack->weight / (double)stack->samples;
+        squares += (double)stack->weight * (is_wait(stack) ? fmin(2 * each, LONGEST_SAMPLED_WAIT) : each);
     }
     /* Samples of unequal weight tell as much as fewer equal ones. */
     struct comparison_side *sums = &comparison->sides[side];
@@ -169,8 +198,10 @@ static void add_stacks(struct comparison *comparison, enum side side, const stru
     sums->samples = squares > 0 ? sums->total * sums->total / squares / (double)period : 0;
     input->run->samples_are_guessed = period > 1;
     const struct weighing *weighing = &input->view->weighing;
-    if (!weighing->request.has_folded)
-        sums->cpu_time = (double)weighing_cpu_time(weighing, (uint64_t)fmin(sums->total, 0x1p63));
+    if (comparison->time_kind != TIME_CPU)
+        sums->time = sums->total;
+    else if (!weighing->request.has_folded)
+        sums->time = (double)weighing_cpu_time(weighing, (uint64_t)fmin(sums->total, 0x1p63));
     if (comparison->has_totals)
         add_totals(comparison, side, input, other);
 }
@@ -199,7 +230,8 @@ static struct error *add_side(struct comparison *comparison, enum side side, str
                             "Give the program a few seconds of real work.");
     if (input->has_profile)
         count_profile_samples(sums, input);
-    return input->shown && other->shown ? comparison_add_branches(comparison, side, &input->view->files) : NULL;
+    bool has_branches = input->shown && other->shown && comparison->time_kind == TIME_CPU;
+    return has_branches ? comparison_add_branches(comparison, side, &input->view->files) : NULL;
 }
 
 static void warn_if_unequal(struct warnings *warnings, const char *what, const char *a, const char *b)
@@ -211,8 +243,10 @@ static void warn_if_unequal(struct warnings *warnings, const char *what, const c
 
 static void warn_of_differences(const struct diff_input *a, const struct diff_input *b, struct warnings *warnings)
 {
-    warn_if_unequal(warnings, "the sources", a->run->source, b->run->source);
-    if (a->shown && b->shown && a->run->source == b->run->source)
+    bool both_ran = !(a->shown && a->shown->event.is_off_cpu) && !(b->shown && b->shown->event.is_off_cpu);
+    if (both_ran)
+        warn_if_unequal(warnings, "the sources", a->run->source, b->run->source);
+    if (both_ran && a->shown && b->shown && a->run->source == b->run->source)
         warn_if_unequal(warnings, "the events", a->shown->event.name, b->shown->event.name);
     if (a->has_profile != b->has_profile)
         warnings_add(
@@ -249,6 +283,9 @@ static struct error *add_both(struct comparison *comparison, struct diff_input *
             return error_detail(error_new("%s is not a binary that A or B recorded", *path),
                                 "Pass a recorded build with --binary.");
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
+        if (inputs[side].view->is_profile && comparison->time_kind != TIME_CPU)
+            return error_detail(error_new("%s is a profile, which has no time off the CPU", inputs[side].run->path),
+                                "Compare two recordings that were made with --off-cpu, or leave out --time.");
         comparison->sides[side].lines_per_sample = 1;
         comparison->sides[side].work = inputs[side].run->work > 0 ? inputs[side].run->work : 1;
         if (inputs[side].shown && inputs[!side].view->is_profile)
@@ -257,10 +294,12 @@ static struct error *add_both(struct comparison *comparison, struct diff_input *
     comparison->by_lines = have_comparable_lines(&inputs[SIDE_A], &inputs[SIDE_B]);
     comparison->has_totals =
         stack_table_has_callers(&inputs[SIDE_A].view->stacks) && stack_table_has_callers(&inputs[SIDE_B].view->stacks);
+    comparison->by_stacks = comparison->has_totals && comparison->time_kind != TIME_CPU;
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++)
         TRY(add_side(comparison, side, &inputs[side], &inputs[!side]));
     /* Each source has its own bias in where stacks fall. */
-    if (inputs[SIDE_A].shown && inputs[SIDE_B].shown && inputs[SIDE_A].run->source == inputs[SIDE_B].run->source)
+    if (comparison->time_kind == TIME_CPU && inputs[SIDE_A].shown && inputs[SIDE_B].shown &&
+        inputs[SIDE_A].run->source == inputs[SIDE_B].run->source)
         comparison_test_paths(comparison, &inputs[SIDE_A].view->counts, &inputs[SIDE_B].view->counts);
     return NULL;
 }
@@ -292,8 +331,10 @@ void comparison_warn_of_limits(const struct comparison *comparison, const struct
                 error_new("the noise floor rests on a guess, since an input does not say how many samples made it"),
                 "Give --samples A,B, or compare the recordings."));
     if (comparison->verdict == VERDICT_TOO_FEW_SAMPLES)
-        warnings_add(warnings, error_detail(error_new("there are too few samples to tell any but gross differences"),
-                                            "Record for longer, or with --source timer."));
+        warnings_add(warnings,
+                     error_detail(error_new("there are too few samples to tell any but gross differences"),
+                                  comparison->time_kind == TIME_CPU ? "Record for longer, or with --source timer."
+                                                                    : "Record for longer."));
     if (runs->work > 0 && !comparison_has_times(comparison) &&
         !(runs[SIDE_A].usage.measured & runs[SIDE_B].usage.measured))
         warnings_add(

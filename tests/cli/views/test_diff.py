@@ -290,6 +290,53 @@ def test_a_new_caller_shows_though_no_own_share_moves(tmp_path):
     assert (mixed["cpu_time"], mixed["times"], mixed["a"]["cpu_nanoseconds"]) == (None, [], None)
 
 
+def waiting(path, waits):
+    """A thread that runs for a second, and another that waits, each time for so many seconds in a function."""
+    lines, now = [], 100
+    for name, seconds in waits:
+        now += seconds
+        frames = f"\t1000 {name} (/bin/app)\n\t2000 main (/bin/app)\n"
+        lines.append(f"app 8 {now:.6f}: {round(seconds * 1e9)} offcpu-time:\n{frames}\n")
+    path.write_text(clocked(path, {"main;x": 1000}).read_text() + "".join(lines))
+    return path
+
+
+def test_waits_and_wall_time_are_compared(tmp_path):
+    a = waiting(tmp_path / "a", [("read", 0.001)] * 1000)
+    b = waiting(tmp_path / "b", [("read", 0.001)] * 1000 + [("lock", 1)] * 2)
+    for kind, name, whole in ("off-cpu", "wait", (1000, 3000)), ("wall", "wall", (2000, 4000)):
+        report = diff("--time", kind, a, b)
+        assert (report["time_kind"], in_milliseconds(report["time"]), report["verdict"]) == (kind, whole, "different")
+        assert (report["cpu_time"], report["a"]["cpu_nanoseconds"], report["warnings"]) == (None, None, [])
+        times = [(row["function"], in_milliseconds(row["self"]), in_milliseconds(row["total"])) for row in report["times"]]
+        assert times == [("lock", (0, 2000), (0, 2000)), ("main", (0, 0), whole)]
+        [lock] = [row for row in report["functions"] if row["function"] == "lock"]
+        assert (in_milliseconds(lock["time"]), lock["cpu_time"]) == ((0, 2000), None)
+        text = hotfeed("diff", "--time", kind, a, b).stdout
+        assert f"\n{name} time:   {whole[0] / 1000:.2f} s in A" in text and "CPU" not in text
+    assert in_milliseconds(diff("--time", "off-cpu", "--from", 0.5, "--to", 1.2, a, b)["time"]) == (500, 700)
+    assert diff(a, b)["verdict"] == "alike"
+    (tmp_path / "profile").write_text("main:100:0\n 1: 100\n")
+    assert "is a profile" in hotfeed("diff", "--time", "wall", tmp_path / "profile", b, status=1).stderr
+
+
+def test_waits_in_one_function_differ_by_their_callers(tmp_path):
+    a, b = (waiting(tmp_path / name, [("poll", 1)] * 3) for name in "ab")
+    b.write_text(b.read_text().replace("2000 main", "2000 lock", 1))
+    report = diff("--time", "off-cpu", a, b)
+    assert (report["verdict"], report["compared_by"], report["functions"]) == ("different", "stack", [])
+    assert report["similarity"] == pytest.approx(2 / 3)
+
+
+def test_chance_moves_no_wait(tmp_path):
+    def drawn(name, seed):
+        draw = random.Random(seed)
+        return waiting(tmp_path / name, [(f"f{draw.randrange(5)}", draw.expovariate(500)) for _ in range(1000)])
+
+    reports = [diff("--time", "off-cpu", drawn("a", seed), drawn("b", 100 + seed)) for seed in range(20)]
+    assert sum(report["verdict"] == "alike" and not report["times"] for report in reports) >= 19
+
+
 def test_chance_moves_no_total_and_no_time(tmp_path):
     def sampled(name, seed, samples):
         stacks = [f"main;g{number % 7};f{number}" for number in range(len(ZIPF))]

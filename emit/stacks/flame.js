@@ -50,8 +50,7 @@ function frameLabel(name, width, letter) {
 function patternOf(query) {
   const flags = /\p{Lu}/u.test(query) ? "" : "i", plain = query.replace(/[^\w\s]/g, "\\$&");
   try {
-    const isPlain = /^\[[^\]-]{4,}\]$/.test(query);
-    return query ? new RegExp(isPlain ? plain : `${plain}|${query}`, flags) : null;
+    return query ? new RegExp(/^\[[^\]-]{4,}\]$/.test(query) ? plain : `${plain}|${query}`, flags) : null;
   } catch {
     return new RegExp(plain, flags);
   }

@@ -1,7 +1,6 @@
 #include "emit/stacks/flame_svg.h"
 
 #include "base/text.h"
-#include "emit/text/json.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -17,7 +16,7 @@ static const char style[] = {
 #include "emit/stacks/flame.css.inc"
 };
 
-/* In pixels. The script gets them from the page. */
+/* In pixels. write_script() passes them on. */
 enum {
     MARGIN = 10,
     HEAD = 62,
@@ -258,19 +257,12 @@ static void write_script(const struct picture *picture)
     struct buffer *svg = picture->svg;
     buffer_text(svg, "<metadata id=\"unit\">");
     append_text(svg, picture->options->unit, SIZE_MAX);
-    struct json_object *settings = json_new_object();
-    json_set_count(settings, "margin", MARGIN);
-    json_set_count(settings, "head", HEAD);
-    json_set_count(settings, "foot", FOOT);
-    json_set_count(settings, "row", ROW);
-    json_set_number(settings, "letter", LETTER);
-    json_set_number(settings, "leastWidth", FLAME_WIDTH * picture->least_drawn / picture->whole);
-    json_set_count(settings, "inverted", picture->options->is_inverted);
-    json_set_count(settings, "hasBase", picture->graph->has_base);
-    buffer_text(svg, "</metadata>\n<metadata id=\"settings\">");
-    json_finish_for_page(settings, svg);
-    buffer_format(svg, "</metadata>\n<script><![CDATA[\n\"use strict\";\n{\n%s%s}\n]]></script>\n</svg>\n",
-                  flame_script, script);
+    buffer_format(
+        svg,
+        "</metadata>\n<script><![CDATA[\n\"use strict\";\n{\nconst margin = %d, head = %d, foot = %d, "
+        "row = %d, letter = %g, leastWidth = %.17g, inverted = %d, hasBase = %d;\n%s%s}\n]]></script>\n</svg>\n",
+        MARGIN, HEAD, FOOT, ROW, LETTER, FLAME_WIDTH * picture->least_drawn / picture->whole,
+        picture->options->is_inverted, picture->graph->has_base, flame_script, script);
 }
 
 void flame_svg_write(const struct flame_graph *graph, const struct flame_svg_options *options, struct buffer *svg)

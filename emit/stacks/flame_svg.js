@@ -1,29 +1,22 @@
-// Draws the SVG's frames anew with flame.js. Names reach it through textContent alone, so they stay text.
+// Draws the SVG's frames anew with flame.js, in the measures that flame_svg.c declares before it.
+// Names reach the page through textContent alone, so they stay text.
 
 const KINDS = ["", "inlined", "kernel", ""], SEARCH_WIDTH = 220, LEAST_PAGE_WIDTH = 700;
 
 const byId = id => document.getElementById(id), page = byId("frames").ownerSVGElement;
-const {margin, head, foot, row, letter, leastWidth, inverted, hasBase} = JSON.parse(byId("settings").textContent);
 const labels = byId("labels").textContent.split("\n").map(line => ({kind: KINDS[line[0]], name: line.slice(1)}));
 const numbers = JSON.parse(byId("numbers").textContent), stride = hasBase ? 8 : 6, size = numbers.length / stride;
 const column = (Type, field) => new Type(size).map((_, node) => numbers[node * stride + field]);
-const nodes = {
-  size,
-  parent: column(Int32Array, 0).map((distance, node) => node - distance),
-  func: column(Int32Array, 1)
-};
+const parents = column(Int32Array, 0).map((distance, node) => node - distance), funcs = column(Int32Array, 1);
 const totals = column(Float64Array, 4), children = [];
-nodes.parent.forEach((parent, node) => node && (children[parent] ??= []).push(node));
+parents.forEach((above, node) => node && (children[above] ??= []).push(node));
 
 /** @returns {Frame} */
 function frameAt(node, above) {
   const [, func, colour, gap, total, self, baseTotal, baseSelf] = numbers.slice(node * stride, (node + 1) * stride);
   return {node, above, depth: above ? above.depth + 1 : 0, func, colour, gap, total, self, baseTotal, baseSelf};
 }
-const tree = {
-  below: frame => children[frame.node]?.map(node => frameAt(node, frame)) ?? [],
-  sizeOf: frame => frame.total
-};
+const below = frame => children[frame.node]?.map(node => frameAt(node, frame)) ?? [];
 
 function add(parent, tag, attributes, text = "", space = page.namespaceURI) {
   const element = parent.appendChild(document.createElementNS(space, tag));
@@ -63,7 +56,7 @@ function paint(parent, {frame, x, width, isCaller}) {
 
 function draw(frame) {
   const width = Math.max(LEAST_PAGE_WIDTH, innerWidth - 16);
-  const rows = layFlame(zoomed = frame, tree, width - 2 * margin, leastWidth);
+  const rows = layFlame(zoomed = frame, {below, sizeOf: each => each.total}, width - 2 * margin, leastWidth);
   // The page never shrinks, so that frames stay under the pointer.
   height = Math.max(height, head + rows.length * row + foot);
   for (const [name, value] of Object.entries({width, height, viewBox: `0 0 ${width} ${height}`}))
@@ -80,7 +73,8 @@ function draw(frame) {
 function find(frame) {
   const pattern = patternOf(search.value);
   matches = pattern && Uint8Array.from(labels, ({name}, func) => func > 0 && pattern.test(name));
-  matched.textContent = matches ? "Matched: " + percent(matchedWeight(nodes, totals, matches)) : "";
+  const weight = matches && matchedWeight({size, parent: parents, func: funcs}, totals, matches);
+  matched.textContent = matches ? "Matched: " + percent(weight) : "";
   draw(frame);
 }
 

@@ -78,8 +78,12 @@ static void add_stack(struct top_list *list, const struct stack_table *table, co
         top_list_add(list, top_list_row(list, &thread), stack, true);
         return;
     }
-    for (size_t level = 0; level < stack->depth; level++)
-        top_list_add(list, top_list_frame_row(list, table, stack, level), stack, level + 1 == stack->depth);
+    for (size_t level = 0; level < stack->depth; level++) {
+        size_t number = top_list_frame_row(list, table, stack, level), height = stack->depth - level;
+        top_list_add(list, number, stack, height == 1);
+        struct top_row *row = &list->rows.items[number];
+        row->height = row->height ? MIN_OF(row->height, height) : height;
+    }
 }
 
 static int compare_by_self(const void *first, const void *second)
@@ -88,6 +92,8 @@ static int compare_by_self(const void *first, const void *second)
     const struct top_subject *x = &a->subject, *y = &b->subject;
     ORDER_BY(b->self.weight, a->self.weight);
     ORDER_BY(b->total.weight, a->total.weight);
+    /* So the one stack of a hung thread reads as a backtrace. */
+    ORDER_BY(a->height, b->height);
     const int orders[] = {
         text_compare(x->function, y->function), text_compare(x->symbol, y->symbol),
         text_compare(x->binary, y->binary),     text_compare(x->file, y->file),

@@ -33,6 +33,7 @@ struct top_row {
     struct top_sum total; /* of those that pass through, however often */
     uint64_t last_stack;
     bool has_real_call; /* only among callers and callees: not all of these calls were inlined */
+    size_t height;      /* the least, where a leaf has 1; 0 in lists of threads or neighbours */
 };
 
 /* Set `key` and `order`, and leave the rest zero. */

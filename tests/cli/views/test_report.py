@@ -45,6 +45,13 @@ def started(program, *events):
     return data
 
 
+def test_callers_of_equal_weight_are_in_order_of_call(tmp_path):
+    (tmp_path / "folded").write_text("main;serve;acquire;sleep;poll 5\n")
+    for order in "self", "total":
+        rows = report("--sort", order, tmp_path / "folded")["rows"]
+        assert [row["function"] for row in rows] == ["poll", "sleep", "acquire", "serve", "main"]
+
+
 def test_self_and_total_are_perfs(program, tmp_path):
     data = tmp_path / "perf.data"
     run("perf", "record", "-N", "-e", "cpu-clock:u", "-c", 250000, "-g", "-o", data, program)

@@ -129,8 +129,8 @@ struct error *page_output_write(const struct page_request *request)
     TRY(load_side(request, PAGE_SHOWN, &inputs, &model));
     TRY(request->base.count ? load_side(request, PAGE_BASE, &inputs, &model) : NULL);
     TRY(list_functions(request, &inputs));
-    if (inputs.outlines[PAGE_SHOWN].recordings.count == 1)
-        model.trust = inputs.outlines[PAGE_SHOWN].recordings.items;
+    model.recordings = inputs.outlines[PAGE_SHOWN].recordings.items;
+    model.recording_count = inputs.outlines[PAGE_SHOWN].recordings.count;
     model.time = inputs.views[PAGE_SHOWN].weighing.request.time;
     model.notes = inputs.notes;
     TRY(page_model_build(&model));

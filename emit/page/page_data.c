@@ -114,10 +114,11 @@ static void write_outline(const struct page_model *model, uint64_t tick, struct 
     write_sides(model, json_set_array(root, "sides"));
     write_functions(model, json_set_array(root, "functions"));
     write_lanes(model, json_set_array(root, "lanes"));
-    struct json_object *phases = json_set_array(root, "phases"), *counters = json_set_array(root, "counters");
-    if (model->trust) {
-        write_phases(&model->trust->phases, phases);
-        write_counters(model->trust, counters);
+    struct json_object *recordings = json_set_array(root, "recordings");
+    for (size_t i = 0; i < model->recording_count; i++) {
+        struct json_object *recording = json_append_object(recordings);
+        write_phases(&model->recordings[i].phases, json_set_array(recording, "phases"));
+        write_counters(&model->recordings[i], json_set_array(recording, "counters"));
     }
     page_listings_write(model->annotation, json_set_object(root, "listings"));
     json_finish_for_page(root, bytes);

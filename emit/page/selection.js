@@ -7,6 +7,7 @@
  * @property {Float64Array} bySite
  * @property {() => Float64Array} countBySite
  * @property {number} weight
+ * @property {number} waited The part of it that is waits of a recording, which are measured and not sampled.
  * @property {number} count Of it all, which shares refer to.
  * @property {string} unit
  * @property {number} length In ticks; of a store, the hours that hold any of it.
@@ -134,21 +135,18 @@ function selectSamples(wanted, summed = "weight") {
   const [side, fromText, toText, rows, time] = JSON.parse(wanted);
   const from = parseTick(fromText, span.from), to = parseTick(toText, span.to);
   const lanes = Uint8Array.from(data.lanes, lane => lane.side === side && isInRows(lane, rows));
-  const cutsWaits = time !== "cpu" && !isStore && (from > 0 || Boolean(toText)) && from < to;
-  const unwanted = time === "cpu" || cutsWaits ? 1 : time === "wall" ? -1 : 0;
-  const bySite = new Float64Array(data.siteCount);
-  let [weight, count, ticks] = addSamples(bySite, data.samples[summed], sampleAt(from),
-                                          cutsWaits && time === "off-cpu" ? 0 : sampleAt(to), lanes, unwanted);
-  if (cutsWaits) {
-    const [waited, waits] =
-        addWaits(bySite, summed === "count", Math.max(from, 0) * data.tickNs, to * data.tickNs, lanes);
-    weight += waited;
-    count += waits;
-  }
+  const takesWaits = time !== "cpu" && !isStore && from < to;
+  const unwanted = time === "cpu" || !isStore ? 1 : time === "wall" ? -1 : 0, bySite = new Float64Array(data.siteCount);
+  const end = time === "off-cpu" && !isStore ? 0 : sampleAt(to);
+  const [points, samples, ticks] = addSamples(bySite, data.samples[summed], sampleAt(from), end, lanes, unwanted);
+  // Without a range, what a wait has before the first sample counts too.
+  const start = from > 0 || toText ? Math.max(from, 0) * data.tickNs : -Infinity;
+  const [waited, waits] = takesWaits ? addWaits(bySite, summed === "count", start, to * data.tickNs, lanes) : [0, 0];
+  const weight = points + waited, count = samples + waits;
   const unit = time === "off-cpu" ? "ns" : data.sides[side].unit,
         length = isStore ? ticks : Math.min(to, span.to) - from;
   const countBySite = () => selectSamples(wanted, "count").bySite;
-  return {from, to, length, bySite, countBySite, weight, count, unit};
+  return {from, to, length, bySite, countBySite, weight, waited, count, unit};
 }
 
 /** @returns {(tree: Tree, wanted: string) => Weights} */

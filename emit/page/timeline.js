@@ -13,7 +13,7 @@ const timeline = {
 
 const shareOfWidth = tick => (tick - timeline.from) / (timeline.to - timeline.from);
 const tickOfSeconds = seconds => seconds * 1e9 / data.tickNs;
-const tracks = [...data.phases.length > 1 ? [null] : [], ...counterRows];
+const tracks = [...phaseRows, ...counterRows];
 
 /** @param {PointerEvent} event */
 function tickUnder(event) {
@@ -56,8 +56,8 @@ function paintRow(pen, columns, most, oneCore, top, height, width) {
   }
 }
 
-function paintPhases(pen, top, width) {
-  data.phases.forEach((phase, i) => {
+function paintPhases(pen, phases, top, width) {
+  phases.forEach((phase, i) => {
     const [left, right] = [phase.start, phase.end].map(seconds => shareOfWidth(tickOfSeconds(seconds)) * width);
     pen.fillStyle = colour(phase.kind === "steady" ? "chosen" : "rule");
     pen.fillRect(left + 1, top + 2, right - left - 2, TRACK_HEIGHT - 5);
@@ -68,11 +68,11 @@ function paintPhases(pen, top, width) {
   });
 }
 
-const highestOf = counter => largest(data.counters, interval => counter.of(interval) || 0);
+const highestOf = counter => largest(counters, interval => counter.of(interval) || 0);
 
 function paintCounter(pen, counter, top, width) {
   const most = highestOf(counter);
-  for (const interval of data.counters) {
+  for (const interval of counters) {
     const [left, right] =
         [interval.start, interval.end].map(seconds => Math.round(shareOfWidth(tickOfSeconds(seconds)) * width));
     const tall = (counter.of(interval) || 0) / most * (TRACK_HEIGHT - 5), y = top + TRACK_HEIGHT - 2 - tall;
@@ -127,11 +127,11 @@ const paintTimeline = remembered((rows, from, to, width, marked, _isDark) => {
     paintRow(pen, columns[i], most[Number(!row.key)], oneCore, row.top = top, row.height, width);
     endRow(row.height);
   });
-  for (const counter of tracks) {
-    if (counter)
-      paintCounter(pen, counter, top, width);
+  for (const track of tracks) {
+    if (track.phases)
+      paintPhases(pen, track.phases, top, width);
     else
-      paintPhases(pen, top, width);
+      paintCounter(pen, track, top, width);
     endRow(TRACK_HEIGHT);
   }
   paintReleases(pen, width, height);
@@ -173,8 +173,8 @@ const drawRowNames = remembered((rows, time) => {
   byId("lane-names")
       .replaceChildren(
           byId("legend"), ...rows.map(row => row.button),
-          ...tracks.map(counter => label("div", {className: "faint"}, TRACK_HEIGHT, counter?.name ?? "Phases",
-                                         counter ? "≤ " + counter.text(highestOf(counter)) : "")));
+          ...tracks.map(track => label("div", {className: "faint"}, TRACK_HEIGHT, track.name,
+                                       track.phases ? "" : "≤ " + track.text(highestOf(track)))));
 });
 
 function placeRange(id, from, to, isShown) {
@@ -236,11 +236,11 @@ function timelineTip(event) {
       waiting ? `${duration(waiting)} off the CPU` : ""
     ];
   }
-  const counter = tracks[track], item = atTick(counter ? data.counters : data.phases, tick);
-  if (!item || counter === undefined)
+  const under = tracks[track], item = under && atTick(under.phases ?? counters, tick);
+  if (!item)
     return [];
-  return counter ? [`${counter.name}: ${counter.text(counter.of(item) || 0)}`, when]
-                 : [item.kind, item.evidence ?? "", "Click to select it"];
+  return under.phases ? [item.kind, item.evidence ?? "", "Click to select it"]
+                      : [`${under.name}: ${under.text(under.of(item) || 0)}`, when];
 }
 
 /**
@@ -265,7 +265,7 @@ function followDrag(event, entry) {
 /** A click selects a phase or a store's hour, and else lets go of the range. */
 function clickTimeline(event) {
   const {isBase, side} = timeline.drag, tick = tickUnder(event), [fromKey, toKey] = selectionKeys(isBase);
-  const phase = tracks[placeUnder(event).track] === null && atTick(data.phases, tick);
+  const phase = atTick(tracks[placeUnder(event).track]?.phases ?? [], tick);
   if (phase)
     update({
       ...isBase ? baselineFrom(side) : {},

@@ -6,7 +6,7 @@
  * @typedef {{running: Float64Array, waiting: Float64Array, marked: Float64Array}} Columns
  */
 
-const MOST_ROWS = 100;
+const MOST_ROWS = 100, MOST_PHASE_ROWS = 8;
 
 /** By lane, the weight on the CPU and off it, and the first tick. */
 const laneFacts = data.lanes.map(() => ({running: 0, waiting: 0, waits: 0, first: -1}));
@@ -134,6 +134,35 @@ const timelineColumns = remembered((rows, from, to, width, marked) => {
   return columns;
 });
 
+/**
+ * Several recordings lie over each other, each from its own first sample, so their counters are summed by the second.
+ * @type {{start: number, end: number}[]}
+ */
+const counters = (() => {
+  const series = data.recordings.map(recording => recording.counters).filter(each => each.length);
+  if (series.length < 2)
+    return series[0] ?? [];
+  const last = largest(series, each => each.at(-1).end), step = Math.max(1, Math.ceil(last / 20000)), sums = [];
+  for (const {start, end, ...values} of series.flat()) {
+    for (let i = Math.max(0, Math.floor(start / step)); i * step < end; i++) {
+      const sum = sums[i] ??= {start: i * step, end: Math.min((i + 1) * step, last)};
+      const overlap = Math.min(end, sum.end) - Math.max(start, sum.start);
+      // The resident size is a level, and the others are amounts.
+      for (const key in values)
+        sum[key] = (sum[key] ?? 0) +
+                   values[key] * overlap / (key === "resident_bytes" ? sum.end - sum.start : end - start);
+    }
+  }
+  return sums.filter(Boolean);
+})();
+
+/** @type {{name: string, phases: object[]}[]} */
+const phaseRows =
+    data.recordings
+        .map(({phases}, i, all) => ({name: all.length > 1 ? `Phases of recording ${i + 1}` : "Phases", phases}))
+        .filter(row => row.phases.length > 1)
+        .slice(0, MOST_PHASE_ROWS);
+
 /** @type {{name: string, of: (interval: object) => number, text: (value: number) => string}[]} */
 const counterRows = (() => {
   const rate = key => interval => interval[key] / (interval.end - interval.start),
@@ -153,7 +182,7 @@ const counterRows = (() => {
       text: value => value.toFixed(2) + "/cycle"
     },
     {name: "Cache misses", of: rate("cache_misses"), text: perSecond},
-  ].filter(counter => data.counters.some(interval => counter.of(interval) > 0));
+  ].filter(counter => counters.some(interval => counter.of(interval) > 0));
 })();
 
 /**

@@ -59,7 +59,8 @@ function filtersInForce({base}) {
 function notices({now, base, isAbsolute}) {
   const few = (selection, name) => {
     const kept = Math.ceil(selection.count / data.thinning);
-    if (kept >= FEW_SAMPLES || !data.sampleCount || state.time === "off-cpu" && kept)
+    const isMeasured = state.time === "off-cpu" || selection.waited > 0.9 * selection.weight;
+    if (kept >= FEW_SAMPLES || !data.sampleCount || isMeasured && kept)
       return "";
     // Half the width of the 95% interval of a share of one half.
     const doubt = count(98 / Math.sqrt(kept));

@@ -63,9 +63,10 @@ struct page_side {
 struct page_model {
     struct page_side sides[PAGE_SIDES];
     const struct annotation *annotation; /* of the shown side */
-    const struct trust *trust;           /* of the shown side, if that is one recording; else NULL */
-    const string_list *store_labels;     /* NULL unless the inputs are a store's */
-    enum view_time time;                 /* that the page opens with */
+    const struct trust *recordings;      /* of the shown side */
+    size_t recording_count;
+    const string_list *store_labels; /* NULL unless the inputs are a store's */
+    enum view_time time;             /* that the page opens with */
     bool opens_at_listing;
     string_list notes;
 

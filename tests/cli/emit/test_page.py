@@ -393,6 +393,12 @@ def test_threads_waits_counters_and_two_ranges(blank, tmp_path):
         wait_until(lambda wanted=waited: blank.each("#amount", "+it.dataset.weight") == [wanted])
         blank.assert_as_report("--time", "off-cpu", "--from", start, "--to", end, path)
 
+    once = blank.texts("#lane-names div .faint")
+    blank.view(path, path, fragment="view=functions&time=wall&from=0.6&to=0.8")
+    blank.assert_as_report("--time", "wall", "--from", 0.6, "--to", 0.8, path, path)
+    assert blank.texts("#lane-names div .name") == ["Phases of recording 1", "Phases of recording 2", "CPU time", "Switches"]
+    assert (once[-2:], blank.texts("#lane-names div .faint")[-2:]) == (["≤ 1.00 cores", "≤ 30/s"], ["≤ 2.00 cores", "≤ 60/s"])
+
     blank.view(path, fragment="view=functions")
     blank.drag(0.1, 0.4, Keys.SHIFT)
     blank.drag(0.6, 0.9)
@@ -425,6 +431,9 @@ def test_a_hung_process_opens_at_its_waits(blank, tmp_path):
     blank.view(data.write(tmp_path / "perf.data"), fragment="view=functions")
     assert blank.texts("#amount") == ["3.00 s off the CPU · 1 sample"]
     assert blank.figures("#table", "self") == [("[lock]", 3 * SECOND)]
+    blank.find("#time [value=wall]").click()
+    assert blank.figures("#table", "self") == [("[lock]", 3 * SECOND)]
+    assert not any(text.startswith("Too few") for text in blank.texts("#notices li"))
 
 
 def test_the_page_says_how_to_get_names(blank, tmp_path):

@@ -6,17 +6,27 @@ const KINDS = ["", "inlined", "kernel", ""], SEARCH_WIDTH = 220, LEAST_PAGE_WIDT
 const byId = id => document.getElementById(id), page = byId("frames").ownerSVGElement;
 const labels = byId("labels").textContent.split("\n").map(line => ({kind: KINDS[line[0]], name: line.slice(1)}));
 const numbers = JSON.parse(byId("numbers").textContent), stride = hasBase ? 8 : 6, size = numbers.length / stride;
-const column = (Type, field) => new Type(size).map((_, node) => numbers[node * stride + field]);
-const parents = column(Int32Array, 0).map((distance, node) => node - distance), funcs = column(Int32Array, 1);
-const totals = column(Float64Array, 4), children = [];
-parents.forEach((above, node) => node && (children[above] ??= []).push(node));
+const parents = new Int32Array(size), funcs = new Int32Array(size), totals = new Float64Array(size);
+const firstChild = new Int32Array(size), nextSibling = new Int32Array(size);
+for (let node = size - 1, at = node * stride; node > 0; node--, at -= stride) {
+  nextSibling[node] = firstChild[parents[node] = node - numbers[at]];
+  firstChild[parents[node]] = node;
+  funcs[node] = numbers[at + 1];
+  totals[node] = numbers[at + 4];
+}
 
 /** @returns {Frame} */
 function frameAt(node, above) {
   const [, func, colour, gap, total, self, baseTotal, baseSelf] = numbers.slice(node * stride, (node + 1) * stride);
   return {node, above, depth: above ? above.depth + 1 : 0, func, colour, gap, total, self, baseTotal, baseSelf};
 }
-const below = frame => children[frame.node]?.map(node => frameAt(node, frame)) ?? [];
+
+function below(frame) {
+  const frames = [];
+  for (let node = firstChild[frame.node]; node; node = nextSibling[node])
+    frames.push(frameAt(node, frame));
+  return frames;
+}
 
 function add(parent, tag, attributes, text = "", space = page.namespaceURI) {
   const element = parent.appendChild(document.createElementNS(space, tag));

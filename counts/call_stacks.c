@@ -60,6 +60,7 @@ void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other
         sample.stack = stack_numbers.items[sample.stack];
         VECTOR_PUSH(&all->timed, sample);
     }
+    slices_absorb(&all->slices, &other->slices, stack_numbers.items, equal_of, context);
 }
 
 void call_stacks_deinit(struct call_stacks *all)
@@ -69,4 +70,5 @@ void call_stacks_deinit(struct call_stacks *all)
     interner_deinit(&all->names);
     VECTOR_DEINIT(&all->sums);
     VECTOR_DEINIT(&all->timed);
+    slices_deinit(&all->slices);
 }

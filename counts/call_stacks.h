@@ -1,10 +1,7 @@
 /* The distinct call stacks of samples, as places in modules, with how often each was seen. All zeros is empty. */
 #pragma once
 
-#include "base/interner.h"
-
-struct module;
-struct series;
+#include "counts/slices.h"
 
 /* These two have no padding, since stacks are compared as bytes. Their strings are interned in call_stacks.names. */
 struct stack_frame {
@@ -42,6 +39,7 @@ struct call_stacks {
     struct interner stacks, frames, names;
     VECTOR(struct stack_sum) sums;     /* one for each stack */
     VECTOR(struct timed_sample) timed; /* only if the counts keep times */
+    struct slices slices;              /* likewise */
 };
 
 /* NULL stays NULL. */

@@ -19,7 +19,7 @@ struct stub_rest {
 struct counter {
     struct counts_request request;
     struct processes processes;
-    struct stack_counter stacks;
+    struct stack_counter stacks, slice_stacks;
     struct data_counter data;
     struct path_counter paths;
     struct chain_counter chains;
@@ -96,6 +96,28 @@ static void count_address(struct counts *counts, const struct view *view, const 
     }
 }
 
+/* Counts the sample again on its own. It must be the last that the chain counter has timed. */
+static void add_slice(struct counter *counter, const struct view *view, const struct series *series,
+                      const struct sample *sample, uint64_t weight)
+{
+    struct call_stacks *all = &counter->counts.call_stacks;
+    if (!counter->request.keeps_times || sample->event->is_off_cpu || all->slices.are_too_many)
+        return;
+    CLEANUP(counts_deinit) struct counts own = {0};
+    count_address(&own, view, series, sample, weight);
+    if (!own.tallies.count) {
+        struct tally *unmapped = counts_tally(&own, NULL, NULL, series);
+        unmapped->samples = 1;
+        unmapped->period_sum = sample->period;
+    }
+    if (sample->branch_count && !sample->event->is_member) {
+        stack_counter_add(&counter->slice_stacks, &own, view, series, sample);
+        stack_counter_flush(&counter->slice_stacks, &own);
+    }
+    const struct timed_sample *timed = VECTOR_LAST(&all->timed);
+    slices_add(&all->slices, timed->time, timed->stack, own.tallies.items, own.tallies.count);
+}
+
 void counter_add_sample(struct counter *counter, const struct view *view, const struct sample *sample)
 {
     struct trace_worth worth =
@@ -115,11 +137,13 @@ void counter_add_sample(struct counter *counter, const struct view *view, const 
     if (sample->branch_count < 2 && sample->event->source != SOURCE_TIMER)
         counter->counts.dropped[sample->branch_count ? DROP_SINGLE_ENTRY : DROP_EMPTY_STACK]++;
 
-    count_address(&counter->counts, view, series, sample, weight_of(counter, series, sample, worth));
+    uint64_t weight = weight_of(counter, series, sample, worth);
+    count_address(&counter->counts, view, series, sample, weight);
     stack_counter_add(&counter->stacks, &counter->counts, view, series, sample);
     bool names_callers = sample->event->source == SOURCE_TIMER && (sample->chain_count > 1 || sample->user.stack);
     if (counter->request.keeps_call_stacks || (counter->request.keeps_callers && names_callers))
         chain_counter_add(&counter->chains, &counter->counts.call_stacks, view, series, sample);
+    add_slice(counter, view, series, sample, weight);
     if (counter->request.keeps_data_accesses)
         data_counter_add(&counter->data, &counter->counts.data_accesses, view, series, sample);
     if (counter->request.keeps_paths)
@@ -149,6 +173,7 @@ static void count_member(struct counter *counter, const struct view *view, struc
     if (counter->request.keeps_call_stacks ||
         (counter->request.keeps_callers && (sample.chain_count > 1 || sample.user.stack)))
         chain_counter_add(&counter->chains, &counter->counts.call_stacks, view, series, &sample);
+    add_slice(counter, view, series, &sample, 0);
 }
 
 static void count_sample(struct counter *counter, const struct record *record)
@@ -256,6 +281,7 @@ void counter_destroy(struct counter *counter)
         return;
     processes_deinit(&counter->processes);
     stack_counter_deinit(&counter->stacks);
+    stack_counter_deinit(&counter->slice_stacks);
     data_counter_deinit(&counter->data);
     path_counter_deinit(&counter->paths);
     chain_counter_deinit(&counter->chains);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    FUNCTIONS_IN_PAGE = 100
+    INSTRUCTIONS_IN_PAGE = 250000 /* about 4 MB */
 };
 
 /* All that the model borrows. */
@@ -16,15 +16,15 @@ struct page_inputs {
     struct view_inputs views[PAGE_SIDES];
     struct input_outline outlines[PAGE_SIDES];
     struct buffer titles[PAGE_SIDES];
-    struct annotation annotation;
+    struct annotation annotations[PAGE_SIDES];
     string_list labels, notes;
     struct interner texts;
 };
 
 static void page_inputs_deinit(struct page_inputs *inputs)
 {
-    annotation_deinit(&inputs->annotation);
     for (size_t side = 0; side < PAGE_SIDES; side++) {
+        annotation_deinit(&inputs->annotations[side]);
         view_inputs_deinit(&inputs->views[side]);
         input_outline_deinit(&inputs->outlines[side]);
         buffer_deinit(&inputs->titles[side]);
@@ -94,23 +94,27 @@ static struct error *load_side(const struct page_request *request, enum page_sid
     if (view->is_profile)
         return error_detail(error_new("%s is a profile, which has no samples to explore", paths.items[0]),
                             "Give a recording, or compare profiles with 'hotfeed diff'.");
-    model->sides[side] =
-        (struct page_side){.view = view, .title = describe_inputs(&inputs->titles[side], &settings.filter, paths)};
+    model->sides[side] = (struct page_side){.view = view,
+                                            .annotation = &inputs->annotations[side],
+                                            .title = describe_inputs(&inputs->titles[side], &settings.filter, paths)};
     return NULL;
 }
 
-static struct error *list_functions(const struct page_request *request, struct page_inputs *inputs)
+static struct error *list_functions(const struct page_request *request, enum page_side_number side,
+                                    struct page_inputs *inputs)
 {
     struct annotate_options options = request->listings;
-    options.most_functions = options.most_functions ? options.most_functions : FUNCTIONS_IN_PAGE;
-    struct error *error = view_inputs_annotate(&inputs->views[PAGE_SHOWN], options, &inputs->annotation);
-    pass_on_warnings(inputs, &inputs->views[PAGE_SHOWN].warnings);
+    if (!options.most_functions)
+        options.most_instructions = request->base.count ? INSTRUCTIONS_IN_PAGE / PAGE_SIDES : INSTRUCTIONS_IN_PAGE;
+    struct annotation *annotation = &inputs->annotations[side];
+    struct error *error = view_inputs_annotate(&inputs->views[side], options, annotation);
+    pass_on_warnings(inputs, &inputs->views[side].warnings);
     if (!error || request->opens_at_listing)
         return error;
     /* Stacks are worth seeing without their binaries. */
-    annotation_deinit(&inputs->annotation);
-    inputs->annotation = (struct annotation){0};
-    VECTOR_PUSH(&inputs->annotation.notes, interner_string(&inputs->texts, error->message));
+    annotation_deinit(annotation);
+    *annotation = (struct annotation){0};
+    VECTOR_PUSH(&annotation->notes, interner_string(&inputs->texts, error->message));
     error_destroy(error);
     return NULL;
 }
@@ -123,12 +127,12 @@ struct error *page_output_write(const struct page_request *request)
             VECTOR_PUSH(&inputs.labels, *label);
     VECTOR_PUSH(&inputs.labels, "service");
     CLEANUP(page_model_deinit)
-    struct page_model model = {.annotation = &inputs.annotation,
-                               .store_labels = request->view->query.store.url ? &inputs.labels : NULL,
+    struct page_model model = {.store_labels = request->view->query.store.url ? &inputs.labels : NULL,
                                .opens_at_listing = request->opens_at_listing};
     TRY(load_side(request, PAGE_SHOWN, &inputs, &model));
     TRY(request->base.count ? load_side(request, PAGE_BASE, &inputs, &model) : NULL);
-    TRY(list_functions(request, &inputs));
+    TRY(list_functions(request, PAGE_SHOWN, &inputs));
+    TRY(request->base.count ? list_functions(request, PAGE_BASE, &inputs) : NULL);
     model.recordings = inputs.outlines[PAGE_SHOWN].recordings.items;
     model.recording_count = inputs.outlines[PAGE_SHOWN].recordings.count;
     model.time = inputs.views[PAGE_SHOWN].weighing.request.time;

@@ -8,7 +8,7 @@ struct page_request {
     const struct view_settings *view;
     string_list inputs, base;
     string_list labels;               /* that a store's timeline can be split by, beside the service */
-    struct annotate_options listings; /* a most_functions of 0 is the page's default */
+    struct annotate_options listings; /* a most_functions of 0 is as many as fit */
     bool opens_at_listing;            /* it is then an error if there is none */
 };
 

@@ -60,6 +60,7 @@ static struct error *read_store(struct view_inputs *view, const struct query_set
     TRY(store_query_add_to(&stored, request, &view->counts));
     store_query_print(&stored, &view->counts);
     TRY(store_query_fetch(&stored, &view->counts, (struct binary_request){.with_system_libraries = true}));
+    counts_absorb(&view->counts, &stored.gathering.sliced);
     view->fetched = stored.binaries.held;
     view->debuts = stored.gathering.intake.debuts;
     stored.binaries.held = (struct held_files){0};

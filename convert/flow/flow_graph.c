@@ -76,6 +76,19 @@ bool flow_graph_next_is_adjacent(const struct flow_graph *graph, size_t index)
            decoded->address + decoded->size == graph->instructions.items[index + 1].decoded.address;
 }
 
+static bool ends_run(const struct flow_graph *graph, size_t index)
+{
+    return always_branches(graph->instructions.items[index].decoded.kind) || !flow_graph_next_is_adjacent(graph, index);
+}
+
+bool flow_graph_is_straight(const struct flow_graph *graph, const struct flow_instruction *first,
+                            const struct flow_instruction *last)
+{
+    while (first < last && !ends_run(graph, (size_t)(first - graph->instructions.items)))
+        first++;
+    return first == last;
+}
+
 void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count *ranges, size_t count,
                              enum range_verdict *verdicts)
 {
@@ -86,8 +99,7 @@ void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count 
     AUTO_FREE uint64_t *steps = memory_zeroed(size + 1, sizeof *steps);
     AUTO_FREE uint64_t *endings = memory_zeroed(size + 1, sizeof *endings);
     for (size_t i = 0; i < size; i++)
-        runs[i + 1] =
-            runs[i] + (always_branches(instructions[i].decoded.kind) || !flow_graph_next_is_adjacent(graph, i));
+        runs[i + 1] = runs[i] + ends_run(graph, i);
 
     for (size_t i = 0; i < count; i++) {
         const struct flow_instruction *first = flow_graph_instruction_at(graph, ranges[i].first);

@@ -59,6 +59,9 @@ void flow_graph_decode(struct flow_graph *graph, const struct binary *binary, st
 struct flow_instruction *flow_graph_instruction_at(const struct flow_graph *graph, uint64_t address);
 /* Whether another instruction follows this one without a gap. */
 bool flow_graph_next_is_adjacent(const struct flow_graph *graph, size_t index);
+/* Whether the code from one instruction to the other can run without a taken branch. */
+bool flow_graph_is_straight(const struct flow_graph *graph, const struct flow_instruction *first,
+                            const struct flow_instruction *last);
 /* Sets the executions from ranges, and says what became of each. */
 void flow_graph_count_ranges(struct flow_graph *graph, const struct range_count *ranges, size_t count,
                              enum range_verdict *verdicts);

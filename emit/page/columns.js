@@ -80,7 +80,7 @@ function whereIs({kind, file, binary}) {
 }
 
 /**
- * A click on the name opens the code.
+ * The name links to the code, for another tab. A plain click on it is one on its row.
  * @param {number} number
  * @param {...Node} before
  */

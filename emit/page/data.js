@@ -74,6 +74,7 @@ function decode(bytes) {
   let position = bytes.indexOf(10) + 1;
   const outline = JSON.parse(new TextDecoder().decode(bytes.subarray(0, position)),
                              (key, value) => typeof value === "string" && key !== "thread" ? visible(value) : value);
+  outline.code = bytes.subarray(position, position += outline.codeSize);
   const column = (Type, length, first) => {
     const made = new Type(length);
     position = readNumbers(bytes, position, made, first);

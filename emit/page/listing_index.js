@@ -1,4 +1,5 @@
-// The listings: what they measure, their source lines, and how they relate to the selection and to functions.
+// The listings: what they measure, their source lines, and how they relate to functions. Each is read when
+// it is first needed.
 
 /**
  * page_listings.c has the other fields.
@@ -8,34 +9,46 @@
  */
 
 const CODE_ADDRESS = "#view=code&code=";
-const listings = data.listings;
+const bytesOf = ({at, size}) => data.code.subarray(at, at + size);
+
+const allListings = data.listings.flatMap(side => side.functions.map(owner => Object.assign(owner, {side})));
+allListings.reduce((first, owner, number) => {
+  Object.assign(owner,
+                {number, first, href : CODE_ADDRESS + number, whole : {amounts : owner.amounts, calls : owner.calls}});
+  return first + owner.length;
+}, 1);
 
 // ---- What is measured: one for each event, then executions. The first ranks things.
 
-const measures = listings.columns.map((column, i) => ({
-                                        label: column.event,
-                                        help: `Share of all ${plural(column.samples, column.noun)}` +
-                                                  (column.precise ? "" : "; addresses may have skidded"),
-                                        total: column.weight,
-                                        of: item => item.amounts?.[i]?.weight ?? 0,
-                                        text: weight => percent(weight, measures[i].total, 2),
-                                        title: item => plural(item.amounts?.[i]?.samples ?? 0, column.noun),
-                                      }));
-if (listings.executions || !measures.length) {
-  measures.push({
-    label: "executions",
-    help: "How often it ran in the recorded branch stacks",
-    total: listings.executions,
-    className: "runs",
-    of: item => item.executions ?? 0,
-    text: count,
-    title: item => percent(item.executions ?? 0, listings.executions, 2) + " of all executions",
-  });
+for (const side of data.listings) {
+  side.measures = side.columns.map(
+      (column, i) => ({
+        label : column.event,
+        help : `Share of the selection's ${column.noun}s` + (column.precise ? "" : "; addresses may have skidded"),
+        whole : column.weight,
+        of : item => item.amounts?.[i]?.weight ?? 0,
+        text : weight => percent(weight, side.measures[i].total, 2),
+        title : item => item.amounts[i].samples ? plural(item.amounts[i].samples, column.noun) : "",
+      }));
+  if (side.executions || !side.measures.length) {
+    side.measures.push({
+      label : "executions",
+      help : "How often it ran in the selection's branch stacks",
+      whole : side.executions,
+      className : "runs",
+      of : item => item.executions ?? 0,
+      text : count,
+      title : item => percent(item.executions ?? 0, side.measures.at(-1).total, 2) + " of all executions",
+    });
+  }
 }
+
+/** Those of the input whose code is shown. */
+let listings = data.listings[0], measures = listings.measures;
 
 function heat(tag, measure, item, most, text = measure.text) {
   const value = measure.of(item);
-  const made = element(tag, {className: "heat " + (measure.className ?? "")});
+  const made = element(tag, {className : "heat " + (measure.className ?? "")});
   if (value) {
     made.append(text(value));
     made.title = measure.title(item);
@@ -54,23 +67,12 @@ function heatCells(items) {
 
 function framesOf(instruction) {
   const frames = [];
-  for (let number = instruction.place; number; number = frames.at(-1).caller)
-    frames.push(listings.places[number - 1]);
+  for (let place = instruction.place; place; place = place.caller)
+    frames.push(place);
   return frames;
 }
 
 const lineKey = place => `${place.line}:${place.file}`;
-
-// A line has the time of all that was inlined at it, and as many executions as its most frequent instruction.
-function addToLine(line, instruction) {
-  line.instructions.push(instruction);
-  line.executions = Math.max(line.executions, instruction.executions ?? 0);
-  instruction.amounts?.forEach((amount, i) => {
-    line.amounts[i] ??= {samples: 0, weight: 0};
-    line.amounts[i].samples += amount.samples;
-    line.amounts[i].weight += amount.weight;
-  });
-}
 
 function indexLines(owner) {
   const files = new Map();
@@ -80,76 +82,82 @@ function indexLines(owner) {
       if (!files.has(place.file))
         files.set(place.file, files.size);
       if (!owner.lineAt.has(lineKey(place)))
-        owner.lineAt.set(lineKey(place), {...place, instructions: [], amounts: [], executions: 0});
+        owner.lineAt.set(lineKey(place), {...place, instructions : []});
       const line = owner.lineAt.get(lineKey(place));
       if (line.instructions.at(-1) !== instruction)
-        addToLine(line, instruction);
+        line.instructions.push(instruction);
     }
   }
-  owner.lines = [...owner.lineAt.values()].sort((a, b) => files.get(a.file) - files.get(b.file) || a.line - b.line);
+  owner.lines = [...owner.lineAt.values() ].sort((a, b) => files.get(a.file) - files.get(b.file) || a.line - b.line);
   owner.lines.forEach((line, i) => line.href = `${owner.href}/s${i}`);
 }
 
-const allInstructions = listings.functions.flatMap(owner => owner.instructions);
-for (const instruction of allInstructions)
-  instruction.whole = (instruction.amounts ??= [])[0] ??= {samples: 0, weight: 0};
-
-const instructionAt = new Map();
-const findInstruction = (owner, address) => instructionAt.get(`${address}:${owner.binary}:${owner.build}`);
-listings.functions.forEach((owner, number) => {
-  owner.href = CODE_ADDRESS + number;
-  let stretch = null;
-  for (const instruction of owner.instructions) {
-    instruction.href = `${owner.href}/${instruction.address}`;
-    instructionAt.set(`${instruction.address}:${owner.binary}:${owner.build}`, instruction);
-    stretch = instruction.folded ? stretch ?? {instructions: [], isOpen: false} : null;
-    stretch?.instructions.push(instruction);
-    instruction.stretch = stretch;
+/**
+ * Gives a listing its instructions and lines.
+ * @param {Listing} owner
+ */
+function opened(owner) {
+  if (owner.instructions)
+    return owner;
+  const {instructions, places} = JSON.parse(new TextDecoder().decode(bytesOf(owner.code)));
+  for (const place of places) {
+    place.caller = places[place.caller - 1];
+    for (const key of ["function", "file", "text"])
+      place[key] &&= visible(place[key]);
   }
+  let stretch = null;
+  for (const each of instructions) {
+    for (const part of each.targets ?? [])
+      part.name = visible(part.name);
+    const {
+      amounts,
+      executions,
+      taken,
+      notTaken,
+      recorded,
+      mispredicted,
+      cycles,
+      timed,
+      latency,
+      loads,
+      targets,
+      levels
+    } = each;
+    each.whole =
+        {amounts, executions, taken, notTaken, recorded, mispredicted, cycles, timed, latency, loads, targets, levels};
+    stretch = each.folded ? stretch ?? {instructions : [], isOpen : false} : null;
+    stretch?.instructions.push(each);
+    Object.assign(
+        each,
+        {text : visible(each.text), place : places[each.place - 1], href : `${owner.href}/${each.address}`, stretch});
+  }
+  Object.assign(owner, {instructions, at : new Map(instructions.map(each => [each.address, each]))});
   indexLines(owner);
-});
+  return owner;
+}
+
+const isBelow = (a, b) => a.length === b.length ? a < b : a.length < b.length;
+
+/**
+ * @param {Listing} from Any in the same binary.
+ * @param {string} address
+ * @returns {string|undefined} The link to the instruction there.
+ */
+function hrefOfAddress(from, address) {
+  if (!address || from.at.has(address))
+    return from.at.get(address)?.href;
+  from.neighbours ??=
+      from.side.functions.filter(each => each.length && each.binary === from.binary && each.build === from.build);
+  const around = from.neighbours.filter(each => !isBelow(address, each.start) && !isBelow(each.last, address));
+  const owner = around.find(each => each.start === address) ?? around.find(each => opened(each).at.has(address));
+  return owner && `${owner.href}/${address}`;
+}
 
 const linesOf = instruction => framesOf(instruction).map(at => listing.shown.lineAt.get(lineKey(at))).filter(Boolean);
 
 function hottest(items) {
   const isHotter = (a, b) => measures.map(measure => measure.of(a) - measure.of(b)).find(Boolean) > 0;
   return items.reduce((best, item) => isHotter(item, best) ? item : best, items[0]);
-}
-
-// ---- The selection
-
-/**
- * Whether the samples are other than those that the listings were made of.
- * @param {Shown} shown
- */
-function isNarrowed({now}) {
-  return now.from > span.from || now.to < span.to || state.rows.length > 0 || state.time !== data.time;
-}
-
-/**
- * Gives the first column the selection's samples, or again those of the whole.
- * @param {Selection} now
- */
-function weighListings(now, isNarrow) {
-  const column = listings.columns[0];
-  if (!column)
-    return;
-  const weights = new Float64Array(allInstructions.length + 1), counts = weights.slice();
-  const countBySite = now.countBySite();
-  data.sites.instruction.forEach((instruction, site) => {
-    weights[instruction] += now.bySite[site];
-    counts[instruction] += countBySite[site];
-  });
-  allInstructions.forEach((instruction, i) => {
-    instruction.amounts[0] = isNarrow ? {samples: counts[i + 1], weight: weights[i + 1]} : instruction.whole;
-  });
-  const sum = items => items.reduce(
-      (total, {amounts: [amount]}) => ({samples: total.samples + amount.samples, weight: total.weight + amount.weight}),
-      {samples: 0, weight: 0});
-  for (const item of listings.functions.flatMap(owner => [owner, ...owner.lines]))
-    (item.amounts ??= [])[0] = sum(item.instructions);
-  measures[0].total = isNarrow ? now.weight : column.weight;
-  measures[0].label = state.time === data.time ? column.event : state.time;
 }
 
 // ---- Functions
@@ -166,22 +174,31 @@ const isListingOf = (owner, func) => owner.symbol === (func.symbol ?? func.name)
  * @returns {Instruction[]}
  */
 const inlinedCode = (owner, func) =>
-    owner.instructions.filter(each => framesOf(each).some(place => place.function === func.name));
+    opened(owner).instructions.filter(each => framesOf(each).some(place => place.function === func.name));
+
+const MOST_HOSTS_READ = 12;
 
 /**
  * Its own listing, of the hottest build; or else the one in which it is hottest inlined.
  * @param {Func} func
+ * @param {Scope} scope
  */
-function listingOf(func) {
+function listingOf(func, scope) {
   const named = listings.functions.filter(owner => isListingOf(owner, func));
   const exact = named.filter(owner => owner.symbol === (func.symbol ?? func.name) &&
                                       baseName(owner.binary) === baseName(func.binary));
-  if (named.length)
-    return hottest(exact.length ? exact : named);
-  const hosts =
-      listings.functions.map(owner => ({owner, code: inlinedCode(owner, func)})).filter(host => host.code.length);
-  const heatOf = host => host.code.reduce((total, instruction) => total + measures[0].of(instruction), 0);
-  return hosts.sort((a, b) => heatOf(b) - heatOf(a))[0]?.owner;
+  const own = hottest(exact.length ? exact : named), heatOf = measures[0].of;
+  if (own && heatOf(own))
+    return own;
+  const hosts = listings.functions.filter(owner => owner.inlined.includes(func.name))
+                    .sort((a, b) => heatOf(b) - heatOf(a))
+                    .slice(0, MOST_HOSTS_READ)
+                    .map(owner => {
+                      weighListing(owner, scope);
+                      return {owner, heat : inlinedCode(owner, func).reduce((sum, each) => sum + heatOf(each), 0)};
+                    })
+                    .sort((a, b) => b.heat - a.heat);
+  return hosts[0]?.heat ? hosts[0].owner : own ?? hosts[0]?.owner;
 }
 
 /**
@@ -190,6 +207,6 @@ function listingOf(func) {
  * @param {number} number
  */
 function listingFits(code, number) {
-  const owner = listings.functions[parseInt(code)], func = data.functions[number];
-  return Boolean(owner && func) && (isListingOf(owner, func) || inlinedCode(owner, func).length > 0);
+  const owner = allListings[parseInt(code)], func = data.functions[number];
+  return Boolean(owner && func) && (isListingOf(owner, func) || owner.inlined.includes(func.name));
 }

@@ -13,6 +13,8 @@ function drawPage() {
   drawBars(shown);
   drawTimeline(shown);
   ({flame: drawFlame, tree: drawTree, functions: drawFunctionTable, code: drawListing})[state.view](shown);
+  if (isPaneOpen())
+    drawListing(shown);
   drawFooter(shown);
 }
 
@@ -52,7 +54,7 @@ function act(action) {
     theme: () => update({theme: isDark() ? "light" : "dark"}, "replace"),
     "help-button": () => byId("help").showModal(),
     search: () => byId("search").select(),
-    undo: () => update(state.search ? {search: ""} : filtersInForce(currentWeights()).at(-1)?.undo ?? {func: ""}),
+    undo: () => update(state.search ? {search: ""} : filtersInForce(currentWeights()).at(-1)?.undo ?? {func: "", pane: ""}),
   })[action]();
 }
 
@@ -97,10 +99,10 @@ function followLink(event) {
     return;
   event.preventDefault();
   const wanted = new URLSearchParams(href.slice(1));
-  if (wanted.has("code"))
+  if (event.target.closest("#code-view"))
     goToCode(wanted.get("code"));
   else
-    openView("code", {func: wanted.get("func"), code: ""});
+    event.target.closest("tr").click();
 }
 
 function followAddress() {

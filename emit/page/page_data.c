@@ -120,8 +120,11 @@ static void write_outline(const struct page_model *model, uint64_t tick, struct 
         write_phases(&model->recordings[i].phases, json_set_array(recording, "phases"));
         write_counters(&model->recordings[i], json_set_array(recording, "counters"));
     }
-    page_listings_write(model->annotation, json_set_object(root, "listings"));
+    CLEANUP(buffer_deinit) struct buffer code = {0};
+    page_listings_write(model, tick, json_set_array(root, "listings"), &code);
+    json_set_count(root, "codeSize", code.count);
     json_finish_for_page(root, bytes);
+    buffer_append(bytes, code.items, code.count);
 }
 
 /* A function has few callees. So a node names its own by rank, from 1, or is 0 and has it in a list of new ones. */

@@ -51,6 +51,9 @@ static const char tree_view_js[] = {
 static const char function_table_js[] = {
 #include "emit/page/function_table.js.inc"
 };
+static const char listing_counts_js[] = {
+#include "emit/page/listing_counts.js.inc"
+};
 static const char listing_index_js[] = {
 #include "emit/page/listing_index.js.inc"
 };
@@ -69,9 +72,9 @@ static const char main_js[] = {
 
 /* They become one module, in which each may use those before it as it loads. */
 static const char *const scripts[] = {
-    flame_script,      text_js,          data_js,           state_js,   call_tree_js, selection_js,
-    branches_js,       timeline_rows_js, timeline_js,       flame_js,   columns_js,   tree_view_js,
-    function_table_js, listing_index_js, listing_arrows_js, listing_js, toolbar_js,   main_js};
+    flame_script,      text_js,           data_js,    state_js,   call_tree_js, selection_js,      branches_js,
+    timeline_rows_js,  timeline_js,       flame_js,   columns_js, tree_view_js, function_table_js, listing_index_js,
+    listing_counts_js, listing_arrows_js, listing_js, toolbar_js, main_js};
 
 /* In base64, no name and no source line can end the element. */
 static void write_data(const struct page_model *model, struct buffer *page)

@@ -1,6 +1,6 @@
 #include "emit/page/page_listings.h"
 
-#include "base/map.h"
+#include "views/page/page_tracks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -108,18 +108,58 @@ static void write_instruction(struct writer *writer, struct json_object *object,
     write_parts(object, "levels", instruction->levels, instruction->level_count);
 }
 
-static void write_function(struct writer *writer, struct json_object *object, const struct annotated_function *function)
+/* Appends bytes to the body, and notes where they are. */
+static void set_part(struct json_object *owner, const char *key, const struct buffer *part, struct buffer *body)
 {
+    struct json_object *object = json_set_object(owner, key);
+    json_set_count(object, "at", body->count);
+    json_set_count(object, "size", part->count);
+    buffer_append(body, part->items, part->count);
+}
+
+static void write_code(struct writer *writer, const struct annotated_function *function, struct buffer *text)
+{
+    struct json_object *root = json_new_object(), *instructions = json_set_array(root, "instructions");
+    writer->places = json_set_array(root, "places");
+    VECTOR_EACH(instruction, &function->instructions)
+        write_instruction(writer, json_append_object(instructions), instruction);
+    json_finish_for_page(root, text);
+}
+
+/* So that the page finds an inlined function's code without reading all listings. */
+static void write_inlined(const struct writer *writer, struct json_object *array)
+{
+    AUTO_MAP key_set names = {0};
+    VECTOR_EACH(entry, &writer->numbers) {
+        const struct annotated_place *place = (const struct annotated_place *)(uintptr_t)entry->key;
+        if (place->caller && place->function && !MAP_FIND(&names, (uintptr_t)place->function, 0)) {
+            MAP_PUT(&names, (uintptr_t)place->function, 0);
+            json_append_text(array, place->function);
+        }
+    }
+}
+
+static void write_function(const struct annotation *annotation, const struct annotated_function *function,
+                           struct json_object *object, struct buffer *body)
+{
+    struct writer writer = {.annotation = annotation};
     json_set_text(object, "name", function->name);
     json_set_text(object, "symbol", function->symbol);
     json_set_text(object, "binary", function->binary);
     json_set_text(object, "build", function->build);
-    write_amounts(writer, object, function->amounts);
+    write_amounts(&writer, object, function->amounts);
     set_nonzero(object, "executions", function->executions);
     set_nonzero(object, "calls", function->calls);
-    struct json_object *instructions = json_set_array(object, "instructions");
-    VECTOR_EACH(instruction, &function->instructions)
-        write_instruction(writer, json_append_object(instructions), instruction);
+    json_set_count(object, "length", function->instructions.count);
+    if (function->instructions.count) {
+        set_address(object, "start", function->instructions.items[0].address);
+        set_address(object, "last", VECTOR_LAST(&function->instructions)->address);
+    }
+    CLEANUP(buffer_deinit) struct buffer code = {0};
+    write_code(&writer, function, &code);
+    set_part(object, "code", &code, body);
+    write_inlined(&writer, json_set_array(object, "inlined"));
+    MAP_DEINIT(&writer.numbers);
 }
 
 static void write_columns(struct json_object *array, const struct annotation *annotation)
@@ -135,18 +175,35 @@ static void write_columns(struct json_object *array, const struct annotation *an
     }
 }
 
-void page_listings_write(const struct annotation *annotation, struct json_object *root)
+static void write_side(const struct annotation *annotation, const struct page_tracks *tracks, struct json_object *root,
+                       struct buffer *body)
 {
-    struct writer writer = {.annotation = annotation, .places = json_set_array(root, "places")};
     write_columns(json_set_array(root, "columns"), annotation);
     json_set_count(root, "executions", annotation->executions);
     json_set_flag(root, "predictions", annotation->has_predictions);
     json_set_count(root, "leftOut", annotation->functions_left_out);
     struct json_object *notes = json_set_array(root, "notes");
     VECTOR_EACH(note, &annotation->notes)
-        json_set_text(json_append_object(notes), "text", *note);
+        json_append_text(notes, *note);
+    json_set_count(root, "step", tracks->step);
+    if (tracks->step) {
+        set_part(root, "groups", &tracks->groups, body);
+        set_part(root, "track", &tracks->tracks.items[0], body);
+    }
     struct json_object *functions = json_set_array(root, "functions");
-    VECTOR_EACH(function, &annotation->functions)
-        write_function(&writer, json_append_object(functions), function);
-    MAP_DEINIT(&writer.numbers);
+    for (size_t i = 0; i < annotation->functions.count; i++) {
+        struct json_object *object = json_append_object(functions);
+        write_function(annotation, &annotation->functions.items[i], object, body);
+        if (tracks->step)
+            set_part(object, "track", &tracks->tracks.items[i + 1], body);
+    }
+}
+
+void page_listings_write(const struct page_model *model, uint64_t tick, struct json_object *array, struct buffer *body)
+{
+    for (enum page_side_number side = 0; side < PAGE_SIDES && model->sides[side].annotation; side++) {
+        CLEANUP(page_tracks_deinit) struct page_tracks tracks = {0};
+        page_tracks_build(&tracks, model, side, tick);
+        write_side(model->sides[side].annotation, &tracks, json_append_object(array), body);
+    }
 }

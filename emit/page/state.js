@@ -28,6 +28,9 @@ const DEFAULTS = {
   func: "",
   frame: [],
   code: "",
+  // Whether the code shows below the other views too, and whether it is the baseline's.
+  pane: "",
+  codeSide: "",
 };
 
 /** @type {typeof DEFAULTS} */

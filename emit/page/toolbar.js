@@ -90,7 +90,7 @@ function drawFooter(shown) {
   const func = subjectFunction();
   byId("actions").hidden = func < 0;
   byId("chosen").replaceChildren(
-      ...func < 0 ? [element("span", {className: "faint"}, "Click a function to choose it. ? lists the keys.")] : [
+      ...func < 0 ? [element("span", {className: "faint"}, "Click a function to see its code. ? lists the keys.")] : [
         element("b", {}, data.functions[func].name), " · " + figureLines(figuresOf(shown, func), shown).join(" · ")
       ]);
 }
@@ -121,6 +121,8 @@ function drawBars(shown) {
     tab.ariaSelected = String(tab.dataset.view === state.view);
     byId(tab.dataset.view + "-view").hidden = tab.dataset.view !== state.view;
   }
+  byId("code-view").hidden &&= !isPaneOpen();
+  byId("code-view").classList.toggle("pane", isPaneOpen());
   if (state.view !== "code") {
     const matches = matchingFunctions(state.search);
     byId("found").textContent =

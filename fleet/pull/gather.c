@@ -33,7 +33,7 @@ struct gatherer {
     VECTOR(struct spill) spills; /* one for each worker */
 
     pthread_mutex_t lock; /* for the rest */
-    struct counts counts;
+    struct counts counts, sliced;
     struct intake intake;
 };
 
@@ -43,7 +43,7 @@ struct share {
     const struct partition *partition; /* that is being read */
     struct counts_sum_options keeps;
     struct counts_sum *sum;
-    struct counts split; /* the call stacks, if the query splits them */
+    struct counts split, sliced; /* the call stacks and slices, if the query splits them */
     struct intake intake;
     bool was_restarted;
 };
@@ -159,7 +159,7 @@ static struct error *add_entry(struct share *share, const struct counts_file *fi
     if (fate == WINDOW_TAKEN && !weight)
         fate = WINDOW_TOO_OLD;
     if (fate == WINDOW_TAKEN && query->split_labels)
-        damage = split_stacks_add(&share->split, file, entry, query->split_labels);
+        damage = split_stacks_add(&share->split, &share->sliced, file, entry, query);
     if (fate == WINDOW_TAKEN && !damage)
         damage = counts_sum_add(share->sum, file, entry, weight);
     if (damage)
@@ -189,6 +189,7 @@ static void start_afresh(void *context)
     counts_sum_destroy(share->sum);
     share->sum = counts_sum_create(&share->keeps);
     counts_deinit(&share->split);
+    counts_deinit(&share->sliced);
     intake_deinit(&share->intake);
     share->was_restarted = true;
 }
@@ -235,6 +236,7 @@ static struct error *add_share(void *context, size_t index, size_t worker)
     pthread_mutex_lock(&gatherer->lock);
     prefer_least_paths(&gatherer->counts, &counts);
     counts_absorb(&gatherer->counts, &counts);
+    counts_absorb(&gatherer->sliced, &share.sliced);
     intake_absorb(&gatherer->intake, &share.intake);
     pthread_mutex_unlock(&gatherer->lock);
     intake_deinit(&share.intake);
@@ -254,6 +256,7 @@ static uint64_t bytes_of(const struct partition *partition)
 static void forget(struct gatherer *gatherer)
 {
     counts_deinit(&gatherer->counts);
+    counts_deinit(&gatherer->sliced);
     intake_deinit(&gatherer->intake);
     VECTOR_DEINIT(&gatherer->share_ends);
     VECTOR_EACH(spill, &gatherer->spills)
@@ -353,6 +356,7 @@ static struct error *gather_windows(struct store *store, const struct query *que
             .start = intake->start, .end = intake->end, .windows = intake->windows[WINDOW_TAKEN]};
         counts_file_add(&file, &entry, &gatherer.counts);
         counts_file_write(&file, &gathering->bytes);
+        counts_absorb(&gathering->sliced, &gatherer.sliced);
     }
     forget(&gatherer);
     return error;
@@ -373,6 +377,7 @@ void gathering_deinit(struct gathering *gathering)
 {
     intake_deinit(&gathering->intake);
     buffer_deinit(&gathering->bytes);
+    counts_deinit(&gathering->sliced);
 }
 
 static int compare_messages(const void *a, const void *b)

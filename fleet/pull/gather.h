@@ -26,7 +26,8 @@ struct intake {
 /* All zeros is empty. */
 struct gathering {
     struct intake intake;
-    struct buffer bytes; /* the sum as a counts file; empty if no window was taken */
+    struct buffer bytes;  /* the sum as a counts file; empty if no window was taken */
+    struct counts sliced; /* only slices, if the query splits stacks */
 };
 
 MUST_USE struct error *gather(struct store *store, const struct query *query, const struct counts_sum_options *keeps,

@@ -19,8 +19,28 @@ static void mark_stacks(struct call_stacks *all, int32_t hour, const char *value
     call_stacks_deinit(&before);
 }
 
-struct error *split_stacks_add(struct counts *split, const struct counts_file *file, const struct counts_entry *entry,
-                               const string_list *labels)
+/* Each slice gets a call stack without frames or samples, which tells its program and labels. */
+static void slice_tallies(struct counts *sliced, const struct counts *whole, int32_t hour, const char *values)
+{
+    struct counts own = {0};
+    AUTO_MAP key_set modules = {0};
+    const char *name = call_stacks_name(&own.call_stacks, values);
+    VECTOR_EACH(tally, &whole->tallies) {
+        struct call_stack mark = {(*tally)->series, (*tally)->program, NULL, name, PID_UNKNOWN, hour, false, 0};
+        size_t stack = call_stacks_add(&own.call_stacks, &mark, (struct stack_sum){0});
+        slices_add(&own.call_stacks.slices, (uint64_t)hour * HOUR_NS, stack, tally, 1);
+        MAP_PUT(&modules, (uintptr_t)(*tally)->module, 0);
+        MAP_PUT(&modules, (uintptr_t)(*tally)->program, 0);
+    }
+    VECTOR_EACH(module, &whole->modules)
+        if (MAP_FIND(&modules, (uintptr_t)*module, 0))
+            VECTOR_PUSH(&own.modules, *module);
+    VECTOR_APPEND(&own.series, &whole->series);
+    counts_absorb(sliced, &own);
+}
+
+struct error *split_stacks_add(struct counts *split, struct counts *sliced, const struct counts_file *file,
+                               const struct counts_entry *entry, const struct query *query)
 {
     CLEANUP(counts_deinit) struct counts whole = {0};
     struct counts_sum *sum = counts_sum_create(
@@ -31,9 +51,10 @@ struct error *split_stacks_add(struct counts *split, const struct counts_file *f
     TRY(error);
     leaf_stacks_add(&whole, &(struct counts_request){.keeps_call_stacks = true, .keeps_off_cpu = true});
     CLEANUP(buffer_deinit) struct buffer values = {0};
-    VECTOR_EACH(label, labels)
+    VECTOR_EACH(label, query->split_labels)
         buffer_format(&values, "%s\n", text_or_empty(key_label(&entry->labels, *label)));
-    mark_stacks(&whole.call_stacks, (int32_t)(entry->start / HOUR_NS), buffer_as_string(&values));
+    int32_t hour = (int32_t)(entry->start / HOUR_NS);
+    mark_stacks(&whole.call_stacks, hour, buffer_as_string(&values));
 
     struct counts stacks = {.call_stacks = whole.call_stacks};
     whole.call_stacks = (struct call_stacks){0};
@@ -43,5 +64,8 @@ struct error *split_stacks_add(struct counts *split, const struct counts_file *f
         VECTOR_PUSH(&stacks.series, *series);
     }
     counts_absorb(split, &stacks);
+    TRY(query_chooses_builds(query) ? query_keep_builds(query, &whole) : NULL);
+    if (!sliced->call_stacks.slices.are_too_many)
+        slice_tallies(sliced, &whole, hour, buffer_as_string(&values));
     return NULL;
 }

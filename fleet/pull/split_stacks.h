@@ -5,7 +5,11 @@
 #pragma once
 
 #include "counts/file/counts_file.h"
+#include "fleet/pull/query.h"
 
-/* Adds the entry's stacks, and nothing else, to `split`. Samples without a stack get one of their leaf. */
-MUST_USE struct error *split_stacks_add(struct counts *split, const struct counts_file *file,
-                                        const struct counts_entry *entry, const string_list *labels);
+/*
+ * Adds the entry's stacks, and nothing else, to `split`. Samples without a stack get one of their leaf. Its tallies go
+ * to `sliced` as slices, which no counts file holds.
+ */
+MUST_USE struct error *split_stacks_add(struct counts *split, struct counts *sliced, const struct counts_file *file,
+                                        const struct counts_entry *entry, const struct query *query);

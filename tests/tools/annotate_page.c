@@ -100,8 +100,7 @@ int main(int argc, char **argv)
         .notes = {&text, 1, 1},
     };
     struct buffer page = {0};
-    page_html_write(&(struct page_model){.sides = {{.title = text, .unit = "samples"}},
-                                         .annotation = &annotation,
+    page_html_write(&(struct page_model){.sides = {{.title = text, .annotation = &annotation, .unit = "samples"}},
                                          .opens_at_listing = true},
                     &page);
     bool is_written = fwrite(page.items, 1, page.count, stdout) == page.count;

@@ -149,15 +149,44 @@ static const struct binary *binary_to_show(const struct annotator *annotator, co
     return is_wanted ? module_files_find(annotator->files, module) : NULL;
 }
 
+/* NULL if it is not to be shown. */
+static struct counted_binary *counted_module(struct annotator *annotator, const struct module *module)
+{
+    const struct binary *binary = module ? binary_to_show(annotator, module) : NULL;
+    struct counted_binary *counted = binary ? counted_binary_of(annotator, binary) : NULL;
+    if (counted)
+        counted->code.names = module_files_names(annotator->files, module);
+    return counted;
+}
+
+/* The byte before a return address lies in the call. */
+static void add_callers(struct annotator *annotator)
+{
+    const struct call_stacks *all = &annotator->files->conversion->counts->call_stacks;
+    AUTO_FREE bool *is_added = memory_zeroed(all->frames.entries.count + 1, sizeof *is_added);
+    for (size_t i = 0; i < all->sums.count; i++) {
+        const struct call_stack *stack = call_stacks_at(all, i);
+        for (size_t level = 0; level < stack->depth; level++) {
+            if (is_added[stack->frames[level]])
+                continue;
+            is_added[stack->frames[level]] = true;
+            const struct stack_frame *frame = call_stacks_frame(all, stack, level);
+            struct counted_binary *counted = counted_module(annotator, frame->module);
+            uint64_t address =
+                counted ? counted_binary_address(counted, frame->module, frame->place - (level > 0)) : PLACE_OUTSIDE;
+            if (address != PLACE_OUTSIDE)
+                MAP_PUT(&counted->code.frames, address, 0);
+        }
+    }
+}
+
 static struct error *count_binaries(struct annotator *annotator)
 {
     VECTOR_EACH(each, &annotator->files->conversion->counts->tallies) {
         const struct tally *tally = *each;
-        const struct binary *binary = binary_to_show(annotator, tally->module);
-        if (!binary)
+        struct counted_binary *counted = counted_module(annotator, tally->module);
+        if (!counted)
             continue;
-        struct counted_binary *counted = counted_binary_of(annotator, binary);
-        counted->code.names = module_files_names(annotator->files, tally->module);
         const struct series_column *column = MAP_FIND(&annotator->columns, (uintptr_t)tally->series, 0);
         if (column)
             counted_binary_add_samples(counted, tally, column->column, column->scale);
@@ -165,6 +194,8 @@ static struct error *count_binaries(struct annotator *annotator)
         VECTOR_EACH(branch, &tally->branches)
             annotator->annotation->has_predictions |= branch->mispredicted > 0;
     }
+    if (annotator->options->lists_callers)
+        add_callers(annotator);
     VECTOR_EACH(counted, &annotator->binaries)
         TRY(counted_binary_decode(*counted, true, annotator->files->conversion));
     return NULL;
@@ -212,7 +243,7 @@ static void rank_candidates(struct annotator *annotator)
         for (size_t i = 0; i < annotation->column_count; i++)
             candidate->heat =
                 MAX_OF(candidate->heat, share_of(candidate->amounts[i].weight, annotation->columns[i].weight));
-        if (candidate->heat > 0)
+        if (candidate->heat > 0 || (annotator->options->lists_callers && candidate->graph->instructions.count))
             annotator->candidates.items[kept++] = *candidate;
     }
     annotator->candidates.count = kept;
@@ -256,10 +287,12 @@ static const char *choose_candidates(struct annotator *annotator)
     VECTOR_EACH(wanted, &options->symbols)
         if (!choose_named(annotator, *wanted))
             return *wanted;
-    size_t chosen = 0;
+    size_t chosen = 0, instructions = 0;
     VECTOR_EACH(candidate, &annotator->candidates)
         if (!options->symbols.count && (!options->most_functions || chosen < options->most_functions) &&
+            (!options->most_instructions || instructions < options->most_instructions) &&
             (!chosen || candidate->heat >= options->least_share)) {
+            instructions += annotate_most_instructions(candidate->graph);
             candidate->is_chosen = true;
             chosen++;
         }
@@ -361,6 +394,22 @@ static void note_sources(const struct annotator *annotator)
         add_note(annotation, "%s is newer than its binary, so its lines may not match.", annotator->sources.newer);
 }
 
+static void find_items(struct annotator *annotator, const number_map *functions)
+{
+    const struct conversion *conversion = annotator->files->conversion;
+    struct item_finder finder = {annotator->annotation, &conversion->scale, functions, NULL, 0};
+    const struct module *module = NULL;
+    VECTOR_EACH(entry, &conversion->counts->call_stacks.slices.items.entries) {
+        const struct slice_item *item = entry->bytes;
+        const struct series_column *column = MAP_FIND(&annotator->columns, (uintptr_t)item->series, 0);
+        if (item->module != module)
+            finder.counted = counted_module(annotator, item->module);
+        module = item->module;
+        finder.column = column ? column->column : SIZE_MAX;
+        VECTOR_PUSH(&annotator->annotation->items, annotate_item(&finder, item));
+    }
+}
+
 struct error *annotation_build(struct annotation *annotation, struct module_files *files,
                                const struct annotate_options *options)
 {
@@ -370,9 +419,11 @@ struct error *annotation_build(struct annotation *annotation, struct module_file
     choose_columns(&annotator);
     TRY(count_binaries(&annotator));
     TRY(choose_functions(&annotator));
+    AUTO_MAP number_map functions = {0};
     VECTOR_EACH(candidate, &annotator.candidates) {
         if (!candidate->is_chosen)
             continue;
+        MAP_PUT(&functions, (uintptr_t)candidate->graph, 0)->number = annotation->functions.count;
         TRY(annotate_function(annotation, candidate->counted, candidate->graph, options, &annotator.sources));
         struct annotated_function *function = VECTOR_LAST(&annotation->functions);
         function->file = candidate->counted->binary;
@@ -382,6 +433,7 @@ struct error *annotation_build(struct annotation *annotation, struct module_file
     }
     annotation->functions_left_out =
         options->symbols.count ? 0 : annotator.candidates.count - annotation->functions.count;
+    find_items(&annotator, &functions);
     note_columns(&annotator);
     note_sources(&annotator);
     return NULL;

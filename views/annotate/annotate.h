@@ -9,10 +9,12 @@ struct annotate_options {
     const struct weighing *weighing; /* what it shows makes the first column */
     string_list
         binaries; /* paths or base names of those to show; none stands for those that the user named, or else all */
-    string_list symbols;   /* the functions to show, mangled or not; none stands for the hottest */
-    size_t most_functions; /* of the hottest; 0 for no limit */
-    double least_share;    /* that any but the very hottest must have, of some event or of all executions */
-    bool shows_unnamed;    /* binaries that the user did not name, even if others were */
+    string_list symbols;      /* the functions to show, mangled or not; none stands for the hottest */
+    size_t most_functions;    /* of the hottest; 0 for no limit */
+    size_t most_instructions; /* likewise, in all of them */
+    bool lists_callers;       /* last, those that are only in call stacks */
+    double least_share;       /* that any but the very hottest must have, of some event or of all executions */
+    bool shows_unnamed;       /* binaries that the user did not name, even if others were */
     bool folds, intel_syntax;
     string_list source_maps; /* each is OLD=NEW */
 };

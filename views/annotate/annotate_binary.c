@@ -5,12 +5,15 @@
 #include "convert/estimate/trace_correction.h"
 #include "convert/flow/patched_code.h"
 
+uint64_t counted_binary_address(const struct counted_binary *counted, const struct module *module, uint64_t place)
+{
+    uint64_t address;
+    return place != PLACE_OUTSIDE && module_address(module, counted->binary, place, &address) ? address : PLACE_OUTSIDE;
+}
+
 static uint64_t address_of(const void *context, const struct tally *tally, uint64_t place)
 {
-    const struct counted_binary *counted = context;
-    uint64_t address;
-    return place != PLACE_OUTSIDE && module_address(tally->module, counted->binary, place, &address) ? address
-                                                                                                     : PLACE_OUTSIDE;
+    return counted_binary_address(context, tally->module, place);
 }
 
 static void add_to(uint64_t *sum, uint64_t amount)
@@ -18,11 +21,17 @@ static void add_to(uint64_t *sum, uint64_t amount)
     *sum = add_saturating(*sum, amount);
 }
 
-void counted_binary_add_stacks(struct counted_binary *counted, const struct tally *tally, const struct scale *scale)
+struct series_weight annotate_stack_weight(const struct scale *scale, const struct series *series)
 {
-    struct series_weight weight = scale_of_series(scale, tally->series);
+    struct series_weight weight = scale_of_series(scale, series);
     if (!weight.is_dithered)
         weight.weight = 1;
+    return weight;
+}
+
+void counted_binary_add_stacks(struct counted_binary *counted, const struct tally *tally, const struct scale *scale)
+{
+    struct series_weight weight = annotate_stack_weight(scale, tally->series);
     code_counts_add_stacks(&counted->code, tally, &weight, address_of, counted);
 }
 

@@ -18,7 +18,11 @@ struct counted_binary {
     struct hot_code hot;
 };
 
-/* Adds a tally's ranges and branches. Only software stacks are weighed. */
+/* Only software stacks are weighed. */
+struct series_weight annotate_stack_weight(const struct scale *scale, const struct series *series);
+/* The link-time address of a place in a module that the binary is the file of, or PLACE_OUTSIDE. */
+uint64_t counted_binary_address(const struct counted_binary *counted, const struct module *module, uint64_t place);
+/* Adds a tally's ranges and branches. */
 void counted_binary_add_stacks(struct counted_binary *counted, const struct tally *tally, const struct scale *scale);
 /* Adds a tally's samples to a column, with their periods times `scale` as weights. */
 void counted_binary_add_samples(struct counted_binary *counted, const struct tally *tally, size_t column, double scale);
@@ -36,3 +40,17 @@ void counted_binary_deinit(struct counted_binary *counted);
 MUST_USE struct error *annotate_function(struct annotation *annotation, const struct counted_binary *counted,
                                          const struct flow_graph *graph, const struct annotate_options *options,
                                          struct source_texts *sources);
+/* About how many instructions its listing has at most. */
+size_t annotate_most_instructions(const struct flow_graph *graph);
+/* The cache level of a load, as in "remote RAM". The caller frees it. */
+char *annotate_level_name(uint64_t data_source);
+
+struct item_finder {
+    const struct annotation *annotation;
+    const struct scale *scale;
+    const number_map *functions;          /* the annotation's, by their graphs */
+    const struct counted_binary *counted; /* of the item's module, or NULL */
+    size_t column;                        /* of its series, or SIZE_MAX */
+};
+
+struct annotated_item annotate_item(const struct item_finder *finder, const struct slice_item *item);

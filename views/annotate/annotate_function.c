@@ -171,6 +171,12 @@ static bool is_sampled_at(const struct describer *describer, const struct annota
     return address - instruction->address < (describer->counted->hot.is_patched ? instruction->size : 1u);
 }
 
+char *annotate_level_name(uint64_t data_source)
+{
+    struct memory_source source = memory_source_decode(data_source);
+    return string_format("%s%s", source.locality == LOCALITY_REMOTE ? "remote " : "", memory_level_name(source.level));
+}
+
 static void add_samples(const struct describer *describer, struct annotated_instruction *instruction)
 {
     const struct counted_binary *counted = describer->counted;
@@ -187,10 +193,8 @@ static void add_samples(const struct describer *describer, struct annotated_inst
         const struct load_count *load = &counted->loads.items[i];
         instruction->latency = add_saturating(instruction->latency, load->latency_sum);
         instruction->latency_samples = add_saturating(instruction->latency_samples, load->with_latency);
-        struct memory_source source = memory_source_decode(load->data_source);
-        AUTO_FREE char *level =
-            string_format("%s%s", source.locality == LOCALITY_REMOTE ? "remote " : "", memory_level_name(source.level));
-        if (source.level != LEVEL_UNKNOWN)
+        AUTO_FREE char *level = annotate_level_name(load->data_source);
+        if (memory_source_decode(load->data_source).level != LEVEL_UNKNOWN)
             add_part(&levels, (struct annotated_part){keep(describer, level), 0, load->count});
     }
     instruction->levels = keep_parts(describer, &levels, &instruction->level_count);
@@ -230,11 +234,16 @@ static bool has_counts(const struct describer *describer, const struct flow_inst
            (sampled && describer->counted->amounts.items[sampled - 1].address >= decoded->address);
 }
 
+size_t annotate_most_instructions(const struct flow_graph *graph)
+{
+    return graph->name ? graph->instructions.count : MIN_OF(graph->instructions.count, MOST_NAMELESS_INSTRUCTIONS);
+}
+
 static void add_instructions(struct describer *describer)
 {
     const struct flow_graph *graph = describer->graph;
     size_t count = graph->instructions.count, next = 0;
-    bool is_whole = graph->name || count <= MOST_NAMELESS_INSTRUCTIONS;
+    bool is_whole = annotate_most_instructions(graph) == count;
     for (size_t i = 0; i < count; i++) {
         if (!is_whole && !has_counts(describer, &graph->instructions.items[i]))
             continue;

@@ -6,5 +6,6 @@ void annotation_deinit(struct annotation *annotation)
         VECTOR_DEINIT(&function->instructions);
     VECTOR_DEINIT(&annotation->functions);
     VECTOR_DEINIT(&annotation->notes);
+    VECTOR_DEINIT(&annotation->items);
     interner_deinit(&annotation->storage);
 }

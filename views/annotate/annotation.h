@@ -81,6 +81,16 @@ struct annotated_function {
     VECTOR(struct annotated_instruction) instructions;        /* sorted */
 };
 
+/* What an item of the counts' slices adds to. Functions are numbered from 1 here, and 0 is none. */
+struct annotated_item {
+    uint32_t function, instruction;
+    uint32_t detail; /* the number of a range's last instruction, a target, a column or a level */
+    uint32_t callee; /* that a branch enters */
+    uint32_t length; /* of a range, in instructions, also if its function is not listed */
+    bool is_total;   /* the branch stacks, or a column's weight */
+    double weight;   /* of its amounts, before any correction */
+};
+
 /* All zeros is empty. Names, paths and source lines are raw bytes: every form must escape them. */
 struct annotation {
     /* The first tells best where time went: it is what `samples` means. There is none if there are only stacks. */
@@ -92,6 +102,8 @@ struct annotation {
     VECTOR(struct annotated_function) functions; /* hottest first */
     size_t functions_left_out;                   /* colder ones */
     string_list notes;                           /* sentences for the reader: skid, missing source */
+
+    VECTOR(struct annotated_item) items; /* one for each of the slices' */
 
     struct interner storage; /* of all that the pointers above lead to */
 };

@@ -90,6 +90,8 @@ static struct error *add_side(struct page_model *model, uint32_t number)
     for (uint32_t i = 0; i < view->unweighed.count; i++) {
         const struct named_stack *stack = &view->unweighed.items[i];
         rests[i] = (struct page_sample){0, stack->weight, stack->samples, i, number, number_lane(model, number, i), 0};
+        if (i >= folded_count(view))
+            VECTOR_PUSH(&side->lanes, rests[i].lane);
         if (model->store_labels && stack->tid >= 0) {
             rests[i].time = (uint64_t)stack->tid * 3600 * SECOND_NS;
             first_hour = MIN_OF(first_hour, rests[i].time);
@@ -154,12 +156,13 @@ static uint32_t number_node(struct page_model *model, const struct stack_table *
     return node;
 }
 
-static void index_instructions(const struct annotation *annotation, number_map *numbers)
+static void index_instructions(const struct page_model *model, number_map *numbers)
 {
     uint64_t number = 0;
-    VECTOR_EACH(function, &annotation->functions)
-        VECTOR_EACH(instruction, &function->instructions)
-            MAP_PUT(numbers, (uintptr_t)function->file, instruction->address)->number = ++number;
+    for (uint32_t side = 0; side < PAGE_SIDES && model->sides[side].view; side++)
+        VECTOR_EACH(function, &model->sides[side].annotation->functions)
+            VECTOR_EACH(instruction, &function->instructions)
+                MAP_PUT(numbers, (uintptr_t)function->file, instruction->address)->number = ++number;
 }
 
 static uint32_t find_instruction(const struct view_inputs *view, size_t number, const number_map *instructions)
@@ -212,7 +215,7 @@ struct error *page_model_build(struct page_model *model)
     VECTOR_SORT(&model->samples, compare_samples);
     page_thin(model);
     AUTO_MAP number_map instructions = {0};
-    index_instructions(model->annotation, &instructions);
+    index_instructions(model, &instructions);
     for (uint32_t side = 0; side < PAGE_SIDES && model->sides[side].view; side++)
         find_sites(model, side, &instructions);
     return NULL;
@@ -220,8 +223,10 @@ struct error *page_model_build(struct page_model *model)
 
 void page_model_deinit(struct page_model *model)
 {
-    for (size_t side = 0; side < PAGE_SIDES; side++)
+    for (size_t side = 0; side < PAGE_SIDES; side++) {
         VECTOR_DEINIT(&model->sides[side].events);
+        VECTOR_DEINIT(&model->sides[side].lanes);
+    }
     interner_deinit(&model->functions);
     interner_deinit(&model->lanes);
     interner_deinit(&model->sites);

@@ -33,7 +33,7 @@ struct page_lane {
 /* Where samples fell. */
 struct page_site {
     uint32_t node;
-    uint32_t instruction; /* counted from 1 through all of the annotation's functions; 0 if it is in none */
+    uint32_t instruction; /* counted from 1 through all functions of both annotations; 0 if it is in none */
     uint32_t is_off_cpu;
 };
 
@@ -53,17 +53,18 @@ enum page_side_number {
 struct page_side {
     struct view_inputs *view; /* loaded with times; NULL if there is no such side */
     const char *title;
+    const struct annotation *annotation;
     /* The rest is set by page_model_build(). */
     const char *unit; /* "ns" wherever the samples tell time */
     string_list events;
+    u64_vector lanes; /* of its counts' call stacks */
     bool has_untimed; /* samples, which are put at time 0 */
 };
 
 /* Set the first group, which is borrowed, and leave the rest zero. */
 struct page_model {
     struct page_side sides[PAGE_SIDES];
-    const struct annotation *annotation; /* of the shown side */
-    const struct trust *recordings;      /* of the shown side */
+    const struct trust *recordings; /* of the shown side */
     size_t recording_count;
     const string_list *store_labels; /* NULL unless the inputs are a store's */
     enum view_time time;             /* that the page opens with */

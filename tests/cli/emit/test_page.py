@@ -151,7 +151,7 @@ def test_every_column_is_shown(page):
     inlined = "node.h:1 return node->value;  value, inlined in peek at node.h:3 in walk at walk.c:10"
     assert page.texts("#code .place")[0] == inlined
     assert page.texts("#functions a") == ["60.0%walk", "1.0%other"]
-    assert page.texts("#functions p") == ["9 colder functions left out"]
+    assert page.texts("#functions p") == ["9 colder functions left out: --top 11 holds all"]
     # A line has the time of what was inlined at it.
     assert page.cells("#source .line")[0] == ["60.00%", "80.00%", "1,000", "10", "total += peek(node);"]
 
@@ -274,6 +274,7 @@ def test_the_hottest_function_between_two_times_its_callers_and_its_hottest_inst
         assert blank.figures("#callers", "total") == callers and callers[0][0].startswith("handle_")
 
     blank.follow("#table", hottest)
+    blank.press(Keys.ENTER)
     blank.each("#fold-all", "it.click()")
     [function] = hotfeed_json("annotate", "--symbol", hottest, *times, data)["functions"]
     rows = blank.each("#code .instruction", "['0x' + it.querySelector('.address').textContent, parseInt(it.cells[0].title)]")
@@ -289,6 +290,7 @@ def test_the_hottest_function_between_two_times_its_callers_and_its_hottest_inst
     assert blank.texts("#code .chosen") == chosen
 
     blank.press("3")
+    blank.find("#close-pane").click()
     blank.drag(0.01, 0.99)
     worker = blank.find("#lane-names button:nth-of-type(2)")
     worker.click()

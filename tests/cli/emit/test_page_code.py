@@ -1,0 +1,166 @@
+"""The page's listings: they follow the selection, open with one click, and hold both sides of a comparison."""
+
+from types import SimpleNamespace
+
+import pytest
+from browser import chromium, errors
+from perf_data import Event, PerfData
+from replay import build_id, symbols, traced_stacks, user_mapping
+from selenium.webdriver import ActionChains
+from stores import DirectoryStore
+from support import PROGRAMS, WITHOUT_LEAK_CHECK, hotfeed, hotfeed_json, report, run, wait_until
+from test_page import Page
+from windows import HOUR, NOON, add_windows
+
+MISPREDICTED, CYCLES = 1, 1 << 4
+ROW = """['0x' + it.querySelector('.address').textContent, +it.querySelector('.runs').textContent.replaceAll(',', ''),
+          it.querySelector('.details').textContent, it.cells[1].textContent]"""
+
+
+@pytest.fixture(scope="module", name="tab")
+def tab_fixture(tmp_path_factory):
+    with chromium() as driver:
+        yield Page(driver, tmp_path_factory.mktemp("pages"))
+
+
+@pytest.fixture(name="page")
+def page_fixture(tab):
+    yield tab
+    assert not errors(tab.driver)
+
+
+def build(folder, *flags):
+    run("gcc", "-O1", "-g", "-no-pie", *flags, PROGRAMS / "flipping.c", "-o", folder / "flipping")
+    return folder / "flipping"
+
+
+@pytest.fixture(scope="module", name="flipping")
+def flipping_fixture(tmp_path_factory):
+    """A software recording, and a stack of each of its phases."""
+    folder = tmp_path_factory.mktemp("flipping")
+    program, data = build(folder), folder / "perf.data"
+    hotfeed("record", "-g", "--source", "software", "--overhead", 15, "-o", data, "--", program, 80_000_000, env=WITHOUT_LEAK_CHECK)
+    places, stacks = symbols(program), traced_stacks(data)
+    phases = [[stack for stack in stacks if len(stack) > 200 and {to for _, to in stack} & {places["early"][0], places["late"][0]} == {places[name][0]}][1]
+              for name in ("early", "late")]
+    return SimpleNamespace(program=program, data=data, phases=phases)
+
+
+def hardware_recording(path, flipping, phase_of, steps=400, depth=16):
+    """A sample every 10 ms, of two processes in turn, and one of a second event after every third."""
+    data = PerfData(Event(branches=True), Event("cache-misses", config=3))
+    for pid in 7, 8:
+        data.comm(pid, "flipping", exec=True)
+        data.mmap(**user_mapping(flipping.program, pid=pid, build_id=build_id(flipping.program)))
+    for step in range(steps):
+        pid, time = 7 + step % 2, 5 * 10**9 + step * 10**7
+        phase = phase_of(step, pid)
+        flags = MISPREDICTED * (step % (3 + 4 * phase) == 0) + CYCLES * (2 + 7 * phase)
+        stack = [(*branch, flags) for branch in flipping.phases[phase][step % 97 :][:depth]]
+        data.sample(pid, stack[0][1], stack, time=time)
+        if step % 3 == 0:
+            data.sample(pid, stack[phase][0], event=1, period=100 + step, time=time + 1000)
+    return data.write(path)
+
+
+def select(page, fragment):
+    page.driver.execute_script("location.hash = arguments[0]", f"view=code&func=work&{fragment}")
+    page.each("#fold-all", "it.textContent.startsWith('open') && it.click()")
+    return page.each("#code .instruction", ROW)
+
+
+def annotated(*arguments):
+    [function] = hotfeed_json("annotate", "--symbol", "work", *arguments)["functions"]
+    return function
+
+
+def details_of(instruction):
+    recorded = instruction.get("recorded")
+    targets = ", ".join(f"{each['name']} {each['count'] / recorded:.0%}" for each in instruction.get("targets", []))
+    return [text for text in [
+        "taken_ratio" in instruction and f"taken {instruction['taken_ratio']:.1%}",
+        instruction.get("mispredicted") and f"mispredicted {instruction['mispredicted'] / recorded:.1%}",
+        "cycles" in instruction and f"{instruction['cycles']:.1f} cycles",
+        targets and f"→ {targets}",
+    ] if text]
+
+
+def share_of_misses(*arguments):
+    whole = report("--event", "cache-misses", *arguments)
+    return sum(100 * row["self"]["weight"] / whole["weight"] for row in whole["rows"] if row["function"] == "work")
+
+
+def assert_same_executions(rows, function):
+    assert [row[:2] for row in rows] == [[each["address"], each["executions"]] for each in function["instructions"]]
+
+
+def test_hardware_stacks_give_the_figures_of_annotate(page, flipping, tmp_path):
+    data = hardware_recording(tmp_path / "perf.data", flipping, lambda step, pid: int(step >= 200 and pid == 7))
+    page.view(data)
+    for fragment, *options in [("to=1.5", "--to", 1.5), ("from=1.51&to=3.2&rows=pid:7", "--from", 1.51, "--to", 3.2, "--pid", 7), ("",)]:
+        rows, function = select(page, fragment), annotated(*options, data)
+        assert_same_executions(rows, function)
+        for (_, _, details, misses), each in zip(rows, function["instructions"]):
+            assert details.split(" · ") == (details_of(each) or [""])
+            assert bool(misses) == ("cache-misses" in each["events"])
+        assert sum(float(row[3][:-1] or 0) for row in rows) == pytest.approx(share_of_misses(*options, data), abs=0.03)
+        assert page.texts("#doubt") == ["Too few branch stacks in the selection: executions and branches rest on 84." * ("rows" in fragment)]
+
+
+def test_software_stacks_follow_a_branch_that_flips(page, flipping):
+    def mean_gap(rows, function):
+        """In shares of the function's executions, since annotate scales each selection anew."""
+        total = sum(row[1] for row in rows)
+        return sum(abs(row[1] / total - each["executions"] / function["executions"]) for row, each in zip(rows, function["instructions"])) / 2
+
+    page.view(flipping.data)
+    assert_same_executions(select(page, ""), annotated(flipping.data))
+    ratios = []
+    for start, end, target in (0.02, 0.25, "early"), (0.75, 0.98, "late"):
+        page.drag(start, end)
+        rows = select(page, f"from={page.state('from')}&to={page.state('to')}")
+        assert mean_gap(rows, annotated("--from", page.state("from"), "--to", page.state("to"), flipping.data)) < 0.01
+        assert [row[2] for row in rows if "→" in row[2]] == [f"→ {target} 100%"]
+        ratios.append([float(row[2][6:-1]) for row in rows if row[2].startswith("taken") and 1 < float(row[2][6:-1]) < 99])
+    assert sorted(ratios) == [[pytest.approx(12.5, abs=1)], [pytest.approx(87.5, abs=1)]]
+
+
+def test_a_store_follows_hours_and_labels(page, flipping, tmp_path):
+    store = DirectoryStore(tmp_path / "store")
+    for hour, zone, phase in (0, "a", 0), (1, "a", 1), (1, "b", 0):
+        data = hardware_recording(tmp_path / "perf.data", flipping, lambda step, pid, phase=phase: phase, steps=50 + hour)
+        add_windows(store, data, "--binary", flipping.program, "--start", NOON + hour * HOUR, "--label", f"zone={zone}")
+    page.view("--by", "zone", "--store", store.url, '{service="search"}')
+    since = "2023-11-15T13:00Z"
+    rows = select(page, f"from={since}&rows=zone:a")
+    assert_same_executions(rows, annotated("--store", store.url, "--since", since, '{service="search",zone="a"}'))
+    assert any("→ late 100%" in row[2] for row in rows)
+
+
+def test_one_click_shows_the_code_of_either_side(page, flipping, tmp_path):
+    program = build(tmp_path, "-DLATE=renamed")
+    places, data = symbols(program), PerfData(Event("cpu-clock", 1, chains=True))
+    data.mmap(**user_mapping(program))
+    for name in "work", "renamed":
+        data.sample(7, places[name][0], chain=[places[name][0], places["run"][0] + 1])
+    page.view("--diff", data.write(tmp_path / "old.data"), flipping.data, fragment="view=functions")
+    for name, source, side in ("renamed", "value * 5 + 2", "Baseline"), ("run", "work(rounds, 1, early)", "Selection"):
+        page.follow("#table", name)
+        assert page.texts("h1, #code-sides [aria-pressed=true]") == [side, name]
+        assert any(source in text for text in page.texts("#source .text"))
+        assert page.is_in_view("#table .chosen") and page.is_in_view("#code .instruction")
+    page.find("#code-sides [value=base]").click()
+    assert page.texts("#summary")[0].endswith(str(program))
+
+    page.find("#close-pane").click()
+    assert not page.find("#code-view").is_displayed()
+    page.press("2")
+    page.follow("#tree-view", "work")
+    assert page.texts("h1") == ["work"] and page.is_in_view("#tree-view .chosen") and page.is_in_view("#code .instruction")
+
+    page.find("#close-pane").click()
+    page.press("1")
+    canvas = page.find("#flame")
+    ActionChains(page.driver, duration=0).move_to_element_with_offset(canvas, 0, 27 - canvas.size["height"] // 2).click().perform()
+    wait_until(page.find("#code-view").is_displayed)
+    assert page.texts("h1") == [page.state("func")] != ["work"] and canvas.is_displayed()

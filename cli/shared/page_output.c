@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    INSTRUCTIONS_IN_PAGE = 250000 /* about 4 MB */
+    INSTRUCTIONS_IN_PAGE = 250000
 };
 
 /* All that the model borrows. */

@@ -130,7 +130,7 @@ static void weigh_batch(struct scale *scale, const struct batch *batch, double w
 {
     VECTOR_EACH(series, &batch->used) {
         struct series_weight *entry = MAP_PUT(&scale->weights, (uintptr_t)*series, 0);
-        entry->weight = fmax(weight * batch_worth_of(batch, *series), 1);
+        entry->weight = entry->grain = fmax(weight * batch_worth_of(batch, *series), 1);
         entry->surplus = entry->weight * batch_surplus_of(batch, *series);
         /* What such a trace did not reach is more of the same, with the same odds at each branch. */
         if (trace_class_fills_records((*series)->trace_class)) {

@@ -9,6 +9,7 @@
 struct series_weight {
     uint64_t series, unused_key;
     double weight;
+    double grain;        /* the weight before any surplus, which is 1 for the finest series */
     double surplus;      /* of traces that ended early: the further weight that makes up for the rest of their time */
     double per_untraced; /* of ticks beside weighed stacks: the ranges that a nanosecond without a trace stands for */
     bool from_stacks;

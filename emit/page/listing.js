@@ -1,20 +1,21 @@
 // The code view: one function's instructions and source, with their time, executions and branches.
 
-const TARGETS_SHOWN = 2, FUNCTIONS_SHOWN = 200, FEW_STACKS = 100;
+const TARGETS_SHOWN = 2, FUNCTIONS_SHOWN = 200, FEW_STACKS = 100, MOST_ROWS_IN_DRAG = 60, REST_MS = 200;
 
 /** `rows` takes instructions and lines to their elements. */
 const listing = {
-  shown : null,
-  scope : null,
-  isBase : false,
-  view : "",
-  opening : 0,
-  rows : new Map(),
-  chosen : new Set(),
-  arrows : [],
-  query : "",
-  matches : [],
-  match : -1
+  shown: null,
+  scope: null,
+  isBase: false,
+  view: "",
+  opening: 0,
+  redrawing: 0,
+  rows: new Map(),
+  chosen: new Set(),
+  arrows: [],
+  query: "",
+  matches: [],
+  match: -1
 };
 
 // ---- Instructions
@@ -32,25 +33,25 @@ function partsText(parts) {
 
 function targetsText(targets) {
   const parts = partsText(targets), rest = parts.slice(TARGETS_SHOWN);
-  const text = [ "→ ", ...joined(parts.slice(0, TARGETS_SHOWN), ", ") ];
+  const text = ["→ ", ...joined(parts.slice(0, TARGETS_SHOWN), ", ")];
   if (!rest.length)
     return text;
   const more = element("details", {}, element("summary", {}, `${rest.length} more`), joined(rest, "\n"));
   more.addEventListener("toggle", drawArrows);
-  return [...text, " ", more ];
+  return [...text, " ", more];
 }
 
 function detailsOf(instruction) {
   const {taken = 0, notTaken = 0, recorded = 0, mispredicted = 0, cycles = 0, timed, latency = 0, loads} = instruction;
   const details = [];
   if (instruction.conditional && taken + notTaken)
-    details.push([ "taken " + percent(taken, taken + notTaken, 1) ]);
+    details.push(["taken " + percent(taken, taken + notTaken, 1)]);
   if (listings.predictions && mispredicted)
-    details.push([ "mispredicted " + percent(mispredicted, recorded, 1) ]);
+    details.push(["mispredicted " + percent(mispredicted, recorded, 1)]);
   if (timed)
-    details.push([ (cycles / timed).toFixed(1) + " cycles" ]);
+    details.push([(cycles / timed).toFixed(1) + " cycles"]);
   if (loads)
-    details.push([ `latency ${(latency / loads).toFixed(1)} cycles` ]);
+    details.push([`latency ${(latency / loads).toFixed(1)} cycles`]);
   if (instruction.levels?.length)
     details.push(joined(partsText(instruction.levels), ", "));
   if (instruction.targets?.length)
@@ -59,9 +60,9 @@ function detailsOf(instruction) {
 }
 
 function instructionRow(instruction, cells) {
-  const text = element("span", {className : "text"}, addressLink(instruction.target, instruction.text));
-  const details = element("span", {className : "details"}, detailsOf(instruction));
-  const row = element("tr", {className : "instruction" + (instruction.landing ? " landing" : "")}, cells(instruction),
+  const text = element("span", {className: "text"}, addressLink(instruction.target, instruction.text));
+  const details = element("span", {className: "details"}, detailsOf(instruction));
+  const row = element("tr", {className: "instruction" + (instruction.landing ? " landing" : "")}, cells(instruction),
                       cell("gutter"), cell("address number", link(instruction.href, instruction.address.slice(2))),
                       cell("", text, "  ", details));
   row.addEventListener("mouseenter", () => lightArrows(row));
@@ -73,16 +74,16 @@ function placeLink(place) {
   return line ? link(line.href, `${baseName(place.file)}:${place.line}`) : "no line";
 }
 
-const wideRow = (className, ...children) => element("tr", {className}, element("td", {colSpan : measures.length + 1}),
-                                                    element("td", {colSpan : 2}, ...children));
+const wideRow = (className, ...children) =>
+    element("tr", {className}, element("td", {colSpan: measures.length + 1}), element("td", {colSpan: 2}, ...children));
 
 function placeRow(instruction) {
   const [place, ...callers] = framesOf(instruction);
   if (!place)
     return wideRow("place", "no line");
   const inlined = callers.flatMap(caller => [` in ${caller.function ?? "?"} at `, placeLink(caller)]);
-  return wideRow("place", placeLink(place), " ", element("span", {className : "text"}, place.text?.trim() ?? ""),
-                 callers.length ? [ `  ${place.function ?? "?"}, inlined`, ...inlined ] : []);
+  return wideRow("place", placeLink(place), " ", element("span", {className: "text"}, place.text?.trim() ?? ""),
+                 callers.length ? [`  ${place.function ?? "?"}, inlined`, ...inlined] : []);
 }
 
 function setOpen(stretches, isOpen) {
@@ -95,22 +96,22 @@ function setOpen(stretches, isOpen) {
 function foldRow(stretch) {
   const label = `${stretch.isOpen ? "▾" : "▸"} ${plural(stretch.instructions.length, "cold instruction")}`;
   const onclick = () => {
-    setOpen([ stretch ], !stretch.isOpen);
-    stretch.button.focus({preventScroll : true});
+    setOpen([stretch], !stretch.isOpen);
+    stretch.button.focus({preventScroll: true});
   };
-  stretch.button = element("button", {onclick, ariaExpanded : String(stretch.isOpen)}, label);
+  stretch.button = element("button", {onclick, ariaExpanded: String(stretch.isOpen)}, label);
   return wideRow("fold", stretch.button);
 }
 
 function table(rows, ...headings) {
-  const measured = measures.map(measure => element("th", {className : "number", title : measure.help}, measure.label));
+  const measured = measures.map(measure => element("th", {className: "number", title: measure.help}, measure.label));
   return element("table", {}, element("thead", {}, element("tr", {}, measured, headings)), element("tbody", {}, rows));
 }
 
 function foldAllButton() {
   const stretches = listing.shown.instructions.map(instruction => instruction.stretch).filter(Boolean);
   const areOpen = stretches.every(stretch => stretch.isOpen);
-  return element("button", {id : "fold-all", hidden : !stretches.length, onclick : () => setOpen(stretches, !areOpen)},
+  return element("button", {id: "fold-all", hidden: !stretches.length, onclick: () => setOpen(stretches, !areOpen)},
                  areOpen ? "fold cold code" : "open cold code");
 }
 
@@ -133,7 +134,7 @@ function drawCode() {
     listing.rows.set(instruction, rows.at(-1));
   }
   const headings = [
-    element("th", {id : "gutter"}), element("th", {className : "number"}, "address"),
+    element("th", {id: "gutter"}), element("th", {className: "number"}, "address"),
     element("th", {}, "instruction   ", foldAllButton())
   ];
   byId("code").replaceChildren(table(rows, ...headings));
@@ -146,7 +147,7 @@ function sourceCell(line) {
   if (line.text === null)
     return cell("faint", `in ${line.function ?? "?"}`);
   const start = line.text.search(/\S|$/);
-  return cell("text", element("span", {className : "indent"}, line.text.slice(0, start)), line.text.slice(start));
+  return cell("text", element("span", {className: "indent"}, line.text.slice(0, start)), line.text.slice(start));
 }
 
 function drawSource() {
@@ -154,15 +155,15 @@ function drawSource() {
   lines.forEach((line, i) => {
     const previous = lines[i - 1];
     if (line.file !== previous?.file) {
-      const heading = element("th", {colSpan : measures.length + 2, title : line.file}, baseName(line.file));
-      rows.push(element("tr", {className : "file"}, heading));
+      const heading = element("th", {colSpan: measures.length + 2, title: line.file}, baseName(line.file));
+      rows.push(element("tr", {className: "file"}, heading));
     }
     const followsGap = line.file === previous?.file && line.line > previous.line + 1;
-    rows.push(element("tr", {className : followsGap ? "line gap" : "line"}, cells(line),
+    rows.push(element("tr", {className: followsGap ? "line gap" : "line"}, cells(line),
                       cell("number", link(line.href, String(line.line))), sourceCell(line)));
     listing.rows.set(line, rows.at(-1));
   });
-  const headings = [ element("th", {className : "number"}, "line"), element("th", {}, "source") ];
+  const headings = [element("th", {className: "number"}, "line"), element("th", {}, "source")];
   byId("source").replaceChildren(table(rows, ...headings));
   byId("code-view").classList.toggle("sourceless", !lines.length);
 }
@@ -184,10 +185,10 @@ function drawFunctions() {
                       .filter((owner, rank) => rank < FUNCTIONS_SHOWN || owner === listing.shown)
                       .map(owner => {
                         const entry = element(
-                            "a", {href : owner.href, title : `${owner.name}\n${owner.binary}\n${owner.build ?? ""}`},
+                            "a", {href: owner.href, title: `${owner.name}\n${owner.binary}\n${owner.build ?? ""}`},
                             heat("span", measure, owner, most, value => percent(value, measure.total, 1)),
-                            element("span", {className : "name"}, owner.name),
-                            element("span", {className : "faint"}, listing.query ? count(owner.matches.length) : ""));
+                            element("span", {className: "name"}, owner.name),
+                            element("span", {className: "faint"}, listing.query ? count(owner.matches.length) : ""));
                         if (owner === listing.shown)
                           entry.setAttribute("aria-current", "true");
                         return entry;
@@ -207,7 +208,7 @@ function search(query, side) {
   listing.query = query.trim().toLowerCase();
   const searched = listing.query ? side.functions.map(opened) : [];
   for (const owner of searched)
-    owner.matches = [ owner ].filter(isNamed).concat(owner.instructions.filter(isMatch), owner.lines.filter(isMatch));
+    owner.matches = [owner].filter(isNamed).concat(owner.instructions.filter(isMatch), owner.lines.filter(isMatch));
   listing.matches = searched.flatMap(owner => owner.matches);
   // The instruction at an address comes before the jumps that name it.
   const isAtQuery = item => item.address === listing.query || item.address === `0x${listing.query}`;
@@ -293,9 +294,9 @@ function showFunction(owner, scope) {
     openWarmStretches(owner);
   byId("name").textContent = owner.name;
   const shares = measures.map(measure => `${percent(measure.of(owner), measure.total, 2)} of ${measure.label}`);
-  const calls = owner.calls ? [ plural(owner.calls, "recorded call") ] : [];
-  const build = isStore && owner.build ? [ `build ${owner.build.slice(0, 8)}` ] : [];
-  byId("summary").textContent = [...shares, ...calls, ...build, owner.binary ].join(" · ");
+  const calls = owner.calls ? [plural(owner.calls, "recorded call")] : [];
+  const build = isStore && owner.build ? [`build ${owner.build.slice(0, 8)}`] : [];
+  byId("summary").textContent = [...shares, ...calls, ...build, owner.binary].join(" · ");
   byId("doubt").textContent = doubtOf(scope);
   // The notes say why there is no source, but in a narrow window or a pane they would crowd out the code.
   if (isOther)
@@ -351,12 +352,12 @@ const searchOnce = remembered(search);
  * Shows `state.code`, which is LISTING, LISTING/ADDRESS or LISTING/sLINE_NUMBER, or else the chosen function.
  * @param {Shown} shown
  */
-function drawListing(shown) {
+function fillListing(shown) {
   chooseSide(shown);
-  const scope = scopeOnce(listing.isBase ? shown.base : shown.now, listing.isBase),
+  const scope = scopeOnce(listing.isBase ? shown.base : shown.now, listing.isBase, state.base === "part"),
         func = data.functions[chosenFunction()];
   const isStale = listing.scope !== scope || listing.view !== state.view;
-  Object.assign(listing, {scope, view : state.view});
+  Object.assign(listing, {scope, view: state.view});
   const fits =
       allListings[parseInt(state.code)]?.side === listings && (!func || listingFits(state.code, chosenFunction()));
   const [number, spot = ""] = fits ? state.code.split("/") : [];
@@ -377,14 +378,28 @@ function drawListing(shown) {
   const chosen =
       line?.instructions ?? inlined ?? owner.instructions.filter(instruction => instruction.address === spot);
   const focus = hottest(chosen.length ? chosen : owner.instructions);
-  const lines = line ? [ line ] : focus ? linesOf(focus) : [];
-  listing.chosen = new Set(chosen.length ? [...chosen, ...lines ] : []);
+  const lines = line ? [line] : focus ? linesOf(focus) : [];
+  listing.chosen = new Set(chosen.length ? [...chosen, ...lines] : []);
   if (chosen.length && focus.stretch && !focus.stretch.isOpen)
-    setOpen([ focus.stretch ], true);
+    setOpen([focus.stretch], true);
   markRows();
   lightArrows(chosen.length ? listing.rows.get(focus) : null);
   scrollToItem(byId("code"), focus);
   scrollToItem(byId("source"), lines[0]);
+}
+
+/**
+ * Laying out a long function would hold up a drag, so it waits until the pointer rests.
+ * @param {Shown} shown
+ */
+function drawListing(shown) {
+  const waits = isPassing && listing.rows.size > MOST_ROWS_IN_DRAG;
+  clearTimeout(listing.redrawing);
+  byId("code-view").ariaBusy = String(waits);
+  if (waits)
+    listing.redrawing = setTimeout(drawPage, REST_MS);
+  else
+    fillListing(shown);
 }
 
 /** @param {string} code As in the state. */
@@ -392,8 +407,8 @@ function goToCode(code) {
   const owner = allListings[parseInt(code)], isOther = !listingFits(code, chosenFunction()) || !code.includes("/");
   update({
     code,
-    codeSide : listing.isBase ? "base" : "",
-    ...isOther ? {func : data.functions.find(func => isListingOf(owner, func))?.key ?? ""} : {}
+    codeSide: listing.isBase ? "base" : "",
+    ...isOther ? {func: data.functions.find(func => isListingOf(owner, func))?.key ?? ""} : {}
   });
 }
 
@@ -408,7 +423,7 @@ function moveInCode(event) {
   event.preventDefault();
   const at = open.findIndex(each => listing.chosen.has(each));
   const next = at < 0 ? hottest(open) : open[clamp(at + rowStep(event), 0, open.length - 1)];
-  update({code : next.href.slice(CODE_ADDRESS.length)}, "replace");
+  update({code: next.href.slice(CODE_ADDRESS.length)}, "replace");
 }
 
 // ---- The pane below the other views
@@ -430,7 +445,7 @@ function openPane(event) {
     if (!state.func || isPaneOpen())
       return;
     const depth = event.clientY - view.getBoundingClientRect().top;
-    update({pane : "1", code : ""}, "replace");
+    update({pane: "1", code: ""}, "replace");
     if (view.id === "flame-view")
       view.scrollTop += Math.max(0, depth + 2 * ROW_HEIGHT - view.clientHeight);
     else
@@ -446,8 +461,8 @@ function openPane(event) {
 
 function startListing() {
   for (const button of byId("code-sides").children)
-    button.onclick = () => update({codeSide : button.value === "base" ? "base" : "", code : ""});
-  byId("close-pane").onclick = () => openView(state.view, {pane : ""});
+    button.onclick = () => update({codeSide: button.value === "base" ? "base" : "", code: ""});
+  byId("close-pane").onclick = () => openView(state.view, {pane: ""});
   addEventListener("click", openPane);
   byId("code").onkeydown = moveInCode;
 }

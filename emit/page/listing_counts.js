@@ -3,11 +3,13 @@
 /** As in counts/slices.h and page_tracks.h. */
 const [RANGE, BRANCH, MISPREDICTED, CYCLES, SAMPLES, PERIODS, UNTRACED, LOADS, LATENCY, TIMED_LOADS, ALL_SAMPLES,
        ALL_PERIODS, CALLS, EXECUTIONS] = Array(14).keys();
+const GRAINS = 4096; // as in annotation.h
 
 /**
  * @typedef {{figures: {kind: number, instruction: number, detail: number}[], numbers: Float64Array, start: number,
  *            whole: Float64Array}} Track
- * @typedef {{weights: Weights, isNarrow: boolean, isPart: boolean, shares: ?Float64Array, stacks: number}} Scope
+ * @typedef {{weights: Weights, isNarrow: boolean, isPart: boolean, shares: ?Float64Array, stacks: number,
+ *            grain: number}} Scope
  *   `shares` says how much of each group is selected, and is null where the figures are those of the whole.
  */
 
@@ -39,10 +41,8 @@ function sumTrack({figures, numbers, start}, shares) {
 function trackOf(owner) {
   if (!owner.track.numbers) {
     const numbers = numbersOf(owner.track);
-    const figure = (_, i) =>
-        ({kind : numbers[3 * i + 1], instruction : numbers[3 * i + 2], detail : numbers[3 * i + 3]});
-    Object.assign(owner.track,
-                  {numbers, figures : Array.from({length : numbers[0]}, figure), start : 1 + 3 * numbers[0]});
+    const figure = (_, i) => ({kind: numbers[3 * i + 1], instruction: numbers[3 * i + 2], detail: numbers[3 * i + 3]});
+    Object.assign(owner.track, {numbers, figures: Array.from({length: numbers[0]}, figure), start: 1 + 3 * numbers[0]});
     owner.track.whole = sumTrack(owner.track, null);
   }
   return owner.track;
@@ -76,25 +76,38 @@ const listingsOfSites = remembered(() => {
   return data.sites.instruction.map(instruction => owners[instruction]);
 });
 
+/**
+ * Software stacks are weighed so that the finest kind counts once. A selection may lack that of the whole.
+ * @param {Track} track
+ * @param {Float64Array} sums
+ */
+function finestGrain({figures}, sums) {
+  const grains = figures.filter(({kind, detail}, i) => kind === ALL_SAMPLES && detail && sums[i]);
+  return grains.length ? Math.min(...grains.map(figure => figure.detail)) / GRAINS : 1;
+}
+
 const scaled = (amount, part, whole) => whole ? Math.round(amount * (part / whole)) : 0;
 
 /**
  * Sets the measures' totals, and the first column of each listing as a whole.
  * @param {Weights} weights
  * @param {boolean} isBase
+ * @param {boolean} comparesParts
  * @returns {Scope}
  */
-function scopeOf(weights, isBase) {
-  const [from, to, rows] =
-      isBase ? [ state.baseFrom, state.baseTo, state.baseRows ] : [ state.from, state.to, state.rows ];
+function scopeOf(weights, isBase, comparesParts) {
+  const [from, to, rows] = isBase ? [state.baseFrom, state.baseTo, state.baseRows] : [state.from, state.to, state.rows];
   const isPart = Boolean(from || to || rows.length), isNarrow = isPart || state.time !== data.time;
   const shares =
       isPart && listings.step ? sharesOfGroups(listings, parseTick(from, 0), parseTick(to, Infinity), rows) : null;
   const track = shares && trackOf(listings), sums = shares && sumTrack(track, shares);
+  // As annotate would scale them; but two parts that are compared keep one scale.
+  const grain = shares && !comparesParts ? finestGrain(track, sums) : 1;
   measures.forEach((measure, i) => {
-    const [kind, detail] = i < listings.columns.length ? [ ALL_PERIODS, i ] : [ EXECUTIONS, 0 ];
+    const [kind, detail] = i < listings.columns.length ? [ALL_PERIODS, i] : [EXECUTIONS, 0];
     const part = all => sumOfKind(track, all, kind, detail);
-    measure.total = shares ? scaled(measure.whole, part(sums), part(track.whole)) : measure.whole;
+    measure.total = shares ? scaled(measure.whole / (kind === EXECUTIONS ? grain : 1), part(sums), part(track.whole))
+                           : measure.whole;
   });
   if (listings.columns.length) {
     measures[0].total = isNarrow ? weights.weight : measures[0].whole;
@@ -103,9 +116,16 @@ function scopeOf(weights, isBase) {
     for (let site = 0; isNarrow && site < owners.length; site++)
       byListing[owners[site] + 1] += weights.bySite[site];
     for (const owner of listings.functions)
-      owner.amounts = isNarrow ? [ {weight : byListing[owner.number + 1]} ] : owner.whole.amounts;
+      owner.amounts = isNarrow ? [{weight: byListing[owner.number + 1]}] : owner.whole.amounts;
   }
-  return {weights, isNarrow, isPart, shares, stacks : shares ? Math.round(sumOfKind(track, sums, ALL_SAMPLES)) : 0};
+  return {
+    weights,
+    isNarrow,
+    isPart,
+    shares,
+    grain,
+    stacks: shares ? Math.round(sumOfKind(track, sums, ALL_SAMPLES)) : 0
+  };
 }
 
 /**
@@ -124,7 +144,7 @@ function countRanges(owner, sums) {
   });
   for (let i = 1; i < ran.length; i++)
     ran[i] += ran[i - 1];
-  return {ran, left, traced : sumOfKind(track, sums, RANGE), untraced : sumOfKind(track, sums, UNTRACED)};
+  return {ran, left, traced: sumOfKind(track, sums, RANGE), untraced: sumOfKind(track, sums, UNTRACED)};
 }
 
 /**
@@ -132,14 +152,16 @@ function countRanges(owner, sums) {
  * stacks, and carries over the correction of software ones. What was only estimated goes by the share of its function.
  * @param {Listing} owner
  * @param {Float64Array} sums
+ * @param {number} grain
  */
-function selectExecutions(owner, sums) {
+function selectExecutions(owner, sums, grain) {
   const part = countRanges(owner, sums), all = owner.ranges ??= countRanges(owner, trackOf(owner).whole);
   const shareOfAll = (part.traced + part.untraced) / (all.traced + all.untraced || 1);
   // Where most time gave no trace, the ticks tell better how much the function ran.
   const gain = all.untraced > all.traced && part.traced ? shareOfAll * all.traced / part.traced : 1;
   const isTraced = part.traced > 0 || all.untraced <= all.traced;
-  const cut = (amount = 0, some, whole) => Math.round(amount * (whole && isTraced ? gain * some / whole : shareOfAll));
+  const cut = (amount = 0, some, whole) =>
+      Math.round(amount / grain * (whole && isTraced ? gain * some / whole : shareOfAll));
   owner.instructions.forEach((instruction, i) => {
     const {executions, taken, notTaken} = instruction.whole;
     instruction.executions = cut(executions, part.ran[i], all.ran[i]);
@@ -159,19 +181,19 @@ function selectExecutions(owner, sums) {
  * @param {Float64Array} sums
  */
 function selectDetails(owner, sums) {
-  const {figures, whole} = trackOf(owner), uncounted = parts => parts?.map(part => ({...part, count : 0}));
+  const {figures, whole} = trackOf(owner), uncounted = parts => parts?.map(part => ({...part, count: 0}));
   for (const each of owner.instructions) {
-    Object.assign(each, {recorded : 0, mispredicted : 0, cycles : 0, timed : 0, latency : 0, loads : 0, amounts : []});
-    Object.assign(each, {targets : uncounted(each.whole.targets), levels : uncounted(each.whole.levels)});
+    Object.assign(each, {recorded: 0, mispredicted: 0, cycles: 0, timed: 0, latency: 0, loads: 0, amounts: []});
+    Object.assign(each, {targets: uncounted(each.whole.targets), levels: uncounted(each.whole.levels)});
   }
-  const plain = {[MISPREDICTED] : "mispredicted", [CYCLES] : "cycles", [LATENCY] : "latency", [TIMED_LOADS] : "loads"};
+  const plain = {[MISPREDICTED]: "mispredicted", [CYCLES]: "cycles", [LATENCY]: "latency", [TIMED_LOADS]: "loads"};
   const branches = new Map();
   figures.forEach(({kind, instruction, detail}, i) => {
     const each = owner.instructions[instruction], sum = Math.round(sums[i]);
     if (plain[kind])
       each[plain[kind]] += sum;
     if (kind === SAMPLES || kind === PERIODS)
-      (each.amounts[detail] ??= {samples : 0, weight : 0})[kind === SAMPLES ? "samples" : "weight"] = sum;
+      (each.amounts[detail] ??= {samples: 0, weight: 0})[kind === SAMPLES ? "samples" : "weight"] = sum;
     if (kind === LOADS && each.levels?.[detail])
       each.levels[detail].count = sum;
     if (kind === BRANCH && each.targets?.[detail])
@@ -194,7 +216,7 @@ function selectDetails(owner, sums) {
  */
 function selectFirstColumn(owner, weights) {
   for (const each of owner.instructions)
-    each.amounts = [ {samples : 0, weight : 0}, ...each.amounts?.slice(1) ?? [] ];
+    each.amounts = [{samples: 0, weight: 0}, ...each.amounts?.slice(1) ?? []];
   const countBySite = weights.countBySite();
   listingsOfSites().forEach((number, site) => {
     if (number !== owner.number)
@@ -208,8 +230,8 @@ function selectFirstColumn(owner, weights) {
 /** @param {Instruction[]} instructions */
 const sumAmounts = instructions =>
     listings.columns.map((_, i) => ({
-                           samples : instructions.reduce((sum, each) => sum + (each.amounts?.[i]?.samples ?? 0), 0),
-                           weight : instructions.reduce((sum, each) => sum + (each.amounts?.[i]?.weight ?? 0), 0)
+                           samples: instructions.reduce((sum, each) => sum + (each.amounts?.[i]?.samples ?? 0), 0),
+                           weight: instructions.reduce((sum, each) => sum + (each.amounts?.[i]?.weight ?? 0), 0)
                          }));
 
 /**
@@ -220,12 +242,12 @@ const sumAmounts = instructions =>
 function weighListing(owner, scope) {
   if (opened(owner).scope === scope)
     return;
-  Object.assign(owner, {scope, calls : owner.whole.calls});
+  Object.assign(owner, {scope, calls: owner.whole.calls});
   for (const instruction of owner.instructions)
     Object.assign(instruction, instruction.whole);
   if (scope.shares) {
     const sums = sumTrack(trackOf(owner), scope.shares);
-    selectExecutions(owner, sums);
+    selectExecutions(owner, sums, scope.grain);
     selectDetails(owner, sums);
   }
   if (scope.isNarrow && listings.columns.length)

@@ -14,7 +14,7 @@ const bytesOf = ({at, size}) => data.code.subarray(at, at + size);
 const allListings = data.listings.flatMap(side => side.functions.map(owner => Object.assign(owner, {side})));
 allListings.reduce((first, owner, number) => {
   Object.assign(owner,
-                {number, first, href : CODE_ADDRESS + number, whole : {amounts : owner.amounts, calls : owner.calls}});
+                {number, first, href: CODE_ADDRESS + number, whole: {amounts: owner.amounts, calls: owner.calls}});
   return first + owner.length;
 }, 1);
 
@@ -23,22 +23,22 @@ allListings.reduce((first, owner, number) => {
 for (const side of data.listings) {
   side.measures = side.columns.map(
       (column, i) => ({
-        label : column.event,
-        help : `Share of the selection's ${column.noun}s` + (column.precise ? "" : "; addresses may have skidded"),
-        whole : column.weight,
-        of : item => item.amounts?.[i]?.weight ?? 0,
-        text : weight => percent(weight, side.measures[i].total, 2),
-        title : item => item.amounts[i].samples ? plural(item.amounts[i].samples, column.noun) : "",
+        label: column.event,
+        help: `Share of the selection's ${column.noun}s` + (column.precise ? "" : "; addresses may have skidded"),
+        whole: column.weight,
+        of: item => item.amounts?.[i]?.weight ?? 0,
+        text: weight => percent(weight, side.measures[i].total, 2),
+        title: item => item.amounts[i].samples ? plural(item.amounts[i].samples, column.noun) : "",
       }));
   if (side.executions || !side.measures.length) {
     side.measures.push({
-      label : "executions",
-      help : "How often it ran in the selection's branch stacks",
-      whole : side.executions,
-      className : "runs",
-      of : item => item.executions ?? 0,
-      text : count,
-      title : item => percent(item.executions ?? 0, side.measures.at(-1).total, 2) + " of all executions",
+      label: "executions",
+      help: "How often it ran in the selection's branch stacks",
+      whole: side.executions,
+      className: "runs",
+      of: item => item.executions ?? 0,
+      text: count,
+      title: item => percent(item.executions ?? 0, side.measures.at(-1).total, 2) + " of all executions",
     });
   }
 }
@@ -48,7 +48,7 @@ let listings = data.listings[0], measures = listings.measures;
 
 function heat(tag, measure, item, most, text = measure.text) {
   const value = measure.of(item);
-  const made = element(tag, {className : "heat " + (measure.className ?? "")});
+  const made = element(tag, {className: "heat " + (measure.className ?? "")});
   if (value) {
     made.append(text(value));
     made.title = measure.title(item);
@@ -82,13 +82,13 @@ function indexLines(owner) {
       if (!files.has(place.file))
         files.set(place.file, files.size);
       if (!owner.lineAt.has(lineKey(place)))
-        owner.lineAt.set(lineKey(place), {...place, instructions : []});
+        owner.lineAt.set(lineKey(place), {...place, instructions: []});
       const line = owner.lineAt.get(lineKey(place));
       if (line.instructions.at(-1) !== instruction)
         line.instructions.push(instruction);
     }
   }
-  owner.lines = [...owner.lineAt.values() ].sort((a, b) => files.get(a.file) - files.get(b.file) || a.line - b.line);
+  owner.lines = [...owner.lineAt.values()].sort((a, b) => files.get(a.file) - files.get(b.file) || a.line - b.line);
   owner.lines.forEach((line, i) => line.href = `${owner.href}/s${i}`);
 }
 
@@ -125,13 +125,13 @@ function opened(owner) {
     } = each;
     each.whole =
         {amounts, executions, taken, notTaken, recorded, mispredicted, cycles, timed, latency, loads, targets, levels};
-    stretch = each.folded ? stretch ?? {instructions : [], isOpen : false} : null;
+    stretch = each.folded ? stretch ?? {instructions: [], isOpen: false} : null;
     stretch?.instructions.push(each);
     Object.assign(
         each,
-        {text : visible(each.text), place : places[each.place - 1], href : `${owner.href}/${each.address}`, stretch});
+        {text: visible(each.text), place: places[each.place - 1], href: `${owner.href}/${each.address}`, stretch});
   }
-  Object.assign(owner, {instructions, at : new Map(instructions.map(each => [each.address, each]))});
+  Object.assign(owner, {instructions, at: new Map(instructions.map(each => [each.address, each]))});
   indexLines(owner);
   return owner;
 }
@@ -195,7 +195,7 @@ function listingOf(func, scope) {
                     .slice(0, MOST_HOSTS_READ)
                     .map(owner => {
                       weighListing(owner, scope);
-                      return {owner, heat : inlinedCode(owner, func).reduce((sum, each) => sum + heatOf(each), 0)};
+                      return {owner, heat: inlinedCode(owner, func).reduce((sum, each) => sum + heatOf(each), 0)};
                     })
                     .sort((a, b) => b.heat - a.heat);
   return hosts[0]?.heat ? hosts[0].owner : own ?? hosts[0]?.owner;

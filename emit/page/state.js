@@ -35,6 +35,8 @@ const DEFAULTS = {
 
 /** @type {typeof DEFAULTS} */
 const state = {};
+/** Whether it is only a step of a drag. */
+let isPassing = false;
 
 function readAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -61,7 +63,9 @@ function update(changes, entry = "push") {
   Object.assign(state, changes);
   if (entry !== "none" && addressWith({}) !== (location.hash || "#"))
     history[entry + "State"](null, "", addressWith({}));
+  isPassing = entry === "none";
   drawPage();
+  isPassing = false;
 }
 
 /** @returns {number} The chosen function, or -1. */

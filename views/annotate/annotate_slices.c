@@ -68,6 +68,11 @@ static uint32_t number_level(const struct annotated_instruction *instruction, ui
     return number;
 }
 
+static uint32_t grain_of(const struct series_weight *weight)
+{
+    return weight->is_dithered ? (uint32_t)MIN_OF(scale_count(weight->grain, ANNOTATION_GRAINS), UINT32_MAX) : 0;
+}
+
 struct annotated_item annotate_item(const struct item_finder *finder, const struct slice_item *item)
 {
     struct series_weight weight = annotate_stack_weight(finder->scale, item->series);
@@ -76,7 +81,7 @@ struct annotated_item annotate_item(const struct item_finder *finder, const stru
     bool has_column = finder->column && finder->column < ANNOTATION_MOST_COLUMNS;
     if (item->kind == SLICE_ALL_SAMPLES || item->kind == SLICE_ALL_PERIODS) {
         found.is_total = item->kind == SLICE_ALL_SAMPLES ? item->series->branch_entries > 0 : has_column;
-        found.detail = item->kind == SLICE_ALL_PERIODS ? (uint32_t)finder->column : 0;
+        found.detail = item->kind == SLICE_ALL_PERIODS ? (uint32_t)finder->column : grain_of(&weight);
         return found;
     }
     if (!finder->counted)

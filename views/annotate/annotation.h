@@ -5,7 +5,8 @@
 #include "binary/code/instruction.h"
 
 enum {
-    ANNOTATION_MOST_COLUMNS = 8
+    ANNOTATION_MOST_COLUMNS = 8,
+    ANNOTATION_GRAINS = 4096, /* in a weight of 1 */
 };
 
 /* One sampled event. */
@@ -84,7 +85,7 @@ struct annotated_function {
 /* What an item of the counts' slices adds to. Functions are numbered from 1 here, and 0 is none. */
 struct annotated_item {
     uint32_t function, instruction;
-    uint32_t detail; /* the number of a range's last instruction, a target, a column or a level */
+    uint32_t detail; /* the number of a range's last instruction, a target, a column or a level; or stacks' grain */
     uint32_t callee; /* that a branch enters */
     uint32_t length; /* of a range, in instructions, also if its function is not listed */
     bool is_total;   /* the branch stacks, or a column's weight */

@@ -36,14 +36,16 @@ def build(folder, *flags):
 
 @pytest.fixture(scope="module", name="flipping")
 def flipping_fixture(tmp_path_factory):
-    """A software recording, and a stack of each of its phases."""
+    """A software recording, a stack of each of its phases, and the share of the time at which it flips."""
     folder = tmp_path_factory.mktemp("flipping")
     program, data = build(folder), folder / "perf.data"
     hotfeed("record", "-g", "--source", "software", "--overhead", 15, "-o", data, "--", program, 80_000_000, env=WITHOUT_LEAK_CHECK)
     places, stacks = symbols(program), traced_stacks(data)
     phases = [[stack for stack in stacks if len(stack) > 200 and {to for _, to in stack} & {places["early"][0], places["late"][0]} == {places[name][0]}][1]
               for name in ("early", "late")]
-    return SimpleNamespace(program=program, data=data, phases=phases)
+    lines = run("perf", "script", "-i", data, "-F", "time,brstack").stdout.splitlines()
+    first, flip, last = (float(line.split(":")[0]) for line in (lines[0], next(line for line in lines if f"/{places['late'][0]:#x}/" in line), lines[-1]))
+    return SimpleNamespace(program=program, data=data, phases=phases, flip=(flip - first) / (last - first))
 
 
 def hardware_recording(path, flipping, phase_of, steps=400, depth=16):
@@ -108,18 +110,16 @@ def test_hardware_stacks_give_the_figures_of_annotate(page, flipping, tmp_path):
 
 
 def test_software_stacks_follow_a_branch_that_flips(page, flipping):
-    def mean_gap(rows, function):
-        """In shares of the function's executions, since annotate scales each selection anew."""
-        total = sum(row[1] for row in rows)
-        return sum(abs(row[1] / total - each["executions"] / function["executions"]) for row, each in zip(rows, function["instructions"])) / 2
+    def gap(rows, function):
+        return sum(abs(row[1] - each["executions"]) for row, each in zip(rows, function["instructions"])) / function["executions"]
 
     page.view(flipping.data)
     assert_same_executions(select(page, ""), annotated(flipping.data))
     ratios = []
-    for start, end, target in (0.02, 0.25, "early"), (0.75, 0.98, "late"):
+    for start, end, target in (0.02, 0.7 * flipping.flip, "early"), (0.3 + 0.7 * flipping.flip, 0.98, "late"):
         page.drag(start, end)
         rows = select(page, f"from={page.state('from')}&to={page.state('to')}")
-        assert mean_gap(rows, annotated("--from", page.state("from"), "--to", page.state("to"), flipping.data)) < 0.01
+        assert gap(rows, annotated("--from", page.state("from"), "--to", page.state("to"), flipping.data)) < 0.1
         assert [row[2] for row in rows if "→" in row[2]] == [f"→ {target} 100%"]
         ratios.append([float(row[2][6:-1]) for row in rows if row[2].startswith("taken") and 1 < float(row[2][6:-1]) < 99])
     assert sorted(ratios) == [[pytest.approx(12.5, abs=1)], [pytest.approx(87.5, abs=1)]]

@@ -29,7 +29,8 @@ struct candidate {
     const struct flow_graph *graph;
     struct annotated_amount amounts[ANNOTATION_MOST_COLUMNS];
     uint64_t executions;
-    double heat; /* its greatest share: of an event, or of all executions */
+    uint64_t stacked; /* its frames in the samples' call stacks, if callers are listed */
+    double heat;      /* its greatest share: of an event, or of all executions */
     size_t order;
     bool is_chosen;
 };
@@ -163,20 +164,21 @@ static struct counted_binary *counted_module(struct annotator *annotator, const 
 static void add_callers(struct annotator *annotator)
 {
     const struct call_stacks *all = &annotator->files->conversion->counts->call_stacks;
-    AUTO_FREE bool *is_added = memory_zeroed(all->frames.entries.count + 1, sizeof *is_added);
+    AUTO_MAP number_map samples = {0}; /* by frame, and whether it is a return address */
     for (size_t i = 0; i < all->sums.count; i++) {
         const struct call_stack *stack = call_stacks_at(all, i);
-        for (size_t level = 0; level < stack->depth; level++) {
-            if (is_added[stack->frames[level]])
-                continue;
-            is_added[stack->frames[level]] = true;
-            const struct stack_frame *frame = call_stacks_frame(all, stack, level);
-            struct counted_binary *counted = counted_module(annotator, frame->module);
-            uint64_t address =
-                counted ? counted_binary_address(counted, frame->module, frame->place - (level > 0)) : PLACE_OUTSIDE;
-            if (address != PLACE_OUTSIDE)
-                MAP_PUT(&counted->code.frames, address, 0);
-        }
+        for (size_t level = 0; level < stack->depth; level++)
+            add_to_count(&MAP_PUT(&samples, stack->frames[level], level > 0)->number, all->sums.items[i].samples);
+    }
+    VECTOR_EACH(each, &samples) {
+        const struct stack_frame *frame = all->frames.entries.items[each->key].bytes;
+        struct counted_binary *counted = counted_module(annotator, frame->module);
+        uint64_t address =
+            counted ? counted_binary_address(counted, frame->module, frame->place - each->second_key) : PLACE_OUTSIDE;
+        if (address == PLACE_OUTSIDE)
+            continue;
+        MAP_PUT(&counted->code.frames, address, 0);
+        add_to_count(&MAP_PUT(&counted->stacked, address, 0)->number, each->number);
     }
 }
 
@@ -218,12 +220,20 @@ static void add_candidates(struct annotator *annotator, struct counted_binary *c
                                       .amounts[count->column],
                                  count->amount);
     }
+    VECTOR_EACH(frames, &counted->stacked) {
+        const struct flow_graph *graph = hot_code_graph_at(&counted->hot, frames->key);
+        if (graph)
+            add_to_count(&annotator->candidates.items[first + (size_t)(graph - counted->hot.graphs.items)].stacked,
+                         frames->number);
+    }
 }
 
 static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
     ORDER_BY(b->amounts[0].weight, a->amounts[0].weight);
+    /* What a flame graph shows comes before what is only in branch stacks. */
+    ORDER_BY(b->stacked, a->stacked);
     if (a->heat < b->heat || a->heat > b->heat)
         return a->heat < b->heat ? 1 : -1;
     int order = strcmp(binary_path(a->counted->binary), binary_path(b->counted->binary));

@@ -12,7 +12,7 @@ struct annotate_options {
     string_list symbols;      /* the functions to show, mangled or not; none stands for the hottest */
     size_t most_functions;    /* of the hottest; 0 for no limit */
     size_t most_instructions; /* likewise, in all of them */
-    bool lists_callers;       /* last, those that are only in call stacks */
+    bool lists_callers;       /* also those that are only in call stacks */
     double least_share;       /* that any but the very hottest must have, of some event or of all executions */
     bool shows_unnamed;       /* binaries that the user did not name, even if others were */
     bool folds, intel_syntax;

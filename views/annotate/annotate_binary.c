@@ -93,4 +93,5 @@ void counted_binary_deinit(struct counted_binary *counted)
     code_counts_deinit(&counted->code);
     MAP_DEINIT(&counted->amounts);
     MAP_DEINIT(&counted->loads);
+    MAP_DEINIT(&counted->stacked);
 }

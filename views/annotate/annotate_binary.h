@@ -15,6 +15,7 @@ struct counted_binary {
     struct code_counts code;
     MAP(struct column_count) amounts;
     MAP(struct load_count) loads; /* by address, and sorted */
+    number_map stacked;           /* by address, the samples whose call stacks hold it */
     struct hot_code hot;
 };
 

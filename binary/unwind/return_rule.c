@@ -1,11 +1,13 @@
 #include "binary/unwind/return_rule.h"
 
+#include "binary/dwarf/common_entry.h"
+
 #include <dwarf.h>
 
 enum {
     MOST_REMEMBERED_ROWS = 8,
     OPERAND_MASK = 0x3f, /* of the three instructions that hold an operand */
-    FORMAT_MASK = 0x0f,  /* of a pointer's encoding */
+    ADDRESS_SIZE = 8,
 };
 
 enum return_place {
@@ -23,56 +25,15 @@ struct row {
 };
 
 struct program {
-    uint64_t code_factor, data_factor, return_register;
-    uint8_t pointer_encoding;
-    bool has_augmentation;
+    struct common_entry common;
     uint64_t position;
     struct row row, initial, remembered[MOST_REMEMBERED_ROWS];
     size_t depth;
 };
 
-static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding)
-{
-    switch (encoding & FORMAT_MASK) {
-    case DW_EH_PE_udata4:
-    case DW_EH_PE_sdata4:
-        return cursor_u32(cursor);
-    case DW_EH_PE_absptr:
-    case DW_EH_PE_udata8:
-    case DW_EH_PE_sdata8:
-        return cursor_u64(cursor);
-    default:
-        cursor_fail(cursor);
-        return 0;
-    }
-}
-
-static bool read_common_header(struct cursor *cursor, struct program *program)
-{
-    uint8_t version = cursor_u8(cursor);
-    const char *letters = cursor_string(cursor);
-    program->code_factor = cursor_uleb(cursor);
-    program->data_factor = (uint64_t)cursor_sleb(cursor);
-    program->return_register = version == 1 ? cursor_u8(cursor) : cursor_uleb(cursor);
-    program->row.operand = program->return_register;
-    program->has_augmentation = *letters == 'z';
-    struct cursor data = cursor_slice(cursor, program->has_augmentation ? cursor_uleb(cursor) : 0);
-    for (letters += program->has_augmentation; *letters; letters++) {
-        if (*letters == 'R')
-            program->pointer_encoding = cursor_u8(&data);
-        else if (*letters == 'P')
-            read_encoded(&data, cursor_u8(&data));
-        else if (*letters == 'L')
-            cursor_u8(&data);
-        else if (*letters != 'B' && *letters != 'G') /* AArch64's keys and tags; 'S' is a signal's frame */
-            return false;
-    }
-    return (version == 1 || version == 3) && !data.failed && !cursor->failed;
-}
-
 static void set_place(struct program *program, uint64_t number, enum return_place place, uint64_t operand)
 {
-    if (number != program->return_register)
+    if (number != program->common.return_register)
         return;
     program->row.place = place;
     program->row.operand = operand;
@@ -80,7 +41,7 @@ static void set_place(struct program *program, uint64_t number, enum return_plac
 
 static uint64_t read_factored(const struct program *program, struct cursor *cursor, bool is_signed)
 {
-    return (is_signed ? (uint64_t)cursor_sleb(cursor) : cursor_uleb(cursor)) * program->data_factor;
+    return (is_signed ? (uint64_t)cursor_sleb(cursor) : cursor_uleb(cursor)) * program->common.data_factor;
 }
 
 /* The instructions whose first operand is the register that they describe. */
@@ -130,7 +91,8 @@ static void run_plain_instruction(struct program *program, struct cursor *cursor
     case DW_CFA_advance_loc1:
     case DW_CFA_advance_loc2:
     case DW_CFA_advance_loc4:
-        program->position += cursor_unsigned(cursor, (size_t)1 << (code - DW_CFA_advance_loc1)) * program->code_factor;
+        program->position +=
+            cursor_unsigned(cursor, (size_t)1 << (code - DW_CFA_advance_loc1)) * program->common.code_factor;
         break;
     case DW_CFA_remember_state:
         if (program->depth < MOST_REMEMBERED_ROWS)
@@ -171,7 +133,7 @@ static bool run_up_to(struct program *program, struct cursor *cursor, uint64_t d
     while (cursor_left(cursor) && program->position <= distance) {
         uint8_t code = cursor_u8(cursor), operand = code & OPERAND_MASK;
         if (code - operand == DW_CFA_advance_loc)
-            program->position += operand * program->code_factor;
+            program->position += operand * program->common.code_factor;
         else if (code - operand == DW_CFA_offset)
             describe_register(program, cursor, DW_CFA_offset_extended, operand);
         else if (code - operand == DW_CFA_restore)
@@ -185,12 +147,15 @@ static bool run_up_to(struct program *program, struct cursor *cursor, uint64_t d
 bool return_rule_read(struct cursor common, struct cursor function, uint64_t distance, struct return_rule *rule)
 {
     struct program program = {0};
-    if (!read_common_header(&common, &program) || !run_up_to(&program, &common, distance))
+    if (!common_entry_read(&common, ADDRESS_SIZE, &program.common))
+        return false;
+    program.row.operand = program.common.return_register;
+    if (!run_up_to(&program, &common, distance))
         return false;
     program.initial = program.row;
-    read_encoded(&function, program.pointer_encoding); /* the start */
-    uint64_t size = read_encoded(&function, program.pointer_encoding);
-    cursor_take(&function, program.has_augmentation ? cursor_uleb(&function) : 0);
+    encoded_pointer_read(&function, program.common.pointer_encoding, ADDRESS_SIZE); /* the start */
+    uint64_t size = encoded_pointer_read(&function, program.common.pointer_encoding, ADDRESS_SIZE);
+    cursor_take(&function, program.common.has_augmentation ? cursor_uleb(&function) : 0);
     if (distance >= size || !run_up_to(&program, &function, distance))
         return false;
     const struct row *row = &program.row;

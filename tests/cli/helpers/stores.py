@@ -33,13 +33,14 @@ import support  # noqa: F401 (it sets the sanitizers' variables)
 BUCKET = "profiles"
 ACTIONS = {"full": ["Admin", "Read", "Write", "List"], "writer": ["Write"], "reader": ["Read", "List"]}
 serial = itertools.count()
+CACHE = tempfile.TemporaryDirectory(prefix="hotfeed-cache-")
 
 
 def clean_environment():
-    """Without anything that could lead to another host, or to the user's own credentials."""
+    """Without anything that could lead to another host, or to the user's own credentials and cache."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "HOTFEED_INSTANCE_ROLE", "WEED_", "S3_"))}
     kept = {name: value for name, value in kept.items() if not name.lower().endswith("_proxy")}
-    return {**kept, "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "AWS_CONFIG_FILE": os.devnull}
+    return {**kept, "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "AWS_CONFIG_FILE": os.devnull, "XDG_CACHE_HOME": CACHE.name}
 
 
 def free_ports(count):

@@ -79,13 +79,19 @@ const largest = (items, measure) => items.reduce((most, item) => Math.max(most, 
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const signed = (value, text) => value ? (value > 0 ? "+" : "−") + text(Math.abs(value)) : "";
 
+/** Rounds a tie to even, as the terminal's printf does and toFixed does not. */
+function fixed(value, digits) {
+  const isTie = value * 2 ** (digits + 1) % 2 === 1, scale = 10 ** digits;
+  return (isTie ? 2 * Math.round(value * scale / 2) / scale : value).toFixed(digits);
+}
+
 /**
  * @param {number} part
  * @param {number} whole
  * @param {number} digits
  */
 function percent(part, whole, digits = 1) {
-  const text = (100 * part / (whole || 1)).toFixed(digits);
+  const text = fixed(100 * (part / (whole || 1)), digits);
   return part && !Number(text) ? `<${(10 ** -digits).toFixed(digits)}%` : text + "%";
 }
 

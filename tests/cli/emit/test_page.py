@@ -481,6 +481,13 @@ def test_the_flame_graph_shows_a_caller_that_vanished(blank, tmp_path):
     assert names(2) == ["gone"] * 8 + ["kept"] * 12
 
 
+def test_shares_are_rounded_as_in_the_terminal(blank, tmp_path):
+    (tmp_path / "folded").write_text("most 1100\nrest 500\n")
+    blank.view(tmp_path / "folded", fragment="view=functions")
+    printed = [line.split()[0] for line in hotfeed("report", tmp_path / "folded").stdout.splitlines()[-2:]]
+    assert [row[0] for row in blank.cells("#table tbody tr:has(a)")] == printed == ["68.8%", "31.2%"]
+
+
 def test_a_function_has_one_colour_in_the_page_and_the_svg(blank, tmp_path):
     names = ["[libz.so]", "draw", "lex_[i]", "parse", "sys_write_[k]"]
     (tmp_path / "folded").write_text("".join(f"{name} 100\n" for name in names))

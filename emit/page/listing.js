@@ -49,9 +49,9 @@ function detailsOf(instruction) {
   if (listings.predictions && mispredicted)
     details.push(["mispredicted " + percent(mispredicted, recorded, 1)]);
   if (timed)
-    details.push([(cycles / timed).toFixed(1) + " cycles"]);
+    details.push([fixed(cycles / timed, 1) + " cycles"]);
   if (loads)
-    details.push([`latency ${(latency / loads).toFixed(1)} cycles`]);
+    details.push([`latency ${fixed(latency / loads, 1)} cycles`]);
   if (instruction.levels?.length)
     details.push(joined(partsText(instruction.levels), ", "));
   if (instruction.targets?.length)
@@ -311,9 +311,9 @@ function showNoCode(func) {
   listing.shown = null;
   listing.rows.clear();
   byId("name").textContent = func?.name ?? "No function has samples";
-  const reason = listings.leftOut ? `it leaves out the coldest, and ${howToListAll()}. Nor has it` : "it has no";
-  byId("summary").textContent =
-      func ? `The page lacks this function's code: ${reason} code of JITs, or of binaries that could not be read.` : "";
+  const reason = "it is a JIT's, or its binary could not be read" +
+                 (listings.leftOut ? `, or it is among the coldest, which are left out (${howToListAll()})` : "");
+  byId("summary").textContent = func ? `The page lacks this function's code: ${reason}.` : "";
   byId("doubt").textContent = "";
   byId("about").open ||= !listings.functions.length;
   byId("code").replaceChildren();
@@ -354,8 +354,8 @@ const searchOnce = remembered(search);
  */
 function fillListing(shown) {
   chooseSide(shown);
-  const scope = scopeOnce(listing.isBase ? shown.base : shown.now, listing.isBase, state.base === "part"),
-        func = data.functions[chosenFunction()];
+  const scope = scopeOnce(listing.isBase ? shown.base : shown.now, listing.isBase);
+  const func = data.functions[chosenFunction()];
   const isStale = listing.scope !== scope || listing.view !== state.view;
   Object.assign(listing, {scope, view: state.view});
   const fits =

@@ -92,17 +92,15 @@ const scaled = (amount, part, whole) => whole ? Math.round(amount * (part / whol
  * Sets the measures' totals, and the first column of each listing as a whole.
  * @param {Weights} weights
  * @param {boolean} isBase
- * @param {boolean} comparesParts
  * @returns {Scope}
  */
-function scopeOf(weights, isBase, comparesParts) {
+function scopeOf(weights, isBase) {
   const [from, to, rows] = isBase ? [state.baseFrom, state.baseTo, state.baseRows] : [state.from, state.to, state.rows];
   const isPart = Boolean(from || to || rows.length), isNarrow = isPart || state.time !== data.time;
   const shares =
       isPart && listings.step ? sharesOfGroups(listings, parseTick(from, 0), parseTick(to, Infinity), rows) : null;
   const track = shares && trackOf(listings), sums = shares && sumTrack(track, shares);
-  // As annotate would scale them; but two parts that are compared keep one scale.
-  const grain = shares && !comparesParts ? finestGrain(track, sums) : 1;
+  const grain = shares ? finestGrain(track, sums) : 1;
   measures.forEach((measure, i) => {
     const [kind, detail] = i < listings.columns.length ? [ALL_PERIODS, i] : [EXECUTIONS, 0];
     const part = all => sumOfKind(track, all, kind, detail);

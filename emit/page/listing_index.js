@@ -33,7 +33,7 @@ for (const side of data.listings) {
   if (side.executions || !side.measures.length) {
     side.measures.push({
       label: "executions",
-      help: "How often it ran in the selection's branch stacks",
+      help: "How often it ran in the selection's branch stacks. Between selections, compare shares and ratios.",
       whole: side.executions,
       className: "runs",
       of: item => item.executions ?? 0,

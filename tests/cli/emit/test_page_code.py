@@ -125,6 +125,43 @@ def test_software_stacks_follow_a_branch_that_flips(page, flipping):
     assert sorted(ratios) == [[pytest.approx(12.5, abs=1)], [pytest.approx(87.5, abs=1)]]
 
 
+def test_a_baseline_leaves_the_scale_of_software_stacks_alone(page, flipping, tmp_path):
+    """The stacks of the first second stand for a quarter of the time of the others."""
+    data = PerfData(Event("cpu-clock", 1, branches=True))
+    data.mmap(**user_mapping(flipping.program, build_id=build_id(flipping.program)))
+    for step in range(200):
+        stack = flipping.phases[0][:16]
+        data.sample(7, stack[0][1], stack, period=10**6 * (1 if step < 100 else 4), time=5 * 10**9 + step * 10**7)
+    path = data.write(tmp_path / "perf.data")
+    page.view(path)
+    later = annotated("--from", 1, path)
+    for fragment in "from=1", "from=1&base=part&baseTo=1", "to=1&base=part&baseFrom=1&codeSide=base":
+        assert_same_executions(select(page, fragment), later)
+
+
+def test_listings_say_when_they_cannot_follow(page, flipping, tmp_path):
+    data = hardware_recording(tmp_path / "perf.data", flipping, lambda step, pid: 0, steps=50)
+    hotfeed("convert", "--format", "counts", "-o", tmp_path / "untimed", data)
+    page.view(tmp_path / "untimed", data)
+    assert_same_executions(select(page, "from=0.2"), annotated(tmp_path / "untimed", data))
+    assert page.texts("#doubt")[0].startswith("Only cycles:u follows the selection")
+
+
+def test_the_coldest_listings_go_when_the_page_is_full(page, tmp_path):
+    """Each side of a comparison has room for 125,000 instructions."""
+    sizes = {"hot": 10, "huge": 125_000, "cold": 10}
+    (tmp_path / "nops.s").write_text("".join(f".type {name}, @function\n{name}: .fill {size}, 1, 0x90\nret\n.size {name}, .-{name}\n" for name, size in sizes.items()))
+    run("gcc", "-nostdlib", "-static", "-Wl,-e,0", tmp_path / "nops.s", "-o", tmp_path / "nops")
+    places, data = symbols(tmp_path / "nops"), PerfData()
+    data.mmap(**user_mapping(tmp_path / "nops"))
+    for name in "hot", "hot", "hot", "huge", "huge", "cold":
+        data.sample(7, places[name][0])
+    (tmp_path / "base").write_text("hot 1\n")
+    page.view("--diff", tmp_path / "base", data.write(tmp_path / "perf.data"), fragment="view=code&func=cold")
+    assert page.texts("#functions .name") == ["hot", "huge"]
+    assert "--top 3 holds all" in page.texts("#summary")[0]
+
+
 def test_a_store_follows_hours_and_labels(page, flipping, tmp_path):
     store = DirectoryStore(tmp_path / "store")
     for hour, zone, phase in (0, "a", 0), (1, "a", 1), (1, "b", 0):

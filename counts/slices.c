@@ -3,10 +3,6 @@
 #include "base/cursor.h"
 #include "counts/counts.h"
 
-enum {
-    MOST_BYTES = 256 << 20
-};
-
 static void add_amount(struct slices *slices, size_t item, uint64_t amount)
 {
     buffer_uleb(&slices->amounts, item);
@@ -55,7 +51,7 @@ static void give_up(struct slices *slices)
 static void end_slice(struct slices *slices, uint64_t time, size_t stack)
 {
     VECTOR_PUSH(&slices->list, (struct slice){time, stack, slices->amounts.count});
-    if (slices->amounts.count + slices->list.count * sizeof(struct slice) > MOST_BYTES)
+    if (slices->amounts.count + slices->list.count * sizeof(struct slice) > SLICES_MOST_BYTES)
         give_up(slices);
 }
 

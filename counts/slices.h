@@ -11,6 +11,10 @@ struct module;
 struct series;
 struct tally;
 
+enum {
+    SLICES_MOST_BYTES = 256 << 20
+};
+
 /* Each is one sum of a tally's. The page's listing_counts.js has the same numbers. */
 enum slice_kind {
     SLICE_RANGE,

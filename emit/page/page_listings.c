@@ -5,6 +5,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+enum {
+    MOST_TRACK_BYTES = 6000000
+};
+
 struct writer {
     const struct annotation *annotation;
     struct json_object *places;
@@ -203,7 +207,7 @@ void page_listings_write(const struct page_model *model, uint64_t tick, struct j
 {
     for (enum page_side_number side = 0; side < PAGE_SIDES && model->sides[side].annotation; side++) {
         CLEANUP(page_tracks_deinit) struct page_tracks tracks = {0};
-        page_tracks_build(&tracks, model, side, tick);
+        page_tracks_build(&tracks, model, side, tick, MOST_TRACK_BYTES);
         write_side(model->sides[side].annotation, &tracks, json_append_object(array), body);
     }
 }

@@ -7,6 +7,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_SAMPLES = 1200000
+};
+
 static const char *intern(struct page_model *model, const char *text)
 {
     return interner_string(&model->strings, text_or_empty(text));
@@ -213,7 +217,7 @@ struct error *page_model_build(struct page_model *model)
     for (uint32_t side = 0; side < PAGE_SIDES && model->sides[side].view; side++)
         TRY(add_side(model, side));
     VECTOR_SORT(&model->samples, compare_samples);
-    page_thin(model);
+    page_thin(model, MOST_SAMPLES);
     AUTO_MAP number_map instructions = {0};
     index_instructions(model, &instructions);
     for (uint32_t side = 0; side < PAGE_SIDES && model->sides[side].view; side++)

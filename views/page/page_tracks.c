@@ -3,8 +3,7 @@
 #include "counts/scale/scale.h"
 
 enum {
-    MOST_BYTES = 6000000,
-    KIND_BITS = 4,
+    KIND_BITS = 4
 };
 
 struct figure {
@@ -136,7 +135,7 @@ static int compare_placed(const void *left, const void *right)
 }
 
 /* Returns whether they fit. */
-static bool write_groups(struct builder *builder, uint64_t step, struct buffer *groups)
+static bool write_groups(struct builder *builder, uint64_t step, size_t most_bytes, struct buffer *groups)
 {
     for (size_t i = 0; i <= builder->annotation->functions.count; i++)
         builder->tracks[i].amounts.count = builder->tracks[i].last_group = 0;
@@ -146,7 +145,7 @@ static bool write_groups(struct builder *builder, uint64_t step, struct buffer *
     VECTOR_SORT(&builder->placed, compare_placed);
     const struct placed_slice *placed = builder->placed.items;
     uint64_t size = 0, group = 0, previous = 0;
-    for (size_t i = 0; i < builder->placed.count && size + groups->count <= MOST_BYTES;) {
+    for (size_t i = 0; i < builder->placed.count && size + groups->count <= most_bytes;) {
         const struct placed_slice *first = &placed[i];
         for (; i < builder->placed.count && placed[i].step == first->step && placed[i].lane == first->lane; i++)
             slices_visit(builder->slices, placed[i].number, add_item, builder);
@@ -159,11 +158,11 @@ static bool write_groups(struct builder *builder, uint64_t step, struct buffer *
         buffer_uleb(groups, first->lane);
         previous = first->step;
     }
-    return size + groups->count <= MOST_BYTES;
+    return size + groups->count <= most_bytes;
 }
 
 void page_tracks_build(struct page_tracks *tracks, const struct page_model *model, enum page_side_number side,
-                       uint64_t tick)
+                       uint64_t tick, size_t most_bytes)
 {
     const struct page_side *input = &model->sides[side];
     if (!input->view || input->has_untimed || input->view->counts.call_stacks.slices.are_too_many)
@@ -180,7 +179,7 @@ void page_tracks_build(struct page_tracks *tracks, const struct page_model *mode
         last = MAX_OF(last, slice->time / tick);
     }
     tracks->step = 1;
-    while (tracks->step && !write_groups(&builder, tracks->step, &tracks->groups))
+    while (tracks->step && !write_groups(&builder, tracks->step, most_bytes, &tracks->groups))
         tracks->step = tracks->step > last ? 0 : tracks->step * 10;
     for (struct growing_track *track = builder.tracks; track < builder.tracks + track_count; track++) {
         if (tracks->step) {

@@ -20,7 +20,7 @@ struct page_tracks {
     VECTOR(struct buffer) tracks; /* the totals, then one for each function */
 };
 
-/* Takes the finest step, of the powers of ten, at which the tracks fit in a page. */
+/* Takes the finest step, of the powers of ten, at which the tracks fit in that many bytes. */
 void page_tracks_build(struct page_tracks *tracks, const struct page_model *model, enum page_side_number side,
-                       uint64_t tick);
+                       uint64_t tick, size_t most_bytes);
 void page_tracks_deinit(struct page_tracks *tracks);

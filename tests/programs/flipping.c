@@ -7,18 +7,18 @@
 
 static volatile unsigned long sink;
 
-__attribute__((noipa)) static unsigned long early(unsigned long value)
+__attribute__((noinline)) static unsigned long early(unsigned long value)
 {
     return value * 3 + 1;
 }
 
-__attribute__((noipa)) static unsigned long LATE(unsigned long value)
+__attribute__((noinline)) static unsigned long LATE(unsigned long value)
 {
     return value * 5 + 2;
 }
 
-__attribute__((noipa)) static void work(unsigned long rounds, unsigned long eighths,
-                                        unsigned long (*call)(unsigned long))
+__attribute__((noinline)) static void work(unsigned long rounds, unsigned long eighths,
+                                           unsigned long (*call)(unsigned long))
 {
     for (unsigned long i = 0, value = 0; i < rounds; i++) {
         if (i % 8 < eighths)
@@ -27,7 +27,7 @@ __attribute__((noipa)) static void work(unsigned long rounds, unsigned long eigh
     }
 }
 
-__attribute__((noipa)) static void run(unsigned long rounds)
+__attribute__((noinline)) static void run(unsigned long rounds)
 {
     work(rounds, 1, early);
     work(rounds, 7, LATE);

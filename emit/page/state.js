@@ -44,6 +44,8 @@ function readAddress() {
     state[key] = Array.isArray(usual) ? given.getAll(key) : given.get(key) ?? usual;
   if (!["flame", "tree", "functions", "code"].includes(state.view))
     state.view = DEFAULTS.view;
+  if (!["cpu", "off-cpu", "wall"].includes(state.time))
+    state.time = DEFAULTS.time;
 }
 
 /**

@@ -401,7 +401,8 @@ def test_threads_waits_counters_and_two_ranges(blank, tmp_path):
     assert blank.texts("#lane-names div .name") == ["Phases of recording 1", "Phases of recording 2", "CPU time", "Switches"]
     assert (once[-2:], blank.texts("#lane-names div .faint")[-2:]) == (["≤ 1.00 cores", "≤ 30/s"], ["≤ 2.00 cores", "≤ 60/s"])
 
-    blank.view(path, fragment="view=functions")
+    blank.view(path, fragment="view=functions&time=mistyped")
+    blank.assert_as_report(path)
     blank.drag(0.1, 0.4, Keys.SHIFT)
     blank.drag(0.6, 0.9)
     assert_baseline(blank, "--from", blank.state("baseFrom"), "--to", blank.state("baseTo"), path)

@@ -60,6 +60,7 @@ void call_stacks_absorb(struct call_stacks *all, const struct call_stacks *other
         sample.stack = stack_numbers.items[sample.stack];
         VECTOR_PUSH(&all->timed, sample);
     }
+    all->has_unknown_times |= other->has_unknown_times;
     slices_absorb(&all->slices, &other->slices, stack_numbers.items, equal_of, context);
 }
 

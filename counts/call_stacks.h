@@ -40,6 +40,7 @@ struct call_stacks {
     VECTOR(struct stack_sum) sums;     /* one for each stack */
     VECTOR(struct timed_sample) timed; /* only if the counts keep times */
     struct slices slices;              /* likewise */
+    bool has_unknown_times;            /* some of `timed` came without a time, and are at 0 */
 };
 
 /* NULL stays NULL. */

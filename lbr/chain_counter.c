@@ -39,6 +39,7 @@ bool chain_counter_takes(struct chain_counter *counter, const struct sample_filt
 {
     if (!counter->first_time)
         counter->first_time = time;
+    counter->has_time = time != 0;
     counter->elapsed = time - MIN_OF(counter->first_time, time);
     if (!filter_takes_time(filter, &counter->elapsed, sample->event->is_off_cpu && time ? &sample->period : NULL))
         return false;
@@ -101,8 +102,10 @@ void chain_counter_add(struct chain_counter *counter, struct call_stacks *stacks
         .depth = depth,
     };
     size_t number = call_stacks_add(stacks, stack, (struct stack_sum){1, sample->period});
-    if (counter->keeps_times)
+    if (counter->keeps_times) {
         VECTOR_PUSH(&stacks->timed, (struct timed_sample){counter->elapsed, sample->period, number});
+        stacks->has_unknown_times |= !counter->has_time;
+    }
 }
 
 void chain_counter_deinit(struct chain_counter *counter)

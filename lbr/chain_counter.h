@@ -19,6 +19,7 @@ struct chain_counter {
     MAP(struct thread_name) names;
     uint64_t first_time;
     uint64_t elapsed; /* from then to the last sample that the filter was asked about */
+    bool has_time;    /* that sample */
     bool keeps_times;
     struct buffer stack;
     struct recent_frame *recent; /* a cache by address, since most frames recur in sample after sample */

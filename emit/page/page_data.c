@@ -33,7 +33,8 @@ static void write_sides(const struct page_model *model, struct json_object *arra
         struct json_object *object = json_append_object(array);
         json_set_text(object, "title", side->title);
         json_set_text(object, "unit", side->unit);
-        json_set_flag(object, "hasUntimed", side->has_untimed);
+        json_set_flag(object, "hasUntimed",
+                      side->has_untimed || (side->view && side->view->counts.call_stacks.has_unknown_times));
         write_texts(object, "events", &side->events);
     }
 }

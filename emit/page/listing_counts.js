@@ -2,14 +2,14 @@
 
 /** As in counts/slices.h and page_tracks.h. */
 const [RANGE, BRANCH, MISPREDICTED, CYCLES, SAMPLES, PERIODS, UNTRACED, LOADS, LATENCY, TIMED_LOADS, ALL_SAMPLES,
-       ALL_PERIODS, CALLS, EXECUTIONS] = Array(14).keys();
+       ALL_PERIODS, CALLS, EXECUTIONS, TRACE_PERIODS] = Array(15).keys();
 const GRAINS = 4096; // as in annotation.h
 
 /**
  * @typedef {{figures: {kind: number, instruction: number, detail: number}[], numbers: Float64Array, start: number,
  *            whole: Float64Array}} Track
  * @typedef {{weights: Weights, isNarrow: boolean, isPart: boolean, shares: ?Float64Array, stacks: number,
- *            grain: number}} Scope
+ *            grain: number, gains: Map<string, number>}} Scope
  *   `shares` says how much of each group is selected, and is null where the figures are those of the whole.
  */
 
@@ -77,13 +77,20 @@ const listingsOfSites = remembered(() => {
 });
 
 /**
- * Software stacks are weighed so that the finest kind counts once. A selection may lack that of the whole.
+ * Software stacks are weighed so that the class with the shortest mean period counts once. A selection may lack that
+ * of the whole, and has mean periods of its own.
  * @param {Track} track
  * @param {Float64Array} sums
  */
-function finestGrain({figures}, sums) {
-  const grains = figures.filter(({kind, detail}, i) => kind === ALL_SAMPLES && detail && sums[i]);
-  return grains.length ? Math.min(...grains.map(figure => figure.detail)) / GRAINS : 1;
+function finestGrain({figures, whole}, sums) {
+  const grains = figures.flatMap(({kind, instruction, detail}, periods) => {
+    if (kind !== TRACE_PERIODS || !sums[periods])
+      return [];
+    const stacks = figures.findIndex(
+        each => each.kind === ALL_SAMPLES && each.instruction === instruction && each.detail === detail);
+    return stacks < 0 ? [] : detail * (sums[periods] / sums[stacks]) / (whole[periods] / whole[stacks]);
+  });
+  return grains.length ? Math.min(...grains) / GRAINS : 1;
 }
 
 const scaled = (amount, part, whole) => whole ? Math.round(amount * (part / whole)) : 0;
@@ -122,6 +129,7 @@ function scopeOf(weights, isBase) {
     isPart,
     shares,
     grain,
+    gains: new Map(),
     stacks: shares ? Math.round(sumOfKind(track, sums, ALL_SAMPLES)) : 0
   };
 }
@@ -146,20 +154,46 @@ function countRanges(owner, sums) {
 }
 
 /**
+ * Ticks without a trace raise a binary's traced functions alike, and a selection may have more or fewer of them.
+ * @param {Listing} owner Any in that binary.
+ * @param {Scope} scope
+ * @returns {number} The selection's raise over that of the whole.
+ */
+function sharedGain(owner, {shares, gains}) {
+  const key = JSON.stringify([owner.binary, owner.build]);
+  if (!gains.has(key)) {
+    const lossesOf = (track, sums) => [RANGE, UNTRACED].map(kind => sumOfKind(track, sums, kind));
+    const traced = listingsBeside(owner).map(trackOf).filter(track => {
+      const [ranges, lost] = lossesOf(track, track.whole);
+      return lost <= ranges;
+    });
+    const raise = sumsOf => {
+      const losses = traced.map(track => lossesOf(track, sumsOf(track)));
+      const [ranges, lost] = [0, 1].map(i => losses.reduce((sum, each) => sum + each[i], 0));
+      return ranges ? 1 + lost / ranges : 1;
+    };
+    const whole = raise(track => track.whole);
+    gains.set(key, whole > 1 ? raise(track => sumTrack(track, shares)) / whole : 1);
+  }
+  return gains.get(key);
+}
+
+/**
  * Each count of the whole is cut by the share of its recorded ranges that is selected. That is exact for hardware
  * stacks, and carries over the correction of software ones. What was only estimated goes by the share of its function.
  * @param {Listing} owner
  * @param {Float64Array} sums
- * @param {number} grain
+ * @param {Scope} scope
  */
-function selectExecutions(owner, sums, grain) {
+function selectExecutions(owner, sums, scope) {
   const part = countRanges(owner, sums), all = owner.ranges ??= countRanges(owner, trackOf(owner).whole);
   const shareOfAll = (part.traced + part.untraced) / (all.traced + all.untraced || 1);
   // Where most time gave no trace, the ticks tell better how much the function ran.
-  const gain = all.untraced > all.traced && part.traced ? shareOfAll * all.traced / part.traced : 1;
+  const gain = all.untraced > all.traced && part.traced ? shareOfAll * all.traced / part.traced
+                                                        : sharedGain(owner, scope);
   const isTraced = part.traced > 0 || all.untraced <= all.traced;
   const cut = (amount = 0, some, whole) =>
-      Math.round(amount / grain * (whole && isTraced ? gain * some / whole : shareOfAll));
+      Math.round(amount / scope.grain * (whole && isTraced ? gain * some / whole : shareOfAll));
   owner.instructions.forEach((instruction, i) => {
     const {executions, taken, notTaken} = instruction.whole;
     instruction.executions = cut(executions, part.ran[i], all.ran[i]);
@@ -245,7 +279,7 @@ function weighListing(owner, scope) {
     Object.assign(instruction, instruction.whole);
   if (scope.shares) {
     const sums = sumTrack(trackOf(owner), scope.shares);
-    selectExecutions(owner, sums, scope.grain);
+    selectExecutions(owner, sums, scope);
     selectDetails(owner, sums);
   }
   if (scope.isNarrow && listings.columns.length)

@@ -138,6 +138,10 @@ function opened(owner) {
 
 const isBelow = (a, b) => a.length === b.length ? a < b : a.length < b.length;
 
+/** @returns {Listing[]} All of its binary. */
+const listingsBeside = from => from.neighbours ??=
+    from.side.functions.filter(each => each.length && each.binary === from.binary && each.build === from.build);
+
 /**
  * @param {Listing} from Any in the same binary.
  * @param {string} address
@@ -146,9 +150,7 @@ const isBelow = (a, b) => a.length === b.length ? a < b : a.length < b.length;
 function hrefOfAddress(from, address) {
   if (!address || from.at.has(address))
     return from.at.get(address)?.href;
-  from.neighbours ??=
-      from.side.functions.filter(each => each.length && each.binary === from.binary && each.build === from.build);
-  const around = from.neighbours.filter(each => !isBelow(address, each.start) && !isBelow(each.last, address));
+  const around = listingsBeside(from).filter(each => !isBelow(address, each.start) && !isBelow(each.last, address));
   const owner = around.find(each => each.start === address) ?? around.find(each => opened(each).at.has(address));
   return owner && `${owner.href}/${address}`;
 }

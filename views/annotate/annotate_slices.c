@@ -82,6 +82,8 @@ struct annotated_item annotate_item(const struct item_finder *finder, const stru
     if (item->kind == SLICE_ALL_SAMPLES || item->kind == SLICE_ALL_PERIODS) {
         found.is_total = item->kind == SLICE_ALL_SAMPLES ? item->series->branch_entries > 0 : has_column;
         found.detail = item->kind == SLICE_ALL_PERIODS ? (uint32_t)finder->column : grain_of(&weight);
+        found.grain = item->kind == SLICE_ALL_PERIODS ? grain_of(&weight) : 0;
+        found.instruction = item->series->trace_class;
         return found;
     }
     if (!finder->counted)

@@ -84,11 +84,12 @@ struct annotated_function {
 
 /* What an item of the counts' slices adds to. Functions are numbered from 1 here, and 0 is none. */
 struct annotated_item {
-    uint32_t function, instruction;
+    uint32_t function, instruction; /* for a total of software stacks, the latter is their class */
     uint32_t detail; /* the number of a range's last instruction, a target, a column or a level; or stacks' grain */
     uint32_t callee; /* that a branch enters */
     uint32_t length; /* of a range, in instructions, also if its function is not listed */
     bool is_total;   /* the branch stacks, or a column's weight */
+    uint32_t grain;  /* of the software stacks whose periods these are */
     double weight;   /* of its amounts, before any correction */
 };
 

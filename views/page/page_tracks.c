@@ -54,6 +54,8 @@ static void number_items(struct builder *builder)
             figures->own = number_figure(builder, item->function, raw->kind, item->instruction, item->detail);
         if (item->callee)
             figures->further = number_figure(builder, item->callee, TRACK_CALLS, 0, 0);
+        if (item->grain)
+            figures->further = number_figure(builder, 0, TRACK_TRACE_PERIODS, item->instruction, item->grain);
         if (item->length)
             figures->further = number_figure(builder, 0, TRACK_EXECUTIONS, 0, 0);
     }

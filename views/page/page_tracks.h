@@ -7,6 +7,7 @@
 enum track_kind {
     TRACK_CALLS = SLICE_ALL_PERIODS + 1,
     TRACK_EXECUTIONS,
+    TRACK_TRACE_PERIODS,
 };
 
 /*

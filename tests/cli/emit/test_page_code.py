@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from browser import chromium, errors
-from perf_data import Event, PerfData
+from perf_data import SOFTWARE, WEIGHT, Event, PerfData, words
 from replay import build_id, symbols, traced_stacks, user_mapping
 from selenium.webdriver import ActionChains
 from stores import DirectoryStore
@@ -39,7 +39,7 @@ def flipping_fixture(tmp_path_factory):
     """A software recording, a stack of each of its phases, and the share of the time at which it flips."""
     folder = tmp_path_factory.mktemp("flipping")
     program, data = build(folder), folder / "perf.data"
-    hotfeed("record", "-g", "--source", "software", "--overhead", 15, "-o", data, "--", program, 80_000_000, env=WITHOUT_LEAK_CHECK)
+    hotfeed("record", "-g", "--source", "software", "--overhead", 40, "-o", data, "--", program, 80_000_000, env=WITHOUT_LEAK_CHECK)
     places, stacks = symbols(program), traced_stacks(data)
     phases = [[stack for stack in stacks if len(stack) > 200 and {to for _, to in stack} & {places["early"][0], places["late"][0]} == {places[name][0]}][1]
               for name in ("early", "late")]
@@ -92,6 +92,10 @@ def share_of_misses(*arguments):
     return sum(100 * row["self"]["weight"] / whole["weight"] for row in whole["rows"] if row["function"] == "work")
 
 
+def gap(rows, function):
+    return sum(abs(row[1] - each["executions"]) for row, each in zip(rows, function["instructions"])) / function["executions"]
+
+
 def assert_same_executions(rows, function):
     assert [row[:2] for row in rows] == [[each["address"], each["executions"]] for each in function["instructions"]]
 
@@ -110,9 +114,6 @@ def test_hardware_stacks_give_the_figures_of_annotate(page, flipping, tmp_path):
 
 
 def test_software_stacks_follow_a_branch_that_flips(page, flipping):
-    def gap(rows, function):
-        return sum(abs(row[1] - each["executions"]) for row, each in zip(rows, function["instructions"])) / function["executions"]
-
     page.view(flipping.data)
     assert_same_executions(select(page, ""), annotated(flipping.data))
     ratios = []
@@ -123,6 +124,25 @@ def test_software_stacks_follow_a_branch_that_flips(page, flipping):
         assert [row[2] for row in rows if "→" in row[2]] == [f"→ {target} 100%"]
         ratios.append([float(row[2][6:-1]) for row in rows if row[2].startswith("taken") and 1 < float(row[2][6:-1]) < 99])
     assert sorted(ratios) == [[pytest.approx(12.5, abs=1)], [pytest.approx(87.5, abs=1)]]
+
+
+@pytest.mark.parametrize("later", ["lost", "cut"])
+def test_a_range_weighs_software_stacks_as_annotate_does(page, flipping, tmp_path, later):
+    """In the second second, every other tick gives no trace, or traces have half the period and end halfway."""
+    usual, stack = 10**7, flipping.phases[0][:100]
+    data = PerfData(Event("task-clock:u", SOFTWARE, 1, usual, branches=True, more_fields=WEIGHT),
+                    Event("cpu-clock:u", SOFTWARE, 0, usual, more_fields=WEIGHT))  # fmt: skip
+    data.mmap(**user_mapping(flipping.program, build_id=build_id(flipping.program)))
+    for step in range(200):
+        is_lost, is_cut = step >= 100 and later == "lost" and step % 2, step >= 100 and later == "cut"
+        time, period = 5 * 10**9 + step * usual, usual // (1 + is_cut)
+        if not is_lost:
+            data.sample(7, stack[0][1], stack, period=period, time=time, tail=words(period // 2 * is_cut))
+        data.sample(7, stack[step % 97][0], event=1, period=period, time=time + 1, tail=words(period * is_lost))
+    path = data.write(tmp_path / "perf.data")
+    page.view(path)
+    for edge in "to", "from":
+        assert gap(select(page, f"{edge}=0.995"), annotated(f"--{edge}", 0.995, path)) < 0.03
 
 
 def test_a_baseline_leaves_the_scale_of_software_stacks_alone(page, flipping, tmp_path):
@@ -145,6 +165,14 @@ def test_listings_say_when_they_cannot_follow(page, flipping, tmp_path):
     page.view(tmp_path / "untimed", data)
     assert_same_executions(select(page, "from=0.2"), annotated(tmp_path / "untimed", data))
     assert page.texts("#doubt")[0].startswith("Only cycles:u follows the selection")
+
+
+def test_text_without_times_is_named_beside_a_recording(page, flipping, tmp_path):
+    notice, text = "Some samples have no times, and stand at 0 s.", tmp_path / "text"
+    for fields, is_untimed in ("time,pid,event,ip", False), ("pid,event,ip", True):
+        text.write_text(run("perf", "script", "-i", flipping.data, "--show-mmap-events", "-G", "-F", fields).stdout)
+        page.view(text, flipping.data)
+        assert (notice in page.texts("#notices li")) == is_untimed
 
 
 def test_the_coldest_listings_go_when_the_page_is_full(page, tmp_path):
@@ -175,12 +203,16 @@ def test_a_store_follows_hours_and_labels(page, flipping, tmp_path):
 
 
 def test_one_click_shows_the_code_of_either_side(page, flipping, tmp_path):
+    def recording(path, program, *leaves):
+        places, data = symbols(program), PerfData(Event("cpu-clock", 1, chains=True))
+        data.mmap(**user_mapping(program))
+        for name in leaves:
+            data.sample(7, places[name][0], chain=[places[name][0], places["run"][0] + 1])
+        return data.write(path)
+
     program = build(tmp_path, "-DLATE=renamed")
-    places, data = symbols(program), PerfData(Event("cpu-clock", 1, chains=True))
-    data.mmap(**user_mapping(program))
-    for name in "work", "renamed":
-        data.sample(7, places[name][0], chain=[places[name][0], places["run"][0] + 1])
-    page.view("--diff", data.write(tmp_path / "old.data"), flipping.data, fragment="view=functions")
+    page.view("--diff", recording(tmp_path / "old.data", program, "work", "renamed"),
+              recording(tmp_path / "new.data", flipping.program, "work", "work", "late"), fragment="view=functions")  # fmt: skip
     for name, source, side in ("renamed", "value * 5 + 2", "Baseline"), ("run", "work(rounds, 1, early)", "Selection"):
         page.follow("#table", name)
         assert page.texts("h1, #code-sides [aria-pressed=true]") == [side, name]

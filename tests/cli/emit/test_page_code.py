@@ -3,30 +3,16 @@
 from types import SimpleNamespace
 
 import pytest
-from browser import chromium, errors
 from perf_data import SOFTWARE, WEIGHT, Event, PerfData, words
 from replay import build_id, symbols, traced_stacks, user_mapping
 from selenium.webdriver import ActionChains
 from stores import DirectoryStore
 from support import PROGRAMS, WITHOUT_LEAK_CHECK, hotfeed, hotfeed_json, report, run, wait_until
-from test_page import Page
 from windows import HOUR, NOON, add_windows
 
 MISPREDICTED, CYCLES = 1, 1 << 4
 ROW = """['0x' + it.querySelector('.address').textContent, +it.querySelector('.runs').textContent.replaceAll(',', ''),
           it.querySelector('.details').textContent, it.cells[1].textContent]"""
-
-
-@pytest.fixture(scope="module", name="tab")
-def tab_fixture(tmp_path_factory):
-    with chromium() as driver:
-        yield Page(driver, tmp_path_factory.mktemp("pages"))
-
-
-@pytest.fixture(name="page")
-def page_fixture(tab):
-    yield tab
-    assert not errors(tab.driver)
 
 
 def build(folder, *flags):
@@ -65,10 +51,10 @@ def hardware_recording(path, flipping, phase_of, steps=400, depth=16):
     return data.write(path)
 
 
-def select(page, fragment):
-    page.driver.execute_script("location.hash = arguments[0]", f"view=code&func=work&{fragment}")
-    page.each("#fold-all", "it.textContent.startsWith('open') && it.click()")
-    return page.each("#code .instruction", ROW)
+def select(blank, fragment):
+    blank.driver.execute_script("location.hash = arguments[0]", f"view=code&func=work&{fragment}")
+    blank.each("#fold-all", "it.textContent.startsWith('open') && it.click()")
+    return blank.each("#code .instruction", ROW)
 
 
 def annotated(*arguments):
@@ -100,34 +86,34 @@ def assert_same_executions(rows, function):
     assert [row[:2] for row in rows] == [[each["address"], each["executions"]] for each in function["instructions"]]
 
 
-def test_hardware_stacks_give_the_figures_of_annotate(page, flipping, tmp_path):
+def test_hardware_stacks_give_the_figures_of_annotate(blank, flipping, tmp_path):
     data = hardware_recording(tmp_path / "perf.data", flipping, lambda step, pid: int(step >= 200 and pid == 7))
-    page.view(data)
+    blank.view(data)
     for fragment, *options in [("to=1.5", "--to", 1.5), ("from=1.51&to=3.2&rows=pid:7", "--from", 1.51, "--to", 3.2, "--pid", 7), ("",)]:
-        rows, function = select(page, fragment), annotated(*options, data)
+        rows, function = select(blank, fragment), annotated(*options, data)
         assert_same_executions(rows, function)
         for (_, _, details, misses), each in zip(rows, function["instructions"]):
             assert details.split(" · ") == (details_of(each) or [""])
             assert bool(misses) == ("cache-misses" in each["events"])
         assert sum(float(row[3][:-1] or 0) for row in rows) == pytest.approx(share_of_misses(*options, data), abs=0.03)
-        assert page.texts("#doubt") == ["Too few branch stacks in the selection: executions and branches rest on 84." * ("rows" in fragment)]
+        assert blank.texts("#doubt") == ["Too few branch stacks in the selection: executions and branches rest on 84." * ("rows" in fragment)]
 
 
-def test_software_stacks_follow_a_branch_that_flips(page, flipping):
-    page.view(flipping.data)
-    assert_same_executions(select(page, ""), annotated(flipping.data))
+def test_software_stacks_follow_a_branch_that_flips(blank, flipping):
+    blank.view(flipping.data)
+    assert_same_executions(select(blank, ""), annotated(flipping.data))
     ratios = []
     for start, end, target in (0.02, 0.7 * flipping.flip, "early"), (0.3 + 0.7 * flipping.flip, 0.98, "late"):
-        page.drag(start, end)
-        rows = select(page, f"from={page.state('from')}&to={page.state('to')}")
-        assert gap(rows, annotated("--from", page.state("from"), "--to", page.state("to"), flipping.data)) < 0.1
+        blank.drag(start, end)
+        rows = select(blank, f"from={blank.state('from')}&to={blank.state('to')}")
+        assert gap(rows, annotated("--from", blank.state("from"), "--to", blank.state("to"), flipping.data)) < 0.1
         assert [row[2] for row in rows if "→" in row[2]] == [f"→ {target} 100%"]
         ratios.append([float(row[2][6:-1]) for row in rows if row[2].startswith("taken") and 1 < float(row[2][6:-1]) < 99])
     assert sorted(ratios) == [[pytest.approx(12.5, abs=1)], [pytest.approx(87.5, abs=1)]]
 
 
 @pytest.mark.parametrize("later", ["lost", "cut"])
-def test_a_range_weighs_software_stacks_as_annotate_does(page, flipping, tmp_path, later):
+def test_a_range_weighs_software_stacks_as_annotate_does(blank, flipping, tmp_path, later):
     """In the second second, every other tick gives no trace, or traces have half the period and end halfway."""
     usual, stack = 10**7, flipping.phases[0][:100]
     data = PerfData(Event("task-clock:u", SOFTWARE, 1, usual, branches=True, more_fields=WEIGHT),
@@ -140,12 +126,12 @@ def test_a_range_weighs_software_stacks_as_annotate_does(page, flipping, tmp_pat
             data.sample(7, stack[0][1], stack, period=period, time=time, tail=words(period // 2 * is_cut))
         data.sample(7, stack[step % 97][0], event=1, period=period, time=time + 1, tail=words(period * is_lost))
     path = data.write(tmp_path / "perf.data")
-    page.view(path)
+    blank.view(path)
     for edge in "to", "from":
-        assert gap(select(page, f"{edge}=0.995"), annotated(f"--{edge}", 0.995, path)) < 0.03
+        assert gap(select(blank, f"{edge}=0.995"), annotated(f"--{edge}", 0.995, path)) < 0.03
 
 
-def test_a_baseline_leaves_the_scale_of_software_stacks_alone(page, flipping, tmp_path):
+def test_a_baseline_leaves_the_scale_of_software_stacks_alone(blank, flipping, tmp_path):
     """The stacks of the first second stand for a quarter of the time of the others."""
     data = PerfData(Event("cpu-clock", 1, branches=True))
     data.mmap(**user_mapping(flipping.program, build_id=build_id(flipping.program)))
@@ -153,29 +139,29 @@ def test_a_baseline_leaves_the_scale_of_software_stacks_alone(page, flipping, tm
         stack = flipping.phases[0][:16]
         data.sample(7, stack[0][1], stack, period=10**6 * (1 if step < 100 else 4), time=5 * 10**9 + step * 10**7)
     path = data.write(tmp_path / "perf.data")
-    page.view(path)
+    blank.view(path)
     later = annotated("--from", 1, path)
     for fragment in "from=1", "from=1&base=part&baseTo=1", "to=1&base=part&baseFrom=1&codeSide=base":
-        assert_same_executions(select(page, fragment), later)
+        assert_same_executions(select(blank, fragment), later)
 
 
-def test_listings_say_when_they_cannot_follow(page, flipping, tmp_path):
+def test_listings_say_when_they_cannot_follow(blank, flipping, tmp_path):
     data = hardware_recording(tmp_path / "perf.data", flipping, lambda step, pid: 0, steps=50)
     hotfeed("convert", "--format", "counts", "-o", tmp_path / "untimed", data)
-    page.view(tmp_path / "untimed", data)
-    assert_same_executions(select(page, "from=0.2"), annotated(tmp_path / "untimed", data))
-    assert page.texts("#doubt")[0].startswith("Only cycles:u follows the selection")
+    blank.view(tmp_path / "untimed", data)
+    assert_same_executions(select(blank, "from=0.2"), annotated(tmp_path / "untimed", data))
+    assert blank.texts("#doubt")[0].startswith("Only cycles:u follows the selection")
 
 
-def test_text_without_times_is_named_beside_a_recording(page, flipping, tmp_path):
+def test_text_without_times_is_named_beside_a_recording(blank, flipping, tmp_path):
     notice, text = "Some samples have no times, and stand at 0 s.", tmp_path / "text"
     for fields, is_untimed in ("time,pid,event,ip", False), ("pid,event,ip", True):
         text.write_text(run("perf", "script", "-i", flipping.data, "--show-mmap-events", "-G", "-F", fields).stdout)
-        page.view(text, flipping.data)
-        assert (notice in page.texts("#notices li")) == is_untimed
+        blank.view(text, flipping.data)
+        assert (notice in blank.texts("#notices li")) == is_untimed
 
 
-def test_the_coldest_listings_go_when_the_page_is_full(page, tmp_path):
+def test_the_coldest_listings_go_when_the_page_is_full(blank, tmp_path):
     """Each side of a comparison has room for 125,000 instructions."""
     sizes = {"hot": 10, "huge": 125_000, "cold": 10}
     (tmp_path / "nops.s").write_text("".join(f".type {name}, @function\n{name}: .fill {size}, 1, 0x90\nret\n.size {name}, .-{name}\n" for name, size in sizes.items()))
@@ -185,24 +171,24 @@ def test_the_coldest_listings_go_when_the_page_is_full(page, tmp_path):
     for name in "hot", "hot", "hot", "huge", "huge", "cold":
         data.sample(7, places[name][0])
     (tmp_path / "base").write_text("hot 1\n")
-    page.view("--diff", tmp_path / "base", data.write(tmp_path / "perf.data"), fragment="view=code&func=cold")
-    assert page.texts("#functions .name") == ["hot", "huge"]
-    assert "--top 3 holds all" in page.texts("#summary")[0]
+    blank.view("--diff", tmp_path / "base", data.write(tmp_path / "perf.data"), fragment="view=code&func=cold")
+    assert blank.texts("#functions .name") == ["hot", "huge"]
+    assert "--top 3 holds all" in blank.texts("#summary")[0]
 
 
-def test_a_store_follows_hours_and_labels(page, flipping, tmp_path):
+def test_a_store_follows_hours_and_labels(blank, flipping, tmp_path):
     store = DirectoryStore(tmp_path / "store")
     for hour, zone, phase in (0, "a", 0), (1, "a", 1), (1, "b", 0):
         data = hardware_recording(tmp_path / "perf.data", flipping, lambda step, pid, phase=phase: phase, steps=50 + hour)
         add_windows(store, data, "--binary", flipping.program, "--start", NOON + hour * HOUR, "--label", f"zone={zone}")
-    page.view("--by", "zone", "--store", store.url, '{service="search"}')
+    blank.view("--by", "zone", "--store", store.url, '{service="search"}')
     since = "2023-11-15T13:00Z"
-    rows = select(page, f"from={since}&rows=zone:a")
+    rows = select(blank, f"from={since}&rows=zone:a")
     assert_same_executions(rows, annotated("--store", store.url, "--since", since, '{service="search",zone="a"}'))
     assert any("→ late 100%" in row[2] for row in rows)
 
 
-def test_one_click_shows_the_code_of_either_side(page, flipping, tmp_path):
+def test_one_click_shows_the_code_of_either_side(blank, flipping, tmp_path):
     def recording(path, program, *leaves):
         places, data = symbols(program), PerfData(Event("cpu-clock", 1, chains=True))
         data.mmap(**user_mapping(program))
@@ -211,25 +197,25 @@ def test_one_click_shows_the_code_of_either_side(page, flipping, tmp_path):
         return data.write(path)
 
     program = build(tmp_path, "-DLATE=renamed")
-    page.view("--diff", recording(tmp_path / "old.data", program, "work", "renamed"),
+    blank.view("--diff", recording(tmp_path / "old.data", program, "work", "renamed"),
               recording(tmp_path / "new.data", flipping.program, "work", "work", "late"), fragment="view=functions")  # fmt: skip
     for name, source, side in ("renamed", "value * 5 + 2", "Baseline"), ("run", "work(rounds, 1, early)", "Selection"):
-        page.follow("#table", name)
-        assert page.texts("h1, #code-sides [aria-pressed=true]") == [side, name]
-        assert any(source in text for text in page.texts("#source .text"))
-        assert page.is_in_view("#table .chosen") and page.is_in_view("#code .instruction")
-    page.find("#code-sides [value=base]").click()
-    assert page.texts("#summary")[0].endswith(str(program))
+        blank.follow("#table", name)
+        assert blank.texts("h1, #code-sides [aria-pressed=true]") == [side, name]
+        assert any(source in text for text in blank.texts("#source .text"))
+        assert blank.is_in_view("#table .chosen") and blank.is_in_view("#code .instruction")
+    blank.find("#code-sides [value=base]").click()
+    assert blank.texts("#summary")[0].endswith(str(program))
 
-    page.find("#close-pane").click()
-    assert not page.find("#code-view").is_displayed()
-    page.press("2")
-    page.follow("#tree-view", "work")
-    assert page.texts("h1") == ["work"] and page.is_in_view("#tree-view .chosen") and page.is_in_view("#code .instruction")
+    blank.find("#close-pane").click()
+    assert not blank.find("#code-view").is_displayed()
+    blank.press("2")
+    blank.follow("#tree-view", "work")
+    assert blank.texts("h1") == ["work"] and blank.is_in_view("#tree-view .chosen") and blank.is_in_view("#code .instruction")
 
-    page.find("#close-pane").click()
-    page.press("1")
-    canvas = page.find("#flame")
-    ActionChains(page.driver, duration=0).move_to_element_with_offset(canvas, 0, 27 - canvas.size["height"] // 2).click().perform()
-    wait_until(page.find("#code-view").is_displayed)
-    assert page.texts("h1") == [page.state("func")] != ["work"] and canvas.is_displayed()
+    blank.find("#close-pane").click()
+    blank.press("1")
+    canvas = blank.find("#flame")
+    ActionChains(blank.driver, duration=0).move_to_element_with_offset(canvas, 0, 27 - canvas.size["height"] // 2).click().perform()
+    wait_until(blank.find("#code-view").is_displayed)
+    assert blank.texts("h1") == [blank.state("func")] != ["work"] and canvas.is_displayed()

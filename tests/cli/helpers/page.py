@@ -11,7 +11,7 @@ from support import TOOLS, hotfeed, report, run
 # Only the rows in sight exist, so this scrolls through them.
 READ_ROWS = """
 const pane = document.querySelector(arguments[0]), start = pane.scrollTop, rows = new Map();
-for (let top = 0; top < pane.scrollHeight; top += 400) {
+for (let top = 0; top < pane.scrollHeight; top += Math.max(1, pane.clientHeight)) {
   pane.scrollTop = top;
   pane.onscroll();
   for (const row of pane.querySelectorAll("tbody tr:has(a)")) {
